@@ -1,0 +1,3 @@
+from deck.cli.main import main
+
+main()

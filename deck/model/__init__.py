@@ -1,0 +1,1 @@
+"""Events, agents, the fleet and its frames. Pure: no I/O and no clock."""

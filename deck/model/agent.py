@@ -1,0 +1,138 @@
+"""An agent as it stood at one moment."""
+
+from collections.abc import Iterator
+from typing import Optional
+
+from msgspec import Struct
+
+from deck.model.events import Role, ToolCall
+from deck.model.observations import LIVING, Observation, Terminal
+from deck.model.state import State
+from deck.model.status import ALIVE, BROKEN, WORKING, Status
+
+
+class Totals(Struct, gc=False):
+    """Sums over some agents."""
+
+    agents: int = 0
+    alive: int = 0
+    working: int = 0
+    running: int = 0
+    blocked: int = 0
+    failed: int = 0
+    refusals: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    unpriced_tokens: int = 0  # when not 0, the cost is partial
+    updated: float = 0.0
+
+    def add(self, other: "Totals") -> None:
+        self.agents += other.agents
+        self.alive += other.alive
+        self.working += other.working
+        self.running += other.running
+        self.blocked += other.blocked
+        self.failed += other.failed
+        self.refusals += other.refusals
+        self.tokens += other.tokens
+        self.cost += other.cost
+        self.unpriced_tokens += other.unpriced_tokens
+        if other.updated > self.updated:
+            self.updated = other.updated
+
+
+class Agent(Struct, eq=False):
+    id: str
+    parent: Optional["Agent"]
+    state: State
+    host: str
+    seen: Observation | None  # of its own process, or of the one it runs in
+    children: list["Agent"]  # oldest first
+    subtree: Totals  # itself included
+    status: Status = Status.UNKNOWN
+    why: str = ""
+    certain: bool = False
+    since: float = 0.0
+    tool: ToolCall | None = None  # the open call, or the one it is blocked on
+
+    @property
+    def engine(self) -> str:
+        return self.id.partition(":")[0]
+
+    @property
+    def native_id(self) -> str:
+        return self.id.partition(":")[2]
+
+    @property
+    def placeholder(self) -> bool:
+        return not self.state.recorded
+
+    @property
+    def role(self) -> Role:
+        return self.state.profile.role or (Role.TASK if self.parent else Role.MAIN)
+
+    @property
+    def label(self) -> str:
+        if self.state.label:
+            return self.state.label.text
+        return f"{self.state.profile.type or self.engine} {self.native_id[:8]}"
+
+    @property
+    def cwd(self) -> str:
+        own = self.state.profile.cwd or (self.seen.cwd if self.seen else "")
+        return own or next((cwd for child in self.children if (cwd := child.state.profile.cwd)), "")
+
+    @property
+    def project(self) -> str:
+        return project_of(self.cwd)
+
+    @property
+    def cost(self) -> float | None:
+        """Its own, in dollars. None unless every response has a price."""
+        return None if self.state.unpriced_tokens else self.state.cost
+
+    @property
+    def started(self) -> float:
+        if self.state.started:
+            return self.state.started
+        if self.seen and self.seen.started and not self.children:
+            return self.seen.started
+        return min((child.state.started for child in self.children if child.state.started), default=0.0)
+
+    @property
+    def terminal(self) -> Terminal | None:
+        return self.seen.terminal if self.seen and self.seen.presence in LIVING else None
+
+    @property
+    def root(self) -> "Agent":
+        return self.lineage()[0]
+
+    def lineage(self) -> list["Agent"]:
+        """From the root down to this agent."""
+        line = [self]
+        while line[-1].parent:
+            line.append(line[-1].parent)
+        return line[::-1]
+
+    def walk(self) -> Iterator["Agent"]:
+        """Itself and its descendants, parents first. Not recursive: chains can be thousands deep."""
+        stack = [self]
+        while stack:
+            agent = stack.pop()
+            yield agent
+            stack += reversed(agent.children)
+
+    def own_totals(self) -> Totals:
+        state, status = self.state, self.status
+        return Totals(
+            1, int(status in ALIVE), int(status in WORKING), int(status is Status.RUNNING),
+            int(status is Status.BLOCKED), int(status in BROKEN), state.refusals,
+            state.tokens.total, state.cost, state.unpriced_tokens, state.updated or state.started,
+        )  # fmt: skip
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.id} {self.status}>"
+
+
+def project_of(cwd: str) -> str:
+    return cwd.rstrip("/").rpartition("/")[2] or cwd

@@ -1,0 +1,249 @@
+"""Events: immutable, timed facts about an agent.
+
+An event holds a short label. Its `at` points at the record in its origin, where the body can be fetched.
+`agent` is always an agent's id. Fields that name another agent may hold an `Alias` instead.
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum, StrEnum
+from operator import attrgetter
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from deck.model.status import Status
+from deck.model.tokens import Tokens
+
+HUMAN = "human"
+NOWHERE = -1  # the `at` of an event with no body
+TIMELESS = 1.0  # an earlier `t` only orders facts whose records bear no time; they hold from the start
+
+
+def agent_id(engine: str, native_id: str) -> str:
+    return f"{engine}:{native_id}"
+
+
+def key_of(text: str) -> int:
+    """An engine's id as a number, which takes a third of the memory."""
+    return xxh3_64_intdigest(text.encode()) >> 4
+
+
+def digest_of(content: bytes | msgspec.Raw) -> int:
+    """Enough to tell whether two inputs or outputs were the same."""
+    return xxh3_64_intdigest(content) >> 35
+
+
+class Role(StrEnum):
+    MAIN = "main"
+    TASK = "task"
+    SCOUT = "scout"
+    DESIGNER = "designer"
+    ADVISOR = "advisor"
+    JOB = "job"
+
+
+class Refuser(StrEnum):
+    HUMAN = "human"
+    RULE = "rule"
+    HOOK = "hook"
+    SANDBOX = "sandbox"
+    MODEL = "model"
+    AGENT = "agent"
+
+
+class Rank(IntEnum):
+    """How good the evidence for a label or a link is. The highest wins."""
+
+    GUESSED = 0
+    STATED = 1
+    CHOSEN = 2
+
+
+class Waits(IntEnum):
+    """What an open call is waiting on."""
+
+    TOOL = 0
+    CHILDREN = 1
+    PEERS = 2
+    HUMAN = 3
+
+
+class Verb(StrEnum):
+    """The verbs of engines' own signals. A self-reporter may use any word."""
+
+    PROMPT = "PROMPT"
+    SPAWN = "SPAWN"
+    MESSAGE = "MESSAGE"
+    RESULT = "RESULT"
+    WAKE = "WAKE"
+    ADVICE = "ADVICE"
+
+
+class Fact(msgspec.Struct, frozen=True, array_like=True, gc=False, tag_field="kind"):
+    t: float
+    agent: str
+
+
+class Profile(Fact, tag=0, frozen=True):
+    """What an agent is. An empty field leaves what was known."""
+
+    role: Role | None = None
+    type: str = ""  # the engine's own name for it
+    cwd: str = ""
+    version: str = ""  # of the engine
+    host: str = ""  # where a self-reporter says it runs
+    seat: str = ""
+    context_window: int = 0
+    internal: bool = False  # the engine's housekeeping, such as warm-up or compaction
+    lingers: bool = False  # a child that stays alive between turns, as a root does
+    self_reported: bool = False  # it has no process to watch, so its word is the evidence
+
+
+class Label(Fact, tag=1, frozen=True):
+    text: str
+    rank: Rank = Rank.STATED
+
+
+class Link(Fact, tag=2, frozen=True):
+    """Names the parent. Of equal ranks the earliest wins."""
+
+    parent: str
+    rank: Rank = Rank.STATED
+
+
+class Alias(Fact, tag=3, frozen=True):
+    """Another name for the agent, for records that do not know its id. Starts with `ENGINE:`."""
+
+    name: str
+
+
+class Request(Fact, tag=4, frozen=True):
+    """A model request went out, so no earlier call is still open."""
+
+    model: str = ""
+
+
+class Response(Fact, tag=5, frozen=True):
+    """A claim to one model response. Of all claims with one key, the fleet counts one."""
+
+    key: int
+    model: str
+    tokens: Tokens
+    cache_write_1h: int = 0  # the part of `tokens.cache_write` that is kept for an hour
+    provider: str = ""
+
+
+class Reply(Fact, tag=6, frozen=True):
+    """The agent's own words."""
+
+    text: str
+    at: int = NOWHERE
+    maybe_last: bool = False  # the record does not say whether the turn ended here
+
+
+class ToolCall(Fact, tag=7, frozen=True):
+    """A claim to one call. The key must be unique in the fleet, bar copies of the same call."""
+
+    key: int
+    name: str
+    summary: str = ""
+    at: int = NOWHERE
+    digest: int = 0  # of the whole input
+    waits: Waits = Waits.TOOL
+    type: str = "tool"  # traces also have decisions, waits and custom steps
+    within: int = 0  # the key of the call that this one is nested in
+
+
+class ToolResult(Fact, tag=8, frozen=True):
+    key: int
+    failed: bool = False
+    at: int = NOWHERE
+    digest: int = 0  # of the whole output
+
+
+class StatusChange(Fact, tag=9, frozen=True):
+    """The record states a status. A turn that ends well is DONE: only a live process makes that idle."""
+
+    status: Status
+    why: str
+    certain: bool = True
+    hearsay: bool = False  # from another's record, so it yields to an ending in the agent's own
+
+
+class Restart(Fact, tag=10, frozen=True):
+    """A new process took the agent over. Descendants that were left mid-work died with the old one."""
+
+
+class Sent(Fact, tag=11, frozen=True):
+    """A signal left its sender. It pairs, in order, with a `Delivery` of the same key to `to`."""
+
+    key: int
+    to: str  # empty: whoever takes delivery, or until then the sender's parent
+    verb: str
+    text: str
+    sender: str = ""  # empty: the agent. HUMAN for text typed to the agent
+    error: str = ""  # why it could not be sent
+    encrypted: bool = False
+
+
+class Delivery(Fact, tag=12, frozen=True):
+    """A signal, a prompt included, entered the agent's context."""
+
+    key: int
+    sender: str  # an agent, HUMAN, or empty if the record does not say
+    verb: str
+    text: str
+    at: int = NOWHERE
+    wakes: bool = True  # a model request follows
+    encrypted: bool = False
+
+
+class Receipt(Fact, tag=13, frozen=True):
+    """The recipient's own record proves that its model saw the delivery with this key."""
+
+    key: int
+    evidence: str
+
+
+class Refusal(Fact, tag=14, frozen=True):
+    by: Refuser
+    what: str
+    why: str
+    key: int = 0  # set it where an engine may copy the record, and it counts once
+
+
+class AdvisorSpan(Fact, tag=15, frozen=True):
+    """The agent begins, or ends, a review of `target`."""
+
+    target: str
+    begins: bool
+    text: str = ""
+
+
+class Heartbeat(Fact, tag=16, frozen=True):
+    interval: float  # seconds until the next is due; 0 when none is
+
+
+class Note(Fact, tag=17, frozen=True):
+    """Worth a line in the ledger, but changes no status: a compaction, a retry, a slash command."""
+
+    text: str
+    at: int = NOWHERE
+
+
+Event = (
+    Profile | Label | Link | Alias | Request | Response | Reply | ToolCall | ToolResult | StatusChange
+    | Restart | Sent | Delivery | Receipt | Refusal | AdvisorSpan | Heartbeat | Note
+)  # fmt: skip
+
+time_of = attrgetter("t")
+pack = msgspec.msgpack.Encoder().encode
+unpack = msgspec.msgpack.Decoder(list[Event]).decode
+
+
+def in_order(events: Iterable[Event]) -> list[Event]:
+    """By time, with ties settled by content, so that the order of arrival never shows."""
+    ordered = sorted(events, key=time_of)
+    if len(set(map(time_of, ordered))) < len(ordered):
+        ordered.sort(key=lambda event: (event.t, pack(event)))
+    return ordered

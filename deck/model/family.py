@@ -1,0 +1,112 @@
+"""A root and its descendants: the unit in which statuses are decided and cached."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf
+
+from deck.model.agent import Agent, Totals
+from deck.model.aliases import Aliases
+from deck.model.events import TIMELESS
+from deck.model.observations import LIVING, Observations, Presence, every_agent_of
+from deck.model.state import Pricer, State
+from deck.model.track import Track
+from deck.model.verdict import Judge
+
+_UNRECORDED = State()
+
+
+@dataclass
+class Evidence:
+    """All that a family is judged on."""
+
+    tracks: Mapping[str, Track]
+    aliases: Aliases
+    observations: Observations
+    host_of: Callable[[str], str]
+    price: Pricer
+
+
+@dataclass(slots=True)
+class Judged:
+    agents: dict[str, Agent]
+    root: Agent | None
+    t: float
+    valid_from: float
+    valid_until: float
+
+
+class Family:
+    def __init__(self, members: dict[str, str | None], evidence: Evidence) -> None:
+        """`members` maps each id to its parent's, parents first."""
+        self.members, self._evidence = members, evidence
+        self._names = {member: evidence.aliases.names(member) for member in members}
+        self._fallbacks = {member: [every_agent_of(member.partition(":")[0])] for member in members}
+        tracks = [evidence.tracks[member] for member in members if member in evidence.tracks]
+        observed = evidence.observations.times(name for names in self._names.values() for name in names)
+        self.first = min([self._appears(track) for track in tracks] + observed, default=inf)
+        self._last = max([track.events[-1].t for track in tracks] + observed, default=-inf)
+        fallback_times = evidence.observations.times({names[0] for names in self._fallbacks.values()})
+        self._later = sorted(time for time in fallback_times if time > self._last)
+        self._present: Judged | None = None
+        self._past: Judged | None = None
+
+    def at(self, t: float, clock: float) -> Judged:
+        """Cached for the present and for one past moment, so scrubbing leaves ended families alone."""
+        is_present = t == inf
+        if t >= self._last:
+            later = bisect_right(self._later, t)
+            t = self._later[later - 1] if later else self._last
+        for judged in (self._present, self._past):
+            if judged and judged.t == t and judged.valid_from <= clock < judged.valid_until:
+                return judged
+        judged = self._judge(t, clock)
+        if is_present:
+            self._present = judged
+        else:
+            self._past = judged
+        return judged
+
+    def _appears(self, track: Track) -> float:
+        """No agent is shown before this."""
+        if track.events[0].t < TIMELESS and track.state_at(TIMELESS, self._evidence.price).recorded:
+            return -inf
+        return next((event.t for event in track.events if event.t >= TIMELESS), inf)
+
+    def _judge(self, t: float, clock: float) -> Judged:
+        agents = {member: self._agent(member, t) for member in self.members}
+        shown: set[str | None] = set()
+        for member, parent in reversed(self.members.items()):
+            state, seen = agents[member].state, agents[member].seen
+            if state.started or state.recorded or member in shown or (seen and seen.presence in LIVING):
+                shown.update((member, parent))
+        agents = {member: agent for member, agent in agents.items() if member in shown}
+        for member, agent in agents.items():
+            if parent := self.members[member]:
+                agent.parent = agents[parent]
+                agent.parent.children.append(agent)
+            self._place(agent, t)
+        for agent in agents.values():
+            agent.children.sort(key=lambda child: (child.started, child.id))
+        judge = Judge(clock)
+        judge.judge(list(agents.values()))
+        return Judged(agents, next(iter(agents.values()), None), t, judge.valid_from, judge.valid_until)
+
+    def _agent(self, member: str, t: float) -> Agent:
+        evidence = self._evidence
+        track = evidence.tracks.get(member)
+        state = track.state_at(t, evidence.price) if track else _UNRECORDED
+        return Agent(member, None, state, "", evidence.observations.at(self._names[member], t), [], Totals())
+
+    def _place(self, agent: Agent, t: float) -> None:
+        """Find the process that it runs in, and its host."""
+        parent, profile = agent.parent, agent.state.profile
+        unobserved = agent.seen is None or agent.seen.presence is Presence.UNSEEN
+        if unobserved and parent and parent.engine == agent.engine:
+            agent.seen = parent.seen
+        if agent.seen is None:
+            agent.seen = self._evidence.observations.at(self._fallbacks[agent.id], t)
+        proven = agent.seen.host if agent.seen and agent.seen.presence in LIVING else ""
+        agent.host = profile.host or proven or self._evidence.host_of(agent.id)
+        if not agent.host:
+            agent.host = next(filter(None, map(self._evidence.host_of, self.members)), "")

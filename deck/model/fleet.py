@@ -1,0 +1,219 @@
+"""The reducer: all events from all origins, in any order, and the frame at any moment."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from math import inf
+from typing import NamedTuple
+
+from msgspec.structs import force_setattr
+
+from deck.model import events as e
+from deck.model.agent import Agent
+from deck.model.aliases import Aliases
+from deck.model.claims import Claims
+from deck.model.family import Evidence
+from deck.model.frame import Frame
+from deck.model.ledger import Ledger
+from deck.model.lineage import Lineage
+from deck.model.observations import Observation, Observations
+from deck.model.problems import Problem
+from deck.model.signals import Mail, Signal, Signals
+from deck.model.state import Pricer, unpriced
+from deck.model.track import Track
+
+LOCAL = "local"
+
+
+class Origin(NamedTuple):
+    """Where events came from, and the unit in which they are taken back: mostly, one file."""
+
+    host: str
+    engine: str
+    name: str
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.revision = 0  # rises with every change
+        self.origins: dict[Origin, list[e.Event]] = {}
+        self.tracks: dict[str, Track] = {}
+        self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
+        self.ledger = Ledger()
+        self.observations = Observations()
+        # Each is told of the events that have come to count, and of those that no longer do.
+        self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = [self.ledger.change]
+        self._problems: dict[Origin, Sequence[Problem]] = {}
+        self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
+        self._claims = Claims()
+        self._aliases = Aliases()
+        self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
+        self._lineage = Lineage(self._evidence)
+        self._signals = Signals(self._resolve, self._lineage.parents.get)
+        self._changed: set[str] = set()
+
+    # Changing it
+
+    def add(self, origin: Origin, events: Sequence[e.Event], *, fresh: bool = False) -> None:
+        """Add to an origin's events or, if `fresh`, replace them."""
+        retracted = self.origins.pop(origin, []) if fresh else []
+        for agent in {event.agent for event in retracted}:
+            self._origins_of[agent].discard(origin)
+            self._changed.add(agent)
+        if events:
+            self.origins.setdefault(origin, []).extend(events)
+            self._share_strings(events)
+            for agent in {event.agent for event in events}:
+                self._origins_of[agent].add(origin)
+        if events or retracted:
+            self._count(*self._claims.change(events, retracted))
+
+    def retract(self, origin: Origin) -> None:
+        self.add(origin, (), fresh=True)
+        self.report(origin, ())
+
+    def report(self, origin: Origin, problems: Sequence[Problem]) -> None:
+        """Replace an origin's problems."""
+        if list(self._problems.pop(origin, ())) != list(problems):
+            self.revision += 1
+        if problems:
+            self._problems[origin] = problems
+
+    def observe(self, host: str, t: float, found: Iterable[Observation]) -> None:
+        """Take everything that a host's process table shows at t."""
+        for name in self.observations.update(host, t, found):
+            self._observed(name)
+
+    def recall(self, seen: Observation) -> None:
+        """Take an observation that already has its time and host, as from a scene."""
+        self.observations.add(seen)
+        self._observed(seen.agent)
+
+    def reprice(self, price: Pricer, models: Collection[str]) -> None:
+        """Use `price` from now on. It differs from the last one only for these models."""
+        self._evidence.price = price
+        for track in self.tracks.values():
+            if not track.models.isdisjoint(models):
+                track.refold_from(0)
+                self._changed.add(track.agent)
+        self.revision += 1
+
+    # Reading it
+
+    def live(self, now: float) -> Frame:
+        return self.frame_at(inf, now)
+
+    def frame_at(self, t: float, clock: float | None = None) -> Frame:
+        """Pure. Only families that changed, or that were under way at t, are judged again."""
+        now = t if clock is None else clock
+        self._settle()
+        judged = [family.at(t, now) for family in self._lineage.families.values() if family.first <= t]
+
+        def get(agent: str) -> Agent | None:
+            family = self._lineage.family_of(agent)
+            return family.at(t, now).agents.get(agent) if family else None
+
+        valid_until = min((family.valid_until for family in judged), default=inf)
+        return Frame(t, now, [family.root for family in judged if family.root], get, valid_until)
+
+    def price(self, response: e.Response) -> float | None:
+        return self._evidence.price(response)
+
+    def events_of(self, agent: str, start: float = -inf, end: float = inf) -> list[e.Event]:
+        """The agent's events with start < t <= end, in order."""
+        return self.tracks[agent].between(start, end) if agent in self.tracks else []
+
+    def known_origins(self) -> set[Origin]:
+        """Those with events, and those with only problems."""
+        return self.origins.keys() | self._problems.keys()
+
+    def origins_of(self, agent: str) -> list[Origin]:
+        return sorted(self._origins_of.get(agent, ()))
+
+    def origin_of(self, event: e.Event) -> Origin | None:
+        """Where the event's `at` points."""
+        origins = sorted(self.origins_of(event.agent), key=lambda origin: len(self.origins[origin]))
+        # The longest is never searched: an event that is in no other must be there.
+        found = (origin for origin in origins[:-1] if event in self.origins[origin])
+        return next(found, origins[-1] if origins else None)
+
+    def signals(self) -> list[Signal]:
+        self._settle()
+        return self._signals.all()
+
+    def signals_of(self, agent: Agent) -> list[Signal]:
+        self._settle()
+        children = [child.id for child in agent.children]  # whose results need not name their parent
+        return self._signals.of(agent.id, [*self._aliases.names(agent.id), *children])
+
+    def resolve(self, name: str, t: float) -> str | None:
+        """The id of the agent that a name stood for at t, if the fleet knows one."""
+        self._settle()
+        return self._resolve(name, t)
+
+    def problems(self) -> list[tuple[str, Problem]]:
+        """Each with its host."""
+        self._settle()
+        found = [(origin.host, p) for origin, problems in sorted(self._problems.items()) for p in problems]
+        for root in sorted(self._lineage.cycles):
+            host, _, path = self.origins_of(root)[0]
+            found.append((host, Problem(path, f"{root} is its own ancestor, so it is shown as a root")))
+        return found
+
+    # Inside
+
+    def _share_strings(self, events: Sequence[e.Event]) -> None:
+        """Decoding gives every event its own copy of the same few strings, which doubles its size."""
+        for event in events:
+            force_setattr(event, "agent", sys.intern(event.agent))
+            if type(event) is e.ToolCall:
+                force_setattr(event, "name", sys.intern(event.name))
+                force_setattr(event, "type", sys.intern(event.type))
+            elif type(event) is e.Response:
+                force_setattr(event, "model", sys.intern(event.model))
+                self.models.add((event.provider, event.model))
+
+    def _count(self, gained: list[e.Event], lost: list[e.Event]) -> None:
+        changes: defaultdict[str, tuple[list[e.Event], list[e.Event]]] = defaultdict(lambda: ([], []))
+        for is_lost, events in ((True, lost), (False, gained)):
+            for event in events:
+                changes[event.agent][is_lost].append(event)
+                if isinstance(event, Mail):
+                    (self._signals.remove if is_lost else self._signals.add)(event)
+                elif type(event) is e.Alias:
+                    (self._aliases.remove if is_lost else self._aliases.add)(event)
+                    self._changed |= self._lineage.affected_by(event.name)
+                    self._signals.renamed(event.name)
+        for agent, (added, removed) in changes.items():
+            if agent not in self.tracks:
+                self.tracks[agent] = Track(agent)
+                self._signals.renamed(agent)
+            self.tracks[agent].change(added, removed)
+            if not self.tracks[agent].events:
+                del self.tracks[agent]
+                self._signals.renamed(agent)
+        self._changed.update(changes)
+        self.revision += 1
+        for listener in self.listeners:
+            listener(gained, lost)
+
+    def _observed(self, name: str) -> None:
+        if name.endswith(":*"):
+            self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
+        else:
+            self._changed |= self._lineage.affected_by(name)
+        self.revision += 1
+
+    def _settle(self) -> None:
+        if self._changed:
+            changed, self._changed = self._changed, set()
+            for agent in self._lineage.rebuild(changed):
+                self._signals.renamed(agent)
+
+    def _resolve(self, name: str, t: float) -> str | None:
+        agent = self._aliases.resolve(name, t)
+        return agent if agent == e.HUMAN or agent in self.tracks else None
+
+    def _host_of(self, agent: str) -> str:
+        hosts = {origin.host for origin in self._origins_of.get(agent, ())}
+        return LOCAL if LOCAL in hosts else min(hosts, default="")

@@ -1,0 +1,43 @@
+"""The fleet as it stood at one moment."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from deck.model.agent import Agent, Totals
+from deck.model.status import Status
+
+
+@dataclass
+class Frame:
+    t: float  # events up to here count; infinite in a live frame, so that a fast clock hides nothing
+    clock: float  # what ages are measured against
+    roots: list[Agent]  # in no particular order
+    get: Callable[[str], Agent | None]
+    valid_until: float  # by this clock time a status may change with no new event
+
+    def agents(self) -> Iterator[Agent]:
+        """Oldest root first, and parents before their children."""
+        for root in sorted(self.roots, key=lambda root: (root.started, root.id)):
+            yield from root.walk()
+
+    def only(self, keep: Callable[[Agent], bool]) -> "Frame":
+        """The frame with just the roots that pass."""
+        return Frame(self.t, self.clock, list(filter(keep, self.roots)), self.get, self.valid_until)
+
+    def since(self, start: float) -> "Frame":
+        """Families that are alive, or that did anything since `start`."""
+        return self.only(lambda root: bool(root.subtree.alive) or root.subtree.updated >= start)
+
+    @cached_property
+    def totals(self) -> Totals:
+        totals = Totals()
+        for root in self.roots:
+            totals.add(root.subtree)
+        return totals
+
+    @cached_property
+    def needs_you(self) -> list[Agent]:
+        """Blocked agents, longest wait first."""
+        blocked = (a for root in self.roots if root.subtree.blocked for a in root.walk())
+        return sorted((a for a in blocked if a.status is Status.BLOCKED), key=lambda a: (a.since, a.id))

@@ -1,0 +1,125 @@
+"""What the process table showed, and when. Liveness is observed, never recorded by an engine."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from deck.model.events import agent_id, time_of
+
+
+class Presence(StrEnum):
+    """From the strongest evidence to the weakest."""
+
+    BLOCKED = "blocked"  # alive, and showing a prompt
+    BUSY = "busy"
+    IDLE = "idle"
+    ALIVE = "alive"  # and nothing more is known
+    FOREIGN = "foreign"  # a process is named, but cannot be checked from here
+    GONE = "gone"
+    UNSEEN = "unseen"  # none was found, and for this engine that proves nothing
+
+
+LIVING = frozenset({Presence.BLOCKED, Presence.BUSY, Presence.IDLE, Presence.ALIVE})
+_WEAKNESS = {presence: rank for rank, presence in enumerate(Presence)}
+
+
+class Asker(StrEnum):
+    """Whose prompt a BLOCKED process shows."""
+
+    ITSELF = "itself"
+    ANY_CALL = "any call"  # an open call of the agent or of a descendant
+    ANY_QUESTION = "any question"
+
+
+class Terminal(Struct, frozen=True, omit_defaults=True):
+    """The way to a process's screen."""
+
+    pid: int = 0
+    started: float = 0.0  # tells the process from a later one with its pid
+    tty: str = ""
+    tmux_socket: str = ""
+    tmux_pane: str = ""
+    job: str = ""  # the engine's handle for a session that has no terminal
+
+
+class Observation(Struct, frozen=True, omit_defaults=True):
+    """Holds for the agent and for every descendant that has no observation of its own."""
+
+    agent: str  # an id, an alias, or `every_agent_of(engine)`
+    presence: Presence
+    why: str
+    certain: bool = True
+    started: float = 0.0  # when the process began
+    since: float = 0.0  # when the engine says this began; 0 if it does not say
+    asker: Asker = Asker.ITSELF
+    prompt: str = ""  # what is asked, if the engine says
+    moved_on: bool = False  # the process now serves another session, but may still run this one's children
+    terminal: Terminal | None = None
+    cwd: str = ""
+    paths: tuple[str, ...] = ()  # transcripts or their folders, to be read first whatever their age
+    t: float = 0.0  # set by the fleet, as is `host`
+    host: str = ""
+
+
+def every_agent_of(engine: str) -> str:
+    """The name for what holds when an agent has no better observation."""
+    return agent_id(engine, "*")
+
+
+def strongest(observations: Iterable[Observation]) -> Observation | None:
+    return min(observations, key=lambda seen: (_WEAKNESS[seen.presence], -seen.t, seen.host), default=None)
+
+
+class Observations:
+    """Each name's observations over time, by host."""
+
+    def __init__(self) -> None:
+        self._history: dict[str, dict[str, list[Observation]]] = {}
+        self._current: dict[str, dict[str, Observation]] = {}
+
+    def __iter__(self) -> Iterator[Observation]:
+        return (seen for hosts in self._history.values() for past in hosts.values() for seen in past)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._history
+
+    def current(self, host: str) -> list[Observation]:
+        return list(self._current.get(host, {}).values())
+
+    def update(self, host: str, t: float, found: Iterable[Observation]) -> list[str]:
+        """Take all that a host now sees; what it no longer sees is gone. Returns the names that changed."""
+        before, now = self._current.get(host, {}), dict[str, Observation]()
+        for seen in found:
+            now[seen.agent] = strongest([now.get(seen.agent, seen), seen]) or seen
+        changes = [seen for name, seen in now.items() if before.get(name) != seen]
+        for name in before.keys() - now.keys():
+            if before[name].presence in LIVING:
+                changes.append(Observation(name, Presence.GONE, "its process ended", before[name].certain))
+            elif before[name].presence is Presence.FOREIGN:
+                changes.append(Observation(name, Presence.UNSEEN, "no process names it any more"))
+        self._current[host] = now
+        for seen in changes:
+            self.add(replace(seen, t=t, host=host))
+        return [seen.agent for seen in changes]
+
+    def add(self, seen: Observation) -> None:
+        past = self._history.setdefault(seen.agent, {}).setdefault(seen.host, [])
+        # A clock that steps back must not put the newest observation behind an older one.
+        past.append(replace(seen, t=past[-1].t) if past and past[-1].t > seen.t else seen)
+
+    def at(self, names: Iterable[str], t: float) -> Observation | None:
+        """Any host's proof of life wins."""
+        found = [
+            past[count - 1]
+            for name in names
+            if name in self._history
+            for past in self._history[name].values()
+            if (count := bisect_right(past, t, key=time_of))
+        ]
+        return strongest(found) if found else None
+
+    def times(self, names: Iterable[str]) -> list[float]:
+        return [seen.t for name in names for past in self._history.get(name, {}).values() for seen in past]

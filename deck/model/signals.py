@@ -1,0 +1,135 @@
+"""Pairs what senders sent with what recipients' own records show. Sending is never proof."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from deck.model.events import HUMAN, Delivery, Receipt, Sent, Verb, in_order
+
+Mail = Sent | Delivery | Receipt
+Resolver = Callable[[str, float], str | None]
+
+
+class Signal(Struct, gc=False):
+    sender: str | None  # an agent's id, HUMAN, or None when no record names it
+    to: str | None
+    verb: str
+    text: str
+    sent_at: float | None = None
+    delivered_at: float | None = None
+    read_at: float | None = None
+    evidence: str = ""  # of the reading
+    error: str = ""
+    encrypted: bool = False
+
+    @property
+    def t(self) -> float:
+        return self.sent_at if self.sent_at is not None else self.delivered_at or 0.0
+
+    def as_of(self, t: float) -> "Signal":
+        if self.delivered_at is not None and self.delivered_at > t:
+            return replace(self, delivered_at=None, read_at=None, evidence="")
+        if self.read_at is not None and self.read_at > t:
+            return replace(self, read_at=None, evidence="")
+        return self
+
+
+def _order(signal: Signal) -> tuple[float, str, str, str]:
+    return signal.t, signal.to or "", signal.sender or "", signal.text
+
+
+class Signals:
+    """Pairing is lazy and by key, so its cost follows the signals that changed."""
+
+    def __init__(self, resolve: Resolver, parent_of: Callable[[str], str | None]) -> None:
+        self._resolve, self._parent_of = resolve, parent_of
+        self._mail: defaultdict[int, list[Mail]] = defaultdict(list)
+        self._keys_by_name: defaultdict[str, set[int]] = defaultdict(set)
+        self._paired: dict[int, list[Signal]] = {}
+        self._all: list[Signal] | None = None
+
+    def add(self, event: Mail) -> None:
+        self._mail[event.key].append(event)
+        if not isinstance(event, Receipt):
+            for name in (event.agent, event.sender, event.to if isinstance(event, Sent) else ""):
+                if name and name != HUMAN:
+                    self._keys_by_name[name].add(event.key)
+        self._forget(event.key)
+
+    def remove(self, event: Mail) -> None:
+        self._mail[event.key].remove(event)
+        if not self._mail[event.key]:
+            del self._mail[event.key]
+        self._forget(event.key)
+
+    def renamed(self, name: str) -> None:
+        """The name resolves differently now, or its agent has another parent."""
+        for key in self._keys_by_name.get(name, ()):
+            self._forget(key)
+
+    def all(self) -> list[Signal]:
+        """Oldest first, as they finally stand. `Signal.as_of` hides what came after a moment."""
+        if self._all is None:
+            self._all = sorted((signal for key in self._mail for signal in self._of_key(key)), key=_order)
+        return self._all
+
+    def of(self, agent: str, names: Iterable[str]) -> list[Signal]:
+        """Those from or to the agent, among the mail that mentions any of the names."""
+        keys = {key for name in names for key in self._keys_by_name.get(name, ())}
+        return sorted((s for key in keys for s in self._of_key(key) if agent in (s.sender, s.to)), key=_order)
+
+    def _forget(self, key: int) -> None:
+        self._paired.pop(key, None)
+        self._all = None
+
+    def _of_key(self, key: int) -> list[Signal]:
+        if key not in self._paired:
+            self._paired[key] = self._pair(self._mail.get(key, []))
+        return self._paired[key]
+
+    def _pair(self, mail: list[Mail]) -> list[Signal]:
+        ordered = in_order(mail)
+        signals: list[Signal] = []
+        undelivered: defaultdict[str | None, deque[Signal]] = defaultdict(deque)
+        unread: defaultdict[str, deque[Signal]] = defaultdict(deque)
+        for event in ordered:
+            if isinstance(event, Sent):
+                signals.append(signal := self._from_sender(event))
+                # An unknown name may yet be anyone's, but every spawn names its agent once there is one.
+                if not event.error and (signal.to or event.verb != Verb.SPAWN):
+                    undelivered[signal.to if event.to else None].append(signal)
+        for event in ordered:
+            if isinstance(event, Delivery):
+                sender = self._sender_named_by(event)
+                found = _take(undelivered[event.agent], sender) or _take(undelivered[None], sender)
+                if found is None:
+                    signals.append(found := Signal(sender, event.agent, event.verb, event.text))
+                # Two clocks may disagree, but nothing arrives before it leaves.
+                found.to, found.delivered_at = event.agent, max(event.t, found.sent_at or 0)
+                found.text, found.encrypted = found.text or event.text, found.encrypted or event.encrypted
+                unread[event.agent].append(found)
+            elif isinstance(event, Receipt) and unread[event.agent]:
+                found = unread[event.agent].popleft()
+                found.read_at, found.evidence = max(event.t, found.delivered_at or 0), event.evidence
+        # A spawn that made no agent is a failed call, not a signal.
+        return [signal for signal in signals if signal.to or signal.verb != Verb.SPAWN]
+
+    def _from_sender(self, sent: Sent) -> Signal:
+        sender = self._resolve(sent.sender or sent.agent, sent.t)
+        to = self._resolve(sent.to, sent.t) if sent.to else self._parent_of(sent.agent)
+        return Signal(sender, to, sent.verb, sent.text, sent.t, error=sent.error, encrypted=sent.encrypted)
+
+    def _sender_named_by(self, delivery: Delivery) -> str | None:
+        if delivery.sender:
+            return self._resolve(delivery.sender, delivery.t)
+        return self._parent_of(delivery.agent) if delivery.verb == Verb.SPAWN else None
+
+
+def _take(queue: deque[Signal], sender: str | None) -> Signal | None:
+    for position, signal in enumerate(queue):
+        if sender is None or signal.sender in (sender, None):
+            del queue[position]
+            return signal
+    return None

@@ -1,0 +1,218 @@
+"""Decides statuses: an agent's own record, joined with its process and its relatives."""
+
+from math import inf
+
+from deck.model.agent import Agent
+from deck.model.events import ToolCall, Waits
+from deck.model.observations import LIVING, Asker, Observation, Presence
+from deck.model.status import WORKING, Status
+
+QUIET = 600.0  # seconds of silence after which, with no process in sight, work is no longer assumed
+ABANDONED = 86_400.0  # the same for a self-reporter, whose word is taken for longer
+SETTLED = 30.0  # silence after which an unmarked reply is taken to have ended its turn
+PROMPT_DELAY = 10.0  # a prompt appears within this of the call that it is about
+SLACK = 2.0  # between the clocks and write delays of an engine's different files
+HEARTBEAT_GRACE = 1.5  # intervals
+
+
+class Judge:
+    """Judges one family. Some verdicts depend on the clock: they hold from `valid_from` to `valid_until`."""
+
+    def __init__(self, clock: float) -> None:
+        self.clock, self.valid_from, self.valid_until = clock, -inf, inf
+
+    def judge(self, family: list[Agent]) -> None:
+        """`family` lists parents before their children."""
+        restarts: dict[str, float] = {}
+        for agent in family:
+            inherited = restarts[agent.parent.id] if agent.parent else 0.0
+            restarts[agent.id] = max(inherited, agent.state.restarted)
+            self._alone(agent, inherited)
+        for agent in family:
+            seen = agent.seen
+            prompting = seen is not None and seen.presence is Presence.BLOCKED
+            if seen and prompting and not (agent.parent and agent.parent.seen is seen):
+                _pin_prompt(agent, seen)
+        for agent in reversed(family):
+            _with_children(agent)
+            agent.subtree.add(agent.own_totals())
+            if agent.parent:
+                agent.parent.subtree.add(agent.subtree)
+
+    def _passed(self, deadline: float) -> bool:
+        if self.clock >= deadline:
+            self.valid_from = max(self.valid_from, deadline)
+            return True
+        self.valid_until = min(self.valid_until, deadline)
+        return False
+
+    def _alone(self, agent: Agent, restarted: float) -> None:
+        state, seen = agent.state, agent.seen
+        agent.status, agent.why, agent.certain = state.status, state.why, state.certain
+        agent.since = state.since
+        if state.calls:
+            _in_call(agent, state.calls)
+        if state.profile.self_reported:
+            self._by_its_word(agent)
+        elif agent.status not in WORKING:
+            _after_turn(agent)
+        elif not state.recorded:
+            _unrecorded(agent)
+        elif seen and seen.presence in LIVING:
+            self._in_living_process(agent, seen, restarted)
+        elif state.maybe_over and ((seen and seen.presence is Presence.GONE) or self._settled(agent)):
+            _presume_over(agent)
+        elif state.updated < restarted:
+            _end(agent, Status.DEAD, "its session was restarted without it", certain=True)
+        elif seen and seen.presence is not Presence.UNSEEN and not _voided(agent, seen):
+            gone = seen.presence is Presence.GONE
+            status = Status.DEAD if gone else Status.UNKNOWN
+            _end(agent, status, f"its record stops mid-work, and {seen.why}", certain=gone and seen.certain)
+        elif self._passed(state.updated + QUIET):
+            _end(agent, Status.UNKNOWN, "its record stops mid-work, and no process was seen", certain=False)
+        else:
+            agent.why, agent.certain = f"{agent.why}, by its record alone: no process was seen", False
+
+    def _settled(self, agent: Agent) -> bool:
+        return self._passed(agent.state.updated + SETTLED)
+
+    def _in_living_process(self, agent: Agent, seen: Observation, restarted: float) -> None:
+        state = agent.state
+        left_behind = state.updated < max(restarted, seen.started - SLACK)
+        at_rest = seen.presence is Presence.IDLE and (seen.since or seen.t) >= state.updated
+        observed_busy = seen.presence in (Presence.BUSY, Presence.BLOCKED) and not agent.parent
+        if not agent.parent and not seen.moved_on and (left_behind or at_rest):
+            if observed_busy:
+                _end(agent, Status.RUNNING, seen.why, certain=seen.certain)
+            else:
+                _end(agent, Status.IDLE, f"nothing is under way, and {seen.why}", certain=seen.certain)
+            agent.since = seen.since or seen.started or seen.t
+        elif state.maybe_over and (left_behind or at_rest or (not observed_busy and self._settled(agent))):
+            _presume_over(agent)
+        elif left_behind:
+            _end(agent, Status.DEAD, "its session was restarted without it", certain=seen.certain)
+        elif not agent.parent and seen.moved_on:
+            _end(agent, Status.STOPPED, seen.why, certain=seen.certain)
+        else:
+            agent.why = f"{agent.why}; {seen.why}"
+            agent.certain = agent.certain and seen.certain and not at_rest
+
+    def _by_its_word(self, agent: Agent) -> None:
+        state, beat = agent.state, agent.state.heartbeat
+        if beat and agent.status in WORKING | {Status.IDLE}:
+            if self._passed(state.updated + beat.interval * HEARTBEAT_GRACE + SLACK):
+                why = f"overdue: it promised a heartbeat every {beat.interval:g}s"
+                _end(agent, Status.UNKNOWN, why, certain=False)
+        elif agent.status in WORKING and self._passed((state.updated or state.started) + QUIET):
+            if self._passed((state.updated or state.started) + ABANDONED):
+                _end(agent, Status.UNKNOWN, f"it said {agent.status}, then nothing for a day", certain=False)
+            else:
+                agent.why, agent.certain = f"{agent.why}, when it last reported", False
+
+
+def _end(agent: Agent, status: Status, why: str, *, certain: bool) -> None:
+    agent.status, agent.why, agent.certain = status, why, certain
+    agent.since, agent.tool = agent.state.updated, None
+
+
+def _in_call(agent: Agent, calls: tuple[ToolCall, ...]) -> None:
+    agent.tool = call = max(calls, key=lambda c: (c.waits is Waits.HUMAN, c.waits is Waits.TOOL, -c.t))
+    if agent.status is not Status.RUNNING:
+        return
+    agent.why = f"its {call.name} call has no result yet"
+    if call.waits is Waits.HUMAN:
+        agent.status, agent.why, agent.since = (
+            Status.BLOCKED,
+            f"its {call.name} call awaits an answer",
+            call.t,
+        )
+    elif call.waits is Waits.PEERS:
+        agent.status, agent.why, agent.since = Status.WAITING, f"its {call.name} call waits on peers", call.t
+
+
+def _presume_over(agent: Agent) -> None:
+    _end(
+        agent, Status.DONE, "its record ends with a reply, and does not mark the ends of turns", certain=False
+    )
+    _after_turn(agent)
+
+
+def _after_turn(agent: Agent) -> None:
+    """A root or a teammate outlives its turn, and only its process can say for how long."""
+    seen, state = agent.seen, agent.state
+    if agent.status not in (Status.DONE, Status.STOPPED) or (agent.parent and not state.profile.lingers):
+        return
+    if seen is None or seen.presence is Presence.FOREIGN:
+        agent.certain = False
+    elif seen.presence in LIVING and not seen.moved_on:
+        joined = not agent.parent or (agent.status is Status.DONE and state.updated >= seen.started - SLACK)
+        if joined:
+            agent.status, agent.why = Status.IDLE, f"{agent.why}; {seen.why}"
+            agent.certain = seen.certain and (agent.certain or seen.presence is Presence.IDLE)
+
+
+def _unrecorded(agent: Agent) -> None:
+    seen = agent.seen if agent.seen and agent.seen.presence in LIVING and not agent.seen.moved_on else None
+    if seen and not agent.parent:
+        status = Status.RUNNING if seen.presence is Presence.BUSY else Status.IDLE
+        said = seen.presence is not Presence.ALIVE
+        _end(agent, status, f"it has no transcript yet; {seen.why}", certain=seen.certain and said)
+        agent.since = seen.since or seen.started
+    elif not (seen and agent.state.started > max(seen.started - SLACK, 0)):
+        _end(agent, Status.UNKNOWN, "others name it, but it has no transcript", certain=False)
+
+
+def _voided(agent: Agent, seen: Observation) -> bool:
+    """Later records, or a turn that the dead process never noted, show that another has the session."""
+    prompted = agent.root.state.prompted
+    return agent.state.updated > seen.t + SLACK or (
+        seen.presence is Presence.GONE and 0 < seen.since < prompted - PROMPT_DELAY
+    )
+
+
+def _pin_prompt(owner: Agent, seen: Observation) -> None:
+    """The process shows a prompt. Find whose it is, and be sure only if it can be nobody else's."""
+    shown = seen.since or seen.t
+    wanted = (Waits.HUMAN,) if seen.asker is Asker.ANY_QUESTION else (Waits.TOOL, Waits.HUMAN)
+    suspects = [owner] if seen.asker is Asker.ITSELF else list(owner.walk())
+    calls = [
+        (agent, call)
+        for agent in suspects
+        if agent.status in WORKING and not agent.state.profile.self_reported
+        for call in agent.state.calls
+        if call.waits in wanted
+    ]
+    asker, call, sure = (
+        owner,
+        None,
+        seen.asker is Asker.ITSELF or not any(a.status in WORKING for a in suspects[1:]),
+    )
+    if calls:
+        asker, _ = min(calls, key=lambda pair: (pair[1].t > shown + SLACK, abs(shown - pair[1].t)))
+        call = next(call for agent, call in calls if agent is asker)  # an agent's calls are asked in order
+        alone = all(agent is asker for agent, _ in calls)
+        sure = sure or (alone and (len(suspects) == 1 or call.t > shown - PROMPT_DELAY))
+        for agent, _ in calls:
+            agent.certain = agent.certain and alone
+    elif seen.moved_on:
+        return
+    asker.status, asker.tool, asker.since = Status.BLOCKED, call, shown
+    asker.certain = seen.certain and sure
+    asker.why = seen.why + (f": {seen.prompt}" if seen.prompt else "")
+    if not sure:
+        asker.why += "; the engine does not say which agent asks, and this is the likeliest"
+
+
+def _with_children(agent: Agent) -> None:
+    """A parent whose children still work is never idle or done."""
+    if not agent.subtree.working:
+        return
+    delegating = agent.status is Status.RUNNING and agent.tool and agent.tool.waits is Waits.CHILDREN
+    if (
+        delegating
+        or agent.status in (Status.DONE, Status.IDLE)
+        or (agent.placeholder and agent.status is Status.UNKNOWN)
+    ):
+        busy = [child for child in agent.children if child.subtree.working]
+        agent.status, agent.why = Status.WAITING, f"waiting for {len(busy)}"
+        agent.certain = any(child.certain for child in busy)
