@@ -1,0 +1,1 @@
+"""The config file, and where deck keeps its own files."""

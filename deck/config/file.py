@@ -1,0 +1,104 @@
+"""Reads the config file. Each table is checked against the `Section` of its module in `sections`."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+from deck.config import sections
+from deck.config.paths import config_file
+from deck.model.problems import UserError
+
+SIZE_LIMIT = 1 << 20
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+class ConfigError(UserError):
+    """Names the file, the key and the likely fix."""
+
+
+class Table(msgspec.Struct, forbid_unknown_fields=True):
+    """The base of sections and of the tables within them."""
+
+
+class Config:
+    def __init__(self, tables: Mapping[str, Any] | None = None, path: Path | None = None) -> None:
+        self.path = path or config_file()
+        checked = [self._check(name, table) for name, table in (tables or {}).items()]
+        self._sections = {type(section): section for section in checked}
+
+    @classmethod
+    def load(cls) -> "Config":
+        path = config_file()
+        try:
+            with path.open("rb") as file:
+                content = file.read(SIZE_LIMIT + 1)
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except OSError as error:
+            raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
+        if len(content) > SIZE_LIMIT:
+            raise ConfigError(f"{path}: larger than the limit of 1 MiB")
+        try:
+            return cls(msgspec.toml.decode(content.decode("utf-8-sig")), path)
+        except UnicodeDecodeError:
+            raise ConfigError(f"{path}: not UTF-8 text. Save it again as UTF-8") from None
+        except msgspec.DecodeError as error:
+            raise ConfigError(f"{path}: not valid TOML: {error}") from None
+        except RecursionError:
+            raise ConfigError(f"{path}: nested too deeply") from None
+
+    def get(self, section: type[S]) -> S:
+        """The section as written, or its defaults."""
+        return cast(S, self._sections[section] if section in self._sections else section())
+
+    def error(self, key: str, message: str) -> ConfigError:
+        return ConfigError(f"{self.path}: {key}: {message}")
+
+    def _check(self, name: str, table: object) -> msgspec.Struct:
+        if name not in (names := modules_in(sections.__path__[0])):
+            raise self.error(name, f"no such table. {suggest(name, names)}")
+        section = import_module(f"{sections.__name__}.{name}").Section
+        try:
+            return cast(msgspec.Struct, msgspec.convert(table, section))
+        except msgspec.ValidationError as error:
+            message, _, where = str(error).partition(" - at `$")
+            key = name + where.rstrip("`")
+            if unknown := re.search(r"unknown field `(.*)`", message):
+                advice = suggest(unknown[1], _keys_at(section, where))
+                raise self.error(f"{key}.{unknown[1]}", f"no such key. {advice}") from None
+            raise self.error(key, message[0].lower() + message[1:]) from None
+
+
+def modules_in(folder: str) -> list[str]:
+    return sorted(name[:-3] for name in os.listdir(folder) if name.endswith(".py") and name[0] != "_")
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    known = sorted(choices)
+    close = get_close_matches(word.lower(), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}"
+
+
+def _keys_at(section: type[msgspec.Struct], where: str) -> list[str]:
+    """The keys allowed in the table at msgspec's path `where`."""
+    from msgspec import inspect
+
+    def table_in(info: inspect.Type) -> inspect.StructType | None:
+        if isinstance(info, inspect.StructType):
+            return info
+        inner = [getattr(info, part) for part in ("value_type", "item_type", "type") if hasattr(info, part)]
+        return next(filter(None, map(table_in, [*inner, *getattr(info, "types", ())])), None)
+
+    table = table_in(inspect.type_info(section))
+    for key in re.findall(r"\.(\w+)", where):
+        fields = table.fields if table else ()
+        table = next((table_in(field.type) for field in fields if field.encode_name == key), table)
+    return [field.encode_name for field in table.fields] if table else []

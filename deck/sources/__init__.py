@@ -1,0 +1,1 @@
+"""One source an engine: where its records are, what they mean, and whether it is alive."""

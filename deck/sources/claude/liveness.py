@@ -1,0 +1,177 @@
+"""Joins Claude Code's pid files with the process table."""
+
+import os
+import re
+from collections.abc import Iterator
+from glob import escape, glob
+from itertools import pairwise
+
+from msgspec import Struct, field
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from deck.model.observations import Asker, Observation, Presence, Terminal, every_agent_of
+from deck.model.text import brief
+from deck.sources.claude.records import ENGINE, claude_id
+from deck.sources.claude.sidecars import META
+from deck.sources.processes import ProcessTable
+from deck.sources.records import parse_time, read_document
+
+START_UP = 120.0  # the longest that a process is believed to run before it writes its pid file
+
+
+class PidFile(Struct, rename="camel"):
+    pid: int
+    session_id: str
+    cwd: str = ""
+    started_at: float = 0
+    proc_start: str | int | None = None
+    pid_domain: str | None = None
+    status: str | None = None
+    waiting_for: str | None = None
+    status_updated_at: float | None = None
+    session_since: float | None = None
+    job_id: str | None = None
+
+
+class Job(Struct):
+    needs: str | None = None
+
+
+class Member(Struct, rename="camel"):
+    agent_id: str = ""
+    backend_type: str = ""
+    tmux_pane_id: str = ""
+
+
+class Team(Struct, rename="camel"):
+    members: list[Member] = field(default_factory=list)
+
+
+_PID_FILE, _JOB, _TEAM = Decoder(PidFile), Decoder(Job), Decoder(Team)
+_PRESENCES = {"busy": Presence.BUSY, "idle": Presence.IDLE, "waiting": Presence.BLOCKED}
+_ASKERS = {
+    "permission prompt": Asker.ANY_CALL,
+    "input needed": Asker.ANY_QUESTION,
+    "dialog open": Asker.ITSELF,
+}
+
+
+class Liveness:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._pid_files: dict[str, tuple[tuple[int, int], PidFile]] = {}
+        self._places: dict[tuple[int, str], tuple[tuple[str, ...], list[str]]] = {}
+
+    def observe(self, processes: ProcessTable) -> Iterator[Observation]:
+        places, self._places = self._places, {}
+        for file in self._read_pid_files():
+            seen = self._check(file, processes)
+            if seen.terminal is None:
+                yield seen
+                continue
+            name = file.pid, file.session_id
+            paths, earlier = self._places[name] = places.get(name) or self._locate(file)
+            yield replace(seen, paths=paths)
+            for session in earlier:
+                why = f"process {file.pid} has moved on to another session"
+                yield replace(seen, agent=claude_id(session), why=why, moved_on=True)
+        if self._places:
+            yield from self._pane_teammates(processes)
+        yield Observation(every_agent_of(ENGINE), Presence.UNSEEN, "no pid file names it")
+
+    def _read_pid_files(self) -> list[PidFile]:
+        known, self._pid_files = self._pid_files, {}
+        folder = os.path.join(self._root, "sessions")
+        for name in _names_in(folder):
+            if not name.removesuffix(".json").isdigit():
+                continue
+            try:
+                status = os.stat(path := os.path.join(folder, name))
+            except OSError:
+                continue
+            stamp = status.st_mtime_ns, status.st_size
+            unchanged = name in known and known[name][0] == stamp
+            if not unchanged and (file := read_document(path, _PID_FILE)):
+                self._pid_files[name] = stamp, file
+            elif name in known:  # a file caught mid-rewrite still means what it last said
+                self._pid_files[name] = known[name]
+        return [file for _, file in self._pid_files.values()]
+
+    def _check(self, file: PidFile, processes: ProcessTable) -> Observation:
+        agent, pid, domain = claude_id(file.session_id), file.pid, processes.domain()
+        since = parse_time(file.status_updated_at) or 0.0
+        if file.pid_domain and _is_foreign(file.pid_domain, domain):
+            return Observation(agent, Presence.FOREIGN, f"its pid {pid} is another machine's or container's")
+        terminal = processes.terminal(pid)
+        exact = domain is not None and str(file.proc_start).isdigit()
+        if exact:
+            is_it = processes.start_ticks(pid) == str(file.proc_start)
+        else:
+            is_it = terminal is not None and -2 < file.started_at / 1000 - terminal.started < START_UP
+        if terminal is None or not is_it:
+            here = bool(file.pid_domain)
+            return Observation(agent, Presence.GONE, f"its process {pid} is gone", here, since=since)
+        presence = _PRESENCES.get(file.status or "", Presence.ALIVE)
+        why, asker, prompt = f"process {pid} is {presence}", Asker.ITSELF, ""
+        if presence is Presence.BLOCKED:
+            why, asker = (
+                brief(file.waiting_for or "a prompt"),
+                _ASKERS.get(file.waiting_for or "", Asker.ANY_CALL),
+            )
+            prompt = self._needs(file.job_id) if file.job_id else ""
+        return Observation(
+            agent, presence, why, started=parse_time(file.started_at) or terminal.started, since=since,
+            asker=asker, prompt=prompt, terminal=replace(terminal, job=brief(file.job_id or "")),
+            cwd=brief(file.cwd, 4096),
+        )  # fmt: skip
+
+    def _needs(self, job_id: str) -> str:
+        job = read_document(os.path.join(self._root, "jobs", os.path.basename(job_id), "state.json"), _JOB)
+        return brief(job.needs or "") if job else ""
+
+    def _locate(self, file: PidFile) -> tuple[tuple[str, ...], list[str]]:
+        """The session's files, and the earlier sessions whose subagents its process took along."""
+        project = os.path.join(self._root, "projects", re.sub(r"[^A-Za-z0-9]", "-", file.cwd))
+        folder = os.path.join(project, os.path.basename(file.session_id))
+        earlier: set[str] = set()
+        if (file.session_since or 0) > file.started_at:
+            # /clear copies each subagent's meta file into the new session's folder.
+            carried = {name for name in _names_in(os.path.join(folder, "subagents")) if name.endswith(META)}
+            for path in glob(f"{escape(project)}/*/subagents/*{META}") if carried else ():
+                if os.path.basename(path) in carried:
+                    earlier.add(path.split(os.sep)[-3])
+        return (f"{folder}.jsonl", folder), sorted(earlier - {file.session_id})
+
+    def _pane_teammates(self, processes: ProcessTable) -> Iterator[Observation]:
+        """They have no pid file, but their command lines name them."""
+        teams = os.path.join(self._root, "teams")
+        configs = (
+            read_document(os.path.join(teams, name, "config.json"), _TEAM) for name in _names_in(teams)
+        )
+        members = {
+            m.agent_id: m for team in configs if team for m in team.members if m.backend_type != "in-process"
+        }
+        for pid in processes.named("claude", "--agent-id") if members else ():
+            arguments = processes.arguments(pid)
+            name = dict(pairwise(arguments)).get("--agent-id", "")
+            terminal: Terminal | None = processes.terminal(pid) if name in members else None
+            if terminal:
+                why = f"process {pid} is alive"
+                yield Observation(
+                    claude_id(name), Presence.ALIVE, why, started=terminal.started, terminal=terminal
+                )
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _is_foreign(pid_domain: str, domain: tuple[str, str] | None) -> bool:
+    if domain is None:
+        return pid_domain.startswith("linux:")
+    machine, namespace = domain
+    return not (pid_domain.startswith("linux:") and pid_domain.endswith(namespace) and machine in pid_domain)

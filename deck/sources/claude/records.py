@@ -1,0 +1,154 @@
+"""The fields of Claude Code's records that deck reads. Everything else is skipped undecoded."""
+
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from deck.model.events import agent_id
+from deck.sources.records import decode
+
+ENGINE = "claude"
+SYNTHETIC = "<synthetic>"
+
+
+def claude_id(native_id: str) -> str:
+    return agent_id(ENGINE, native_id)
+
+
+def call_alias(call_id: str) -> str:
+    """The agent that this call spawned."""
+    return claude_id(f"call/{call_id}")
+
+
+def member_alias(name: str, team: str) -> str:
+    return claude_id(f"{name}@{team}")
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: Raw = Raw(b"{}")
+    tool_use_id: str = ""
+    is_error: bool | None = False
+    content: Raw = Raw(b'""')
+
+
+class CacheSplit(Struct, gc=False):
+    ephemeral_1h_input_tokens: int | None = 0
+
+
+class Usage(Struct, gc=False):
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cache_read_input_tokens: int | None = 0
+    cache_creation_input_tokens: int | None = 0
+    cache_creation: CacheSplit | None = None
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    stop_reason: str | None = None
+    usage: Usage | None = None
+
+
+class SignalOrigin(Struct, gc=False, rename={"sender": "from"}):
+    kind: str = ""
+    sender: str = ""
+    body: str = ""
+    msg_id: str = ""
+
+
+class Attachment(Struct, gc=False):
+    type: str = ""
+    prompt: str | list[Block] | None = None
+    origin: SignalOrigin | None = None
+
+
+class Decision(Struct, gc=False):
+    decision: str = ""
+    source: str = ""
+
+
+class Progress(Struct, gc=False, rename="camel"):
+    type: str = ""
+    agent_id: str = ""
+
+
+class Params(Struct, gc=False):
+    model: str = ""
+
+
+class Record(Struct, gc=False, rename="camel"):
+    type: str = ""
+    subtype: str | None = None
+    timestamp: Any = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    request_session_id: str | None = None
+    agent_id: str | None = None
+    is_sidechain: bool | None = False
+    cwd: str | None = None
+    version: str | None = None
+    team_name: str | None = None
+    agent_name: str | None = None
+    message: Message | str | None = None
+    origin: SignalOrigin | str | None = None
+    is_meta: bool | None = False
+    is_compact_summary: bool | None = False
+    is_api_error_message: bool | None = False
+    interrupted_by_system: bool | None = False
+    queue_transcript_only: bool | None = False
+    tool_use_result: Raw = Raw(b"null")
+    tool_denial_kind: str | None = None
+    tool_denial_by_person: bool | None = False
+    tool_call_ended: str | None = None
+    permission_decision: Decision | str | None = None
+    attachment: Attachment | None = None
+    operation: str | None = None
+    content: Raw = Raw(b'""')
+    params: Params | None = None
+    data: Progress | str | None = None
+    parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
+    ai_title: str | None = None
+    custom_title: str | None = None
+
+
+class Outcome(Struct, rename={"agent_id": "agentId"}):
+    """The `toolUseResult` of a spawn or of a message."""
+
+    status: str = ""
+    agent_id: str = ""
+    team_name: str = ""
+    name: str = ""
+    success: bool = True
+    message: str = ""
+    msg_id: str = ""
+    routing: dict[str, Any] | None = None
+    pin: dict[str, Any] | None = None
+
+
+RECORD = Decoder(Record)
+OUTCOME = Decoder(Outcome)
+ANYTHING: "Decoder[Any]" = Decoder()
+_CONTENT: "Decoder[str | list[Block]]" = Decoder(str | list[Block])
+
+
+def text_of(content: str | list[Block] | Raw | None) -> str:
+    if isinstance(content, Raw):
+        content = decode(content, _CONTENT)
+    if isinstance(content, list):
+        return "\n".join(
+            [block.text or "[image]" for block in content if block.text or block.type == "image"]
+        )
+    return content or ""
+
+
+def blocks_of(record: Record) -> list[Block]:
+    content = record.message.content if isinstance(record.message, Message) else None
+    return [Block("text", content)] if isinstance(content, str) else content or []

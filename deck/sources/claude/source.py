@@ -1,0 +1,50 @@
+import os
+from functools import cached_property
+
+from deck.model.observations import Observation
+from deck.sources.claude.liveness import Liveness
+from deck.sources.claude.records import ENGINE, RECORD
+from deck.sources.claude.sidecars import META, MetaFile
+from deck.sources.claude.transcript import Transcript
+from deck.sources.files import FileSource, opening_lines
+from deck.sources.parser import Parser
+from deck.sources.processes import ProcessTable
+from deck.sources.records import decode
+
+# A workflow's journal and a job's timeline say nothing that the transcripts do not, and bear no times.
+_NOT_TRANSCRIPTS = ("/journal.jsonl", "/timeline.jsonl", "/history.jsonl")
+
+
+class ClaudeSource(FileSource):
+    engine = ENGINE
+
+    def default_roots(self) -> list[str]:
+        # Both: the variable is often set for one account's shell only.
+        chosen = self.environment.get("CLAUDE_CONFIG_DIR")
+        return [*([chosen] if chosen else []), os.path.join(self.home, ".claude")]
+
+    def transcript_folders(self) -> list[str]:
+        return [os.path.join(root, "projects") for root in self.roots]
+
+    def watched(self) -> list[str]:
+        return [os.path.join(root, folder) for root in self.roots for folder in ("projects", "sessions")]
+
+    def parser_for(self, path: str) -> type[Parser] | None:
+        if path.endswith(".jsonl"):
+            return None if path.endswith(_NOT_TRANSCRIPTS) else Transcript
+        return MetaFile if path.endswith(META) else None
+
+    def recognises(self, path: str) -> bool:
+        if path.endswith(META):
+            return os.path.basename(path).startswith("agent-")
+        records = (decode(line, RECORD) for line in opening_lines(path, 100) if line.strip())
+        return path.endswith(".jsonl") and any(
+            record and record.type and record.session_id for record in records
+        )
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        return [seen for liveness in self._liveness for seen in liveness.observe(processes)]
+
+    @cached_property
+    def _liveness(self) -> list[Liveness]:
+        return [Liveness(root) for root in self.roots]

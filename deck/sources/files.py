@@ -1,0 +1,95 @@
+"""The base of sources whose origins are files."""
+
+import os
+import stat
+from abc import abstractmethod
+from collections.abc import Iterator
+
+from deck.model.events import Event
+from deck.model.problems import Problem
+from deck.sources.compression import open_content
+from deck.sources.parser import Parser
+from deck.sources.source import Listing, Reading, Source, SourceError
+from deck.sources.tail import read_bodies, read_on
+
+
+class FileSource(Source):
+    @abstractmethod
+    def parser_for(self, path: str) -> type[Parser] | None:
+        """Judged by the name alone, as it is asked of every file."""
+
+    def transcript_folders(self) -> list[str]:
+        return self.roots
+
+    def scan(self, problems: list[Problem]) -> Iterator[Listing]:
+        return self._walk(self.transcript_folders(), problems)
+
+    def touched(self, path: str) -> Iterator[Listing]:
+        try:
+            status = os.stat(path)
+        except OSError:
+            return
+        if stat.S_ISDIR(status.st_mode):
+            yield from self._walk([path], [])
+        elif self.parser_for(path):
+            yield _listing(os.path.realpath(path), status)
+
+    def read(self, origin: str, cursor: bytes | None) -> Reading:
+        return read_on(origin, self._parser(origin), cursor)
+
+    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+        return read_bodies(origin, self._parser(origin), events)
+
+    def _parser(self, origin: str) -> type[Parser]:
+        kind = self.parser_for(origin)
+        if kind is None:
+            raise SourceError(f"not named like a file of {self.engine}")
+        return kind
+
+    def _walk(self, folders: list[str], problems: list[Problem]) -> Iterator[Listing]:
+        """Follows links, and visits each real folder once, so loops and doubles are harmless."""
+        pending = [os.path.realpath(folder) for folder in reversed(folders)]
+        visited = set()
+        while pending:
+            folder = pending.pop()
+            if folder in visited:
+                continue
+            visited.add(folder)
+            try:
+                with os.scandir(folder) as listed:
+                    entries = list(listed)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                problems.append(Problem(printable(folder), f"cannot be listed: {error.strerror}"))
+                continue
+            for entry in entries:
+                try:
+                    path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+                    if entry.is_dir():
+                        pending.append(path)
+                    elif not self.parser_for(path):
+                        continue
+                    elif path.isascii() or path == printable(path):
+                        yield _listing(path, entry.stat())
+                    else:
+                        problems.append(Problem(printable(path), "its name is not UTF-8, so it is skipped"))
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    problems.append(Problem(printable(entry.path), f"cannot be read: {error.strerror}"))
+
+
+def printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def opening_lines(path: str, count: int = 20) -> list[bytes]:
+    """For telling whose file it is."""
+    with open_content(path) as (file, _):
+        return [file.readline(1 << 20) for _ in range(count)]
+
+
+def _listing(path: str, status: os.stat_result) -> Listing:
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return Listing(path, status.st_mtime, stamp)

@@ -1,0 +1,93 @@
+"""Turns one file's records into events."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from deck.model.events import Event
+from deck.model.problems import Problem
+from deck.model.text import brief
+from deck.sources.records import parse_time
+
+TICK = 1e-6
+MOST_FAULT_KINDS = 12
+
+
+class Fault(Struct, array_like=True):
+    count: int
+    first_line: int
+    minor: bool
+
+
+class Output:
+    """Where a parser puts what it finds."""
+
+    def __init__(self, faults: dict[str, Fault]) -> None:
+        self.events: list[Event] = []
+        self.emit = self.events.append
+        self.faults = faults
+        self.fresh = False
+        self.line = 0
+
+    def start_over(self) -> None:
+        """Take back every event so far: what came before was another file's history."""
+        self.events.clear()
+        self.fresh = True
+
+    def fault(self, message: str, *, minor: bool = False) -> None:
+        if message not in self.faults and len(self.faults) >= MOST_FAULT_KINDS:
+            message, minor = "other faults", False
+        self.faults.setdefault(message, Fault(0, self.line, minor)).count += 1
+
+    def unknown(self, record_type: str) -> None:
+        self.fault(f"unknown record type {brief(record_type, 40)!r}, skipped", minor=True)
+
+    def problems(self, path: str) -> list[Problem]:
+        return [
+            Problem(path, f"line {f.first_line}: {message}{_and_more(f.count - 1)}", f.minor)
+            for message, f in self.faults.items()
+        ]
+
+
+def _and_more(count: int) -> str:
+    return f" (and {count} more)" if count else ""
+
+
+class Clock(Struct, array_like=True):
+    """Engines' timestamps repeat, go back and go missing. This keeps one agent's events in file order."""
+
+    t: float = 0.0
+
+    def tick(self) -> float:
+        self.t += TICK
+        return self.t
+
+    def read(self, stamp: object, out: Output) -> float:
+        """The time of a record that should have one: never earlier than the one before."""
+        seconds = parse_time(stamp)
+        if seconds is None:
+            out.fault("no usable timestamp, so it takes the time of the record before", minor=True)
+        elif seconds > self.t:
+            self.t = seconds
+            return seconds
+        return self.tick()
+
+
+class Parser(Struct):
+    """Its fields are all that it remembers. They are saved in the cursor, so keep them few and small."""
+
+    decoder: ClassVar["Decoder[Any]"]  # of one record
+    whole_file: ClassVar[bool] = False  # the file is one JSON document, rewritten rather than appended to
+
+    path: str
+
+    def feed(self, record: Any, at: int, out: Output) -> None:
+        """Emit the events of the record that starts at byte `at`."""
+        raise NotImplementedError
+
+    @classmethod
+    def body(cls, records: Sequence[Any], event: Event) -> str:
+        """The full text behind an event, given the records on the line that it points at."""
+        return ""

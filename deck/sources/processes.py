@@ -1,0 +1,161 @@
+"""The process table, as sources see it. Tests supply their own."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from deck.model.observations import Terminal
+
+if TYPE_CHECKING:
+    import psutil
+
+T = TypeVar("T")
+
+SETTLING = 5.0  # seconds for which a new process is looked at again, as it may yet exec or rename itself
+
+
+class ProcessTable(Protocol):
+    """A process that has ended, or that may not be inspected, gives empty answers."""
+
+    def domain(self) -> tuple[str, str] | None:
+        """This machine's id and pid namespace. None where the system has no /proc."""
+
+    def start_ticks(self, pid: int) -> str | None:
+        """Field 22 of /proc/PID/stat."""
+
+    def terminal(self, pid: int) -> Terminal | None:
+        """None exactly when no such process lives."""
+
+    def named(self, *names: str) -> list[int]:
+        """This user's processes whose name, or the file name in argv[0] or argv[1], is one of these."""
+
+    def parent(self, pid: int) -> int: ...
+
+    def arguments(self, pid: int) -> list[str]: ...
+
+    def cwd(self, pid: int) -> str: ...
+
+    def open_files(self, pid: int) -> list[str]: ...
+
+    def lock_holders(self) -> dict[tuple[int, int], int] | None:
+        """Pids by the (device, inode) that they have locked. None where the system does not say."""
+
+
+class SystemProcesses:
+    """Remembers what cannot change in a process's life, so that looking every second costs little."""
+
+    def __init__(self) -> None:
+        self._terminals: dict[int, tuple[object, Terminal]] = {}
+        self._names: dict[int, tuple[float, frozenset[str]]] = {}
+        self._listed = 0.0
+
+    def domain(self) -> tuple[str, str] | None:
+        return self._domain
+
+    @cached_property
+    def _domain(self) -> tuple[str, str] | None:
+        try:
+            namespace = os.readlink("/proc/self/ns/pid")
+        except OSError:
+            return None
+        return _read("/etc/machine-id").strip(), namespace
+
+    def start_ticks(self, pid: int) -> str | None:
+        fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        return fields[19] if len(fields) > 19 and fields[0] not in "ZX" else None
+
+    def terminal(self, pid: int) -> Terminal | None:
+        birth = self.start_ticks(pid) if self._domain else _ask(pid, _birth, None)
+        if birth is None:
+            self._terminals.pop(pid, None)
+            return None
+        if pid not in self._terminals or self._terminals[pid][0] != birth:
+            environment = _ask(pid, lambda process: process.environ(), dict[str, str]())
+            self._terminals[pid] = birth, Terminal(
+                pid,
+                started=_ask(pid, lambda process: process.create_time(), 0.0),
+                tty=_ask(pid, _tty, ""),
+                tmux_socket=_text(environment.get("TMUX", "").rsplit(",", 2)[0]),
+                tmux_pane=_text(environment.get("TMUX_PANE", "")),
+            )  # fmt: skip
+        return self._terminals[pid][1]
+
+    def named(self, *names: str) -> list[int]:
+        now = time.time()
+        if not 0 <= now - self._listed < 0.05:
+            import psutil
+
+            known, self._names, self._listed = self._names, {}, now
+            for pid in psutil.pids():
+                started, found = known.get(pid, (now, frozenset()))
+                if pid not in known or now - started < SETTLING:
+                    started, found = _ask(pid, _identify, (0.0, frozenset[str]()))
+                self._names[pid] = started, found
+        return [pid for pid, (_, found) in self._names.items() if not found.isdisjoint(names)]
+
+    def parent(self, pid: int) -> int:
+        return _ask(pid, lambda process: process.ppid(), 0)
+
+    def arguments(self, pid: int) -> list[str]:
+        return _ask(pid, lambda process: list(map(_text, process.cmdline())), list[str]())
+
+    def cwd(self, pid: int) -> str:
+        return _ask(pid, lambda process: _text(process.cwd()), "")
+
+    def open_files(self, pid: int) -> list[str]:
+        return _ask(pid, lambda process: [_text(file.path) for file in process.open_files()], list[str]())
+
+    def lock_holders(self) -> dict[tuple[int, int], int] | None:
+        if not os.path.exists("/proc/locks"):
+            return None
+        holders = {}
+        for line in _read("/proc/locks").splitlines():
+            with suppress(ValueError):  # a waiter's line has one more field, and holds nothing
+                _, _, _, _, pid, file, _, _ = line.split()
+                major, minor, inode = file.split(":")
+                holders[os.makedev(int(major, 16), int(minor, 16)), int(inode)] = int(pid)
+        return holders
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def _text(raw: str) -> str:
+    return os.fsencode(raw).decode(errors="replace")
+
+
+def _ask(pid: int, question: Callable[["psutil.Process"], T], default: T) -> T:
+    import psutil
+
+    try:
+        return question(psutil.Process(pid))
+    except (psutil.Error, OSError, ValueError, OverflowError):
+        return default
+
+
+def _birth(process: "psutil.Process") -> object:
+    return None if process.status() == "zombie" else process.create_time()
+
+
+def _tty(process: "psutil.Process") -> str:
+    # psutil lists the terminals once, so it misses any that open later.
+    with suppress(OSError):
+        if (stdin := os.readlink(f"/proc/{process.pid}/fd/0")).startswith("/dev/pts/"):
+            return stdin
+    return process.terminal() or ""
+
+
+def _identify(process: "psutil.Process") -> tuple[float, frozenset[str]]:
+    with process.oneshot():
+        if process.uids().real != os.getuid():
+            return 0.0, frozenset()
+        names = [process.name(), *map(os.path.basename, process.cmdline()[:2])]
+        return process.create_time(), frozenset(names)

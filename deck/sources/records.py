@@ -1,0 +1,132 @@
+"""JSON records as engines really write them. The one place that repairs a broken record."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.json import Decoder
+
+from deck.model.events import TIMELESS
+from deck.model.text import brief
+
+T = TypeVar("T")
+
+BROKEN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+FUTURE_LIMIT = 86_400.0  # a time further ahead than this is a mistake, and would hold back all later ones
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
+_MOST_STARTS = 8
+_TOLERANT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
+_TELLING_INPUTS = (
+    "command", "cmd", "pattern", "query", "url", "file_path", "filePath", "notebook_path", "path",
+    "question", "description", "summary", "subject", "skill", "prompt",
+)  # fmt: skip
+
+
+def mend(line: bytes) -> tuple[list[bytes], str]:
+    """The whole records in a line that did not decode, as clean JSON, and what was wrong with it."""
+    text = line.decode("utf-8-sig", "replace").strip()
+    try:
+        records = list(_whole_records(text))
+        mended = [_SURROGATE.sub("\ufffd", json.dumps(r, ensure_ascii=False)).encode() for r, _ in records]
+    except RecursionError:
+        return [], "nested too deeply, skipped"
+    if not records:
+        return [], "a run of NUL bytes, skipped" if not text.strip("\0") else "not a JSON record, skipped"
+    if sum(length for _, length in records) < len(text.replace("\0", "")):
+        return mended, "torn: the whole record was kept and the rest skipped"
+    return mended, "damaged, and mended"
+
+
+def _whole_records(text: str) -> Iterator[tuple[Any, int]]:
+    """A crash leaves a cut record or NULs, and the next record is appended to that same line."""
+    position = 0
+    for _ in range(_MOST_STARTS):
+        try:
+            record, end = _TOLERANT.raw_decode(text, position)
+        except ValueError:
+            end = 0
+        if end and isinstance(record, dict) and text[end : end + 1] in ("", "{", "\0"):
+            yield record, end - position
+            position = end
+        elif following := _RECORD_START.search(text, position + 1) or _after_cut(text, position):
+            position = following.start()
+        else:
+            return
+        if position >= len(text):
+            return
+
+
+def _after_cut(text: str, position: int) -> re.Match[str] | None:
+    """A cut just after a colon or comma hides the next record's start, but records open alike."""
+    opening = text[position : text.find(":", position) + 1]
+    return re.compile(re.escape(opening)).search(text, position + 1) if 3 < len(opening) < 40 else None
+
+
+def decode(content: bytes | msgspec.Raw, decoder: "Decoder[T]") -> T | None:
+    """One value, mended if need be. None if it is beyond repair or of another shape."""
+    try:
+        return decoder.decode(content)
+    except msgspec.ValidationError:
+        return None
+    except BROKEN:
+        # Wrapped, so that a bare string or list can be mended too.
+        for record in mend(b'{"value":%b}' % bytes(content).removeprefix(b"\xef\xbb\xbf"))[0][:1]:
+            try:
+                return decoder.decode(record[len(b'{"value": ') : -1])
+            except BROKEN:
+                break
+        return None
+
+
+def read_document(path: str, decoder: "Decoder[T]", limit: int = 16 << 20) -> T | None:
+    """A small file that its engine rewrites at will, so it may be missing or half-written."""
+    try:
+        with open(path, "rb") as file:
+            return decode(file.read(limit), decoder)
+    except OSError:
+        return None
+
+
+def parse_time(stamp: object) -> float | None:
+    """Seconds since the epoch, from ISO 8601 text or from epoch milliseconds. None if absent or absurd."""
+    if isinstance(stamp, str):
+        try:
+            moment = datetime.fromisoformat(stamp)
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        except (ValueError, OverflowError):
+            return None
+    elif isinstance(stamp, int | float) and 0 < stamp < 1e16:
+        seconds = stamp / 1000
+    else:
+        return None
+    return seconds if TIMELESS <= seconds < time.time() + FUTURE_LIMIT else None
+
+
+def summarise_input(arguments: object) -> str:
+    """What a tool call is about, in one line: its command, path, pattern or question."""
+    while isinstance(arguments, dict | list) and arguments:
+        if isinstance(arguments, list):
+            words = all(isinstance(word, str) for word in arguments)
+            arguments = " ".join(arguments) if words else arguments[0]
+        else:
+            telling = next((arguments[name] for name in _TELLING_INPUTS if arguments.get(name)), None)
+            arguments = telling or next(
+                (v for v in arguments.values() if v and isinstance(v, str | list)), ""
+            )
+    return brief(arguments, 400) if isinstance(arguments, str) else ""
+
+
+def describe_input(arguments: object) -> str:
+    """A tool call's whole input, for reading."""
+    if not isinstance(arguments, dict):
+        return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    texts = {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in arguments.items()}
+    return "\n".join(
+        f"{name}:\n{text}" if "\n" in text else f"{name}: {text}" for name, text in texts.items()
+    )

@@ -1,0 +1,90 @@
+"""The interface between an engine and the collector."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import ClassVar, NamedTuple
+
+from msgspec import Struct, field
+
+from deck.config.file import Config
+from deck.config.sections.sources import Section
+from deck.model.events import Event
+from deck.model.observations import Observation
+from deck.model.problems import Problem
+from deck.sources.processes import ProcessTable
+
+
+class Listing(NamedTuple):
+    """An origin, as seen without reading it. An origin is a file, or a part of a database."""
+
+    origin: str  # a path, perhaps followed by `#` and a part's name
+    modified: float  # only decides what is read first: it is never shown as activity
+    stamp: str  # changes whenever the content may have
+
+
+class Reading(Struct):
+    """The next events of an origin."""
+
+    events: list[Event]
+    cursor: bytes  # all that is needed to go on, in this process or another
+    fresh: bool = False  # whatever was read from this origin before is void
+    more: bool = False  # it stopped only to keep its size down
+    problems: list[Problem] = field(default_factory=list)  # all of the origin's, earlier ones included
+
+
+class SourceError(Exception):
+    """A store that cannot be read now. The message says why, and how to mend it."""
+
+
+class Source(ABC):
+    """Reads one engine's records and never writes to them. Registered in the `deck.sources` entry points.
+
+    Reading must depend on one origin alone, and give the same events in any number of pieces.
+    """
+
+    engine: ClassVar[str]
+
+    def __init__(self, environment: Mapping[str, str], config: Config) -> None:
+        self.environment, self.config = environment, config
+        self.wake: Callable[[], None] | None = None  # while watching: asks for an `observe`, from any thread
+        self.home = environment.get("HOME") or os.path.expanduser("~")
+        extra = config.get(Section).roots.get(self.engine, [])
+        paths = (self.home + root[1:] if root[:2] in ("~", "~/") else root for root in extra)
+        self.roots = list(dict.fromkeys(map(os.path.abspath, [*self.default_roots(), *paths])))
+
+    @abstractmethod
+    def default_roots(self) -> list[str]:
+        """The engine's folders, whether or not they exist."""
+
+    def watched(self) -> list[str]:
+        """The folders in which a change may mean new events or observations."""
+        return self.roots
+
+    @abstractmethod
+    def scan(self, problems: list[Problem]) -> Iterator[Listing]:
+        """Every origin. What cannot be listed goes into `problems`."""
+
+    @abstractmethod
+    def touched(self, path: str) -> Iterator[Listing]:
+        """The origins that may have changed, given a file or folder that may have. Cheap when none has."""
+
+    def path_of(self, origin: str) -> str:
+        """The file that holds the origin."""
+        return origin
+
+    def recognises(self, path: str) -> bool:
+        """Whether a file from anywhere, named by the user, is this engine's."""
+        return False
+
+    @abstractmethod
+    def read(self, origin: str, cursor: bytes | None) -> Reading:
+        """Raises FileNotFoundError if the origin is gone, else OSError or SourceError if it is unreadable."""
+
+    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+        """The full text behind each event, or an empty string."""
+        return [""] * len(events)
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        """All that is alive now, and any proof of death. Called about once a second, so it must be cheap."""
+        return []

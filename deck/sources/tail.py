@@ -1,0 +1,156 @@
+"""Reads a file of JSON lines from where the last reading stopped."""
+
+import os
+from typing import IO, Any
+
+import msgspec
+from msgspec import Struct, field
+from xxhash import xxh3_64_intdigest
+
+from deck.model.events import Event
+from deck.model.problems import Problem
+from deck.sources.compression import is_compressed, open_content
+from deck.sources.parser import Fault, Output, Parser
+from deck.sources.records import BROKEN, mend
+from deck.sources.source import Reading
+
+LINE_LIMIT = 128 << 20
+PIECE_SIZE = 8 << 20
+_FINGERPRINT_SIZE = 1024
+
+
+class Cursor(Struct, array_like=True):
+    parser: bytes = b""
+    offset: int = 0
+    line: int = 0
+    mid_line: bool = False  # the last record was whole, but its newline had not arrived
+    fingerprint: int = 0
+    size: int = -1
+    modified: int = 0
+    faults: dict[str, Fault] = field(default_factory=dict)
+
+
+_CURSOR = msgspec.msgpack.Decoder(Cursor)
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def read_on(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
+    at_once = kind.whole_file or is_compressed(path)
+    with open_content(path) as (file, stat):
+        cursor = _CURSOR.decode(saved) if saved else Cursor()
+        if saved and (at_once or _rewritten(file, stat, cursor)):
+            cursor = Cursor()
+        out = Output(cursor.faults)
+        out.fresh, out.line = cursor.size < 0, cursor.line
+        parser = msgspec.msgpack.decode(cursor.parser, type=kind) if cursor.parser else kind(path)
+        unfinished = more = False
+        if kind.whole_file:
+            out.line, content = 1, file.read(LINE_LIMIT)
+            # An empty document is one that its engine is about to write.
+            for record in decode_line(content, kind, out) if content else ():
+                parser.feed(record, 0, out)
+        else:
+            file.seek(cursor.offset)
+            stop = None if at_once else cursor.offset + PIECE_SIZE
+            unfinished, more = _read_lines(file, parser, cursor, out, stop)
+        cursor.parser, cursor.line = _encode(parser), out.line
+        cursor.size, cursor.modified = stat.st_size, stat.st_mtime_ns
+        cursor.fingerprint = 0 if at_once else _fingerprint(file, cursor.offset)
+    problems = out.problems(path)
+    if unfinished:
+        problems.append(Problem(path, f"line {out.line + 1}: half-written, so not read yet", minor=True))
+    return Reading(out.events, _encode(cursor), out.fresh, more, problems)
+
+
+def _rewritten(file: IO[bytes], stat: os.stat_result, cursor: Cursor) -> bool:
+    """An append always grows a file, and leaves its start and what was last read alone."""
+    if stat.st_size == cursor.size and stat.st_mtime_ns != cursor.modified:
+        return True
+    return stat.st_size < cursor.offset or _fingerprint(file, cursor.offset) != cursor.fingerprint
+
+
+def _fingerprint(file: IO[bytes], offset: int) -> int:
+    size = min(offset, _FINGERPRINT_SIZE)
+    return xxh3_64_intdigest(os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size))
+
+
+def _read_lines(
+    file: IO[bytes], parser: Parser, cursor: Cursor, out: Output, stop: int | None
+) -> tuple[bool, bool]:
+    """Returns whether a half-written line remains, and whether it stopped early."""
+    readline, decode, feed = file.readline, parser.decoder.decode, parser.feed
+    offset = cursor.offset
+    out.line -= cursor.mid_line and bool(file.read(1))
+    file.seek(offset)
+    while line := readline(LINE_LIMIT):
+        at, length, ended = offset, len(line), line[-1] == 10
+        if not ended and length == LINE_LIMIT:
+            length, ended = _skip_line(file, length)
+        if not ended and not (length == len(line) and _is_whole(line, parser)):
+            cursor.offset = offset
+            return True, False
+        offset += length
+        out.line += 1
+        cursor.mid_line = not ended
+        if length > len(line):
+            out.fault(f"longer than the limit of {LINE_LIMIT >> 20} MiB, skipped")
+            continue
+        try:
+            records = [decode(line)]
+        except BROKEN:
+            records = decode_line(line, type(parser), out)
+        for record in records:
+            try:
+                feed(record, at, out)
+            except Exception as error:  # one odd record must not cost the rest of the file
+                out.fault(f"not understood ({type(error).__name__}), skipped")
+        if stop is not None and offset >= stop:
+            break
+    cursor.offset = offset
+    return False, bool(line)
+
+
+def _is_whole(line: bytes, parser: Parser) -> bool:
+    """A file may lack its last newline."""
+    try:
+        return line.rstrip().endswith(b"}") and parser.decoder.decode(line) is not None
+    except BROKEN:
+        return False
+
+
+def _skip_line(file: IO[bytes], length: int) -> tuple[int, bool]:
+    while rest := file.readline(1 << 20):
+        length += len(rest)
+        if rest.endswith(b"\n"):
+            return length, True
+    return length, False
+
+
+def decode_line(line: bytes, kind: type[Parser], out: Output) -> list[Any]:
+    try:
+        return [kind.decoder.decode(line)]
+    except BROKEN:
+        if not line.strip():
+            return []
+    mended, fault = mend(line)
+    records = []
+    for record in mended:
+        try:
+            records.append(kind.decoder.decode(record))
+        except BROKEN:
+            fault = "a record of an unexpected shape, skipped"
+    out.fault(fault, minor=fault.endswith("mended"))
+    return records
+
+
+def read_bodies(path: str, kind: type[Parser], events: list[Event]) -> list[str]:
+    """In order of position, since a compressed file can only be read forwards."""
+    found = [""] * len(events)
+    with open_content(path) as (file, _):
+        last, records = -1, []
+        for at, number in sorted((getattr(event, "at", -1), n) for n, event in enumerate(events)):
+            if at > last:
+                file.seek(at)
+                last, records = at, decode_line(file.readline(LINE_LIMIT), kind, Output({}))
+            found[number] = kind.body(records, events[number]) if records else ""
+    return found
