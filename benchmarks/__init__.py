@@ -1,0 +1,1 @@
+"""Timings of deck through each of its interfaces. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""One module a command, found by its name and imported on use."""

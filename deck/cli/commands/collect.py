@@ -1,0 +1,36 @@
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from deck.collector.service import Service
+from deck.collector.setup import local_collector
+from deck.collector.wire import GREETING, Report, frame, read_orders
+from deck.config.file import Config
+
+
+@click.command("collect", hidden=True)
+def command() -> None:
+    """Run this host's collector on stdin and stdout. deck starts it, here or over SSH.
+
+    \b
+    Example:
+      ssh NAME deck collect
+    """
+    if sys.stdout.isatty():
+        raise click.UsageError("this speaks deck's wire format, which is not for a terminal")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its listener does
+    config = Config.load()
+    # A stray print in a source must not reach the wire.
+    with open(os.dup(1), "wb", buffering=1 << 16) as wire, open(0, "rb", buffering=0) as orders:
+        os.dup2(2, 1)
+
+        def send(report: Report) -> None:
+            wire.write(frame(report))
+
+        with suppress(BrokenPipeError):
+            wire.write(GREETING)
+            Service(local_collector(config, send), wire.flush).run(read_orders(orders))
+        os._exit(0)  # its threads are blocked in reads, and it has nothing to save

@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+
+import click
+
+from deck.cli.loading import load
+from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
+from deck.cli.scope import Scope, json_option, scope_options
+from deck.model import units
+from deck.model.contract import agent_json, doing
+from deck.model.frame import Frame
+from deck.model.outline import place_of, whole_outline
+from deck.model.status import GLYPHS, Status
+
+_COLOURS = {Status.BLOCKED: "yellow", Status.RUNNING: "green", Status.FAILED: "red", Status.DEAD: "red"}
+
+
+@click.command("ls")
+@scope_options
+@json_option
+def command(scope: Scope, as_json: bool) -> None:
+    """Print the tree of agents.
+
+    A TARGET is an agent's id, a unique prefix of its native id, or a file or folder. A `~` after a
+    status marks it as inferred.
+
+    \b
+    Examples:
+      deck ls
+      deck ls --since 7d --json
+    """
+    loaded = load(scope)
+    frame, problems = loaded.frame, loaded.fleet.problems()
+    if as_json:
+        print_json(agents=[agent_json(agent) for agent in frame.agents()], problems=problems_json(problems))
+    elif frame.roots:
+        header = ("", "AGENT", "ID", "MODEL", "NOW", "TOKENS", "COST", "LAST")
+        print_table(header, _rows(frame), right=(5, 6, 7), shrink=(1, 4))
+    else:
+        click.echo("No agents in this range. Try `deck ls --all`, or `deck doctor`.", err=True)
+    warn_of(problems)
+
+
+def _rows(frame: Frame) -> Iterator[list[Cell]]:
+    for row in whole_outline(sorted(frame.roots, key=lambda root: (root.started, root.id))):
+        agent, totals = row.agent, row.agent.subtree
+        yield [
+            (GLYPHS[agent.status] + ("" if agent.certain else "~"), _COLOURS.get(agent.status, "")),
+            f"{row.guide} {agent.label}" if row.guide else f"{agent.label}  {place_of(agent)}",
+            agent.native_id[:8],
+            units.badge(agent.state.model),
+            doing(agent),
+            units.count(totals.tokens),
+            units.dollars(totals.cost, totals.unpriced_tokens),
+            units.age(frame.clock - totals.updated) if totals.updated else "",
+        ]

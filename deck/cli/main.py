@@ -1,0 +1,62 @@
+"""The `deck` command. Each subcommand is the `command` of the module with its name."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from deck import __version__
+from deck.cli import commands
+
+
+class Commands(click.Group):
+    """Imports only the command that is run. With none named, that is `watch`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(name[:-3] for name in os.listdir(commands.__path__[0]) if name[0] != "_")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return (
+            click.version_option(__version__, prog_name="deck")(command)
+            if _lacks_version(command)
+            else command
+        )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        bare = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"))
+        return super().parse_args(
+            ctx, ["watch", *args] if bare and (args or not ctx.resilient_parsing) else args
+        )
+
+
+def _lacks_version(command: click.Command) -> bool:
+    return all(parameter.name != "version" for parameter in command.params)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="deck")
+def deck() -> None:
+    """A command center for coding agents. With no command, `deck` is `deck watch`: the live screen.
+
+    \b
+    Examples:
+      deck              who needs you, and what everyone is doing
+      deck demo         the same screen on a mock fleet
+      deck ls --json    the tree, for a script
+    """
+
+
+def main() -> None:
+    try:
+        deck(prog_name="deck")
+    except Exception as error:
+        from deck.model.problems import UserError
+        from deck.model.text import clean_block
+
+        if not isinstance(error, UserError):
+            raise
+        sys.exit(f"deck: {clean_block(str(error))}")

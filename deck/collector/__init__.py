@@ -1,0 +1,1 @@
+"""Turns one host's files and processes into events."""

@@ -1,0 +1,268 @@
+"""Decides which origins are in scope, and reports their events. It never waits: its caller paces it."""
+
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+from deck import __version__
+from deck.collector.index import Index, Key
+from deck.collector.indexing import Listed
+from deck.collector.pieces import keys_in, read_piece
+from deck.collector.wire import (
+    BODIES_PER_FETCH,
+    BODY_LIMIT,
+    Answer,
+    Batch,
+    Fetch,
+    Hello,
+    Report,
+    Root,
+    Scan,
+    Watch,
+)
+from deck.config.paths import machine_name
+from deck.model.observations import LIVING, Observation
+from deck.model.problems import Problem
+from deck.sources.processes import ProcessTable
+from deck.sources.source import Listing, Source, SourceError
+
+OWN = "deck"  # the engine under which the collector reports its own problems
+
+
+@dataclass(slots=True)
+class Followed:
+    """An origin in scope."""
+
+    listing: Listing
+    stamp: str | None = None  # as of the last reading
+    cursor: bytes | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Collector:
+    def __init__(
+        self, sources: Sequence[Source], index: Index, processes: ProcessTable, send: Callable[[Report], None]
+    ) -> None:
+        self.sources = {source.engine: source for source in sources}
+        self.index, self.processes, self.send = index, processes, send
+        self.scope = Watch(inf)
+        self.followed: dict[Key, Followed] = {}
+        self.living_paths: set[tuple[str, str]] = set()  # with their engines
+        self._readers: OrderedDict[Key, Iterator[None]] = OrderedDict()
+        self._observations: list[Observation] | None = None
+        self._troubles: dict[str, list[Problem]] = {}
+        self._names: set[str] = set()
+        self._keys: set[int] = set()
+        self._new_names: set[str] = set()
+        self._new_keys: set[int] = set()
+
+    @property
+    def unread(self) -> int:
+        return len(self._readers)
+
+    def greet(self) -> None:
+        roots = [
+            Root(s.engine, root, os.path.exists(root)) for s in self.sources.values() for root in s.roots
+        ]
+        self.send(Hello(__version__, machine_name(), time.time(), roots))
+
+    def trouble(self, about: str, problems: list[Problem]) -> None:
+        """Replace the problems that belong to no origin."""
+        if self._troubles.get(about, []) != problems:
+            self._troubles[about] = problems
+            self.send(Batch(OWN, about, b"", problems=problems))
+
+    # Finding origins
+
+    def scan(self) -> Iterator[Listed]:
+        """List every origin, and follow those in scope."""
+        unlisted = set(self.followed)
+        for engine, source in self.sources.items():
+            problems: list[Problem] = []
+            try:
+                for listing in source.scan(problems):
+                    unlisted.discard((engine, listing.origin))
+                    self.consider(engine, listing)
+                    yield engine, listing
+            except Exception as error:
+                problems.append(_failure(source, error))
+            self.trouble(f"{engine} scan", problems)
+        for key in unlisted & self.followed.keys():
+            self._reread(key)
+
+    def consider(self, engine: str, listing: Listing, *, wanted: bool = False, urgent: bool = False) -> bool:
+        """Follow the origin if it is in scope. True if it has something new."""
+        key = engine, listing.origin
+        followed = self.followed.get(key)
+        if followed is None and (wanted or listing.modified >= self.scope.since):
+            followed = self.followed[key] = Followed(listing)
+        elif followed is None or followed.listing.stamp == listing.stamp:
+            return False
+        followed.listing = listing
+        self._readers.setdefault(key, self._read(key, followed))
+        if urgent:
+            self._readers.move_to_end(key, last=False)
+        return True
+
+    def touch(self, engine: str, path: str, *, wanted: bool = False) -> list[Listing]:
+        """Look again at a file or folder. Returns the origins that have something new."""
+        source = self.sources[engine]
+        try:
+            listings = list(source.touched(path))
+        except Exception as error:
+            self.trouble(f"{engine} scan", [_failure(source, error)])
+            return []
+        if not listings and not os.path.exists(path):
+            gone = os.path.realpath(path) + os.sep
+            for key in self.followed:
+                if key[0] == engine and (source.path_of(key[1]) + os.sep).startswith(gone):
+                    self._reread(key)
+        return [one for one in listings if self.consider(engine, one, wanted=wanted, urgent=True)]
+
+    def follow_path(self, path: str) -> None:
+        """Follow a transcript or a folder of them, from anywhere, with the folder that bears its name."""
+        for engine, source in self.sources.items():
+            for place in {path, path.removesuffix(".jsonl")}:
+                for listing in source.touched(place):
+                    if _recognises(source, source.path_of(listing.origin)):
+                        self.consider(engine, listing, wanted=True)
+
+    def find_relatives(self, *, again: bool = False) -> None:
+        """Follow older origins that share an agent or a response with one in scope, or name a target."""
+        names, keys = (self._names, self._keys) if again else (self._new_names, self._new_keys)
+        self._new_names, self._new_keys = set(), set()
+        if self.scope.since == -inf:
+            return
+        for target in self.scope.targets if again else ():
+            names = names | self.index.named_like(target)
+        found = self.index.mentioning(names) | (self.index.holding(keys) if keys else set())
+        for engine, origin in sorted(found - self.followed.keys()):
+            if engine in self.sources:
+                self.consider(engine, Listing(origin, 0, ""), wanted=True)
+
+    # Reading them
+
+    def read_some(self) -> bool:
+        """Read one piece of the most urgent origin. False if there is nothing to read."""
+        if not self._readers and (self._new_names or self._new_keys):
+            self.find_relatives()
+        if not self._readers:
+            return False
+        key, reader = next(iter(self._readers.items()))
+        if next(reader, StopIteration) is StopIteration:
+            del self._readers[key]
+        else:
+            self._readers.move_to_end(key)
+        return True
+
+    def read_all(self) -> None:
+        while self.read_some():
+            pass
+
+    def _reread(self, key: Key) -> None:
+        self.followed[key].stamp = None
+        self.followed[key].listing = self.followed[key].listing._replace(stamp="")
+        self._readers.setdefault(key, self._read(key, self.followed[key]))
+
+    def _read(self, key: Key, followed: Followed) -> Iterator[None]:
+        if followed.cursor is None and (entry := self.index.entry(key)):
+            self._learn(entry.names, entry.keys)
+            followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
+            yield from self._report(key, followed, entry.blobs, True, entry.problems)
+        while followed.stamp != (stamp := followed.listing.stamp):
+            try:
+                piece = read_piece(self.sources[key[0]], key[1], followed.cursor)
+            except FileNotFoundError:
+                del self.followed[key]
+                self.send(Batch(*key, b"", fresh=True, problems=[]))
+                self.index.forget([key])
+                return
+            except SourceError as error:
+                followed.stamp, followed.listing = (
+                    "",
+                    followed.listing._replace(stamp=""),
+                )  # so it is tried again
+                yield from self._report(key, followed, [], False, [Problem(key[1], str(error))])
+                return
+            # Copies of other origins' responses come at the start of a file.
+            self._learn(piece.names, piece.keys if piece.fresh or piece.more or not followed.stamp else b"")
+            followed.stamp, followed.cursor = None if piece.more else stamp, piece.cursor
+            yield from self._report(key, followed, piece.blobs, piece.fresh, piece.problems)
+            if piece.more:
+                yield
+
+    def _report(
+        self, key: Key, followed: Followed, blobs: list[bytes], fresh: bool, problems: list[Problem]
+    ) -> Iterator[None]:
+        changed, followed.problems = problems if problems != followed.problems else None, problems
+        if blobs or fresh or changed is not None:
+            self.send(Batch(*key, blobs[0] if blobs else b"", fresh, changed))
+        for blob in blobs[1:]:
+            yield
+            self.send(Batch(*key, blob))
+
+    def _learn(self, names: Iterable[str], keys: bytes) -> None:
+        if self.scope.since > -inf:
+            self._new_names.update(set(names) - self._names)
+            self._new_keys.update(set(keys_in(keys)) - self._keys)
+            self._names.update(names)
+            self._keys.update(keys_in(keys))
+
+    # The process table, and bodies
+
+    def observe(self) -> Scan | None:
+        """The scan, if it differs from the last. Send it after reading: last words precede an exit."""
+        t, found, paths = time.time(), list[Observation](), set[tuple[str, str]]()
+        for engine, source in self.sources.items():
+            try:
+                observed, problems = source.observe(self.processes), []
+            except Exception as error:
+                observed = [seen for seen in self._observations or () if seen.agent.startswith(f"{engine}:")]
+                problems = [_failure(source, error)]
+            self.trouble(f"{engine} processes", problems)
+            found += observed
+            paths.update((engine, path) for seen in observed for path in seen.paths)
+        if found == self._observations:
+            return None
+        for engine, path in paths ^ self.living_paths:
+            self.touch(engine, path, wanted=True)
+        self._observations, self.living_paths = found, paths
+        self._learn([seen.agent for seen in found if seen.presence in LIVING], b"")
+        return Scan(t, found)
+
+    def fetch(self, order: Fetch) -> None:
+        if (order.engine, order.origin) not in self.followed:
+            self.send(Answer(order.request, [], "its transcript is gone"))
+            return
+        events = order.events if order.needle else order.events[:BODIES_PER_FETCH]
+        try:
+            bodies = self.sources[order.engine].bodies(order.origin, events)
+        except Exception as error:
+            self.send(Answer(order.request, [], f"its transcript cannot be read: {error}"))
+            return
+        needle = order.needle.casefold()
+        self.send(
+            Answer(order.request, ["1" * (needle in b.casefold()) if needle else _cut(b) for b in bodies])
+        )
+
+
+def _cut(body: str) -> str:
+    rest = len(body) - BODY_LIMIT
+    return f"{body[:BODY_LIMIT]}\n… and {rest:,} more characters" if rest > 0 else body
+
+
+def _failure(source: Source, error: Exception) -> Problem:
+    message = (
+        str(error) if isinstance(error, SourceError) else f"the {source.engine} source failed: {error!r}"
+    )
+    return Problem(source.roots[0] if source.roots else source.engine, message)
+
+
+def _recognises(source: Source, path: str) -> bool:
+    try:
+        return source.recognises(path)
+    except (OSError, SourceError):
+        return False

@@ -1,0 +1,50 @@
+"""A reading, packed for the index and the wire, with what is needed to find its relatives."""
+
+from array import array
+from typing import NamedTuple
+
+from deck.collector.wire import EVENTS_PER_BATCH
+from deck.model import events as e
+from deck.model.problems import Problem
+from deck.sources.source import Source, SourceError
+
+_MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
+
+
+class Piece(NamedTuple):
+    blobs: list[bytes]
+    names: set[str]  # agents and aliases that it mentions
+    keys: bytes  # of the responses and messages in it, which other origins may hold too
+    cursor: bytes
+    fresh: bool
+    more: bool
+    problems: list[Problem]
+
+
+def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
+    """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
+    try:
+        reading = source.read(origin, cursor)
+        events = reading.events
+        blobs = [e.pack(events[at : at + EVENTS_PER_BATCH]) for at in range(0, len(events), EVENTS_PER_BATCH)]
+    except (FileNotFoundError, SourceError):
+        raise
+    except OSError as error:
+        raise SourceError(f"cannot be read: {error.strerror or error}") from None
+    except Exception as error:
+        raise SourceError(f"the {source.engine} source failed on it ({type(error).__name__})") from error
+    names, keys = {event.agent for event in events}, array("I")
+    for event in events:
+        if type(event) is e.Response:
+            keys.append(event.key & _MASK)
+        elif type(event) is e.Link:
+            names.add(event.parent)
+        elif type(event) is e.Alias:
+            names.add(event.name)
+        elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:
+            keys.append(event.key & _MASK)
+    return Piece(blobs, names, keys.tobytes(), reading.cursor, reading.fresh, reading.more, reading.problems)
+
+
+def keys_in(packed: bytes) -> "array[int]":
+    return array("I", packed)

@@ -1,0 +1,191 @@
+"""`deck collect`: runs a collector for one listener, live work first and history in between."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from math import inf
+from queue import Empty, SimpleQueue
+
+from deck.collector import indexing
+from deck.collector.collector import Collector
+from deck.collector.watcher import Changed, Watcher, Watching
+from deck.collector.wire import Fetch, Order, Ping, Pong, Progress, Scan, Watch, WireError
+from deck.model.problems import Problem
+
+SLICE = 0.015  # seconds of other work between looks at the inbox
+HEAD_START = 0.15  # that the first rows get, before setting up the watch takes the interpreter
+TICK = 1.0
+OBSERVE_AT_MOST_EVERY = 0.1
+HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
+SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
+BLIND_SHARE, BLIND_TICK, BLIND_FOR = 0.05, 0.25, 600.0  # the same while the watch is known to miss changes
+
+Letter = Order | Changed | Watching | None  # None asks for a look at the processes
+
+
+class Service:
+    def __init__(self, collector: Collector, flush: Callable[[], None]) -> None:
+        self._collector, self._flush = collector, flush
+        self._inbox: SimpleQueue[Letter | EOFError] = SimpleQueue()
+        self._watcher: Watcher | None = None
+        self._watching_since = inf
+        self._blind_until = 0.0
+        self._sweep: Iterator[None] | None = None
+        self._swept, self._sweep_cost, self._sweep_again = -inf, 0.0, False
+        self._next_tick = self._next_observation = inf
+        self._observed, self._ticks = -inf, 0
+        self._scan: Scan | None = None
+        self._progress, self._progress_sent = Progress(0, 0, False), 0.0
+        for source in collector.sources.values():
+            source.wake = lambda: self._inbox.put(None)
+
+    def run(self, orders: Iterable[Order]) -> None:
+        """Returns when the orders end, which is when the listener has gone."""
+        threading.Thread(target=self._listen, args=[orders], daemon=True).start()
+        self._collector.greet()
+        busy = False
+        try:
+            while True:
+                self._flush()
+                wait = 0 if busy else min(self._next_tick, self._next_observation) - time.monotonic()
+                with suppress(Empty):
+                    self._handle(self._inbox.get(timeout=None if wait == inf else max(wait, 0)))
+                    while True:
+                        self._handle(self._inbox.get_nowait())
+                self._keep_time()
+                busy = self._work()
+        except EOFError:
+            return
+        finally:
+            if self._watcher:
+                self._watcher.stop()
+
+    def _listen(self, orders: Iterable[Order]) -> None:
+        with suppress(WireError, OSError):
+            for order in orders:
+                self._inbox.put(order)
+        self._inbox.put(EOFError())
+
+    def _handle(self, letter: Letter | EOFError) -> None:
+        collector = self._collector
+        if isinstance(letter, EOFError):
+            raise letter
+        if isinstance(letter, Watch):
+            collector.scope, self._progress = letter, Progress(0, 0, False)
+            self._sweep, self._next_observation = self._sweeping(), 0
+            self._next_tick = min(self._next_tick, time.monotonic() + HEAD_START)
+            collector.send(self._progress)
+        elif isinstance(letter, Fetch):
+            collector.fetch(letter)
+        elif isinstance(letter, Ping):
+            collector.send(Pong(letter.request, time.time()))
+        elif isinstance(letter, Watching):
+            self._watch_changed(letter.error)
+        else:
+            for engine, source in collector.sources.items() if letter else ():
+                folders = tuple(folder + os.sep for folder in source.watched())
+                for path in letter.paths if letter else ():
+                    if (path + os.sep).startswith(folders):
+                        collector.touch(engine, path)
+            self._next_observation = min(self._next_observation, self._observed + OBSERVE_AT_MOST_EVERY)
+
+    def _watch_changed(self, error: str) -> None:
+        self._sweep_again = True  # for whatever happened while the watch was being set up
+        self._watching_since, self._blind_until = (inf, inf) if error else (time.time(), 0.0)
+        advice = " Raise fs.inotify.max_user_watches and max_user_instances." if "limit" in error else ""
+        message = f"cannot be watched ({error}), so deck checks for changes on a timer.{advice}"
+        folders = self._watcher.folders if self._watcher and error else []
+        self._collector.trouble("watch", [Problem(folder, message) for folder in folders[:1]])
+
+    def _keep_time(self) -> None:
+        now = time.monotonic()
+        if now >= self._next_tick:
+            blind = now < self._blind_until
+            self._next_tick, self._ticks = now + (BLIND_TICK if blind else TICK), self._ticks + 1
+            self._next_observation = now
+            self._watch_what_exists()
+            if blind or self._ticks % 2:
+                self._check_hot_origins()
+            share, least = (BLIND_SHARE, TICK) if blind else (SWEEP_SHARE, SWEEP_AT_MOST_EVERY)
+            self._sweep_again |= not self._sweep and now > self._swept + max(self._sweep_cost / share, least)
+        if now >= self._next_observation:
+            self._observed, self._next_observation = now, inf
+            self._scan = self._collector.observe() or self._scan
+        if self._sweep_again and not self._sweep:
+            self._sweep, self._sweep_again = self._sweeping(), False
+
+    def _watch_what_exists(self) -> None:
+        sources = self._collector.sources.values()
+        folders = sorted(
+            {folder for source in sources for folder in source.watched() if os.path.isdir(folder)}
+        )
+        if self._watcher is None or self._watcher.folders != folders:
+            if self._watcher:
+                self._watcher.stop()
+                self._sweep_again = True
+            self._watcher, self._watching_since = Watcher(folders, self._inbox.put), inf
+
+    def _check_hot_origins(self) -> None:
+        collector, recent = self._collector, time.time() - HOT
+        hot = [key for key, followed in collector.followed.items() if followed.listing.modified > recent]
+        for engine, path in {(engine, collector.sources[engine].path_of(origin)) for engine, origin in hot}:
+            for listing in collector.touch(engine, path):
+                self._found_by_looking(listing.modified)
+
+    def _found_by_looking(self, modified: float) -> None:
+        """The watch can fail silently: at the inotify limit, or on a network file system."""
+        if self._watching_since < modified < time.time() - 0.5:
+            self._blind_until = max(self._blind_until, time.monotonic() + BLIND_FOR)
+
+    def _work(self) -> bool:
+        """Returns whether there is more to do."""
+        collector, deadline, busy = self._collector, time.monotonic() + SLICE, True
+        while busy and time.monotonic() < deadline:
+            busy = collector.read_some()
+            if not busy and self._sweep:
+                busy = True
+                if next(self._sweep, StopIteration) is StopIteration:
+                    self._sweep = None
+        if self._scan:
+            collector.send(self._scan)
+            self._scan = None
+        return busy
+
+    def _sweeping(self) -> Iterator[None]:
+        """Lists every origin, then indexes history, then looks there for relatives of what is shown."""
+        collector, listed, cost = self._collector, list[indexing.Listed](), 0.0
+        for target in collector.scope.targets:
+            if os.path.isabs(target):
+                collector.follow_path(target)
+        start = time.thread_time()
+        for engine, listing in collector.scan():
+            listed.append((engine, listing))
+            if collector.unread:
+                self._found_by_looking(listing.modified if self._progress.complete else 0)
+            if collector.unread or len(listed) % 256 == 0:
+                cost += time.thread_time() - start
+                self._report(len(listed), 0)
+                yield
+                start = time.thread_time()
+        stale = indexing.stale_among(listed, collector.index)
+        self._sweep_cost = cost + time.thread_time() - start
+        for engine, listing in listed if not collector.index.usable and collector.scope.targets else ():
+            collector.consider(engine, listing, wanted=True)
+        del listed
+        for done in indexing.update(collector.index, collector.sources, stale):
+            self._report(done, len(stale))
+            yield
+        if not self._progress.complete:
+            collector.find_relatives(again=True)
+            yield
+            collector.send(progress := Progress(len(stale), len(stale), complete=True))
+            self._progress = progress
+        collector.trouble("index", [collector.index.problem] if collector.index.problem else [])
+        self._swept = time.monotonic()
+
+    def _report(self, done: int, total: int) -> None:
+        if not self._progress.complete and time.monotonic() > self._progress_sent + 0.2:
+            self._progress, self._progress_sent = Progress(done, total, False), time.monotonic()
+            self._collector.send(self._progress)

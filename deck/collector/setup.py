@@ -1,0 +1,39 @@
+"""Makes this machine's collector, to run as a service or once."""
+
+import os
+from collections.abc import Callable
+
+from deck.collector import indexing
+from deck.collector.collector import Collector
+from deck.collector.index import Index, index_path
+from deck.collector.wire import Report, Watch
+from deck.config.file import Config
+from deck.sources.processes import SystemProcesses
+from deck.sources.registry import load_sources
+
+
+def local_collector(config: Config, send: Callable[[Report], None]) -> Collector:
+    sources, problems = load_sources(config)
+    collector = Collector(sources, Index(index_path(sources)), SystemProcesses(), send)
+    collector.trouble("sources", problems)
+    return collector
+
+
+def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, int], None]) -> None:
+    """Report everything in scope as it stands now."""
+    collector.scope, index = scope, collector.index
+    for target in filter(os.path.isabs, scope.targets):
+        collector.follow_path(target)
+    listed = list(collector.scan())
+    stale = indexing.stale_among(listed, index)
+    for done in indexing.update_on_all_cores(index, collector.sources, stale):
+        progress(done, len(stale))
+    for engine, listing in () if index.usable else listed:
+        collector.consider(engine, listing, wanted=True)  # without the index, any may be a relative
+    scan = collector.observe()
+    collector.find_relatives(again=True)
+    collector.read_all()
+    if scan:
+        collector.send(scan)
+    collector.trouble("index", [index.problem] if index.problem else [])
+    index.close()

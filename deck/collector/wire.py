@@ -1,0 +1,148 @@
+"""What a collector and its listener say to each other, over a pipe or SSH.
+
+The collector first writes GREETING, so that anything a login shell printed before it can be skipped.
+Then each side writes frames: four bytes of length, and a message in MessagePack.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import IO, Generic, TypeVar
+
+import msgspec
+
+from deck.model.events import Event
+from deck.model.observations import Observation
+from deck.model.problems import Problem
+
+PROTOCOL = 1
+GREETING_START = b"\0deck-wire "
+GREETING = GREETING_START + b"%d\n" % PROTOCOL
+FRAME_LIMIT = 32 << 20
+EVENTS_PER_BATCH = 500  # so that no one batch holds up the screen
+BODY_LIMIT = 100_000  # characters
+BODIES_PER_FETCH = 64
+
+_LENGTH = struct.Struct(">I")
+_encode = msgspec.msgpack.Encoder().encode
+
+M = TypeVar("M")
+
+
+class WireError(Exception):
+    pass
+
+
+class Message(msgspec.Struct, tag=True, array_like=True):
+    pass
+
+
+class Root(msgspec.Struct, array_like=True):
+    engine: str
+    path: str
+    exists: bool
+
+
+class Hello(Message):
+    version: str
+    machine: str
+    time: float
+    roots: list[Root]
+
+
+class Batch(Message):
+    """Some events of one origin."""
+
+    engine: str
+    origin: str
+    events: bytes  # packed, so that they pass from the index to the wire unopened
+    fresh: bool = False  # retract all earlier ones
+    problems: list[Problem] | None = None  # replaces the origin's
+
+
+class Scan(Message):
+    """All that the process table shows. Sent when that changes."""
+
+    t: float
+    observations: list[Observation]
+
+
+class Progress(Message):
+    done: int
+    total: int
+    complete: bool  # everything in the scope of the last Watch has been sent
+
+
+class Answer(Message):
+    request: int
+    bodies: list[str]
+    error: str = ""
+
+
+class Pong(Message):
+    request: int
+    time: float
+
+
+class Watch(Message):
+    """Send, and then follow, what is alive, what changed since `since`, the targets, and their relatives."""
+
+    since: float
+    targets: tuple[str, ...] = ()  # ids, prefixes of native ids, or paths
+
+
+class Fetch(Message):
+    """Ask for the bodies behind events. With a needle, only for "1" where a body holds it."""
+
+    request: int
+    engine: str
+    origin: str
+    events: list[Event]
+    needle: str = ""
+
+
+class Ping(Message):
+    request: int
+
+
+Report = Hello | Batch | Scan | Progress | Answer | Pong
+Order = Watch | Fetch | Ping
+
+
+def frame(message: Message) -> bytes:
+    payload = _encode(message)
+    return _LENGTH.pack(len(payload)) + payload
+
+
+class Frames(Generic[M]):
+    """Takes bytes in any pieces, and gives whole messages."""
+
+    def __init__(self, decoder: "msgspec.msgpack.Decoder[M]") -> None:
+        self._decoder, self._buffer = decoder, bytearray()
+
+    def feed(self, data: bytes) -> Iterator[M]:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
+            if end > FRAME_LIMIT:
+                raise WireError(f"a frame is over the limit of {FRAME_LIMIT >> 20} MiB")
+            if len(buffer) < end:
+                return
+            payload = buffer[_LENGTH.size : end]
+            del buffer[:end]
+            try:
+                message = self._decoder.decode(payload)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                raise WireError(f"a frame is not a message: {error}") from None
+            yield message
+
+
+def reports() -> Frames[Report]:
+    return Frames(msgspec.msgpack.Decoder(Report))
+
+
+def read_orders(stream: IO[bytes]) -> Iterator[Order]:
+    """`stream` is unbuffered, so a read gives whatever has arrived."""
+    frames: Frames[Order] = Frames(msgspec.msgpack.Decoder(Order))
+    while data := stream.read(1 << 16):
+        yield from frames.feed(data)

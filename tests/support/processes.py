@@ -1,0 +1,53 @@
+from dataclasses import dataclass, field
+
+from deck.model.observations import Terminal
+
+DOMAIN = "linux:feedface:pid:[1]"
+
+
+@dataclass
+class Process:
+    arguments: list[str] = field(default_factory=list)
+    started: float = 1.0
+    ticks: str = "100"
+    parent: int = 1
+    cwd: str = ""
+    open_files: list[str] = field(default_factory=list)
+    locks: list[tuple[int, int]] = field(default_factory=list)
+    tty: str = ""
+    tmux_socket: str = ""
+    tmux_pane: str = ""
+
+
+class Processes(dict):
+    """A process table: pids to `Process`. With `has_proc` off it is as on macOS."""
+
+    has_proc = True
+
+    def domain(self):
+        return ("feedface", "pid:[1]") if self.has_proc else None
+
+    def start_ticks(self, pid):
+        return self[pid].ticks if pid in self and self.has_proc else None
+
+    def terminal(self, pid):
+        one = self.get(pid)
+        return one and Terminal(pid, one.started, one.tty, one.tmux_socket, one.tmux_pane)
+
+    def named(self, *names):
+        return [pid for pid in self if any(a.rpartition("/")[2] in names for a in self[pid].arguments[:2])]
+
+    def parent(self, pid):
+        return self[pid].parent if pid in self else 0
+
+    def arguments(self, pid):
+        return self[pid].arguments if pid in self else []
+
+    def cwd(self, pid):
+        return self[pid].cwd if pid in self else ""
+
+    def open_files(self, pid):
+        return self[pid].open_files if pid in self else []
+
+    def lock_holders(self):
+        return {lock: pid for pid in self for lock in self[pid].locks} if self.has_proc else None
