@@ -1,0 +1,180 @@
+"""Reads another program's SQLite store while that program writes it, and leaves it as it was."""
+
+import os
+import sqlite3
+import stat
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+from weakref import WeakSet
+
+from deck.sources.source import SourceError
+
+T = TypeVar("T")
+
+PATIENCE = 0.25  # seconds to wait for a writer's lock
+SETTLING = 1.0  # a commit can become visible this long after the last write to its file
+LONG_AGO = 60.0
+BURST = 32  # readings without a `close`, after which the connection is kept between them
+ATTEMPTS = 3
+
+_HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION)
+_CATALOGUES = ("sqlite_master", "sqlite_schema")
+_ADVICE = {
+    "SQLITE_BUSY": "is locked by another program. deck will try again",
+    "SQLITE_NOTADB": "is not a SQLite database",
+    "SQLITE_CORRUPT": "is damaged. Restore it from a backup, or try the `.recover` command of sqlite3",
+    "SQLITE_CANTOPEN": "cannot be opened. Check that you may read it, and its -wal and -shm files",
+}
+
+
+class _File(NamedTuple):
+    inode: int
+    size: int
+    modified_ns: int
+
+
+class _Files(NamedTuple):
+    main: _File
+    log: _File | None  # the write-ahead log or rollback journal, if it holds anything
+    shared: bool  # the -shm file exists
+
+
+class Database:
+    """Only `tables` can be read: SQLite itself refuses any other, and every write."""
+
+    def __init__(self, path: str, tables: Collection[str]) -> None:
+        self.path = os.path.realpath(path)  # SQLite keeps its side files beside the real one
+        self._tables = frozenset([*tables, *_CATALOGUES])
+        self._connection: sqlite3.Connection | None = None
+        self._opened_as: tuple[object, ...] = ()
+        self._readings, self._patience = 0, PATIENCE
+        self._seen: _Files | None = None
+        self._version, self._settles = 0, 0.0
+        _DATABASES.add(self)
+
+    @property
+    def modified(self) -> float:
+        """When the store was last written, as of the last `version`."""
+        files = (self._seen.main, self._seen.log) if self._seen else ()
+        return max((file.modified_ns for file in files if file), default=0) / 1e9
+
+    def version(self) -> int:
+        """Rises whenever the content may have changed. It only looks at the files' sizes and times."""
+        files, now = self._files(), time.monotonic()
+        if files != self._seen:
+            self._seen, self._version = files, self._version + 1
+            self._settles = 0.0 if self.modified < time.time() - LONG_AGO else now + SETTLING
+        elif self._settles:
+            self._version += 1
+            self._settles = self._settles if now < self._settles else 0.0
+        return self._version
+
+    def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` on one snapshot. It may be run again, and must fetch all that it returns.
+
+        Raises FileNotFoundError if the store is gone, and SourceError if it cannot be read now.
+        """
+        self._readings += 1
+        try:
+            for _ in range(ATTEMPTS):
+                files = self._files()
+                try:
+                    with self._connect(files) as connection:
+                        connection.execute("BEGIN")
+                        result = work(connection)
+                except sqlite3.Error as error:
+                    self._disconnect()
+                    if self._files() == files:
+                        raise self._explain(error) from None
+                    continue
+                # Without a log it was read with no lock, so a writer may have torn the reading.
+                if files.log or self._files().main == files.main:
+                    self._patience = PATIENCE
+                    return result
+            raise SourceError("changes too fast to be read. deck will try again")
+        finally:
+            if self._readings < BURST:
+                self._disconnect()
+
+    def close(self) -> None:
+        """Call it when idle: while a connection is open, the owner cannot tidy its log away on exit."""
+        self._readings = 0
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            with suppress(sqlite3.Error):
+                self._connection.close()
+        self._connection = None
+
+    def _files(self) -> _Files:
+        try:
+            main = _look_at(self.path)
+            logs = (_look_at(self.path + suffix) for suffix in ("-wal", "-journal"))
+            log = next((log for log in logs if log and log.size), None)
+        except OSError as error:
+            raise SourceError(f"cannot be read: {error.strerror}") from None
+        if main is None:
+            self._disconnect()
+            raise FileNotFoundError(self.path)
+        return _Files(main, log, os.path.exists(f"{self.path}-shm"))
+
+    def _connect(self, files: _Files) -> sqlite3.Connection:
+        # Plain `mode=ro` would create -wal and -shm files. Only a log without its -shm needs that.
+        if files.log:
+            options, identity = "&readonly_shm=1" * files.shared, (files.main.inode, files.log.inode)
+        else:
+            options, identity = "&immutable=1", (files.main.inode, hash(files.main))
+        if self._connection is None or self._opened_as != (options, identity):
+            self._disconnect()
+            address = f"file:{quote(os.fsencode(self.path))}?mode=ro{options}"
+            self._connection = sqlite3.connect(address, self._patience, isolation_level=None, uri=True)
+            self._connection.text_factory = lambda raw: raw.decode(errors="replace")
+            self._connection.set_authorizer(self._authorize)
+            self._opened_as = options, identity
+        return self._connection
+
+    def _authorize(self, action: int, subject: str | None, *_: str | None) -> int:
+        allowed = (
+            action in _HARMLESS
+            or (action == sqlite3.SQLITE_READ and subject in self._tables)
+            or (action == sqlite3.SQLITE_PRAGMA and subject == "table_info")
+        )
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+    def _explain(self, error: sqlite3.Error) -> SourceError:
+        name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        if name == "SQLITE_BUSY":
+            self._patience = 0  # or each of its origins would wait in turn
+        return SourceError(_ADVICE.get(name, f"cannot be read: {error}"))
+
+
+def tables_in(connection: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+
+def columns_of(connection: sqlite3.Connection, table: str) -> set[str]:
+    """`table` must be the source's own constant. Empty if there is no such table."""
+    return {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
+
+
+def _look_at(path: str) -> _File | None:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        raise SourceError("not a regular file")
+    return _File(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def _close_all() -> None:
+    for database in _DATABASES:
+        database.close()
+
+
+_DATABASES: WeakSet[Database] = WeakSet()
+os.register_at_fork(before=_close_all)  # a connection must not cross a fork
