@@ -1,0 +1,166 @@
+"""Reads one session on from a cursor: by its event log where that is whole, else by its rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.json import Decoder
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
+
+from deck.model import events as e
+from deck.model.problems import Problem
+from deck.sources.opencode import conversation
+from deck.sources.opencode import records as r
+from deck.sources.opencode.store import Rows
+from deck.sources.opencode.talk import Talk
+from deck.sources.parser import Fault, Output
+from deck.sources.records import decode
+from deck.sources.source import Reading
+
+CHANGES_PER_READING = 4000
+
+_SESSION, _MISSHAPEN = Decoder(r.SessionChange), "a record is damaged or of an unexpected shape, skipped"
+_CHANGES: dict[str, Decoder[Any]] = {
+    "session.created": _SESSION,
+    "session.updated": _SESSION,
+    "message.updated": Decoder(r.MessageChange),
+    "message.part.updated": Decoder(r.PartChange),
+    "message.removed": Decoder(r.Removal),
+    "message.part.removed": Decoder(r.Removal),
+}
+
+Change = r.SessionChange | r.MessageChange | r.PartChange | r.Removal
+
+
+class Cursor(Struct, array_like=True):
+    talk: Talk
+    logged: bool
+    position: int = 0  # how many changes of the log, or messages, `talk` has taken in
+    anchor: str = ""  # the id of the last of them
+    provisional: list[int] = field(default_factory=list)  # digests of the events read from beyond it
+    faults: dict[str, Fault] = field(default_factory=dict)
+
+
+_CURSOR = msgspec.msgpack.Decoder(Cursor)
+
+
+def read_on(rows: Rows, origin: str, saved: bytes | None) -> Reading:
+    agent, logged = r.opencode_id(rows.session().id), rows.logged()
+    advance = _by_log if logged else _by_rows
+    cursor = _CURSOR.decode(saved) if saved else None
+    read = advance(rows, cursor) if cursor and cursor.logged == logged else None
+    fresh = read is None
+    if cursor is None or read is None:
+        read = advance(rows, cursor := Cursor(Talk(agent), logged))
+    assert read is not None  # nothing can contradict an empty cursor
+    out, more = read
+    problems = [
+        Problem(origin, message + f" ({fault.count} times)" * (fault.count > 1), fault.minor)
+        for message, fault in out.faults.items()
+    ]
+    return Reading(out.events, e.pack(cursor), fresh, more, problems)
+
+
+def _feed(talk: Talk, change: Change | None, out: Output) -> None:
+    try:
+        if isinstance(change, r.PartChange):
+            conversation.part_changed(talk, change.part, change.time, out)
+        elif isinstance(change, r.MessageChange):
+            conversation.message_changed(talk, change.info, out)
+        elif isinstance(change, r.SessionChange):
+            conversation.session_changed(talk, change.info, out)
+        elif change:
+            conversation.removed(talk, change, out)
+        else:
+            out.fault(_MISSHAPEN)
+    except Exception as error:  # one odd record must not cost the rest of the session
+        out.fault(f"a record was not understood ({type(error).__name__}), skipped")
+
+
+def _by_log(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
+    """Also returns whether more remains. None if the log no longer holds what was read from it."""
+    out, taken = Output(cursor.faults), 0
+    changes = rows.changes(cursor.position - 1, CHANGES_PER_READING + bool(cursor.position))
+    if cursor.position and next(changes, (0, ""))[1] != cursor.anchor:
+        return None
+    for number, name, kind, content in changes:
+        taken += 1
+        if number > cursor.position:
+            out.fault("some of its events are missing from the store")
+        cursor.position, cursor.anchor = number + 1, name
+        if decoder := _CHANGES.get(kind.rpartition(".")[0]):
+            _feed(cursor.talk, decode(content, decoder), out)
+        else:
+            out.unknown(kind)
+    return out, taken == CHANGES_PER_READING
+
+
+def _by_rows(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
+    """Rows change in place, so the newest step is read again each time and only what is new is reported.
+
+    None if something reported earlier is no longer true.
+    """
+    session, names = rows.session(), rows.message_ids()
+    if cursor.position and names[cursor.position - 1 : cursor.position] != [cursor.anchor]:
+        return None
+    talk, out = cursor.talk, Output(cursor.faults)
+    conversation.begin(talk, session)
+    if names or session.parent:
+        out.events += conversation.introduce(session, talk.agent)
+        if title := conversation.title_of(session):
+            out.emit(e.Label(out.events[0].t, talk.agent, title))
+    opening = len(out.events)
+    start, messages = cursor.position, [rows.message(name) for name in names[cursor.position :]]
+    cuts = [n for n, message in enumerate(messages) if n and message and message.role == "assistant"]
+    settled = None  # how many events came before the first step that may yet change
+    for first, end in pairwise([0, *cuts, len(messages)]):
+        changes = _history(rows, messages[first:end])
+        if settled is None and (end == len(messages) or (rows.may_be_half_written and None in changes)):
+            settled, cursor.talk, cursor.faults = len(out.events), deepcopy(talk), deepcopy(out.faults)
+        elif settled is None:
+            cursor.position, cursor.anchor = start + end, names[start + end - 1]
+        for change in changes:
+            _feed(talk, change, out)
+    digests = [xxh3_64_intdigest(e.pack(event)) for event in out.events]
+    reported, cursor.provisional = set(cursor.provisional), digests[:opening] + digests[settled:]
+    if not reported.issubset(digests):
+        return None
+    out.events = [event for event, digest in zip(out.events, digests, strict=True) if digest not in reported]
+    return out, False
+
+
+def _history(rows: Rows, messages: Sequence[r.Message | None]) -> list[Change | None]:
+    """The changes that must have led to a step, and to the user messages sent during it. None is damage."""
+    timed: list[tuple[float, Change | None]] = []
+    for message in messages:
+        timed += _versions(message, rows.parts(message.id)) if message else [(0, None)]
+    return [change for _, change in sorted(timed, key=itemgetter(0))]
+
+
+def _versions(message: r.Message, parts: Iterable[r.Part | None]) -> Iterator[tuple[float, Change | None]]:
+    latest = message.created
+    yield latest, r.MessageChange(replace(message, error=None, time=r.Times(message.created)))
+    for part in parts:
+        if part is None:
+            yield latest, None
+            continue
+        times = (part.state.time if part.state else part.time) or r.Times()
+        if message.role == "user":
+            times = r.Times()
+        start = max(times.start or latest, message.created)
+        end = max(times.end or start, start)
+        if part.state and part.state.status == "pending":  # it bears no time yet
+            continue
+        if part.state and part.state.over:
+            yield start, r.PartChange(replace(part, state=replace(part.state, status="running")), start)
+        elif times.end:
+            yield start, r.PartChange(replace(part, text=""), start)
+        yield end, r.PartChange(part, end)
+        latest = max(latest, end)
+    if message.time.completed or message.error:
+        yield max(latest, message.time.completed or 0), r.MessageChange(message)

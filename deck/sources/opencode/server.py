@@ -1,0 +1,178 @@
+"""Follows a server that the config names. It alone knows for certain who is busy and who is at a prompt."""
+
+import base64
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from typing import Any, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from deck.config.sections.opencode import Server as Settings
+from deck.model.text import brief
+from deck.sources.opencode.testimony import Asking, Testimony
+from deck.sources.records import decode, summarise_input
+from deck.sources.source import SourceError
+
+T = TypeVar("T")
+
+PATIENCE = 2.0
+SILENCE = 45.0  # a server sends a heartbeat well within this
+FIRST_RETRY, LAST_RETRY = 0.25, 10.0
+ANSWER_LIMIT = 16 << 20
+
+
+class _Status(Struct):
+    type: str = ""
+    attempt: int = 0
+    message: str = ""
+
+
+class _Properties(Struct):
+    id: str = ""
+    session: str = field(default="", name="sessionID")
+    request: str = field(default="", name="requestID")
+    status: _Status = field(default_factory=_Status)
+    permission: str = ""
+    patterns: list[str] = field(default_factory=list)
+    questions: Any = None
+
+
+class _Event(Struct):
+    type: str
+    properties: Raw = Raw(b"{}")
+
+
+_EVENT, _PROPERTIES = Decoder(_Event), Decoder(_Properties)
+_ASKS, _STATUSES = Decoder(list[_Properties]), Decoder(dict[str, _Status])
+_ASKED = ("permission.asked", "question.asked")
+_ANSWERED = ("permission.replied", "question.replied", "question.rejected")
+_WANTED = (*_ASKED, *_ANSWERED, "session.status", "session.idle")
+
+
+class Server:
+    """Only ever sends GET requests, to the configured address: no proxy, and no redirect."""
+
+    def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
+        self.settings, self._environment = settings, environment
+        self.testimony = Testimony(settings.url)  # replaced whole, so any thread may read it
+        self.problem = ""
+        self._thread: threading.Thread | None = None
+        self._stop = threading.Event()
+        self._busy: dict[str, str] = {}
+        self._served: set[str] = set()
+        self._asks: dict[str, Asking] = {}
+
+    def ask(self) -> None:
+        """Look once, for a report."""
+        self._attempt(self._take_stock)
+
+    def follow(self, wake: Callable[[], None]) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._keep_following, args=[wake], daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def _keep_following(self, wake: Callable[[], None]) -> None:
+        delay = FIRST_RETRY
+        while not self._stop.is_set():
+            began, before = time.monotonic(), self.problem
+            self._attempt(lambda: self._stream(wake))
+            if self.problem != before or self._served:
+                wake()
+            delay = FIRST_RETRY if time.monotonic() > began + LAST_RETRY else min(delay * 2, LAST_RETRY)
+            self._stop.wait(delay)
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+            return
+        except SourceError as error:
+            cause = str(error)
+        except (OSError, HTTPException, ValueError) as error:
+            cause = f"cannot be reached ({getattr(error, 'strerror', None) or type(error).__name__})"
+        self.problem = f"{cause}, so permission prompts are inferred"
+        self.testimony = Testimony(self.settings.url, served=frozenset(self._served))
+
+    def _stream(self, wake: Callable[[], None]) -> None:
+        # Subscribing comes first, so that nothing falls between the stock-taking and the stream.
+        with self._get("/event", SILENCE) as stream:
+            self._take_stock()
+            wake()
+            while (line := stream.readline(ANSWER_LIMIT)) and not self._stop.is_set():
+                event = decode(line[5:], _EVENT) if line.startswith(b"data:") else None
+                if event and event.type in _WANTED and (about := decode(event.properties, _PROPERTIES)):
+                    self._take(event.type, about)
+                    if self._publish():
+                        wake()
+        raise SourceError("closed its event stream")
+
+    def _take_stock(self) -> None:
+        statuses = self._fetch("/session/status", _STATUSES)
+        asks = self._fetch("/permission", _ASKS)
+        self._busy, self._asks = {}, {ask.id: self._asks[ask.id] for ask in asks if ask.id in self._asks}
+        for session, status in statuses.items():
+            self._take("session.status", _Properties(session=session, status=status))
+        for ask in asks:
+            self._take("permission.asked", ask)
+        self.problem = ""
+        self._publish()
+
+    def _take(self, kind: str, about: _Properties) -> None:
+        status = about.status
+        if about.session:
+            self._served.add(about.session)
+        if kind in _ASKED:
+            what = summarise_input(about.questions) or brief(" ".join([about.permission, *about.patterns]))
+            asking = Asking(about.session, kind == "question.asked", what, time.time())
+            self._asks.setdefault(about.id, asking)
+        elif kind in _ANSWERED:
+            self._asks.pop(about.request, None)
+        elif status.type == "busy":
+            self._busy[about.session] = "its server says it is busy"
+        elif status.type == "retry":
+            self._busy[about.session] = brief(f"its server is on retry {status.attempt}: {status.message}")
+        else:  # an abort takes a prompt away with no word about it
+            self._busy.pop(about.session, None)
+            self._asks = {name: ask for name, ask in self._asks.items() if ask.session != about.session}
+
+    def _publish(self) -> bool:
+        before, asks = self.testimony, tuple(self._asks.values())
+        self.testimony = Testimony(self.settings.url, True, frozenset(self._served), self._busy.copy(), asks)
+        return self.testimony != before
+
+    def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
+        with self._get(path, PATIENCE) as response:
+            answer = decode(response.read(ANSWER_LIMIT), decoder)
+        if answer is None:
+            raise SourceError(f"does not answer {path} as OpenCode does")
+        return answer
+
+    @contextmanager
+    def _get(self, path: str, timeout: float) -> Iterator[HTTPResponse]:
+        settings, headers = self.settings, {}
+        if settings.password_env:
+            if not (password := self._environment.get(settings.password_env)):
+                raise SourceError(f"needs its password in ${settings.password_env}, which is not set")
+            secret = base64.b64encode(f"{settings.username}:{password}".encode()).decode()
+            headers["Authorization"] = f"Basic {secret}"
+        address = urlsplit(settings.url)
+        kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
+        connection = kind(address.netloc, timeout=timeout)
+        query = f"?{urlencode({'directory': settings.directory})}" if settings.directory else ""
+        try:
+            connection.request("GET", address.path.rstrip("/") + path + query, headers=headers)
+            with connection.getresponse() as response:
+                if response.status in (401, 403):
+                    raise SourceError("wants a password, or another one (see password_env in the config)")
+                if response.status != 200:
+                    raise SourceError(f"answers {path} with HTTP status {response.status}")
+                yield response
+        finally:
+            connection.close()

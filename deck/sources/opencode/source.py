@@ -1,0 +1,207 @@
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from deck.config.file import Config
+from deck.config.sections.opencode import Section
+from deck.model.events import Event
+from deck.model.observations import Observation
+from deck.model.problems import Problem
+from deck.sources.opencode.conversation import body
+from deck.sources.opencode.json_store import JsonStore
+from deck.sources.opencode.liveness import Liveness
+from deck.sources.opencode.reading import read_on
+from deck.sources.opencode.records import ENGINE
+from deck.sources.opencode.sqlite_store import SqliteStore
+from deck.sources.opencode.store import Store
+from deck.sources.processes import ProcessTable
+from deck.sources.source import Listing, Reading, Source, SourceError
+
+if TYPE_CHECKING:
+    from deck.sources.opencode.server import Server
+
+_DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
+_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
+_SESSION_FILE = re.compile(r"(.*)/session/[^/]+/ses_\w+\.json")
+STORAGE = "storage"
+
+
+class OpenCodeSource(Source):
+    """An origin is a session: `DATABASE#SESSION`, or in the older store `SESSION_FILE#SESSION`."""
+
+    engine = ENGINE
+
+    def __init__(self, environment: Mapping[str, str], config: Config) -> None:
+        super().__init__(environment, config)
+        self.roots = list(dict.fromkeys(map(os.path.realpath, self.roots)))
+        self._stores: dict[str, Store] = {}  # by path, those that the user only named included
+        self._own: list[Store] = []
+        self._discovered = False
+        self._liveness = Liveness()
+        self.servers: list[Server] = []
+        if wanted := config.get(Section).servers:
+            from deck.sources.opencode import server
+
+            self.servers = [server.Server(settings, environment) for settings in wanted]
+
+    def default_roots(self) -> list[str]:
+        # Both: the variable is often set for one shell only.
+        shares = [self.environment.get("XDG_DATA_HOME", ""), os.path.join(self.home, ".local", "share")]
+        folders = [os.path.join(share, "opencode") for share in shares if os.path.isabs(share)]
+        chosen = self.environment.get("OPENCODE_DB", ":memory:") or ":memory:"
+        return folders if chosen == ":memory:" else [*folders, os.path.join(folders[0], chosen)]
+
+    def watched(self) -> list[str]:
+        folders = [os.path.dirname(store.path) for store in self._own]
+        folders += [root for root in self.roots if root not in self._stores]
+        logs = [os.path.join(os.path.dirname(store.path), "log") for store in self._own]
+        # Beside a database, the older store is a leftover, and can have more folders than may be watched.
+        older = [] if any(isinstance(store, SqliteStore) for store in self._own) else self._own
+        return list(dict.fromkeys([*folders, *logs, *(store.path for store in older)]))
+
+    def watches_below(self, folder: str) -> bool:
+        """The data folder also holds snapshots and work trees of whole projects."""
+        return isinstance(self._stores.get(folder), JsonStore)
+
+    def scan(self, problems: list[Problem]) -> Iterator[Listing]:
+        self._discover(problems)
+        for store in self._own:
+            try:
+                store.refresh(thorough=True)
+            except SourceError as error:
+                problems.append(Problem(store.path, str(error)))
+            store.news()
+        for server in self.servers:
+            if self.wake is None:
+                server.ask()
+            if server.problem:
+                problems.append(Problem(server.settings.url, server.problem))
+        # A copy, as the caller may pause between two, and the stores move on.
+        return iter([listing for store in self._own for listing in self._listings(store)])
+
+    def touched(self, path: str) -> Iterator[Listing]:
+        file, _, session = path.rpartition("#")
+        if session.startswith("ses_") and (store := self._store_of(file)):
+            if session in store.entries:
+                yield store.entries[session].listing
+            return
+        path = _SIDE_FILE.sub("", path)
+        if path not in self._stores and (path in self.roots or os.path.dirname(path) in self.roots):
+            self._discover([])
+        for store in list(self._stores.values()):
+            if isinstance(store, JsonStore) and (path + os.sep).startswith(store.path + os.sep):
+                store.touch(path)
+            elif path == store.path:
+                store.refresh()
+            for name, listing in store.news().items():
+                if not self._superseded(store, name):
+                    yield listing
+
+    def within(self, path: str) -> Iterator[Listing]:
+        seen: set[str] = set()
+        for file in [path] if os.path.isfile(path) else _stores_below(path):
+            store = self._store_of(file) if os.path.isfile(file) else self._open(file)
+            with suppress(FileNotFoundError, SourceError):
+                if store and (isinstance(store, JsonStore) or self.recognises(file)):
+                    store.refresh(thorough=True)
+                    for name, entry in list(store.entries.items()):
+                        imported = isinstance(store, JsonStore) and name in seen
+                        if entry.listing.origin.startswith(path) and not imported:
+                            yield entry.listing
+                    seen.update(store.entries)
+
+    def path_of(self, origin: str) -> str:
+        return origin.rpartition("#")[0]
+
+    def recognises(self, path: str) -> bool:
+        store = self._store_of(path)
+        return store is not None and (
+            not isinstance(store, SqliteStore) or store.listed or store.recognised()
+        )
+
+    def read(self, origin: str, cursor: bytes | None) -> Reading:
+        store, session = self._locate(origin)
+        return store.read(session, lambda rows: read_on(rows, origin, cursor))
+
+    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+        store, session = self._locate(origin)
+        keys = [getattr(event, "at", -1) for event in events]
+        parts = store.read(session, lambda rows: rows.parts_by_key(set(keys)))
+        return [
+            body(part, event) if (part := parts.get(key)) else ""
+            for key, event in zip(keys, events, strict=True)
+        ]
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        if not self._discovered:
+            self._discover([])
+        if self.wake:
+            for server in self.servers:
+                server.follow(self.wake)
+        try:
+            return self._liveness.observe(processes, self._own, [server.testimony for server in self.servers])
+        finally:
+            for store in self._stores.values():
+                store.rest()
+
+    def _discover(self, problems: list[Problem]) -> None:
+        """Databases come first: they supersede the older store."""
+        databases, older = [], []
+        for root in self.roots:
+            try:
+                names = sorted(os.listdir(root))
+            except FileNotFoundError:
+                continue
+            except NotADirectoryError:
+                databases += [root] * os.path.exists(root)
+                continue
+            except OSError as error:
+                problems.append(Problem(root, f"cannot be listed: {error.strerror}"))
+                continue
+            databases += [os.path.join(root, name) for name in names if _DATABASE.fullmatch(name)]
+            older += [os.path.join(root, STORAGE)] * os.path.isdir(os.path.join(root, STORAGE, "session"))
+        paths = dict.fromkeys(map(os.path.realpath, [*databases, *older]))
+        self._own, self._discovered = list(map(self._open, paths)), True
+
+    def _open(self, path: str) -> Store:
+        if path not in self._stores:
+            if os.path.isdir(path) and not _DATABASE.fullmatch(os.path.basename(path)):
+                self._stores[path] = JsonStore(path, lambda name: self._superseded(self._stores[path], name))
+            else:
+                self._stores[path] = SqliteStore(path)
+        return self._stores[path]
+
+    def _store_of(self, file: str) -> Store | None:
+        if file in self._stores:
+            return self._stores[file]
+        if older := _SESSION_FILE.fullmatch(file):
+            return self._open(older[1]) if os.path.isdir(older[1]) else None
+        return self._open(file) if os.path.isfile(file) else None
+
+    def _locate(self, origin: str) -> tuple[Store, str]:
+        file, _, session = origin.rpartition("#")
+        store = self._store_of(file)
+        if store is None or self._superseded(store, session):
+            raise FileNotFoundError(origin)
+        return store, session
+
+    def _listings(self, store: Store) -> list[Listing]:
+        return [entry.listing for name, entry in store.entries.items() if not self._superseded(store, name)]
+
+    def _superseded(self, store: Store, session: str) -> bool:
+        """A session that is in several stores is read from the one with its latest update."""
+        if len(self._own) < 2 or store not in self._own:
+            return False
+        updates = {other: other.entries[session].updated for other in self._own if session in other.entries}
+        updates.setdefault(store, -1.0)
+        return store is not max(updates, key=updates.__getitem__)
+
+
+def _stores_below(folder: str) -> Iterator[str]:
+    for place, folders, files in os.walk(folder):
+        yield from (os.path.join(place, name) for name in sorted(files) if _DATABASE.fullmatch(name))
+        if os.path.basename(place) == STORAGE and "session" in folders:
+            folders.clear()
+            yield place

@@ -1,0 +1,173 @@
+"""The SQLite store. It also holds credentials, so SQLite is told to refuse all but `TABLES`."""
+
+import time
+from collections.abc import Callable, Iterator
+from sqlite3 import Connection
+from typing import Any, TypeVar
+
+from deck.model.events import key_of
+from deck.sources.database import Database, tables_in
+from deck.sources.opencode.records import MESSAGE, PART, Message, Part, Session, Times
+from deck.sources.opencode.store import WARM, Entry, Rows, Store
+from deck.sources.records import decode, parse_time
+from deck.sources.source import Listing, SourceError
+
+T = TypeVar("T")
+
+REQUIRED = ("session", "message", "part")
+TABLES = (*REQUIRED, "event")
+MOST_NEW_ROWS = 5000  # beyond this, listing every session is quicker than finding whose they are
+
+_SESSION_COLUMN = {"session": "id", "message": "session_id", "part": "session_id", "event": "aggregate_id"}
+_NEWEST_STEP = """SELECT {} FROM message WHERE session_id = s.id AND instr(data, '"assistant"')
+    ORDER BY time_created DESC, id DESC LIMIT 1"""
+_ROW_STAMP = f"""printf('%d %d %d %d',
+    (SELECT count(*) FROM message WHERE session_id = s.id),
+    (SELECT count(*) FROM part WHERE session_id = s.id),
+    ({_NEWEST_STEP.format("time_updated + length(data)")}),
+    (SELECT sum(time_updated) FROM part WHERE message_id = ({_NEWEST_STEP.format("id")})))"""
+_BEGINS = (
+    "EXISTS (SELECT 1 FROM event WHERE aggregate_id = s.id AND seq = 0 AND type LIKE 'session.created.%')"
+)
+# A release that keeps no log may have resumed the session. The newest message is found among the last events.
+_KEEPS_UP = """coalesce((
+    SELECT seq >= 0 FROM event WHERE aggregate_id = s.id AND instr(data, coalesce(
+        (SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1), ''))
+    ORDER BY seq DESC LIMIT 1), 0)"""
+_LOGGED = f"({_BEGINS} AND {_KEEPS_UP})"
+_LAST_EVENT = "(SELECT id FROM event WHERE aggregate_id = s.id ORDER BY seq DESC LIMIT 1)"
+_LIST = "SELECT id, parent_id, directory, time_updated, {} FROM session AS s"
+_LIST_WITH_LOG = _LIST.format(f"CASE WHEN {_LOGGED} THEN 'log ' || {_LAST_EVENT} ELSE {_ROW_STAMP} END")
+_LIST_WITHOUT_LOG = _LIST.format(_ROW_STAMP)
+
+Marks = dict[str, tuple[int, str]]  # the rowid and id of each table's last row
+
+
+class SqliteStore(Store):
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.database = Database(path, TABLES)
+        self._version = self._thorough_version = -1
+        self._marks: Marks = {}
+        self._warm: set[str] = set()
+
+    def recognised(self) -> bool:
+        return self.database.read(lambda db: tables_in(db).issuperset(REQUIRED))
+
+    def refresh(self, *, thorough: bool = False) -> None:
+        try:
+            version = self.database.version()
+            if version == (self._thorough_version if thorough else self._version):
+                return
+            found, self._marks, whole = self.database.read(lambda db: self._list(db, thorough))
+        except FileNotFoundError:
+            version, found, self._marks, whole = -1, [], {}, True
+        # `time_updated` does not follow parts, so a change seen while watching takes the file's time.
+        changed_at, cold = self.database.modified if self.listed else 0.0, time.time() - WARM
+        for name, parent, directory, time_updated, stamp in found:
+            updated, logged = parse_time(time_updated) or 0.0, stamp.startswith("log")
+            listing = Listing(f"{self.path}#{name}", max(updated, changed_at), f"{time_updated} {stamp}")
+            self._note(name, Entry(listing, parent or "", directory or "", updated))
+            warm = not logged and self.entries[name].listing.modified > cold
+            (self._warm.add if warm else self._warm.discard)(name)
+        self._version, self.listed = version, True
+        if whole:
+            self._drop(self.entries.keys() - {row[0] for row in found})
+            self._warm.intersection_update(self.entries)
+            self._thorough_version = version
+
+    def read(self, session: str, work: Callable[[Rows], T]) -> T:
+        return self.database.read(lambda db: work(_SessionRows(db, session)))
+
+    def rest(self) -> None:
+        self.database.close()
+
+    def _list(self, db: Connection, thorough: bool) -> tuple[list[Any], Marks, bool]:
+        """The sessions that may have changed, the new marks, and whether those are all the sessions."""
+        tables = tables_in(db)
+        if not tables:  # it is being created
+            return [], {}, True
+        if not tables.issuperset(REQUIRED):
+            raise SourceError("holds no sessions in a form that deck knows. Try a newer deck")
+        query = _LIST_WITH_LOG if "event" in tables else _LIST_WITHOUT_LOG
+        marks = {
+            table: db.execute(f"SELECT rowid, id FROM {table} ORDER BY rowid DESC LIMIT 1").fetchone()
+            or (0, "")
+            for table in TABLES
+            if table in tables
+        }
+        changed = None if thorough else self._written_to(db, marks)
+        if changed is not None:
+            asked = changed | self._warm
+            found = [row for name in asked for row in db.execute(f"{query} WHERE id = ?", [name])]
+            expected = len(self.entries) + sum(row[0] not in self.entries for row in found)
+            if db.execute("SELECT count(*) FROM session").fetchone()[0] == expected:
+                return found, marks, False
+        return db.execute(query).fetchall(), marks, True
+
+    def _written_to(self, db: Connection, marks: Marks) -> set[str] | None:
+        """The sessions with new rows. None if rowids cannot tell, as they are reused after a deletion."""
+        if marks.keys() != self._marks.keys():
+            return None
+        sessions: set[str] = set()
+        for table, (rowid, name) in self._marks.items():
+            if marks[table] == (rowid, name):
+                continue
+            query = (
+                f"SELECT id, {_SESSION_COLUMN[table]} FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT ?"
+            )
+            rows = db.execute(query, [rowid, MOST_NEW_ROWS]).fetchall()
+            if len(rows) in (0, MOST_NEW_ROWS) or (rowid and rows[0][0] != name):
+                return None
+            sessions.update(session for _, session in rows)
+        return sessions
+
+
+class _SessionRows(Rows):
+    def __init__(self, db: Connection, session: str) -> None:
+        self._db, self._id = db, session
+
+    def session(self) -> Session:
+        query = "SELECT parent_id, directory, title, version, time_created FROM session WHERE id = ?"
+        row = self._db.execute(query, [self._id]).fetchone()
+        if row is None:
+            raise FileNotFoundError(self._id)
+        parent, directory, title, version, created = row
+        return Session(self._id, parent, directory or "", title or "", version or "", time=Times(created))
+
+    def logged(self) -> bool:
+        query = f"SELECT {_LOGGED} FROM session AS s WHERE id = ?"
+        return "event" in tables_in(self._db) and bool(self._db.execute(query, [self._id]).fetchone()[0])
+
+    def changes(self, first: int, limit: int) -> Iterator[tuple[int, str, str, bytes]]:
+        query = """SELECT seq, id, type, CAST(data AS BLOB) FROM event
+            WHERE aggregate_id = ? AND seq >= ? ORDER BY seq LIMIT ?"""
+        return self._db.execute(query, [self._id, first, limit])
+
+    def message_ids(self, last: int = -1) -> list[str]:
+        query = "SELECT id FROM message WHERE session_id = ? ORDER BY time_created DESC, id DESC LIMIT ?"
+        return [name for (name,) in self._db.execute(query, [self._id, last])][::-1]
+
+    def message(self, name: str) -> Message | None:
+        (content,) = self._db.execute(
+            "SELECT CAST(data AS BLOB) FROM message WHERE id = ?", [name]
+        ).fetchone()
+        if message := decode(content or b"", MESSAGE):
+            message.id = name
+        return message
+
+    def parts(self, message: str) -> list[Part | None]:
+        return self._parts("message_id = ? ORDER BY id", message)
+
+    def parts_by_key(self, keys: set[int]) -> dict[int, Part | None]:
+        names = self._db.execute("SELECT id FROM part WHERE session_id = ?", [self._id]).fetchall()
+        return {key: self._parts("id = ?", name)[0] for (name,) in names if (key := key_of(name)) in keys}
+
+    def _parts(self, condition: str, value: str) -> list[Part | None]:
+        parts = []
+        query = f"SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE {condition}"
+        for name, message, content in self._db.execute(query, [value]):
+            if part := decode(content or b"", PART):
+                part.id, part.message = name, message
+            parts.append(part)
+        return parts
