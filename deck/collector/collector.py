@@ -24,6 +24,8 @@ from deck.collector.wire import (
     Watch,
 )
 from deck.config.paths import machine_name
+from deck.model.aliases import loose_names, meanings
+from deck.model.events import ANY_ENGINE
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
@@ -138,6 +140,8 @@ class Collector:
             return
         for target in self.scope.targets if again else ():
             names = names | self.index.named_like(target)
+        meant = {one for name in names if name.startswith(ANY_ENGINE) for one in meanings(name, self.sources)}
+        names = names | meant | {loose for name in names for loose in loose_names(name)}
         found = self.index.mentioning(names) | (self.index.holding(keys) if keys else set())
         for engine, origin in sorted(found - self.followed.keys()):
             if engine in self.sources:

@@ -34,6 +34,9 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
     except Exception as error:
         raise SourceError(f"the {source.engine} source failed on it ({type(error).__name__})") from error
     names, keys = {event.agent for event in events}, array("I")
+    if source.engine == e.BUS:
+        parts = [part for event in events if type(event) is e.Statement for part in event.events]
+        events = [*events, *(part for part in parts if type(part) is not e.Response)]
     for event in events:
         if type(event) is e.Response:
             keys.append(event.key & _MASK)

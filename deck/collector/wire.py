@@ -100,12 +100,18 @@ class Fetch(Message):
     needle: str = ""
 
 
+class Touch(Message):
+    """These files have changed. The watch would say so too, but later."""
+
+    paths: list[str]
+
+
 class Ping(Message):
     request: int
 
 
 Report = Hello | Batch | Scan | Progress | Answer | Pong
-Order = Watch | Fetch | Ping
+Order = Watch | Fetch | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

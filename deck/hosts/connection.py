@@ -58,6 +58,10 @@ class Connection:
         if self._stream:
             self._stream.write(wire.frame(watch))
 
+    def touch(self, path: str) -> None:
+        if self._stream:
+            self._stream.write(wire.frame(wire.Touch([path])))
+
     async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[str]:
         """The bodies behind events of one origin. See `wire.Fetch`."""
         if self._stream is None:

@@ -1,12 +1,13 @@
 """Engines copy records between files, so parsers only claim them. This decides which claim counts."""
 
 from collections.abc import Iterable
+from typing import get_args
 
 from msgspec.structs import replace
 
-from deck.model.events import Event, Refusal, Response, ToolCall, pack
+from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pack
 
-Claim = Response | ToolCall | Refusal
+Claim = Response | ToolCall | Refusal | Statement
 
 
 def winner(claims: list[Claim]) -> Claim:
@@ -23,7 +24,7 @@ class Claims:
     """Losing claims are kept, because one wins when the winner's origin is retracted."""
 
     def __init__(self) -> None:
-        self._winners: dict[type, dict[int, Claim]] = {Response: {}, ToolCall: {}, Refusal: {}}
+        self._winners: dict[type, dict[int, Claim]] = {kind: {} for kind in get_args(Claim)}
         self._rivals: dict[tuple[type, int], list[Claim]] = {}
 
     def change(self, added: Iterable[Event], removed: Iterable[Event]) -> tuple[list[Event], list[Event]]:

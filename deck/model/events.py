@@ -15,6 +15,8 @@ from deck.model.status import Status
 from deck.model.tokens import Tokens
 
 HUMAN = "human"
+BUS = "bus"  # the engine of self-reporters
+ANY_ENGINE = "*:"  # before an id or a native id, names that agent whatever its engine
 NOWHERE = -1  # the `at` of an event with no body
 TIMELESS = 1.0  # an earlier `t` only orders facts whose records bear no time; they hold from the start
 
@@ -97,6 +99,7 @@ class Profile(Fact, tag=0, frozen=True):
     internal: bool = False  # the engine's housekeeping, such as warm-up or compaction
     lingers: bool = False  # a child that stays alive between turns, as a root does
     self_reported: bool = False  # it has no process to watch, so its word is the evidence
+    model: str = ""  # for a record that names it apart from any request
 
 
 class Label(Fact, tag=1, frozen=True):
@@ -231,9 +234,20 @@ class Note(Fact, tag=17, frozen=True):
     at: int = NOWHERE
 
 
+class Statement(Fact, tag=30, frozen=True):
+    """A claim to one thing that a self-reporter said. The fleet counts the events in it, not the statement.
+
+    A `Response` in it is a running total, and its key says of what.
+    """
+
+    key: int  # 0 if it bore no id
+    events: tuple["Event", ...]
+    said: bytes = b""  # its JSON, which the fleet passes on and does not keep
+
+
 Event = (
     Profile | Label | Link | Alias | Request | Response | Reply | ToolCall | ToolResult | StatusChange
-    | Restart | Sent | Delivery | Receipt | Refusal | AdvisorSpan | Heartbeat | Note
+    | Restart | Sent | Delivery | Receipt | Refusal | AdvisorSpan | Heartbeat | Note | Statement
 )  # fmt: skip
 
 time_of = attrgetter("t")

@@ -10,7 +10,7 @@ from msgspec.structs import force_setattr
 
 from deck.model import events as e
 from deck.model.agent import Agent
-from deck.model.aliases import Aliases
+from deck.model.aliases import Aliases, loose_names
 from deck.model.claims import Claims
 from deck.model.family import Evidence
 from deck.model.frame import Frame
@@ -20,6 +20,7 @@ from deck.model.observations import Observation, Observations
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signal, Signals
 from deck.model.state import Pricer, unpriced
+from deck.model.statements import Statements
 from deck.model.track import Track
 
 LOCAL = "local"
@@ -43,10 +44,13 @@ class Fleet:
         self.observations = Observations()
         # Each is told of the events that have come to count, and of those that no longer do.
         self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = [self.ledger.change]
+        # The same for self-reporters' statements, while they still hold what was said.
+        self.relays: list[Callable[[list[e.Statement], list[e.Statement]], None]] = []
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
         self._claims = Claims()
-        self._aliases = Aliases()
+        self._statements = Statements()
+        self._aliases = Aliases(self.tracks)
         self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
@@ -66,7 +70,10 @@ class Fleet:
             for agent in {event.agent for event in events}:
                 self._origins_of[agent].add(origin)
         if events or retracted:
-            self._count(*self._claims.change(events, retracted))
+            gained, lost = self._claims.change(events, retracted)
+            if origin.engine == e.BUS:
+                gained, lost = self._open(events, gained, lost)
+            self._count(gained, lost)
 
     def retract(self, origin: Origin) -> None:
         self.add(origin, (), fresh=True)
@@ -144,7 +151,7 @@ class Fleet:
     def signals_of(self, agent: Agent) -> list[Signal]:
         self._settle()
         children = [child.id for child in agent.children]  # whose results need not name their parent
-        return self._signals.of(agent.id, [*self._aliases.names(agent.id), *children])
+        return self._signals.of(agent.id, [*self._aliases.names(agent.id), *loose_names(agent.id), *children])
 
     def resolve(self, name: str, t: float) -> str | None:
         """The id of the agent that a name stood for at t, if the fleet knows one."""
@@ -173,6 +180,24 @@ class Fleet:
                 force_setattr(event, "model", sys.intern(event.model))
                 self.models.add((event.provider, event.model))
 
+    def _open(
+        self, added: Sequence[e.Event], gained: list[e.Event], lost: list[e.Event]
+    ) -> tuple[list[e.Event], list[e.Event]]:
+        for relay in self.relays:
+            relay(*([one for one in events if type(one) is e.Statement] for events in (gained, lost)))
+        for event in added:
+            if type(event) is e.Statement:
+                force_setattr(event, "said", b"")
+                self._share_strings(event.events)
+        return self._statements.open(gained, lost)
+
+    def _came_or_went(self, agent: str) -> None:
+        self._aliases.engines.add(agent.partition(":")[0])
+        self._signals.renamed(agent)
+        for name in loose_names(agent):
+            self._changed |= self._lineage.affected_by(name) - {name}
+            self._signals.renamed(name)
+
     def _count(self, gained: list[e.Event], lost: list[e.Event]) -> None:
         changes: defaultdict[str, tuple[list[e.Event], list[e.Event]]] = defaultdict(lambda: ([], []))
         for is_lost, events in ((True, lost), (False, gained)):
@@ -187,11 +212,11 @@ class Fleet:
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
                 self.tracks[agent] = Track(agent)
-                self._signals.renamed(agent)
+                self._came_or_went(agent)
             self.tracks[agent].change(added, removed)
             if not self.tracks[agent].events:
                 del self.tracks[agent]
-                self._signals.renamed(agent)
+                self._came_or_went(agent)
         self._changed.update(changes)
         self.revision += 1
         for listener in self.listeners:

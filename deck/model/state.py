@@ -72,8 +72,10 @@ class State(Struct, gc=False):
             self.cost += cost
 
     def _describe(self, event: e.Profile) -> bool:
-        pairs = zip(astuple(event), astuple(self.profile), strict=True)
-        self.profile = e.Profile(*(new or old for new, old in pairs))
+        stated, known = astuple(event), astuple(self.profile)
+        if stated[1:] != known[1:]:  # a self-reporter may repeat itself in every event
+            self.profile = e.Profile(*(new or old for new, old in zip(stated, known, strict=True)))
+        self.model = event.model or self.model
         return False
 
     def _name(self, event: e.Label) -> bool:

@@ -99,6 +99,8 @@ class Judge:
 
     def _by_its_word(self, agent: Agent) -> None:
         state, beat = agent.state, agent.state.heartbeat
+        if agent.status is Status.PENDING and state.recorded:
+            agent.status, agent.why, agent.since = Status.RUNNING, "it reports in", state.started
         if beat and agent.status in WORKING | {Status.IDLE}:
             if self._passed(state.updated + beat.interval * HEARTBEAT_GRACE + SLACK):
                 why = f"overdue: it promised a heartbeat every {beat.interval:g}s"

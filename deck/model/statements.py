@@ -1,0 +1,77 @@
+"""Opens self-reporters' statements. Running totals become increments here, so they never add up twice."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from deck.model.events import Event, Response, Statement, key_of
+from deck.model.tokens import NO_TOKENS, Tokens
+
+
+class _Step(Struct, gc=False):
+    stated: Response
+    increment: Response
+    reached: Tokens  # the highest total up to here
+
+
+class Statements:
+    def __init__(self) -> None:
+        self._steps: dict[int, list[_Step]] = {}  # by the key of the running total, in order
+
+    def open(self, gained: list[Event], lost: list[Event]) -> tuple[list[Event], list[Event]]:
+        """The same change, with each statement replaced by what it amounts to."""
+        totals: defaultdict[int, tuple[list[Response], list[Response]]] = defaultdict(lambda: ([], []))
+        opened: tuple[list[Event], list[Event]] = [], []
+        for is_lost, events in enumerate((gained, lost)):
+            keep = opened[is_lost].append
+            for event in events:
+                if type(event) is not Statement:
+                    keep(event)
+                    continue
+                for part in event.events:
+                    if type(part) is Response:
+                        totals[part.key][is_lost].append(part)
+                    else:
+                        keep(part)
+        for key, (added, removed) in totals.items():
+            after, before = self._recount(key, added, removed)
+            opened[0].extend(step.increment for step in after)
+            opened[1].extend(step.increment for step in before)
+        return opened
+
+    def _recount(
+        self, key: int, added: list[Response], removed: list[Response]
+    ) -> tuple[list[_Step], list[_Step]]:
+        """The steps from the earliest change on, as they are now and as they were."""
+        steps = self._steps.pop(key, [])
+        start = bisect_left(steps, min(total.t for total in added + removed), key=lambda step: step.stated.t)
+        before, gone = steps[start:], set(map(id, removed))
+        stated = [step.stated for step in before if id(step.stated) not in gone] + added
+        stated.sort(key=lambda total: (total.t, astuple(total.tokens), total.model))
+        steps[start:] = after = _climb(stated, steps[start - 1] if start else None)
+        if steps:
+            self._steps[key] = steps
+        return after, before
+
+
+def _climb(totals: Iterable[Response], last: _Step | None) -> list[_Step]:
+    steps = []
+    reached, model = (last.reached, last.increment.model) if last else (NO_TOKENS, "")
+    for total in totals:
+        growth, model = _growth(reached, total.tokens), total.model or model
+        reached = total.tokens if growth.total else reached
+        key = key_of(f"{total.key} {total.t} {reached.total}")
+        steps.append(_Step(total, Response(total.t, total.agent, key, model, growth), reached))
+    return steps
+
+
+def _growth(old: Tokens, new: Tokens) -> Tokens:
+    grown = new.total - old.total
+    if grown <= 0:
+        return NO_TOKENS
+    buckets = [now - was for now, was in zip(astuple(new), astuple(old), strict=True)]
+    # A bucket that shrank leaves only the total to go by.
+    return Tokens(*buckets) if min(buckets) >= 0 else Tokens(unsplit=grown)
