@@ -128,7 +128,7 @@ class Collector:
         """Follow a transcript or a folder of them, from anywhere, with the folder that bears its name."""
         for engine, source in self.sources.items():
             for place in {path, path.removesuffix(".jsonl")}:
-                for listing in source.touched(place):
+                for listing in source.within(place):
                     if _recognises(source, source.path_of(listing.origin)):
                         self.consider(engine, listing, wanted=True)
 

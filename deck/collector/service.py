@@ -96,7 +96,7 @@ class Service:
         self._watching_since, self._blind_until = (inf, inf) if error else (time.time(), 0.0)
         advice = " Raise fs.inotify.max_user_watches and max_user_instances." if "limit" in error else ""
         message = f"cannot be watched ({error}), so deck checks for changes on a timer.{advice}"
-        folders = self._watcher.folders if self._watcher and error else []
+        folders = sorted(self._watcher.folders) if self._watcher and error else []
         self._collector.trouble("watch", [Problem(folder, message) for folder in folders[:1]])
 
     def _keep_time(self) -> None:
@@ -118,9 +118,12 @@ class Service:
 
     def _watch_what_exists(self) -> None:
         sources = self._collector.sources.values()
-        folders = sorted(
-            {folder for source in sources for folder in source.watched() if os.path.isdir(folder)}
-        )
+        folders = {
+            folder: source.watches_below(folder)
+            for source in sources
+            for folder in source.watched()
+            if os.path.isdir(folder)
+        }
         if self._watcher is None or self._watcher.folders != folders:
             if self._watcher:
                 self._watcher.stop()

@@ -1,7 +1,7 @@
 """Tells which paths changed, as soon as the system does."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 STEP_MS = 20  # the watcher wakes this often, and waits one more step for a burst to end
@@ -20,29 +20,32 @@ class Watching:
 
 
 class Watcher:
-    def __init__(self, folders: Sequence[str], tell: Callable[[Changed | Watching], None]) -> None:
+    """`folders` says of each whether its subfolders are watched too."""
+
+    def __init__(self, folders: Mapping[str, bool], tell: Callable[[Changed | Watching], None]) -> None:
         self.folders, self._tell = folders, tell
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-        if folders:
-            self._thread.start()
+        self._failed = False
+        for deep in set(folders.values()):
+            threading.Thread(target=self._watch, args=[deep], daemon=True).start()
 
     def stop(self) -> None:
         self._stop.set()
 
-    def _watch(self) -> None:
+    def _watch(self, deep: bool) -> None:
         import watchfiles
 
-        announced = False
+        announced, folders = False, [folder for folder in self.folders if self.folders[folder] == deep]
         try:
             for changes in watchfiles.watch(
-                *self.folders, watch_filter=None, debounce=1, step=STEP_MS, stop_event=self._stop,
-                rust_timeout=1000, yield_on_timeout=True, force_polling=False,
+                *folders, watch_filter=None, debounce=1, step=STEP_MS, stop_event=self._stop,
+                rust_timeout=1000, yield_on_timeout=True, force_polling=False, recursive=deep,
             ):  # fmt: skip
-                if not announced:
+                if not (announced or self._failed):
                     announced = True
                     self._tell(Watching())
                 if changes:
                     self._tell(Changed({path for _, path in changes}))
         except Exception as error:
+            self._failed = True
             self._tell(Watching(str(error) or type(error).__name__))

@@ -61,6 +61,10 @@ class Source(ABC):
         """The folders in which a change may mean new events or observations."""
         return self.roots
 
+    def watches_below(self, folder: str) -> bool:
+        """Whether changes in a watched folder's subfolders matter too."""
+        return True
+
     @abstractmethod
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
         """Every origin. What cannot be listed goes into `problems`."""
@@ -68,6 +72,10 @@ class Source(ABC):
     @abstractmethod
     def touched(self, path: str) -> Iterator[Listing]:
         """The origins that may have changed, given a file or folder that may have. Cheap when none has."""
+
+    def within(self, path: str) -> Iterator[Listing]:
+        """Every origin in a file or folder that the user named, changed or not."""
+        return self.touched(path)
 
     def path_of(self, origin: str) -> str:
         """The file that holds the origin."""
