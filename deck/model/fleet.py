@@ -16,11 +16,12 @@ from deck.model.family import Evidence
 from deck.model.frame import Frame
 from deck.model.ledger import Ledger
 from deck.model.lineage import Lineage
-from deck.model.observations import Observation, Observations
+from deck.model.observations import Observation, Observations, Presence
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signal, Signals
 from deck.model.state import Pricer, unpriced
 from deck.model.statements import Statements
+from deck.model.status import Status
 from deck.model.track import Track
 
 LOCAL = "local"
@@ -89,12 +90,12 @@ class Fleet:
     def observe(self, host: str, t: float, found: Iterable[Observation]) -> None:
         """Take everything that a host's process table shows at t."""
         for name in self.observations.update(host, t, found):
-            self._observed(name)
+            self._observed(name, t)
 
     def recall(self, seen: Observation) -> None:
         """Take an observation that already has its time and host, as from a scene."""
         self.observations.add(seen)
-        self._observed(seen.agent)
+        self._observed(seen.agent, seen.t)
 
     def reprice(self, price: Pricer, models: Collection[str]) -> None:
         """Use `price` from now on. It differs from the last one only for these models."""
@@ -129,6 +130,13 @@ class Fleet:
     def events_of(self, agent: str, start: float = -inf, end: float = inf) -> list[e.Event]:
         """The agent's events with start < t <= end, in order."""
         return self.tracks[agent].between(start, end) if agent in self.tracks else []
+
+    def ledger_of(self, agents: frozenset[str]) -> Ledger:
+        """Add its `change` to the listeners to keep it current."""
+        ledger = Ledger(agents)
+        prompts = [event for event in self.ledger.blocks.on_from(-inf) if event not in self._around(event)]
+        ledger.change([*prompts, *(event for agent in agents for event in self.events_of(agent))], ())
+        return ledger
 
     def known_origins(self) -> set[Origin]:
         """Those with events, and those with only problems."""
@@ -167,7 +175,16 @@ class Fleet:
             found.append((host, Problem(path, f"{root} is its own ancestor, so it is shown as a root")))
         return found
 
+    def count_problems(self) -> int:
+        """Of those that are not minor."""
+        return sum(not p.minor for found in self._problems.values() for p in found) + len(
+            self._lineage.cycles
+        )
+
     # Inside
+
+    def _around(self, event: e.Event) -> list[e.Event]:
+        return self.events_of(event.agent, event.t - 1e-3, event.t)
 
     def _share_strings(self, events: Sequence[e.Event]) -> None:
         """Decoding gives every event its own copy of the same few strings, which doubles its size."""
@@ -222,7 +239,11 @@ class Fleet:
         for listener in self.listeners:
             listener(gained, lost)
 
-    def _observed(self, name: str) -> None:
+    def _observed(self, name: str, t: float) -> None:
+        seen = self.observations.at([name], t)
+        if seen and seen.presence is Presence.BLOCKED:
+            # No record tells of a prompt, so the ledger gets a line that no track has.
+            self.ledger.change([e.StatusChange(t, name, Status.BLOCKED, f"in its terminal: {seen.why}")], ())
         if name.endswith(":*"):
             self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
         else:

@@ -47,6 +47,10 @@ def clock_time(t: float) -> str:
     return datetime.fromtimestamp(t).strftime("%H:%M:%S") if t >= TIMELESS else "--:--:--"
 
 
+def moment(t: float) -> str:
+    return datetime.fromtimestamp(t).strftime("%Y-%m-%d %H:%M:%S")
+
+
 def iso(t: float | None) -> str | None:
     if t is None or t < TIMELESS:
         return None

@@ -1,0 +1,60 @@
+"""Maps time to columns, with idle gaps taken out."""
+
+from bisect import bisect_right
+from itertools import pairwise
+
+from deck.model.ledger import Series
+
+SHORTEST_GAP = 30.0
+PROBES = 48  # so a gap is cut only if it would take some twenty-fourth of the width
+
+
+def gaps_in(lines: Series, start: float, end: float) -> list[tuple[float, float]]:
+    """Long stretches with no event. The cost does not depend on how many events there are."""
+    step = max((end - start) / PROBES, SHORTEST_GAP / 2)
+    gaps, t = [], start
+    while t < end:
+        before, after = next(lines.back_from(t), None), next(lines.on_from(t), None)
+        begins, ends = max(before.t, start) if before else start, min(after.t, end) if after else end
+        if ends - begins >= 2 * step:
+            gaps.append((begins, ends))
+        t = max(t + step, ends)
+    return gaps
+
+
+class Axis:
+    """Column x covers the times after `edges[x]`, up to and including `edges[x + 1]`."""
+
+    def __init__(
+        self, lines: Series, start: float, end: float, width: int, *, skip_gaps: bool = True
+    ) -> None:
+        end, width = max(end, start + 0.001), max(width, 1)
+        gaps = gaps_in(lines, start, end) if skip_gaps else []
+        gaps = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[: (width - 1) // 4])
+        bounds = [start, *(t for gap in gaps for t in gap), end]
+        stretches = list(zip(bounds[::2], bounds[1::2], strict=True))
+        busy = sum(last - first for first, last in stretches) or 1.0
+        spare = width - len(gaps) - len(stretches)
+        self.edges: list[float] = []
+        self.gaps: set[int] = set()
+        covered, given = 0.0, 0
+        for number, (first, last) in enumerate(stretches):
+            covered += last - first
+            share = (spare if number == len(gaps) else round(spare * covered / busy)) - given
+            given += share
+            first -= 1e-4  # so that the event which ends a gap falls in the stretch
+            self.edges += [first + (last - first) * column / (share + 1) for column in range(share + 1)]
+            self.edges.append(last)
+            if number < len(gaps):
+                self.gaps.add(len(self.edges) - 1)
+        self.start, self.end, self.width = start, end, width
+
+    def column(self, t: float) -> int:
+        return min(max(bisect_right(self.edges, t - 1e-7) - 1, 0), self.width - 1)
+
+    def time(self, column: int) -> float:
+        """The last moment of a column."""
+        return self.edges[min(max(column, 0), self.width - 1) + 1]
+
+    def counts(self, series: Series) -> list[int]:
+        return [later - earlier for earlier, later in pairwise(map(series.count_until, self.edges))]

@@ -1,0 +1,61 @@
+"""The filter: words, and `field:value` terms. All must hold, and a leading `-` negates one."""
+
+from collections.abc import Callable, Iterable
+
+from deck.model.agent import Agent
+from deck.model.status import ALIVE, Status
+
+FIELDS: dict[str, Callable[[Agent], str]] = {
+    "status": lambda agent: agent.status,
+    "engine": lambda agent: agent.engine,
+    "host": lambda agent: agent.host,
+    "model": lambda agent: agent.state.model,
+    "project": lambda agent: agent.project,
+    "role": lambda agent: agent.role,
+}
+
+
+def _words(agent: Agent) -> str:
+    tool = f"{agent.tool.name} {agent.tool.summary}" if agent.tool else ""
+    return f"{agent.label} {agent.cwd} {agent.id} {agent.state.profile.type} {tool}"
+
+
+def _statuses(value: str) -> set[Status]:
+    return set(ALIVE) if value == "alive" else {status for status in Status if status.startswith(value)}
+
+
+class Query:
+    def __init__(self, text: str = "") -> None:
+        self.text, self.mistake = text.strip(), ""
+        self._tests = [self._test(term) for term in text.casefold().split() if term != "-"]
+
+    def __bool__(self) -> bool:
+        return bool(self._tests)
+
+    def _test(self, term: str) -> Callable[[Agent], bool]:
+        wanted = not term.startswith("-")
+        field, colon, value = (term := term.removeprefix("-")).partition(":")
+        if not colon or field not in FIELDS:
+            return lambda agent: (term in _words(agent).casefold()) is wanted
+        values, read = [one for one in value.split(",") if one] or [""], FIELDS[field]
+        if field == "status":
+            statuses = set[Status]().union(*map(_statuses, values))
+            if not statuses:
+                self.mistake = f"status is one of: alive, {', '.join(Status)}"
+            return lambda agent: (agent.status in statuses) is wanted
+        if field == "engine":  # `pi` is not to match inside another engine's name
+            return lambda agent: agent.engine.startswith(tuple(values)) is wanted
+        return lambda agent: any(one in read(agent).casefold() for one in values) is wanted
+
+    def kept(self, roots: Iterable[Agent]) -> set[str]:
+        """The ids of the agents that match, and of their ancestors."""
+        matches = [agent for root in roots for agent in (root.walk() if root.children else (root,))]
+        for test in self._tests:
+            matches = list(filter(test, matches))
+        kept = set[str]()
+        for match in matches:
+            agent: Agent | None = match
+            while agent and agent.id not in kept:
+                kept.add(agent.id)
+                agent = agent.parent
+        return kept
