@@ -1,0 +1,50 @@
+"""Feeds the fleet from collectors."""
+
+import subprocess
+from collections.abc import Sequence
+from math import inf
+from typing import TYPE_CHECKING
+
+from deck.app.feature import Feature
+from deck.collector.wire import Watch
+from deck.hosts.hosts import Hosts
+from deck.model.fleet import LOCAL
+
+if TYPE_CHECKING:
+    from deck.app.app import DeckApp
+
+WINDOWS = (86_400.0, 7 * 86_400.0, 30 * 86_400.0, inf)
+
+
+class Watching(Feature):
+    def __init__(
+        self,
+        app: "DeckApp",
+        watch: Watch,
+        names: Sequence[str] = (),
+        early: subprocess.Popen[bytes] | None = None,
+    ) -> None:
+        super().__init__(app)
+        state = self.state
+        self._hosts = state.hosts = Hosts(state.fleet, state.config, watch, state.changed, early=early)
+        self._since, self._restarts = watch.since, 0
+        state.fetch = self._hosts.fetch
+
+    async def run(self) -> None:
+        await self._hosts.run()
+
+    def before_drawing(self) -> None:
+        local = self._hosts.connections[LOCAL]
+        if local.restarts != self._restarts and not local.down_since:
+            self._restarts = local.restarts
+            self.state.say(f"The collector was restarted: {local.failure}")
+
+    def can_window(self) -> bool:
+        return not self.state.targets
+
+    def do_window(self) -> None:
+        state = self.state
+        state.window = next((window for window in WINDOWS if window > state.window), WINDOWS[0])
+        if (since := state.now() - state.window) < self._since:
+            self._since = since
+            self._hosts.rewatch(Watch(since))

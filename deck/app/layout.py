@@ -1,0 +1,135 @@
+"""The screen's panels, and which of them there is room for."""
+
+from importlib import import_module
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widget import Widget
+
+from deck.app.views import VIEWS
+from deck.widgets.detail import Detail
+from deck.widgets.footer import Footer
+from deck.widgets.header import Header
+from deck.widgets.last_refusal import LastRefusal
+from deck.widgets.ledger import LedgerPanel
+from deck.widgets.line import Line, rule
+from deck.widgets.needs_you import NeedsYou
+from deck.widgets.panel import Panel
+from deck.widgets.state import DeckState
+from deck.widgets.tabs import Tabs
+from deck.widgets.timeline import Timeline
+
+DETAIL_BESIDE_FROM = 116
+WIDE_FROM = 56
+
+
+class Rule(Panel):
+    def draw(self, width: int, height: int) -> list[Line]:
+        return [rule(width)]
+
+
+class Layout(Screen[None], inherit_bindings=False):
+    DEFAULT_CSS = """
+    Layout { overflow: hidden; }
+    Layout > Panel { height: 1; }
+    #stage { height: 1fr; }
+    #stage > Panel { width: 1fr; height: 100%; }
+    """
+    AUTO_FOCUS = ""
+    ALLOW_SELECT = False
+
+    def __init__(self, state: DeckState, footer: Footer) -> None:
+        super().__init__()
+        self.state, self.footer = state, footer
+        self.needs_you, self.last_refusal = NeedsYou(state), LastRefusal(state)
+        self.detail, self.ledger, self.timeline = Detail(state), LedgerPanel(state), Timeline(state)
+        self.overlay: Panel | None = None  # shown in the view's place: a transcript, the help
+        self.split: Widget | None = None  # shown under the view, at its own height: a terminal
+        self.prompt: Widget | None = None  # shown in the footer's place
+        self.in_ledger = False
+        self._header, self._rule = Header(state), Rule(state)
+        self._tabs = Tabs(state, [view.name for view in VIEWS])
+        self._views: dict[str, Panel] = {}
+        self._staged: list[Panel] = [self.view]
+        self._stage = Horizontal(self.view, self.detail, id="stage")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._tabs, self.needs_you, self._rule, self._stage)
+        yield from (self.last_refusal, self.ledger, self.timeline, self.footer)
+
+    @property
+    def view(self) -> Panel:
+        if (name := self.state.view) not in self._views:
+            module, _, kind = next(view.panel for view in VIEWS if view.name == name).partition(":")
+            self._views[name] = getattr(import_module(f"deck.widgets.{module}"), kind)(self.state)
+        return self._views[name]
+
+    @property
+    def active(self) -> Panel:
+        """The panel that has the movement keys."""
+        return self.ledger if self.in_ledger else self.overlay or self.view
+
+    def show_split(self, widget: Widget | None) -> None:
+        if self.split:
+            self.split.remove()
+        self.split = widget
+        if widget:
+            self.mount(widget, after=self._stage)
+
+    def share_room(self) -> None:
+        """Panels leave by priority. A style is set only to change it, as that costs a layout."""
+        state, (width, height) = self.state, self.app.size
+        main = self.overlay or self.view
+        if main is not self.detail and main not in self._staged:
+            self._staged.append(main)
+            self._stage.mount(main, before=self.detail)
+        for panel in self._staged:
+            _show(panel, panel is main)
+        wants_detail = self.overlay is None and next(
+            view.has_detail for view in VIEWS if view.name == state.view
+        )
+        beside = wants_detail and width >= DETAIL_BESIDE_FROM
+        _show(self.detail, beside or main is self.detail)
+        self.detail.border = "│" if beside else ""
+        if self._detail_width != (wanted := min(max(width * 3 // 10, 38), 64) if beside else "1fr"):
+            self.detail.styles.width = self._detail_width = wanted
+
+        roomy = self.split is None and self.overlay is None
+        changed = state.view != "tree" or bool(state.query) or state.sort != "start" or state.window != 86_400
+        ledger = max(min(height // 5, 9), 4) if roomy and height >= 22 and width >= WIDE_FROM else 0
+        refusal = (
+            self.last_refusal.wanted_height(width, height // 4)
+            if roomy and wants_detail and not beside
+            else 0
+        )
+        heights = {
+            self._tabs: int(height >= 12 and (width >= WIDE_FROM or changed)),
+            self.needs_you: self.needs_you.wanted_height(width, max(height // 3, 2)),
+            self._rule: int(height >= 12),
+            self.last_refusal: refusal * (height >= 16),
+            self.ledger: height // 2 if self.in_ledger else ledger,
+            self.timeline: int(not state.live or (self.split is None and height >= 14)),
+            self.footer: int(self.prompt is None),
+        }
+        for panel, rows in heights.items():
+            _show(panel, rows > 0)
+            if rows and self._heights.get(panel, 1) != rows:
+                panel.styles.height = rows
+        self._heights = {**self._heights, **{panel: rows for panel, rows in heights.items() if rows}}
+
+    _detail_width: int | str = ""
+    _heights: dict[Panel, int] = {}  # noqa: RUF012 (replaced, never changed)
+
+    def redraw(self) -> None:
+        # The view goes first: with nothing selected yet, it chooses.
+        panels = (*self._staged, self.detail, self._header, self._tabs, self.needs_you, self._rule)
+        for panel in (*panels, self.last_refusal, self.ledger, self.timeline, self.footer):
+            panel.active = panel is self.active
+            if panel.display and panel.is_mounted:
+                panel.redraw()
+
+
+def _show(widget: Widget, shown: bool) -> None:
+    if widget.display != shown:
+        widget.display = shown

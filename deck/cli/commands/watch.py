@@ -1,0 +1,37 @@
+import time
+from functools import partial
+
+import click
+
+from deck.cli.scope import make_scope
+from deck.cli.screen import ScreenOptions, screen_options
+from deck.cli.times import When, WhenType
+from deck.collector.wire import frame
+from deck.config.file import Config
+from deck.hosts.transport import start_collector
+
+
+@click.command("watch")
+@click.option("--since", type=WhenType(), help="A time, or a span such as 7d. [default: 24h, and all alive]")
+@click.option("--all", "everything", is_flag=True, help="All of history.")
+@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@screen_options
+def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen: ScreenOptions) -> None:
+    """Open the live screen. `deck` alone does the same.
+
+    \b
+    Examples:
+      deck
+      deck --host build-box --view waves
+    """
+    config, scope = Config.load(), make_scope((), since, everything, None, hosts)
+    window = round(time.time() - scope.since, 0)
+    early = start_collector(frame(scope.watch))  # it reads while the screen is being imported
+
+    from deck.app.features.watching import Watching
+    from deck.app.launch import make_app, run
+    from deck.widgets.state import DeckState
+
+    state = DeckState(config, window=window, step=screen.step, view=screen.view or "tree")
+    watching = partial(Watching, watch=scope.watch, names=hosts, early=early)
+    run(make_app(state, watching, ascii_only=screen.ascii_only))

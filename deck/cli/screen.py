@@ -1,0 +1,41 @@
+"""What the commands that open the screen share."""
+
+import functools
+import gc
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from deck.app.views import VIEWS
+
+_ALIASES = {"hierarchy": "seats"}
+
+
+@dataclass
+class ScreenOptions:
+    view: str | None
+    step: bool
+    ascii_only: bool
+
+
+def screen_options(run: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of the screen, as its `screen` argument."""
+
+    @click.option(
+        "--view", type=click.Choice([*(view.name for view in VIEWS), *_ALIASES]), help="The first view."
+    )
+    @click.option("--step", is_flag=True, help="No animation and no timed playback.")
+    @click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII alone.")
+    @functools.wraps(run)
+    def with_screen(*, view: str | None, step: bool, ascii_only: bool, **others: Any) -> None:
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise click.UsageError("the screen needs a terminal. In a pipe, use `deck ls`")
+        gc.disable()  # until the screen is imported, which makes no garbage
+        os.environ.setdefault("ESCDELAY", "30")
+        run(screen=ScreenOptions(_ALIASES.get(view or "", view), step, ascii_only), **others)
+
+    return with_screen

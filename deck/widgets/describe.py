@@ -1,0 +1,60 @@
+"""An event in words."""
+
+from deck.model import events as e
+from deck.model.status import GLYPHS
+from deck.widgets.line import Line, Span
+from deck.widgets.state import DeckState
+
+
+def describe(event: e.Event, state: DeckState) -> Line:
+    def name(other: str) -> str:
+        resolved = state.fleet.resolve(other, event.t)
+        agent = state.present.get(resolved) if resolved else None
+        return "you" if other == e.HUMAN else agent.label if agent else ""
+
+    match event:
+        case e.ToolCall(waits=e.Waits.HUMAN):
+            return [Span(f"▲ {event.name} ", "blocked"), Span(event.summary)]
+        case e.ToolCall():
+            return [Span(f"● {event.name} ", "running"), Span(event.summary)]
+        case e.ToolResult():
+            return [Span("✗ a call failed", "bad")]
+        case e.Reply():
+            return [Span("› ", "accent"), Span(event.text)]
+        case e.StatusChange():
+            return [Span(f"{GLYPHS[event.status]} {event.status}  ", event.status), Span(event.why, "muted")]
+        case e.Restart():
+            return [Span("† a new process took over", "muted")]
+        case e.Sent():
+            head = (
+                "⇢ typed by you" if event.sender == e.HUMAN else f"⇢ {event.verb} {name(event.to)}".rstrip()
+            )
+            return [
+                Span(f"{head}  ", "signal"),
+                _quoted(event),
+                Span(f" not sent: {event.error}" * bool(event.error), "bad"),
+            ]
+        case e.Delivery():
+            sender = name(event.sender)
+            return [Span(f"⇠ {event.verb}{f' from {sender}' if sender else ''}  ", "signal"), _quoted(event)]
+        case e.Receipt():
+            return [Span("✓ read  ", "good"), Span(event.evidence, "muted")]
+        case e.Refusal():
+            return [
+                Span(f"⊘ REFUSED by {event.by} ", "refusal"),
+                Span(f"{event.what}: {event.why[:400]}", "bad"),
+            ]
+        case e.AdvisorSpan():
+            return [
+                Span(f"○ {'reviews' if event.begins else 'has reviewed'} {name(event.target)} ", "model"),
+                Span(event.text, "muted"),
+            ]
+        case e.Heartbeat():
+            return [Span("· heartbeat", "muted")]
+        case e.Note():
+            return [Span(f"· {event.text}", "muted")]
+    return []
+
+
+def _quoted(signal: e.Sent | e.Delivery) -> Span:
+    return Span("(encrypted)", "faint") if signal.encrypted else Span(signal.text, "muted")

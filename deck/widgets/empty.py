@@ -1,0 +1,47 @@
+"""What a view says when it has no agent to show, or a host is missing."""
+
+from deck.model.fleet import LOCAL
+from deck.widgets.line import Line, Span, paragraph
+from deck.widgets.state import DeckState
+
+
+def host_lines(state: DeckState, width: int) -> list[Line]:
+    """A row for each host that is down."""
+    lines: list[Line] = []
+    for one in state.hosts.connections.values() if state.hosts else ():
+        name = "the collector" if one.host == LOCAL else one.host
+        if one.down_since:
+            state_of_it = "down" if one.host == LOCAL else "unreachable"
+            since = state.age(one.down_since, state.now())
+            lines += paragraph(f"! {name} {state_of_it} for {since}, retrying: {one.failure}", width, "bad")[
+                :3
+            ]
+    return lines
+
+
+def empty_lines(state: DeckState, width: int) -> list[Line]:
+    if state.frame.roots:
+        hint = state.query.mistake or f"Press {state.key_for('back')} to clear the filter."
+        return [
+            [],
+            *paragraph(f"No agent matches {state.query.text}", width, "title"),
+            *paragraph(hint, width, "muted"),
+        ]
+    if state.present.roots:
+        return [[], *paragraph("No agent had started yet.", width, "muted")]
+    if state.hosts is None or not state.hosts.complete:
+        return [[], *paragraph("Looking for agents…", width, "muted")]
+    lines = [[], *paragraph("No agents are running, and none ran in this range.", width, "title"), []]
+    lines += paragraph("Start one in another terminal and it appears here.", width)
+    lines += paragraph(f"Press {state.key_for('window')} to look further back.", width)
+    lines += [
+        *paragraph("To see a mock fleet, run: deck demo", width, "accent"),
+        [],
+        [Span(" deck looked in:", "muted")],
+    ]
+    for one in state.hosts.connections.values():
+        for root in one.hello.roots if one.hello else ():
+            where = root.path if one.host == LOCAL else f"{one.host}:{root.path}"
+            text = f"{root.engine:<9}{where}{'' if root.exists else ' (not there)'}"
+            lines += paragraph(text, width, "" if root.exists else "faint", "   ")
+    return lines

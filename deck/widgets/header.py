@@ -1,0 +1,90 @@
+"""The fleet's health in one line."""
+
+from collections.abc import Iterator
+
+from deck.model import units
+from deck.widgets.line import Line, Span, first_that_fits, joined, spread, tinted, width_of
+from deck.widgets.panel import Panel
+
+
+class Header(Panel):
+    _problems = (-1, 0)  # a fleet revision, and how many it had
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        return [tinted(first_that_fits(self._choices(width), width), "band")]
+
+    def _choices(self, width: int) -> Iterator[Line]:
+        """Words leave first, then the figures that matter least."""
+        for detail in range(5):
+            gap = "   " if detail == 0 else "  "
+            left = [Span(" "), *joined([*self._mode(detail), *self._counts(detail)], gap)]
+            right = [*joined(self._figures(detail), gap), Span(" ")]
+            fits = width_of(left) + width_of(right) < width
+            yield spread(left, right, width) if fits else [*left, Span(" "), *right]
+
+    def _mode(self, detail: int) -> Iterator[Line]:
+        state = self.state
+        if detail < 2 or (state.live and not state.mock and detail < 4):
+            yield [Span("deck", "title")]
+        if state.mock:
+            yield [Span(" MOCK DATA " if detail < 3 else "MOCK", "mock")]
+        if state.span:
+            yield [Span(" REPLAY ", "past")] if detail < 2 else []
+        elif not state.live:
+            when = f" {units.clock_time(state.clock)}" if detail < 2 else ""
+            yield [Span(f" PAST{when} " if detail < 3 else "PAST", "past", "live")]
+        elif detail < 2:
+            yield [Span(" LIVE ", "live")]
+
+    def _counts(self, detail: int) -> Iterator[Line]:
+        state, totals = self.state, self.state.frame.totals
+        # Whoever needs you needs you now, wherever the playhead is.
+        needs = totals.blocked if state.span else state.present.totals.blocked
+        now = "" if state.live or state.span else " now"
+        counts = (
+            ("▲", needs, f"need{'s' * (needs == 1)} you{now}", "blocked", "next"),
+            ("●", totals.running, "running", "running", ""),
+            ("✗", totals.failed, "failed", "failed", ""),
+            ("⊘", totals.refusals, f"refusal{'s' * (totals.refusals != 1)}", "refusal", "view_signals"),
+        )
+        for glyph, number, words, look, target in counts[: 4 if detail < 3 else 3]:
+            if number or (detail == 0 and glyph in "▲●"):
+                text = f"{glyph} {number} {words}" if detail < 2 else f"{glyph} {number}"
+                yield [Span(text, look if number else "faint", target)]
+        for choices in state.badges.values():
+            yield choices[min(detail, len(choices) - 1)] if choices else []
+
+    def _figures(self, detail: int) -> Iterator[Line]:
+        state, totals = self.state, self.state.frame.totals
+        connections = list(state.hosts.connections.values()) if state.hosts else []
+        loading = [one.progress for one in connections if not one.progress.complete and not one.down_since]
+        if loading:
+            done, total = sum(one.done for one in loading), sum(one.total for one in loading)
+            share = f" {min(done * 100 // total, 99)}%" if total else "…"
+            yield [Span(("reading history" if detail < 2 else "") + share, "accent")]
+        if (problems := self._problem_count()) and detail < 4:
+            yield [
+                Span(
+                    f"! {units.plural(problems, 'problem') if detail < 1 else problems}",
+                    "warning",
+                    "problems",
+                )
+            ]
+        if totals.tokens and detail < 3:
+            yield [Span(f"{units.count(totals.tokens)} tok", "muted")]
+        if state.spend and detail < 4:
+            yield state.spend[min(detail, len(state.spend) - 1)]
+        up = sum(one.hello is not None and not one.down_since for one in connections)
+        if len(connections) > 1 and (detail < 3 or up < len(connections)):
+            yield [
+                Span(
+                    f"{'hosts ' * (detail < 3)}{up}/{len(connections)}",
+                    "muted" if up == len(connections) else "bad",
+                )
+            ]
+
+    def _problem_count(self) -> int:
+        fleet = self.state.fleet
+        if self._problems[0] != fleet.revision:
+            self._problems = fleet.revision, fleet.count_problems()
+        return self._problems[1]

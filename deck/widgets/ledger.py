@@ -1,0 +1,88 @@
+"""The ledger: events around the playhead. Those after it are marked as upcoming."""
+
+from collections.abc import Iterable
+from itertools import islice
+from math import inf
+
+from deck.model import units
+from deck.model.events import Event
+from deck.widgets.describe import describe
+from deck.widgets.line import Line, Span, fit, rule, spread, targeting, tinted
+from deck.widgets.panel import Mover
+
+MOST_SEARCHED = 5000  # for lines that pass the filter
+
+
+class LedgerPanel(Mover):
+    _cursor: Event | None = None  # the chosen line, while the panel has the keys
+
+    def move(self, lines: int) -> None:
+        series = self.state.ledger.lines
+        here = self._cursor or next(series.back_from(self.state.frame.t), None)
+        if here is None or abs(lines) == self.FAR:
+            self._cursor = next(series.back_from(inf) if lines > 0 else series.on_from(-inf), None)
+            return
+        before, after = self._around(here, abs(lines))
+        onward = after if lines > 0 else before
+        self._cursor = onward[-1] if onward else here
+
+    def scroll_lines(self, lines: int) -> None:
+        self.state.act("focus ledger")
+        self.move(lines)
+
+    def do_open(self) -> None:
+        if event := self._cursor or next(self.state.ledger.lines.back_from(self.state.frame.t), None):
+            self.state.act(f"jump {event.t!r} {event.agent}")
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state, room = self.state, height - 1
+        self._cursor = self._cursor if self.active else None
+        here = self._cursor or next(self._passing(state.ledger.lines.back_from(state.frame.t)), None)
+        before, after = (
+            self._around(here, room) if here else ([], self._take(state.ledger.lines.on_from(-inf), room))
+        )
+        past = [*reversed(before), here] if here else []
+        coming = after[: max(room // 2 if self._cursor else (room + 1) // 3, room - len(past))]
+        events = past[max(len(past) + len(coming) - room, 0) :] + coming
+        title = [Span("ledger", "key" if self.active else "faint")]
+        if state.subtree:
+            title.append(Span(f" of {state.name_of(state.subtree)}", "accent"))
+        lines = [self._line(event, width, self.active and event is here) for event in events]
+        return [rule(width, title), *(lines or [[Span(" No events yet.", "faint")]])]
+
+    def _around(self, event: Event, count: int) -> tuple[list[Event], list[Event]]:
+        """The lines before and after one, nearest first. Several may share its time."""
+        series = self.state.ledger.lines
+        back, ties = series.back_from(event.t), list[Event]()
+        for other in back:
+            if other is event or other.t < event.t:
+                break
+            ties.insert(0, other)
+        return self._take(back, count), self._take(
+            [*ties, *self._take(series.on_from(event.t), count)], count
+        )
+
+    def _passing(self, events: Iterable[Event]) -> "filter[Event]":
+        kept = self.state.kept
+        return filter(lambda event: kept is None or event.agent in kept, islice(events, MOST_SEARCHED))
+
+    def _take(self, events: Iterable[Event], count: int) -> list[Event]:
+        return list(islice(self._passing(events), count))
+
+    def _line(self, event: Event, width: int, chosen: bool) -> Line:
+        state, upcoming = self.state, event.t > self.state.frame.t
+        agent = state.frame.get(event.agent) or state.present.get(event.agent)
+        when = (
+            f"{event.t - state.span[0]:>7.2f}s" if state.offsets and state.span else units.clock_time(event.t)
+        )
+        head = [
+            Span(f" {when} ", "faint"),
+            *fit([Span(agent.label if agent else "", "muted")], min(width // 6, 28)),
+        ]
+        line = [*(head if width >= 56 else []), Span(" "), *describe(event, state)]
+        line = spread(
+            tinted(line, "faint plain") if upcoming else line,
+            [Span("upcoming ", "faint italic")] * upcoming,
+            width,
+        )
+        return targeting(tinted(line, "selected") if chosen else line, f"jump {event.t!r} {event.agent}")

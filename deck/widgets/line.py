@@ -1,0 +1,107 @@
+"""Lines of styled text, measured in terminal cells. Every span is sanitised on its way to the screen."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from deck.model.text import clean, clean_block
+
+BARS = " ▁▂▃▄▅▆▇█"
+
+
+class Span(NamedTuple):
+    text: str
+    look: str = ""  # names from the palette, separated by spaces
+    target: str = ""  # the action that a click takes
+
+
+Line = list[Span]
+
+
+def width_of(line: Iterable[Span]) -> int:
+    return sum(cell_len(clean(span.text)) for span in line)
+
+
+def cut(line: Iterable[Span], width: int) -> Line:
+    """At most `width` cells, ending in an ellipsis if anything was lost."""
+    spans = [span if span.text.isprintable() else span._replace(text=clean(span.text)) for span in line]
+    sizes = [cell_len(span.text) for span in spans]
+    if sum(sizes) <= width:
+        return spans
+    kept, room = [], width - 1
+    for span, size in zip(spans, sizes, strict=True) if width > 0 else ():
+        if size > room:
+            kept.append(span._replace(text=set_cell_size(span.text, room) + "…"))
+            break
+        kept.append(span)
+        room -= size
+    return kept
+
+
+def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
+    """Exactly `width` cells."""
+    spans = cut(line, width)
+    padding = Span(" " * (width - width_of(spans)))
+    return [padding, *spans] if right else [*spans, padding]
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """Both ends of a line. The left gives way."""
+    right = cut(right, width)
+    return [*fit(cut(left, width - width_of(right) - bool(right)), width - width_of(right)), *right]
+
+
+def first_that_fits(choices: Iterable[Line], width: int) -> Line:
+    """From the fullest to the barest. The last is cut if need be."""
+    line: Line = []
+    for line in choices:
+        if width_of(line) <= width:
+            break
+    return cut(line, width)
+
+
+def joined(parts: Iterable[Line], gap: str = "   ") -> Line:
+    return [span for part in parts if part for span in (Span(gap), *part)][1:]
+
+
+def tinted(line: Iterable[Span], look: str) -> Line:
+    return [Span(span.text, f"{span.look} {look}", span.target) for span in line]
+
+
+def targeting(line: Iterable[Span], target: str) -> Line:
+    return [Span(span.text, span.look, span.target or target) for span in line]
+
+
+def rule(width: int, title: Sequence[Span] = (), look: str = "rule") -> Line:
+    head = cut([Span("─ ", look), *title, Span(" ")], width) if title else []
+    return [*head, Span("─" * (width - width_of(head)), look)]
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Whole, broken at spaces where there are any."""
+    width, rows = max(width, 2), []
+    for paragraph in clean_block(text).split("\n"):
+        row, used = "", 0
+        for number, word in enumerate(paragraph.split(" ")):
+            size = cell_len(word)
+            if number and used + 1 + size <= width:
+                row, used = f"{row} {word}", used + 1 + size
+                continue
+            if row.strip():
+                rows.append(row)
+            *whole, row = chop_cells(word, width) if size > width else [word]
+            rows += whole
+            used = cell_len(row)
+        rows.append(row)
+    return rows
+
+
+def paragraph(text: str, width: int, look: str = "", indent: str = " ") -> list[Line]:
+    return [[Span(indent + row, look)] for row in wrap(text, width - len(indent) - 1)]
+
+
+def bars(values: Sequence[float], most: float = 0) -> str:
+    """Anything above nothing gets at least the lowest bar."""
+    top = most or max(values, default=0) or 1
+    return "".join(BARS[min(1 + int(value / top * 6.999), 7)] if value > 0 else " " for value in values)

@@ -1,0 +1,109 @@
+"""The base of deck's widgets: draws lines from the state, and repaints only those that changed."""
+
+from rich.cells import cell_len
+from textual import events
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from deck.widgets.line import Line, cut
+from deck.widgets.palette import Palette
+from deck.widgets.state import DeckState
+
+WHEEL_LINES = 3
+
+
+class Panel(Widget):
+    """A method `do_NAME` takes the action NAME, unless a method `can_NAME` says that it cannot now."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, state: DeckState) -> None:
+        super().__init__()
+        self.state = state
+        self.active = False  # the movement keys are its own
+        self.lines: list[Line] = []
+        self._strips: list[Strip] = []
+        self._drawn_for: tuple[int, int, Palette] | None = None
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def scroll_lines(self, lines: int) -> None:
+        """The mouse wheel turned."""
+
+    def redraw(self) -> None:
+        width = self.size.width
+        for y in self._draw():
+            self.refresh(Region(0, y, width, 1))
+
+    def _draw(self) -> list[int]:
+        """Returns the rows that changed."""
+        (width, height), palette = self.size, self.state.palette
+        lines = self.draw(width, height)[:height] if width and height else []
+        lines += [[]] * (height - len(lines))
+        same = self._drawn_for == (width, height, palette)
+        changed = [y for y, line in enumerate(lines) if not same or line != self.lines[y]]
+        if not same:
+            self._drawn_for, self._strips = (width, height, palette), [Strip([])] * height
+        for y in changed:
+            self._strips[y] = palette.strip(lines[y], width)
+        self.lines = lines
+        return changed
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_for is None or self._drawn_for[:2] != self.size:
+            self._draw()
+        return [strip.crop(crop.x, crop.right) for strip in self._strips[crop.y : crop.bottom]]
+
+    def on_show(self) -> None:
+        self.state.changed()
+
+    def on_resize(self) -> None:
+        self.state.changed()
+
+    def on_click(self, event: events.Click) -> None:
+        x = event.x
+        for span in cut(self.lines[event.y], self.size.width) if event.y < len(self.lines) else ():
+            if (x := x - cell_len(span.text)) < 0:
+                if span.target and self.state.act(span.target) and event.chain == 2:
+                    self.state.act("attach" if span.target.startswith("select ") else "")
+                return
+
+    def on_mouse_scroll_down(self) -> None:
+        self.scroll_lines(WHEEL_LINES)
+        self.state.changed()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.scroll_lines(-WHEEL_LINES)
+        self.state.changed()
+
+
+class Mover(Panel):
+    """A panel through which the movement keys move."""
+
+    FAR = 1 << 40
+
+    def move(self, lines: int) -> None:
+        raise NotImplementedError
+
+    def scroll_lines(self, lines: int) -> None:
+        self.move(lines)
+
+    def do_up(self) -> None:
+        self.move(-1)
+
+    def do_down(self) -> None:
+        self.move(1)
+
+    def do_page_up(self) -> None:
+        self.move(-max(self.size.height - 2, 1))
+
+    def do_page_down(self) -> None:
+        self.move(max(self.size.height - 2, 1))
+
+    def do_first(self) -> None:
+        self.move(-self.FAR)
+
+    def do_last(self) -> None:
+        self.move(self.FAR)

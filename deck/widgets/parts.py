@@ -1,0 +1,107 @@
+"""How an agent's status, spend and activity are written, in every view."""
+
+from deck.model import units
+from deck.model.agent import Agent, Totals
+from deck.model.contract import doing
+from deck.model.events import Refusal, Response, Waits
+from deck.model.signals import Signal
+from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
+from deck.widgets.line import Line, Span, bars, paragraph
+from deck.widgets.state import DeckState
+
+FLASH = 1.2
+SPARK_BARS, SPARK_SECONDS = 6, 30
+
+
+def status_mark(agent: Agent) -> Span:
+    """Two cells: the glyph, and a tilde if it is inferred."""
+    return Span(GLYPHS[agent.status] + (" " if agent.certain else "~"), agent.status)
+
+
+def is_finished(agent: Agent) -> bool:
+    return not agent.subtree.alive and agent.status not in BROKEN
+
+
+def is_flashing(agent: Agent, state: DeckState) -> bool:
+    if agent.status not in BROKEN or not state.animated:
+        return False
+    noticed = (
+        agent.seen.t if agent.status is Status.DEAD and agent.seen and not agent.seen.since else agent.since
+    )
+    if not 0 <= (elapsed := state.clock - noticed) < FLASH:
+        return False
+    state.redraw_in(FLASH - elapsed)
+    return True
+
+
+def activity(agent: Agent) -> Line:
+    if agent.status is Status.BLOCKED and agent.tool and agent.tool.waits is Waits.HUMAN:
+        return [Span(f"asks: {request_of(agent)[1]}", "blocked")]
+    if agent.tool and agent.status is not Status.WAITING:
+        look = "blocked" if agent.status is Status.BLOCKED else ""
+        return [Span(f"{agent.tool.name} ", look), Span(agent.tool.summary, look or "muted")]
+    return [Span(doing(agent), agent.status if agent.status in (*BROKEN, Status.BLOCKED) else "muted")]
+
+
+def activity_age(agent: Agent, state: DeckState) -> str:
+    """Of the current call, else of the status. For an agent that has ended, how long ago that was."""
+    if agent.status is Status.RUNNING:
+        t = agent.tool.t if agent.tool else agent.state.updated or agent.since
+    else:
+        t = agent.since if agent.status in ALIVE else agent.state.updated
+    if t and state.clock - t < 60 and agent.status not in (Status.RUNNING, Status.BLOCKED):
+        state.redraw_in(t + 60 - state.clock if state.live else 3600)
+        return "<1m"
+    return state.age(t) if t > 1 else ""
+
+
+def request_of(agent: Agent) -> tuple[str, str]:
+    """What a blocked agent wants, and of what: ("wants to run", "make deploy")."""
+    tool = agent.tool
+    if tool is None:
+        return "needs you", agent.why
+    if tool.waits is Waits.HUMAN:
+        return "asks", tool.summary or tool.name
+    if tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
+        return "wants to run", tool.summary or tool.name
+    return "wants to use", f"{tool.name} {tool.summary}"
+
+
+def tokens_of(totals: Totals, agent: Agent | None = None) -> str:
+    """An agent with no transcript has spent an unknown amount, not nothing."""
+    return "?" if agent and agent.placeholder and not totals.tokens else units.count(totals.tokens)
+
+
+def cost_of(totals: Totals) -> str:
+    return units.dollars(totals.cost, totals.unpriced_tokens) if totals.tokens else ""
+
+
+def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:
+    """Tokens in each half minute of the last three."""
+    end = (state.clock // SPARK_SECONDS + 1) * SPARK_SECONDS
+    start = end - SPARK_BARS * SPARK_SECONDS
+    if agent.subtree.updated < start:
+        return " " * SPARK_BARS
+    spent = [0] * SPARK_BARS
+    for one in agent.walk() if subtree else (agent,):
+        for event in state.fleet.events_of(one.id, start, state.frame.t) if one.state.updated > start else ():
+            if type(event) is Response:
+                spent[min(int((event.t - start) // SPARK_SECONDS), SPARK_BARS - 1)] += event.tokens.total
+    if state.live:
+        state.redraw_in(end - state.clock)
+    return bars(spent)
+
+
+def refusal_lines(refusal: Refusal, width: int, *, agent: str = "", times: int = 1) -> list[Line]:
+    """Who refused what and why, in full."""
+    head = f"⊘ REFUSED by {refusal.by}{f' ×{times}' if times > 1 else ''}: {agent + ', ' if agent else ''}"
+    return [*paragraph(head + refusal.what, width, "refusal"), *paragraph(refusal.why, width, "bad", "   ")]
+
+
+def signal_stage(signal: Signal) -> Span:
+    """How far a signal has provably got. Only a receipt makes it read."""
+    if signal.error:
+        return Span("not sent", "bad")
+    if signal.read_at is not None:
+        return Span(f"read in {units.duration(signal.read_at - signal.t)}", "good")
+    return Span("sent, unread" if signal.delivered_at is None else "delivered, unread", "warning")

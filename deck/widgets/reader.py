@@ -1,0 +1,190 @@
+"""The selected agent's transcript. Only what is in view is fetched and laid out."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from math import inf
+
+from textual.worker import Worker
+
+from deck.model import events as e
+from deck.model import units
+from deck.widgets.bodies import Bodies, label_of
+from deck.widgets.describe import describe
+from deck.widgets.line import Line, Span, fit, spread, tinted, wrap
+from deck.widgets.panel import Mover
+from deck.widgets.parts import refusal_lines, status_mark
+from deck.widgets.state import DeckState
+
+PREVIEW = {e.ToolCall: 8, e.ToolResult: 6, e.Note: 3}  # lines, until unfolded
+SEARCHED_AT_ONCE = 200
+
+Place = tuple[float, int]  # an entry's time, and a line within it
+
+
+def _is_entry(event: e.Event) -> bool:
+    if type(event) is e.StatusChange:
+        return not event.hearsay
+    if type(event) is e.Delivery:
+        return event.wakes or event.verb != e.Verb.RESULT  # else its call's result shows the same text
+    return isinstance(event, e.Reply | e.ToolCall | e.ToolResult | e.Refusal | e.Note)
+
+
+class Reader(Mover):
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self.needle, self.matches = "", list[e.Event]()
+        self._agent: str | None = None
+        self._top: Place | None = None  # None while following the end
+        self._whole = False
+        self._bodies = Bodies(state)
+        self._fetching: Worker[None] | None = None
+        self._laid_out: dict[tuple[e.Event, int, bool, str], list[Line]] = {}
+
+    # Actions
+
+    def move(self, lines: int) -> None:
+        if abs(lines) == self.FAR:
+            self._top = None if lines > 0 else (-inf, 0)
+        elif lines < 0:
+            self._top = self._back(self._top or self._last_page(), -lines)
+        elif self._top:
+            self._top = next(
+                (place for n, (place, _) in enumerate(self._on_from(self._top)) if n == lines), None
+            )
+
+    def do_open(self) -> None:
+        self._whole = not self._whole
+        self._top = self._top and (self._top[0], 0)
+
+    def do_right(self) -> None:
+        self._whole = True
+
+    def do_left(self) -> None:
+        self._whole = False
+
+    def can_next(self) -> bool:
+        return bool(self.matches)
+
+    can_previous = can_next
+
+    def do_next(self) -> None:
+        here = self._top[0] if self._top else inf
+        self._show(next((match for match in self.matches if match.t > here), self.matches[0]))
+
+    def do_previous(self) -> None:
+        here = self._top[0] if self._top else inf
+        self._show(next((match for match in reversed(self.matches) if match.t < here), self.matches[-1]))
+
+    def search(self, needle: str) -> None:
+        self.needle, self.matches = needle, []
+        self.run_worker(self._search(needle), group="search", exclusive=True)
+
+    async def _search(self, needle: str) -> None:
+        entries = list(filter(_is_entry, self._events())) if needle else []
+        for start in range(0, len(entries), SEARCHED_AT_ONCE):
+            found = await self._bodies.search(entries[start : start + SEARCHED_AT_ONCE], needle)
+            if found and not self.matches:
+                self._show(found[0])
+            self.matches += found
+            self.state.changed()
+        if needle and not self.matches:
+            self.state.say(f"This transcript has no {needle!r}.")
+
+    def _show(self, match: e.Event) -> None:
+        self._top, self._seeking = (match.t, 0), match
+
+    _seeking: e.Event | None = None  # a match whose line is not known until its body arrives
+
+    # Drawing
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state, agent = self.state, self.state.agent
+        if self._agent != state.selected:
+            self._agent, self._top, self.needle, self.matches = state.selected, None, "", []
+        if self._seeking and self._bodies.get(self._seeking) is not None:
+            rows = self._entry(self._seeking)
+            found = next((n for n, row in enumerate(rows) if any("match" in span.look for span in row)), 0)
+            self._top, self._seeking = (self._seeking.t, max(found - 3, 0)), None
+        page = self._page(self._top) if self._top else []
+        if self._top and len(page) < height - 1 and not self.matches:
+            self._top = None
+        lines = page if self._top else self._page(self._last_page())
+        if self._bodies.wanted and (self._fetching is None or self._fetching.is_finished):
+            self._fetching = self.run_worker(self._bodies.fetch_wanted(), group="bodies")
+        title = [Span(" "), status_mark(agent), Span(agent.label, "title")] if agent else []
+        found_so_far = f"/{self.needle}: {len(self.matches)} found  " if self.needle else ""
+        mode = "following" if self._top is None and state.live else ""
+        heading = tinted(
+            spread(title, [Span(found_so_far, "warning"), Span(f"{mode} ", "good")], width), "band"
+        )
+        return [heading, *(lines or [[Span(" It has no transcript.", "muted")]])]
+
+    def _events(self) -> list[e.Event]:
+        track = self.state.fleet.tracks.get(self._agent or "")
+        events, t = track.events if track else [], self.state.frame.t
+        return events if not events or events[-1].t <= t else events[: bisect_right(events, t, key=e.time_of)]
+
+    def _page(self, top: Place) -> list[Line]:
+        return [line for _, (_, line) in zip(range(self.size.height - 1), self._on_from(top), strict=False)]
+
+    def _last_page(self) -> Place:
+        return self._back((inf, 0), self.size.height - 1)
+
+    def _on_from(self, place: Place) -> Iterator[tuple[Place, Line]]:
+        events = self._events()
+        for index in range(bisect_left(events, place[0], key=e.time_of), len(events)):
+            for number, line in enumerate(self._entry(event := events[index])):
+                if event.t > place[0] or number >= place[1]:
+                    yield (event.t, number), line
+
+    def _back(self, place: Place, lines: int) -> Place:
+        events, (t, line) = self._events(), place
+        line -= lines
+        for index in range(bisect_left(events, t, key=e.time_of) - 1, -1, -1):
+            if line >= 0:
+                break
+            t, line = events[index].t, line + len(self._entry(events[index]))
+        return t, max(line, 0)
+
+    def _entry(self, event: e.Event) -> list[Line]:
+        if not _is_entry(event):
+            return []
+        body, width = self._bodies.get(event), self.size.width
+        if body is None:
+            return self._lay_out(event, "", width)
+        key = event, width, self._whole, self.needle
+        if key not in self._laid_out:
+            if len(self._laid_out) > 300:
+                self._laid_out.clear()
+            self._laid_out[key] = self._lay_out(event, body, width)
+        return self._laid_out[key]
+
+    def _lay_out(self, event: e.Event, body: str, width: int) -> list[Line]:
+        if type(event) is e.Refusal:
+            return refusal_lines(event, width)
+        head, text = describe(event, self.state), body or label_of(event)
+        if type(event) is e.StatusChange or (type(event) is e.Note and not body):
+            return [[Span(" "), *head]]
+        is_result = type(event) is e.ToolResult
+        look = "bad" if getattr(event, "failed", False) else "muted" if type(event) in PREVIEW else ""
+        matching = bool(self.needle) and self.needle.casefold() in text.casefold()
+        most = None if self._whole or matching else PREVIEW.get(type(event))
+        rows = wrap((text[: most * width * 2] if most else text).strip("\n") or "(nothing)", width - 5)
+        lines = [
+            [Span("   │ " if is_result else "   ", "rule"), *self._marked(row, look)] for row in rows[:most]
+        ]
+        if most and (len(rows) > most or len(text) > most * width * 2):
+            lines.append([Span(f"     … {self.state.key_for('open')} shows all", "faint", "open")])
+        if is_result:
+            return lines
+        title = [Span("› reply", "accent bold")] if type(event) is e.Reply else tinted(head[:1], "bold")
+        return [
+            [],
+            spread([Span(" "), *title], fit([Span(units.clock_time(event.t), "faint")], 9), width),
+            *lines,
+        ]
+
+    def _marked(self, row: str, look: str) -> Line:
+        pieces = re.split(f"({re.escape(self.needle)})", row, flags=re.IGNORECASE) if self.needle else [row]
+        return [Span(piece, "match" if number % 2 else look) for number, piece in enumerate(pieces)]

@@ -1,0 +1,150 @@
+"""The rows of the tree, with their folds and a cursor. Views that list agents share it."""
+
+from collections.abc import Sequence
+
+from deck.model.agent import Agent
+from deck.model.outline import Finished, Row, outline
+from deck.widgets.parts import is_finished
+from deck.widgets.state import RECENT, DeckState
+
+LINGER = 60.0  # a child that has finished stays in view for this long
+FEWEST_FOLDED = 3
+MOST_OPEN_HISTORY = 3  # with no more roots than this, even old ones start unfolded
+
+
+class Rows:
+    def __init__(self, state: DeckState) -> None:
+        self.state = state
+        self.cursor = self.top = 0
+        self._rows: list[Row | Agent] = []  # a folded root stands for its own row, which is made when shown
+        self._folds: dict[str, bool] = {}  # the user's choices: is it open?
+        self._made_for: tuple[int, int] | None = None
+        self._choices = 0
+        self._key: str | None = None  # of the row under the cursor
+        self._selected: str | None = None
+        self._follow = True
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> Row:
+        row = self._rows[index]
+        return row if isinstance(row, Row) else Row(row, "", False if row.children else None)
+
+    @property
+    def current(self) -> Row | None:
+        return self[self.cursor] if self._rows else None
+
+    def visible(self, height: int) -> range:
+        """Bring the rows up to date, and scroll so that the cursor shows."""
+        state, offset = self.state, self.cursor - self.top
+        chosen_elsewhere = state.selected != self._selected
+        if chosen_elsewhere:
+            self._key, self._selected, self._follow = state.selected, state.selected, True
+            for ancestor in agent.lineage()[:-1] if (agent := state.agent) else ():
+                self._folds.pop(ancestor.id, None)
+        if chosen_elsewhere or self._made_for != (state.revision, self._choices):
+            self._made_for = state.revision, self._choices
+            self._build()
+            if not chosen_elsewhere:
+                self.top = self.cursor - offset  # the cursor stays where it is on the screen
+        if self._follow:
+            self.top = min(max(self.top, self.cursor - height + 1), self.cursor)
+        self.top = max(min(self.top, len(self) - height), 0)
+        return range(self.top, min(self.top + height, len(self)))
+
+    def move(self, lines: int) -> None:
+        if self._rows:
+            self._point_at(min(max(self.cursor + lines, 0), len(self) - 1))
+
+    def scroll(self, lines: int) -> None:
+        self.top, self._follow = self.top + lines, False
+
+    def unfold(self) -> None:
+        if (row := self.current) and row.open is False:
+            self.set_fold(row.key, True)
+        elif row and row.open:
+            self.move(1)
+
+    def fold(self) -> None:
+        if (row := self.current) and row.open:
+            self.set_fold(row.key, False)
+        elif row and (parent := row.agent if row.finished else row.agent.parent):
+            self._point_at(self._find(parent.id) or 0)
+
+    def set_fold(self, key: str, is_open: bool) -> None:
+        self._folds[key] = is_open
+        if not is_open:
+            self._folds.pop(f"{key} finished", None)
+            if (agent := self.state.agent) and any(one.id == key for one in agent.lineage()):
+                self._key = self._selected = self.state.selected = key
+        self._choices += 1
+
+    def _point_at(self, index: int) -> None:
+        self.cursor, self._follow, row = index, True, self[index]
+        self._key = row.key
+        self._selected = self.state.selected = row.agent.id
+
+    def _build(self) -> None:
+        state, agent = self.state, self.state.agent
+        path = agent.lineage() if agent else []
+        self._above = {one.id for one in path[:-1]}
+        self._path = {one.id for one in path}
+        always = len(state.roots) <= MOST_OPEN_HISTORY or state.kept is not None
+        recent, special = state.clock - RECENT, self._folds.keys() | self._above
+        self._always, self._rows = always, []
+        for root in state.roots:
+            if root.children and (
+                always or root.subtree.updated > recent or root.subtree.alive or root.id in special
+            ):
+                self._rows += outline([root], self._shown)
+            else:
+                self._rows.append(root)
+        found = self._find(self._key) if self._key else None
+        if found is not None:
+            self.cursor = found
+        elif self._rows and state.agent is None and state.selected and state.present.get(state.selected):
+            self.cursor = min(
+                self.cursor, len(self) - 1
+            )  # it does not exist yet: keep it selected for when it does
+        elif self._rows:
+            self._point_at(self._find(state.selected or "") or min(self.cursor, len(self) - 1))
+        else:
+            self.cursor = 0
+
+    def _find(self, key: str) -> int | None:
+        agent = self.state.frame.get(key.removesuffix(" finished"))
+        if agent is None:
+            return None
+        rows, root = self._rows, agent.root
+        for index, row in enumerate(rows):
+            if row is root or (type(row) is Row and row.agent is agent and row.key == key):
+                return index if row is not root or root is agent else None
+        return None
+
+    def _shown(self, agent: Agent) -> Sequence[Agent | Finished] | None:
+        state = self.state
+        settled = state.clock - (LINGER if agent.parent else RECENT)
+        busy = bool(agent.subtree.alive) or agent.subtree.updated > settled
+        by_default = busy or self._always or agent.id in self._above
+        if not self._folds.get(agent.id, by_default):
+            return None
+        children = state.children(agent)
+        if state.kept is not None or self._folds.get(f"{agent.id} finished"):
+            return children
+        # An ended family was opened on purpose, so there only the engine's housekeeping is folded.
+        finished = [
+            c for c in children if c.id not in self._path and self._is_spent(c, bool(agent.subtree.alive))
+        ]
+        if len(finished) < FEWEST_FOLDED:
+            finished = [child for child in finished if child.state.profile.internal]
+        folded = {child.id for child in finished}
+        rest: list[Agent | Finished] = [child for child in children if child.id not in folded]
+        return [*rest, Finished(agent, finished)] if finished else rest
+
+    def _is_spent(self, child: Agent, parent_alive: bool) -> bool:
+        if not is_finished(child) or child.subtree.failed:
+            return False
+        return child.state.profile.internal or (
+            parent_alive and child.subtree.updated < self.state.clock - LINGER
+        )

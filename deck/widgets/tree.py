@@ -1,0 +1,158 @@
+"""The Tree view: one line an agent."""
+
+from typing import NamedTuple
+
+from deck.model import units
+from deck.model.agent import Agent, Totals
+from deck.model.outline import Row, place_of
+from deck.model.status import WORKING, Status
+from deck.widgets import parts
+from deck.widgets.empty import empty_lines, host_lines
+from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of
+from deck.widgets.panel import Mover
+from deck.widgets.rows import Rows
+from deck.widgets.state import DeckState
+
+
+class Columns(NamedTuple):
+    """Widths, each with its gap. A column that has left is 0."""
+
+    agent: int
+    model: int
+    now: int
+    age: int
+    own: int
+    tokens: int
+    spark: int
+    cost: int
+
+
+def columns_for(width: int) -> Columns:
+    if width < 48:
+        return Columns(width - 11, 0, 0, 0, 0, 7, 0, 0)
+    model, own, spark = 12 * (width >= 76), 6 * (width >= 90), 7 * (width >= 90)
+    cost = 9 * (width >= 62)
+    rest = width - 4 - model - 4 - own - 7 - spark - cost
+    agent = min(max(rest * 11 // 20, 20), 72)
+    return Columns(agent, model, rest - agent, 4, own, 7, spark, cost)
+
+
+class AgentTree(Mover):
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self.rows = Rows(state)
+
+    def move(self, lines: int) -> None:
+        self.rows.move(lines)
+
+    def scroll_lines(self, lines: int) -> None:
+        self.rows.scroll(lines)
+
+    def do_left(self) -> None:
+        self.rows.fold()
+
+    def do_right(self) -> None:
+        self.rows.unfold()
+
+    def do_fold(self, key: str) -> None:
+        self.rows.set_fold(key, False)
+
+    def do_unfold(self, key: str) -> None:
+        self.rows.set_fold(key, True)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        columns, hosts = columns_for(width), host_lines(self.state, width)[: height // 3]
+        heading = [self._heading(columns)] if columns.now and height > 6 else []
+        visible = self.rows.visible(height - len(heading) - len(hosts))
+        if not self.state.roots:
+            return [*hosts, *empty_lines(self.state, width)]
+        return [*heading, *(self._line(index, columns, width) for index in visible), *hosts]
+
+    def _heading(self, columns: Columns) -> Line:
+        titles = ("AGENT", " MODEL", " NOW", "", "OWN", "TOKENS", "", "COST")
+        cells = (
+            fit([Span(t, "faint")], w, right=n > 2)
+            for n, (t, w) in enumerate(zip(titles, columns, strict=True))
+        )
+        return [Span("   "), *(span for cell in cells for span in cell)]
+
+    def _line(self, index: int, columns: Columns, width: int) -> Line:
+        row, state = self.rows[index], self.state
+        if row.finished:
+            line = targeting(self._finished(row, row.finished, columns), f"unfold {row.key}")
+        else:
+            line = self._agent(row, columns)
+            line = (
+                tinted(line, "faint")
+                if parts.is_finished(row.agent) and not row.agent.subtree.failed
+                else line
+            )
+        line = targeting(fit(line, width), f"select {row.agent.id}")
+        if not row.finished and parts.is_flashing(row.agent, state):
+            return tinted(line, "alarm")
+        if index == self.rows.cursor and row.agent.id == state.selected:
+            return tinted(
+                [span._replace(look=span.look.replace("faint", "muted")) for span in line], "selected"
+            )
+        return line
+
+    def _agent(self, row: Row, columns: Columns) -> Line:
+        agent, state = row.agent, self.state
+        line = [Span(" "), parts.status_mark(agent), *self._title(row, columns)]
+        if not columns.now:
+            return line + fit([self._in_brief(agent)], columns.tokens, right=True)
+        own = units.count(agent.state.tokens.total) if agent.children and not agent.placeholder else ""
+        return [
+            *line,
+            *fit([Span(f" {units.badge(agent.state.model)}", "model")], columns.model),
+            *fit([Span(" "), *parts.activity(agent)], columns.now),
+            Span(f"{parts.activity_age(agent, state):>4}", "muted"),
+            Span(f"{own:>6}"[: columns.own], "muted"),
+            Span(f"{parts.tokens_of(agent.subtree, agent):>7}"),
+            Span(
+                f" {parts.sparkline(agent, state, subtree=not row.open)}" if columns.spark else "", "accent"
+            ),
+            *fit([Span(parts.cost_of(agent.subtree))], columns.cost, right=True),
+        ]
+
+    def _title(self, row: Row, columns: Columns) -> Line:
+        agent, below = row.agent, row.agent.subtree
+        arrow = {True: "▾", False: "▸", None: row.guide[-1:] or " "}[row.open]
+        target = "" if row.open is None else f"{'fold' if row.open else 'unfold'} {row.key}"
+        guide = ("  " + row.guide[:-1]) if row.guide else ""
+        if len(guide) > columns.agent // 2:
+            guide = "…" + guide[1 - columns.agent // 2 :]
+        head = [Span(guide, "rule"), Span(f"{arrow} ", "rule" if row.open is None else "muted", target)]
+        flags = list(self.state.flags.get(agent.id, ()))
+        if row.open is False:  # what a fold hides must still show
+            hidden = (
+                ("▲", below.blocked - (agent.status is Status.BLOCKED), "blocked"),
+                ("✗", below.failed - agent.own_totals().failed, "failed"),
+            )
+            flags += [Span(f" {glyph}{count}", look) for glyph, count, look in hidden if count]
+        room = columns.agent - width_of(head) - width_of(flags)
+        look = "blocked" if agent.status is Status.BLOCKED else "" if row.guide else "title"
+        elsewhere = not row.guide or (agent.parent is not None and agent.host != agent.parent.host)
+        place = (
+            cut([Span(f"  {place_of(agent)}", "muted")], room * 2 // 5) if elsewhere and room >= 24 else []
+        )
+        label = cut([Span(agent.label, "" if parts.is_finished(agent) else look)], room - width_of(place))
+        return fit([*head, *label, *flags, *place], columns.agent)
+
+    def _in_brief(self, agent: Agent) -> Span:
+        if agent.tool and agent.status in WORKING and agent.status is not Status.WAITING:
+            asks = parts.request_of(agent)[0] == "asks"
+            return Span(" asks" if asks else f" {agent.tool.name}", agent.status)
+        return Span(parts.tokens_of(agent.subtree, agent), "muted")
+
+    def _finished(self, row: Row, agents: list[Agent], columns: Columns) -> Line:
+        totals = Totals()
+        for agent in agents:
+            totals.add(agent.subtree)
+        gap = columns.model + columns.now + columns.age + columns.own
+        line = [
+            Span(" ✓ "),
+            *fit([Span(f"  {row.guide[:-1]}▸ {totals.agents} finished")], columns.agent + gap),
+        ]
+        line += [Span(f"{parts.tokens_of(totals):>7}" + " " * columns.spark)]
+        return tinted([*line, *fit([Span(parts.cost_of(totals))], columns.cost, right=True)], "faint")
