@@ -12,6 +12,7 @@ import click
 
 from deck.cli.times import When, WhenType
 from deck.collector.wire import Watch
+from deck.exchange.bundled import bundled_scenes
 
 DEFAULT_WINDOW = 86_400.0
 
@@ -40,10 +41,17 @@ def make_scope(
     for target in targets:
         if not target or (os.sep in target and ":" not in target and not os.path.exists(target)):
             raise click.BadParameter(f"no such file or folder: {target!r}", param_hint="TARGET")
-    named = tuple(os.path.realpath(target) if os.path.exists(target) else target for target in targets)
+    named = tuple(map(_meant_by, targets))
     now = at.seconds if at and not at.is_span else time.time()
     start = (now - since.seconds if since.is_span else since.seconds) if since else now - DEFAULT_WINDOW
     return Scope(named, -inf if everything or (named and not since) else start, at, hosts)
+
+
+def _meant_by(target: str) -> str:
+    """A bundled scene's name yields to a file, but not to a folder: many a project has one called demo."""
+    if not os.path.isfile(target) and (scene := bundled_scenes().get(target)):
+        return scene
+    return os.path.realpath(target) if os.path.exists(target) else target
 
 
 def scope_options(run: Callable[..., None]) -> Callable[..., None]:

@@ -113,6 +113,10 @@ class Signals:
             elif isinstance(event, Receipt) and unread[event.agent]:
                 found = unread[event.agent].popleft()
                 found.read_at, found.evidence = max(event.t, found.delivered_at or 0), event.evidence
+            elif isinstance(event, Receipt) and (found := _take(undelivered[HUMAN], event.agent)):
+                # A human keeps no record, so the sender's holds the receipt.
+                found.delivered_at = found.read_at = max(event.t, found.sent_at or 0)
+                found.evidence = event.evidence
         # A spawn that made no agent is a failed call, not a signal.
         return [signal for signal in signals if signal.to or signal.verb != Verb.SPAWN]
 

@@ -1,0 +1,1 @@
+"""Files that come in and go out: scenes, agent-tracer logs, AgentFlow traces and OTLP."""

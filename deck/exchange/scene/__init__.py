@@ -1,0 +1,1 @@
+"""Scenes: self-contained replay files, authored or exported."""

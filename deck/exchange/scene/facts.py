@@ -1,0 +1,154 @@
+"""The kinds of scene event that each state one fact, to and from deck's own events."""
+
+import re
+from typing import Any, assert_never
+
+from pydantic.alias_generators import to_camel
+
+from deck.exchange.recording import WrongFile
+from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneTokens
+from deck.model import events as e
+from deck.model.status import Status
+from deck.model.text import SIGNAL_LIMIT, brief, reason
+from deck.model.tokens import Tokens
+
+_NUMBERED = re.compile(r"#[0-9a-f]{1,15}")
+_NEEDS = {
+    "agent.profile": "profile",
+    "agent.link": "target",
+    "agent.alias": "label",
+    "agent.status": "status",
+    "model.response": "tokens",
+    "tool.call": "tool",
+    "tool.result": "key",
+    "signal.read": "key",
+    "advisor.begin": "target",
+    "advisor.end": "target",
+}
+
+
+def key_from(name: str) -> int:
+    """An export writes its keys as numbers, since they settle the order of facts that share a moment."""
+    return int(name[1:], 16) if _NUMBERED.fullmatch(name) else e.key_of(name) if name else 0
+
+
+def to_event(
+    fact: SceneEvent, place: str, t: float, agent: str, target: str, sender: str, key: int, at: int
+) -> e.Event:
+    """`agent`, `target` and `sender` are the fact's names, as the fleet knows them."""
+    if (needed := _NEEDS.get(fact.kind)) and not getattr(fact, needed):
+        raise WrongFile(f"{place}.{needed}: missing, and every {fact.kind} needs it")
+    label, rank = brief(fact.label, SIGNAL_LIMIT), e.Rank[fact.rank.upper()]
+    verb = brief(fact.verb) or e.Verb.MESSAGE
+    match fact.kind:
+        case "agent.profile":
+            fields = (fact.profile or SceneProfile()).model_dump()
+            return e.Profile(t, agent, **fields | {"role": fields["role"] and e.Role(fields["role"])})
+        case "agent.label":
+            return e.Label(t, agent, label, rank)
+        case "agent.link":
+            return e.Link(t, agent, target, rank)
+        case "agent.alias":
+            return e.Alias(t, agent, fact.label)
+        case "agent.reply":
+            return e.Reply(t, agent, label, at, fact.maybe_last)
+        case "agent.status":
+            status = Status(fact.status or "")
+            return e.StatusChange(t, agent, status, reason(fact.label), fact.certain, fact.hearsay)
+        case "agent.restart":
+            return e.Restart(t, agent)
+        case "model.request":
+            return e.Request(t, agent, fact.model)
+        case "model.response":
+            tokens = Tokens(**(fact.tokens or SceneTokens()).model_dump())
+            return e.Response(t, agent, key, fact.model, tokens, fact.cache_write_hour, fact.provider)
+        case "tool.call":
+            waits, within = e.Waits[fact.waits.upper()], key_from(fact.within)
+            return e.ToolCall(
+                t, agent, key, brief(fact.tool), label, at, fact.digest, waits, fact.step, within
+            )
+        case "tool.result":
+            return e.ToolResult(t, agent, key, fact.failed, at, fact.digest)
+        case "signal.sent":
+            return e.Sent(t, agent, key, target, verb, label, sender, reason(fact.error), fact.encrypted)
+        case "signal.delivered":
+            return e.Delivery(t, agent, key, sender, verb, label, at, fact.wakes, fact.encrypted)
+        case "signal.read":
+            return e.Receipt(t, agent, key, label)
+        case "refusal":
+            return e.Refusal(t, agent, e.Refuser(fact.by), reason(fact.label), reason(fact.detail or ""), key)
+        case "advisor.begin" | "advisor.end":
+            return e.AdvisorSpan(t, agent, target, fact.kind == "advisor.begin", label)
+        case "heartbeat":
+            return e.Heartbeat(t, agent, (fact.duration_ms or 0) / 1000)
+        case _:
+            return e.Note(t, agent, label, at)
+
+
+def to_fact(event: e.Event) -> dict[str, Any]:
+    """All but its time, and without the fields that hold their defaults."""
+    kind, fields = _described(event)
+    for name in ("key", "within"):
+        fields[name] = f"#{key:x}" if (key := getattr(event, name, 0)) else ""
+    return {"kind": kind, "actor": event.agent, **stated(SceneEvent, fields)}
+
+
+def stated(record: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields that differ from the record's defaults, under their names in the file."""
+    known = record.__pydantic_fields__
+    return {to_camel(name): value for name, value in fields.items() if value != known[name].default}
+
+
+def _part(record: Any, source: Any) -> dict[str, Any]:
+    return stated(record, {name: getattr(source, name) for name in record.__pydantic_fields__})
+
+
+def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
+    match event:
+        case e.Profile():
+            return "agent.profile", {"profile": _part(SceneProfile, event)}
+        case e.Label():
+            return "agent.label", {"label": event.text, "rank": event.rank.name.lower()}
+        case e.Link():
+            return "agent.link", {"target": event.parent, "rank": event.rank.name.lower()}
+        case e.Alias():
+            return "agent.alias", {"label": event.name}
+        case e.Reply():
+            return "agent.reply", {"label": event.text, "maybe_last": event.maybe_last}
+        case e.StatusChange():
+            evidence = {"label": event.why, "certain": event.certain, "hearsay": event.hearsay}
+            return "agent.status", {"status": event.status, **evidence}
+        case e.Restart():
+            return "agent.restart", {}
+        case e.Request():
+            return "model.request", {"model": event.model}
+        case e.Response():
+            spent = {"tokens": _part(SceneTokens, event.tokens), "cache_write_hour": event.cache_write_1h}
+            return "model.response", {"model": event.model, "provider": event.provider, **spent}
+        case e.ToolCall():
+            how = {"digest": event.digest, "waits": event.waits.name.lower(), "step": event.type}
+            return "tool.call", {"tool": event.name or "?", "label": event.summary, **how}
+        case e.ToolResult():
+            return "tool.result", {"failed": event.failed, "digest": event.digest}
+        case e.Sent():
+            return "signal.sent", {"target": event.to or None, **_mail(event), "error": event.error}
+        case e.Delivery():
+            return "signal.delivered", {**_mail(event), "wakes": event.wakes}
+        case e.Receipt():
+            return "signal.read", {"label": event.evidence}
+        case e.Refusal():
+            return "refusal", {"by": event.by, "label": event.what, "detail": event.why}
+        case e.AdvisorSpan():
+            return f"advisor.{'begin' if event.begins else 'end'}", {
+                "target": event.target,
+                "label": event.text,
+            }
+        case e.Heartbeat():
+            return "heartbeat", {"duration_ms": event.interval * 1000}
+        case e.Note():
+            return "note", {"label": event.text}
+    assert_never(event)
+
+
+def _mail(event: e.Sent | e.Delivery) -> dict[str, Any]:
+    return {"sender": event.sender, "verb": event.verb, "label": event.text, "encrypted": event.encrypted}

@@ -1,0 +1,155 @@
+"""The scene file, version 1. People store these: names here are never changed or taken away."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+VERSION = 1
+LONGEST_MS = 1e13
+
+Name = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Span = Annotated[float, Field(ge=0, le=LONGEST_MS)]
+Offset = Annotated[float, Field(ge=-LONGEST_MS, le=LONGEST_MS)]
+
+RoleName = Literal["main", "task", "scout", "designer", "advisor", "job"]
+StatusName = Literal[
+    "pending", "running", "waiting", "blocked", "idle", "done", "failed", "stopped", "dead", "unknown"
+]
+StoryKind = Literal[
+    "seat.start", "agent.spawn", "agent.start", "hub.message", "agent.block", "agent.unblock",
+    "agent.result", "advisor.span", "signal", "receipt.readback",
+]  # fmt: skip
+FactKind = Literal[
+    "agent.profile", "agent.label", "agent.link", "agent.alias", "agent.reply", "agent.status",
+    "agent.restart", "model.request", "model.response", "tool.call", "tool.result", "signal.sent",
+    "signal.delivered", "signal.read", "refusal", "advisor.begin", "advisor.end", "heartbeat", "note",
+]  # fmt: skip
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class SceneTokens(Record):
+    """Disjoint: input is uncached, and output includes reasoning."""
+
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    unsplit: Count = 0
+
+
+class SceneProfile(Record):
+    role: RoleName | None = None
+    type: str = ""
+    cwd: str = ""
+    version: str = ""
+    host: str = ""
+    seat: str = ""
+    context_window: Count = 0
+    internal: bool = False
+    lingers: bool = False
+    self_reported: bool = False
+
+
+class SceneAgent(Record):
+    id: Name
+    label: str = ""
+    role: RoleName | None = None
+    parent: str | None = None
+    seat: str = ""
+    lane: float | str | None = None
+    """A hint for drawing. deck lays lanes out by itself."""
+    engine: Annotated[str, Field(pattern=r"^[\w-]+$")] = "scene"
+    host: str = ""
+    cwd: str = ""
+    model: str = ""
+    type: str = ""
+    context_window: Count = 0
+    recorded: bool = False
+    """From a real run: `id` is its id in the fleet, and only its events describe it."""
+
+
+class SceneEvent(Record):
+    id: str | int | None = None
+    t: Span | None
+    """Milliseconds from the start. Null for a fact whose record bore no time."""
+    kind: Literal[StoryKind, FactKind]
+    actor: Name
+    target: str | None = None
+    label: str = ""
+    detail: str | None = None
+    duration_ms: Span | None = None
+    order: Annotated[float, Field(ge=0, lt=1)] = 0
+    """Orders the facts that have no time."""
+    key: str = ""
+    """Pairs a call with its result, and a signal with its delivery and receipt. By default, `id`."""
+    read_ms: Span | None = None
+    """A spawn, message, result or signal is read this long after it is delivered."""
+    verb: str = ""
+    sender: str = ""
+    error: str = ""
+    encrypted: bool = False
+    wakes: bool = True
+    status: StatusName | None = None
+    certain: bool = True
+    hearsay: bool = False
+    failed: bool = False
+    by: Literal["human", "rule", "hook", "sandbox", "model", "agent"] = "agent"
+    tool: str = ""
+    step: str = "tool"
+    waits: Literal["tool", "children", "peers", "human"] = "tool"
+    within: str = ""
+    digest: Count = 0
+    """Equal for equal inputs or outputs."""
+    model: str = ""
+    provider: str = ""
+    tokens: SceneTokens | None = None
+    cache_write_hour: Count = 0
+    maybe_last: bool = False
+    rank: Literal["guessed", "stated", "chosen"] = "stated"
+    profile: SceneProfile | None = None
+    body: str = ""
+
+
+class SceneObservation(Record):
+    """What a host's process table showed."""
+
+    t: Offset
+    agent: Name
+    presence: Literal["blocked", "busy", "idle", "alive", "foreign", "gone", "unseen"]
+    why: str = ""
+    certain: bool = True
+    host: str = ""
+    started: Offset | None = None
+    since: Offset | None = None
+    asker: Literal["itself", "any call", "any question"] = "itself"
+    prompt: str = ""
+    moved_on: bool = False
+    cwd: str = ""
+
+
+class Scene(Record):
+    """A self-contained replay file for deck."""
+
+    json_schema: Annotated[str, Field(alias="$schema")] = ""
+    version: Literal[1] = 1
+    id: str = ""
+    title: str = ""
+    summary: str = ""
+    mock: bool = True
+    """False only for a real run."""
+    started_at: AwareDatetime | None = None
+    duration_ms: Span
+    agents: list[SceneAgent]
+    events: list[SceneEvent]
+    observations: list[SceneObservation] = []
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scene.model_json_schema()}

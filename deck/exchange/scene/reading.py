@@ -1,0 +1,151 @@
+"""Checks a scene, and turns it into a recording."""
+
+import os
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from deck.exchange.recording import UNDATED, Recording, WrongFile
+from deck.exchange.scene.cast import Cast
+from deck.exchange.scene.facts import key_from, to_event
+from deck.exchange.scene.format import VERSION, Scene, SceneEvent, SceneObservation, StoryKind
+from deck.exchange.scene.story import Beat, Story
+from deck.model import events as e
+from deck.model.observations import Asker, Observation, Presence
+from deck.model.text import brief, reason
+
+_STORY_KINDS = frozenset(get_args(StoryKind))
+_LAST_MOMENT = 1e11  # dates past this cannot be written
+
+
+def read(path: str, document: dict[str, Any]) -> Recording:
+    scene = _validated(document)
+    start = scene.started_at.timestamp() if scene.started_at else UNDATED
+    if not e.TIMELESS <= start < _LAST_MOMENT:
+        raise WrongFile("startedAt: bad time: it must lie between 1970 and 5000")
+    stage = _Stage(scene, start)
+    events = stage.play()
+    return Recording(
+        path,
+        brief(scene.title or scene.id or os.path.basename(path)),
+        start,
+        stage.time_at(scene.duration_ms),
+        events,
+        reason(scene.summary),
+        scene.mock,
+        closed=True,
+        observations=[stage.observed(seen, n) for n, seen in enumerate(scene.observations)],
+        bodies=stage.bodies,
+        hosts={
+            name: agent.host for name, agent in stage.cast.agents.items() if agent.host and agent.recorded
+        },
+    )
+
+
+def _validated(document: dict[str, Any]) -> Scene:
+    if type(version := document.get("version")) is int and version > VERSION:
+        raise WrongFile(f"version: this deck reads scenes up to version {VERSION}, not {version}. Upgrade it")
+    try:
+        scene = Scene.model_validate(document)
+    except ValidationError as invalid:
+        error, others = invalid.errors(include_url=False)[0], invalid.error_count() - 1
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])[1:]
+        cause = {"extra_forbidden": "unknown field", "missing": "missing"}.get(error["type"])
+        if cause is None:
+            timed = place.endswith((".t", "Ms", "At"))
+            cause = (
+                f"{'bad time' if timed else 'bad value'} {brief(repr(error['input']), 60)}: {error['msg']}"
+            )
+        raise WrongFile(f"{brief(place)}: {cause}" + (f" (and {others:,} more)" if others else "")) from None
+    if not scene.agents:
+        raise WrongFile("agents: a scene needs at least one")
+    return scene
+
+
+class _Stage:
+    def __init__(self, scene: Scene, start: float) -> None:
+        self.scene, self.start, self.cast, self.bodies = scene, start, Cast(scene.agents), list[str]()
+        self._events: list[e.Event] = []
+        self._statuses: dict[tuple[str, float], e.StatusChange] = {}
+        self._story = Story(self.cast, self.time_at, self._emit)
+
+    def time_at(self, ms: float) -> float:
+        return self.start + ms / 1000
+
+    def play(self) -> list[e.Event]:
+        ids = set[str | int]()
+        for position, event in enumerate(self.scene.events):
+            if event.id is not None and event.id in ids:
+                raise WrongFile(f"events[{position}].id: {brief(str(event.id))!r} is used twice")
+            ids.add("" if event.id is None else event.id)
+        for position, event in sorted(enumerate(self.scene.events), key=lambda pair: pair[1].t or 0):
+            self._take(event, f"events[{position}]")
+        self.cast.refuse_cycles()
+        self._events += self._statuses.values()
+        end = self.time_at(self.scene.duration_ms)
+        return [event for event in self._introductions() + self._events if event.t <= end]
+
+    def observed(self, seen: SceneObservation, position: int) -> Observation:
+        agent = self.cast.party(seen.agent, f"observations[{position}].agent", recorded=":" in seen.agent)
+        started, since = (0.0 if ms is None else self.time_at(ms) for ms in (seen.started, seen.since))
+        return Observation(
+            agent, Presence(seen.presence), reason(seen.why), seen.certain, started, since, Asker(seen.asker),
+            reason(seen.prompt), seen.moved_on, cwd=seen.cwd, t=self.time_at(seen.t), host=seen.host,
+        )  # fmt: skip
+
+    def _emit(self, event: e.Event) -> None:
+        if type(event) is e.StatusChange and not self.cast.agents[event.agent].recorded:
+            self._statuses[event.agent, event.t] = event  # of two at one moment, the later in the file holds
+        else:
+            self._events.append(event)
+
+    def _take(self, event: SceneEvent, place: str) -> None:
+        cast, duration = self.cast, self.scene.duration_ms
+        actor = cast.party(event.actor, f"{place}.actor")
+        recorded = actor in cast.agents and cast.agents[actor].recorded
+        if event.t is None and (not recorded or event.kind in _STORY_KINDS):
+            raise WrongFile(f"{place}.t: bad time: expected milliseconds from the start")
+        if event.t is not None and event.t > duration:
+            raise WrongFile(f"{place}.t: bad time: {event.t:.15g} is past durationMs, {duration:.15g}")
+        recorded = recorded and event.kind not in _STORY_KINDS
+        target = cast.party(event.target, f"{place}.target", recorded=recorded) if event.target else ""
+        own_name = "" if recorded else place if event.id is None else str(event.id)
+        beat = Beat(event, place, event.t or 0, actor, target, key_from(event.key or own_name))
+        if event.kind in _STORY_KINDS:
+            self._story.tell(beat)
+        else:
+            self._state(beat, recorded)
+
+    def _state(self, beat: Beat, recorded: bool) -> None:
+        event, place, at = beat.event, beat.place, e.NOWHERE
+        agent, t = beat.agent(beat.actor, "actor"), event.order if event.t is None else self.time_at(event.t)
+        sender = self.cast.party(event.sender, f"{place}.sender", recorded=recorded) if event.sender else ""
+        if event.body:
+            at = len(self.bodies)
+            self.bodies.append(event.body)
+        if event.kind == "model.response" and not event.model and not recorded:
+            event.model = self.cast.agents[agent].model
+        self._emit(to_event(event, place, t, agent, beat.target, sender, beat.key, at))
+        if event.kind == "tool.call" and event.duration_ms is not None:
+            self._emit(e.ToolResult(self.time_at(beat.ms + event.duration_ms), agent, beat.key, event.failed))
+
+    def _introductions(self) -> list[e.Event]:
+        """An authored agent appears when it, or one below it, is first named."""
+        cast, first = self.cast, dict[str, float]()
+        for event in sorted(self._events, key=e.time_of):
+            for name in (event.agent, getattr(event, "to", ""), getattr(event, "target", "")):
+                while name in cast.agents and name not in first:
+                    first[name], name = event.t, cast.parents.get(name, "")
+        events: list[e.Event] = []
+        for name, agent in cast.agents.items():
+            if agent.recorded:
+                continue
+            t, role = first.get(name, self.start), e.Role(agent.role) if agent.role else None
+            where = agent.cwd, "", agent.host, agent.seat
+            events.append(
+                e.Profile(t, name, role, agent.type, *where, agent.context_window, self_reported=True)
+            )
+            events.append(e.Label(t, name, brief(agent.label or agent.id)))
+            if name in cast.parents:
+                events.append(e.Link(t, name, cast.parents[name]))
+        return events
