@@ -147,6 +147,8 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
             return "heartbeat", {"duration_ms": event.interval * 1000}
         case e.Note():
             return "note", {"label": event.text}
+        case e.Statement():
+            raise ValueError("a fleet counts the events in a statement, so no track holds one")
     assert_never(event)
 
 

@@ -55,6 +55,7 @@ class SceneProfile(Record):
     internal: bool = False
     lingers: bool = False
     self_reported: bool = False
+    model: str = ""
 
 
 class SceneAgent(Record):

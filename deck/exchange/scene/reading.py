@@ -3,6 +3,7 @@
 import os
 from typing import Any, get_args
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from deck.exchange.recording import UNDATED, Recording, WrongFile
@@ -142,9 +143,8 @@ class _Stage:
                 continue
             t, role = first.get(name, self.start), e.Role(agent.role) if agent.role else None
             where = agent.cwd, "", agent.host, agent.seat
-            events.append(
-                e.Profile(t, name, role, agent.type, *where, agent.context_window, self_reported=True)
-            )
+            profile = e.Profile(t, name, role, agent.type, *where, agent.context_window, self_reported=True)
+            events.append(replace(profile, model=agent.model))
             events.append(e.Label(t, name, brief(agent.label or agent.id)))
             if name in cast.parents:
                 events.append(e.Link(t, name, cast.parents[name]))
