@@ -1,4 +1,8 @@
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=0, le=10**12)]  # of tokens in one response, for checking a record
 
 
 class Tokens(Struct, frozen=True, array_like=True, gc=False):

@@ -28,11 +28,10 @@ class Judge:
             inherited = restarts[agent.parent.id] if agent.parent else 0.0
             restarts[agent.id] = max(inherited, agent.state.restarted)
             self._alone(agent, inherited)
-        for agent in family:
-            seen = agent.seen
-            prompting = seen is not None and seen.presence is Presence.BLOCKED
-            if seen and prompting and not (agent.parent and agent.parent.seen is seen):
-                _pin_prompt(agent, seen)
+        owners = [(a, a.seen) for a in family if a.seen and not (a.parent and a.parent.seen is a.seen)]
+        for owner, seen in owners:
+            if seen.presence is Presence.BLOCKED:
+                _pin_prompt(owner, seen)
         for agent in reversed(family):
             _with_children(agent)
             agent.subtree.add(agent.own_totals())
@@ -199,7 +198,7 @@ def _pin_prompt(owner: Agent, seen: Observation) -> None:
     elif seen.moved_on:
         return
     asker.status, asker.tool, asker.since = Status.BLOCKED, call, shown
-    asker.certain = seen.certain and sure
+    asker.certain, asker.seen = seen.certain and sure, seen  # its way to the terminal that shows the prompt
     asker.why = seen.why + (f": {seen.prompt}" if seen.prompt else "")
     if not sure:
         asker.why += "; the engine does not say which agent asks, and this is the likeliest"

@@ -6,6 +6,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from deck.model.events import agent_id
+from deck.model.tokens import Count
 from deck.sources.records import decode
 
 ENGINE = "claude"
@@ -37,14 +38,14 @@ class Block(Struct, gc=False):
 
 
 class CacheSplit(Struct, gc=False):
-    ephemeral_1h_input_tokens: int | None = 0
+    ephemeral_1h_input_tokens: Count | None = 0
 
 
 class Usage(Struct, gc=False):
-    input_tokens: int | None = 0
-    output_tokens: int | None = 0
-    cache_read_input_tokens: int | None = 0
-    cache_creation_input_tokens: int | None = 0
+    input_tokens: Count | None = 0
+    output_tokens: Count | None = 0
+    cache_read_input_tokens: Count | None = 0
+    cache_creation_input_tokens: Count | None = 0
     cache_creation: CacheSplit | None = None
 
 

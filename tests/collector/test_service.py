@@ -1,0 +1,105 @@
+"""The collector as it really runs: a child process, a pipe and the system's file watch."""
+
+import asyncio
+import os
+import queue
+import subprocess
+import sys
+import threading
+import time
+from contextlib import asynccontextmanager
+from functools import partial
+from math import inf
+
+import psutil
+import pytest
+
+from deck.collector import wire
+from deck.collector.intake import take
+from deck.collector.service import Service
+from deck.collector.setup import local_collector
+from deck.config.file import Config
+from deck.hosts.hosts import Hosts
+from deck.model.fleet import Fleet
+from tests.support.claude import Transcript
+from tests.support.running import eventually, until
+
+
+@asynccontextmanager
+async def collecting():
+    fleet = Fleet()
+    hosts = Hosts(fleet, Config(), wire.Watch(-inf), lambda: None)
+    task = asyncio.create_task(hosts.run())
+    await eventually(lambda: hosts.complete)
+    try:
+        yield hosts, lambda: {agent.native_id: agent for agent in fleet.live(time.time()).agents()}
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+def collectors():
+    return [child for child in psutil.Process().children() if child.cmdline()[-1:] == ["collect"]]
+
+
+async def test_a_root_that_appears_later_is_followed_to_the_end(home):
+    async with collecting() as (_, agents):
+        root = Transcript.root(home, start=time.time()).prompt()
+        await eventually(lambda: "root" in agents())
+        with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as engine:
+            root.run_as(engine.pid)
+            root.spawn("a1").call()
+            await eventually(lambda: "a1" in agents() and agents()["a1"].certain and agents()["a1"].tool)
+            engine.kill()
+        await eventually(lambda: agents()["a1"].status == "dead")
+        root.path.unlink()
+        await eventually(lambda: agents()["root"].placeholder)
+    assert collectors() == []
+
+
+async def test_a_collector_that_dies_is_restarted_with_nothing_lost_or_doubled(home):
+    kept, deleted = Transcript.root(home).prompt().reply(), Transcript.root(home, "deleted").prompt()
+    async with collecting() as (hosts, agents):
+        [collector] = collectors()
+        collector.kill()
+        kept.reply()
+        deleted.path.unlink()
+        await eventually(lambda: agents().keys() == {"root"} and agents()["root"].state.tokens.total == 270)
+        assert "signal 9" in hosts.connections["local"].failure
+
+
+def test_at_the_inotify_limit_it_says_so_and_polls(home, monkeypatch):
+    def no_watches(*paths, **options):
+        raise OSError("OS file watch limit reached.")
+
+    monkeypatch.setattr("watchfiles.watch", no_watches)
+    root, reports, orders = Transcript.root(home).prompt(), queue.SimpleQueue(), queue.SimpleQueue()
+    orders.put(wire.Watch(-inf))
+    thread = threading.Thread(
+        target=lambda: Service(local_collector(Config(), reports.put), lambda: None).run(iter(orders.get, None))
+    )
+    thread.start()
+    fleet = Fleet()
+
+    def taken():
+        while not reports.empty():
+            partial(take, fleet, "local")(reports.get())
+        return fleet
+
+    try:
+        [(_, problem)] = until(lambda: taken().problems())
+        assert "max_user_watches" in problem.message
+        root.spawn("a1")
+        until(lambda: taken().live(0).get("claude:a1"))
+    finally:
+        orders.put(None)
+        thread.join()
+
+
+def test_frames_are_read_in_any_pieces_and_garbage_is_refused():
+    messages = [wire.Progress(1, 2, False), wire.Batch("claude", "/a", os.urandom(300))]
+    frames, data = wire.reports(), b"".join(map(wire.frame, messages))
+    assert [message for byte in data for message in frames.feed(bytes([byte]))] == messages
+    for garbage in (b"\xff\xff\xff\xff", b"\0\0\0\1\1"):
+        with pytest.raises(wire.WireError):
+            list(wire.reports().feed(garbage))

@@ -1,0 +1,132 @@
+"""frame_at equals a naive fold over the sorted prefix, whatever the order in which events arrived."""
+
+from math import inf
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from deck.model import events as e
+from deck.model.contract import agent_json
+from deck.model.fleet import Fleet, Origin
+from deck.model.observations import Asker, Observation, Presence
+from deck.model.state import State, unpriced
+from deck.model.status import Status
+from deck.model.tokens import Tokens
+
+AGENTS = [f"x:{name}" for name in "abcde"]
+times = st.integers(10, 60).map(float)
+agents, keys = st.sampled_from(AGENTS), st.integers(1, 12)
+names = st.sampled_from([*AGENTS, "x:alias", "x:absent"])
+words = st.sampled_from(["one", "two"])
+tokens = st.builds(Tokens, st.integers(0, 9), st.integers(0, 9))
+any_event = st.one_of(
+    st.builds(e.Response, times, agents, keys, words, tokens),
+    st.builds(e.ToolCall, times, agents, keys, words, waits=st.sampled_from(e.Waits)),
+    st.builds(e.ToolResult, times, agents, keys),
+    st.builds(e.Request, times, agents),
+    st.builds(e.Reply, times, agents, words, maybe_last=st.booleans()),
+    st.builds(e.StatusChange, times, agents, st.sampled_from(Status), words, hearsay=st.booleans()),
+    st.builds(e.Link, times, agents, names, st.sampled_from(e.Rank)),
+    st.builds(e.Label, times, agents, words, st.sampled_from(e.Rank)),
+    st.builds(e.Alias, times, agents, st.just("x:alias")),
+    st.builds(e.Restart, times, agents),
+    st.builds(e.Sent, times, agents, keys, names, words, words),
+    st.builds(e.Delivery, times, agents, keys, names, words, words),
+    st.builds(e.Receipt, times, agents, keys, words),
+    st.builds(e.Refusal, times, agents, st.sampled_from(e.Refuser), words, words, st.integers(0, 3)),
+)
+files = st.lists(st.lists(any_event, max_size=60), min_size=1, max_size=4)
+observations = st.lists(
+    st.builds(
+        Observation, st.sampled_from([*AGENTS, "x:*"]), st.sampled_from(Presence), words,
+        asker=st.sampled_from(Asker), t=times, host=st.just("local"),
+    ),
+    max_size=4,
+).map(lambda seen: sorted(seen, key=e.time_of))  # fmt: skip
+
+
+def origin(number):
+    return Origin("local", "x", f"file{number}")
+
+
+def copies(events):
+    return e.unpack(e.pack(events))
+
+
+def all_at_once(origins, seen=()):
+    fleet = Fleet()
+    for number, events in enumerate(origins):
+        fleet.add(origin(number), copies(events))
+    for observation in seen:
+        fleet.recall(observation)
+    return fleet
+
+
+def picture(fleet, t):
+    frame = fleet.frame_at(t, min(t, 5000))
+    return [agent_json(agent) for agent in frame.agents()], frame.totals, fleet.signals()
+
+
+def counted(origins):
+    """Written apart from the reducer: one claim a key, the earliest owning it and the largest usage counting."""
+    events = [event for events in origins for event in events]
+    claims = [one for one in events if isinstance(one, e.Response | e.ToolCall | e.Refusal) and one.key]
+    kept = [one for one in events if not any(one is claim for claim in claims)]
+    for kind, key in {(type(claim), claim.key) for claim in claims}:
+        rivals = [claim for claim in claims if (type(claim), claim.key) == (kind, key)]
+        first = min(rivals, key=lambda claim: (claim.t, claim.agent, e.pack(claim)))
+        if kind is e.Response:
+            most = max(claim.tokens.total for claim in rivals)
+            largest = e.in_order(claim for claim in rivals if claim.tokens.total == most)
+            own = [claim for claim in largest if claim.agent == first.agent]
+            first = own[0] if own else replace(largest[0], agent=first.agent, t=first.t)
+        kept.append(first)
+    return sorted(kept, key=lambda event: (event.t, e.pack(event)))
+
+
+@settings(max_examples=150)
+@given(files, observations, st.randoms(use_true_random=True), st.lists(times, min_size=1, max_size=4))
+def test_any_arrival_order_gives_the_naive_fold(origins, seen, random, moments):
+    arrivals = [(number, event) for number, events in enumerate(origins) for event in copies(events)]
+    random.shuffle(arrivals)
+    fleet = all_at_once([], seen)
+    for number, event in arrivals:
+        fleet.add(origin(number), [event])
+        if random.random() < 0.2:  # so that there are caches to go stale
+            picture(fleet, random.choice([*moments, inf]))
+    ordered = counted(origins)
+    for t in [*moments, inf]:
+        assert picture(fleet, t) == picture(all_at_once(origins, seen), t)
+        frame = fleet.frame_at(t, 5000)
+        for name in AGENTS:
+            naive = State()
+            for event in ordered:
+                if event.agent == name and event.t <= t:
+                    naive.step(event, unpriced)
+            agent = frame.get(name)
+            assert (agent.state if agent else State()) == naive or (agent is None and not naive.started)
+
+
+@settings(max_examples=100)
+@given(files, st.lists(any_event, max_size=30), times)
+def test_a_retracted_origin_leaves_no_trace(origins, rewritten, t):
+    fleet = all_at_once(origins)
+    picture(fleet, t)
+    fleet.add(origin(0), copies(rewritten), fresh=True)
+    assert picture(fleet, t) == picture(all_at_once([rewritten, *origins[1:]]), t)
+    fleet.retract(origin(0))
+    without = all_at_once(origins[1:])
+    assert picture(fleet, t) == picture(without, t)
+    assert fleet.ledger.lines.count_until(t) == without.ledger.lines.count_until(t)
+
+
+@given(files, times)
+def test_the_ledger_counts_and_walks_as_a_sorted_list_would(origins, t):
+    lines = all_at_once(origins).ledger.lines
+    before, after = list(lines.back_from(t)), list(lines.on_from(t))
+    assert lines.count_until(t) == len(before)
+    assert all(event.t <= t for event in before)
+    assert all(event.t > t for event in after)
+    assert [*reversed(before), *after] == list(lines.on_from(-inf))
+    assert [event.t for event in lines.on_from(-inf)] == sorted(event.t for event in before + after)
