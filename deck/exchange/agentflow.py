@@ -137,7 +137,7 @@ class _Run:
         emit(e.Profile(t, agent, type=node.type, self_reported=True))
         emit(e.Label(t, agent, brief(node.name)))
         if parent:
-            emit(e.Link(t, agent, parent))
+            emit(e.Link(t, agent, parent, within=within))
         if node.end_time != node.start_time:
             emit(e.StatusChange(t, agent, Status.RUNNING, "its trace says that it started"))
         ended = self.end if node.end_time is None else node.end_time / 1000

@@ -47,7 +47,7 @@ def to_event(
         case "agent.label":
             return e.Label(t, agent, label, rank)
         case "agent.link":
-            return e.Link(t, agent, target, rank)
+            return e.Link(t, agent, target, rank, key_from(fact.within))
         case "agent.alias":
             return e.Alias(t, agent, fact.label)
         case "agent.reply":
