@@ -5,14 +5,17 @@ import re
 from collections import deque
 from typing import NamedTuple
 
-from deck.sources.records import parse_time
+from msgspec.json import Decoder
+
+from deck.sources.records import decode, parse_time
 
 WINDOW = 2 << 20  # how much of the end is read at first
 MOST_ASKS = 64
 
 _LINE = re.compile(rb"^timestamp=(\S+) level=\w+ run=(\w+) message=(.{0,2000})", re.MULTILINE)
 _SESSION = re.compile(rb"(?:loop|process|stream [^\"]*?) ?session\.id=(\w+)")
-_ASK = re.compile(rb'asking id=per_\w+ permission=(\S+)(?: patterns="?(.*?)"?$)?')
+_ASK = re.compile(rb'asking id=per_\w+ permission=(\S+)(?: patterns=(".*"))?')
+_TEXT, _TEXTS = Decoder(str), Decoder(list[str])
 _START_UP = (b"loading ", b'"creating instance"')
 
 
@@ -20,7 +23,7 @@ class Ask(NamedTuple):
     t: float
     run: str
     permission: str
-    patterns: str  # escaped, and perhaps cut short
+    patterns: list[str]  # commands or paths. Empty if they are too long to read
 
 
 class Logbook:
@@ -30,6 +33,10 @@ class Logbook:
         self.starts: dict[str, float] = {}  # when each run first wrote; 0 if that is out of sight
         self.runs: dict[str, str] = {}  # the last to work on each session
         self.asks: deque[Ask] = deque(maxlen=MOST_ASKS)
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self._inode, self._offset
 
     def catch_up(self) -> None:
         """The log is only a help, so without it nothing is missing but certainty."""
@@ -57,8 +64,9 @@ class Logbook:
         if session := _SESSION.match(message):
             self.runs[session[1].decode()] = run
         elif ask := _ASK.match(message):
-            permission, patterns = (text.decode(errors="replace") for text in ask.groups(b""))
-            self.asks.append(Ask(_time(stamp), run, permission, patterns))
+            listed = decode(ask[2] or b"null", _TEXT) or "[]"  # JSON within a JSON string
+            patterns = decode(listed.encode(), _TEXTS) or []
+            self.asks.append(Ask(_time(stamp), run, ask[1].decode(errors="replace"), patterns))
 
 
 def _time(stamp: bytes) -> float:

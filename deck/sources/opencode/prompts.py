@@ -1,14 +1,22 @@
 """Infers permission prompts. In the store, one looks like a tool that has begun and said nothing since."""
 
+import time
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from deck.model.observations import Observation, Presence
+from deck.model.text import brief
 from deck.sources.opencode.logbook import Ask, Logbook
+from deck.sources.opencode.records import opencode_id
 from deck.sources.opencode.store import Rows
 from deck.sources.records import parse_time, summarise_input
 
 LOOKED_AT = 16  # of a session's newest messages: prompts can queue behind the open step
-ASKED_WITHIN = 10.0  # seconds from the start of a call
+# Seconds from the start of a call to its prompt, by whether the prompt names what the call is about.
+NAMED_WITHIN, UNNAMED_WITHIN = 60.0, 3.0
+BETWEEN_STEPS = 5.0
 EARLY = 0.5  # a tool can ask before its start is recorded
 SHELL_START = 5.0  # seconds after which, with no log to say otherwise, an unstarted command is at a prompt
 
@@ -31,6 +39,11 @@ class Latest(NamedTuple):
     open: bool = False  # its newest step is
     unanswered: bool = False  # the newest message is the user's, and no step is open
     calls: tuple[Call, ...] = ()  # of the open step
+    between: bool = False  # its newest step ended in tool calls, so another may follow
+
+    @property
+    def under_way(self) -> bool:
+        return self.open or self.unanswered or self.between
 
 
 class Suspicion(NamedTuple):
@@ -47,7 +60,8 @@ def latest_of(rows: Rows) -> Latest:
         if message.role != "assistant":
             unanswered = True
         elif message.time.completed:
-            break
+            just_now = time.time() < (parse_time(message.time.completed) or 0.0) + BETWEEN_STEPS
+            return Latest(written, False, unanswered, between=just_now and message.finish == "tool-calls")
         else:
             calls = (
                 Call(
@@ -81,16 +95,21 @@ def suspicions(sessions: Mapping[str, Latest], log: Logbook, now: float) -> dict
 
 
 def _asker(ask: Ask, calls: Iterable[tuple[str, Call]]) -> tuple[str, Call] | None:
-    fitting = [
-        (session, call)
-        for session, call in calls
-        if call.start - EARLY <= ask.t <= (call.end or call.start + ASKED_WITHIN)
-        and ask.permission in (_PERMISSIONS.get(call.tool, call.tool), *_OF_ANY_TOOL)
-    ]
+    """The call that the prompt was likeliest about, whether or not it has gone on since."""
+    patterns = [brief(pattern.rstrip("*/").removeprefix("../"), 400)[:80] for pattern in ask.patterns]
+    fitting = []
+    for session, call in calls:
+        named = any(pattern and pattern in call.summary for pattern in patterns)
+        latest = call.end or call.start + (NAMED_WITHIN if named else UNNAMED_WITHIN)
+        related = ask.permission in (_PERMISSIONS.get(call.tool, call.tool), *_OF_ANY_TOOL)
+        if related and call.start - EARLY <= ask.t <= latest:
+            fitting.append((not named, not call.silent, abs(ask.t - call.start), session, call))
+    return min(fitting)[-2:] if fitting else None
 
-    def unlikeliness(pair: tuple[str, Call]) -> tuple[bool, bool, float]:
-        call = pair[1]
-        named = call.summary.rpartition("/")[2][:40] in ask.patterns
-        return not named, not call.silent, abs(ask.t - call.start)
 
-    return min(fitting, key=unlikeliness, default=None)
+def blocked(session: str, root: Observation, why: str, since: float, *, certain: bool) -> Observation:
+    """The session is at a prompt, in its root's process."""
+    return replace(
+        root, agent=opencode_id(session), presence=Presence.BLOCKED, why=why, since=since, certain=certain,
+        moved_on=False,
+    )  # fmt: skip

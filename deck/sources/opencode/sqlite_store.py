@@ -16,12 +16,16 @@ T = TypeVar("T")
 
 REQUIRED = ("session", "message", "part")
 TABLES = (*REQUIRED, "event")
+QUICKLY_LISTED = 500  # sessions. More are all listed again only every so often, as the marks seldom miss any
+LISTING_EVERY, COOLING = 600.0, 60.0
 MOST_NEW_ROWS = 5000  # beyond this, listing every session is quicker than finding whose they are
 
 _SESSION_COLUMN = {"session": "id", "message": "session_id", "part": "session_id", "event": "aggregate_id"}
 _NEWEST_STEP = """SELECT {} FROM message WHERE session_id = s.id AND instr(data, '"assistant"')
     ORDER BY time_created DESC, id DESC LIMIT 1"""
-_ROW_STAMP = f"""printf('%d %d %d %d',
+_STEP_STATE = "CASE WHEN instr(data, '\"completed\"') THEN 'closed' ELSE 'open' END"
+_ROW_STAMP = f"""printf('%s %d %d %d %d',
+    ({_NEWEST_STEP.format(_STEP_STATE)}),
     (SELECT count(*) FROM message WHERE session_id = s.id),
     (SELECT count(*) FROM part WHERE session_id = s.id),
     ({_NEWEST_STEP.format("time_updated + length(data)")}),
@@ -49,12 +53,15 @@ class SqliteStore(Store):
         self.database = Database(path, TABLES)
         self._version = self._thorough_version = -1
         self._marks: Marks = {}
-        self._warm: set[str] = set()
+        self._warm: set[str] = set()  # sessions with no log whose rows may yet change in place
+        self._next_listing = 0.0
 
     def recognised(self) -> bool:
         return self.database.read(lambda db: tables_in(db).issuperset(REQUIRED))
 
     def refresh(self, *, thorough: bool = False) -> None:
+        now = time.time()
+        thorough = thorough and (len(self.entries) <= QUICKLY_LISTED or now >= self._next_listing)
         try:
             version = self.database.version()
             if version == (self._thorough_version if thorough else self._version):
@@ -63,18 +70,19 @@ class SqliteStore(Store):
         except FileNotFoundError:
             version, found, self._marks, whole = -1, [], {}, True
         # `time_updated` does not follow parts, so a change seen while watching takes the file's time.
-        changed_at, cold = self.database.modified if self.listed else 0.0, time.time() - WARM
+        changed_at = self.database.modified if self.listed else 0.0
         for name, parent, directory, time_updated, stamp in found:
-            updated, logged = parse_time(time_updated) or 0.0, stamp.startswith("log")
+            updated = parse_time(time_updated) or 0.0
             listing = Listing(f"{self.path}#{name}", max(updated, changed_at), f"{time_updated} {stamp}")
             self._note(name, Entry(listing, parent or "", directory or "", updated))
-            warm = not logged and self.entries[name].listing.modified > cold
+            patience = WARM if stamp.startswith("open") else COOLING * self.listed
+            warm = not stamp.startswith("log") and now < self.entries[name].listing.modified + patience
             (self._warm.add if warm else self._warm.discard)(name)
         self._version, self.listed = version, True
         if whole:
             self._drop(self.entries.keys() - {row[0] for row in found})
             self._warm.intersection_update(self.entries)
-            self._thorough_version = version
+            self._thorough_version, self._next_listing = version, now + LISTING_EVERY
 
     def read(self, session: str, work: Callable[[Rows], T]) -> T:
         return self.database.read(lambda db: work(_SessionRows(db, session)))

@@ -57,6 +57,7 @@ class Store(ABC):
         self.path = path
         self.entries: dict[str, Entry] = {}
         self.listed = False
+        self.revision = 0  # rises with every change to `entries`
         self._news: dict[str, Listing] = {}
         self._recent: set[str] = set()
         self._recent_since = inf
@@ -82,6 +83,10 @@ class Store(ABC):
             self._recent = {name for name, entry in self.entries.items() if entry.listing.modified >= t}
         return self._recent
 
+    def retire(self, sessions: Iterable[str]) -> None:
+        """Leave these out of `active_since` until they change again."""
+        self._recent.difference_update(sessions)
+
     def root_of(self, session: str) -> str:
         visited = {session}
         while (entry := self.entries.get(session)) and entry.parent in self.entries:
@@ -94,6 +99,7 @@ class Store(ABC):
         known = self.entries.get(session)
         if known is None or known.listing.stamp != entry.listing.stamp:
             self.entries[session], self._news[session] = entry, entry.listing
+            self.revision += 1
             if entry.listing.modified >= self._recent_since:
                 self._recent.add(session)
 
@@ -102,3 +108,4 @@ class Store(ABC):
             if entry := self.entries.pop(session, None):
                 self._news[session] = Listing(entry.listing.origin, 0, "gone")
                 self._recent.discard(session)
+                self.revision += 1
