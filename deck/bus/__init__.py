@@ -1,0 +1,1 @@
+"""The event bus: any process reports in, and any program listens."""
