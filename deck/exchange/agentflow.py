@@ -71,8 +71,8 @@ class _Run:
         self.start = min(starts) / 1000
         self.end = max(starts + [node.end_time or 0 for node in nodes.values()]) / 1000
         # Every run may use the same ids, so the path tells them apart.
-        self._key = e.key_of(path)
-        stem = os.path.basename(path).removesuffix(".json")
+        self._key = e.key_of(ascii(path))
+        stem = brief(os.path.basename(path).removesuffix(".json"))
         self._prefix = e.agent_id(ENGINE, f"{stem}~{self._key >> 28:08x}/")
         self._endings: dict[str, e.StatusChange] = {}
         self._seen: set[str] = set()

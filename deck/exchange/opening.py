@@ -41,7 +41,7 @@ class Opened:
     def clock(self, now: float) -> float:
         """A scene stands still at its end. A trace may be of a run that is still going."""
         closed = self.recordings and not self.others and all(each.closed for each in self.recordings)
-        return max(recording.end for recording in self.recordings) if closed else now
+        return max(each.end + each.lag for each in self.recordings) if closed else now
 
 
 def open_targets(targets: Iterable[str]) -> Opened:

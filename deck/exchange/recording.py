@@ -11,8 +11,8 @@ from deck.model.events import HUMAN, NOWHERE, TIMELESS, Alias, Event, key_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.model.targets import FILE
 
-FILE = "file"  # the engine of a recording's origins
 UNDATED = 1_767_225_600.0  # where a file that bears no date begins: 2026-01-01, UTC
 
 _NAMES = ("agent", "parent", "to", "sender", "target")
@@ -31,6 +31,7 @@ class Recording(Struct):
     summary: str = ""
     mock: bool = False
     closed: bool = False  # nothing happens after `end`, so that is the clock for whatever is unfinished
+    lag: float = 0.0  # how long after `end` an export was made; its clock stands that much later
     observations: Sequence[Observation] = ()
     bodies: Sequence[str] = ()  # by an event's `at`
     hosts: dict[str, str] = field(default_factory=dict)  # by agent, for those that were not local

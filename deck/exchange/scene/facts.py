@@ -43,7 +43,8 @@ def to_event(
     match fact.kind:
         case "agent.profile":
             fields = (fact.profile or SceneProfile()).model_dump()
-            return e.Profile(t, agent, **fields | {"role": fields["role"] and e.Role(fields["role"])})
+            fields["role"] = fields["role"] and e.Role(fields["role"])
+            return e.Profile(t, agent, **fields)
         case "agent.label":
             return e.Label(t, agent, label, rank)
         case "agent.link":

@@ -147,6 +147,8 @@ class Scene(Record):
     """False only for a real run."""
     started_at: AwareDatetime | None = None
     duration_ms: Span
+    clock_ms: Offset | None = None
+    """When an export was made. Reports judge unfinished work by this clock."""
     agents: list[SceneAgent]
     events: list[SceneEvent]
     observations: list[SceneObservation] = []

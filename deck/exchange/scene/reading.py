@@ -26,6 +26,10 @@ def read(path: str, document: dict[str, Any]) -> Recording:
         raise WrongFile("startedAt: bad time: it must lie between 1970 and 5000")
     stage = _Stage(scene, start)
     events = stage.play()
+    if all(agent.recorded for agent in scene.agents):  # so that offsets mean what they did in the real run
+        start = min(
+            (one.t for one in events if one.t >= e.TIMELESS and type(one) is not e.Alias), default=start
+        )
     return Recording(
         path,
         brief(scene.title or scene.id or os.path.basename(path)),
@@ -35,6 +39,7 @@ def read(path: str, document: dict[str, Any]) -> Recording:
         reason(scene.summary),
         scene.mock,
         closed=True,
+        lag=max((scene.clock_ms or 0) - scene.duration_ms, 0) / 1000,
         observations=[stage.observed(seen, n) for n, seen in enumerate(scene.observations)],
         bodies=stage.bodies,
         hosts={

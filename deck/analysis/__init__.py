@@ -1,0 +1,1 @@
+"""What is worked out from a fleet: health, prices, guards, mining and insights."""

@@ -1,0 +1,89 @@
+import os
+from collections import defaultdict
+
+import click
+
+from deck.cli.loading import Loaded, load
+from deck.cli.output import warn_of
+from deck.cli.scope import Scope, scope_options
+from deck.exchange.excerpt import excerpt_of
+from deck.exchange.opening import LARGEST_FILE
+from deck.exchange.saving import check_free, save
+from deck.model.events import NOWHERE, Event
+from deck.model.fleet import LOCAL, Origin
+from deck.model.problems import UserError
+from deck.model.targets import FILE
+from deck.model.text import clean
+from deck.model.units import plural
+from deck.sources.registry import load_sources
+from deck.sources.source import SourceError
+
+
+@click.command("export")
+@scope_options
+@click.option("-o", "--output", metavar="FILE", help="The scene to write, or - for standard output.")
+@click.option("--bodies", is_flag=True, help="Also whole prompts, replies, and tools' inputs and outputs.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def command(scope: Scope, output: str | None, bodies: bool, force: bool) -> None:
+    """Save a run as a scene, which replays after its transcripts are gone.
+
+    It holds labels, one-line summaries of calls, the first 500 characters of each signal, and the
+    reasons for refusals. Read it before you share it.
+
+    \b
+    Examples:
+      deck export 3f2a91 -o retries.json
+      deck export --since 2h --bodies -o afternoon.json
+    """
+    if not output:
+        raise click.UsageError("name the scene to write, with -o FILE")
+    if output != "-":
+        check_free(output, force=force)
+    loaded = load(scope)
+    warn_of(loaded.fleet.problems())
+    if not loaded.frame.roots:
+        raise UserError("there are no agents in this range, so nothing was exported")
+    _write_scene(loaded, output, bodies, force)
+
+
+def _write_scene(loaded: Loaded, output: str, with_bodies: bool, force: bool) -> None:
+    from deck.exchange.scene.writing import scene_text  # pydantic is slow to import
+
+    if os.path.realpath(output) in {origin.name.partition("#")[0] for origin in loaded.fleet.origins}:
+        raise UserError(f"{output} is one of the files that are being read. Name another")
+    excerpt = excerpt_of(loaded.fleet, loaded.frame)
+    bodies = _bodies_of(excerpt.events, loaded) if with_bodies else None
+    text = scene_text(excerpt, loaded.frame.clock, mock=loaded.opened.mock, bodies=bodies)
+    if len(text) > LARGEST_FILE:
+        raise UserError(f"the scene would pass the limit of {LARGEST_FILE >> 20} MB. Export fewer agents")
+    if output == "-":
+        click.echo(text, nl=False)
+        return
+    save(output, text.encode(), force=force)
+    counts = f"{plural(len(excerpt.agents), 'agent')} and {plural(len(excerpt.events), 'event')}"
+    click.echo(clean(f"Wrote {counts} to {output}, {'with' if with_bodies else 'without'} bodies."), err=True)
+
+
+def _bodies_of(events: list[Event], loaded: Loaded) -> dict[int, str]:
+    """By the `id()` of each event that has one."""
+    wanted = {id(event) for event in events if getattr(event, "at", NOWHERE) != NOWHERE}
+    by_origin: defaultdict[Origin, list[Event]] = defaultdict(list)
+    for origin, held in loaded.fleet.origins.items():
+        for event in held:
+            if id(event) in wanted:
+                by_origin[origin].append(event)
+    sources = {source.engine: source for source in load_sources(loaded.config)[0]}
+    recordings = {recording.path: recording for recording in loaded.opened.recordings}
+    bodies: dict[int, str] = {}
+    for origin, held in by_origin.items():
+        if origin.engine == FILE:
+            texts = list(map(recordings[origin.name].body_of, held))
+        elif origin.host != LOCAL:
+            raise UserError(f"some bodies are on {origin.host}. Export there, or leave out --bodies")
+        else:
+            try:
+                texts = sources[origin.engine].bodies(origin.name, held)
+            except (OSError, SourceError) as error:
+                raise UserError(f"the bodies in {origin.name} cannot be read: {error}") from None
+        bodies.update(zip(map(id, held), texts, strict=True))
+    return bodies

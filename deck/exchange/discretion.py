@@ -1,0 +1,38 @@
+"""What an export leaves out of events' short labels, unless bodies were asked for."""
+
+import re
+
+from msgspec.structs import replace
+
+from deck.model import events as e
+
+LEFT_OUT = "(not exported)"
+
+_CREDENTIAL = re.compile(
+    r"""(?x)
+    (?P<lead>
+        (?i: (?:password|passwd|secret|token|api[_-]?key|access[_-]?key) (?:["']?=|["']:\ ?) ["']?
+           | --(?:password|token|api-key)\ ["']?
+           | authorization:\ ?(?:\w+\ )? | x-api-key:\ ? )
+    ) [^\s"'&]+
+    | (?P<user> ://[^\s/:@]{1,100}: ) [^\s/@]{1,200} (?=@)
+    | \b (?: sk-[\w-]{16,} | gh[pousr]_\w{20,} | github_pat_\w{20,} | xox[a-z]-[\w-]{10,} | AKIA[0-9A-Z]{16} )
+    """
+)
+_HERE_DOCUMENT = re.compile(r"""(<<-? ?["']?[A-Z_]+\b["']?)\s.*""", re.DOTALL)
+_TEXTS = ("text", "summary", "what", "why", "error")
+
+
+def masked(text: str) -> str:
+    """Hides what has the usual shape of a credential."""
+    return _CREDENTIAL.sub(r"\g<lead>\g<user>***", text)
+
+
+def discreet(event: e.Event) -> e.Event:
+    """A reply's label is the start of its body, and no frame shows it. A call's summary is in frames."""
+    if type(event) is e.Reply:
+        return replace(event, text=LEFT_OUT)
+    texts = {name: masked(text) for name in _TEXTS if (text := getattr(event, name, ""))}
+    for name in texts.keys() & {"summary", "what"}:
+        texts[name] = _HERE_DOCUMENT.sub(r"\1 …", texts[name])
+    return replace(event, **texts) if texts else event
