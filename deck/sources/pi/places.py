@@ -1,0 +1,63 @@
+"""What a transcript's path says: the parent of `D/X.jsonl` is `D.jsonl`, at every depth."""
+
+import os
+import re
+
+from msgspec import Struct
+
+from deck.model.events import agent_id, key_of
+from deck.sources.records import parse_time
+
+OMP, PI = "omp", "pi"
+MAIN = "Main"
+TOMBSTONE = ".jsonl.tombstone"
+SUFFIXES = (".jsonl", ".jsonl.gz")
+
+_ROOT_NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3})Z_(.+)")
+
+
+class Place(Struct, array_like=True, frozen=True):
+    session: str  # the root's id
+    root: str  # the root's path, less its suffix, which is also the folder of its subagents
+    began: float  # when the root did; 0 if its name does not say
+    name: str = MAIN  # as peers know the agent
+    parent: str = ""  # the name of its parent
+
+    @property
+    def is_advisor(self) -> bool:
+        return self.name.partition(".")[0] == "__advisor"
+
+    def address(self, name: str) -> str:
+        """The alias of an agent of this session. Names are unique only within one."""
+        return agent_id(OMP, self.session if name == MAIN else f"{self.session}/{name}")
+
+    def key(self, *parts: str) -> int:
+        """Of a signal within this session. Templates reflow a message, so its spacing is left out."""
+        return key_of(" ".join([self.session, *" ".join(parts).split()]))
+
+
+def place_of(path: str, *, nested: bool = True) -> Place:
+    stem = path.removesuffix(TOMBSTONE).removesuffix(".gz").removesuffix(".jsonl")
+    root = _root_of(stem) if nested else stem
+    named = _ROOT_NAME.fullmatch(os.path.basename(root))
+    session = named[5] if named else f"{key_of(root):x}"
+    began = (named and parse_time("{}:{}:{}.{}Z".format(*named.groups()))) or 0.0
+    if root == stem:
+        return Place(session, root, began)
+    folder, name = os.path.split(stem)
+    return Place(session, root, began, name, MAIN if folder == root else os.path.basename(folder))
+
+
+def is_named_by_engine(path: str) -> bool:
+    return any(map(_ROOT_NAME.fullmatch, path.split(os.sep)))
+
+
+def _root_of(stem: str) -> str:
+    parts = stem.split(os.sep)
+    for depth in range(len(parts), 0, -1):
+        if _ROOT_NAME.fullmatch(parts[depth - 1]):
+            return os.sep.join(parts[:depth])
+    # The user named the session's file, so only the files around it tell a root from a subagent.
+    while (folder := os.path.dirname(stem)) != stem and any(os.path.isfile(folder + s) for s in SUFFIXES):
+        stem = folder
+    return stem

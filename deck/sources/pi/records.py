@@ -1,0 +1,152 @@
+"""The shapes of the entries in a session file. Whatever is bulky or varies is decoded only on demand."""
+
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from deck.sources.records import decode
+
+_NULL = Raw(b"null")
+
+
+class CacheLifetimes(Struct):
+    ephemeral1h: int | None = None
+
+
+class Usage(Struct, rename="camel"):
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    cttl: CacheLifetimes | None = None
+
+
+class Block(Struct):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: Raw = _NULL
+
+
+class StopDetails(Struct):
+    type: str | None = None
+
+
+class Message(Struct, rename="camel"):
+    role: str = ""
+    content: Raw = _NULL
+    timestamp: float | str | None = None  # when it was made; of a response, when its request began
+    attribution: str | None = None
+    synthetic: bool | None = None
+    provider: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    stop_reason: str | None = None
+    stop_details: StopDetails | None = None
+    error_message: str | None = None
+    tool_call_id: str = ""
+    is_error: bool | None = None
+    details: Raw = _NULL
+    command: str = ""  # that the user ran
+    output: str = ""
+
+
+class Entry(Struct, rename="camel"):
+    type: str = ""
+    id: str = ""
+    parent_id: str | None = None  # the entry before it on its branch, never an agent
+    timestamp: str | float | None = None
+    message: Message | None = None
+    cwd: str | None = None
+    parent_session: str | None = None
+    branched_from: str | None = None  # what the first releases of pi call `parentSession`
+    title: str | None = None
+    name: str | None = None
+    source: str | None = None
+    agent: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    model_id: str | None = None
+    usage: Usage | None = None
+    summary: str | None = None
+    custom_type: str = ""
+    content: Raw = _NULL
+    data: Raw = _NULL
+    details: Raw = _NULL
+
+
+class Marker(Struct, rename="camel"):
+    """The `data` of omp's own custom entries."""
+
+    tool_call_id: str = ""
+    kind: str = ""
+    reason: str = ""
+
+
+class Handoff(Struct):
+    """omp calls it a receipt, but it only says that the hub took the message."""
+
+    to: str = ""
+    outcome: str = ""
+    error: str | None = None
+
+
+class Letter(Struct):
+    sender: str = field(name="from", default="")
+    body: str = ""
+    relayed: bool = field(name="wakeRelay", default=False)
+
+
+class Job(Struct, rename="camel"):
+    id: str = ""
+    job_id: str = ""
+    type: str = "task"
+    status: str = ""
+    result_text: str | None = None
+    error_text: str | None = None
+
+
+class Advice(Struct):
+    note: str = ""
+    severity: str | None = None
+
+
+class Details(Struct, rename="camel"):
+    """Of the tools and notices through which agents deal with each other."""
+
+    sender: str | None = field(name="from", default=None)
+    message: "str | Details | None" = None  # a notice's text; from 18.3, the details of a send
+    wake_relay: bool = False
+    receipts: list[Handoff] = []
+    waited: Letter | None = None
+    inbox: list[Letter] = []
+    jobs: list[Job] = []
+    cancelled: list[Job] = []
+    progress: list[Job] = []
+    results: list[Job] = []
+    notes: list[Advice] = []
+    status: str = ""
+    error: str | None = None
+    type: str | list[str] | None = None
+    complete: bool = False
+    data: Any = None
+
+
+ENTRY, MARKER, ANYTHING = Decoder(Entry), Decoder(Marker), Decoder[Any]()
+_DETAILS, _CONTENT = Decoder(Details), Decoder[str | list[Block] | None](str | list[Block] | None)
+
+
+def details_of(raw: Raw) -> Details:
+    return decode(raw, _DETAILS) or Details()
+
+
+def blocks_of(content: Raw) -> list[Block]:
+    blocks = decode(content, _CONTENT) or []
+    return [Block("text", blocks)] if isinstance(blocks, str) else blocks
+
+
+def text_of(content: Raw) -> str:
+    texts = ("[image]" if block.type == "image" else block.text for block in blocks_of(content))
+    return "\n".join(filter(None, texts))
