@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from math import inf, nextafter
 from typing import ClassVar
 
 import msgspec
@@ -80,6 +81,11 @@ def _key(agent: str, said: BusEvent) -> int:
     return 0 if said.id in (None, "") else e.key_of(f"{agent}\0{said.id}")
 
 
+def _after(t: float) -> float:
+    """Orders the events within one statement."""
+    return nextafter(t, inf)
+
+
 def _other(name: str) -> str:
     return name if name == e.HUMAN else e.ANY_ENGINE + name
 
@@ -114,9 +120,11 @@ def _deeds(t: float, agent: str, said: BusEvent, name: str, at: int) -> Iterator
             yield e.Request(t, agent)
         key, digest = e.key_of(f"{agent}\0{said.call_id or name}"), e.digest_of(subject.encode())
         tool, step = brief(said.tool or "tool"), said.step or "tool"
-        yield e.ToolCall(t, agent, key, tool, brief(subject, 400), at, digest if subject else 0, type=step)
+        yield e.ToolCall(
+            _after(t), agent, key, tool, brief(subject, 400), at, digest if subject else 0, type=step
+        )
     elif kind == "tool_result":
-        yield e.ToolResult(t, agent, e.key_of(f"{agent}\0{said.call_id}"), bool(said.failed), at)
+        yield e.ToolResult(_after(t), agent, e.key_of(f"{agent}\0{said.call_id}"), bool(said.failed), at)
     elif kind == "message":
         verb, text = brief(said.verb or e.Verb.MESSAGE, 40), brief(subject or said.why or "", SIGNAL_LIMIT)
         yield e.Sent(t, agent, _mail_key(said.message_id or name), _other(said.to or ""), verb, text)
@@ -125,7 +133,7 @@ def _deeds(t: float, agent: str, said: BusEvent, name: str, at: int) -> Iterator
     elif kind == "receipt":
         key, verb = _mail_key(said.message_id or ""), brief(said.verb or e.Verb.MESSAGE, 40)
         yield e.Delivery(t, agent, key, "", verb, brief(subject, SIGNAL_LIMIT), at, wakes=False)
-        yield e.Receipt(t, agent, key, brief(said.why or "it reported reading it"))
+        yield e.Receipt(_after(t), agent, key, brief(said.why or "it reported reading it"))
     elif kind == "refusal":
         what = brief(f"{said.tool or ''} {subject}")
         yield e.Refusal(t, agent, said.by or e.Refuser.AGENT, what, reason(said.why or ""))
@@ -149,7 +157,7 @@ def _news(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
     if status := _status_in(said):
         why = reason(said.why) if said.why else _WHY.get(status) or f"it says that it is {status}"
         if not (status is Status.RUNNING and said.type == "tool_call"):
-            yield e.StatusChange(t, agent, status, why)
+            yield e.StatusChange(_after(_after(t)), agent, status, why)
     if said.interval is not None:
         yield e.Heartbeat(t, agent, said.interval)
 
