@@ -165,6 +165,14 @@ def test_a_half_written_file_is_read_again(home):
     assert (deck.look()[root.id].state.tokens.total, deck.problems()) == (30, [])
 
 
+def test_a_folder_that_cannot_be_listed_costs_only_its_session(home):
+    store, deck = Store(home, "json"), Watching(OpenCodeSource)
+    broken, whole = store.session(), store.session().prompt()
+    (store.folder / "storage/message" / broken.id).symlink_to(broken.id)
+    assert list(deck.look()) == [whole.id]
+    assert ["cannot be listed" in problem for problem in deck.problems()] == [True]
+
+
 def test_what_is_deleted_is_forgotten(home):
     store, deck = Store(home), Watching(OpenCodeSource)
     gone, kept = store.session().prompt(), store.session().prompt()

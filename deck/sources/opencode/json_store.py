@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from deck.model.events import key_of
@@ -73,10 +74,11 @@ class JsonStore(Store):
         if known and cold and known.listing.stamp.startswith(prefix) and not changed:
             return
         times = outline.copy()
-        for message in _records_in(folder)[-OPEN_MESSAGES:]:
-            parts = os.path.join(self.path, "part", message)
-            times.append(_modified(os.path.join(folder, f"{message}.json")))
-            times += [_modified(os.path.join(parts, part)) for part in _listed(parts)]
+        with suppress(SourceError):  # reading the session reports it, and the others go on
+            for message in _records_in(folder)[-OPEN_MESSAGES:]:
+                parts = os.path.join(self.path, "part", message)
+                times.append(_modified(os.path.join(folder, f"{message}.json")))
+                times += [_modified(os.path.join(parts, part)) for part in _listed(parts)]
         listing = Listing(f"{file}#{name}", max(times) / 1e9, f"{prefix}{sum(times)}")
         if known is None or known.listing.stamp != listing.stamp:
             session = read_document(file, SESSION, RECORD_LIMIT) or Session()
