@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.hosts.connection import Connection
-from deck.hosts.transport import ChildStream, Stream, start_collector
+from deck.hosts.local import ChildStream
+from deck.hosts.transport import Stream, start_collector
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError

@@ -1,24 +1,84 @@
-"""How bytes reach a collector. The local one is a child process."""
+"""Runs a program on a host, and gives its stream. This machine and both kinds of SSH look the same."""
 
 import asyncio
 import subprocess
 import sys
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from deck.model.problems import UserError
+from deck.model.text import brief
+
+CHUNK = 1 << 16
 LAST_WORDS = 2000
+OUTPUT_LIMIT = 16 << 20
+
+
+class Pty(NamedTuple):
+    columns: int
+    rows: int
+    term: str = "xterm-256color"
 
 
 class Stream(Protocol):
-    """A running collector's stdin and stdout."""
+    """A running program's stdin and stdout, or its terminal. Whoever opens one closes it."""
 
     async def read(self) -> bytes:
-        """Whatever has arrived; empty at the end."""
+        """Whatever has arrived; empty at the end. A program that is not read from is held up."""
 
-    def write(self, data: bytes) -> None: ...
+    def write(self, data: bytes) -> None:
+        """Never waits, and does nothing once the program has ended."""
+
+    def end_input(self) -> None:
+        """Close its stdin. Not for a pty."""
+
+    def resize(self, columns: int, rows: int) -> None:
+        """Only for a pty."""
+
+    async def wait(self) -> int:
+        """Its exit status, once it has ended. Negative for a signal, and 255 if SSH failed."""
 
     async def close(self) -> str:
         """End it, and say what it said of its own end."""
+
+
+class Transport(Protocol):
+    """An argv arrives word for word: no shell reads it. What a login shell prints is left out."""
+
+    async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
+        """Raises UserError if the host cannot be reached. A missing program ends with status 127."""
+
+    def full_screen(self, argv: Sequence[str]) -> list[str]:
+        """What to run here to give `argv` the user's own terminal: itself, or an `ssh -t`."""
+
+    def close(self) -> None:
+        """Hang up. A later `open` connects again."""
+
+
+class Finished(NamedTuple):
+    status: int
+    output: bytes
+    last_words: str
+
+
+async def run(transport: Transport, argv: Sequence[str], stdin: bytes = b"", patience: float = 30) -> Finished:
+    """Run a program to its end."""
+    stream, output = await transport.open(argv), bytearray()
+    try:
+        async with asyncio.timeout(patience):
+            stream.write(stdin)
+            stream.end_input()
+            while data := await stream.read():
+                output += data
+                if len(output) > OUTPUT_LIMIT:
+                    raise UserError(f"{argv[0]} printed more than {OUTPUT_LIMIT >> 20} MiB")
+            status = await stream.wait()
+    except TimeoutError:
+        raise UserError(f"{argv[0]} did not end within {patience:g}s") from None
+    finally:
+        last_words = await stream.close()
+    return Finished(status, bytes(output), last_words)
 
 
 def start_collector(first_order: bytes) -> subprocess.Popen[bytes]:
@@ -33,50 +93,25 @@ def start_collector(first_order: bytes) -> subprocess.Popen[bytes]:
     return child
 
 
-class ChildStream:
-    def __init__(
-        self,
-        child: subprocess.Popen[bytes],
-        stdin: asyncio.WriteTransport,
-        stdout: asyncio.StreamReader,
-        stderr: asyncio.StreamReader,
-        pipes: list[asyncio.BaseTransport],
-    ) -> None:
-        self._child, self._stdin, self._stdout, self._pipes = child, stdin, stdout, pipes
-        self._last_words = asyncio.create_task(_tail_of(stderr))
+class Stderr:
+    """Drains a program's stderr, and keeps the end of it."""
 
-    @classmethod
-    async def of(cls, child: subprocess.Popen[bytes]) -> "ChildStream":
-        loop, stdout, stderr = asyncio.get_running_loop(), asyncio.StreamReader(), asyncio.StreamReader()
-        stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, child.stdin)
-        out, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stdout), child.stdout)
-        err, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stderr), child.stderr)
-        return cls(child, stdin, stdout, stderr, [stdin, out, err])
+    def __init__(self, read: Callable[[int], Awaitable[bytes]]) -> None:
+        self._kept = b""
+        self._draining = asyncio.create_task(self._drain(read))
 
-    async def read(self) -> bytes:
-        return await self._stdout.read(1 << 16)
+    async def _drain(self, read: Callable[[int], Awaitable[bytes]]) -> None:
+        while data := await read(CHUNK):
+            self._kept = (self._kept + data)[-LAST_WORDS:]
+            await asyncio.sleep(0.01)  # so that a flood holds up only its sender
 
-    def write(self, data: bytes) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(data)
-
-    async def close(self) -> str:
-        self._child.kill()  # it has nothing to save: the index commits whole pieces or nothing
+    async def last_line(self) -> str:
         try:
-            said = await asyncio.wait_for(self._last_words, 1)
-        except TimeoutError:
-            said = ""
+            await asyncio.wait([self._draining], timeout=0.5)
         finally:
-            for pipe in self._pipes:
-                pipe.close()
-            status = self._child.wait()
-        return said or (
-            f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}"
-        )
+            self._draining.cancel()
+        return brief(self._kept.decode(errors="replace").strip().rpartition("\n")[2], 300)
 
 
-async def _tail_of(stderr: asyncio.StreamReader) -> str:
-    kept = b""
-    while data := await stderr.read(1 << 16):
-        kept = (kept + data)[-LAST_WORDS:]
-    return kept.decode(errors="replace").strip().rpartition("\n")[2]
+def ending(status: int) -> str:
+    return f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}"

@@ -1,0 +1,102 @@
+"""Questions that come up while connecting. An answer is used once, and never kept."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from enum import Enum
+from typing import NamedTuple
+
+from deck.model.problems import UserError
+from deck.model.text import clean_block
+
+CONNECT_PATIENCE = 20.0
+QUESTION_LIMIT = 1000
+YES = "yes"
+
+
+class Wants(Enum):
+    SECRET = "secret"  # not shown as it is typed
+    TEXT = "text"
+    CONSENT = "consent"  # the answer is YES, or None
+
+
+class Question(NamedTuple):
+    host: str
+    text: str
+    wants: Wants
+
+
+Ask = Callable[[Question], Awaitable[str | None]]  # None if the user declines
+
+
+class Denied(UserError):
+    """Trying again at once would not help, and could lock the account."""
+
+    def __init__(self, message: str, *, final: bool = False) -> None:
+        super().__init__(message)
+        self.final = final  # only the user may have it tried again, as it would ask them again
+
+
+class Asking:
+    """One attempt to connect. Its time limit stands still while the user thinks."""
+
+    def __init__(self, host: str, ask: Ask | None, limit: asyncio.Timeout) -> None:
+        self.possible, self.asked, self.declined = ask is not None, False, False
+        self._host, self._ask, self._limit = host, ask, limit
+        self._open: set[asyncio.Future[str | None]] = set()
+        self._over = False
+
+    async def __call__(self, text: str, wants: Wants = Wants.SECRET) -> str | None:
+        if self._ask is None or self.declined or self._over or self._limit.expired():
+            return None
+        self.asked = True
+        question = Question(self._host, clean_block(text[-QUESTION_LIMIT:]).strip(), wants)
+        self._open.add(pending := asyncio.ensure_future(self._ask(question)))
+        with self.paused():
+            answer = await pending
+        self.declined = answer is None
+        return answer
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._set_limit(None)
+        try:
+            yield
+        finally:
+            self._set_limit(asyncio.get_running_loop().time() + CONNECT_PATIENCE)
+
+    def _set_limit(self, when: float | None) -> None:
+        if not self._over and not self._limit.expired():
+            self._limit.reschedule(when)
+
+    def withdraw(self) -> None:
+        self._over = True
+        for pending in self._open:
+            pending.cancel()
+
+
+@asynccontextmanager
+async def attempt(host: str, ask: Ask | None) -> AsyncIterator[Asking]:
+    try:
+        async with asyncio.timeout(CONNECT_PATIENCE) as limit:
+            asking = Asking(host, ask, limit)
+            try:
+                yield asking
+            except UserError as error:
+                if asking.asked:
+                    raise Denied(str(error), final=True) from None
+                raise
+            finally:
+                asking.withdraw()
+    except TimeoutError:
+        raise UserError(f"no answer within {CONNECT_PATIENCE:g}s") from None
+
+
+def one_at_a_time(ask: Ask) -> Ask:
+    turn = asyncio.Lock()
+
+    async def in_turn(question: Question) -> str | None:
+        async with turn:
+            return await ask(question)
+
+    return in_turn

@@ -1,0 +1,50 @@
+"""A host reached with asyncssh. All of its streams share one connection."""
+
+import asyncio
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from deck.hosts import shell
+from deck.hosts.asking import Ask, attempt
+from deck.hosts.transport import Pty, Stream
+
+if TYPE_CHECKING:
+    from deck.hosts.ssh.link import Link
+
+
+class Keyring:
+    """The keys that the user has unlocked, in memory alone, so that one passphrase serves every host."""
+
+    def __init__(self) -> None:
+        self.unlocked: dict[str, object] = {}
+        self.turn = asyncio.Lock()
+
+
+class BuiltinSsh:
+    def __init__(self, name: str, ask: Ask | None, keyring: Keyring) -> None:
+        self._name, self._ask, self._keyring = name, ask, keyring
+        self._link: Link | None = None
+        self._connecting = asyncio.Lock()
+
+    async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
+        line = shell.command_line(argv)
+        async with self._connecting:
+            if self._link is None or not self._link.alive:
+                self.close()
+                await asyncio.to_thread(import_module, "deck.hosts.ssh.link")
+                from deck.hosts.ssh.link import connect
+
+                async with attempt(self._name, self._ask) as asking:
+                    self._link = await connect(self._name, asking, self._keyring)
+            link = self._link
+        async with attempt(self._name, None):
+            return await shell.skip_chatter(await link.start(line, pty))
+
+    def full_screen(self, argv: Sequence[str]) -> list[str]:
+        return shell.full_screen_argv(self._name, argv)
+
+    def close(self) -> None:
+        if self._link:
+            self._link.close()
+        self._link = None

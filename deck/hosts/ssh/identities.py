@@ -1,0 +1,91 @@
+"""The user's keys. A passphrase is asked for only when a host would accept its key."""
+
+import asyncio
+import os
+from contextlib import suppress
+from typing import Any, cast
+
+import asyncssh
+from asyncssh import SSHCertificate, SSHKey, SSHKeyPair
+from asyncssh.config import SSHConfig
+
+from deck.hosts.asking import Asking
+from deck.hosts.builtin_ssh import Keyring
+
+TRIES = 3
+_USUAL = [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk")]
+
+
+class Identities:
+    """Reads files, so it is made in a thread. As in OpenSSH, a file that is missing is passed over."""
+
+    def __init__(self, config: SSHConfig, asking: Asking, keyring: Keyring) -> None:
+        self._asking, self._keyring = asking, keyring
+        self._pairs: list[SSHKeyPair] = []
+        self._public: list[SSHKey] = []
+        self._opaque: list[str] = []  # locked, and with no public half to offer first
+        self._only = bool(config.get("IdentitiesOnly"))
+        certificates = cast(list[str], config.get("CertificateFile", []))
+        for path in map(os.path.expanduser, cast(list[str], config.get("IdentityFile", _USUAL))):
+            self._load(path, [*certificates, f"{path}-cert.pub"])
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For `asyncssh.connect`, to which no keys means the usual ones, and None not even the agent's."""
+        if self._only and not self._public:
+            return {"client_keys": None, "public_key_auth": bool(self._opaque)}
+        only = {"agent_identities": self._public} if self._only else {}
+        return {"client_keys": self._pairs, "client_certs": [], "ignore_encrypted": True, **only}
+
+    async def last_resort(self) -> SSHKey | None:
+        while self._opaque:
+            if key := await self.unlock(self._opaque.pop(0)):
+                return key
+        return None
+
+    async def unlock(self, path: str) -> SSHKey | None:
+        unlocked = self._keyring.unlocked
+        with self._asking.paused():
+            async with self._keyring.turn:
+                for tried in range(TRIES):
+                    question = f"{'Wrong. ' * bool(tried)}Passphrase for {path}:"
+                    if path in unlocked or (passphrase := await self._asking(question)) is None:
+                        break
+                    with suppress(OSError, ValueError):
+                        unlocked[path] = await asyncio.to_thread(asyncssh.read_private_key, path, passphrase)
+        return cast(SSHKey | None, unlocked.get(path))
+
+    def _load(self, path: str, certificate_paths: list[str]) -> None:
+        private, public, locked = None, None, False
+        try:
+            public = private = asyncssh.read_private_key(path)
+        except (OSError, ValueError) as error:
+            locked = str(error).startswith("Passphrase")
+            for place in (f"{path}.pub", path):
+                with suppress(OSError, ValueError):
+                    public = asyncssh.read_public_key(place)
+        if public is None:
+            self._opaque += [path] * locked
+            return
+        self._public.append(public.convert_to_public())
+        certificates: list[SSHCertificate] = []
+        for place in certificate_paths:
+            with suppress(OSError, ValueError):
+                certificates += asyncssh.read_certificate_list(place)
+        if private:
+            self._pairs += asyncssh.load_keypairs([private], None, certificates)
+        elif locked:
+            own = [one for one in certificates if one.key.public_data == public.public_data]
+            self._pairs += [_LockedKey(public, one, path, self) for one in (*own, None)]
+
+
+class _LockedKey(SSHKeyPair):
+    def __init__(self, public: SSHKey, certificate: SSHCertificate | None, path: str, owner: Identities) -> None:
+        kind, signatures = public.algorithm, public.sig_algorithms
+        super().__init__(kind, kind, signatures, signatures, public.public_data, None, certificate)
+        self._path, self._owner = path, owner
+
+    async def sign_async(self, data: bytes) -> bytes:
+        if key := await self._owner.unlock(self._path):
+            return key.sign(data, self.sig_algorithm)
+        raise ValueError("the key stays locked")  # asyncssh goes on to the next
