@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from deck.model.events import agent_id, time_of
 
+MOST_OUTAGES = 100  # that are remembered of one host
+
 
 class Presence(StrEnum):
     """From the strongest evidence to the weakest."""
@@ -79,6 +81,7 @@ class Observations:
     def __init__(self) -> None:
         self._history: dict[str, dict[str, list[Observation]]] = {}
         self._current: dict[str, dict[str, Observation]] = {}
+        self._outages: dict[str, list[float]] = {}  # by host: when it was lost, regained, lost, ...
 
     def __iter__(self) -> Iterator[Observation]:
         return (seen for hosts in self._history.values() for past in hosts.values() for seen in past)
@@ -119,7 +122,27 @@ class Observations:
             for past in self._history[name].values()
             if (count := bisect_right(past, t, key=time_of))
         ]
+        if self._outages and len(found) > 1:
+            heard = [seen for seen in found if seen.presence in LIVING and not self.lost_since(seen.host, t)]
+            found = heard or found
         return strongest(found) if found else None
+
+    def reach(self, host: str, t: float, *, reachable: bool) -> bool:
+        """Note that from t on a host can, or cannot, be heard. Returns whether that is news."""
+        turns = self._outages.get(host, [])
+        if reachable == (len(turns) % 2 == 0):
+            return False
+        self._outages[host] = [*turns[-2 * MOST_OUTAGES - len(turns) % 2 :], max([t, *turns[-1:]])]
+        return True
+
+    def lost_since(self, host: str, t: float) -> float:
+        """When the host was last heard, if it was out of reach at t. Otherwise 0."""
+        turns = self._outages.get(host, ())
+        count = bisect_right(turns, t)
+        return turns[count - 1] if count % 2 else 0.0
+
+    def outage_times(self, after: float) -> list[float]:
+        return [t for turns in self._outages.values() for t in turns[bisect_right(turns, after) :]]
 
     def times(self, names: Iterable[str]) -> list[float]:
         return [seen.t for name in names for past in self._history.get(name, {}).values() for seen in past]
