@@ -6,6 +6,12 @@ from functools import cached_property
 
 from deck.model.agent import Agent, Totals
 from deck.model.status import Status
+from deck.model.verdict import HEARTBEAT_GRACE
+
+
+def _due(agent: Agent) -> float:
+    beat = agent.state.heartbeat
+    return agent.state.updated + (beat.interval * HEARTBEAT_GRACE if beat else 0)
 
 
 @dataclass
@@ -26,8 +32,10 @@ class Frame:
         return Frame(self.t, self.clock, list(filter(keep, self.roots)), self.get, self.valid_until)
 
     def since(self, start: float) -> "Frame":
-        """Families that are alive, or that did anything since `start`."""
-        return self.only(lambda root: bool(root.subtree.alive) or root.subtree.updated >= start)
+        """Families that are alive, or that did anything since `start`, or that were due to."""
+        return self.only(
+            lambda root: bool(root.subtree.alive) or root.subtree.updated >= start or _due(root) >= start
+        )
 
     @cached_property
     def totals(self) -> Totals:
