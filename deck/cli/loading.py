@@ -8,6 +8,7 @@ from math import inf
 
 import click
 
+from deck.analysis.prices import PriceBook
 from deck.cli.output import show_progress
 from deck.cli.scope import Scope
 from deck.collector.intake import take
@@ -27,6 +28,7 @@ class Loaded:
     config: Config
     fleet: Fleet
     frame: Frame
+    prices: PriceBook
     opened: Opened = field(default_factory=Opened)  # the scenes, logs and traces among the targets
 
 
@@ -40,7 +42,9 @@ def load(scope: Scope) -> Loaded:
         collect_once(local_collector(config, partial(take, fleet, LOCAL)), watch, show_progress)
     if opened.mock:
         click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
-    return Loaded(config, fleet, frame_of(fleet, scope, opened), opened)
+    prices = PriceBook(config)
+    prices.price(fleet)
+    return Loaded(config, fleet, frame_of(fleet, scope, opened), prices, opened)
 
 
 def frame_of(fleet: Fleet, scope: Scope, opened: Opened) -> Frame:
