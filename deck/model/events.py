@@ -135,6 +135,7 @@ class Response(Fact, tag=5, frozen=True):
     tokens: Tokens
     cache_write_1h: int = 0  # the part of `tokens.cache_write` that is kept for an hour
     provider: str = ""
+    aside: bool = False  # it is spend alone, and says nothing of the agent's model or context
 
 
 class Reply(Fact, tag=6, frozen=True):
@@ -226,6 +227,7 @@ class AdvisorSpan(Fact, tag=15, frozen=True):
 
 class Heartbeat(Fact, tag=16, frozen=True):
     interval: float  # seconds until the next is due; 0 when none is
+    overdue_at: float = 0.0  # set by a job with a timetable, which is allowed no share of its interval
 
 
 class Note(Fact, tag=17, frozen=True):

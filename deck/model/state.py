@@ -64,8 +64,9 @@ class State(Struct, gc=False):
 
     def _spend(self, event: e.Response, cost: float | None) -> None:
         self.tokens += event.tokens
-        self.model = event.model or self.model
-        self.context = event.tokens.context or self.context
+        if not event.aside:
+            self.model = event.model or self.model
+            self.context = event.tokens.context or self.context
         if cost is None:
             self.unpriced_tokens += event.tokens.total
         else:

@@ -101,8 +101,9 @@ class Judge:
         if agent.status is Status.PENDING and state.recorded:
             agent.status, agent.why, agent.since = Status.RUNNING, "it reports in", state.started
         if beat and agent.status in WORKING | {Status.IDLE}:
-            if self._passed(state.updated + beat.interval * HEARTBEAT_GRACE + SLACK):
-                why = f"overdue: it promised a heartbeat every {beat.interval:g}s"
+            if self._passed(beat.overdue_at or state.updated + beat.interval * HEARTBEAT_GRACE + SLACK):
+                promise = f"it promised a heartbeat every {beat.interval:g}s"
+                why = f"overdue: {state.why if beat.overdue_at else promise}"
                 _end(agent, Status.UNKNOWN, why, certain=False)
         elif agent.status in WORKING and self._passed((state.updated or state.started) + QUIET):
             if self._passed((state.updated or state.started) + ABANDONED):
@@ -207,6 +208,11 @@ def _pin_prompt(owner: Agent, seen: Observation) -> None:
 def _with_children(agent: Agent) -> None:
     """A parent whose children still work is never idle or done."""
     if not agent.subtree.working:
+        # omp writes nothing to a parent whose child was cancelled by hand or lost in a restart.
+        in_process = agent.seen is not None and agent.seen.presence in LIVING
+        if agent.status is Status.WAITING and in_process and agent.children and not agent.tool:
+            agent.status, agent.why = Status.IDLE, "its children have ended, and it has not heard from all"
+            agent.certain = False
         return
     delegating = agent.status is Status.RUNNING and agent.tool and agent.tool.waits is Waits.CHILDREN
     if (
