@@ -222,7 +222,7 @@ class Collector:
         t, found, paths = time.time(), list[Observation](), set[tuple[str, str]]()
         for engine, source in self.sources.items():
             try:
-                observed, problems = source.observe(self.processes), []
+                observed, problems = source.observe(self.processes), source.blind_spots()
             except Exception as error:
                 observed = [seen for seen in self._observations or () if seen.agent.startswith(f"{engine}:")]
                 problems = [_failure(source, error)]

@@ -4,7 +4,7 @@ from math import inf
 
 from deck.model.agent import Agent
 from deck.model.events import ToolCall, Waits
-from deck.model.observations import LIVING, Asker, Observation, Presence
+from deck.model.observations import LIVING, Asker, Observation, Presence, every_agent_of
 from deck.model.status import WORKING, Status
 
 QUIET = 600.0  # seconds of silence after which, with no process in sight, work is no longer assumed
@@ -167,7 +167,9 @@ def _unrecorded(agent: Agent) -> None:
 def _voided(agent: Agent, seen: Observation) -> bool:
     """Later records, or a turn that the dead process never noted, show that another has the session."""
     prompted = agent.root.state.prompted
-    return agent.state.updated > seen.t + SLACK or (
+    # What holds for a whole engine was not said of an agent that wrote after the look.
+    slack = 0.0 if seen.agent == every_agent_of(agent.engine) else SLACK
+    return agent.state.updated > seen.t + slack or (
         seen.presence is Presence.GONE and 0 < seen.since < prompted - PROMPT_DELAY
     )
 

@@ -96,3 +96,7 @@ class Source(ABC):
     def observe(self, processes: ProcessTable) -> list[Observation]:
         """All that is alive now, and any proof of death. Called about once a second, so it must be cheap."""
         return []
+
+    def blind_spots(self) -> list[Problem]:
+        """What the last `observe` could not see."""
+        return []

@@ -60,6 +60,14 @@ def test_a_death_that_was_not_seen_is_inferred(store):
     assert verdict(Watching(OpenCodeSource), root) == ("dead", False)
 
 
+def test_a_session_begun_since_the_last_look_at_the_processes_is_not_dead(home):
+    store, deck = Store(home), Watching(OpenCodeSource)
+    deck.look()
+    store.now()
+    store.wait(1)
+    assert verdict(deck, store.session().prompt()) == ("running", False)
+
+
 @pytest.mark.parametrize(
     "other",
     [

@@ -13,6 +13,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from deck.config.sections.opencode import Server as Settings
+from deck.model.problems import Problem
 from deck.model.text import brief
 from deck.sources.opencode.testimony import Asking, Testimony
 from deck.sources.records import decode, summarise_input
@@ -60,7 +61,7 @@ class Server:
     def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
         self.settings, self._environment = settings, environment
         self.testimony = Testimony(settings.url)  # replaced whole, so any thread may read it
-        self.problem = ""
+        self.problem: Problem | None = None
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
         self._busy: dict[str, str] = {}
@@ -94,10 +95,11 @@ class Server:
             work()
             return
         except SourceError as error:
-            cause = str(error)
+            cause, minor = str(error), False
         except (OSError, HTTPException, ValueError) as error:
             cause = f"cannot be reached ({getattr(error, 'strerror', None) or type(error).__name__})"
-        self.problem = f"{cause}, so permission prompts are inferred"
+            minor = isinstance(error, ConnectionRefusedError)  # it is simply not running
+        self.problem = Problem(self.settings.url, f"{cause}, so permission prompts are inferred", minor)
         self.testimony = Testimony(self.settings.url, served=frozenset(self._served))
 
     def _stream(self, wake: Callable[[], None]) -> None:
@@ -121,7 +123,7 @@ class Server:
             self._take("session.status", _Properties(session=session, status=status))
         for ask in asks:
             self._take("permission.asked", ask)
-        self.problem = ""
+        self.problem = None
         self._publish()
 
     def _take(self, kind: str, about: _Properties) -> None:

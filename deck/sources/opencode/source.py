@@ -73,11 +73,6 @@ class OpenCodeSource(Source):
             except SourceError as error:
                 problems.append(Problem(store.path, str(error)))
             store.news()
-        for server in self.servers:
-            if self.wake is None:
-                server.ask()
-            if server.problem:
-                problems.append(Problem(server.settings.url, server.problem))
         # A copy, as the caller may pause between two, and the stores move on.
         return iter([listing for store in self._own for listing in self._listings(store)])
 
@@ -137,14 +132,19 @@ class OpenCodeSource(Source):
     def observe(self, processes: ProcessTable) -> list[Observation]:
         if not self._discovered:
             self._discover([])
-        if self.wake:
-            for server in self.servers:
+        for server in self.servers:
+            if self.wake:
                 server.follow(self.wake)
+            else:
+                server.ask()
         try:
             return self._liveness.observe(processes, self._own, [server.testimony for server in self.servers])
         finally:
             for store in self._stores.values():
                 store.rest()
+
+    def blind_spots(self) -> list[Problem]:
+        return [server.problem for server in self.servers if server.problem]
 
     def _discover(self, problems: list[Problem]) -> None:
         """Databases come first: they supersede the older store."""
