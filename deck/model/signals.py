@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from deck.model.events import HUMAN, Delivery, Receipt, Sent, Verb, in_order
+from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order
 
 Mail = Sent | Delivery | Receipt
 Resolver = Callable[[str, float], str | None]
+
+SAME_RECORD_SLACK = 0.5  # seconds by which one record may list a delivery before its sending
 
 
 class Signal(Struct, gc=False):
@@ -103,7 +105,8 @@ class Signals:
         for event in ordered:
             if isinstance(event, Delivery):
                 sender = self._sender_named_by(event)
-                found = _take(undelivered[event.agent], sender) or _take(undelivered[None], sender)
+                mine, anyones = undelivered[event.agent], undelivered[None]
+                found = _take(mine, sender, event.t) or _take(anyones, sender, event.t)
                 if found is None:
                     signals.append(found := Signal(sender, event.agent, event.verb, event.text))
                 # Two clocks may disagree, but nothing arrives before it leaves.
@@ -113,7 +116,7 @@ class Signals:
             elif isinstance(event, Receipt) and unread[event.agent]:
                 found = unread[event.agent].popleft()
                 found.read_at, found.evidence = max(event.t, found.delivered_at or 0), event.evidence
-            elif isinstance(event, Receipt) and (found := _take(undelivered[HUMAN], event.agent)):
+            elif isinstance(event, Receipt) and (found := _take(undelivered[HUMAN], event.agent, event.t)):
                 # A human keeps no record, so the sender's holds the receipt.
                 found.delivered_at = found.read_at = max(event.t, found.sent_at or 0)
                 found.evidence = event.evidence
@@ -131,8 +134,11 @@ class Signals:
         return self._parent_of(delivery.agent) if delivery.verb == Verb.SPAWN else None
 
 
-def _take(queue: deque[Signal], sender: str | None) -> Signal | None:
+def _take(queue: deque[Signal], sender: str | None, t: float) -> Signal | None:
     for position, signal in enumerate(queue):
+        # Both ends of a prompt are on one clock, so an earlier one with the same words proves nothing.
+        if signal.sender == HUMAN and signal.t > t + SAME_RECORD_SLACK and t >= TIMELESS:
+            return None
         if sender is None or signal.sender in (sender, None):
             del queue[position]
             return signal

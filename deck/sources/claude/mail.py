@@ -19,6 +19,8 @@ LEAD = "team-lead"
 _TEAMMATE = re.compile(r'<teammate-message teammate_id="([^"]*)"[^>]*>\n?')
 _COORDINATOR = re.compile(r"\AThe coordinator sent a message[^\n]*\n|\n\nAddress this before[^\n]*\Z")
 _CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
+_HAND_BACK = re.compile(r"^\[Subagent hand-back\][^\n]*\n", re.MULTILINE)
+_HOW_TO_CONTINUE = re.compile(r"^agentId: \w", re.MULTILINE)
 _ENDINGS = {
     "completed": (Status.DONE, "its parent was told that it finished"),
     "failed": (Status.FAILED, "its parent was told that it failed"),
@@ -43,6 +45,12 @@ def without_context(text: str) -> str:
     return text[position:].strip().removeprefix("Your directive: ")
 
 
+def report_in(result: str) -> str:
+    """What a subagent said, less the CLI's frame, which alone is longer than a signal's subject."""
+    report = _HAND_BACK.split(result, maxsplit=1)[-1]
+    return brief(_HOW_TO_CONTINUE.split(report, maxsplit=1)[0].strip(), SIGNAL_LIMIT)
+
+
 def _notices(text: str) -> list[tuple[int, list[str], str, str]]:
     """Each notice's key, the agents that it is about, their status and its text."""
     found = []
@@ -54,7 +62,7 @@ def _notices(text: str) -> list[tuple[int, list[str], str, str]]:
         agents = [claude_id(task) for task in tasks if task.startswith("a")]
         if tasks:
             key = e.key_of(f"{tasks}{status}{summary}")
-            found.append((key, agents, status, brief(tag(part, "result") or summary, SIGNAL_LIMIT)))
+            found.append((key, agents, status, report_in(tag(part, "result") or summary)))
     return found
 
 
