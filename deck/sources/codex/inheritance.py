@@ -1,0 +1,52 @@
+"""A fork opens with a re-stamped copy of its original. This finds where the copy ends."""
+
+import re
+
+from msgspec import Struct
+
+from deck.sources.codex.records import TYPED, Meta, Record
+from deck.sources.records import decode, parse_time
+
+PAUSE = 1.0  # a copy is written in one go, so a longer silence ends it
+
+_TIME_ORDERED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+
+
+class Inheritance(Struct, array_like=True):
+    thread: str
+    original: str
+    first_own_ordinal: int | None
+    written: float
+    has_turn_ids: bool = False
+    ancestors: int = 0
+
+    @classmethod
+    def of(cls, meta: Meta, record: Record) -> "Inheritance | None":
+        first_own = meta.subagent_history_start_ordinal if record.ordinal is not None else None
+        if first_own is None and (meta.history_base or not meta.forked_from_id):
+            return None
+        return cls(meta.id, meta.forked_from_id or "", first_own, parse_time(record.timestamp) or 0.0)
+
+    def covers(self, record: Record) -> bool:
+        """By the best evidence that the file has: ordinals, then turn ids, then the times of writing."""
+        if self.first_own_ordinal is not None:
+            return record.ordinal is None or record.ordinal < self.first_own_ordinal
+        self.ancestors += record.type == "session_meta"
+        typed = decode(record.payload, TYPED) if record.type in ("event_msg", "turn_context") else None
+        turn = typed.turn_id if typed else None
+        if isinstance(turn, str) and _TIME_ORDERED.match(turn) and _TIME_ORDERED.match(self.thread):
+            self.has_turn_ids = True
+            return turn < self.thread
+        if self.has_turn_ids:
+            return True
+        before, self.written = self.written, max(self.written, parse_time(record.timestamp) or 0.0)
+        return self.written - before < PAUSE
+
+    @property
+    def claimant(self) -> str:
+        """Times alone prove little, so such counts are claimed in the original's name, and lose to its own.
+
+        In a fork of a fork, nothing says which ancestor made each.
+        """
+        proven = self.first_own_ordinal is not None or self.has_turn_ids
+        return "" if proven or self.ancestors > 1 else self.original

@@ -1,0 +1,171 @@
+"""Joins the threads that Codex's processes hold with what the daemon and the panes say of them."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from deck.model.observations import Asker, Observation, Presence, Terminal
+from deck.sources.codex import prompts, screens
+from deck.sources.codex.holders import Holder, Holders
+from deck.sources.codex.loaded import Loaded
+from deck.sources.codex.records import codex_id, thread_named_by
+from deck.sources.processes import ProcessTable
+from deck.sources.source import Listing
+
+SOCKET = "app-server-control/app-server-control.sock"
+UNHELD = "no process holds its lock"
+
+_MOST_STALE_LOCKS = 64  # the newest are named; what holds for every agent covers the rest
+_FILE_DELAY = 3.0  # between a child's lock and its rollout
+_FROM_DAEMON = {
+    prompts.APPROVAL: (Presence.BLOCKED, "approval prompt"),
+    prompts.QUESTION: (Presence.BLOCKED, "question"),
+    prompts.ACTIVE: (Presence.BUSY, "the daemon says that it is active"),
+    prompts.IDLE: (Presence.IDLE, "the daemon says that it is idle"),
+}
+
+
+class Running(NamedTuple):
+    """A thread in a living process."""
+
+    thread: Loaded
+    holder: Holder
+    process: Terminal
+    arguments: list[str]
+
+    @property
+    def served(self) -> bool:
+        """The server has no screen, whatever its environment says of the pane that started it."""
+        return "app-server" in self.arguments
+
+    @property
+    def root(self) -> str:
+        return (self.thread.meta and self.thread.meta.session_id) or self.thread.id
+
+
+class Liveness:
+    """For one Codex home."""
+
+    def __init__(self, root: str) -> None:
+        self.holders = Holders(root)
+        self._socket = os.path.join(self.holders.root, SOCKET)
+        self._threads: dict[str, Loaded] = {}
+        self._arguments: dict[Terminal, list[str]] = {}
+        self._screens: dict[Terminal | None, screens.Screen | None] = {}
+        self._poller = prompts.Poller()
+        self._unanswered: set[str] = set()
+
+    def observe(
+        self,
+        processes: ProcessTable,
+        held: dict[str, Holder],
+        pids: list[int],
+        wake: Callable[[], None] | None,
+    ) -> Iterator[Observation]:
+        running = self._running(processes, held)
+        written = any([one.thread.glance() for one in running])  # noqa: C419  (each must be glanced at)
+        terminals = self._terminals(processes, running, pids)
+        answers = self._poller.answers(self._questions(running, terminals), wake, written=written)
+        self._unanswered = {one.thread.id for one in running if one.thread.in_turn} - answers.keys()
+        for one in running:
+            # Until its rollout names its parent, a new child would pass for a root.
+            is_new = time.time() - self.holders.made.get(one.thread.id, 0) < _FILE_DELAY
+            if one.thread.path or not is_new:
+                proven = one.holder.locked or processes.domain() is not None
+                yield _observation(one, terminals[one.thread.id], answers, running, proven)
+        stale = (thread for thread in self.holders.made if thread not in held)
+        for thread in islice(stale, _MOST_STALE_LOCKS):
+            yield Observation(codex_id(thread), Presence.GONE, UNHELD, processes.domain() is not None)
+
+    def _running(self, processes: ProcessTable, held: dict[str, Holder]) -> list[Running]:
+        alive = {pid: processes.terminal(pid) for pid in {holder.pid for holder in held.values()}}
+        self._arguments = {
+            process: self._arguments.get(process) or processes.arguments(pid)
+            for pid, process in alive.items()
+            if process
+        }
+        self._threads = {name: self._threads.get(name) or Loaded(name) for name in held}
+        running = []
+        for name, holder in sorted(held.items()):
+            thread, process = self._threads[name], alive[holder.pid]
+            if not thread.path:
+                files = self.holders.open_files(processes, holder.pid)
+                thread.path = next((path for path in files if thread_named_by(path) == name), "")
+            # A lock outlives the process that took it if a child of that process shares it.
+            running.append(
+                Running(thread, holder, process or Terminal(), self._arguments[process] if process else [])
+            )
+        return running
+
+    def noticed(self, rollout: Listing) -> None:
+        """A rollout was touched, which may be news of a thread or of its latest file."""
+        name = thread_named_by(rollout.origin)
+        if time.time() - rollout.modified > _FILE_DELAY or not rollout.origin.endswith(".jsonl"):
+            return
+        thread = self._threads.get(name)
+        if thread is None:
+            self.holders.forget_open_files()
+        elif thread.path != rollout.origin:
+            thread.path, thread.size = rollout.origin, 0
+
+    def _terminals(
+        self, processes: ProcessTable, running: list[Running], pids: list[int]
+    ) -> dict[str, Terminal]:
+        roots = [one.thread.meta for one in running if one.served and one.thread.is_root and one.thread.meta]
+        holding = {one.holder.pid for one in running}
+        clients = {processes.terminal(pid): pid for pid in pids if pid not in holding} if roots else {}
+        self._screens = {
+            process: self._screens[process] if process in self._screens else screens.screen_of(processes, pid)
+            for process, pid in clients.items()
+        }
+        matched = screens.match(roots, [screen for screen in self._screens.values() if screen])
+        terminals = {}
+        for one in running:
+            job = one.root if any(word.startswith("unix://") for word in one.arguments) else ""
+            screen = matched.get(one.root) if job else None
+            served = replace(screen or Terminal(one.process.pid, one.process.started), job=job)
+            terminals[one.thread.id] = served if one.served else one.process
+        return terminals
+
+    def _questions(
+        self, running: list[Running], terminals: dict[str, Terminal]
+    ) -> frozenset[prompts.Question]:
+        """Nothing is asked while no turn is under way, and no pane that the daemon answers for."""
+        busy = [one for one in running if one.thread.in_turn]
+        questions: set[prompts.Question] = set()
+        served = frozenset(one.thread.id for one in busy if terminals[one.thread.id].job)
+        if served and os.path.exists(self._socket):
+            questions.add(prompts.AskDaemon(os.path.realpath(self._socket), served))
+        for one in busy:
+            terminal = terminals[one.thread.id]
+            unserved = not questions or one.thread.id in self._unanswered
+            if terminal.tmux_pane and (unserved if one.served else screens.is_interactive(one.arguments)):
+                questions.add(prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane))
+        return frozenset(questions)
+
+
+def _observation(
+    one: Running, terminal: Terminal, answers: dict[str, str], running: list[Running], certain: bool
+) -> Observation:
+    thread, pid = one.thread, one.holder.pid
+    why = f"process {pid} holds its lock" if one.holder.locked else f"process {pid} has it open"
+    presence, asker = Presence.ALIVE, Asker.ITSELF
+    title = answers.get(prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane).name)
+    if thread.in_turn and answers.get(thread.id) in _FROM_DAEMON:
+        (presence, why), certain = _FROM_DAEMON[answers[thread.id]], True
+    elif title == prompts.ACTION and thread.is_root:
+        # After /new, one process holds several roots, and its title speaks of one of them.
+        asking = {other.root for other in running if other.holder.pid == pid and other.thread.in_turn}
+        if one.root in asking:
+            presence, why, asker = Presence.BLOCKED, "its terminal says Action Required", Asker.ANY_CALL
+            certain = certain and len(asking) == 1 and not one.served
+    elif title is None and thread.escalating and (one.served or screens.is_interactive(one.arguments)):
+        why, certain = f"{why}, and it may be waiting for approval: deck cannot see its prompts", False
+    return Observation(
+        codex_id(thread.id), presence, why, certain, one.process.started, asker=asker,
+        terminal=terminal if terminal.pid else None, paths=(thread.path,) if thread.path else (),
+    )  # fmt: skip

@@ -1,0 +1,145 @@
+"""Whether a thread is waiting for a human. A rollout cannot say, but the daemon or the pane's title can."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any, NamedTuple
+
+from deck import __version__
+from deck.sources.codex.records import dig, json_in, string
+
+PATIENCE = 2.0
+EVERY = 1.0
+AFTER_WRITING = 0.15  # a prompt follows its call's record by less than this
+
+APPROVAL, QUESTION, ACTIVE, IDLE, ACTION, NO_ACTION = (
+    "approval",
+    "question",
+    "active",
+    "idle",
+    "action",
+    "none",
+)
+_ACTION_REQUIRED = re.compile(r"(?:\[ . \] )?Action Required(?: \||$)")
+
+
+class AskDaemon(NamedTuple):
+    socket: str
+    threads: frozenset[str]
+
+    def ask(self) -> dict[str, str]:
+        """The state of each thread that the daemon has loaded."""
+        import asyncio
+
+        import aiohttp
+
+        try:
+            return asyncio.run(asyncio.wait_for(self._converse(), PATIENCE))
+        except (OSError, aiohttp.ClientError, TypeError):  # TypeError: it hung up
+            return {}
+
+    async def _converse(self) -> dict[str, str]:
+        """A short visit: a client that stays is subscribed to new threads, and keeps them loaded."""
+        import aiohttp
+
+        async with (
+            aiohttp.ClientSession(connector=aiohttp.UnixConnector(self.socket)) as session,
+            session.ws_connect("http://localhost/") as link,
+        ):
+            numbers = count()
+
+            async def call(method: str, **params: object) -> Any:
+                await link.send_json({"id": (number := next(numbers)), "method": method, "params": params})
+                while True:
+                    answer = json_in(await link.receive_str())
+                    if dig(answer, "id") == number and not dig(answer, "method"):
+                        return dig(answer, "result")
+
+            await call("initialize", clientInfo={"name": "deck", "version": __version__})
+            await link.send_json({"method": "initialized"})
+            loaded = dig(await call("thread/loaded/list"), "data") or []
+            return {
+                thread: _state_of(dig(await call("thread/read", threadId=thread), "thread", "status"))
+                for thread in sorted(self.threads)
+                if thread in loaded
+            }
+
+
+def _state_of(status: object) -> str:
+    flags = dig(status, "activeFlags") or []
+    if "waitingOnApproval" in flags:
+        return APPROVAL
+    return QUESTION if "waitingOnUserInput" in flags else string(dig(status, "type"))
+
+
+class AskPane(NamedTuple):
+    socket: str
+    pane: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.socket} {self.pane}"
+
+    def ask(self) -> dict[str, str]:
+        import subprocess
+
+        command = ["tmux", "-S", self.socket, "display-message", "-p", "-t", self.pane, "#{pane_title}"]
+        try:
+            title = subprocess.check_output(
+                command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=PATIENCE
+            ).decode(errors="replace")
+        except (OSError, ValueError, subprocess.SubprocessError):
+            return {}
+        return {self.name: ACTION if _ACTION_REQUIRED.match(title) else NO_ACTION}
+
+
+Question = AskDaemon | AskPane
+
+
+class Poller:
+    """Asks in a thread, which lives only while there is something to ask."""
+
+    def __init__(self) -> None:
+        self._questions: frozenset[Question] = frozenset()
+        self._answers: dict[str, str] = {}
+        self._lock, self._nudge, self._answered = threading.Lock(), threading.Event(), threading.Event()
+        self._polling = False
+
+    def answers(
+        self, questions: frozenset[Question], wake: Callable[[], None] | None, *, written: bool
+    ) -> dict[str, str]:
+        """The latest, by thread or pane. With no `wake` there will be no second look, so it waits."""
+        with self._lock:
+            if written or questions != self._questions:
+                self._nudge.set()
+            self._questions = questions
+            if not questions:
+                self._answers = {}
+            elif not self._polling:
+                self._polling = True
+                self._answered.clear()
+                threading.Thread(target=self._poll, args=[wake], daemon=True).start()
+        if questions and wake is None:
+            self._answered.wait(PATIENCE * 2)
+        return self._answers
+
+    def _poll(self, wake: Callable[[], None] | None) -> None:
+        while True:
+            self._nudge.clear()
+            answers = {name: state for question in self._questions for name, state in question.ask().items()}
+            with self._lock:
+                changed, self._answers = answers != self._answers, answers
+                self._answered.set()
+                if wake is None:
+                    self._polling = False
+                    return
+            if changed:
+                wake()
+            if self._nudge.wait(EVERY):
+                time.sleep(AFTER_WRITING)
+            with self._lock:
+                if not self._questions:
+                    self._polling, self._answers = False, {}
+                    return

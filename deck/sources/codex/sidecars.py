@@ -1,0 +1,111 @@
+"""What Codex keeps beside its rollouts: threads' titles, and prompts that wait their turn."""
+
+import os
+from collections.abc import Iterator
+from sqlite3 import Connection
+from typing import Any
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from deck.model import events as e
+from deck.model.text import SIGNAL_LIMIT, brief
+from deck.sources.codex.mail import prompt_key
+from deck.sources.codex.records import codex_id, dig, json_in, string
+from deck.sources.compression import open_content
+from deck.sources.database import Database, tables_in
+from deck.sources.parser import TICK
+from deck.sources.records import decode, parse_time
+from deck.sources.source import Listing, Reading, SourceError
+
+TITLES, QUEUE = "session_index.jsonl", "queue_1.sqlite"
+
+
+class Title(Struct, frozen=True, gc=False):
+    id: str
+    thread_name: str
+    updated_at: str = ""
+
+
+_TITLE = Decoder(Title)
+
+
+class Titles:
+    """Each title is an origin of its own. As one, the file would draw every old thread into scope."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._stamp: tuple[int, int] | None = None
+        self._titles: dict[str, Title] = {}
+        self._unlisted: set[str] = set()
+
+    def listings(self, *, only_changed: bool) -> Iterator[Listing]:
+        try:
+            self._refresh()
+        except FileNotFoundError:
+            return
+        except (OSError, SourceError):
+            yield Listing(self._path, float("inf"), "unreadable")  # reading it tells the user why
+            return
+        changed, self._unlisted = self._unlisted, set()
+        for thread in changed & self._titles.keys() if only_changed else list(self._titles):
+            title = self._titles[thread]
+            stamp = str(e.key_of(title.thread_name))
+            yield Listing(f"{self._path}#{thread}", parse_time(title.updated_at) or 0.0, stamp)
+
+    def read(self, part: str) -> Reading:
+        self._refresh()
+        if part not in self._titles:
+            raise FileNotFoundError(part)
+        # With no time, the title of a deleted thread does not make an agent.
+        name = brief(self._titles[part].thread_name)
+        return Reading([e.Label(TICK, codex_id(part), name, e.Rank.CHOSEN)] if name else [], b"-", fresh=True)
+
+    def _refresh(self) -> None:
+        status = os.stat(self._path)
+        if (stamp := (status.st_size, status.st_mtime_ns)) != self._stamp:
+            with open_content(self._path) as (file, _):
+                titles = {title.id: title for line in file if (title := decode(line, _TITLE))}
+            self._unlisted.update(thread for thread in titles if titles[thread] != self._titles.get(thread))
+            self._stamp, self._titles = stamp, titles
+
+
+class Queue:
+    """A row of `codex queue` is deleted when it is delivered, and the rollout then tells the rest."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._database = path, Database(path, ["queued_items"])
+        self._version, self._stamp = -1, ""
+
+    def listings(self, *, only_changed: bool) -> Iterator[Listing]:
+        try:
+            if (version := self._database.version()) != self._version:
+                self._stamp = str(e.digest_of(e.pack(self.read("").events)))
+                self._version = version
+        except FileNotFoundError:
+            return
+        except SourceError:
+            self._version, self._stamp = -1, "unreadable"  # reading it tells the user why
+        yield Listing(self._path, self._database.modified, self._stamp)
+
+    def read(self, part: str) -> Reading:
+        try:
+            rows = self._database.read(_queued)
+        finally:
+            self._database.close()
+        events: list[e.Event] = []
+        for row_id, thread, payload, created in rows:
+            prompt = dig(json_in(string(payload)), "UserInput")
+            parts, t = dig(prompt, "content"), parse_time(created)
+            if t and isinstance(parts, list):
+                text = brief(" ".join(string(dig(part, "text")) for part in parts), SIGNAL_LIMIT)
+                key, agent = prompt_key(dig(prompt, "client_id") or row_id), codex_id(str(thread))
+                events.append(e.Sent(t, agent, key, agent, e.Verb.PROMPT, text, e.HUMAN))
+        return Reading(events, b"-", fresh=True)
+
+
+def _queued(connection: Connection) -> list[Any]:
+    if "queued_items" not in tables_in(connection):
+        return []
+    query = "SELECT id, thread_id, payload_json, created_at_ms FROM queued_items ORDER BY created_at_ms, id"
+    return connection.execute(query).fetchall()

@@ -1,0 +1,132 @@
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from deck.model.events import Event
+from deck.model.observations import Observation, Presence, every_agent_of
+from deck.model.problems import Problem
+from deck.sources.codex.holders import LOCKS, NAMES
+from deck.sources.codex.liveness import UNHELD, Liveness
+from deck.sources.codex.records import ENGINE, RECORD, meta_in, thread_named_by
+from deck.sources.codex.rollout import Rollout
+from deck.sources.codex.sidecars import QUEUE, TITLES, Queue, Titles
+from deck.sources.files import FileSource, opening_lines
+from deck.sources.parser import Parser
+from deck.sources.processes import ProcessTable
+from deck.sources.records import decode
+from deck.sources.source import Listing, Reading
+
+_FOLDERS = ("sessions", "archived_sessions")
+_PACKED = ".zst"
+
+
+class CodexSource(FileSource):
+    engine = ENGINE
+
+    def default_roots(self) -> list[str]:
+        # Both: the variable is often set for one account's shell only.
+        chosen = self.environment.get("CODEX_HOME")
+        return [*([chosen] if chosen else []), os.path.join(self.home, ".codex")]
+
+    def transcript_folders(self) -> list[str]:
+        return [os.path.join(root, folder) for root in self.roots for folder in _FOLDERS]
+
+    def watched(self) -> list[str]:
+        return [*self.roots, *self.transcript_folders(), *(os.path.join(root, LOCKS) for root in self.roots)]
+
+    def watches_below(self, folder: str) -> bool:
+        return folder not in self.roots  # a home also holds packages and work trees
+
+    def parser_for(self, path: str) -> type[Parser] | None:
+        is_rollout = path.endswith((".jsonl", ".jsonl.zst")) and not path.endswith((TITLES, "/history.jsonl"))
+        return Rollout if is_rollout else None
+
+    def recognises(self, path: str) -> bool:
+        if not self.parser_for(path):
+            return False
+        first = decode(opening_lines(path, 1)[0], RECORD)
+        enveloped = first is not None and first.type == "session_meta" and meta_in(first) is not None
+        return enveloped or bool(thread_named_by(path))
+
+    def scan(self, problems: list[Problem]) -> Iterator[Listing]:
+        yield from (listing for listing in super().scan(problems) if not _is_superseded(listing.origin))
+        for sidecar in self._sidecars.values():
+            yield from sidecar.listings(only_changed=False)
+
+    def touched(self, path: str) -> Iterator[Listing]:
+        folder, name = os.path.split(path)
+        home = self._homes.get(folder)
+        if path in self._homes:
+            return
+        if home and name not in _FOLDERS:
+            sidecar = self._sidecars.get(os.path.join(home, name.removesuffix("-wal")))
+            yield from sidecar.listings(only_changed=True) if sidecar else ()
+            return
+        yield from self.within(path)
+        if path.endswith(".jsonl") and os.path.exists(path + _PACKED):
+            # One of the pair has just taken the other's place, and the loser must be read to be retracted.
+            plain = os.path.realpath(path)
+            yield Listing(plain + _PACKED if os.path.exists(plain) else plain, 0, "superseded")
+            yield from self.within(path + _PACKED)
+
+    def within(self, path: str) -> Iterator[Listing]:
+        for place in [os.path.join(path, folder) for folder in _FOLDERS] if path in self._homes else [path]:
+            for listing in super().touched(place):
+                if not _is_superseded(listing.origin):
+                    for liveness in self._liveness:
+                        liveness.noticed(listing)
+                    yield listing
+
+    def path_of(self, origin: str) -> str:
+        path = origin.rpartition("#")[0]
+        return path if path in self._sidecars else origin
+
+    def read(self, origin: str, cursor: bytes | None) -> Reading:
+        if (path := self.path_of(origin)) in self._sidecars:
+            return self._sidecars[path].read(origin[len(path) + 1 :])
+        if _is_superseded(origin):
+            raise FileNotFoundError(origin)
+        return super().read(origin, cursor)
+
+    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+        return (
+            [""] * len(events) if self.path_of(origin) in self._sidecars else super().bodies(origin, events)
+        )
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        homes = [liveness for liveness in self._liveness if os.path.isdir(liveness.holders.root)]
+        if not homes:
+            return []
+        for home in homes:
+            home.holders.list_locks()
+        locked = processes.lock_holders() if any(home.holders.locks for home in homes) else None
+        pids, found = processes.named(*NAMES), list[Observation]()
+        for home in homes:
+            found += home.observe(
+                processes, home.holders.find(processes, locked or {}, pids), pids, self.wake
+            )
+        proven = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
+        why = UNHELD if proven else "no Codex process has it open"
+        return [*found, Observation(every_agent_of(ENGINE), Presence.GONE, why, proven)]
+
+    @cached_property
+    def _homes(self) -> dict[str, str]:
+        """Each root's real path, by either of its names."""
+        return {
+            name: os.path.realpath(root) for root in self.roots for name in (root, os.path.realpath(root))
+        }
+
+    @cached_property
+    def _sidecars(self) -> dict[str, Titles | Queue]:
+        kinds: dict[str, type[Titles | Queue]] = {TITLES: Titles, QUEUE: Queue}
+        paths = [os.path.join(home, name) for home in self._homes.values() for name in kinds]
+        return {path: kinds[os.path.basename(path)](path) for path in paths}
+
+    @cached_property
+    def _liveness(self) -> list[Liveness]:
+        return [Liveness(home) for home in dict.fromkeys(self._homes.values())]
+
+
+def _is_superseded(path: str) -> bool:
+    """Codex unpacks a rollout to append to it, so a plain file is the newer of the two."""
+    return path.endswith(_PACKED) and os.path.exists(path.removesuffix(_PACKED))

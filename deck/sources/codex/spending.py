@@ -1,0 +1,40 @@
+"""Counts each model response once, in both of Codex's ways of recording usage."""
+
+from msgspec import Struct
+
+from deck.model import events as e
+from deck.model.text import brief
+from deck.model.tokens import NO_TOKENS, Tokens
+from deck.sources.codex.records import Counts, UsageRecord
+from deck.sources.codex.thread import Thread
+from deck.sources.parser import Output
+
+
+class Meter(Struct, array_like=True):
+    itemised: bool = False  # the file has usage records, so its running counts are only a gauge
+    total: Tokens = NO_TOKENS
+    resets: int = 0
+
+    def record(self, thread: Thread, record: UsageRecord, place: int, out: Output) -> None:
+        self.itemised, tokens = True, record.usage.tokens()
+        # The usage is part of the key because some proxies give every response one id.
+        key = e.key_of(f"{thread.id} {record.response_id or place} {tokens.context} {tokens.output}")
+        model = brief(record.model) if record.model else thread.model
+        out.emit(e.Response(thread.clock.tick(), thread.agent, key, model, tokens, 0, thread.provider))
+
+    def count(self, thread: Thread, counts: Counts, owner: str, out: Output) -> None:
+        """A running count. Its step is claimed under the name of `owner`, or with none, only noted."""
+        if self.itemised or counts.total_token_usage is None:
+            return
+        total = counts.total_token_usage.tokens()
+        if total == self.total:
+            return
+        self.resets += total.total < self.total.total
+        self.total = total
+        # Never the difference of two totals: a child may start from zero or from its parent's total.
+        step = counts.last_token_usage.tokens() if counts.last_token_usage else NO_TOKENS
+        if owner and step.total:
+            key = e.key_of(f"{owner} {self.resets} {total.input} {total.cache_read} {total.output}")
+            out.emit(
+                e.Response(thread.clock.tick(), thread.agent, key, thread.model, step, 0, thread.provider)
+            )
