@@ -40,6 +40,11 @@ ACTIONS: dict[str, list[Action]] = {
         Action("back", "escape", "Close what is open, or clear the filter", "back"),
     ],
     "Views": [Action(f"view_{view.name}", str(view.number), view.help) for view in VIEWS],
+    "Graph": [
+        Action("closer", "i", "Zoom in"),
+        Action("further", "o", "Zoom out; `g` fits it all"),
+        *(Action(f"pan_{way}", f"shift+{way}", f"Pan {way}") for way in ("up", "down", "left", "right")),
+    ],
     "Time": [
         Action("play", "space", "Pause, or play", "pause"),
         Action("step_back", ",", "Previous event"),

@@ -13,4 +13,8 @@ class View(NamedTuple):
 
 VIEWS = [
     View(1, "tree", "tree:AgentTree", "Tree: one line an agent"),
+    View(2, "waves", "waves:Waves", "Waves: a lane an agent, with time running right", has_detail=False),
+    View(3, "seats", "seats:Seats", "Seats: hosts, projects and sessions, as boxes"),
+    View(4, "graph", "graph:Graph", "Graph: you at the centre, calls and messages", has_detail=False),
+    View(5, "signals", "signals:Signals", "Signals: sent, delivered, read, and refusals", has_detail=False),
 ]

@@ -42,7 +42,8 @@ async def spawn(
             stdin=theirs,
             stdout=theirs,
             stderr=pipe if own_stderr else theirs,
-            env={name: value for name, value in environment.items() if name not in stale} | {"TERM": pty.term},
+            env={name: value for name, value in environment.items() if name not in stale}
+            | {"TERM": pty.term},
             preexec_fn=partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0),
         )
         child.stdin, child.stdout = os.fdopen(os.dup(ours), "wb", 0), os.fdopen(os.dup(ours), "rb", 0)

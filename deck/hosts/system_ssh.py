@@ -66,7 +66,9 @@ async def _askpass(asking: Asking) -> AsyncIterator[dict[str, str]]:
         with closing(writer), suppress(asyncio.IncompleteReadError, asyncio.CancelledError):
             kind, _, text = (await reader.readuntil(b"\0"))[:-1].decode(errors="replace").partition(":")
             if kind == "confirm" or "(yes/no" in text:
-                agreed = await asking(text.partition(" (yes/no")[0] + "?" * ("(yes/no" in text), Wants.CONSENT)
+                agreed = await asking(
+                    text.partition(" (yes/no")[0] + "?" * ("(yes/no" in text), Wants.CONSENT
+                )
                 writer.write(b"yes\n" if agreed == YES else b"")
             elif (secret := await asking(text)) is not None:
                 writer.write(secret.encode() + b"\n")

@@ -62,7 +62,9 @@ class Finished(NamedTuple):
     last_words: str
 
 
-async def run(transport: Transport, argv: Sequence[str], stdin: bytes = b"", patience: float = 30) -> Finished:
+async def run(
+    transport: Transport, argv: Sequence[str], stdin: bytes = b"", patience: float = 30
+) -> Finished:
     """Run a program to its end."""
     stream, output = await transport.open(argv), bytearray()
     try:

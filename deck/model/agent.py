@@ -1,9 +1,11 @@
 """An agent as it stood at one moment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Optional
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from deck.model.events import Role, ToolCall
 from deck.model.observations import LIVING, Observation, Terminal
@@ -132,6 +134,12 @@ class Agent(Struct, eq=False):
 
     def __repr__(self) -> str:
         return f"<Agent {self.id} {self.status}>"
+
+
+def total_of(agents: Iterable[Agent]) -> Totals:
+    """Of their subtrees, summed a column at a time, which is several times faster than `Totals.add`."""
+    *columns, updated = zip(astuple(Totals()), *map(astuple, map(attrgetter("subtree"), agents)), strict=True)
+    return Totals(*[*map(sum, columns), max(updated)])
 
 
 def project_of(cwd: str) -> str:

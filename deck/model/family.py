@@ -60,7 +60,7 @@ class Family:
         for judged in (self._present, self._past):
             if judged and judged.t == t and judged.valid_from <= clock < judged.valid_until:
                 return judged
-        judged = self._judge(t, clock)
+        judged = self.judge(t, clock)
         if is_present:
             self._present = judged
         else:
@@ -73,7 +73,7 @@ class Family:
             return -inf
         return next((event.t for event in track.events if event.t >= TIMELESS), inf)
 
-    def _judge(self, t: float, clock: float) -> Judged:
+    def judge(self, t: float, clock: float) -> Judged:
         agents = {member: self._agent(member, t) for member in self.members}
         shown: set[str | None] = set()
         for member, parent in reversed(self.members.items()):

@@ -131,6 +131,18 @@ class Fleet:
         """The agent's events with start < t <= end, in order."""
         return self.tracks[agent].between(start, end) if agent in self.tracks else []
 
+    def blocked_with(self, agent: str, t: float) -> set[str]:
+        """Who in the agent's family needed a human at t."""
+        self._settle()
+        family = self._lineage.family_of(agent)
+        agents = family.judge(t, t).agents if family else {}
+        return {name for name, one in agents.items() if one.status is Status.BLOCKED}
+
+    @property
+    def signal_revision(self) -> int:
+        self._settle()
+        return self._signals.revision
+
     def ledger_of(self, agents: frozenset[str]) -> Ledger:
         """Add its `change` to the listeners to keep it current."""
         ledger = Ledger(agents)

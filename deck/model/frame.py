@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from deck.model.agent import Agent, Totals
+from deck.model.agent import Agent, Totals, total_of
 from deck.model.status import Status
 from deck.model.verdict import HEARTBEAT_GRACE
 
@@ -39,10 +39,7 @@ class Frame:
 
     @cached_property
     def totals(self) -> Totals:
-        totals = Totals()
-        for root in self.roots:
-            totals.add(root.subtree)
-        return totals
+        return total_of(self.roots)
 
     @cached_property
     def needs_you(self) -> list[Agent]:

@@ -47,6 +47,7 @@ class Signals:
 
     def __init__(self, resolve: Resolver, parent_of: Callable[[str], str | None]) -> None:
         self._resolve, self._parent_of = resolve, parent_of
+        self.revision = 0
         self._mail: defaultdict[int, list[Mail]] = defaultdict(list)
         self._keys_by_name: defaultdict[str, set[int]] = defaultdict(set)
         self._paired: dict[int, list[Signal]] = {}
@@ -84,7 +85,7 @@ class Signals:
 
     def _forget(self, key: int) -> None:
         self._paired.pop(key, None)
-        self._all = None
+        self._all, self.revision = None, self.revision + 1
 
     def _of_key(self, key: int) -> list[Signal]:
         if key not in self._paired:

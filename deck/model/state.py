@@ -41,6 +41,7 @@ class State(Struct, gc=False):
     updated: float = 0.0
     prompted: float = 0.0  # when a human last began a turn
     restarted: float = 0.0
+    advising: str = ""  # whom, during a span
     heartbeat: e.Heartbeat | None = None
 
     def step(self, event: e.Event, price: Pricer) -> None:
@@ -132,6 +133,10 @@ class State(Struct, gc=False):
         self.refusals += 1
         return True
 
+    def _advise(self, event: e.AdvisorSpan) -> bool:
+        self.advising = event.target if event.begins else ""
+        return True
+
     def _beat(self, event: e.Heartbeat) -> bool:
         self.heartbeat = event if event.interval else None
         return True
@@ -160,7 +165,7 @@ _STEPS: dict[type, Callable[[State, Any], bool]] = {
     e.Delivery: State._deliver,
     e.Receipt: _own,
     e.Refusal: State._refuse,
-    e.AdvisorSpan: _own,
+    e.AdvisorSpan: State._advise,
     e.Heartbeat: State._beat,
     e.Note: _own,
 }

@@ -117,8 +117,13 @@ def _end(agent: Agent, status: Status, why: str, *, certain: bool) -> None:
     agent.since, agent.tool = agent.state.updated, None
 
 
+def leading_call(calls: tuple[ToolCall, ...]) -> ToolCall:
+    """The open call that says most: a question, else the oldest at work, else the oldest that waits."""
+    return max(calls, key=lambda call: (call.waits is Waits.HUMAN, call.waits is Waits.TOOL, -call.t))
+
+
 def _in_call(agent: Agent, calls: tuple[ToolCall, ...]) -> None:
-    agent.tool = call = max(calls, key=lambda c: (c.waits is Waits.HUMAN, c.waits is Waits.TOOL, -c.t))
+    agent.tool = call = leading_call(calls)
     if agent.status is not Status.RUNNING:
         return
     agent.why = f"its {call.name} call has no result yet"

@@ -57,4 +57,4 @@ def describe(event: e.Event, state: DeckState) -> Line:
 
 
 def _quoted(signal: e.Sent | e.Delivery) -> Span:
-    return Span("(encrypted)", "faint") if signal.encrypted else Span(signal.text, "muted")
+    return Span(signal.text or "(encrypted)" * signal.encrypted, "muted")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from deck.analysis.signals import subject_of
 from deck.model import units
 from deck.model.agent import Agent
 from deck.model.events import Refusal
@@ -102,4 +103,4 @@ class Detail(Sheet):
                 f" ⇠ from {state.name_of(signal.sender)}" if inward else f" ⇢ to {state.name_of(signal.to)}"
             )
             yield spread([Span(other, "signal")], [parts.signal_stage(signal), Span(" ")], width)
-            yield [Span(f"   {'(encrypted)' if signal.encrypted else signal.text}", "muted")]
+            yield [Span(f"   {subject_of(signal)}", "muted")]

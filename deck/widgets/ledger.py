@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import islice
 from math import inf
 
-from deck.model import units
 from deck.model.events import Event
 from deck.widgets.describe import describe
 from deck.widgets.line import Line, Span, fit, rule, spread, targeting, tinted
@@ -72,11 +71,8 @@ class LedgerPanel(Mover):
     def _line(self, event: Event, width: int, chosen: bool) -> Line:
         state, upcoming = self.state, event.t > self.state.frame.t
         agent = state.frame.get(event.agent) or state.present.get(event.agent)
-        when = (
-            f"{event.t - state.span[0]:>7.2f}s" if state.offsets and state.span else units.clock_time(event.t)
-        )
         head = [
-            Span(f" {when} ", "faint"),
+            Span(f" {state.time_of(event.t)} ", "faint"),
             *fit([Span(agent.label if agent else "", "muted")], min(width // 6, 28)),
         ]
         line = [*(head if width >= 56 else []), Span(" "), *describe(event, state)]

@@ -1,5 +1,6 @@
 """How an agent's status, spend and activity are written, in every view."""
 
+from deck.analysis.signals import is_unread, progress_of
 from deck.model import units
 from deck.model.agent import Agent, Totals
 from deck.model.contract import doing
@@ -11,6 +12,11 @@ from deck.widgets.state import DeckState
 
 FLASH = 1.2
 SPARK_BARS, SPARK_SECONDS = 6, 30
+
+_VERBS = {
+    "ASK": ("»", "accent"), "READBACK": ("«", "model"), "RUN": ("▶", "running"), "DONE": ("✓", "good bold"),
+    "REFUSE": ("⊘", "refusal"), "BLOCKED": ("▲", "refusal"), "DUNNO": ("?", "refusal"),
+}  # fmt: skip
 
 
 def status_mark(agent: Agent) -> Span:
@@ -98,10 +104,30 @@ def refusal_lines(refusal: Refusal, width: int, *, agent: str = "", times: int =
     return [*paragraph(head + refusal.what, width, "refusal"), *paragraph(refusal.why, width, "bad", "   ")]
 
 
+def latest_refusal(state: DeckState, seconds: float) -> Refusal | None:
+    """If there was one within that time."""
+    for event in state.ledger.troubles.back_from(state.frame.t):
+        if event.t < state.clock - seconds:
+            break
+        if type(event) is Refusal:
+            state.redraw_in(event.t + seconds - state.clock)
+            return event
+    return None
+
+
+def within(refusal: list[Line], height: int, state: DeckState) -> list[Line]:
+    """A reason is never cut silently: where it cannot fit, this says where it is whole."""
+    rest = [Span(f"   {state.key_for('view_signals')} shows the rest", "faint", "view_signals")]
+    return refusal if len(refusal) <= height else [*refusal[: max(height - 1, 0)], rest]
+
+
 def signal_stage(signal: Signal) -> Span:
     """How far a signal has provably got. Only a receipt makes it read."""
-    if signal.error:
-        return Span("not sent", "bad")
-    if signal.read_at is not None:
-        return Span(f"read in {units.duration(signal.read_at - signal.t)}", "good")
-    return Span("sent, unread" if signal.delivered_at is None else "delivered, unread", "warning")
+    look = "bad" if signal.error else "warning bold" if is_unread(signal) else "good"
+    return Span(progress_of(signal), look)
+
+
+def verb_mark(verb: str) -> Span:
+    """Seven verbs have looks of their own. Any other is neutral."""
+    glyph, look = _VERBS.get(verb, ("·", "muted"))
+    return Span(f"{glyph} {verb}", look)

@@ -8,7 +8,6 @@ from math import inf
 from textual.worker import Worker
 
 from deck.model import events as e
-from deck.model import units
 from deck.widgets.bodies import Bodies, label_of
 from deck.widgets.describe import describe
 from deck.widgets.line import Line, Span, fit, spread, tinted, wrap
@@ -181,7 +180,7 @@ class Reader(Mover):
         title = [Span("› reply", "accent bold")] if type(event) is e.Reply else tinted(head[:1], "bold")
         return [
             [],
-            spread([Span(" "), *title], fit([Span(units.clock_time(event.t), "faint")], 9), width),
+            spread([Span(" "), *title], fit([Span(self.state.time_of(event.t), "faint")], 9), width),
             *lines,
         ]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from deck.model.agent import Agent
 from deck.model.outline import Finished, Row, outline
+from deck.widgets.panel import Mover
 from deck.widgets.parts import is_finished
 from deck.widgets.state import RECENT, DeckState
 
@@ -13,8 +14,8 @@ MOST_OPEN_HISTORY = 3  # with no more roots than this, even old ones start unfol
 
 
 class Rows:
-    def __init__(self, state: DeckState) -> None:
-        self.state = state
+    def __init__(self, state: DeckState, *, fold_finished: bool = True) -> None:
+        self.state, self._fold_finished = state, fold_finished
         self.cursor = self.top = 0
         self._rows: list[Row | Agent] = []  # a folded root stands for its own row, which is made when shown
         self._folds: dict[str, bool] = {}  # the user's choices: is it open?
@@ -34,6 +35,9 @@ class Rows:
     @property
     def current(self) -> Row | None:
         return self[self.cursor] if self._rows else None
+
+    def is_current(self, row: Row) -> bool:
+        return row.agent.id == self.state.selected and row.key == self[self.cursor].key
 
     def visible(self, height: int) -> range:
         """Bring the rows up to date, and scroll so that the cursor shows."""
@@ -126,7 +130,12 @@ class Rows:
         state = self.state
         settled = state.clock - (LINGER if agent.parent else RECENT)
         busy = bool(agent.subtree.alive) or agent.subtree.updated > settled
-        by_default = busy or self._always or agent.id in self._above
+        by_default = (
+            busy
+            or self._always
+            or (not self._fold_finished and bool(agent.parent))
+            or agent.id in self._above
+        )
         if not self._folds.get(agent.id, by_default):
             return None
         children = state.children(agent)
@@ -134,7 +143,9 @@ class Rows:
             return children
         # An ended family was opened on purpose, so there only the engine's housekeeping is folded.
         finished = [
-            c for c in children if c.id not in self._path and self._is_spent(c, bool(agent.subtree.alive))
+            c
+            for c in children
+            if c.id not in self._path and self._is_spent(c, self._fold_finished and bool(agent.subtree.alive))
         ]
         if len(finished) < FEWEST_FOLDED:
             finished = [child for child in finished if child.state.profile.internal]
@@ -142,9 +153,31 @@ class Rows:
         rest: list[Agent | Finished] = [child for child in children if child.id not in folded]
         return [*rest, Finished(agent, finished)] if finished else rest
 
-    def _is_spent(self, child: Agent, parent_alive: bool) -> bool:
+    def _is_spent(self, child: Agent, crowded: bool) -> bool:
         if not is_finished(child) or child.subtree.failed:
             return False
-        return child.state.profile.internal or (
-            parent_alive and child.subtree.updated < self.state.clock - LINGER
-        )
+        return child.state.profile.internal or (crowded and child.subtree.updated < self.state.clock - LINGER)
+
+
+class RowPanel(Mover):
+    def __init__(self, state: DeckState, rows: Rows) -> None:
+        super().__init__(state)
+        self.rows = rows
+
+    def move(self, lines: int) -> None:
+        self.rows.move(lines)
+
+    def scroll_lines(self, lines: int) -> None:
+        self.rows.scroll(lines)
+
+    def do_left(self) -> None:
+        self.rows.fold()
+
+    def do_right(self) -> None:
+        self.rows.unfold()
+
+    def do_fold(self, key: str) -> None:
+        self.rows.set_fold(key, False)
+
+    def do_unfold(self, key: str) -> None:
+        self.rows.set_fold(key, True)

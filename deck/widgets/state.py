@@ -1,12 +1,13 @@
 """All that widgets may read: the fleet, the time, the selection and the filter."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from operator import attrgetter
 from typing import Any
 
+from deck.analysis.signals import name_of
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
 from deck.model import units
@@ -47,7 +48,7 @@ class DeckState:
     title: str = ""
     mock: bool = False
     hosts: Hosts | None = None
-    fetch: Callable[[Origin, Sequence[Event], str], Any] = _no_bodies
+    fetch: Callable[[Origin, Sequence[Event], str], Awaitable[list[str]]] = _no_bodies
     # How
     step: bool = False
     palette: Palette = field(default_factory=lambda: Palette("dark"))
@@ -120,9 +121,12 @@ class DeckState:
         children = agent.children if self.kept is None else [c for c in agent.children if c.id in self.kept]
         return children if self.sort == "start" else sorted(children, key=SORTS[self.sort])
 
-    def name_of(self, agent_id: str | None) -> str:
-        agent = self.frame.get(agent_id) if agent_id else None
-        return agent.label if agent else "you" if agent_id == "human" else "?"
+    def name_of(self, party: str | None) -> str:
+        return name_of(party, self.frame)
+
+    def time_of(self, t: float) -> str:
+        """Eight cells."""
+        return f"{t - self.span[0]:>7.2f}s" if self.span and self.offsets else units.clock_time(t)
 
     def select(self, agent_id: str | None) -> None:
         self.selected = agent_id

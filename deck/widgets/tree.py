@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from deck.model import units
-from deck.model.agent import Agent, Totals
+from deck.model.agent import Agent, total_of
 from deck.model.outline import Row, place_of
 from deck.model.status import WORKING, Status
 from deck.widgets import parts
 from deck.widgets.empty import empty_lines, host_lines
 from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of
-from deck.widgets.panel import Mover
-from deck.widgets.rows import Rows
+from deck.widgets.rows import RowPanel, Rows
 from deck.widgets.state import DeckState
 
 
@@ -37,28 +36,9 @@ def columns_for(width: int) -> Columns:
     return Columns(agent, model, rest - agent, 4, own, 7, spark, cost)
 
 
-class AgentTree(Mover):
+class AgentTree(RowPanel):
     def __init__(self, state: DeckState) -> None:
-        super().__init__(state)
-        self.rows = Rows(state)
-
-    def move(self, lines: int) -> None:
-        self.rows.move(lines)
-
-    def scroll_lines(self, lines: int) -> None:
-        self.rows.scroll(lines)
-
-    def do_left(self) -> None:
-        self.rows.fold()
-
-    def do_right(self) -> None:
-        self.rows.unfold()
-
-    def do_fold(self, key: str) -> None:
-        self.rows.set_fold(key, False)
-
-    def do_unfold(self, key: str) -> None:
-        self.rows.set_fold(key, True)
+        super().__init__(state, Rows(state))
 
     def draw(self, width: int, height: int) -> list[Line]:
         columns, hosts = columns_for(width), host_lines(self.state, width)[: height // 3]
@@ -90,7 +70,7 @@ class AgentTree(Mover):
         line = targeting(fit(line, width), f"select {row.agent.id}")
         if not row.finished and parts.is_flashing(row.agent, state):
             return tinted(line, "alarm")
-        if index == self.rows.cursor and row.agent.id == state.selected:
+        if self.rows.is_current(row):
             return tinted(
                 [span._replace(look=span.look.replace("faint", "muted")) for span in line], "selected"
             )
@@ -122,7 +102,7 @@ class AgentTree(Mover):
         guide = ("  " + row.guide[:-1]) if row.guide else ""
         if len(guide) > columns.agent // 2:
             guide = "…" + guide[1 - columns.agent // 2 :]
-        head = [Span(guide, "rule"), Span(f"{arrow} ", "rule" if row.open is None else "muted", target)]
+        head = [Span(guide, "faint"), Span(f"{arrow} ", "faint" if row.open is None else "muted", target)]
         flags = list(self.state.flags.get(agent.id, ()))
         if row.open is False:  # what a fold hides must still show
             hidden = (
@@ -132,10 +112,9 @@ class AgentTree(Mover):
             flags += [Span(f" {glyph}{count}", look) for glyph, count, look in hidden if count]
         room = columns.agent - width_of(head) - width_of(flags)
         look = "blocked" if agent.status is Status.BLOCKED else "" if row.guide else "title"
+        spare = max(room * 2 // 5, room - width_of([Span(agent.label)]))
         elsewhere = not row.guide or (agent.parent is not None and agent.host != agent.parent.host)
-        place = (
-            cut([Span(f"  {place_of(agent)}", "muted")], room * 2 // 5) if elsewhere and room >= 24 else []
-        )
+        place = cut([Span(f"  {place_of(agent)}", "muted")], spare) if elsewhere and room >= 24 else []
         label = cut([Span(agent.label, "" if parts.is_finished(agent) else look)], room - width_of(place))
         return fit([*head, *label, *flags, *place], columns.agent)
 
@@ -146,9 +125,7 @@ class AgentTree(Mover):
         return Span(parts.tokens_of(agent.subtree, agent), "muted")
 
     def _finished(self, row: Row, agents: list[Agent], columns: Columns) -> Line:
-        totals = Totals()
-        for agent in agents:
-            totals.add(agent.subtree)
+        totals = total_of(agents)
         gap = columns.model + columns.now + columns.age + columns.own
         line = [
             Span(" ✓ "),

@@ -28,10 +28,11 @@ def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen
     window = round(time.time() - scope.since, 0)
     early = start_collector(frame(scope.watch))  # it reads while the screen is being imported
 
+    from deck.app.features.pricing import Pricing
     from deck.app.features.watching import Watching
     from deck.app.launch import make_app, run
     from deck.widgets.state import DeckState
 
     state = DeckState(config, window=window, step=screen.step, view=screen.view or "tree")
     watching = partial(Watching, watch=scope.watch, names=hosts, early=early)
-    run(make_app(state, watching, ascii_only=screen.ascii_only))
+    run(make_app(state, watching, Pricing, ascii_only=screen.ascii_only))

@@ -22,7 +22,9 @@ def address_of(name: str) -> Address:
     """Raises ValueError for anything that ssh or a shell could take for more than a name."""
     parts = _NAME.fullmatch(name) if len(name) < 256 else None
     if not parts or int(parts["port"] or 0) > 65535:
-        raise ValueError(f"{name[:80]!r} is not a host. Give an alias of ~/.ssh/config, or [USER@]HOST[:PORT]")
+        raise ValueError(
+            f"{name[:80]!r} is not a host. Give an alias of ~/.ssh/config, or [USER@]HOST[:PORT]"
+        )
     if name == LOCAL:
         raise ValueError(f"{LOCAL!r} is deck's name for this machine. Give that host another alias")
     return Address(parts["host"] or parts["ipv6"], parts["user"] or "", int(parts["port"] or 0))

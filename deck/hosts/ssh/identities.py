@@ -80,7 +80,9 @@ class Identities:
 
 
 class _LockedKey(SSHKeyPair):
-    def __init__(self, public: SSHKey, certificate: SSHCertificate | None, path: str, owner: Identities) -> None:
+    def __init__(
+        self, public: SSHKey, certificate: SSHCertificate | None, path: str, owner: Identities
+    ) -> None:
         kind, signatures = public.algorithm, public.sig_algorithms
         super().__init__(kind, kind, signatures, signatures, public.public_data, None, certificate)
         self._path, self._owner = path, owner

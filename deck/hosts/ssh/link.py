@@ -99,7 +99,9 @@ class Link:
         config = SSHClientConfig.load(None, shell.ssh_config(), False, False, False, *whom)
         if config.has_match_final():
             config = SSHClientConfig.load(config, shell.ssh_config(), True, False, True, *whom)
-        host_keys = HostKeys(config, cast(str, config.get("Hostname", host)), cast(int, config.get("Port", 22)))
+        host_keys = HostKeys(
+            config, cast(str, config.get("Hostname", host)), cast(int, config.get("Port", 22))
+        )
         return config, host_keys, Identities(config, self._asking, self._keyring)
 
     async def _sign_in(
@@ -126,7 +128,13 @@ class Link:
 
 class _Client(asyncssh.SSHClient):
     def __init__(self, link: Link, host: str, asking: Asking, keys: HostKeys, identities: Identities) -> None:
-        self._link, self._host, self._asking, self._keys, self._identities = link, host, asking, keys, identities
+        self._link, self._host, self._asking, self._keys, self._identities = (
+            link,
+            host,
+            asking,
+            keys,
+            identities,
+        )
         self._passwords = self._rounds = self._challenges = 0
         self._signed_in = False
 

@@ -1,0 +1,51 @@
+"""Plays a scene as if it were happening: its events arrive in batches, just as a collector's do."""
+
+import asyncio
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from deck.app.feature import Feature
+from deck.collector.intake import take
+from deck.collector.wire import Batch
+from deck.exchange.recording import Recording
+from deck.model.events import Event, pack, time_of
+from deck.model.fleet import LOCAL
+from deck.model.observations import Observation
+from deck.model.targets import FILE
+
+if TYPE_CHECKING:
+    from deck.app.app import DeckApp
+
+HEAD_START = 9.0  # seconds of the scene that have passed when the screen opens
+REST = 8.0  # before it begins again
+
+
+class Demo(Feature):
+    def __init__(self, app: "DeckApp", scene: Recording) -> None:
+        super().__init__(app)
+        self._scene = scene
+        self.state.mock, self.state.title = True, scene.title
+
+    async def run(self) -> None:
+        state = self.state
+        while True:
+            scene = self._scene.starting_at(state.now() - HEAD_START)
+            news: list[Event | Observation] = [*scene.events, *scene.observations]
+            for t, arrivals in groupby(sorted(news, key=time_of), time_of):
+                if t > state.now():
+                    await asyncio.sleep(t - state.now())
+                for one in arrivals:
+                    if isinstance(one, Observation):
+                        state.fleet.recall(one)
+                    else:
+                        take(
+                            state.fleet,
+                            scene.hosts.get(one.agent, LOCAL),
+                            Batch(FILE, scene.path, pack([one])),
+                        )
+                state.changed()
+            await asyncio.sleep(REST)
+            while not state.live or state.step or self.panels.overlay:  # never pull it from under the user
+                await asyncio.sleep(REST)
+            for origin in state.fleet.known_origins():
+                state.fleet.retract(origin)

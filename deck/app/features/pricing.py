@@ -1,0 +1,50 @@
+"""Puts prices on the fleet's responses, and today's spend in the header."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from deck.analysis.prices import PriceBook
+from deck.analysis.spend import SpendMeter
+from deck.app.feature import Feature
+from deck.model import units
+from deck.widgets.line import Span
+
+if TYPE_CHECKING:
+    from deck.app.app import DeckApp
+
+
+class Pricing(Feature):
+    def __init__(self, app: "DeckApp") -> None:
+        super().__init__(app)
+        self._book = PriceBook(self.state.config)
+        self._meter = SpendMeter(self.state.fleet, self._book)
+        self._wanted = asyncio.Event()
+        self._made_for: tuple[object, ...] = ()
+        self.state.context_window = self._book.context_window
+
+    async def run(self) -> None:
+        while await self._wanted.wait():
+            await self._book.price_async(self.state.fleet)
+            self._wanted.clear()
+            self.state.changed()
+
+    def before_drawing(self) -> None:
+        state, totals = self.state, self.state.frame.totals
+        if self._book.lacks(state.fleet):
+            self._wanted.set()
+        if state.span or state.targets or state.mock:
+            cost = units.dollars(totals.cost, totals.unpriced_tokens)
+            state.spend = [[Span(cost, "title")]] if totals.tokens else []
+        elif self._made_for != (made_for := (state.revision, state.clock // 10)):
+            self._made_for, today = made_for, self._meter.today(state.clock)
+            amount = Span(units.dollars(today.cost, today.unpriced_tokens), "title")
+            rate = self._meter.tokens_per_minute(state.clock)
+            pace = [Span(f"{units.count(rate)}/min   ", "muted")] * bool(rate)
+            state.spend = [
+                [*pace, amount, Span(" today", "muted")],
+                [amount, Span(" today", "muted")],
+                [amount],
+            ]
+            state.spend = state.spend if totals.tokens else []
+        if state.live and totals.updated > state.clock - 70:
+            state.redraw_in(10 - state.clock % 10)

@@ -1,0 +1,27 @@
+"""Holds the screen on a run that has been recorded."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from deck.app.feature import Feature
+from deck.exchange.recording import Recording
+from deck.model.events import Event
+from deck.model.fleet import Origin
+
+if TYPE_CHECKING:
+    from deck.app.app import DeckApp
+
+
+class Replay(Feature):
+    """Gives the transcript reader the bodies that recordings hold. Any other is its engine's to give."""
+
+    def __init__(self, app: "DeckApp", recordings: Sequence[Recording]) -> None:
+        super().__init__(app)
+        self._recordings = {recording.path: recording for recording in recordings}
+        self._fetch_elsewhere, self.state.fetch = self.state.fetch, self._fetch
+
+    async def _fetch(self, origin: Origin, events: Sequence[Event], needle: str) -> list[str]:
+        if origin.name not in self._recordings:
+            return await self._fetch_elsewhere(origin, events, needle)
+        bodies = map(self._recordings[origin.name].body_of, events)
+        return [body if needle.casefold() in body.casefold() else "" for body in bodies]

@@ -1,0 +1,62 @@
+"""A grid of cells to draw on in any order, for views that are pictures."""
+
+from itertools import groupby
+
+from rich.cells import cell_len, split_graphemes
+
+from deck.widgets.line import Line, Span, cut
+
+_BLANK = ("", "")
+
+
+class Canvas:
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self._glyphs = [[" "] * width for _ in range(height)]  # the second cell of a wide one is empty
+        self._looks = [[_BLANK] * width for _ in range(height)]  # each with its target
+
+    def glyph(self, x: int, y: int) -> str:
+        return self._glyphs[y][x] if 0 <= x < self.width and 0 <= y < self.height else ""
+
+    def put(self, x: int, y: int, glyph: str, look: str = "", target: str = "") -> None:
+        """One cell. It spares wide characters, since half of one cannot be drawn."""
+        if 0 <= x < self.width and 0 <= y < self.height:
+            row = self._glyphs[y]
+            if row[x] and (x + 1 == self.width or row[x + 1]):
+                row[x], self._looks[y][x] = glyph, (look, target or self._looks[y][x][1])
+
+    def write(self, x: int, y: int, line: Line) -> None:
+        """Clipped at the edges."""
+        if not 0 <= y < self.height:
+            return
+        cells, looks = list[str](), list[tuple[str, str]]()
+        for text, look, target in cut(line, self.width - x):
+            found = list(text) if text.isascii() else _cells(text)
+            cells += found
+            looks += [(look, target)] * len(found)
+        cells, looks, x, row = cells[max(-x, 0) :], looks[max(-x, 0) :], max(x, 0), self._glyphs[y]
+        if cells:
+            if not row[x]:
+                row[x - 1] = " "
+            if x + len(cells) < self.width and not row[x + len(cells)]:
+                row[x + len(cells)] = " "
+            row[x : x + len(cells)] = [cells[0] or " ", *cells[1:]]
+            self._looks[y][x : x + len(cells)] = looks
+
+    def lines(self) -> list[Line]:
+        lines = []
+        for glyphs, looks in zip(self._glyphs, self._looks, strict=True):
+            line, x = [], 0
+            for look, run in groupby(looks):
+                size = len(list(run))
+                line.append(Span("".join(glyphs[x : x + size]), *look))
+                x += size
+            lines.append(line)
+        return lines
+
+
+def _cells(text: str) -> list[str]:
+    if cell_len(text) == len(text) and max(text) < "\u2e80":
+        return list(text)
+    spans, _ = split_graphemes(text)
+    return [cell for start, end, size in spans if size for cell in (text[start:end], *[""] * (size - 1))]

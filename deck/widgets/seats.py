@@ -1,0 +1,171 @@
+"""The Seats view: hosts, projects, sessions and subagents, as boxes within boxes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from deck.model import units
+from deck.model.agent import Agent, Totals, total_of
+from deck.model.events import Role
+from deck.widgets import parts
+from deck.widgets.empty import empty_lines
+from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of
+from deck.widgets.panel import Mover
+from deck.widgets.state import RECENT
+
+TILE = 26
+MOST_ENDED = 12  # tiles of ended agents in one box
+
+# The corners, the top and the side.
+_HOST, _PROJECT, _SESSION = "┏┓┗┛━┃", "╭╮╰╯─│", "┌┐└┘─│"
+
+
+class Edge(NamedTuple):
+    """One line: a box's top or bottom, or a row of tiles, inside the boxes in `within`."""
+
+    within: tuple[str, ...]
+    box: str = ""  # its glyphs, for a top or a bottom
+    title: str | None = None  # None for a bottom
+    totals: Totals | None = None
+    agents: Sequence[Agent] = ()  # the one that the box is of, or the tiles
+    more: int = 0
+
+
+def is_seated(agent: Agent) -> bool:
+    """An advisor shows only during its span."""
+    return agent.role is not Role.ADVISOR or bool(agent.state.advising)
+
+
+class Seats(Mover):
+    _edges: Sequence[Edge] = ()
+    _made_for: tuple[object, ...] = ()
+    _top = 0
+    _followed: str | None = None
+
+    def _place(self) -> tuple[int, int]:
+        """The selected agent's line, and its place in it."""
+        selected = self.state.selected
+        found = (
+            (y, x)
+            for y, edge in enumerate(self._edges)
+            for x, a in enumerate(edge.agents)
+            if a.id == selected
+        )
+        return next(found, (-1, 0))
+
+    def move(self, lines: int) -> None:
+        y, x = self._place()
+        stops = [number for number, edge in enumerate(self._edges) if edge.agents]
+        if stops:
+            here = stops.index(y) if y in stops else 0
+            agents = self._edges[stops[min(max(here + lines, 0), len(stops) - 1)]].agents
+            self.state.selected = agents[min(x, len(agents) - 1)].id
+
+    def do_right(self, step: int = 1) -> None:
+        ids = [agent.id for edge in self._edges for agent in edge.agents]
+        if self.state.selected in ids:
+            self.state.selected = ids[min(max(ids.index(self.state.selected) + step, 0), len(ids) - 1)]
+
+    def do_left(self) -> None:
+        self.do_right(-1)
+
+    def scroll_lines(self, lines: int) -> None:
+        self._top += lines
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state = self.state
+        if not state.roots:
+            return empty_lines(state, width)
+        state.selected = state.selected or state.roots[0].id
+        self._path = {one.id for one in state.agent.lineage()} if state.agent else set()
+        is_hidden = state.agent is not None and self._place()[0] < 0
+        if self._made_for != (state.revision, width) or (is_hidden and self._followed != state.selected):
+            self._made_for, self._width = (state.revision, width), width
+            self._edges = list(self._group((), state.roots, 0))
+        if self._followed != state.selected and (y := self._place()[0]) >= 0:
+            self._followed, self._top = state.selected, min(max(self._top, y - height + 3), y - 2)
+        self._top = max(min(self._top, len(self._edges) - height), 0)
+        return [self._line(edge, width) for edge in self._edges[self._top : self._top + height]]
+
+    def _group(self, within: tuple[str, ...], roots: list[Agent], level: int) -> Iterator[Edge]:
+        """Roots by host, then by project. An authored seat's path stands in for both."""
+        groups: dict[str, list[Agent]] = {}
+        for root in roots:
+            seat = root.state.profile.seat
+            name = _seat_at(seat, level) if seat else root.project or "no project" if level else root.host
+            groups.setdefault(name, []).append(root)
+        yield from self._agents(within, groups.pop("", []))
+        box = _PROJECT if level else _HOST
+        for name, members in groups.items():
+            yield Edge(within, box, name, total_of(members))
+            inner = (*within, box)
+            yield from self._agents(inner, members) if level else self._group(inner, members, 1)
+            yield Edge(within, box)
+
+    def _agents(self, within: tuple[str, ...], agents: list[Agent]) -> Iterator[Edge]:
+        state, room = self.state, self._width - 4 * len(within) - 2
+        recent = state.clock - RECENT
+        current = [a for a in agents if a.subtree.alive or a.subtree.updated > recent or a.id in self._path]
+        ids = {agent.id for agent in current}
+        ended = [agent for agent in agents[: len(current) + MOST_ENDED] if agent.id not in ids]
+        tiles = []
+        for agent in current:
+            inside = [one for one in state.children(agent) if one.role is not Role.ADVISOR]
+            if inside and room >= 22:
+                yield Edge(within, _SESSION, agent.label, agent.subtree, [agent])
+                yield from self._agents((*within, _SESSION), inside)
+                yield Edge(within, _SESSION)
+            elif is_seated(agent):
+                tiles.append(agent)
+        tiles += ended
+        across = max(room // TILE, 1)
+        yield from (Edge(within, agents=tiles[at : at + across]) for at in range(0, len(tiles), across))
+        if more := len(agents) - len(current) - len(ended):
+            yield Edge(within, more=more)
+
+    def _line(self, edge: Edge, width: int) -> Line:
+        room, box = width - 4 * len(edge.within) - 2, edge.box
+        if edge.title is not None and edge.totals:
+            name = self._title(edge.agents[0], room // 2) if edge.agents else [Span(edge.title, "title")]
+            head = cut([Span(f"{box[0]} ", "faint"), *name, *_counts(edge.totals), Span(" ")], room - 1)
+            inside = [*head, Span(box[4] * (room - width_of(head) - 1) + box[1], "faint")]
+        elif box:
+            inside = [Span(box[2] + box[4] * (room - 2) + box[3], "faint")]
+        elif edge.more:
+            inside = [Span(f"and {edge.more:,} more that have ended", "faint")]
+        else:
+            each = room // max(room // TILE, 1)
+            inside = [span for agent in edge.agents for span in fit(self._tile(agent, each - 1), each)]
+        sides = [outer[5] for outer in edge.within]
+        left, right = "".join(f"{side} " for side in sides), "".join(f" {side}" for side in reversed(sides))
+        return [Span(f" {left}", "faint"), *fit(inside, room), Span(right, "faint")]
+
+    def _tile(self, agent: Agent, width: int) -> Line:
+        below = [Span(f" +{agent.subtree.agents - 1}", "faint")] * any(map(is_seated, agent.children))
+        return [*self._title(agent, width - width_of(below)), *below]
+
+    def _title(self, agent: Agent, width: int) -> Line:
+        """With its advisors, small and beside it."""
+        advisors = [one for one in agent.children if one.role is Role.ADVISOR and is_seated(one)]
+        beside = cut([Span(f" ··○ {one.label}", "model", f"select {one.id}") for one in advisors], width // 2)
+        look = "faint" if parts.is_finished(agent) else "blocked" if agent.status == "blocked" else ""
+        name = cut([parts.status_mark(agent), Span(agent.label, look)], width - width_of(beside))
+        if parts.is_flashing(agent, self.state) or agent.id == self.state.selected:
+            name = tinted(name, "alarm" if parts.is_flashing(agent, self.state) else "selected")
+        return [*targeting(name, f"select {agent.id}"), *beside]
+
+
+def _seat_at(seat: str, level: int) -> str:
+    """A root's own seat is its box, so only the seats around it are groups."""
+    around = seat.split("/")[:-1] or [seat]
+    return "/".join(around[1:]) if level else around[0]
+
+
+def _counts(totals: Totals) -> Line:
+    marks = (
+        ("▲", totals.blocked, "blocked"),
+        ("●", totals.running, "running"),
+        ("✗", totals.failed, "failed"),
+    )
+    counts = [Span(f"  {glyph} {number}", look) for glyph, number, look in marks if number]
+    tokens = f", {units.count(totals.tokens)} tokens" if totals.tokens else ""
+    return [*counts, Span(f"  {units.plural(totals.agents, 'agent')}{tokens}", "muted")]

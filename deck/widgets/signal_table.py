@@ -1,0 +1,153 @@
+"""Signals, newest first, each as far as it has provably got."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from operator import attrgetter
+
+from deck.analysis.signals import is_unread, name_of, subject_of
+from deck.model import units
+from deck.model.events import Verb
+from deck.model.signals import Signal
+from deck.widgets.line import Line, Span, fit, paragraph, rule, spread, targeting, tinted
+from deck.widgets.parts import signal_stage, verb_mark
+from deck.widgets.state import DeckState
+
+MOST_PAIRS = 4
+
+
+class Conversation:
+    """When each signal from one party to another was sent, and when read."""
+
+    def __init__(self) -> None:
+        self.sent, self.read = list[float](), list[float]()
+
+
+class SignalTable:
+    def __init__(self, state: DeckState) -> None:
+        self._state = state
+        self._signals: list[Signal] = []  # in scope, oldest first, as they finally stand
+        self._pairs: dict[tuple[str | None, str | None], Conversation] = {}
+        self._busiest: list[tuple[str | None, str | None]] = []
+        self._whole = Conversation()
+        self._made_for: tuple[object, ...] = ()
+        self._count = 0  # of those sent by now
+        self._chosen: int | None = None  # None: the latest
+        self._top = 0
+
+    @property
+    def current(self) -> Signal | None:
+        return self._signals[self._cursor] if self._count else None
+
+    @property
+    def _cursor(self) -> int:
+        return self._count - 1 if self._chosen is None else min(self._chosen, self._count - 1)
+
+    def move(self, lines: int) -> None:
+        self.choose(self._cursor - lines)
+
+    def choose(self, index: int) -> None:
+        self._chosen = max(index, 0) if index < self._count - 1 else None
+        if signal := self.current:
+            known = (party for party in (signal.to, signal.sender) if party and self._state.frame.get(party))
+            self._state.selected = next(known, self._state.selected)
+
+    def draw(self, width: int, height: int, *, active: bool) -> list[Line]:
+        self._refresh()
+        t = self._state.frame.t
+        self._count = bisect_right(self._signals, t, key=attrgetter("t"))
+        unread = bisect_right(self._whole.sent, t) - bisect_right(self._whole.read, t)
+        title = [Span(units.plural(self._count, "signal"), "key" if active else "title")]
+        lines = [[Span(" "), *title, Span(f"  {unread} unread" * bool(unread), "warning bold")]]
+        if (current := self.current) is None:
+            return lines
+        below = [*self._evidence(current.as_of(t), width), *(self._counts(width) if height >= 20 else ())]
+        below = below[: height // 2]
+        room = max(height - 1 - len(below), 1)
+        place = self._count - 1 - self._cursor
+        self._top = max(min(max(self._top, place - room + 1), place, self._count - room), 0)
+        for index in range(self._count - 1 - self._top, max(self._count - 1 - self._top - room, -1), -1):
+            line = targeting(self._line(self._signals[index].as_of(t), width), f"choose {index}")
+            lines.append(tinted(line, "selected") if active and index == self._cursor else line)
+        return [*lines, *[[]] * (height - len(lines) - len(below)), *below]
+
+    def _refresh(self) -> None:
+        state = self._state
+        made_for = (
+            state.fleet.signal_revision,
+            state.ledger,
+            state.query,
+            state.window,
+            len(state.present.roots),
+        )
+        if made_for == self._made_for:
+            return
+        self._made_for, signals = made_for, state.fleet.signals()
+        self._signals = signals[bisect_right(signals, state.start - 1, key=attrgetter("t")) :]
+        for agents in (state.ledger.agents, state.query.kept(state.present.roots) if state.query else None):
+            if agents is not None:
+                self._signals = [one for one in self._signals if one.sender in agents or one.to in agents]
+        pairs, self._whole = (
+            defaultdict[tuple[str | None, str | None], Conversation](Conversation),
+            Conversation(),
+        )
+        for signal in self._signals:
+            for talk in () if signal.error else (self._whole, pairs[signal.sender, signal.to]):
+                talk.sent.append(signal.t)
+                if signal.read_at is not None:
+                    talk.read.append(signal.read_at)
+        for talk in (self._whole, *pairs.values()):
+            talk.read.sort()
+        self._pairs, self._busiest = pairs, sorted(pairs, key=lambda pair: -len(pairs[pair].sent))[:50]
+
+    def _between(self, sender: str | None, to: str | None) -> str:
+        frame = self._state.frame
+        return (
+            f"{name_of(sender, frame)} ⇢ {name_of(to, frame if frame.get(to or '') else self._state.present)}"
+        )
+
+    def _line(self, signal: Signal, width: int) -> Line:
+        look = "title" if is_unread(signal) else "muted"
+        when = [Span(f" {self._state.time_of(signal.t)}", "faint")] * (width >= 76)
+        between = fit([Span(self._between(signal.sender, signal.to), look)], min(width // 3, 44))
+        if width < 56:
+            return spread(
+                [Span(f" ⇢ {name_of(signal.to, self._state.present)}", look)],
+                [Span(" "), signal_stage(signal), Span(" ")],
+                width,
+            )
+        head = [*when, Span(" "), *between, Span(" "), *fit([verb_mark(signal.verb)], 11)]
+        return spread(
+            [*head, Span(subject_of(signal), look)], [Span(" "), signal_stage(signal), Span(" ")], width
+        )
+
+    def _evidence(self, signal: Signal, width: int) -> list[Line]:
+        def stage(name: str, t: float | None, unproven: str, proof: str = "") -> list[Line]:
+            if t is None:
+                return paragraph(f"{name:<10}{unproven}", width, "warning")
+            delay = f" (+{units.duration(t - signal.t)})" if t > signal.t else ""
+            return paragraph(f"{name:<10}{self._state.time_of(t).strip()}{delay}  {proof}", width, "muted")
+
+        wakes = "wake-up only: " if signal.verb == Verb.WAKE else ""
+        text = subject_of(signal) + (" (the engine encrypts it)" if signal.encrypted and signal.text else "")
+        return [
+            rule(width, [Span(self._between(signal.sender, signal.to), "signal")]),
+            *paragraph(text, width)[:4],
+            *(paragraph(f"not sent  {signal.error}", width, "bad") if signal.error else ()),
+            *stage("sent", signal.sent_at, "no record of the sender's shows when"),
+            *stage("delivered", signal.delivered_at, "not in the recipient's record"),
+            *stage("read", signal.read_at, f"{wakes}no receipt", f"verified: {signal.evidence}"),
+        ]
+
+    def _counts(self, width: int) -> list[Line]:
+        """The chosen signal's pair, then the busiest."""
+        t, current, lines = self._state.frame.t, self.current, list[Line]()
+        for pair in dict.fromkeys([(current.sender, current.to), *self._busiest] if current else ()):
+            talk = self._pairs.get(pair)
+            if talk and (sent := bisect_right(talk.sent, t)) and len(lines) < MOST_PAIRS:
+                unread = sent - bisect_right(talk.read, t)
+                counts = [
+                    Span(f"{unread} unread  " * bool(unread), "warning"),
+                    Span(f"{sent} sent ", "muted"),
+                ]
+                lines.append(spread([Span(f" {self._between(*pair)}", "muted")], counts, width))
+        return [rule(width, [Span("pairs", "faint")]), *lines]

@@ -1,0 +1,111 @@
+"""The Signals view: every refusal in full, beside the table of sent, delivered and read."""
+
+from itertools import islice, takewhile, zip_longest
+
+from deck.analysis.signals import Repeats, grouped
+from deck.model import units
+from deck.model.events import Refusal
+from deck.widgets.line import Line, Span, fit, paragraph, spread, targeting
+from deck.widgets.panel import Mover
+from deck.widgets.parts import refusal_lines
+from deck.widgets.signal_table import SignalTable
+from deck.widgets.state import DeckState
+
+SIDE_BY_SIDE_FROM = 110
+MOST_REFUSALS = 2000  # the latest; the playhead reaches earlier ones
+
+
+class Signals(Mover):
+    hint_open = "go there"
+
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._table = SignalTable(state)
+        self._in_refusals: bool | None = None  # until the user chooses: if there are any
+        self._groups: list[Repeats] = []  # latest first
+        self._group = self._line = 0  # at the top of the refusals
+
+    @property
+    def _refusals_active(self) -> bool:
+        return bool(self._groups) if self._in_refusals is None else self._in_refusals
+
+    def do_left(self) -> None:
+        self._in_refusals = True
+
+    def do_right(self) -> None:
+        self._in_refusals = False
+
+    def do_choose(self, index: str) -> None:
+        self._in_refusals = False
+        self._table.choose(int(index))
+
+    def move(self, lines: int) -> None:
+        if not self._refusals_active:
+            self._table.move(lines)
+        elif self._groups:
+            # A reason taller than the panel scrolls by lines, and the others by whole refusals.
+            spare = len(self._entry(self._groups[self._group], self._width)) - self.size.height + 1
+            line = min(max(self._line + lines, 0), max(spare, 0))
+            if line != self._line and abs(lines) != self.FAR:
+                self._line = line
+            else:
+                self._group, self._line = min(max(self._group + lines, 0), len(self._groups) - 1), 0
+            self.state.selected = self._groups[self._group].last.agent
+
+    def do_open(self) -> None:
+        if self._refusals_active and self._groups:
+            refusal = self._groups[self._group].last
+            self.state.act(f"jump {refusal.t!r} {refusal.agent}")
+        elif signal := self._table.current:
+            self.state.act(f"jump {signal.t!r}")
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state = self.state
+        troubles = takewhile(
+            lambda event: event.t >= state.start - 1, state.ledger.troubles.back_from(state.frame.t)
+        )
+        refusals = [one for one in islice(troubles, MOST_REFUSALS) if type(one) is Refusal]
+        refusals = [one for one in refusals if state.kept is None or one.agent in state.kept]
+        self._groups = sorted(grouped(reversed(refusals)), key=lambda group: -group.last.t)
+        self._group = max(min(self._group, len(self._groups) - 1), 0)
+        active = self._refusals_active
+        if width >= SIDE_BY_SIDE_FROM and self._groups:
+            self._width = min(width * 9 // 25, 70)
+            table = self._table.draw(width - self._width - 1, height, active=not active)
+            rows = zip_longest(self._refusals(len(refusals), height), table, range(height))
+            return [
+                [*fit(left or (), self._width), Span("│", "rule"), *(right or ())] for left, right, _ in rows
+            ]
+        self._width = width
+        if not self._groups:
+            return [[Span(" ⊘ No refusals.", "muted")], *self._table.draw(width, height - 1, active=True)]
+        if active:
+            lines = self._refusals(len(refusals), height)
+            return [spread(lines[0], [Span("→ signals ", "key", "right")], width), *lines[1:]]
+        back = [Span(f" ← ⊘ {units.plural(len(refusals), 'refusal')}", "refusal", "left")]
+        return [back, *self._table.draw(width, height - 1, active=True)]
+
+    def _refusals(self, count: int, height: int) -> list[Line]:
+        lines: list[Line] = []
+        for number, group in enumerate(self._groups[self._group : self._group + height]):
+            if len(lines) < height + self._line:
+                lines += self._entry(group, self._width, chosen=self._refusals_active and not number)
+        place = f" {self._group + 1} of {len(self._groups)}" if self._group else ""
+        title = [
+            Span(" "),
+            Span(f" ⊘ {units.plural(count, 'refusal')} ", "alarm", "left"),
+            Span(place, "muted"),
+        ]
+        return [title, *lines[self._line :]][:height]
+
+    def _entry(self, group: Repeats, width: int, *, chosen: bool = False) -> list[Line]:
+        last, state = group.last, self.state
+        who = [
+            Span(f" {state.time_of(last.t).strip()}  ", "faint"),
+            Span(state.name_of(last.agent), "selected" * chosen),
+        ]
+        others = [
+            line for why in group.reasons if why != last.why for line in paragraph(why, width, "bad", "   ")
+        ]
+        lines = [who, *refusal_lines(last, width, times=len(group.refusals)), *others, []]
+        return [targeting(line, f"select {last.agent}") for line in lines]

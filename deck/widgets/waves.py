@@ -1,0 +1,89 @@
+"""The Waves view: a lane an agent, with time running to the right."""
+
+from deck.model import units
+from deck.model.axis import Axis
+from deck.model.outline import Row
+from deck.widgets.canvas import Canvas
+from deck.widgets.empty import empty_lines
+from deck.widgets.lanes import Lanes
+from deck.widgets.line import Line, Span, fit, joined, targeting, tinted, width_of
+from deck.widgets.parts import is_finished, is_flashing, status_mark
+from deck.widgets.rows import RowPanel, Rows
+from deck.widgets.state import DeckState
+from deck.widgets.timeline import shown_span
+
+_LEGEND = (
+    ("┗▶", "accent", "spawn"), ("│▽", "signal", "message"), ("║«", "good", "result"),
+    ("┆◇", "model", "wake-up"), ("○··○", "model", "advisor"), ("╌╌", "waiting", "waiting"),
+    ("▚▚", "blocked", "blocked"), ("⊘", "refusal", "refusal"), ("»", "title", "you"),
+    ("┊", "muted", "idle gap"),
+)  # fmt: skip
+
+
+class Waves(RowPanel):
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state, Rows(state, fold_finished=False))
+        self._lanes = Lanes(state)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state, legend = self.state, self._legend(width) if height >= 10 else []
+        visible = self.rows.visible(height - 1 - len(legend))
+        if not state.roots:
+            return empty_lines(state, width)
+        left = min(max(width // 5, 12), 34)
+        axis, canvas = self._axis(width - left - 1), Canvas(width, height - len(legend))
+        rows = dict(enumerate(map(self.rows.__getitem__, visible), 1))
+        for y, row in rows.items():
+            canvas.write(
+                0, y, [*self._title(row, left), Span(" " * (width - left), "", f"select {row.agent.id}")]
+            )
+        self._ruler(canvas, left, axis, len(rows))
+        self._lanes.draw(canvas, left, axis, {y: row.agent for y, row in rows.items() if not row.finished})
+        if state.live and state.frame.totals.working:
+            state.redraw_in(1 - state.now() % 1)
+        return [*canvas.lines(), *legend]
+
+    def _axis(self, width: int) -> Axis:
+        """A whole day would squeeze each run into a column, so unless zoomed it spans the selected family."""
+        state = self.state
+        start, end = shown_span(state)
+        root = state.present.get(state.agent.root.id) if state.agent else None
+        if root and state.zoom is None and not state.span and not state.mock:
+            start = max(root.started or start, start)
+            end = end if root.subtree.alive else max(root.subtree.updated, start)
+        if state.live and not state.step:
+            end = max(end // 1 + 1, start + 1) if end == state.end else end
+        return Axis(state.ledger.lines, start, end, width)
+
+    def _title(self, row: Row, width: int) -> Line:
+        agent, state = row.agent, self.state
+        indent = " " * min(len(row.guide) // 3 + bool(row.guide), width // 3)
+        label = f"{len(row.finished)} finished" if row.finished else agent.label
+        fold = Span("▸" if row.open is False else "", "muted", f"unfold {row.key}")
+        look = "faint" if row.finished or is_finished(agent) else "" if row.guide else "title"
+        line = [Span(" "), Span("✓ ", "faint") if row.finished else status_mark(agent), Span(indent), fold]
+        line = targeting([*fit([*line, Span(label, look)], width - 1), Span(" ")], f"select {agent.id}")
+        if not row.finished and is_flashing(agent, state):
+            return tinted(line, "alarm")
+        return tinted(line, "selected") if self.rows.is_current(row) else line
+
+    def _ruler(self, canvas: Canvas, left: int, axis: Axis, lanes: int) -> None:
+        state = self.state
+        for column in range(0, axis.width - 9, 16):
+            t = max(axis.edges[column], axis.start)
+            label = f"{t - state.start:.1f}s" if state.offsets else units.clock_time(t)
+            canvas.write(left + column, 0, [Span(f"╷{label}", "faint")])
+        for column in axis.gaps:
+            for y in range(1, lanes + 1) if axis.edges[column] < state.clock else ():
+                canvas.put(left + column, y, "┊", "rule")
+        if not state.live and axis.start <= state.clock <= axis.end:
+            canvas.put(left + axis.column(state.clock), 0, "▼", "blocked")
+
+    def _legend(self, width: int) -> list[Line]:
+        lines: list[Line] = [[]]
+        for glyphs, look, meaning in _LEGEND:
+            entry = [Span(glyphs, look), Span(f" {meaning}", "faint")]
+            if width_of(lines[-1]) + width_of(entry) + 3 > width:
+                lines.append([])
+            lines[-1] = joined([lines[-1], entry], "  ")
+        return [[Span(" "), *line] for line in lines] if len(lines) < 3 else []
