@@ -129,7 +129,8 @@ class Transcript(Parser):
         kind = record.type
         if kind == "custom_message":
             talk.clock.read(record.timestamp, out)
-            talk.made = parse_time(record.timestamp) or 0.0
+            # One that wakes the agent is in the request that it causes, even if written just after.
+            talk.made = (parse_time(record.timestamp) or 0.0) if talk.in_turn else 0.0
             turns.notified(talk, record, at, out)
         elif kind == "model_change":
             talk.model = brief(record.model_id or (record.model or "").split("/", 1)[-1])
