@@ -1,0 +1,164 @@
+"""The check-in: what is stuck on you, failed, went silent, was refused or finished, and the spend."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from math import inf
+from typing import Any, NamedTuple
+
+from deck.model import events as e
+from deck.model import units
+from deck.model.agent import Agent, Totals
+from deck.model.contract import doing
+from deck.model.fleet import Fleet
+from deck.model.frame import Frame
+from deck.model.outline import place_of
+from deck.model.status import WORKING, Status
+from deck.model.text import brief
+
+MOST_SHOWN = 20  # of each section, in Markdown
+
+HEADINGS = {
+    "needs_you": "Stuck on you", "failed": "Failed", "silent": "Went silent", "refused": "Refused",
+    "finished": "Finished", "stopped": "Stopped", "working": "Still working",
+}  # fmt: skip
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~$@]|(?<=\w):(?=//)|(?<=www)\.")
+
+
+class Item(NamedTuple):
+    agent: Agent
+    t: float
+    why: str
+
+
+@dataclass
+class Brief:
+    start: float
+    end: float
+    down: Mapping[str, str]  # hosts that could not be read, and why
+    sections: dict[str, list[Item]] = field(default_factory=lambda: {name: [] for name in HEADINGS})
+    projects: defaultdict[str, Totals] = field(default_factory=lambda: defaultdict(Totals))  # their spend
+
+    @classmethod
+    def of(cls, fleet: Fleet, frame: Frame, start: float, links: Mapping[str, str]) -> "Brief":
+        """Only what happened from `start` on counts, bar whoever is still stuck or at work."""
+        made = cls(start, frame.clock, {host: why for host, why in links.items() if why})
+        for root in frame.roots:
+            for agent in root.walk():
+                events = fleet.events_of(agent.id, start, frame.t)
+                for section, t, why in _news_of(agent, agent is root, events, start):
+                    made.sections[section].append(Item(agent, t, why))
+                made._count(fleet, place_of(root) or "no project", events)
+        for name, items in made.sections.items():
+            items.sort(key=lambda item: (item.t if name == "needs_you" else -item.t, item.agent.id))
+        return made
+
+    def _count(self, fleet: Fleet, project: str, events: list[e.Event]) -> None:
+        for event in events:
+            if type(event) is e.Response and (tokens := event.tokens.total):
+                spend, cost = self.projects[project], fleet.price(event)
+                spend.tokens += tokens
+                spend.cost += cost or 0
+                spend.unpriced_tokens += tokens if cost is None else 0
+
+    @property
+    def spend(self) -> Totals:
+        total = Totals()
+        for spend in self.projects.values():
+            total.add(spend)
+        return total
+
+    def as_json(self) -> dict[str, Any]:
+        sections = {
+            name: [{"agent": a.id, "label": a.label, "why": why, "at": units.iso(t)} for a, t, why in items]
+            for name, items in self.sections.items()
+        }
+        projects = [{"project": name, **_spend_json(spend)} for name, spend in self._dearest()]
+        return {
+            "since": units.iso(self.start), "until": units.iso(self.end), **sections,
+            "spend": {**_spend_json(self.spend), "projects": projects}, "hosts_down": dict(self.down),
+        }  # fmt: skip
+
+    def markdown(self) -> str:
+        since = f"{_moment(self.start)} to" if self.start > -inf else "everything up to"
+        counts = [
+            f"{len(items):,} {HEADINGS[name].lower()}" for name, items in self.sections.items() if items
+        ]
+        blocks = [f"# Brief: {since} {_moment(self.end)}", f"{', '.join(counts) or 'Nothing happened'}."]
+        blocks += [f"**{_plain(host)} could not be read:** {_plain(why)}" for host, why in self.down.items()]
+        for name, items in self.sections.items():
+            if items:
+                lines = [self._line(item) for item in items[:MOST_SHOWN]]
+                lines += [f"- and {len(items) - MOST_SHOWN:,} more"] if len(items) > MOST_SHOWN else []
+                blocks += [f"## {HEADINGS[name]}", "\n".join(lines)]
+        if self.projects:
+            rows = [f"| {_plain(name)} | {_spend_cells(spend)} |" for name, spend in self._dearest()]
+            table = ["| Project | Tokens | Cost |", "|---|--:|--:|", *rows]
+            blocks += ["## Spend", "\n".join([*table, f"| **Total** | {_spend_cells(self.spend)} |"])]
+        return "\n\n".join(blocks)
+
+    def _dearest(self) -> list[tuple[str, Totals]]:
+        return sorted(self.projects.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens, pair[0]))
+
+    def _line(self, item: Item) -> str:
+        agent = item.agent
+        facts = [_plain(place_of(agent)), f"{units.age(self.end - item.t)} ago" if item.t else ""]
+        within = f" in {_plain(agent.root.label)}" if agent.parent else ""
+        details = f" ({', '.join(filter(None, facts))})" if any(facts) else ""
+        return f"- **{_plain(agent.label)}**{within}{details}" + (f": {_plain(item.why)}" if item.why else "")
+
+
+def _news_of(
+    agent: Agent, is_root: bool, events: list[e.Event], start: float
+) -> Iterator[tuple[str, float, str]]:
+    status, recent = agent.status, agent.since >= start
+    why = agent.why if agent.certain else f"{agent.why} (inferred)"
+    failures = [event for event in events if type(event) is e.StatusChange and event.status is Status.FAILED]
+    if status is Status.BLOCKED:
+        yield "needs_you", agent.since, f"{doing(agent)}: {why}" if agent.tool else why
+    elif status is Status.FAILED:
+        if recent or failures:
+            yield "failed", failures[-1].t if failures else agent.since, why
+    elif status in (Status.DEAD, Status.UNKNOWN):
+        if not agent.placeholder and (recent or agent.state.heartbeat):
+            yield "silent", agent.since, why
+    elif is_root and status in WORKING:
+        yield "working", agent.subtree.updated, doing(agent)
+    elif (
+        is_root and agent.subtree.updated >= start and not (agent.placeholder or agent.state.profile.internal)
+    ):
+        helpers = agent.subtree.agents - 1
+        if Status.STOPPED in (status, agent.state.status):
+            yield "stopped", agent.subtree.updated, why
+        elif agent.state.status is not Status.FAILED:
+            yield (
+                "finished",
+                agent.subtree.updated,
+                f"with {units.plural(helpers, 'subagent')}" * bool(helpers),
+            )
+    if failures and status is not Status.FAILED:
+        times = units.plural(len(failures), "time")
+        yield "failed", failures[-1].t, f"{failures[-1].why} (failed {times}, and is now {status})"
+    for event in events:
+        if type(event) is e.Refusal:
+            yield "refused", event.t, ": ".join(filter(None, (f"by {event.by}", event.what, event.why)))
+
+
+def _plain(text: str) -> str:
+    """Outside text, as Markdown that shows just that text."""
+    return _MARKUP.sub(r"\\\g<0>", brief(text, 300))
+
+
+def _moment(t: float) -> str:
+    return datetime.fromtimestamp(max(t, 0)).strftime("%Y-%m-%d %H:%M")
+
+
+def _spend_cells(spend: Totals) -> str:
+    return f"{units.count(spend.tokens)} | {units.dollars(spend.cost, spend.unpriced_tokens)}"
+
+
+def _spend_json(spend: Totals) -> dict[str, Any]:
+    return {"tokens": spend.tokens, "cost_usd": None if spend.unpriced_tokens else round(spend.cost, 8)}

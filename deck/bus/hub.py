@@ -1,0 +1,62 @@
+"""What the routes serve: the fleet as JSON, and the feed of its news."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import msgspec
+
+from deck.analysis.health import Health
+from deck.bus.feed import Feed
+from deck.bus.live import Live
+from deck.bus.metrics import Traffic
+from deck.bus.news import News
+from deck.model.agent import Agent
+from deck.model.contract import agent_json
+from deck.model.frame import Frame
+
+TICK = 1.0  # statuses also change with the clock alone
+
+
+class Hub:
+    def __init__(self, live: Live) -> None:
+        self.live, self.feed, self.traffic = live, Feed(), Traffic()
+        self._news, self._unloaded = News(live), set(live.unloaded)
+        self._families: dict[str, tuple[Agent, bytes]] = {}
+        self._health: tuple[Frame, Health] | None = None
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TICK):
+                    await self.live.changed.wait()
+            self.live.changed.clear()
+            start = time.thread_time()
+            self.publish()
+            await asyncio.sleep(
+                time.thread_time() - start
+            )  # under load, messages grow instead of multiplying
+
+    def publish(self) -> None:
+        history_came = self._unloaded != self.live.unloaded
+        self.feed.publish_events(self._news.take())
+        self._unloaded = set(self.live.unloaded)
+        if history_came:
+            self.feed.publish("snapshot", self.agents())
+
+    def agents(self) -> bytes:
+        """The fields of a snapshot. Only families that changed are encoded again."""
+        before, self._families = self._families, {}
+        for root in sorted(self.live.frame().roots, key=lambda root: (root.started, root.id)):
+            if (family := before.get(root.id)) is None or family[0] is not root:
+                family = root, msgspec.json.encode(list(map(agent_json, root.walk())))[1:-1]
+            self._families[root.id] = family
+        agents = b",".join(encoded for _, encoded in self._families.values())
+        return b'"complete":%b,"agents":[%b]' % (msgspec.json.encode(self.live.complete), agents)
+
+    def health(self) -> Health:
+        frame, links = self.live.frame(), self.live.links
+        if self._health is None or self._health[0] is not frame or self._health[1].links != links:
+            self._health = frame, Health.of(frame, links)
+        return self._health[1]

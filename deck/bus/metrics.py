@@ -1,0 +1,50 @@
+"""The fleet and the bus, for Prometheus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from deck.analysis.health import Health
+
+
+@dataclass
+class Traffic:
+    accepted: int = 0
+    rejected: int = 0
+    listeners: int = 0
+    dropped: int = 0
+
+
+@dataclass
+class Metrics:
+    """The fleet's are gauges: they cover a moving 24 hours, so they also fall."""
+
+    health: Health
+    traffic: Traffic
+
+    def text(self) -> bytes:
+        return generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        health, traffic, rollup = self.health, self.traffic, self.health.as_json()
+        agents = GaugeMetricFamily("deck_agents", "Agents.", labels=["host", "engine", "status"])
+        for labels, number in sorted(health.counts.items()):
+            agents.add_metric(labels, number)
+        tokens = GaugeMetricFamily("deck_tokens", "Their tokens.", labels=["bucket"])
+        for bucket, number in health.tokens.as_json().items():
+            tokens.add_metric([bucket], number)
+        hosts = GaugeMetricFamily("deck_host_up", "Whether its collector is connected.", labels=["host"])
+        for host, why_down in health.links.items():
+            hosts.add_metric([host], not why_down)
+        yield from (agents, tokens, hosts)
+        yield GaugeMetricFamily("deck_active", "Agents at work.", rollup["active"])
+        yield GaugeMetricFamily("deck_needs_you", "Agents that wait on a human.", rollup["needs_you"])
+        yield GaugeMetricFamily("deck_failed", "Agents that failed or died.", rollup["failed"])
+        yield GaugeMetricFamily("deck_cost_usd", "The cost of the tokens that have a price.", health.cost)
+        yield GaugeMetricFamily("deck_unpriced_tokens", "Tokens with no price.", health.unpriced_tokens)
+        yield GaugeMetricFamily("deck_bus_listeners", "WebSocket listeners.", traffic.listeners)
+        yield CounterMetricFamily("deck_bus_listeners_dropped", "Listeners dropped as slow.", traffic.dropped)
+        yield CounterMetricFamily("deck_bus_events_accepted", "Posted events stored.", traffic.accepted)
+        yield CounterMetricFamily("deck_bus_events_rejected", "Posted events refused.", traffic.rejected)

@@ -1,0 +1,29 @@
+import click
+
+from deck.analysis.brief import Brief
+from deck.cli.loading import load
+from deck.cli.output import print_json, warn_of
+from deck.cli.scope import Scope, json_option, scope_options
+from deck.model.fleet import LOCAL
+
+
+@click.command("brief")
+@scope_options
+@json_option
+def command(scope: Scope, as_json: bool) -> None:
+    """Print the 24-hour check-in, in Markdown.
+
+    It says what is stuck on you, failed, went silent, was refused or finished, and what that day cost.
+
+    \b
+    Examples:
+      deck brief
+      deck brief --since 7d > week.md
+    """
+    loaded = load(scope)
+    brief = Brief.of(loaded.fleet, loaded.frame, scope.since, {LOCAL: ""})
+    if as_json:
+        print_json(**brief.as_json())
+    else:
+        click.echo(brief.markdown())
+    warn_of(loaded.fleet.problems())

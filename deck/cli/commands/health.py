@@ -1,0 +1,50 @@
+import click
+
+from deck.analysis.health import Health
+from deck.cli.loading import load
+from deck.cli.output import print_json, print_table, warn_of
+from deck.cli.scope import Scope, json_option, scope_options
+from deck.model import units
+from deck.model.fleet import LOCAL
+from deck.model.text import clean
+
+
+@click.command("health")
+@scope_options
+@json_option
+@click.option("--line", is_flag=True, help="Print one short line, for a status bar.")
+def command(scope: Scope, as_json: bool, line: bool) -> None:
+    """Count who is active, who needs you and who failed, with their spend. No server is needed.
+
+    \b
+    Examples:
+      deck health --json
+      tmux set -g status-right '#(deck health --line)'
+    """
+    if as_json and line:
+        raise click.UsageError("give --json or --line, not both")
+    loaded = load(scope)
+    health = Health.of(loaded.frame, {LOCAL: ""})
+    if line:
+        click.echo(health.line())
+        return
+    if as_json:
+        print_json(**health.as_json())
+    else:
+        _print(health)
+    warn_of(loaded.fleet.problems())
+
+
+def _print(health: Health) -> None:
+    summary, counted = health.as_json(), ("agents", "active", "needs_you", "failed")
+    rows = [*summary["hosts"], {**summary, "name": "all"}][: 1 if len(summary["hosts"]) == 1 else None]
+    print_table(
+        ("HOST", "AGENTS", "ACTIVE", "NEED YOU", "FAILED"),
+        ([row["name"], *("?" if row.get("up") is False else f"{row[n]:,}" for n in counted)] for row in rows),
+        right=(1, 2, 3, 4),
+    )
+    click.echo(
+        f"\n{units.count(health.tokens.total)} tokens, {units.dollars(health.cost, health.unpriced_tokens)}"
+    )
+    for host in health.down:
+        click.echo(clean(f"{host} is down: {health.links[host]}"))
