@@ -65,6 +65,9 @@ class PriceBook:
         """Make `pricer` cover these models. Returns the names that are new to it."""
         return self._adopt(models, self._find(models)) if set(models) - self._tariffs.keys() else set()
 
+    def tariff(self, provider: str, model: str) -> Tariff:
+        return self._tariffs.get((provider, model), UNKNOWN)
+
     def unpriced(self) -> list[Model]:
         return sorted(model for model, tariff in self._tariffs.items() if not tariff.periods)
 

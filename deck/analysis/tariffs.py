@@ -6,6 +6,8 @@ from math import inf
 from msgspec import Struct
 
 from deck.model.events import Response
+from deck.model.tally import Sum
+from deck.model.tokens import Tokens
 
 Model = tuple[str, str]  # a provider, which may be empty, and a model's name
 
@@ -57,17 +59,32 @@ class Tariff(Struct, frozen=True, array_like=True):
 
     def cost(self, response: Response) -> float | None:
         tokens = response.tokens
-        if tokens.unsplit or not self.periods:
-            return None
+        return self._charge(response.t, tokens.context, 1, tokens, response.cache_write_1h)
+
+    def cost_of_sum(self, some: Sum) -> float | None:
+        """Only right if `is_even` holds."""
+        return self._charge(some.first, some.most_context, some.responses, some.tokens, some.cache_write_1h)
+
+    def is_even(self, some: Sum) -> bool:
+        """Whether every response in the sum is charged at the same rates."""
+        if not self.periods:
+            return True
+        return self._terms(some.first, some.least_context) == self._terms(some.last, some.most_context)
+
+    def _terms(self, t: float, context: int) -> tuple[Period, Rates]:
         for period in self.periods:
-            if len(self.periods) == 1 or period.covers(response.t):
+            if period is self.periods[-1] or period.covers(t):
                 break
-        context = tokens.input + tokens.cache_read + tokens.cache_write
         for tier in period.tiers:
             if context > tier.above:
                 break
-        hour = min(response.cache_write_1h, tokens.cache_write)
-        return period.per_request + 1e-6 * (
+        return period, tier
+
+    def _charge(self, t: float, context: int, requests: int, tokens: Tokens, hour: int) -> float | None:
+        if tokens.unsplit or not self.periods:
+            return None
+        (period, tier), hour = self._terms(t, context), min(hour, tokens.cache_write)
+        return requests * period.per_request + 1e-6 * (
             tokens.input * tier.input
             + tokens.output * tier.output
             + tokens.cache_read * tier.cache_read

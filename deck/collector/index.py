@@ -10,49 +10,26 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-import msgspec
-from xxhash import xxh3_64, xxh3_64_intdigest
+from xxhash import xxh3_64
 
-from deck.collector.pieces import Piece, keys_in
+from deck.collector import tables
+from deck.collector.pieces import keys_in
+from deck.collector.tables import Entry, Overview, Update
+from deck.collector.tables import Key as Key
 from deck.config.paths import cache_folder, machine_name, make_private
 from deck.model.problems import Problem
 from deck.sources.source import Source
 
 T = TypeVar("T")
-Key = tuple[str, str]  # an engine and an origin
 
 UNUSED = 86_400.0
 
-_SCHEMA = """
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS origins (
-    id INTEGER PRIMARY KEY, engine TEXT, name TEXT, stamp TEXT, cursor BLOB, problems BLOB, keys BLOB,
-    checksum INTEGER, UNIQUE (engine, name));
-CREATE TABLE IF NOT EXISTS batches (origin INTEGER, events BLOB);
-CREATE INDEX IF NOT EXISTS batches_by_origin ON batches (origin);
-CREATE TABLE IF NOT EXISTS mentions (origin INTEGER, name TEXT, PRIMARY KEY (origin, name)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS mentions_by_name ON mentions (name);
+_SETTINGS = """
+PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
 """
-_PROBLEMS = msgspec.msgpack.Decoder(list[Problem])
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-
-
-class Entry(NamedTuple):
-    stamp: str
-    cursor: bytes
-    problems: list[Problem]
-    blobs: list[bytes]
-    names: set[str]
-    keys: bytes
-
-
-class Update(NamedTuple):
-    key: Key
-    stamp: str  # empty while more remains to be read
-    read_from: bytes | None  # the cursor. If another deck has moved it since, the update is dropped
-    piece: Piece
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 
 
 def index_path(sources: Sequence[Source]) -> Path:
@@ -67,13 +44,6 @@ def index_path(sources: Sequence[Source]) -> Path:
     return cache_folder() / f"index-{machine_name()}-{code.hexdigest()}.sqlite"
 
 
-def _checksum(start: int, parts: Iterable[bytes]) -> int:
-    """SQLite does not notice damage inside a blob."""
-    for part in parts:
-        start ^= xxh3_64_intdigest(part) >> 1
-    return start
-
-
 class Index:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -86,10 +56,17 @@ class Index:
         return self._run(lambda db: {(engine, name): stamp for engine, name, stamp in db.execute(query)}, {})
 
     def cursor(self, key: Key) -> bytes | None:
-        return self._run(lambda db: (row := _row(db, key)) and row[2], None)
+        return self._run(lambda db: tables.cursor_of(db, key), None)
 
     def entry(self, key: Key) -> Entry | None:
-        return self._run(lambda db: _entry(db, key), None)
+        return self._run(lambda db: tables.entry_of(db, key), None)
+
+    def overview(self) -> Overview | None:
+        return self._run(tables.overview, None)
+
+    def blobs(self, piece: int) -> list[bytes] | None:
+        """None if the piece has been taken back since the overview."""
+        return self._run(lambda db: tables.blobs_of(db, piece), None)
 
     def mentioning(self, names: Collection[str]) -> set[Key]:
         query = (
@@ -106,17 +83,17 @@ class Index:
 
     def holding(self, keys: set[int]) -> set[Key]:
         def find(db: sqlite3.Connection) -> set[Key]:
-            rows = db.execute("SELECT engine, name, keys FROM origins")
+            rows = db.execute("SELECT engine, name, keys FROM pieces JOIN origins ON origins.id = origin")
             return {(engine, name) for engine, name, held in rows if not keys.isdisjoint(keys_in(held))}
 
         return self._run(find, set())
 
     def store(self, updates: Sequence[Update]) -> None:
-        self._run(lambda db: _store(db, updates), None, writes=True)
+        self._run(lambda db: tables.store(db, updates), None, writes=True)
 
     def forget(self, keys: Collection[Key]) -> None:
         if keys:
-            self._run(lambda db: _forget(db, keys), None, writes=True)
+            self._run(lambda db: tables.forget(db, keys), None, writes=True)
 
     def close(self) -> None:
         if self._db:
@@ -130,7 +107,7 @@ class Index:
                 with self._db or self._open() as db:
                     db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                     return work(db)
-            except (sqlite3.Error, OSError, ValueError, TypeError) as error:
+            except (sqlite3.Error, OSError, ValueError, TypeError, KeyError) as error:
                 self.close()
                 name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
                 if attempts_left and name.startswith(_DAMAGE) and not isinstance(error, OSError):
@@ -155,7 +132,7 @@ class Index:
                 if other.stat().st_mtime < time.time() - UNUSED:
                     _remove(folder.glob(f"{other.name}*"))
         self._db = sqlite3.connect(self.path, timeout=5, isolation_level=None)
-        self._db.executescript(f"{_SCHEMA} PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;")
+        self._db.executescript(_SETTINGS + tables.SCHEMA)
         return self._db
 
 
@@ -163,54 +140,3 @@ def _remove(paths: Iterable[Path]) -> None:
     for path in list(paths):
         with suppress(OSError):
             path.unlink()
-
-
-def _row(db: sqlite3.Connection, key: Key) -> tuple[int, str, bytes, bytes, bytes, int] | None:
-    query = "SELECT id, stamp, cursor, problems, keys, checksum FROM origins WHERE engine = ? AND name = ?"
-    return db.execute(query, key).fetchone()  # type: ignore[no-any-return]
-
-
-def _entry(db: sqlite3.Connection, key: Key) -> Entry | None:
-    if (row := _row(db, key)) is None:
-        return None
-    number, stamp, cursor, problems, keys, checksum = row
-    blobs = [
-        blob for (blob,) in db.execute("SELECT events FROM batches WHERE origin = ? ORDER BY rowid", [number])
-    ]
-    if _checksum(checksum, [cursor, problems, *blobs]):
-        raise ValueError("wrong checksum")
-    names = {name for (name,) in db.execute("SELECT name FROM mentions WHERE origin = ?", [number])}
-    return Entry(stamp, cursor, _PROBLEMS.decode(problems), blobs, names, keys)
-
-
-def _store(db: sqlite3.Connection, updates: Iterable[Update]) -> None:
-    for update in updates:
-        _swap(db, update)
-
-
-def _forget(db: sqlite3.Connection, keys: Iterable[Key]) -> None:
-    for key in keys:
-        if row := _row(db, key):
-            _delete(db, row[0])
-
-
-def _swap(db: sqlite3.Connection, update: Update) -> None:
-    row, piece = _row(db, update.key), update.piece
-    if (row and row[2]) != update.read_from:
-        return
-    number, keys, checksum = None, b"", 0
-    if row and piece.fresh:
-        _delete(db, row[0])
-    elif row:
-        number, keys, checksum = row[0], row[4], _checksum(row[5], row[2:4])
-    problems = msgspec.msgpack.encode(piece.problems)
-    checksum = _checksum(checksum, [piece.cursor, problems, *piece.blobs])
-    values = [number, *update.key, update.stamp, piece.cursor, problems, keys + piece.keys, checksum]
-    number = db.execute("REPLACE INTO origins VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
-    db.executemany("INSERT INTO batches VALUES (?, ?)", [(number, blob) for blob in piece.blobs])
-    db.executemany("INSERT OR IGNORE INTO mentions VALUES (?, ?)", [(number, name) for name in piece.names])
-
-
-def _delete(db: sqlite3.Connection, number: int) -> None:
-    for table, column in (("origins", "id"), ("batches", "origin"), ("mentions", "origin")):
-        db.execute(f"DELETE FROM {table} WHERE {column} = ?", [number])

@@ -6,15 +6,18 @@ from typing import NamedTuple
 from deck.collector.wire import EVENTS_PER_BATCH
 from deck.model import events as e
 from deck.model.problems import Problem
+from deck.model.tally import tally_of
 from deck.sources.source import Source, SourceError
 
 _MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
+_LOOKED_AT = frozenset({e.Response, e.Profile, e.Statement, e.Link, e.Alias, e.Sent, e.Delivery})
 
 
 class Piece(NamedTuple):
     blobs: list[bytes]
     names: set[str]  # agents and aliases that it mentions
     keys: bytes  # of the responses and messages in it, which other origins may hold too
+    tally: bytes
     cursor: bytes
     fresh: bool
     more: bool
@@ -27,6 +30,8 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
         reading = source.read(origin, cursor)
         events = reading.events
         blobs = [e.pack(events[at : at + EVENTS_PER_BATCH]) for at in range(0, len(events), EVENTS_PER_BATCH)]
+        kept = [event for event in events if type(event) in _LOOKED_AT]
+        tally = e.pack(tally_of(kept))
     except (FileNotFoundError, SourceError):
         raise
     except OSError as error:
@@ -35,9 +40,9 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
         raise SourceError(f"the {source.engine} source failed on it ({type(error).__name__})") from error
     names, keys = {event.agent for event in events}, array("I")
     if source.engine == e.BUS:
-        parts = [part for event in events if type(event) is e.Statement for part in event.events]
-        events = [*events, *(part for part in parts if type(part) is not e.Response)]
-    for event in events:
+        parts = [part for event in kept if type(event) is e.Statement for part in event.events]
+        kept += [part for part in parts if type(part) is not e.Response]
+    for event in kept:
         if type(event) is e.Response:
             keys.append(event.key & _MASK)
         elif type(event) is e.Link:
@@ -46,7 +51,9 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
             names.add(event.name)
         elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:
             keys.append(event.key & _MASK)
-    return Piece(blobs, names, keys.tobytes(), reading.cursor, reading.fresh, reading.more, reading.problems)
+    return Piece(
+        blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, reading.problems
+    )
 
 
 def keys_in(packed: bytes) -> "array[int]":

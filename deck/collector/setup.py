@@ -26,7 +26,7 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
         collector.follow_path(target)
     listed = list(collector.scan())
     stale = indexing.stale_among(listed, index)
-    for done in indexing.update_on_all_cores(index, collector.sources, stale):
+    for done in indexing.update_on_all_cores(index, collector.sources, stale, {}):
         progress(done, len(stale))
     for engine, listing in () if index.usable else listed:
         collector.consider(engine, listing, wanted=True)  # without the index, any may be a relative

@@ -1,6 +1,6 @@
 """Engines copy records between files, so parsers only claim them. This decides which claim counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pac
 Claim = Response | ToolCall | Refusal | Statement
 
 
-def winner(claims: list[Claim]) -> Claim:
+def winner(claims: Sequence[Claim]) -> Claim:
     """The earliest claim names the owner. Of a response, the largest usage counts, whoever recorded it."""
     first = min(claims, key=lambda claim: (claim.t, claim.agent, pack(claim)))
     responses = [claim for claim in claims if type(claim) is Response]

@@ -1,0 +1,134 @@
+"""Reading history: `deck usage --all` cold and warm beside its peers, the index's size, appends and memory."""
+
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import homes
+from benchmarks.bench import DECK, Figure
+
+USAGE = [*DECK, "usage", "--all", "--json"]
+CCUSAGE = ["ccusage", "claude", "daily", "--offline", "--json"]
+AGENTSVIEW = ["agentsview", "usage", "daily", "--all", "--offline", "--no-sync", "--json"]
+
+# In a process of its own, as the figure covers every child that a process has ever had.
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+"""
+
+
+def run(bench):
+    size, runs = bench.pick(5, 100, 1000), bench.pick(1, 3, 5)
+    large = bench.size == "large"
+    home, truth = homes.home(bench.inputs, size)
+    cold, warm = _cold_and_warm(bench, home, truth, runs)
+    yield Figure(f"usage on {size} MB, cold", cold, "s")
+    yield Figure(f"usage on {size} MB, warm", warm, "s")
+    stored = sum(path.stat().st_size for path in _cache(bench).rglob("index-*"))
+    yield Figure("index, as a share of the transcripts", 100 * stored / truth["bytes"], "%", at_most=10)
+    yield Figure(f"usage on {size} MB, cold: largest process", _peak(bench, home), "MB", at_most=150)
+    yield from _peers(bench, home, cold, warm, runs, large)
+    tenth = _cold_and_warm(bench, *homes.home(bench.inputs, size / 10 if size < 10 else size // 10), runs)
+    yield Figure("ten times the history, cold", cold / tenth[0], "x", at_most=10)
+    yield Figure("ten times the history, warm", warm / tenth[1], "x", at_most=10)
+    yield from _one_file(bench, bench.pick(1, 20, 200), bench.pick(10, 200, 2000))
+
+
+def _cache(bench):
+    return bench.scratch / "cache"
+
+
+def _environment(bench, home):
+    """The home is shared, so whatever a program writes goes elsewhere."""
+    elsewhere = {"XDG_CACHE_HOME": _cache(bench), "AGENTSVIEW_DATA_DIR": bench.scratch / "agentsview"}
+    return {**bench.environment(home), **{k: str(v) for k, v in elsewhere.items()}, "AGENTSVIEW_NO_DAEMON": "1"}
+
+
+def _cold_and_warm(bench, home, truth, runs):
+    """Cold is with no index and no cached prices, and with the transcripts in the page cache."""
+    for path in home.rglob("*.jsonl"):
+        path.read_bytes()
+    cold = []
+    for _ in range(runs):
+        shutil.rmtree(_cache(bench), ignore_errors=True)
+        cold.append(_timed_usage(bench, home, truth, 1))
+    return statistics.median(cold), _timed_usage(bench, home, truth, runs)
+
+
+def _timed_usage(bench, home, truth, runs):
+    seconds, output = bench.time_command(USAGE, _environment(bench, home), runs)
+    total = json.loads(output)["total"]
+    if (total["tokens"], total["responses"]) != (truth["tokens"], truth["responses"]):
+        raise AssertionError(f"deck counted {total}, and the home holds {truth}")
+    return seconds
+
+
+def _peak(bench, home):
+    shutil.rmtree(_cache(bench), ignore_errors=True)
+    return float(bench.time_command([sys.executable, "-c", _PEAK, *USAGE], _environment(bench, home))[1])
+
+
+def _offline():
+    """The words that run a peer with no network, if this machine allows that."""
+    for words in (["unshare", "-n"], ["unshare", "-rn"]) if shutil.which("unshare") else ():
+        if subprocess.run([*words, "true"], capture_output=True).returncode == 0:
+            return words
+    return None
+
+
+def _peers(bench, home, cold, warm, runs, large):
+    environment, offline = _environment(bench, home), _offline()
+    if offline and shutil.which("ccusage"):
+        theirs, _ = bench.time_command([*offline, *CCUSAGE], environment, runs)
+        yield Figure("ccusage, every run", theirs, "s")
+        yield Figure("cold, times as fast as ccusage", theirs / cold, "x", at_least=1 if large else None)
+        yield Figure("warm, times as fast as ccusage", theirs / warm, "x", at_least=5 if large else None)
+    if offline and shutil.which("agentsview"):
+        first, _ = bench.time_command([*offline, "agentsview", "sync"], environment)
+        later, _ = bench.time_command([*offline, "agentsview", "sync"], environment, runs)
+        query, _ = bench.time_command([*offline, *AGENTSVIEW], environment, runs)
+        yield Figure("agentsview, first sync (with a full-text index) and a query", first + query, "s")
+        yield Figure("agentsview, later sync and a query", later + query, "s")
+
+
+def _one_file(bench, smaller, larger):
+    appends = {}
+    for size in (1, smaller, larger) if smaller > 1 else (smaller, larger):
+        home, truth = homes.home_of_one_file(bench.scratch, size)
+        peak = _peak(bench, home)
+        _timed_usage(bench, home, truth, 1)
+        appends[size] = _append(bench, home, Path(truth["path"]))
+        shutil.rmtree(home)
+        yield Figure(f"usage on one file of {size} MB, cold: largest process", peak, "MB", at_most=150)
+        yield Figure(f"an append to it, read and indexed, at {size} MB", appends[size] * 1000, "ms")
+    yield Figure(f"an append at {larger} MB over one at 1 MB", appends[larger] / appends[1], "x", at_most=2)
+
+
+def _append(bench, home, path):
+    """Against the index that the last run left."""
+    from deck.collector import indexing
+    from deck.collector.index import Index
+    from deck.config.file import Config
+    from deck.sources.claude.source import ClaudeSource
+
+    source = ClaudeSource({"HOME": str(home)}, Config())
+    index, seconds = Index(next(_cache(bench).rglob("index-*.sqlite"))), []
+    with path.open("rb") as file:
+        record = file.readline()
+    for _ in range(200):
+        with path.open("ab") as file:
+            file.write(record)
+        start = time.perf_counter()
+        stale = [(source.engine, listing) for listing in source.touched(str(path))]
+        list(indexing.update(index, {source.engine: source}, stale))
+        seconds.append(time.perf_counter() - start)
+    if indexing.stale_among(stale, index) or not index.usable:
+        raise AssertionError("the appends did not reach the index")
+    index.close()
+    return statistics.median(seconds)

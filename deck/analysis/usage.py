@@ -1,0 +1,142 @@
+"""Tokens and dollars, grouped by day, model, project, engine or host."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from math import fsum, inf
+from typing import Any, NamedTuple
+
+from deck.analysis.prices import PriceBook
+from deck.collector.survey import Survey
+from deck.model.agent import project_of
+from deck.model.events import TIMELESS, Profile, Response, time_of
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.frame import Frame
+from deck.model.tally import SPAN, Sum, total_of
+from deck.model.tokens import Tokens
+
+
+class Place(NamedTuple):
+    cwd: str = ""
+    host: str = LOCAL
+
+
+@dataclass
+class Row:
+    responses: int = 0
+    unpriced_tokens: int = 0
+    amounts: list[Tokens] = field(default_factory=list)
+    costs: list[float] = field(default_factory=list)
+
+    @property
+    def tokens(self) -> Tokens:
+        return total_of(self.amounts)
+
+    @property
+    def cost(self) -> float:
+        """Of the responses that have a price."""
+        return fsum(self.costs)
+
+    def as_json(self) -> dict[str, Any]:
+        cost = self.cost
+        return {
+            "responses": self.responses,
+            "tokens": self.tokens.as_json(),
+            "cost_usd": None if self.unpriced_tokens and not cost else round(cost, 8),
+            "partial": bool(self.unpriced_tokens),
+            "unpriced_tokens": self.unpriced_tokens,
+        }
+
+
+class Usage:
+    def __init__(self, by: str, places: Mapping[str, Place]) -> None:
+        self.by, self._places = by, places
+        self.rows: defaultdict[str, Row] = defaultdict(Row)  # under "" when the record does not say
+        self.unpriced_models: set[str] = set()
+        self._day = cache(_day)
+
+    def add(self, spent: Response | Sum, t: float, responses: int, cost: float | None) -> None:
+        row = self.rows[self._group(spent, t)]
+        row.responses += responses
+        row.amounts.append(spent.tokens)
+        if cost is not None:
+            row.costs.append(cost)
+        elif spent.tokens.total:
+            row.unpriced_tokens += spent.tokens.total
+            if not spent.tokens.unsplit:
+                self.unpriced_models.add(spent.model)
+
+    def total(self) -> Row:
+        rows = self.rows.values()
+        return Row(
+            sum(row.responses for row in rows), sum(row.unpriced_tokens for row in rows),
+            [row.tokens for row in rows], [row.cost for row in rows],
+        )  # fmt: skip
+
+    def in_order(self) -> list[tuple[str, Row]]:
+        """Days by date, and anything else by cost."""
+        rows = sorted(self.rows.items(), key=lambda pair: pair[0])
+        return rows if self.by == "day" else sorted(rows, key=lambda p: (-p[1].cost, -p[1].unpriced_tokens))
+
+    def _group(self, spent: Response | Sum, t: float) -> str:
+        match self.by:
+            case "day":
+                return self._day(t // SPAN) if t >= TIMELESS else ""
+            case "model":
+                return spent.model
+            case "engine":
+                return spent.agent.partition(":")[0]
+        place = self._places.get(spent.agent) or Place()
+        return place.host if self.by == "host" else project_of(place.cwd)
+
+
+def _day(span: float) -> str:
+    return date.fromtimestamp(span * SPAN).isoformat()
+
+
+def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
+    places = {agent.id: Place(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
+    usage = Usage(by, places)
+    _add_responses(usage, fleet, places, since, frame.t)
+    return usage
+
+
+def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> Usage:
+    """The same figures as from a frame. A piece is opened only if its sums cannot be taken whole."""
+    book.learn({(some.provider, some.model) for one in survey.pieces for some in one.tally.sums})
+    contested, fleet, whole = survey.contested(), Fleet(), list[Sum]()
+    for one in survey.pieces:
+        sums = [some for some in one.tally.sums if some.last >= since]
+        simple = one.tally.summable and one.piece not in contested
+        for some in sums:
+            if some.first < since or not book.tariff(some.provider, some.model).is_even(some):
+                simple = False
+        if simple:
+            whole += sums
+        else:
+            fleet.add(Origin(LOCAL, *one.key), survey.events(one.piece))
+    book.price(fleet)
+    usage = Usage(by, _places(survey, fleet) if by in ("project", "host") else {})
+    for some in whole:
+        usage.add(some, some.first, some.responses, book.tariff(some.provider, some.model).cost_of_sum(some))
+    _add_responses(usage, fleet, fleet.tracks, since, inf)
+    return usage
+
+
+def _add_responses(usage: Usage, fleet: Fleet, agents: Iterable[str], since: float, until: float) -> None:
+    for agent in agents:
+        for event in fleet.events_of(agent, end=until):
+            if type(event) is Response and event.t >= since:
+                usage.add(event, event.t, 1, fleet.price(event))
+
+
+def _places(survey: Survey, fleet: Fleet) -> dict[str, Place]:
+    profiles = [profile for one in survey.pieces for profile in one.tally.profiles]
+    profiles += [event for track in fleet.tracks.values() for event in track.events if type(event) is Profile]
+    places: dict[str, Place] = {}
+    for profile in sorted(profiles, key=time_of):
+        known = places.get(profile.agent) or Place()
+        places[profile.agent] = Place(profile.cwd or known.cwd, profile.host or known.host)
+    return places
