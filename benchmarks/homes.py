@@ -22,8 +22,10 @@ BUCKETS = {
     "cache_write": "cache_creation_input_tokens",
 }
 _MODELS = ("claude-opus-4-6", "claude-opus-4-6", "claude-sonnet-4-5-20250929", "claude-haiku-4-5-20251001")
-_TOOLS = [("Bash", "command")] * 4 + [("Read", "file_path")] * 2 + [("Edit", "file_path"), ("Grep", "pattern")]
-_WORDS = [*"cart retry fetch schema index return self value error test = ( )".split(), '"name"', "→", "\n"]
+_TOOLS = (
+    [("Bash", "command")] * 4 + [("Read", "file_path")] * 2 + [("Edit", "file_path"), ("Grep", "pattern")]
+)
+_WORDS = ("cart", "retry", "fetch", "schema", "return", "self", "value", "=", "()", '"name"', "→", "\n")
 _SMALLEST_BIG_FILE = 4 << 20
 
 
@@ -121,17 +123,23 @@ class Conversation:
     def _use_tool(self):
         builder, chance = self.builder, self.builder.chance
         tool, key = chance.choice(_TOOLS)
-        more = {"old_string": builder.text(300, 1), "new_string": builder.text(400, 1)} if tool == "Edit" else {}
+        more = (
+            {"old_string": builder.text(300, 1), "new_string": builder.text(400, 1)} if tool == "Edit" else {}
+        )
         call = self._call(tool, {key: builder.text(50, 0.6), **more})
         for _ in range(chance.choice((0, 1, 2, 3))):
             hook = {"type": "hook_progress", "hookEvent": "PostToolUse", "command": builder.text(120, 0.2)}
             self._write("progress", data=hook, parentToolUseID=call, toolUseID=call)
         output = builder.text(650, 1.7)
-        self._result(call, output, {"stdout": output, "stderr": "", "interrupted": False}, chance.random() < 0.07)
+        self._result(
+            call, output, {"stdout": output, "stderr": "", "interrupted": False}, chance.random() < 0.07
+        )
 
     def _spawn(self):
         builder, prompt = self.builder, self.builder.text(600, 0.6)
-        call = self._call("Agent", {"description": builder.text(25, 0.2), "prompt": prompt, "subagent_type": "Explore"})
+        call = self._call(
+            "Agent", {"description": builder.text(25, 0.2), "prompt": prompt, "subagent_type": "Explore"}
+        )
         child = Conversation(builder, self.project, self.t, self)
         child.run(min(int(builder.chance.lognormvariate(0.8, 1.2)), 40), prompt, spawns=False)
         self.t = child.t
@@ -140,11 +148,15 @@ class Conversation:
     def _call(self, tool, arguments):
         builder, blocks = self.builder, []
         if builder.chance.random() < 0.22:
-            blocks.append({"type": "thinking", "thinking": builder.text(500, 1), "signature": builder.name() * 14})
+            blocks.append(
+                {"type": "thinking", "thinking": builder.text(500, 1), "signature": builder.name() * 14}
+            )
         if builder.chance.random() < 0.5:
             blocks.append({"type": "text", "text": builder.text(120, 0.8)})
         call = builder.name("toolu_")
-        self._respond([*blocks, {"type": "tool_use", "id": call, "name": tool, "input": arguments}], "tool_use")
+        self._respond(
+            [*blocks, {"type": "tool_use", "id": call, "name": tool, "input": arguments}], "tool_use"
+        )
         builder.counts["tool_calls"] += 1
         return call
 

@@ -1,4 +1,4 @@
-"""Reading history: `deck usage --all` cold and warm beside its peers, the index's size, appends and memory."""
+"""Reading history: `deck usage --all` cold and warm beside its peers, the index, appends and memory."""
 
 import json
 import shutil
@@ -47,7 +47,11 @@ def _cache(bench):
 def _environment(bench, home):
     """The home is shared, so whatever a program writes goes elsewhere."""
     elsewhere = {"XDG_CACHE_HOME": _cache(bench), "AGENTSVIEW_DATA_DIR": bench.scratch / "agentsview"}
-    return {**bench.environment(home), **{k: str(v) for k, v in elsewhere.items()}, "AGENTSVIEW_NO_DAEMON": "1"}
+    return {
+        **bench.environment(home),
+        **{k: str(v) for k, v in elsewhere.items()},
+        "AGENTSVIEW_NO_DAEMON": "1",
+    }
 
 
 def _cold_and_warm(bench, home, truth, runs):

@@ -53,7 +53,9 @@ def tally_of(events: Iterable[Event]) -> Tally:
         elif type(event) is Statement:
             summable = False
     counted = claims.pop(0, [])
-    counted += [rivals[0] if len(rivals) == 1 else cast(Response, winner(rivals)) for rivals in claims.values()]
+    counted += [
+        rivals[0] if len(rivals) == 1 else cast(Response, winner(rivals)) for rivals in claims.values()
+    ]
     groups: defaultdict[tuple[object, ...], list[Response]] = defaultdict(list)
     for one in counted:
         groups[one.agent, one.provider, one.model, one.t // SPAN, not one.tokens.unsplit].append(one)

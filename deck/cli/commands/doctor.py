@@ -99,7 +99,10 @@ def _print_engines(engines: list["Engine"]) -> None:
         there = one.transcripts or one.problems or any(root.exists for root in one.roots)
         facts = [units.plural(one.transcripts, "transcript") if there else "not found"]
         if one.problems:
-            facts = [*(facts if one.transcripts else ["nothing readable"]), units.plural(one.problems, "problem")]
+            facts = [
+                *(facts if one.transcripts else ["nothing readable"]),
+                units.plural(one.problems, "problem"),
+            ]
         if len(one.versions) > MOST_VERSIONS_SHOWN:
             facts.append(f"versions {one.versions[0]} to {one.versions[-1]}")
         elif one.versions:
@@ -119,7 +122,11 @@ def _print_unpriced(models: list[str]) -> None:
         _say()
         _say(f"No price for {', '.join(models)}.")
         _say("Upgrade genai-prices, or give the dollars for a million tokens in the config:", 2)
-        for line in (f"[prices.models.{msgspec.json.encode(models[0]).decode()}]", "input = 3", "output = 15"):
+        for line in (
+            f"[prices.models.{msgspec.json.encode(models[0]).decode()}]",
+            "input = 3",
+            "output = 15",
+        ):
             _say(line, 4)
 
 
