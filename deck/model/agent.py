@@ -56,6 +56,7 @@ class Agent(Struct, eq=False):
     certain: bool = False
     since: float = 0.0
     tool: ToolCall | None = None  # the open call, or the one it is blocked on
+    stale: float = 0.0  # when its host was last heard, if that is out of reach. The status is as of then
 
     @property
     def engine(self) -> str:
@@ -127,7 +128,7 @@ class Agent(Struct, eq=False):
     def own_totals(self) -> Totals:
         state, status = self.state, self.status
         return Totals(
-            1, int(status in ALIVE), int(status in WORKING), int(status is Status.RUNNING),
+            1, int(status in ALIVE), int(status in WORKING), int(status is Status.RUNNING and not self.stale),
             int(status is Status.BLOCKED), int(status in BROKEN), state.refusals,
             state.tokens.total, state.cost, state.unpriced_tokens, state.updated or state.started,
         )  # fmt: skip

@@ -26,6 +26,7 @@ def agent_json(agent: Agent) -> dict[str, Any]:
         "status": agent.status,
         "why": agent.why,
         "certain": agent.certain,
+        "stale": bool(agent.stale),
         "since": iso(agent.since),
         "tool": {"name": tool.name, "summary": tool.summary} if tool else None,
         "tool_calls": state.tool_calls,

@@ -47,6 +47,7 @@ class Family:
         self.first = min([self._appears(track) for track in tracks] + observed, default=inf)
         self._last = max([track.events[-1].t for track in tracks] + observed, default=-inf)
         fallback_times = evidence.observations.times({names[0] for names in self._fallbacks.values()})
+        fallback_times += evidence.observations.outage_times(after=self._last)
         self._later = sorted(time for time in fallback_times if time > self._last)
         self._present: Judged | None = None
         self._past: Judged | None = None
@@ -107,6 +108,6 @@ class Family:
         if agent.seen is None:
             agent.seen = self._evidence.observations.at(self._fallbacks[agent.id], t)
         proven = agent.seen.host if agent.seen and agent.seen.presence in LIVING else ""
-        agent.host = profile.host or proven or self._evidence.host_of(agent.id)
-        if not agent.host:
-            agent.host = next(filter(None, map(self._evidence.host_of, self.members)), "")
+        witness = proven or self._evidence.host_of(agent.id)
+        witness = witness or next(filter(None, map(self._evidence.host_of, self.members)), "")
+        agent.host, agent.stale = profile.host or witness, self._evidence.observations.lost_since(witness, t)

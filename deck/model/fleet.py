@@ -92,6 +92,16 @@ class Fleet:
         for name in self.observations.update(host, t, found):
             self._observed(name, t)
 
+    def reach(self, host: str, t: float, *, reachable: bool) -> None:
+        """From t on, the host can or cannot be heard. While it cannot, its agents are stale."""
+        if self.observations.reach(host, t, reachable=reachable):
+            for agent, origins in self._origins_of.items():
+                if any(origin.host == host for origin in origins):
+                    self._changed.add(agent)
+            for seen in self.observations.current(host):
+                self._changed |= self._lineage.affected_by(seen.agent)
+            self.revision += 1
+
     def recall(self, seen: Observation) -> None:
         """Take an observation that already has its time and host, as from a scene."""
         self.observations.add(seen)

@@ -20,6 +20,7 @@ class Judge:
 
     def __init__(self, clock: float) -> None:
         self.clock, self.valid_from, self.valid_until = clock, -inf, inf
+        self._heard_until = inf  # of the agent being judged: silence after this is its host's, not its own
 
     def judge(self, family: list[Agent]) -> None:
         """`family` lists parents before their children."""
@@ -34,11 +35,15 @@ class Judge:
                 _pin_prompt(owner, seen)
         for agent in reversed(family):
             _with_children(agent)
+            if agent.stale:
+                agent.why, agent.certain = f"stale, as its host is out of reach: {agent.why}", False
             agent.subtree.add(agent.own_totals())
             if agent.parent:
                 agent.parent.subtree.add(agent.subtree)
 
     def _passed(self, deadline: float) -> bool:
+        if deadline > self._heard_until:
+            return False
         if self.clock >= deadline:
             self.valid_from = max(self.valid_from, deadline)
             return True
@@ -48,7 +53,7 @@ class Judge:
     def _alone(self, agent: Agent, restarted: float) -> None:
         state, seen = agent.state, agent.seen
         agent.status, agent.why, agent.certain = state.status, state.why, state.certain
-        agent.since = state.since
+        agent.since, self._heard_until = state.since, agent.stale or inf
         if state.calls:
             _in_call(agent, state.calls)
         if state.profile.self_reported:
