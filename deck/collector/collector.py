@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
+from msgspec.structs import replace
+
 from deck import __version__
 from deck.collector.index import Index, Key
 from deck.collector.indexing import Listed
@@ -227,7 +229,7 @@ class Collector:
                 observed = [seen for seen in self._observations or () if seen.agent.startswith(f"{engine}:")]
                 problems = [_failure(source, error)]
             self.trouble(f"{engine} processes", problems)
-            found += observed
+            found += map(self._with_adoption, observed)
             paths.update((engine, path) for seen in observed for path in seen.paths)
         if found == self._observations:
             return None
@@ -236,6 +238,10 @@ class Collector:
         self._observations, self.living_paths = found, paths
         self._learn([seen.agent for seen in found if seen.presence in LIVING], b"")
         return Scan(t, found)
+
+    def _with_adoption(self, seen: Observation) -> Observation:
+        adopted = seen.terminal and seen.terminal.pid and self.processes.adopted(seen.terminal.pid)
+        return replace(seen, adopted=True) if adopted else seen
 
     def fetch(self, order: Fetch) -> None:
         if (order.engine, order.origin) not in self.followed:

@@ -62,6 +62,7 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     terminal: Terminal | None = None
     cwd: str = ""
     paths: tuple[str, ...] = ()  # transcripts or their folders, to be read first whatever their age
+    adopted: bool = False  # the process has outlived the one that started it; set by the collector
     t: float = 0.0  # set by the fleet, as is `host`
     host: str = ""
 
@@ -99,7 +100,10 @@ class Observations:
             now[seen.agent] = strongest([now.get(seen.agent, seen), seen]) or seen
         changes = [seen for name, seen in now.items() if before.get(name) != seen]
         for name in before.keys() - now.keys():
-            if before[name].presence in LIVING:
+            # A pid file that is cleared away no longer says since when.
+            if before[name].presence in LIVING or (
+                before[name].presence is Presence.GONE and before[name].since
+            ):
                 changes.append(Observation(name, Presence.GONE, "its process ended", before[name].certain))
             elif before[name].presence is Presence.FOREIGN:
                 changes.append(Observation(name, Presence.UNSEEN, "no process names it any more"))

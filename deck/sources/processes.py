@@ -34,6 +34,9 @@ class ProcessTable(Protocol):
 
     def parent(self, pid: int) -> int: ...
 
+    def adopted(self, pid: int) -> bool:
+        """Whether it has outlived its parent, without having set itself up as a daemon."""
+
     def arguments(self, pid: int) -> list[str]: ...
 
     def cwd(self, pid: int) -> str: ...
@@ -98,6 +101,13 @@ class SystemProcesses:
 
     def parent(self, pid: int) -> int:
         return _ask(pid, lambda process: process.ppid(), 0)
+
+    def adopted(self, pid: int) -> bool:
+        # Unless it leads a session, a process is born in its parent's. Whoever adopts it is in another.
+        with suppress(OSError):
+            if (session := os.getsid(pid)) != pid and (parent := self.parent(pid)):
+                return os.getsid(parent) != session
+        return False
 
     def arguments(self, pid: int) -> list[str]:
         return _ask(pid, lambda process: list(map(_text, process.cmdline())), list[str]())

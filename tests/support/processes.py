@@ -11,6 +11,7 @@ class Process:
     started: float = 1.0
     ticks: str = "100"
     parent: int = 1
+    adopted: bool = False
     cwd: str = ""
     open_files: list[str] = field(default_factory=list)
     locks: list[tuple[int, int]] = field(default_factory=list)
@@ -39,6 +40,9 @@ class Processes(dict):
 
     def parent(self, pid):
         return self[pid].parent if pid in self else 0
+
+    def adopted(self, pid):
+        return pid in self and self[pid].adopted
 
     def arguments(self, pid):
         return self[pid].arguments if pid in self else []
