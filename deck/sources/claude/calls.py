@@ -135,6 +135,6 @@ def _spawn_returned(
             (Status.STOPPED, "its call was stopped") if stopped else (Status.FAILED, "its call failed")
         )
     out.emit(e.StatusChange(talk.clock.tick(), call.child, status, why, hearsay=True))
-    key, text = talk.key(block.tool_use_id), brief(text_of(block.content), SIGNAL_LIMIT)
+    key, text = talk.key(block.tool_use_id), mail.report_in(text_of(block.content))
     out.emit(e.Sent(talk.clock.tick(), call.child, key, talk.agent, e.Verb.RESULT, text))
     talk.deliver(out, key, call.child, e.Verb.RESULT, text, at, wakes=False)
