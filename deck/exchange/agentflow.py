@@ -59,9 +59,22 @@ def read(path: str, text: str | bytes) -> Recording:
     root = trace.root_node_id or trace.root_id
     if root not in nodes:
         raise WrongFile(f"rootNodeId: unknown node {brief(root)!r}")
+    if 1e9 <= nodes[root].start_time < 1e10:
+        raise WrongFile(f"nodes.{brief(root)}.startTime: bad time: it looks like seconds, not milliseconds")
     run = _Run(path, nodes)
     run.walk(root, trace.agent_id)
     return Recording(path, brief(trace.agent_id or nodes[root].name), run.start, run.end, run.events)
+
+
+def fault_in(document: dict[str, Any], error: msgspec.DecodeError) -> WrongFile:
+    """msgspec does not say which key of an object holds the wrong value."""
+    for name, node in document["nodes"].items() if isinstance(document["nodes"], dict) else ():
+        try:
+            msgspec.convert(node, Node)
+        except msgspec.ValidationError as invalid:
+            cause, _, field = str(invalid).partition(" - at `$")
+            return WrongFile(f"nodes.{brief(name)}{field.rstrip('`')}: {cause}")
+    return WrongFile(f"not a valid AgentFlow trace: {error}")
 
 
 class _Run:

@@ -27,10 +27,10 @@ def excerpt_of(fleet: Fleet, frame: Frame) -> Excerpt:
     inside = {agent.id: agent for agent in frame.agents()}
     events = [event for agent in inside for event in fleet.events_of(agent, end=frame.t)]
     ends = [(s.sender, s.to) for s in fleet.signals() if s.t <= frame.t and {s.sender, s.to} & inside.keys()]
-    partners = (frame.get(party) for party in sorted({party for pair in ends for party in pair if party}))
+    partners = {party: frame.get(party) for party in sorted({p for pair in ends for p in pair if p})}
     outside = {
         agent.id: agent
-        for near in [*frame.roots, *filter(None, partners)]
+        for near in [*frame.roots, *filter(None, partners.values())]
         if near.id not in inside or (near.parent and near.parent.id not in inside)
         for agent in near.lineage()
         if agent.id not in inside
@@ -38,10 +38,14 @@ def excerpt_of(fleet: Fleet, frame: Frame) -> Excerpt:
     mail = _Mail(fleet, inside, events)
     for agent in outside:
         events += _outline(fleet.events_of(agent, end=frame.t), mail)
+    for party in (party for party, agent in partners.items() if not agent and party in fleet.tracks):
+        # Signals name it, though no frame shows it yet. A timeless profile keeps it so.
+        known = fleet.events_of(party, end=frame.t)
+        events += [e.Profile(0, party), *(one for one in known if isinstance(one, (*_OUTLINE, e.Sent)))]
     names = {name for agent in [*inside.values(), *outside.values()] for name in _names(agent)}
     names.update(event.name for event in events if type(event) is e.Alias)
     observations = [
-        seen if seen.agent in inside else _as_it_bears_on(inside, seen, fleet)
+        _as_it_bears_on(inside, seen, fleet)
         for seen in fleet.observations
         if seen.agent in names and seen.t <= frame.t
     ]
@@ -57,7 +61,8 @@ def _as_it_bears_on(inside: dict[str, Agent], seen: Observation, fleet: Fleet) -
     if seen.presence is Presence.BLOCKED:
         then = fleet.frame_at(seen.t)
         owner = then.get(fleet.resolve(seen.agent, seen.t) or seen.agent)
-        if not owner or not any(a.status is Status.BLOCKED and a.id in inside for a in owner.walk()):
+        askers = (agent.id for agent in owner.walk() if agent.status is Status.BLOCKED) if owner else ()
+        if owner and owner.id not in inside and inside.keys().isdisjoint(askers):
             return replace(seen, presence=Presence.ALIVE, why="its process is alive", prompt="")
     return seen
 

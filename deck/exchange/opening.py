@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,6 +21,7 @@ _HEAD = 1 << 16
 _LINES_SAMPLED = 20
 _IN_FOLDERS = (".json", ".jsonl", ".ndjson")
 _ENGINES_OWN = (".jsonl", ".zst", ".db")
+_DOCUMENT = re.compile(r'\A\s*\[\s*\{|\A\s*[{\[] *\r?\n|"(?:messages|nodes)"\s*:\s*[\[{]\s*\n')
 _BROKEN = object()
 
 
@@ -101,6 +103,8 @@ def _read(path: str) -> Recording | None:
                 if _is_an_engines(content):
                     return None
                 if os.fstat(file.fileno()).st_size > LARGEST_FILE:
+                    if path.endswith(_ENGINES_OWN) and not any(map(tracer.is_message, _sample(content))):
+                        return None
                     raise WrongFile(f"it is larger than the limit of {LARGEST_FILE >> 20} MB")
                 content += file.readall()
         return _parse(path, content)
@@ -114,9 +118,13 @@ def _is_an_engines(head: bytes) -> bool:
     """Spares reading a long transcript or a database, which may be past the limit."""
     if head.startswith((b"SQLite format", b"\x28\xb5\x2f\xfd")):
         return True
-    records = [_record(line) for line in head.splitlines()[:_LINES_SAMPLED]]
+    records = _sample(head)
     first = records[0] if records else None
     return isinstance(first, dict) and "type" in first and not any(map(tracer.is_message, records))
+
+
+def _sample(head: bytes) -> list[Any]:
+    return [_record(line) for line in head.splitlines()[:_LINES_SAMPLED]]
 
 
 def _parse(path: str, content: bytes) -> Recording | None:
@@ -148,7 +156,7 @@ def _from_document(path: str, document: Any, text: str) -> Recording | None:
         try:
             return agentflow.read(path, text)
         except msgspec.DecodeError as error:
-            raise WrongFile(f"not a valid AgentFlow trace: {error}") from None
+            raise agentflow.fault_in(document, error) from None
     if len(document.keys() & {"agents", "events", "durationMs", "mock"}) > 1 and "messages" not in document:
         from deck.exchange.scene.reading import read  # pydantic is slow to import
 
@@ -179,8 +187,8 @@ def _from_lines(path: str, text: str, error: json.JSONDecodeError) -> Recording 
         return ((f"line {number}", _record(line)) for number, line in lines if line.strip())
 
     # One line of a broken document may be a whole message, and is not to be taken for the log.
-    opening = text.lstrip()[:200].partition("\n")[0].strip()
-    is_document = opening in ("{", "[") or opening.startswith(("[{", "[ {")) or opening.endswith("[")
+    opening = text.lstrip().partition("\n")[0].strip()
+    is_document = _record(opening) is _BROKEN and bool(_DOCUMENT.search(text, 0, _HEAD))
     sample = [] if is_document else [record for _, record in islice(records(), _LINES_SAMPLED)]
     if any(map(tracer.is_message, sample)):
         return tracer.read(path, records())

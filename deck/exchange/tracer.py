@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from deck.exchange.recording import UNDATED, Recording, WrongFile
 from deck.model import events as e
@@ -43,7 +44,7 @@ def read(path: str, messages: Iterable[tuple[str, Any]], names: Sequence[Any] = 
     events, bodies, dropped, known = list[e.Event](), list[str](), list[str](), set[str]()
 
     def agent_named(name: str, t: float) -> str:
-        agent = e.agent_id(ENGINE, brief(name))
+        agent = e.agent_id(ENGINE, brief(normalize("NFC", name)).strip())
         if agent not in known:
             known.add(agent)
             events.append(e.Profile(t, agent, self_reported=True))
@@ -73,7 +74,7 @@ def read(path: str, messages: Iterable[tuple[str, Any]], names: Sequence[Any] = 
     if not events:
         raise WrongFile("it holds no message with both `from` and `to`")
     title, summary = brief(os.path.basename(path)), "An agent-tracer log. Its times only give the order."
-    problems = [_dropped(path, dropped)] if dropped else []
+    problems = ([_dropped(path, dropped)] if dropped else []) + _look_alikes(path, known)
     end = t + STEP_MS / 1000
     return Recording(
         path, title, UNDATED, end, events, summary, closed=True, bodies=bodies, problems=problems
@@ -83,3 +84,13 @@ def read(path: str, messages: Iterable[tuple[str, Any]], names: Sequence[Any] = 
 def _dropped(path: str, places: list[str]) -> Problem:
     named = ", ".join(places[:_MOST_PLACES_NAMED]) + (", …" if places[_MOST_PLACES_NAMED:] else "")
     return Problem(path, f"skipped {plural(len(places), 'record')} with no readable `from` and `to`: {named}")
+
+
+def _look_alikes(path: str, agents: set[str]) -> list[Problem]:
+    """They may be one agent typed in two ways, or two agents: only the writer knows."""
+    first: dict[str, str] = {}
+    return [
+        Problem(path, f"{other!r} and {name!r} are taken for two agents. Spell them alike if they are one")
+        for name in sorted(agent.partition(":")[2] for agent in agents)
+        if (other := first.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name
+    ]

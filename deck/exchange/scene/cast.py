@@ -34,7 +34,7 @@ class Cast:
             return name
         if name in self._seats:
             return HUMAN
-        raise WrongFile(f"{place}: unknown {place.rpartition('.')[2]} {brief(name)!r}: no agent has that id")
+        raise WrongFile(f"{place}: unknown {place.rpartition('.')[2]} {name[:80]!r}: no agent has that id")
 
     def refuse_cycles(self) -> None:
         sound = set[str]()

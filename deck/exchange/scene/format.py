@@ -10,8 +10,8 @@ LONGEST_MS = 1e13
 
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
-Span = Annotated[float, Field(ge=0, le=LONGEST_MS)]
-Offset = Annotated[float, Field(ge=-LONGEST_MS, le=LONGEST_MS)]
+Span = Annotated[float, Field(ge=0, le=LONGEST_MS, strict=True)]
+Offset = Annotated[float, Field(ge=-LONGEST_MS, le=LONGEST_MS, strict=True)]
 
 RoleName = Literal["main", "task", "scout", "designer", "advisor", "job"]
 StatusName = Literal[

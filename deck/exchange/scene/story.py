@@ -163,7 +163,7 @@ class Story:
         parties, received = {beat.actor, beat.target} - {""}, None
         for letter in reversed(self._unread.values()):
             if parties <= {letter.sender, letter.to}:
-                if letter.beat.event.kind == "signal" and letter.to in (beat.actor, e.HUMAN):
+                if letter.beat.event.kind == "signal":
                     return letter
                 received = received or (letter if letter.to == beat.actor else None)
         return received

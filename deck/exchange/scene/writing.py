@@ -1,7 +1,7 @@
 """Writes an excerpt of a fleet as a scene."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import floor
 from typing import Any
 
@@ -36,8 +36,9 @@ def scene_text(excerpt: Excerpt, clock: float, *, mock: bool, bodies: Mapping[in
         "durationMs": writer.offset(max(times + seen_at if under_way else times)),
         "clockMs": writer.offset(clock),
     }
-    lists = {
-        "agents": map(writer.agent, agents),
+    unseen = {event.agent for event in excerpt.events} - {agent.id for agent in agents}
+    lists: dict[str, Iterable[dict[str, Any]]] = {
+        "agents": [*map(writer.agent, agents), *({"id": name, "recorded": True} for name in sorted(unseen))],
         "events": writer.facts(excerpt.events),
         "observations": map(writer.observation, excerpt.observations),
     }
