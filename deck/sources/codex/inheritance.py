@@ -1,15 +1,11 @@
 """A fork opens with a re-stamped copy of its original. This finds where the copy ends."""
 
-import re
-
 from msgspec import Struct
 
-from deck.sources.codex.records import TYPED, Meta, Record
+from deck.sources.codex.records import TIME_ORDERED, TYPED, Meta, Record
 from deck.sources.records import decode, parse_time
 
 PAUSE = 1.0  # a copy is written in one go, so a longer silence ends it
-
-_TIME_ORDERED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 
 
 class Inheritance(Struct, array_like=True):
@@ -34,7 +30,7 @@ class Inheritance(Struct, array_like=True):
         self.ancestors += record.type == "session_meta"
         typed = decode(record.payload, TYPED) if record.type in ("event_msg", "turn_context") else None
         turn = typed.turn_id if typed else None
-        if isinstance(turn, str) and _TIME_ORDERED.match(turn) and _TIME_ORDERED.match(self.thread):
+        if isinstance(turn, str) and TIME_ORDERED.match(turn) and TIME_ORDERED.match(self.thread):
             self.has_turn_ids = True
             return turn < self.thread
         if self.has_turn_ids:

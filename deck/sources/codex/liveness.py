@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.sources.codex import prompts, screens
 from deck.sources.codex.holders import Holder, Holders
-from deck.sources.codex.loaded import Loaded
+from deck.sources.codex.loaded import Loaded, filed_under_its_day
 from deck.sources.codex.records import codex_id, thread_named_by
 from deck.sources.processes import ProcessTable
 from deck.sources.source import Listing
@@ -20,7 +20,7 @@ SOCKET = "app-server-control/app-server-control.sock"
 UNHELD = "no process holds its lock"
 
 _MOST_STALE_LOCKS = 64  # the newest are named; what holds for every agent covers the rest
-_FILE_DELAY = 3.0  # between a child's lock and its rollout
+_FILE_DELAY = 3.0  # the longest that a rollout is believed to lag behind its process
 _FROM_DAEMON = {
     prompts.APPROVAL: (Presence.BLOCKED, "approval prompt"),
     prompts.QUESTION: (Presence.BLOCKED, "question"),
@@ -88,13 +88,16 @@ class Liveness:
             for pid, process in alive.items()
             if process
         }
-        self._threads = {name: self._threads.get(name) or Loaded(name) for name in held}
+        known, self._threads = self._threads, {}
         running = []
         for name, holder in sorted(held.items()):
-            thread, process = self._threads[name], alive[holder.pid]
+            thread = self._threads[name] = known.get(name) or Loaded(name)
+            process = alive[holder.pid]
             if not thread.path:
                 files = self.holders.open_files(processes, holder.pid)
                 thread.path = next((path for path in files if thread_named_by(path) == name), "")
+            if not thread.path and name not in known:
+                thread.path = filed_under_its_day(self.holders.root, name)
             # A lock outlives the process that took it if a child of that process shares it.
             running.append(
                 Running(thread, holder, process or Terminal(), self._arguments[process] if process else [])
@@ -155,8 +158,11 @@ def _observation(
     why = f"process {pid} holds its lock" if one.holder.locked else f"process {pid} has it open"
     presence, asker = Presence.ALIVE, Asker.ITSELF
     title = answers.get(prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane).name)
-    if thread.in_turn and answers.get(thread.id) in _FROM_DAEMON:
-        (presence, why), certain = _FROM_DAEMON[answers[thread.id]], True
+    state = answers.get(thread.id, "") if thread.in_turn else ""
+    if state == prompts.IDLE and time.time() - thread.written < _FILE_DELAY:
+        state = ""  # the answer may be from between two turns
+    if state in _FROM_DAEMON:
+        (presence, why), certain = _FROM_DAEMON[state], True
     elif title == prompts.ACTION and thread.is_root:
         # After /new, one process holds several roots, and its title speaks of one of them.
         asking = {other.root for other in running if other.holder.pid == pid and other.thread.in_turn}

@@ -13,6 +13,7 @@ from deck.sources.records import decode
 
 ENGINE = "codex"
 ROOT_PATH = "/root"
+TIME_ORDERED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")  # an id that is a UUIDv7
 
 _NAME = re.compile(r"rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-([^_.]+)")
 
