@@ -21,7 +21,7 @@ from deck.sources.spool.schema import check, stamp
 MOST_QUEUED = 100_000
 MOST_AT_ONCE = 500
 TEXT_LIMIT = 4000
-EXIT_PATIENCE = 2.0
+EXIT_PATIENCE = 1.0  # seconds without progress
 RETRY_DELAYS = (0.1, 0.5, 2.0, 5.0)
 
 log = logging.getLogger("deck.bus")
@@ -39,6 +39,7 @@ class Reporter:
     def _begin(self) -> None:
         self._pid, self._changed, self._sending = os.getpid(), threading.Condition(), False
         self._queue: deque[dict[str, Any]] = deque()
+        self._failing = False
 
     def agent(
         self,
@@ -51,7 +52,9 @@ class Reporter:
     ) -> AbstractContextManager["Agent"]:
         """An agent that runs for the block. An exception fails it, and goes on its way."""
         agent = Agent(self, id or uuid.uuid4().hex, model)
-        return agent._running(label=label, parent_id=parent or os.environ.get(PARENT_VARIABLE), **fields)
+        return agent._running(
+            {"label": label, "parent_id": parent or os.environ.get(PARENT_VARIABLE), **fields}
+        )
 
     def emit(self, **fields: Any) -> None:
         """Any bus event. It gets an id, so that sending it again is harmless."""
@@ -70,11 +73,17 @@ class Reporter:
                 except RuntimeError:  # no thread is to be had; the next event tries again
                     self._sending = False
 
-    def flush(self, timeout: float = EXIT_PATIENCE) -> bool:
-        """Wait until nothing is queued. This happens by itself when the program exits."""
+    def flush(self, timeout: float = 5.0) -> bool:
+        """Wait until nothing is queued. False if the time ran out."""
         with self._changed:
             self._changed.notify_all()
             return self._pid != os.getpid() or self._changed.wait_for(lambda: not self._queue, timeout)
+
+    def _finish(self) -> None:
+        """At exit: wait for as long as events are getting through, and no longer."""
+        with self._changed:
+            while self._queue and not self._failing and self._changed.wait(EXIT_PATIENCE):
+                pass
 
     def _send_all(self) -> None:
         while True:
@@ -100,11 +109,25 @@ class Reporter:
                 log.warning("an event was dropped: %s", error)
         try:
             if lines:
-                _insist(deliverer(self._url, self._token), lines)
+                self._insist(deliverer(self._url, self._token), lines)
         except Exception as error:
             log.warning("%d events were dropped: %s", len(lines), error)
             return 0
         return len(lines)
+
+    def _insist(self, deliver: Deliver, lines: list[bytes]) -> None:
+        for delay in (*RETRY_DELAYS, None):
+            try:
+                deliver(lines)
+                self._failing = False
+                return
+            except Exception:
+                with self._changed:
+                    self._failing = True
+                    self._changed.notify_all()
+                if delay is None:
+                    raise
+                time.sleep(delay)
 
 
 class Agent:
@@ -159,8 +182,8 @@ class Agent:
         self.emit("refusal", subject=subject, why=why, by=by)
 
     @contextmanager
-    def _running(self, **fields: Any) -> Iterator["Agent"]:
-        self.emit("spawned", **{"model": self._model, **fields})
+    def _running(self, fields: dict[str, Any]) -> Iterator["Agent"]:
+        self._reporter.emit(**{"model": self._model, **fields, "agent_id": self.id, "type": "spawned"})
         try:
             yield self
         except BaseException as error:
@@ -197,20 +220,10 @@ def _tidy(fields: dict[str, Any]) -> dict[str, Any]:
     return fields | {name: str(fields[name])[:TEXT_LIMIT].encode(errors="replace").decode() for name in prose}
 
 
-def _insist(deliver: Deliver, lines: list[bytes]) -> None:
-    for delay in RETRY_DELAYS:
-        with suppress(Exception):
-            deliver(lines)
-            return
-        time.sleep(delay)
-    deliver(lines)
-
-
 _busy: set[Reporter] = set()
 
 
 @atexit.register
-def _flush_all() -> None:
-    deadline = time.monotonic() + EXIT_PATIENCE
+def _finish_all() -> None:
     for reporter in [one for one in list(_busy) if one._pid == os.getpid()]:
-        reporter.flush(max(deadline - time.monotonic(), 0))
+        reporter._finish()

@@ -75,6 +75,12 @@ def test_a_bad_line_loses_nothing_else(position):
     assert list(look()) == ["a", "b"]
 
 
+def test_the_default_parent_is_for_events_that_name_none(monkeypatch):
+    monkeypatch.setenv("DECK_PARENT", "a")
+    deck("emit", stdin=json.dumps([*TWO, event("c", "spawned", parent_id="b")]))
+    assert [one.get("parent_id") for one in spooled()] == [None, "a", "b"]
+
+
 def test_lines_are_stored_as_they_come():
     with subprocess.Popen([*DECK, "emit"], stdin=subprocess.PIPE, text=True) as emitter:
         for count, one in enumerate(TWO, 1):
@@ -208,6 +214,14 @@ def test_the_client_sends_what_is_queued_at_exit():
     code = "from deck.bus.client import Reporter\nwith Reporter().agent('Short', id='a'): pass"
     subprocess.run(python(code), check=True)
     assert look()["a"].status == "done"
+
+
+def test_a_server_that_refuses_does_not_hold_up_the_exit(receiver):
+    receiver.statuses += [503] * 100
+    patient = "from deck.bus import client; client.EXIT_PATIENCE = 600; client.RETRY_DELAYS = [600]"
+    code = f"{patient}\nwith client.Reporter({receiver.url!r}).agent('Short'): pass"
+    done = subprocess.run(python(code), capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr, len(receiver.statuses)) == (0, b"", 99)
 
 
 def test_the_client_never_raises():

@@ -166,6 +166,19 @@ async def test_a_dying_collector_loses_and_repeats_nothing(home, serve, session)
     assert [one.get("subject") for one in listener.events] == ["before", "during", "after"]
 
 
+async def test_a_reload_forgets_what_has_aged_and_repeats_nothing(home, serve, session):
+    root = Transcript.root(home, start=ago(60)).prompt().reply()
+    Transcript.root(home, "other", start=ago(60)).prompt().reply()
+    hasty = "from deck.bus import live; live.RELOAD_EVERY = 3; from deck.cli.main import main; main()"
+    server = serve(command=[sys.executable, "-c", hasty])
+    listener = await Listener.of(session, server)
+    os.utime(root.path, (1e9, 1e9))
+    await eventually(lambda: list(server.agents()) == ["other"] and server.get("/health")["complete"])
+    server.post(event("a", "note"))
+    await listener.until(type="note")
+    assert len(listener.events) == 1
+
+
 async def test_a_slow_listener_is_dropped_and_the_others_lose_nothing(serve, session):
     impatient = "from deck.bus import routes; routes.STALL = 2; from deck.cli.main import main; main()"
     server = serve(command=[sys.executable, "-c", impatient])

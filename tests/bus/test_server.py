@@ -54,10 +54,10 @@ def test_nothing_is_served_without_the_token(server):
 def test_a_bad_event_names_its_field(server):
     nested = json.loads("[" * 8 + "]" * 8)
     for field, value in [
-        ("agent_id", None), ("agent_id", " "), ("agent_id", "a\nb"), ("agent_id", "x" * 257), ("type", "born"),
-        ("ts", "yesterday"), ("ts", "2999-01-01T00:00:00Z"), ("tokens", -1), ("tokens", "12"),
-        ("tokens", 10**30), ("status", "asleep"), ("parent_id", "a5160ed9"), ("label", 7), ("v", 2),
-        ("interval", -1), ("extra", nested), ("why", "x" * 70_000), ("usage", {"inptu": 1}),
+        ("agent_id", None), ("agent_id", " "), ("agent_id", "a\nb"), ("agent_id", "x" * 257),
+        ("type", "born"), ("ts", "yesterday"), ("ts", "2999-01-01T00:00:00Z"), ("tokens", -1),
+        ("tokens", "12"), ("tokens", 10**30), ("status", "asleep"), ("parent_id", "a5160ed9"), ("v", 2),
+        ("label", 7), ("interval", -1), ("extra", nested), ("why", "x" * 70_000), ("usage", {"inptu": 1}),
     ]:  # fmt: skip
         status, answer = server.post({**CONTRACT, field: value})
         assert (status, answer["rejected"][0]["field"]) == (400, field)

@@ -1,4 +1,3 @@
-import os
 import sys
 from collections.abc import Iterator
 from io import BufferedReader
@@ -22,7 +21,7 @@ def span(text: str) -> float:
 @click.option("--agent", "--agent-id", "agent_id", metavar="ID", help="Who reports. Any stable name.")
 @click.option("--type", metavar="TYPE", help=f"One of {', '.join(get_args(schema.Type))}.")
 @click.option(
-    "--parent", "--parent-id", "parent_id", metavar="ID", envvar=PARENT_VARIABLE, show_envvar=True,
+    "--parent", "--parent-id", "parent", metavar="ID", envvar=PARENT_VARIABLE, show_envvar=True,
     help="Its spawner: the id or native id of any engine's agent.",
 )  # fmt: skip
 @click.option("--label", help="Its name on screen.")
@@ -47,7 +46,9 @@ def span(text: str) -> float:
 @click.option("--run", "wraps", is_flag=True, help="Run COMMAND, report on it, and exit with its status.")
 @click.option("--every", type=span, help="With --run: its schedule, so that a missed run shows.")
 @click.argument("job", nargs=-1, metavar="[-- COMMAND...]")
-def command(url: str | None, wraps: bool, every: float | None, job: tuple[str, ...], **flags: Any) -> None:
+def command(
+    parent: str | None, url: str | None, wraps: bool, every: float | None, job: tuple[str, ...], **flags: Any
+) -> None:
     """Report an event, from flags or from JSON lines on stdin. No server is needed.
 
     \b
@@ -58,18 +59,16 @@ def command(url: str | None, wraps: bool, every: float | None, job: tuple[str, .
     """
     fields = {name: value for name, value in flags.items() if value is not None}
     if wraps:
-        sys.exit(_wrap(job, fields, url, every))
+        sys.exit(_wrap(job, schema.adopted(fields, parent), url, every))
     if job not in ((), ("-",)) or every is not None:
         raise click.UsageError("a COMMAND and --every go with --run")
-    if fields.get("parent_id") == fields.get("agent_id") == os.environ.get(PARENT_VARIABLE, ""):
-        del fields["parent_id"]  # a wrapped command that speaks as the job itself
-    if not job and fields.keys() - {"parent_id"}:
-        deliverer(url)([_checked(fields)])
-    elif fields.keys() - {"parent_id"} or fields.get("parent_id") != os.environ.get(PARENT_VARIABLE):
+    if fields and not job:
+        deliverer(url)([_checked(schema.adopted(fields, parent))])
+    elif fields:
         raise click.UsageError("give an event in flags or on stdin, not both")
     elif sys.stdin is None or (sys.stdin.isatty() and not job):
         raise click.UsageError("give --agent and --type, or JSON lines on stdin")
-    elif _pass_on_stdin(deliverer(url)):
+    elif _pass_on_stdin(deliverer(url), parent):
         sys.exit(1)
 
 
@@ -87,9 +86,7 @@ def _wrap(job: tuple[str, ...], fields: dict[str, Any], url: str | None, every: 
         raise click.UsageError("--run takes a COMMAND after --, and no --type, --id or --ts")
     if every and "agent_id" not in fields:
         raise click.UsageError("--every needs --agent, the name that all the job's runs share")
-    if fields.get("parent_id") == fields.get("agent_id"):
-        fields.pop("parent_id", None)
-    _checked({"agent_id": "job", **fields, "type": "spawned", "interval": every})
+    _checked({"agent_id": "its own id", **fields, "type": "spawned", "interval": every})
     return run_job(job, fields, lambda lines: deliverer(url)(lines), _warn, every or 0)
 
 
@@ -97,11 +94,11 @@ def _warn(message: str) -> None:
     click.echo(clean(f"deck: {message}"), err=True)
 
 
-def _pass_on_stdin(deliver: Deliver) -> int:
+def _pass_on_stdin(deliver: Deliver, parent: str | None) -> int:
     """Returns how many events were refused."""
     seen = refused = 0
     for events in _arrivals():
-        checked = schema.check_all(events)
+        checked = schema.check_all(events, parent)
         if checked.lines:
             deliver(checked.lines)
         for position, error in checked.refused.items():

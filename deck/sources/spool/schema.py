@@ -127,15 +127,21 @@ def split(body: bytes) -> Sequence[bytes | msgspec.Raw]:
     return events
 
 
-def check_all(events: Iterable[bytes | msgspec.Raw]) -> Checked:
+def check_all(events: Iterable[bytes | msgspec.Raw], parent: str | None = None) -> Checked:
     checked = Checked([], [], {})
     for position, event in enumerate(events):
         try:
-            checked.lines.append(check(_fields_of(event)))
+            checked.lines.append(check(adopted(_fields_of(event), parent)))
             checked.taken.append(position)
         except BadEvent as error:
             checked.refused[position] = error
     return checked
+
+
+def adopted(fields: dict[str, Any], parent: str | None) -> dict[str, Any]:
+    """With that parent, unless the event names one, or is the parent's own."""
+    orphan = parent and not fields.get("parent_id") and fields.get("agent_id") != parent
+    return {**fields, "parent_id": parent} if orphan else fields
 
 
 def check(fields: dict[str, Any]) -> bytes:
