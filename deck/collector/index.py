@@ -55,8 +55,9 @@ class Index:
         query = "SELECT engine, name, stamp FROM origins"
         return self._run(lambda db: {(engine, name): stamp for engine, name, stamp in db.execute(query)}, {})
 
-    def cursor(self, key: Key) -> bytes | None:
-        return self._run(lambda db: tables.cursor_of(db, key), None)
+    def cursors(self, keys: Iterable[Key]) -> dict[Key, bytes | None]:
+        wanted = dict.fromkeys(keys)
+        return self._run(lambda db: {key: tables.cursor_of(db, key) for key in wanted}, wanted)
 
     def entry(self, key: Key) -> Entry | None:
         return self._run(lambda db: tables.entry_of(db, key), None)
@@ -94,6 +95,9 @@ class Index:
     def forget(self, keys: Collection[Key]) -> None:
         if keys:
             self._run(lambda db: tables.forget(db, keys), None, writes=True)
+            with suppress(sqlite3.Error):  # or the log keeps the text for as long as any deck runs
+                if self._db:
+                    self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         if self._db:

@@ -33,10 +33,15 @@ def update(
 ) -> Iterator[int]:
     """Yields how many origins are done, after each piece, so that the caller can do other things."""
     updates: list[Update] = []
+    cursors: dict[Key, bytes | None] = {}
     weight = 0
     for done, (engine, listing) in enumerate(stale):
         key, more = (engine, listing.origin), True
-        cursor = index.cursor(key)
+        if key not in cursors:
+            cursors = index.cursors(
+                (name, one.origin) for name, one in stale[done : done + ORIGINS_PER_COMMIT]
+            )
+        cursor = cursors.pop(key)
         try:
             while more and index.usable:
                 piece = read_piece(sources[engine], listing.origin, cursor)

@@ -1,0 +1,123 @@
+import csv
+import io
+import shutil
+from datetime import UTC, datetime
+from math import inf
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deck.analysis.prices import PriceBook
+from deck.analysis.usage import usage_of_frame, usage_of_survey
+from deck.cli.surveying import surveyed
+from deck.collector.survey import Outdated
+from deck.config.file import Config
+from deck.sources.claude.source import ClaudeSource
+from tests.support.claude import START, Transcript, stamp
+from tests.support.running import deck, deck_json
+from tests.support.watching import Watching
+
+MIDNIGHT = datetime(2026, 6, 2, tzinfo=UTC).timestamp()
+HAIKU = "claude-haiku-4-5"
+ONE_SONNET = (10 * 3 + 5 * 15 + 100 * 0.3 + 20 * 3.75) / 1e6
+ONE_HAIKU = (10 * 1 + 5 * 5 + 100 * 0.1 + 20 * 1.25) / 1e6
+
+
+@pytest.fixture
+def spent(home):
+    """Two responses before midnight UTC, and two after."""
+    Transcript.root(home, "one", MIDNIGHT - 3.5).prompt().reply().reply().reply(model=HAIKU)
+    Transcript.root(home, "two", MIDNIGHT + 7200, "site").prompt().reply(model="house-model")
+
+
+def rows(by, *more):
+    found = deck_json("usage", "--by", by, *(more or ["--all"]))["rows"]
+    return {row[by]: (row["responses"], row["cost_usd"], row["partial"]) for row in found}
+
+
+def test_each_grouping(spent):
+    everything = (4, pytest.approx(2 * ONE_SONNET + ONE_HAIKU), True)
+    sonnets, haiku = (2, pytest.approx(2 * ONE_SONNET), False), pytest.approx(ONE_HAIKU)
+    assert rows("day") == {"2026-06-01": sonnets, "2026-06-02": (2, haiku, True)}
+    assert rows("model") == {
+        "claude-sonnet-4-5": sonnets,
+        HAIKU: (1, haiku, False),
+        "house-model": (1, None, True),
+    }
+    assert rows("project") == {"shop": (3, everything[1], False), "site": (1, None, True)}
+    assert rows("engine") == {"claude": everything}
+    assert rows("host") == {"local": everything}
+
+
+def test_days_are_in_the_user_s_time_zone(spent, monkeypatch):
+    rows("day")  # the index is made in another
+    monkeypatch.setenv("TZ", "WEST+1:45")
+    assert {day: row[0] for day, row in rows("day").items()} == {"2026-06-01": 3, "2026-06-02": 1}
+
+
+def test_only_responses_in_range_count(spent):
+    assert rows("engine", "--since", stamp(MIDNIGHT - 1))["claude"][0] == 3
+    assert rows("engine", "--all", "--at", stamp(MIDNIGHT))["claude"][0] == 2
+    assert rows("engine", "one", "--since", stamp(MIDNIGHT))["claude"][0] == 1
+    assert deck_json("usage", "--since", "1s")["total"]["cost_usd"] == 0
+
+
+def test_the_table_marks_what_is_partial(home):
+    Transcript.root(home).prompt().reply(tokens=(100_000, 0, 0, 0)).reply(model="house-model")
+    done = deck("usage", "--all", "--by", "model")
+    assert [line.split()[-1] for line in done.stdout.splitlines()] == ["COST", "$0.30", "?", "$0.30+?"]
+    assert "no price for house-model" in done.stderr
+
+
+def test_csv_holds_no_formula(home):
+    for number, model in enumerate(['=HYPERLINK("x","y")', "@sum", "\t-1", "a,\nb"]):
+        Transcript.root(home, f"s{number}").prompt().reply(model=model)
+    table = list(csv.DictReader(io.StringIO(deck("usage", "--all", "--by", "model", "--csv").stdout)))
+    assert {row["model"] for row in table} == {'\'=HYPERLINK("x","y")', "'@sum", "'-1", "a, b"}
+    assert {(row["cost_usd"], row["unpriced_tokens"]) for row in table} == {("", "135")}
+    deck("usage", "--csv", "--json", status=2)
+
+
+def test_a_self_reporter_s_running_total_counts_once(home):
+    for total in (100, 250):
+        deck("emit", "--agent", "backup", "--type", "token_tick", "--tokens", total, "--host", "nas")
+    (row,) = deck_json("usage", "--by", "host")["rows"]
+    assert (row["host"], row["tokens"]["unsplit"], row["cost_usd"]) == ("nas", 250, None)
+
+
+def test_a_piece_that_left_the_index_is_never_taken_for_empty(spent):
+    with surveyed(Config()) as found:
+        found.collector.index.forget([found.pieces[0].key])
+        with pytest.raises(Outdated):
+            found.events(found.pieces[0].piece)
+
+
+_TIERED = {"input": 1, "output": 2, "tiers": [{"above": 50, "input": 7, "output": 9}]}
+_WRITES = st.tuples(
+    st.integers(0, 2), st.integers(0, 9), st.sampled_from(["tiered", "unheard-of"]), st.integers(0, 100),
+    st.sampled_from([0, 500, 90_000]), st.booleans(),
+)  # fmt: skip
+
+
+@settings(max_examples=30)
+@given(st.lists(_WRITES, min_size=1, max_size=12), st.sampled_from([-inf, START + 3, START + 600]))
+def test_tallies_give_what_the_fleet_gives(home, writes, since):
+    shutil.rmtree(home / ".claude", ignore_errors=True)
+    config = Config({"prices": {"models": {"tiered": _TIERED}}})
+    files = [Transcript.root(home, f"s{number}", project=f"p{number}").prompt() for number in range(3)]
+    for file, response, model, tokens, pause, index_now in writes:
+        files[file].clock[0] += pause
+        files[file].reply(response=f"msg_{response:020}", model=model, tokens=(tokens, 3, 0, 0))
+        if index_now:
+            with surveyed(config):
+                pass
+    (watching := Watching(ClaudeSource)).look()
+    PriceBook(config).price(fleet := watching.fleet)
+    for indexed, by in ((True, "day"), (True, "project"), (True, "model"), (False, "project")):
+        with surveyed(config, indexed=indexed) as found:
+            fast = usage_of_survey(found, PriceBook(config), by, since)
+        slow = usage_of_frame(fleet, fleet.live(START), by, since)
+        assert {k: v.as_json() for k, v in fast.rows.items()} == {
+            k: v.as_json() for k, v in slow.rows.items()
+        }
