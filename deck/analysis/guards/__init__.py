@@ -1,0 +1,1 @@
+"""Guards watch runs for hangs, loops and excess, and raise alerts. They need no model."""

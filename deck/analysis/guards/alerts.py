@@ -1,0 +1,67 @@
+"""An alert: a guard's finding."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from deck.model.events import key_of
+from deck.model.units import iso
+
+
+class Guard(StrEnum):
+    HUNG = "hung"
+    LOOP = "loop"
+    SPAWN_EXPLOSION = "spawn-explosion"
+    SILENT_FAILURE = "silent-failure"
+    STALE_PID = "stale-pid"
+    ORPHAN = "orphan"
+    DRIFT = "drift"
+    BOTTLENECK = "bottleneck"
+    MISSED_HEARTBEAT = "missed-heartbeat"
+    BUDGET = "budget"
+
+
+class Limit(Struct, frozen=True):
+    name: str  # its key in the config; empty for one that cannot be set
+    value: float
+    source: str  # default, config, learned, or promised
+    basis: str  # the same in words
+
+
+NONE_ALLOWED = Limit("", 0, "default", "any is reported")
+
+
+class Alert(Struct, frozen=True):
+    guard: Guard
+    agent: str
+    t: float  # when it tripped
+    why: str  # what was seen
+    actual: float
+    limit: Limit
+    subject: str = ""  # tells apart one guard's alerts about one agent
+    certain: bool = True
+
+    @property
+    def id(self) -> str:
+        """Stays the same while the trouble goes on, and between runs of deck."""
+        return f"{key_of(f'{self.guard} {self.agent} {self.subject}') >> 12:012x}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "guard": self.guard,
+            "agent": self.agent,
+            "why": self.why,
+            "limit": _plain(self.limit.value),
+            "actual": _plain(self.actual),
+            "limit_name": self.limit.name or None,
+            "source": self.limit.source,
+            "basis": self.limit.basis,
+            "certain": self.certain,
+            "at": iso(self.t),
+        }
+
+
+def _plain(number: float) -> float:
+    return int(number) if number == int(number) else round(number, 3)

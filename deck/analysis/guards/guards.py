@@ -1,0 +1,110 @@
+"""Runs every guard over a frame. The cost of an update follows what changed since the last."""
+
+import time
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import NamedTuple
+
+from deck.analysis.guards import excess, habits, liveness
+from deck.analysis.guards.alerts import Alert, Guard
+from deck.analysis.guards.inspection import Inspection, Notes
+from deck.analysis.guards.limits import Limits
+from deck.analysis.mining.profiles import Profiles
+from deck.analysis.mining.trail import SHAPING, Trail
+from deck.config.sections.guards import Section
+from deck.model.agent import Agent
+from deck.model.events import Event
+from deck.model.fleet import Fleet
+from deck.model.frame import Frame
+
+CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {
+    Guard.HUNG: liveness.hung,
+    Guard.LOOP: excess.loop,
+    Guard.SPAWN_EXPLOSION: excess.spawn_explosion,
+    Guard.SILENT_FAILURE: liveness.silent_failure,
+    Guard.STALE_PID: liveness.stale_pid,
+    Guard.ORPHAN: liveness.orphan,
+    Guard.DRIFT: habits.drift,
+    Guard.BOTTLENECK: habits.bottleneck,
+    Guard.MISSED_HEARTBEAT: liveness.missed_heartbeat,
+    Guard.BUDGET: excess.budget,
+}
+
+
+class _Judged(NamedTuple):
+    root: Agent  # the fleet makes a new one whenever anything in the family changes
+    due: float
+    notes: dict[str, Notes]
+    alerts: list[Alert]
+
+
+class Guards:
+    """Call `update` when the fleet has changed, and again when the clock reaches `wake_at`."""
+
+    def __init__(self, fleet: Fleet, section: Section, profiles: Profiles | None = None) -> None:
+        self.fleet, self._section = fleet, section
+        self.alerts: list[Alert] = []  # oldest first, dismissed or not
+        self.wake_at = inf
+        self._checks = [check for guard, check in CHECKS.items() if guard not in section.off]
+        self._notes: dict[str, Notes] = {}
+        self._judged: dict[str, _Judged] = {}
+        self._moment = (-inf, -inf)
+        self.use(profiles or Profiles())
+        fleet.listeners.append(self._note_late_events)
+
+    def use(self, profiles: Profiles) -> None:
+        """Judge by these from the next update on."""
+        self._profiles, self._limits = profiles, dict[tuple[str, str], Limits]()
+        self._notes = {agent: Notes(notes.trail) for agent, notes in self._notes.items()}
+        self._judged = {root: judged._replace(due=-inf) for root, judged in self._judged.items()}
+        self.wake_at = -inf
+
+    def limits_of(self, root: Agent) -> Limits:
+        if (scope := (root.engine, root.project)) not in self._limits:
+            self._limits[scope] = Limits(self._section, self._profiles, *scope)
+        return self._limits[scope]
+
+    def update(self, frame: Frame, patience: float = inf) -> bool:
+        """True if `alerts` changed. After `patience` seconds it leaves the rest for the next update."""
+        if frame.t < self._moment[0] or frame.clock < self._moment[1]:
+            self._notes.clear()
+            self._judged.clear()
+        self._moment, stop = (frame.t, frame.clock), time.monotonic() + patience
+        before, self._judged, worked = self._judged, {}, False
+        self.wake_at = frame.valid_until
+        for root in frame.roots:
+            judged = before.pop(root.id, None)
+            if judged is None or judged.root is not root or frame.clock >= judged.due:
+                if worked and time.monotonic() > stop:
+                    self.wake_at = frame.clock
+                else:
+                    judged, worked = self._judge(frame, root), True
+            if judged:
+                self._judged[root.id] = judged
+                self.wake_at = min(self.wake_at, judged.due)
+        for agent in (agent for gone in before.values() for agent in gone.notes):
+            self._notes.pop(agent, None)
+        if not worked and not before and (self._judged or not self.alerts):
+            return False
+        found = [alert for judged in self._judged.values() for alert in judged.alerts]
+        earlier, self.alerts = self.alerts, sorted(found, key=lambda alert: (alert.t, alert.agent, alert.why))
+        return self.alerts != earlier
+
+    def _judge(self, frame: Frame, root: Agent) -> _Judged:
+        agents, notes = list(root.walk()), dict[str, Notes]()
+        for agent in agents:
+            if agent.id not in self._notes:
+                self._notes[agent.id] = Notes(Trail(agent.id))
+            notes[agent.id] = known = self._notes[agent.id]
+            known.trail.feed(self.fleet.events_of(agent.id, known.trail.until, frame.t))
+        run = Inspection(self.fleet, frame, root, agents, notes, self.limits_of(root))
+        alerts = [alert for check in self._checks for alert in check(run)]
+        stuck = {alert.agent for alert in alerts if alert.guard is Guard.HUNG}
+        alerts = [a for a in alerts if a.guard is not Guard.BOTTLENECK or a.agent not in stuck]
+        return _Judged(root, run.due, notes, alerts)
+
+    def _note_late_events(self, gained: list[Event], lost: list[Event]) -> None:
+        for event in (*gained, *lost) if self._notes else ():
+            notes = self._notes.get(event.agent)
+            if notes and event.t <= notes.trail.until and type(event) in SHAPING:
+                del self._notes[event.agent]

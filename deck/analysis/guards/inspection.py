@@ -1,0 +1,45 @@
+"""What the guards are given to judge one run."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from deck.analysis.guards.alerts import Alert
+from deck.analysis.guards.limits import Limits
+from deck.analysis.mining.runs import nested_in
+from deck.analysis.mining.trail import Trail
+from deck.model.agent import Agent
+from deck.model.fleet import Fleet
+from deck.model.frame import Frame
+
+
+@dataclass(slots=True)
+class Notes:
+    """What the guards remember of an agent, so that they look at each of its steps once."""
+
+    trail: Trail
+    timed: int = 0  # how many of its closed steps were compared with their limits
+    slow: dict[str, Alert] = field(default_factory=dict)  # by step
+    compared: int = 0  # for a root: the run's steps when it was last compared with the model
+    drift: Alert | None = None
+
+
+@dataclass(slots=True)
+class Inspection:
+    fleet: Fleet
+    frame: Frame
+    root: Agent
+    agents: list[Agent]
+    notes: dict[str, Notes]
+    limits: Limits
+    due: float = inf  # by this clock time a guard may trip with no new event
+
+    def trail(self, agent: str) -> Trail:
+        return self.notes[agent].trail
+
+    def within(self, agent: Agent) -> int:
+        return nested_in(self.fleet, agent)
+
+    def passed(self, deadline: float) -> bool:
+        if self.frame.clock <= deadline:
+            self.due = min(self.due, deadline + 0.001)
+        return self.frame.clock > deadline

@@ -1,0 +1,122 @@
+"""Keeps a summary of each run that has ended, and works the profiles out from them. Both are caches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from deck.analysis.mining import sizes
+from deck.analysis.mining.percentiles import percentile
+from deck.analysis.mining.profiles import (
+    ENOUGH_RUNS,
+    VERSION,
+    Profile,
+    Stored,
+    profiles_file,
+    scope_keys,
+)
+from deck.analysis.mining.runs import Records
+from deck.analysis.mining.steps import Move, Outcome, moves_of
+from deck.analysis.mining.storing import store
+from deck.config.paths import cache_folder, machine_name
+
+MOST_RUNS = 10_000
+RUNS_PER_PROFILE = 1000  # the latest, so that a profile follows a change of habit
+SAMPLES_PER_STEP = 12  # from one run, so that no long run outweighs the rest
+
+
+class Summary(Struct, array_like=True, gc=False):
+    engine: str
+    project: str
+    ended: float
+    failed: bool
+    sizes: dict[str, float]
+    seconds: dict[str, list[float]]  # by step
+    moves: list[Move]
+
+
+class History(Struct):
+    learned: float = 0.0
+    runs: dict[str, Summary] = field(default_factory=dict)
+
+
+def summaries(records: Records) -> Iterator[tuple[str, Summary]]:
+    roots = {root.id: root for root in records.roots}
+    for run, trails in records.runs_with_trails():
+        if not run.ended or len(run.steps) < 2:
+            continue
+        root, seconds = roots[run.id], defaultdict[str, list[float]](list)
+        for step in (step for trail in trails.values() for step in trail.worked):
+            seconds[step.name].append(step.seconds or 0.0)
+        turns, totals = sizes.spawns_by_turn(root, trails[root.id]).values(), root.subtree
+        measured: dict[str, float] = {
+            "depth": sizes.depth_of(root, trails.__getitem__, records.within).levels,
+            "agents": 1 + max(map(len, turns), default=0),
+            "spawns_per_minute": len(sizes.busiest_minute([t for starts in turns for t in starts])),
+            "repeats": max(trail.repeats.longest for trail in trails.values()),
+        }
+        if totals.tokens:
+            measured["tokens"] = totals.tokens
+        if totals.tokens and not totals.unpriced_tokens:
+            measured["dollars"] = totals.cost
+        if seconds:
+            measured["silence"] = max(map(max, seconds.values()))
+        sampled = {name: one[:: -(-len(one) // SAMPLES_PER_STEP)] for name, one in seconds.items()}
+        failed, moves = run.outcome is Outcome.FAILED, sorted(moves_of(run))
+        yield run.id, Summary(run.engine, run.project, totals.updated, failed, measured, sampled, moves)
+
+
+def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str, Profile]:
+    scopes = defaultdict[str, list[Summary]](list)
+    for run in sorted(runs, key=lambda run: -run.ended):
+        for key in scope_keys(run.engine, run.project):
+            if len(scopes[key]) < RUNS_PER_PROFILE:
+                scopes[key].append(run)
+    return {key: _profile(key, found, with_sizes) for key, found in scopes.items()}
+
+
+def _profile(key: str, runs: list[Summary], with_sizes: bool) -> Profile:
+    engine, _, project = key.partition("/")
+    scope = f"{engine} in {project}" if project else engine or "the fleet"
+    profile = Profile(scope, len(runs), sum(run.failed for run in runs))
+    if len(runs) < ENOUGH_RUNS:
+        return profile
+    measured, seconds = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
+    for run in runs:
+        for name, size in run.sizes.items() if with_sizes else ():
+            measured[name].append(size)
+        for name, samples in run.seconds.items():
+            seconds[name] += samples
+    profile.p95 = {n: percentile(sorted(one), 0.95) for n, one in measured.items() if len(one) >= ENOUGH_RUNS}
+    for name, samples in seconds.items():
+        samples.sort()
+        profile.steps[name] = len(samples), percentile(samples, 0.5), percentile(samples, 0.95)
+    # One run alone vouches for nothing: it may be the very run that is being judged.
+    made = Counter(move for run in runs for move in run.moves)
+    profile.moves = {move for move, count in made.items() if count > 1}
+    return profile
+
+
+def load_history() -> History:
+    try:
+        return msgspec.msgpack.decode(_history_file().read_bytes(), type=History)
+    except (OSError, ValueError):
+        return History()
+
+
+def learn(history: History, records: Records) -> dict[str, Profile]:
+    """Add the runs that have ended, and store the result. Raises OSError if it cannot be stored."""
+    history.runs.update(summaries(records))
+    latest = sorted(history.runs.items(), key=lambda item: item[1].ended)[-MOST_RUNS:]
+    history.learned, history.runs = records.clock, dict(latest)
+    profiles = profiles_of(history.runs.values())
+    packed = {key: msgspec.Raw(msgspec.msgpack.encode(one)) for key, one in profiles.items()}
+    store(_history_file(), history)
+    store(profiles_file(), Stored(records.clock, packed))
+    return profiles
+
+
+def _history_file() -> Path:
+    return cache_folder() / f"history-{VERSION}-{machine_name()}"

@@ -1,0 +1,179 @@
+"""Makes runs out of a frame's agents."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from math import inf
+from typing import NamedTuple
+
+from deck.analysis.mining.steps import Outcome, Run, Step, arrange
+from deck.analysis.mining.trail import Trail
+from deck.model import events as e
+from deck.model.agent import Agent
+from deck.model.fleet import Fleet
+from deck.model.frame import Frame
+from deck.model.observations import Presence
+from deck.model.status import BROKEN, WORKING, Status
+
+Spell = tuple[float, float]
+
+
+def is_traced(agent: Agent) -> bool:
+    """It comes from a trace, which records every end: a step without one is still running."""
+    profile = agent.state.profile
+    return profile.self_reported and profile.type in ("agent", "subagent")
+
+
+def step_name(agent: Agent) -> str:
+    profile = agent.state.profile
+    if is_traced(agent):
+        return f"{profile.type}:{agent.label}"
+    if agent.parent:
+        return f"subagent:{profile.type or agent.role}"
+    return f"agent:{profile.type or (agent.label if profile.self_reported else agent.engine)}"
+
+
+def outcome_of(agent: Agent) -> Outcome:
+    if agent.status in BROKEN:
+        return Outcome.FAILED
+    if agent.subtree.working:
+        return Outcome.OPEN
+    if agent.subtree.failed:
+        return Outcome.FAILED
+    return Outcome.DONE if agent.status in (Status.DONE, Status.IDLE) else Outcome.STOPPED
+
+
+def is_run(agent: Agent) -> bool:
+    """Leaves out engines' housekeeping, and sessions in which nothing has happened."""
+    return not agent.state.profile.internal and bool(agent.state.recorded or agent.children)
+
+
+def prompt_spells(fleet: Fleet, agent: Agent, frame: Frame) -> list[Spell]:
+    """When the agent's process was seen showing a prompt."""
+    if agent.seen is None or agent.seen.presence is Presence.UNSEEN:
+        return []
+    names = [agent.seen.agent]
+    times = sorted(t for t in fleet.observations.times(names) if t <= frame.t)
+    return [
+        (seen.since or t, min(then, frame.clock))
+        for t, then in pairwise([*times, inf])
+        if (seen := fleet.observations.at(names, t)) and seen.presence is Presence.BLOCKED
+    ]
+
+
+def time_at_prompts(spells: list[Spell], start: float, end: float) -> float:
+    first = bisect_right(spells, start, key=lambda spell: spell[1])
+    last = bisect_right(spells, end, key=lambda spell: spell[0])
+    return min(sum(min(over, end) - max(shown, start) for shown, over in spells[first:last]), end - start)
+
+
+def nested_in(fleet: Fleet, agent: Agent) -> int:
+    """The key of the parent's call that the agent ran in; 0 for none."""
+    track = fleet.tracks.get(agent.id)
+    link = track.link if track else None
+    return link.within if link else 0
+
+
+class Record(NamedTuple):
+    events: list[e.Event]
+    within: int
+    spells: list[Spell]
+
+
+class Records:
+    """A copy of what mining reads, so that the fleet may change while another thread mines."""
+
+    def __init__(self, fleet: Fleet, frame: Frame, roots: Iterable[Agent] | None = None) -> None:
+        self.clock, self._price = frame.clock, fleet.price
+        self.roots: list[Agent] = []
+        self._records: dict[str, Record] = {}
+        self.add(fleet, frame, frame.roots if roots is None else roots)
+
+    def add(self, fleet: Fleet, frame: Frame, roots: Iterable[Agent]) -> None:
+        for root in filter(is_run, roots):
+            self.roots.append(root)
+            for agent in root.walk():
+                events, spells = fleet.events_of(agent.id, end=frame.t), prompt_spells(fleet, agent, frame)
+                self._records[agent.id] = Record(events, nested_in(fleet, agent), spells)
+
+    def runs(self) -> list[Run]:
+        """One for each root, oldest first."""
+        return [run for run, _ in self.runs_with_trails()]
+
+    def runs_with_trails(self) -> Iterator[tuple[Run, dict[str, Trail]]]:
+        for root in sorted(self.roots, key=lambda root: (root.started, root.id)):
+            trails = {agent.id: self._trail(agent) for agent in root.walk()}
+            yield run_of(root, trails.__getitem__, self.within, self.clock), trails
+
+    def runs_of_each_agent(self) -> Iterator[Run]:
+        """Every agent as a run of its own, in which its children are single steps."""
+        for root in sorted(self.roots, key=lambda root: (root.started, root.id)):
+            trails = {agent.id: self._trail(agent) for agent in root.walk()}
+            for agent in filter(is_run, root.walk()):
+                yield run_of(agent, trails.__getitem__, self.within, self.clock, deep=False)
+
+    def within(self, agent: Agent) -> int:
+        return self._records[agent.id].within
+
+    def _trail(self, agent: Agent) -> Trail:
+        record, trail = self._records[agent.id], Trail(agent.id, self._price)
+        trail.feed(record.events)
+        trail.settle()
+        under_way = {call.key for call in agent.state.calls} if agent.status in WORKING else ()
+        for step, call in trail.open.values():
+            if step.key in under_way or is_traced(agent):
+                asking = call.waits is e.Waits.HUMAN
+                step.human = max(self.clock - step.start, 0.0) if asking else step.human
+                step.seconds = max(self.clock - step.start - step.human, 0.0)
+        for step in trail.steps if record.spells else ():
+            if step.seconds:
+                step.human += (
+                    waited := time_at_prompts(record.spells, step.start, step.start + step.seconds)
+                )
+                step.seconds -= waited
+        return trail
+
+
+def run_of(
+    top: Agent,
+    trail_of: Callable[[str], Trail],
+    within: Callable[[Agent], int],
+    clock: float,
+    *,
+    deep: bool = True,
+) -> Run:
+    steps, pending = list[Step](), [top]
+    for agent in pending:
+        trail = trail_of(agent.id)
+        holder = (within(agent) or e.key_of(agent.parent.id)) if agent.parent else 0
+        steps.append(_agent_step(agent, trail, holder, clock))
+        if deep or agent is top:
+            steps += trail.steps
+            pending += [child for child in agent.children if not child.state.profile.internal]
+    known = {step.key for step in steps}
+    for step in steps:
+        if step.within > 0 and step.within not in known:  # the call that held it belongs to another agent
+            step.within = steps[0].key if step.is_agent else e.key_of(step.agent)
+    ordered, outcome = arrange(steps[0], steps[1:]), outcome_of(top)
+    # A model may go on from a failed call to a good answer. A trace has no last word but its last step.
+    if outcome is Outcome.DONE and is_traced(top) and ordered[-1].failed:
+        outcome = Outcome.FAILED
+    return Run(top.id, top.label, top.engine, top.project, outcome, ordered)
+
+
+def _agent_step(agent: Agent, trail: Trail, within: int, clock: float) -> Step:
+    state, seconds, asked = agent.state, None, 0.0
+    if is_traced(agent):
+        seconds = max((clock if state.status in WORKING else state.since) - agent.started, 0.0)
+    elif state.updated:
+        end = (
+            max(clock, state.updated)
+            if agent.status in WORKING and state.status in WORKING
+            else state.updated
+        )
+        asked = sum(step.human for step in trail.steps)
+        seconds = max(end - agent.started - trail.resting - asked, 0.0)
+    return Step(
+        step_name(agent), agent.id, trail.key, within, agent.started, seconds, agent.status in BROKEN, True,
+        state.tokens.total, state.cost, state.unpriced_tokens, asked + trail.prompted_after,
+    )  # fmt: skip

@@ -1,0 +1,155 @@
+"""One agent's events, folded into steps. Feeding it in pieces gives the same as feeding it at once."""
+
+import sys
+from bisect import bisect_right
+from collections.abc import Iterable
+from math import inf
+
+from deck.analysis.mining.repeats import Repeats
+from deck.analysis.mining.steps import DETACHED, Step
+from deck.model import events as e
+from deck.model.state import Pricer
+from deck.model.status import WORKING, Status
+
+# An event of these kinds that arrives late, or is taken back, changes the steps.
+SHAPING = frozenset({e.ToolCall, e.ToolResult, e.Request, e.Delivery, e.StatusChange, e.Restart, e.Refusal})
+
+
+class Trail:
+    def __init__(self, agent: str, price: Pricer | None = None) -> None:
+        """With `price`, each response's spend is shared among the calls that it made."""
+        self.agent, self.key, self._price = agent, e.key_of(agent), price
+        self.until = -inf  # the time of the last event folded
+        self.steps: list[Step] = []
+        self.worked: list[
+            Step
+        ] = []  # those that returned and waited on no other agent or human, in that order
+        self.open: dict[int, tuple[Step, e.ToolCall]] = {}
+        self.depths: dict[int, int] = {}  # of nested calls, by key; any other is 1
+        self.deepest: tuple[int, float] = (0, 0.0)  # how far below the agent a call has been, and when
+        self.prompts: list[float] = []  # by a human
+        self.heard: dict[str, float] = {}  # when each other agent's word last reached it
+        self.returned = 0.0  # when a call last did
+        self.resting = 0.0  # seconds between turns
+        self.prompted_after = 0.0  # the part of them that a human ended
+        self.repeats = Repeats()
+        self._active = 0.0
+        self._ended = False
+        self._last: Step | None = None  # to return
+        self._asked: float | None = None  # since when it has said that it is blocked
+        self._batch: list[Step] = []
+        self._bill: e.Response | None = None
+
+    def feed(self, events: Iterable[e.Event]) -> None:
+        for event in events:
+            if type(event) is e.ToolCall:
+                self._call(event)
+            elif type(event) is e.ToolResult:
+                self._result(event)
+            elif type(event) is e.Response:
+                self._respond(event)
+            elif type(event) is e.Request:
+                self._wake(event.t)
+                self._abandon()
+            elif type(event) is e.Reply:
+                self._wake(event.t)
+            elif type(event) is e.Delivery:
+                self._deliver(event)
+            elif type(event) is e.StatusChange:
+                self._change(event)
+            elif type(event) is e.Refusal:
+                self._refuse(event)
+            elif type(event) is e.Restart:
+                self._abandon()
+                self._ended = True
+            self.until = event.t
+
+    def turn_of(self, t: float) -> float:
+        """When the human's last prompt before t came; 0 if none did."""
+        count = bisect_right(self.prompts, t)
+        return self.prompts[count - 1] if count else 0.0
+
+    def _wake(self, t: float, *, by_human: bool = False) -> None:
+        if (self._ended or (by_human and not self.open)) and self._active >= e.TIMELESS:
+            self.resting += t - self._active
+            self.prompted_after += (t - self._active) * by_human
+        if self._asked is not None:
+            for step, _ in self.open.values():
+                step.human += t - max(self._asked, step.start)
+        self._active, self._ended, self._asked = t, False, None
+
+    def _call(self, call: e.ToolCall) -> None:
+        self._wake(call.t)
+        depth, within = 1, DETACHED if call.within == DETACHED else self.key
+        if call.within > 0:
+            within = call.within
+            depth = self.depths[call.key] = self.depths.get(within, 1) + 1
+        if depth > self.deepest[0]:
+            self.deepest = depth, call.t
+        step = Step(sys.intern(f"{call.type}:{call.name}"), self.agent, call.key, within, call.t)
+        self.steps.append(step)
+        self.open[call.key] = step, call
+        if self._price:
+            self._batch.append(step)
+
+    def _result(self, result: e.ToolResult) -> None:
+        self.returned = result.t
+        if result.key not in self.open:
+            return
+        ended, self._ended = self._ended, False  # a late result begins no turn
+        self._wake(self._active if ended else result.t)
+        self._ended = ended
+        step, call = self.open.pop(result.key)
+        if call.waits is e.Waits.HUMAN:
+            step.human = result.t - call.t
+        step.seconds, step.failed = result.t - call.t - step.human, result.failed
+        self._last = step
+        if call.waits is e.Waits.TOOL:
+            self.worked.append(step)
+        self.repeats.take(call, result)
+        if self._bill:
+            self.settle()
+
+    def _deliver(self, delivery: e.Delivery) -> None:
+        self.heard[delivery.sender] = delivery.t
+        if delivery.wakes:
+            self._wake(delivery.t, by_human=delivery.sender == e.HUMAN)
+            self.settle()
+            self.repeats.interrupt()  # asked again, it may rightly do the same again
+            if delivery.sender == e.HUMAN:
+                self.prompts.append(delivery.t)
+
+    def _change(self, change: e.StatusChange) -> None:
+        if change.status in WORKING:
+            self._wake(change.t)
+            self._asked = change.t if change.status is Status.BLOCKED else None
+        elif not self._ended:
+            self._active, self._ended = self._active if change.hearsay else change.t, True
+
+    def _refuse(self, refusal: e.Refusal) -> None:
+        """A call that a human turned down spent its time at a prompt."""
+        step = self._last
+        if step and step.key == refusal.key and refusal.by is e.Refuser.HUMAN:
+            step.human, step.seconds = step.human + (step.seconds or 0.0), 0.0
+
+    def _abandon(self) -> None:
+        self.open.clear()
+        self.settle()
+
+    def _respond(self, response: e.Response) -> None:
+        """Engines record a response before its calls, among them, or after their results."""
+        if self._price:
+            if self._bill:
+                self.settle()
+            self._bill = response
+            if self._batch and not self.open:
+                self.settle()
+
+    def settle(self) -> None:
+        """Charge the last response to its calls."""
+        if self._bill and self._batch and self._price:
+            tokens, cost = self._bill.tokens.total / len(self._batch), self._price(self._bill)
+            for step in self._batch:
+                step.tokens, step.unpriced = tokens, tokens if cost is None else 0.0
+                step.cost = (cost or 0.0) / len(self._batch)
+        self._bill, self._batch = None, []

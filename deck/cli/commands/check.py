@@ -1,0 +1,61 @@
+import sys
+
+import click
+
+from deck.cli.scope import Scope, json_option, scope_options
+
+
+def _answer_hook(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from deck.analysis.guards.hook import answer
+
+        click.echo(answer(sys.stdin.buffer), nl=False)
+        context.exit()
+
+
+@click.command("check")
+@scope_options
+@click.option(
+    "--dismiss", multiple=True, metavar="ID", help="Dismiss this alert, or `all` in range. Repeatable."
+)
+@click.option(
+    "--restore", multiple=True, metavar="ID", help="Undo a dismissal, or `all` in range. Repeatable."
+)
+@click.option("--dismissed", is_flag=True, help="List dismissed alerts too.")
+@click.option(
+    "--notify", is_flag=True, help="Run guards.on_alert for each alert that it has not been run for."
+)
+@click.option(
+    "--hook", is_flag=True, is_eager=True, expose_value=False, callback=_answer_hook,
+    help="Answer a Claude Code PreToolUse hook: refuse the next call of a run that is over a limit.",
+)  # fmt: skip
+@click.option("--hook-settings", is_flag=True, help="Print the settings that turn that hook on.")
+@json_option
+def command(
+    scope: Scope,
+    dismiss: tuple[str, ...],
+    restore: tuple[str, ...],
+    dismissed: bool,
+    notify: bool,
+    hook_settings: bool,
+    as_json: bool,
+) -> None:
+    """List the guards' alerts, and exit 1 if there are any.
+
+    Guards find hangs, loops, spawn explosions, silent failures, stale pid files, orphan processes,
+    drift, bottlenecks, missed heartbeats and spent budgets, in runs that have ended or not.
+
+    \b
+    Examples:
+      deck check
+      deck check --since 7d --json
+      deck check --dismiss 3fa9c1
+    """
+    from deck.cli import alerts_report as report
+
+    if hook_settings:
+        report.hook_settings()
+    elif dismiss or restore:
+        report.change_dismissals(scope, dismiss, restore)
+    elif report.report(scope, dismissed=dismissed, notify=notify, as_json=as_json):
+        raise SystemExit(1)
