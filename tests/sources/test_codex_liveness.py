@@ -140,7 +140,7 @@ def test_a_release_without_locks_is_alive_while_its_rollout_is_open(root, proces
 
 @pytest.mark.skipif(not os.path.exists("/proc/locks"), reason="needs /proc")
 def test_a_real_lock_is_seen_and_never_taken(home):
-    root = Rollout.root(home, time.time()).turn("Ship it")
+    root = Rollout.root(home, time.time(), step=0.001).turn("Ship it")
     with root.lock_file().open() as lock:
         assert verdicts(SystemProcesses(), root) == [("dead", True)]
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
