@@ -125,6 +125,8 @@ def _news_of(
     elif status in (Status.DEAD, Status.UNKNOWN):
         if not agent.placeholder and (recent or agent.state.heartbeat):
             yield "silent", agent.since, why
+    elif is_root and status in WORKING and agent.stale:
+        yield "silent", agent.stale, f"its host is out of reach. It was {status}"
     elif is_root and status in WORKING:
         yield "working", agent.subtree.updated, doing(agent)
     elif (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from deck.model import units
+from deck.model.agent import Agent
 from deck.model.frame import Frame
 from deck.model.status import BROKEN, GLYPHS, WORKING, Status
 from deck.model.tokens import NO_TOKENS, Tokens
@@ -24,7 +25,7 @@ class Health:
     @classmethod
     def of(cls, frame: Frame, links: Mapping[str, str]) -> "Health":
         agents = [a for root in frame.roots for a in root.walk() if not a.placeholder or _shows(a.status)]
-        counts = Counter((agent.host, agent.engine, agent.status) for agent in agents)
+        counts = Counter((agent.host, agent.engine, _status(agent)) for agent in agents)
         tokens = sum((agent.state.tokens for agent in agents), NO_TOKENS)
         return cls(links, counts, tokens, frame.totals.cost, frame.totals.unpriced_tokens)
 
@@ -78,6 +79,11 @@ class Health:
         for (host, _, status), number in self.counts.items():
             by_host[host][status] += number
         return by_host
+
+
+def _status(agent: Agent) -> Status:
+    """Work on a host that is out of reach may have ended. A question is still worth a look."""
+    return Status.UNKNOWN if agent.stale and agent.status in WORKING - {Status.BLOCKED} else agent.status
 
 
 def _shows(status: Status) -> bool:

@@ -4,8 +4,10 @@ import re
 
 from markdown_it import MarkdownIt
 
+from deck.analysis.brief import Brief
 from deck.analysis.health import Health
-from deck.model.fleet import Fleet
+from deck.model.events import Request
+from deck.model.fleet import Fleet, Origin
 from tests.support.bus import ago, event, spool
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json
@@ -74,7 +76,14 @@ def test_health():
 
 
 def test_a_host_that_is_down_shows():
-    health = Health.of(Fleet().live(0), {"local": "", "ct247": "no route"})
+    fleet, links = Fleet(), {"local": "", "ct247": "no route"}
+    fleet.add(Origin("ct247", "claude", "file"), [Request(100, "claude:a")])
+    assert Health.of(fleet.live(101), {}).line() == "●1 $0.00"
+    fleet.reach("ct247", 102, reachable=False)
+    brief = Brief.of(fleet, fleet.live(103), 0, links)
+    assert (len(brief.sections["silent"]), brief.sections["working"]) == (1, [])
+    assert "**ct247 could not be read:** no route" in brief.markdown()
+    health = Health.of(fleet.live(103), links)
     assert health.line() == "!1 $0.00"
     assert [(host["up"], host["why"]) for host in health.as_json()["hosts"]] == [
         (False, "no route"),
