@@ -254,3 +254,15 @@ def test_a_thread_of_the_daemon_gets_a_terminal_only_without_doubt(root, process
     agents = look(processes)
     for terminal in (agents[root.id].terminal, agents[child.id].terminal):
         assert (terminal.tty, terminal.tmux_pane, terminal.job) == (tty, "", root.id)
+
+
+def test_while_watching_a_new_rollout_is_news_of_a_new_process(home, root, processes):
+    source = CodexSource(os.environ, Config.load())
+    source.wake = lambda: None
+    source.observe(processes)
+    new = Rollout.root(home).turn("Another")
+    processes[40] = Process(["codex"], open_files=[str(new.path)])
+    list(source.touched(str(new.path)))
+    assert [seen.presence for seen in source.observe(processes)] == ["alive", "gone"]
+    del processes[40]
+    assert [seen.presence for seen in source.observe(processes)] == ["gone"]

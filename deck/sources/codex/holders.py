@@ -15,7 +15,7 @@ NAMES = (
 )  # fmt: skip
 
 _SETTLING = 2.0  # a folder's time is too coarse to show a second change within this
-_OPEN_FILES_KEPT = 5.0
+_KEPT = 10.0  # the longest that a list of processes, or of their files, is believed
 
 
 class Lock(NamedTuple):
@@ -38,6 +38,7 @@ class Holders:
         self.made: dict[str, float] = {}
         self._listed: float | None = None
         self._open: dict[int, tuple[float, list[str]]] = {}
+        self._named: tuple[float, list[int]] | None = None
 
     def list_locks(self) -> None:
         folder = os.path.join(self.root, LOCKS)
@@ -56,7 +57,7 @@ class Holders:
                     status = os.stat(os.path.join(folder, name))
                     locks[status.st_dev, status.st_ino] = Lock(name.removesuffix(".lock"), status.st_mtime)
         if locks != self.locks:
-            self._open.clear()
+            self.forget()
         self.uses_locks, self.locks = True, dict(sorted(locks.items(), key=lambda pair: -pair[1].made))
         self.made = dict(self.locks.values())
         self._listed = modified if time.time() - modified > _SETTLING else None
@@ -81,12 +82,21 @@ class Holders:
     def open_files(self, processes: ProcessTable, pid: int) -> list[str]:
         """Its locks and rollouts in this home. Listing them is slow, so the answer is kept for a while."""
         now = time.monotonic()
-        if pid not in self._open or now - self._open[pid][0] > _OPEN_FILES_KEPT:
+        if pid not in self._open or now - self._open[pid][0] > _KEPT:
             homes = tuple(
                 os.path.realpath(os.path.join(self.root, name)) + os.sep for name in (LOCKS, "sessions")
             )
             self._open[pid] = now, [path for path in processes.open_files(pid) if path.startswith(homes)]
         return self._open[pid][1]
 
-    def forget_open_files(self) -> None:
+    def running(self, processes: ProcessTable) -> list[int]:
+        """Codex's processes. An exit shows at once, and a start that touches no file only after a while."""
+        now = time.monotonic()
+        if self._named is None or now - self._named[0] > _KEPT:
+            self._named = now, processes.named(*NAMES)
+        return [pid for pid in self._named[1] if processes.terminal(pid)]
+
+    def forget(self) -> None:
+        """A file shows that something has started."""
+        self._named = None
         self._open.clear()

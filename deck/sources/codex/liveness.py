@@ -60,12 +60,12 @@ class Liveness:
         self._unanswered: set[str] = set()
 
     def observe(
-        self,
-        processes: ProcessTable,
-        held: dict[str, Holder],
-        pids: list[int],
-        wake: Callable[[], None] | None,
+        self, processes: ProcessTable, locked: dict[tuple[int, int], int], wake: Callable[[], None] | None
     ) -> Iterator[Observation]:
+        if wake is None:  # nothing watches the files, so nothing would tell of a start
+            self.holders.forget()
+        pids = self.holders.running(processes)
+        held = self.holders.find(processes, locked, pids)
         running = self._running(processes, held)
         written = any([one.thread.glance() for one in running])  # noqa: C419  (each must be glanced at)
         terminals = self._terminals(processes, running, pids)
@@ -111,7 +111,7 @@ class Liveness:
             return
         thread = self._threads.get(name)
         if thread is None:
-            self.holders.forget_open_files()
+            self.holders.forget()
         elif thread.path != rollout.origin:
             thread.path, thread.size = rollout.origin, 0
 

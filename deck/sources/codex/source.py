@@ -5,7 +5,7 @@ from functools import cached_property
 from deck.model.events import Event
 from deck.model.observations import Observation, Presence, every_agent_of
 from deck.model.problems import Problem
-from deck.sources.codex.holders import LOCKS, NAMES
+from deck.sources.codex.holders import LOCKS
 from deck.sources.codex.liveness import UNHELD, Liveness
 from deck.sources.codex.records import ENGINE, RECORD, meta_in, thread_named_by
 from deck.sources.codex.rollout import Rollout
@@ -100,11 +100,7 @@ class CodexSource(FileSource):
         for home in homes:
             home.holders.list_locks()
         locked = processes.lock_holders() if any(home.holders.locks for home in homes) else None
-        pids, found = processes.named(*NAMES), list[Observation]()
-        for home in homes:
-            found += home.observe(
-                processes, home.holders.find(processes, locked or {}, pids), pids, self.wake
-            )
+        found = [seen for home in homes for seen in home.observe(processes, locked or {}, self.wake)]
         proven = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
         why = UNHELD if proven else "no Codex process has it open"
         return [*found, Observation(every_agent_of(ENGINE), Presence.GONE, why, proven)]
