@@ -6,9 +6,10 @@ Then each side writes frames: four bytes of length, and a message in MessagePack
 
 import struct
 from collections.abc import Iterator
-from typing import IO, Generic, TypeVar
+from typing import IO, Annotated, Generic, TypeVar
 
 import msgspec
+from msgspec import Meta
 
 from deck.model.events import Event
 from deck.model.observations import Observation
@@ -22,6 +23,7 @@ EVENTS_PER_BATCH = 500  # so that no one batch holds up the screen
 BODY_LIMIT = 100_000  # characters
 BODIES_PER_FETCH = 64
 
+_MANY = Meta(max_length=50_000)
 _LENGTH = struct.Struct(">I")
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -46,35 +48,35 @@ class Hello(Message):
     version: str
     machine: str
     time: float
-    roots: list[Root]
+    roots: Annotated[list[Root], Meta(max_length=1000)]
 
 
 class Batch(Message):
     """Some events of one origin."""
 
-    engine: str
-    origin: str
+    engine: Annotated[str, Meta(max_length=100)]
+    origin: Annotated[str, Meta(max_length=8192)]
     events: bytes  # packed, so that they pass from the index to the wire unopened
     fresh: bool = False  # retract all earlier ones
-    problems: list[Problem] | None = None  # replaces the origin's
+    problems: Annotated[list[Problem], _MANY] | None = None  # replaces the origin's
 
 
 class Scan(Message):
     """All that the process table shows. Sent when that changes."""
 
     t: float
-    observations: list[Observation]
+    observations: Annotated[list[Observation], _MANY]
 
 
 class Progress(Message):
-    done: int
-    total: int
+    done: Annotated[int, Meta(ge=0)]
+    total: Annotated[int, Meta(ge=0)]
     complete: bool  # everything in the scope of the last Watch has been sent
 
 
 class Answer(Message):
     request: int
-    bodies: list[str]
+    bodies: list[Annotated[str, Meta(max_length=2 * BODY_LIMIT)]]
     error: str = ""
 
 

@@ -6,20 +6,38 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
+from deck import __version__
 from deck.collector import wire
-from deck.collector.intake import take
+from deck.collector.copies import Copies
+from deck.collector.intake import FloodError, Intake
+from deck.collector.vetting import shifted, vetted
+from deck.hosts.asking import Denied
+from deck.hosts.clock import JUMP, NEGLIGIBLE, Clock
+from deck.hosts.finding import MissingDeck, after_greeting, install_advice
 from deck.hosts.transport import Stream
 from deck.model.events import Event
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
+from deck.model.text import brief
 
 SLICE = 0.005  # seconds of taking reports before keys and paints get their turn
 FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
-CHATTER_LIMIT = 1 << 20
+DENIED_RETRY = 300.0  # slow enough not to be banned for it
+BEAT = 5.0  # seconds between pings
+# How many beats may pass with no byte, with no whole report, and with no step towards being complete.
+SILENT_BEATS, GARBLED_BEATS, STUCK_BEATS = 3, 12, 24
+FETCH_PATIENCE = 60.0
+CLOCK_SAMPLES = 4
 
 
 class Connection:
-    """`changed` is called after anything that the screen might show."""
+    """`changed` is called after anything that the screen might show.
+
+    `open_stream` starts a collector, and sends it the bytes that it is given. The connections of one fleet
+    share `copies` and `turn`.
+    """
 
     def __init__(
         self,
@@ -28,115 +46,241 @@ class Connection:
         fleet: Fleet,
         watch: wire.Watch,
         changed: Callable[[], None],
+        *,
+        copies: Copies | None = None,
+        turn: asyncio.Lock | None = None,
     ) -> None:
         self.host, self.watch = host, watch
         self.hello: wire.Hello | None = None
         self.progress = wire.Progress(0, 0, complete=False)
         self.failure = ""  # why it last ended
+        self.error: Exception | None = None  # the same, if it was more than the collector's end
         self.down_since: float | None = None
+        self.retrying = True  # false while it is down and only `retry` will bring it back
         self.restarts = 0
-        self._open_stream, self._fleet, self._changed = open_stream, fleet, changed
+        self.clock = Clock()
+        self._open_stream, self._changed = open_stream, changed
+        self._intake, self._turn = Intake(copies or Copies(fleet), host), turn or asyncio.Lock()
         self._stream: Stream | None = None
         self._requests = itertools.count()
         self._answers: dict[int, asyncio.Future[wire.Answer]] = {}
-        self._unconfirmed: set[Origin] = set()
+        self._wanted_now = asyncio.Event()
+        self._greeted: wire.Hello | None = None
+        self._samples_left = 0
+        self._last_heard, self._was_caught_up = 0.0, False
+        self._silent = self._garbled = self._stuck = 0
 
     async def run(self) -> None:
         """Until cancelled."""
         delay = FIRST_RETRY
         while True:
             began = time.monotonic()
-            self.failure = await self._listen()
-            self.down_since = self.down_since or time.time()
+            await self._attempt(lambda: False)
             self.restarts += 1
-            self._changed()
-            delay = FIRST_RETRY if time.monotonic() - began > STEADY else min(delay * 2, LAST_RETRY)
-            await asyncio.sleep(delay)
+            steady = time.monotonic() - began > STEADY and self._was_caught_up
+            delay = FIRST_RETRY if steady else min(delay * 2, LAST_RETRY)
+            self._wanted_now.clear()
+            with suppress(TimeoutError):
+                pause = DENIED_RETRY if isinstance(self.error, Denied) else delay
+                await asyncio.wait_for(self._wanted_now.wait(), pause if self.retrying else None)
+            if not self.retrying:
+                self.retrying = True
+                self._changed()
+
+    async def read_once(self) -> bool:
+        """Take all that is in scope, and hang up. If that fails, `failure` says why."""
+        return await self._attempt(lambda: self._intake.caught_up)
+
+    async def check(self) -> bool:
+        """As `read_once`, but only until `hello` and `clock` are known."""
+        self.hello = None
+        return await self._attempt(lambda: self.hello is not None)
+
+    def retry(self) -> None:
+        """If it is down, try again now."""
+        self._wanted_now.set()
 
     def rewatch(self, watch: wire.Watch) -> None:
         self.watch = watch
-        if self._stream:
-            self._stream.write(wire.frame(watch))
+        if not self._samples_left:
+            self._send_watch()
 
     def touch(self, path: str) -> None:
-        if self._stream:
-            self._stream.write(wire.frame(wire.Touch([path])))
+        self._send(wire.Touch([path]))
 
     async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[str]:
         """The bodies behind events of one origin. See `wire.Fetch`."""
-        if self._stream is None:
+        if self._stream is None or self.down_since:
             raise UserError(f"{self.host} is not connected")
-        request = next(self._requests)
+        request, offset = next(self._requests), self._intake.offset
+        recorded = [replace(event, t=shifted(event.t, offset)) if offset else event for event in events]
         self._answers[request] = asyncio.get_running_loop().create_future()
-        self._stream.write(wire.frame(wire.Fetch(request, origin.engine, origin.name, list(events), needle)))
+        self._send(wire.Fetch(request, origin.engine, origin.name, recorded, needle))
         try:
-            answer = await self._answers[request]
+            answer = await asyncio.wait_for(self._answers[request], FETCH_PATIENCE)
+        except TimeoutError:
+            raise UserError(f"{self.host} did not answer") from None
         finally:
             del self._answers[request]
         if answer.error:
-            raise UserError(answer.error)
+            raise UserError(brief(answer.error))
+        if len(answer.bodies) != len(events if needle else events[: wire.BODIES_PER_FETCH]):
+            raise UserError(f"{self.host} did not answer what was asked")
         return answer.bodies
 
-    async def _listen(self) -> str:
-        """Returns why it ended."""
+    # One collector, from its start to its end
+
+    async def _attempt(self, enough: Callable[[], bool]) -> bool:
+        self._greeted, self._last_heard = None, 0.0
         try:
-            stream = self._stream = await self._open_stream(wire.frame(self.watch))
-        except (OSError, UserError) as error:
-            return str(error)
-        fault = ""
+            failure, error = await self._listen(enough), None
+        except Exception as caught:  # whatever one host does, the others and the screen go on
+            expected = isinstance(caught, OSError | UserError | wire.WireError)
+            failure, error = str(caught) if expected else f"deck failed on it: {caught!r}", caught
+        if failure is None:
+            return True
+        if isinstance(error, wire.WireError) and self._greeted and self._greeted.version != __version__:
+            failure += f". It has deck {self._greeted.version}. {install_advice(self.host)}"
+        self.failure, self.error, self._was_caught_up = brief(failure, 600), error, self._intake.caught_up
+        self.retrying = not (isinstance(error, FloodError) or (isinstance(error, Denied) and error.final))
+        self.down_since = self.down_since or self._last_heard or time.time()
+        self._intake.end(self.down_since)
+        self._changed()
+        return False
+
+    async def _listen(self, enough: Callable[[], bool]) -> str | None:
+        """Returns why it ended, or None if it had enough."""
+        remote = self.host != LOCAL
+        # Another host is told what to watch only when its clock is known.
+        self._samples_left = CLOCK_SAMPLES * remote
+        stream = self._stream = await self._open_stream(b"" if remote else wire.frame(self.watch))
         try:
-            await self._take_reports(stream)
-        except (wire.WireError, OSError) as error:
-            fault = str(error)
+            async with asyncio.timeout(None) as limit:
+                beating = asyncio.create_task(self._beat(limit)) if remote else None
+                try:
+                    done = await self._take_reports(stream, enough)
+                finally:
+                    if beating:
+                        beating.cancel()
+        except TimeoutError:
+            raise UserError(self._why_given_up()) from None
         finally:
             self._stream = None
             for request in self._answers:
                 self._answer(wire.Answer(request, [], f"the collector on {self.host} ended"))
             last_words = await stream.close()
-        return fault or last_words
+        if remote and not self._last_heard and not done:
+            raise MissingDeck(f"its deck did not start: {last_words}. {install_advice(self.host)}")
+        return None if done else last_words
 
-    async def _take_reports(self, stream: Stream) -> None:
-        frames, data = wire.reports(), await _after_greeting(stream)
-        self._unconfirmed = {origin for origin in self._fleet.known_origins() if origin.host == self.host}
-        rested = time.monotonic()
+    async def _beat(self, limit: asyncio.Timeout) -> None:
+        """Counts beats and not seconds, so that a pause of our own is not held against the host."""
+        self._silent = self._garbled = self._stuck = 0
+        while not self._why_given_up():
+            await asyncio.sleep(BEAT - time.monotonic() % BEAT + 0.001)  # all hosts in one wake-up
+            self._silent, self._garbled = self._silent + 1, self._garbled + 1
+            self._stuck = 0 if self._intake.caught_up else self._stuck + 1
+            if not self._samples_left:
+                self._send(self.clock.ping())
+        limit.reschedule(0)
+
+    def _why_given_up(self) -> str:
+        if self._silent > SILENT_BEATS and self._last_heard:
+            return "it stopped answering"
+        if self._garbled > GARBLED_BEATS:
+            return "it sends no whole message"
+        return "its collector gets nowhere" if self._stuck > STUCK_BEATS else ""
+
+    async def _take_reports(self, stream: Stream, enough: Callable[[], bool]) -> bool:
+        frames, data = wire.reports(), await after_greeting(stream, self.host)
+        if data is not None:
+            self._intake.begin()
         while data is not None:
-            for report in frames.feed(data):
-                self._take(report)
-                if time.monotonic() > rested + SLICE:
-                    self._changed()
-                    await asyncio.sleep(0.001)
-                    rested = time.monotonic()
-            self._changed()
+            self._silent, self._last_heard = 0, time.time()
+            reports, more = frames.feed(data), True
+            while more:
+                # However many hosts are busy, only one takes a slice between two turns of the screen.
+                async with self._turn:
+                    began, more, news = time.monotonic(), False, False
+                    for report in reports:
+                        news |= self._take(report)
+                        if more := time.monotonic() > began + SLICE:
+                            break
+                    if news:
+                        self._changed()
+                    spent = time.monotonic() - began
+                    await asyncio.sleep(0.001 if spent > SLICE / 5 else 0)
+                if spent > 4 * SLICE and self.host != LOCAL:
+                    await asyncio.sleep(spent)
+            if enough():
+                return True
             data = await stream.read() or None
+        return False
 
-    def _take(self, report: wire.Report) -> None:
-        take(self._fleet, self.host, report)
-        if isinstance(report, wire.Batch):
-            self._unconfirmed.discard(Origin(self.host, report.engine, report.origin))
-        elif isinstance(report, wire.Hello):
-            self.hello, self.down_since = report, None
+    def _take(self, report: wire.Report) -> bool:
+        """Returns whether it may show."""
+        self._garbled = 0
+        if isinstance(report, wire.Pong):
+            return self._take_pong(report)
+        if isinstance(report, wire.Hello):
+            self._take_hello(report)
         elif isinstance(report, wire.Answer):
             self._answer(report)
-        elif isinstance(report, wire.Progress):
-            self.progress = report
-            # A new collector sends everything again. What it left out went away in the meantime.
-            while report.complete and self._unconfirmed:
-                self._fleet.retract(self._unconfirmed.pop())
+        else:
+            if isinstance(report, wire.Batch) or (
+                isinstance(report, wire.Progress) and report != self.progress
+            ):
+                self._stuck = 0
+            if isinstance(report, wire.Progress):
+                self.progress = report
+            self._intake.take(report)
+        return True
+
+    def _take_hello(self, hello: wire.Hello) -> None:
+        if self._greeted:
+            raise wire.WireError("it greeted twice")
+        roots = vetted(hello.roots, 0, time.time())
+        self._greeted = wire.Hello(brief(hello.version, 40), brief(hello.machine), hello.time, roots)
+        self.clock.restart()
+        if self._samples_left:
+            self._send(self.clock.ping())
+        else:
+            self._come_up()
+
+    def _take_pong(self, pong: wire.Pong) -> bool:
+        wrong_by = self.clock.disagreement(pong)
+        if not self._samples_left:
+            if wrong_by > JUMP:
+                raise UserError("its clock, or this one, was set to another time")
+            return False
+        if not self._greeted:
+            raise wire.WireError("it did not greet")
+        # A first trip that seems to agree may only have been slow, so a slow one is made again.
+        if wrong_by > NEGLIGIBLE:
+            self.clock.adopt()
+        unsure = wrong_by > NEGLIGIBLE or (self.clock.round_trip or 0) > 2 * NEGLIGIBLE
+        self._samples_left = self._samples_left - 1 if unsure else 0
+        if self._samples_left:
+            self._send(self.clock.ping())
+            return False
+        self._intake.offset = self.clock.offset
+        self._send_watch()
+        self._come_up()
+        return True
+
+    def _come_up(self) -> None:
+        self.hello, self.down_since = self._greeted, None
+        self.progress = wire.Progress(0, 0, complete=False)
+
+    def _send_watch(self) -> None:
+        watch = self.watch
+        targets = tuple(one for one in watch.targets if self.host == LOCAL or not one.startswith("/"))
+        self._send(wire.Watch(watch.since + self._intake.offset, targets))
+
+    def _send(self, order: wire.Order) -> None:
+        if self._stream:
+            self._stream.write(wire.frame(order))
 
     def _answer(self, answer: wire.Answer) -> None:
         with suppress(KeyError, asyncio.InvalidStateError):
             self._answers[answer.request].set_result(answer)
-
-
-async def _after_greeting(stream: Stream) -> bytes | None:
-    """Skip what a login shell printed. None if the stream ends first."""
-    heard = b""
-    while b"\n" not in heard.partition(wire.GREETING_START)[2]:
-        if not (data := await stream.read()):
-            return None
-        if len(heard := heard + data) > CHATTER_LIMIT:
-            raise wire.WireError("it prints without end, and not in deck's wire format")
-    protocol, _, rest = heard.partition(wire.GREETING_START)[2].partition(b"\n")
-    if protocol != b"%d" % wire.PROTOCOL:
-        raise wire.WireError("its deck speaks another version of the wire format")
-    return rest

@@ -1,21 +1,45 @@
-"""All the hosts that one deck listens to."""
+"""All the hosts that one deck listens to: this machine, and those that the user named."""
 
 import asyncio
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from functools import partial
 
+from deck.collector.copies import Copies
 from deck.collector.wire import Watch
 from deck.config.file import Config
+from deck.config.sections.hosts import Section, address_of
+from deck.hosts.asking import Ask, one_at_a_time
+from deck.hosts.builtin_ssh import BuiltinSsh, Keyring
 from deck.hosts.connection import Connection
-from deck.hosts.local import ChildStream
-from deck.hosts.transport import Stream, start_collector
+from deck.hosts.finding import open_collector
+from deck.hosts.local import ChildStream, Local
+from deck.hosts.system_ssh import SystemSsh
+from deck.hosts.transport import Stream, Transport, start_collector
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
 
+CATCH_UP = 0.25  # seconds that a host has to report what another, which shares its home, already has
+
+
+def named_hosts(config: Config, names: Iterable[str] = ()) -> list[str]:
+    """The config's hosts and these, each once."""
+    named = [name for name in dict.fromkeys([*config.get(Section).names, *names]) if name != LOCAL]
+    try:
+        for name in named:
+            address_of(name)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    return named
+
 
 class Hosts:
-    """`early` is a local collector that has been started already, and given `watch`."""
+    """`early` is a local collector that has been started already, and given `watch`.
+
+    `names` are hosts beside the config's. `ask` puts a question to the user; without it, a host whose key is
+    unknown, or that wants a secret, is refused.
+    """
 
     def __init__(
         self,
@@ -25,20 +49,65 @@ class Hosts:
         changed: Callable[[], None],
         *,
         early: subprocess.Popen[bytes] | None = None,
+        names: Sequence[str] = (),
+        ask: Ask | None = None,
+        copies: Copies | None = None,
     ) -> None:
-        self._early = early
-        self.connections = {LOCAL: Connection(LOCAL, self._open_local, fleet, watch, changed)}
+        self._early, self._changed, self._section = early, changed, config.get(Section)
+        self._copies = copies or Copies(fleet)
+        self._settling: asyncio.TimerHandle | None = None
+        self._transports: dict[str, Transport] = {LOCAL: Local()}
+        ask, keyring, turn = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
+        for name in named_hosts(config, names):
+            system = name in self._section.system_ssh
+            self._transports[name] = SystemSsh(name, ask) if system else BuiltinSsh(name, ask, keyring)
+        self.connections = {
+            name: Connection(
+                name, partial(self._open, name), fleet, watch, self._on_change, copies=self._copies, turn=turn
+            )
+            for name in self._transports
+        }
 
     @property
     def complete(self) -> bool:
         """Every host has sent all that is in scope, or is down."""
         return all(one.progress.complete or one.down_since for one in self.connections.values())
 
+    @property
+    def remote(self) -> list[Connection]:
+        return [one for one in self.connections.values() if one.host != LOCAL]
+
+    def transport(self, host: str) -> Transport:
+        """The way to run a program on a host. A name that only a record gives is refused."""
+        if host not in self._transports:
+            raise UserError(f"{host} is not one of your hosts. Name it with --host, or `deck hosts add`")
+        return self._transports[host]
+
     async def run(self) -> None:
         """Until cancelled."""
-        async with asyncio.TaskGroup() as group:
-            for connection in self.connections.values():
-                group.create_task(connection.run())
+        await self.visit(self.connections.values(), Connection.run)
+
+    async def visit(
+        self, connections: Iterable[Connection], work: Callable[[Connection], Coroutine[None, None, object]]
+    ) -> None:
+        """Work on these hosts side by side, and then hang up."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                for connection in connections:
+                    group.create_task(work(connection))
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if self._settling:
+            self._settling.cancel()
+        for transport in self._transports.values():
+            transport.close()
+
+    def retry(self) -> None:
+        """Try every host that is down again now."""
+        for connection in self.connections.values():
+            connection.retry()
 
     def rewatch(self, watch: Watch) -> None:
         for connection in self.connections.values():
@@ -49,6 +118,20 @@ class Hosts:
             raise UserError(f"{origin.host} is not connected")
         return await self.connections[origin.host].fetch(origin, events, needle)
 
-    async def _open_local(self, first_order: bytes) -> Stream:
-        child, self._early = self._early or start_collector(first_order), None
-        return await ChildStream.of(child)
+    async def _open(self, host: str, first_order: bytes) -> Stream:
+        if host == LOCAL:
+            child, self._early = self._early or start_collector(first_order), None
+            return await ChildStream.of(child)
+        stream = await open_collector(self._transports[host], self._section.deck_paths.get(host, ""))
+        stream.write(first_order)
+        return stream
+
+    def _on_change(self) -> None:
+        if self._copies.contested and not self._settling:
+            self._settling = asyncio.get_running_loop().call_later(CATCH_UP, self._settle)
+        self._changed()
+
+    def _settle(self) -> None:
+        self._settling = None
+        self._copies.settle()
+        self._changed()

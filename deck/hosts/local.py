@@ -9,7 +9,7 @@ import termios
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 from deck.hosts.transport import CHUNK, Pty, Stderr, Stream, ending
 
@@ -31,7 +31,10 @@ async def spawn(
 ) -> "ChildStream":
     """In a session of its own, so that it cannot reach the terminal on which deck draws."""
     pipe, environment = subprocess.PIPE, {**os.environ, **variables}
-    start = partial(subprocess.Popen, argv, bufsize=0, start_new_session=True)
+
+    def start(**options: Any) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(argv, bufsize=0, start_new_session=True, **options)
+
     if pty is None:
         return await ChildStream.of(start(stdin=pipe, stdout=pipe, stderr=pipe, env=environment))
     ours, theirs = os.openpty()

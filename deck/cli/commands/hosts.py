@@ -1,0 +1,113 @@
+import sys
+
+import click
+
+from deck.cli.output import Cell, print_json, print_table
+from deck.cli.scope import json_option
+from deck.config.file import Config
+from deck.config.sections.hosts import Section, address_of
+from deck.model.problems import UserError
+from deck.model.text import clean
+
+
+def _a_host(context: click.Context, parameter: click.Parameter, name: str) -> str:
+    try:
+        address_of(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return name
+
+
+@click.group("hosts", invoke_without_command=True)
+@click.option("--host", "names", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@json_option
+@click.pass_context
+def command(context: click.Context, names: tuple[str, ...], as_json: bool) -> None:
+    """List your hosts: state, version and delay. Exits with 1 if one is not up.
+
+    \b
+    Examples:
+      deck hosts
+      deck hosts add build-box
+    """
+    if context.invoked_subcommand:
+        return
+    from deck.cli.asking import terminal_ask
+    from deck.hosts.checking import check_all
+
+    hosts = check_all(Config.load(), names, terminal_ask())
+    if as_json:
+        print_json(hosts=hosts)
+    else:
+        rows: list[list[Cell]] = [
+            [
+                host["name"],
+                (host["state"], "green" if host["state"] == "up" else "red"),
+                host["version"] or "?",
+                "" if host["delay_ms"] is None else f"{host['delay_ms']:.1f} ms",
+                f"{host['clock_offset_s']:+,.1f}s" if host["clock_offset_s"] else "",
+                host["ssh"] or "",
+            ]
+            for host in hosts
+        ]
+        print_table(("HOST", "STATE", "VERSION", "DELAY", "CLOCK", "SSH"), rows, right=(3, 4))
+        for host in hosts:
+            if host["why"]:
+                click.echo(clean(f"deck: {host['name']}: {host['why']}"), err=True)
+    sys.exit(any(host["state"] != "up" for host in hosts))
+
+
+@command.command("add")
+@click.argument("name", callback=_a_host)
+@click.option("--system-ssh/--builtin-ssh", default=None, help="Reach it with the `ssh` program, or not.")
+@click.option("--yes", "-y", is_flag=True, help="Install without asking. It never accepts a host key.")
+@click.option("--reinstall", is_flag=True, help="Install even if this version is there.")
+def add(name: str, system_ssh: bool | None, yes: bool, reinstall: bool) -> None:
+    """Check a host, offer to install deck there, and add it to the config.
+
+    NAME is an alias of ~/.ssh/config, or [USER@]HOST[:PORT]. The install goes into a private folder, and
+    needs Python 3.11 or later, but no root.
+
+    \b
+    Examples:
+      deck hosts add build-box
+      deck hosts add --system-ssh me@gpu-3
+    """
+    from deck.cli.asking import terminal_ask
+    from deck.hosts.checking import prepare
+    from deck.hosts.listing import add_host
+
+    config = Config.load()
+    section = config.get(Section)
+    system_ssh = name in section.system_ssh if system_ssh is None else system_ssh
+    trial = Config({"hosts": {"system_ssh": [name] * system_ssh, "deck_paths": section.deck_paths}})
+    host = prepare(
+        trial, name, terminal_ask(), lambda news: click.echo(news, err=True), consent=yes, again=reinstall
+    )
+    add_host(name, system_ssh=system_ssh)
+    assert host.hello
+    click.echo(f"{name} runs deck {host.hello.version}, and is in {config.path}")
+
+
+@command.command("remove")
+@click.argument("name", callback=_a_host)
+@click.option("--uninstall", is_flag=True, help="Also delete what `deck hosts add` installed there.")
+def remove(name: str, uninstall: bool) -> None:
+    """Take a host out of the config.
+
+    \b
+    Example:
+      deck hosts remove --uninstall build-box
+    """
+    from deck.cli.asking import terminal_ask
+    from deck.hosts.checking import clean_up
+    from deck.hosts.listing import remove_host
+
+    config = Config.load()
+    names = config.get(Section).names
+    if name not in names:
+        raise UserError(f"{name} is not in {config.path}, which has {', '.join(names) or 'no hosts'}")
+    if uninstall:
+        clean_up(config, name, terminal_ask())
+    remove_host(name)
+    click.echo(f"{name} is no longer in {config.path}")

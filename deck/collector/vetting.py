@@ -1,0 +1,92 @@
+"""Another host's reports are outside input. What passes here is safe to fold, sum and draw."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from deck.model import events as e
+from deck.model.observations import Observation
+from deck.model.text import SIGNAL_LIMIT, brief, reason
+from deck.model.tokens import Tokens
+
+AHEAD = 2 * 86_400.0  # further than any source lets a time run ahead of its clock
+MOST_TOKENS = 1 << 53
+MOST_PARTS = 1000  # of a statement, or of an observation's paths
+NAME_LIMIT = 4096
+
+S = TypeVar("S", bound=Struct)
+
+_PROSE = {"why", "error", "prompt"}  # may have lines
+_LABELS = {"text", "summary", "what", "evidence", "message"}
+_TIMES = {"t", "started", "since"}
+
+
+class _AbsurdError(Exception):
+    pass
+
+
+def vetted(items: Sequence[S], offset: float, now: float, *, statements: bool = False) -> list[S]:
+    """Those that make sense, changed in place: their text is cleaned and cut, and their times are ours.
+
+    `offset` is how far the host's clock is ahead.
+    """
+    kept = []
+    for item in items:
+        try:
+            if statements or type(item) is not e.Statement:
+                _vet(item, offset, now + AHEAD)
+                kept.append(item)
+        except _AbsurdError:
+            pass
+    return kept
+
+
+def shifted(t: float, seconds: float) -> float:
+    """A stand-in for no time at all stays what it is."""
+    return max(t + seconds, e.TIMELESS) if t >= e.TIMELESS else t
+
+
+@cache
+def _fields(kind: type[Struct]) -> list[tuple[str, int, bool]]:
+    """Each with the most characters that it may hold, and whether it is on the host's clock."""
+    timed = issubclass(kind, e.Fact | Observation)  # a terminal's start names a process on its own host
+    return [
+        (name, SIGNAL_LIMIT if name in _LABELS | _PROSE else NAME_LIMIT, timed and name in _TIMES)
+        for name in kind.__struct_fields__
+    ]
+
+
+def _vet(item: Struct, offset: float, latest: float) -> None:
+    for name, limit, is_time in _fields(type(item)):
+        value: Any = getattr(item, name)
+        kind = type(value)
+        if kind is str:
+            if len(value) > limit or not value.isprintable():
+                force_setattr(item, name, reason(value) if name in _PROSE else brief(value, limit))
+        elif kind is float:
+            value = shifted(value, -offset) if is_time else value
+            if not -latest < value < (latest if is_time else 2 * latest):  # false for NaN too
+                raise _AbsurdError
+            force_setattr(item, name, value)
+        elif kind is Tokens:
+            if not all(0 <= getattr(value, bucket) < MOST_TOKENS for bucket in Tokens.__struct_fields__):
+                raise _AbsurdError
+        elif kind is tuple:
+            if len(value) > MOST_PARTS and type(item) is Observation:
+                force_setattr(item, name, value := value[:MOST_PARTS])
+            _vet_parts(value, offset, latest)
+        elif kind is not int and isinstance(value, Struct):
+            _vet(value, offset, latest)
+
+
+def _vet_parts(parts: tuple[Struct | str, ...], offset: float, latest: float) -> None:
+    if len(parts) > MOST_PARTS:
+        raise _AbsurdError
+    for part in parts:
+        if type(part) is e.Statement or (isinstance(part, str) and len(part) > NAME_LIMIT):
+            raise _AbsurdError
+        if isinstance(part, Struct):
+            _vet(part, offset, latest)

@@ -1,0 +1,38 @@
+"""Reads this machine and the other hosts once, for a report."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from deck.collector.collector import OWN
+from deck.collector.copies import Copies
+from deck.collector.intake import Intake
+from deck.collector.setup import collect_once, local_collector
+from deck.collector.wire import Watch
+from deck.config.file import Config
+from deck.hosts.asking import Ask
+from deck.hosts.connection import Connection
+from deck.hosts.hosts import Hosts
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.problems import Problem
+
+
+def read_everywhere(
+    fleet: Fleet,
+    config: Config,
+    watch: Watch,
+    names: Sequence[str],
+    ask: Ask | None,
+    progress: Callable[[int, int], None],
+) -> Hosts:
+    """A host that fails becomes one of the fleet's problems."""
+    copies = Copies(fleet)
+    hosts = Hosts(fleet, config, watch, lambda: None, names=names, ask=ask, copies=copies)
+    # This machine is first, because its reading may fork, and connecting starts threads.
+    collect_once(local_collector(config, Intake(copies, LOCAL).take), watch, progress)
+    asyncio.run(hosts.visit(hosts.remote, Connection.read_once))
+    copies.settle(for_good=True)
+    for one in hosts.remote:
+        if one.down_since:
+            problem = Problem("", f"its agents are left out, or stale: {one.failure}")
+            fleet.report(Origin(one.host, OWN, "connection"), [problem])
+    return hosts

@@ -1,0 +1,109 @@
+import asyncio
+import os
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from deck.hosts.shell import command_line
+from deck.hosts.transport import Pty, run
+from deck.model.problems import UserError
+from tests.support.running import eventually
+
+AWKWARD = [
+    "",
+    "a b",
+    "it's",
+    "$(touch made)",
+    "`x`;",
+    "\\'",
+    "\\n\\c",
+    "two\nlines\n",
+    "!!",
+    "-oX",
+    "é世",
+    "%s*~",
+]
+PRINT_EACH = ["printf", "%s\\0"]
+
+
+@pytest.fixture(params=["local", "builtin asyncssh", "builtin sshd", "system asyncssh", "system sshd"])
+def transport(request, network, listener):
+    if request.param == "local":
+        return listener().transport("local")
+    client, server = request.param.split()
+    box = network.host("box", request.getfixturevalue("sshd") if server == "sshd" else server)
+    (box.home / ".bashrc").write_text("echo Welcome; printf 'no newline'\n")
+    return listener("box", client=client).transport("box")
+
+
+async def read_until(stream, wanted):
+    seen = b""
+    while wanted not in seen:
+        data = await stream.read()
+        assert data, seen
+        seen += data
+    return seen
+
+
+async def test_arguments_input_and_status_pass_unchanged_and_chatter_does_not(transport):
+    done = await run(transport, [*PRINT_EACH, *AWKWARD])
+    assert done.output.decode().split("\0")[:-1] == AWKWARD
+    content = bytes(range(256)) * 12_000
+    assert (await run(transport, ["cat"], content))[:2] == (0, content)
+    assert await run(transport, ["sh", "-c", "echo oh no >&2; exit 3"]) == (3, b"", "oh no")
+    assert (await run(transport, ["no-such-program"])).status == 127
+
+
+async def test_a_pty_has_its_size_and_keys_and_ends_with_its_program(transport):
+    script = 'echo "$TERM $(stty size)"; read a; trap "echo stopped; exit 5" INT; echo "got $a"; '
+    script += "while :; do stty size; sleep 0.05; done"
+    stream = await transport.open(["sh", "-c", script], Pty(90, 20, "vt220"))
+    assert await read_until(stream, b"\n") == b"vt220 20 90\r\n"
+    stream.write(b"~.\r")
+    await read_until(stream, b"got ~.")
+    stream.resize(61, 17)
+    await read_until(stream, b"17 61")
+    stream.write(b"\x03")
+    await read_until(stream, b"stopped")
+    while await stream.read():
+        pass
+    assert await stream.wait() == 5
+    await stream.close()
+
+
+async def test_closing_a_pty_ends_its_program(transport):
+    stream = await transport.open(["sh", "-c", "echo $$; exec sleep 60"], Pty(80, 24))
+    pid = int(await read_until(stream, b"\n"))
+    await stream.close()
+    await eventually(lambda: not is_running(pid))
+
+
+def is_running(pid):
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+async def test_the_full_screen_command_runs_the_argv(transport):
+    argv = transport.full_screen([*PRINT_EACH, "it's $HOME"])
+    done = await asyncio.to_thread(subprocess.run, argv, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.stdout.endswith(b"it's $HOME\0")
+
+
+@pytest.mark.parametrize("shell", list(filter(shutil.which, ["sh", "bash", "zsh", "fish", "tcsh"])))
+def test_no_login_shell_reads_the_arguments(shell, tmp_path):
+    line = command_line([*PRINT_EACH, *AWKWARD, os.fsdecode(b"\xff")], marked=False)
+    done = subprocess.run([shell, "-c", line], capture_output=True, cwd=tmp_path, check=True)
+    assert done.stdout.split(b"\0")[:-1] == [*map(str.encode, AWKWARD), b"\xff"]
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("name", ["-oProxyCommand=x", "a b", "a;b", "$(x)", "", "me@-x", "a\n", "a:99999"])
+async def test_a_name_that_could_be_more_than_a_name_is_refused(name, listener):
+    with pytest.raises(UserError, match="is not a host"):
+        listener(name)
+
+
+async def test_only_named_hosts_are_reached(listener):
+    with pytest.raises(UserError, match="not one of your hosts"):
+        listener().transport("elsewhere")
