@@ -1,0 +1,178 @@
+"""One fleet fed by hand, as by collectors on other hosts."""
+
+import time
+from math import inf, nan
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deck.collector import intake
+from deck.collector.copies import Copies
+from deck.collector.intake import FloodError, Intake
+from deck.collector.wire import Batch, Progress, Scan, WireError
+from deck.model import events as e
+from deck.model.contract import agent_json
+from deck.model.fleet import Fleet
+from deck.model.observations import Observation, Presence, Terminal
+from deck.model.status import Status
+from deck.model.tokens import Tokens
+
+T, AGENT = 1_780_000_000.0, "claude:one"
+NOTES = [e.Note(T + n, AGENT, f"note {n}") for n in range(6)]
+ALIVE = Observation(AGENT, Presence.BUSY, "its process is busy")
+FOREIGN = Observation(AGENT, Presence.FOREIGN, "its process is on another machine")
+
+
+class Far(Intake):
+    def __init__(self, copies, host, offset=0.0):
+        super().__init__(copies, host)
+        self.offset, self.path = offset, f"/{host}/home/one.jsonl"
+        self.begin()
+
+    def send(self, events, fresh=False, engine="claude"):
+        self.take(Batch(engine, self.path, e.pack(events), fresh))
+        return self
+
+    def finish(self, *observations):
+        self.take(Scan(time.time() + self.offset, list(observations)))
+        self.take(Progress(0, 0, True))
+        return self
+
+
+@pytest.fixture
+def copies():
+    return Copies(Fleet())
+
+
+def agent(copies, later=0):
+    return copies.fleet.live(time.time() + later).get(AGENT)
+
+
+def texts(copies):
+    return [event.text for event in copies.fleet.events_of(AGENT)]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["more", "again", "settle"])), max_size=40))
+def test_copies_that_arrive_in_any_order_count_once(steps):
+    copies = Copies(Fleet())
+    hosts = {name: Far(copies, name, offset) for name, offset in zip("abc", (0, 64.5, -900), strict=True)}
+    sent = dict.fromkeys(hosts, 0)
+    for name, step in steps:
+        if step == "more":
+            hosts[name].send(NOTES[sent[name] : sent[name] + 2], fresh=not sent[name])
+            sent[name] = min(sent[name] + 2, len(NOTES))
+        elif step == "again":
+            hosts[name].end(time.time())
+            hosts[name].begin()
+            hosts[name].send(NOTES[: sent[name]], fresh=True).finish()
+        else:
+            copies.settle()
+        assert texts(copies) == [note.text for note in NOTES[: len(texts(copies))]]
+    copies.settle()
+    assert len(texts(copies)) == max(sent.values())
+
+
+def test_the_host_that_runs_an_agent_proves_it_alive_and_sets_its_clock(copies):
+    Far(copies, "a").send([e.Request(T, AGENT)], fresh=True).finish(FOREIGN)
+    Far(copies, "b", 100).send([e.Request(T, AGENT)], fresh=True).finish(ALIVE)
+    copies.settle()
+    one = agent(copies)
+    assert (one.host, one.status, one.certain, one.started) == ("b", Status.RUNNING, True, T - 100)
+
+
+def test_of_two_proofs_of_life_the_one_still_heard_counts(copies):
+    Far(copies, "a").send([e.Request(T, AGENT)], fresh=True).finish(ALIVE)
+    Far(copies, "b").send([e.Request(T, AGENT)], fresh=True).finish(ALIVE).end(time.time())
+    assert (agent(copies).host, agent(copies).certain) == ("a", True)
+
+
+def test_a_copy_takes_over_when_the_counted_one_is_deleted(copies):
+    a, b = (Far(copies, name).send(NOTES, fresh=True) for name in "ab")
+    a.send([], fresh=True)
+    assert (len(texts(copies)), agent(copies).host) == (6, "b")
+    b.send([], fresh=True)
+    assert agent(copies) is None
+
+
+def test_files_that_only_share_a_name_both_count(copies):
+    Far(copies, "a").send(NOTES[:3], fresh=True)
+    Far(copies, "b").send(NOTES[3:], fresh=True)
+    assert len(texts(copies)) == 6
+
+
+def test_silence_does_not_finish_an_agent_whose_host_is_out_of_reach(copies):
+    host = Far(copies, "a").send([e.Reply(time.time(), AGENT, "Let me look", maybe_last=True)]).finish()
+    assert agent(copies, 3600).status is Status.DONE
+    host.end(time.time())
+    stale = agent(copies, 3600)
+    assert (stale.status, stale.certain, stale.subtree.running) == (Status.RUNNING, False, 0)
+    assert agent_json(stale)["stale"] and "out of reach" in stale.why
+
+
+def test_an_exit_during_an_outage_does_not_show_before_the_last_words(copies):
+    started = [e.Request(T, AGENT)]
+    host = Far(copies, "a").send(started, fresh=True).finish(ALIVE)
+    host.end(time.time())
+    host.begin()
+    host.take(Scan(time.time(), []))
+    assert agent(copies).status is Status.RUNNING
+    host.send([*started, e.StatusChange(T + 1, AGENT, Status.DONE, "it ended its turn")], fresh=True).finish()
+    assert (agent(copies).status, agent(copies).stale) == (Status.DONE, 0)
+
+
+def test_an_origin_rewritten_during_an_outage_is_swapped_whole(copies):
+    host = Far(copies, "a").send(NOTES, fresh=True).finish()
+    host.end(time.time())
+    host.begin()
+    host.send(NOTES[1:2], fresh=True)
+    assert len(texts(copies)) == 6
+    host.finish()
+    assert texts(copies) == ["note 1"]
+
+
+@pytest.mark.parametrize(
+    "absurd",
+    [
+        *(e.Note(t, AGENT, "x") for t in (nan, inf, -inf, 1e300, -1e300, time.time() + 1e7)),
+        e.Heartbeat(T, AGENT, nan),
+        e.Response(T, AGENT, 1, "m", Tokens(-5)),
+        e.Response(T, AGENT, 1, "m", Tokens(1 << 62)),
+        e.Statement(T, AGENT, 1, (e.Note(nan, AGENT, "x"),)),
+        e.Statement(T, AGENT, 1, (e.Statement(T, AGENT, 2, ()),)),
+    ],
+)
+@pytest.mark.parametrize("engine", ["claude", e.BUS])
+def test_an_impossible_event_is_left_out_and_the_rest_kept(copies, absurd, engine):
+    Far(copies, "a").send([NOTES[0], absurd], engine=engine)
+    assert texts(copies) == ["note 0"]
+    assert [p.message for _, p in copies.fleet.problems()] == [
+        "left out 1 event with an impossible time or count"
+    ]
+
+
+def test_text_is_cleaned_and_cut_and_a_terminal_keeps_its_own_clock(copies):
+    hostile = "\x1b]0;x\x07\u202e" + "w" * 1_000_000
+    seen = Observation(AGENT, Presence.BLOCKED, hostile, started=T, terminal=Terminal(7, T), host="local")
+    host = Far(copies, "a", 100).send([e.Label(T, AGENT, hostile), e.ToolCall(T, AGENT, 1, hostile, hostile)])
+    host.take(Scan(nan, [seen, Observation("claude:two", Presence.BUSY, "", since=nan)]))
+    one = agent(copies)
+    for text in (one.label, one.why, one.tool.name, one.tool.summary):
+        assert text.isprintable() and len(text) < 21_000
+    assert (one.seen.host, one.seen.started, one.terminal.started) == ("a", T - 100, T)
+    assert copies.fleet.live(time.time()).totals.agents == 1
+
+
+def test_a_flood_meets_a_limit(copies, monkeypatch):
+    with pytest.raises(WireError, match="length <= 500"):
+        Far(copies, "a").send(NOTES * 100)
+    monkeypatch.setattr(intake, "MOST_AGENTS", 3)
+    with pytest.raises(FloodError):
+        Far(copies, "b").send([e.Request(T, f"claude:{n}") for n in range(4)])
+    monkeypatch.setattr(intake, "MOST_BYTES", 2000)
+    host = Far(copies, "c")
+    for _ in range(50):
+        host.send(NOTES, fresh=True)  # what is replaced does not add up
+    with pytest.raises(FloodError):
+        for _ in range(50):
+            host.send(NOTES)
