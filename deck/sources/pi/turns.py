@@ -29,6 +29,8 @@ def prompted(talk: Conversation, message: Message, at: int, out: Output) -> None
         _assigned(talk, text.removeprefix(_ASSIGNMENT).strip(), at, out)
     elif message.synthetic or message.role != "user":
         talk.note(out, text, at)
+        if place.parent and not talk.yielded and not talk.in_turn:
+            talk.change(out, Status.RUNNING, "reminded to yield")
     elif by_human:
         if not talk.prompted:
             out.emit(e.Label(talk.clock.tick(), talk.agent, brief(text) or "(no text)", e.Rank.GUESSED))
