@@ -1,0 +1,1 @@
+"""Hermes: its scheduler, its cron jobs and its sessions."""

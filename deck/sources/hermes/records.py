@@ -1,0 +1,159 @@
+"""Hermes's names, and the shapes of what it stores."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from deck.model.events import agent_id
+from deck.sources.database import columns_of
+from deck.sources.records import decode, parse_time
+from deck.sources.source import SourceError
+
+T = TypeVar("T", bound=Struct)
+
+ENGINE = "hermes"
+ANYTHING = Decoder[Any]()
+
+_JSON_CONTENT = "\0json:"
+
+
+class Session(Struct):
+    id: str
+    started_at: float
+    source: str | None = None
+    model: str | None = None
+    model_config: str | None = None
+    parent_session_id: str | None = None
+    ended_at: float | None = None
+    end_reason: str | None = None
+    title: str | None = None
+    cwd: str | None = None
+
+    def marker(self, name: str) -> str:
+        config = decode((self.model_config or "{}").encode(), ANYTHING)
+        return str(config.get(name) or "") if isinstance(config, dict) else ""
+
+
+class Message(Struct):
+    id: int
+    role: str
+    timestamp: float
+    content: Any = None
+    tool_calls: str | None = None
+    tool_call_id: str | None = None
+    finish_reason: str | None = None
+
+    @property
+    def text(self) -> str:
+        content = self.content
+        if isinstance(content, str) and content.startswith(_JSON_CONTENT):
+            content = decode(content.removeprefix(_JSON_CONTENT).encode(), ANYTHING)
+        if isinstance(content, list):
+            return "\n".join(str(part.get("text", "[image]")) for part in content if isinstance(part, dict))
+        return "" if content is None else str(content)
+
+    @property
+    def calls(self) -> "list[Call]":
+        return (decode(self.tool_calls.encode(), _CALLS) or []) if self.tool_calls else []
+
+
+class Function(Struct):
+    name: str = ""
+    arguments: Any = None
+
+
+class Call(Function):
+    """Stored as the provider sent it, or flat."""
+
+    id: str | None = None
+    function: Function | None = None
+
+    @property
+    def tool(self) -> str:
+        return (self.function or self).name
+
+    @property
+    def input(self) -> object:
+        arguments = (self.function or self).arguments
+        return (
+            (decode(arguments.encode(), ANYTHING) or arguments) if isinstance(arguments, str) else arguments
+        )
+
+
+class Spend(Struct):
+    """Sums, of a session or of one model in it."""
+
+    model: str | None = None
+    billing_provider: str | None = None
+    task: str | None = None  # set for a side call, such as one for a title
+    api_call_count: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class Job(Struct):
+    id: str | int
+    name: str | None = None
+    prompt: str | None = None
+    model: str | None = None
+    workdir: str | None = None
+    schedule_display: str | None = None
+    enabled: bool | None = True
+    state: str | None = None
+    created_at: str | None = None
+    paused_at: str | None = None
+    paused_reason: str | None = None
+    next_run_at: str | None = None
+    last_run_at: str | None = None
+    last_status: str | None = None
+    last_error: str | None = None
+    last_delivery_error: str | None = None
+
+
+class Execution(Struct):
+    job_id: str
+    status: str
+    claimed_at: str
+    pid: int = 0
+    process_started_at: int | None = None  # in clock ticks, or without /proc in hundredths of a second
+    started_at: str | None = None
+    finished_at: str | None = None
+    error: str | None = None
+
+    @property
+    def under_way(self) -> bool:
+        return self.status in ("claimed", "running")
+
+
+_CALLS = Decoder(list[Call])
+
+
+def hermes_id(native_id: str) -> str:
+    return agent_id(ENGINE, native_id)
+
+
+def job_id(native_id: str | int) -> str:
+    return hermes_id(f"job-{native_id}")
+
+
+def seconds(stamp: float | None) -> float | None:
+    return parse_time(stamp * 1000) if stamp else None
+
+
+def select(
+    connection: sqlite3.Connection, kind: type[T], table: str, clause: str = "", values: Sequence[object] = ()
+) -> list[T]:
+    """The fields of `kind` that this release's table has. `table` and `clause` are deck's own constants."""
+    present = columns_of(connection, table)
+    names = [name for name in kind.__struct_fields__ if name in present]
+    rows = connection.execute(f"SELECT {', '.join(names)} FROM {table} {clause}", values) if names else ()
+    try:
+        return msgspec.convert([dict(zip(names, row, strict=True)) for row in rows], list[kind], strict=False)  # type: ignore[valid-type]
+    except msgspec.ValidationError as error:
+        raise SourceError(f"a row of {table} is not understood: {error}") from None

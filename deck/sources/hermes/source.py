@@ -1,0 +1,115 @@
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from deck.model.events import Event
+from deck.model.observations import Observation, Presence, every_agent_of
+from deck.model.problems import Problem
+from deck.sources.hermes import cron
+from deck.sources.hermes.records import ENGINE
+from deck.sources.hermes.store import STATE, Store
+from deck.sources.processes import ProcessTable
+from deck.sources.source import Listing, Reading, Source, SourceError
+
+_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
+_SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
+
+
+class HermesSource(Source):
+    """An origin is `state.db#SESSION`, `cron/jobs.json` with its ledger, or the ticker's heartbeat."""
+
+    engine = ENGINE
+
+    def default_roots(self) -> list[str]:
+        chosen = self.environment.get("HERMES_HOME", "").strip()
+        return [*([chosen] if chosen else []), os.path.join(self.home, ".hermes")]
+
+    def watched(self) -> list[str]:
+        return [folder for store in self._own() for folder in (store.folder, store.cron)]
+
+    def watches_below(self, folder: str) -> bool:
+        """A home also holds Hermes's own installation, and every run's output."""
+        return False
+
+    def scan(self, problems: list[Problem]) -> Iterator[Listing]:
+        for store in self._own():
+            yield from store.schedule()
+            try:
+                yield from store.sessions()
+            except SourceError as error:
+                problems.append(Problem(store.state_path, str(error)))
+
+    def touched(self, path: str) -> Iterator[Listing]:
+        path = _SIDE_FILE.sub("", path)
+        for store in list(self._stores.values()):
+            if path == store.state_path:
+                with suppress(SourceError):  # a scan reports it
+                    yield from store.sessions(changed_only=True)
+            elif store.cron in (path, os.path.dirname(path)):
+                yield from store.schedule()
+
+    def within(self, path: str) -> Iterator[Listing]:
+        if os.path.isdir(path):
+            store = self._store_of(os.path.join(path, STATE))
+            yield from store.schedule()
+        elif path.endswith((".db", *_SCHEDULE)):
+            store = self._store_of(path)
+            yield from (listing for listing in store.schedule() if listing.origin == path)
+        else:
+            return
+        if not path.endswith(_SCHEDULE) and store.is_hermes():
+            with suppress(SourceError):
+                yield from store.sessions()
+
+    def path_of(self, origin: str) -> str:
+        return origin if origin.endswith(_SCHEDULE) else origin.rpartition(".db#")[0] + ".db"
+
+    def recognises(self, path: str) -> bool:
+        return path.endswith(_SCHEDULE) or (path.endswith(".db") and self._store_of(path).is_hermes())
+
+    def read(self, origin: str, cursor: bytes | None) -> Reading:
+        path = self.path_of(origin)
+        store = self._store_of(path)
+        if path != origin:
+            return store.read_session(origin[len(path) + 1 :])
+        return store.read_jobs() if path == store.jobs_path else store.read_ticker()
+
+    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+        if origin.endswith(_SCHEDULE):
+            return [""] * len(events)
+        return self._store_of(self.path_of(origin)).bodies(events)
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        stores = self._own()
+        found = [cron.observe_run(run, processes) for store in stores for run in store.runs_under_way()]
+        for store in self._stores.values():
+            store.rest()
+        # A schedule is read whatever its age: one that nothing has touched for days is the one to hear of.
+        why, schedules = "no record names its process", tuple(store.cron for store in stores)
+        return (
+            [*found, Observation(every_agent_of(ENGINE), Presence.UNSEEN, why, paths=schedules)]
+            if stores
+            else []
+        )
+
+    def _own(self) -> list[Store]:
+        folders = list(filter(os.path.isdir, self.roots))
+        for root in list(folders):
+            with suppress(OSError), os.scandir(os.path.join(root, "profiles")) as profiles:
+                folders += sorted(profile.path for profile in profiles if profile.is_dir())
+        return [
+            self._store_of(f"{folder}/{STATE}") for folder in dict.fromkeys(map(os.path.realpath, folders))
+        ]
+
+    def _store_of(self, path: str) -> Store:
+        if path.endswith(_SCHEDULE):
+            path = os.path.join(os.path.dirname(os.path.dirname(path)), STATE)
+        if path not in self._stores:
+            self._stores[path] = Store(*os.path.split(path))
+        return self._stores[path]
+
+    @cached_property
+    def _stores(self) -> dict[str, Store]:
+        return {}

@@ -1,0 +1,146 @@
+"""One Hermes home, or one profile in it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+
+from deck.model.events import Event
+from deck.model.problems import Problem
+from deck.sources.database import Database, columns_of, tables_in
+from deck.sources.hermes import cron, history
+from deck.sources.hermes.records import Execution, Message, select
+from deck.sources.hermes.session import Teller, body
+from deck.sources.source import Listing, Reading, SourceError
+
+STATE = "state.db"
+
+_CHANGING = (
+    "ended_at", "end_reason", "title", "model", "cwd", "message_count", "input_tokens", "output_tokens",
+)  # fmt: skip
+
+
+class Store:
+    def __init__(self, folder: str, state: str = STATE) -> None:
+        self.folder, self.cron = folder, os.path.join(folder, "cron")
+        self.state_path = os.path.join(folder, state)
+        self.jobs_path, self.beat_path = (
+            os.path.join(self.cron, cron.JOBS),
+            os.path.join(self.cron, cron.BEAT),
+        )
+        self._state = Database(self.state_path, ("sessions", "messages", "session_model_usage"))
+        self._ledger = Database(os.path.join(self.cron, cron.EXECUTIONS), ("executions",))
+        self._sessions: dict[str, Listing] = {}
+        self._executions: list[Execution] = []
+        self._under_way: list[Execution] = []
+        self._state_version = self._ledger_version = 0
+
+    def rest(self) -> None:
+        self._state.close()
+        self._ledger.close()
+
+    def is_hermes(self) -> bool:
+        with suppress(FileNotFoundError, SourceError):
+            return "end_reason" in self._state.read(lambda connection: columns_of(connection, "sessions"))
+        return False
+
+    # Sessions
+
+    def sessions(self, *, changed_only: bool = False) -> list[Listing]:
+        before = self._sessions
+        try:
+            if (version := self._state.version()) != self._state_version:
+                self._sessions, self._state_version = self._state.read(self._list), version
+        except FileNotFoundError:
+            self._sessions, self._state_version = {}, 0
+        if not changed_only:
+            return list(self._sessions.values())
+        if before is self._sessions:
+            return []
+        deleted = [before[name]._replace(stamp="deleted") for name in before.keys() - self._sessions.keys()]
+        return [
+            *deleted,
+            *(listing for name, listing in self._sessions.items() if before.get(name) != listing),
+        ]
+
+    def _list(self, connection: sqlite3.Connection) -> dict[str, Listing]:
+        present = columns_of(connection, "sessions")
+        fields = [name for name in _CHANGING if name in present]
+        if "session_model_usage" in tables_in(connection):
+            fields.append("(SELECT sum(api_call_count) FROM session_model_usage WHERE session_id = s.id)")
+        latest = "SELECT max(timestamp) FROM messages WHERE session_id = s.id"
+        query = f"SELECT id, started_at, ({latest}), {', '.join(fields)} FROM sessions AS s"
+        return {
+            row[0]: Listing(
+                f"{self.state_path}#{row[0]}",
+                max((t for t in row[1:4] if isinstance(t, float)), default=0.0),
+                repr(row[1:]),
+            )
+            for row in (connection.execute(query) if present else ())
+        }
+
+    def read_session(self, name: str) -> Reading:
+        found = self._state.read(lambda connection: history.load(connection, name))
+        if found is None:
+            raise FileNotFoundError(name)
+        return Reading(list(Teller(found).events()), b"", fresh=True)
+
+    def bodies(self, events: list[Event]) -> list[str]:
+        def fetch(connection: sqlite3.Connection, event: Event) -> str:
+            rows = select(connection, Message, "messages", "WHERE id = ?", [getattr(event, "at", -1)])
+            return body(rows[0], event) if rows else ""
+
+        return self._state.read(lambda connection: [fetch(connection, event) for event in events])
+
+    # The scheduler
+
+    def schedule(self) -> Iterator[Listing]:
+        """Two origins: the jobs with their ledger, and the ticker."""
+        # A commit may show only after its file's last change, so the runs under way are in the stamp too.
+        ledger, under_way = self._ledger.path, [run.claimed_at for run in self.runs_under_way()]
+        for origin, *others in (
+            (self.jobs_path, ledger, f"{ledger}-wal"),
+            (self.beat_path, os.path.join(self.cron, cron.SUCCESS)),
+        ):
+            if os.path.exists(origin):
+                found = list(_statuses(origin, *others))
+                stamp = repr([under_way, *((file.st_ino, file.st_size, file.st_mtime_ns) for file in found)])
+                yield Listing(origin, max((status.st_mtime for status in found), default=0.0), stamp)
+
+    def runs_under_way(self) -> list[Execution]:
+        with suppress(SourceError):  # reading the jobs reports it
+            self._refresh_ledger()
+        return self._under_way
+
+    def _refresh_ledger(self) -> None:
+        try:
+            if (version := self._ledger.version()) == self._ledger_version:
+                return
+            self._executions = self._ledger.read(
+                lambda connection: select(connection, Execution, "executions")
+            )
+            self._ledger_version = version
+        except FileNotFoundError:
+            self._executions, self._ledger_version = [], 0
+        self._under_way = [run for run in self._executions if run.under_way]
+
+    def read_jobs(self) -> Reading:
+        problems: list[Problem] = []
+        jobs = cron.read_jobs(self.jobs_path, problems)
+        try:
+            self._refresh_ledger()
+        except SourceError as error:
+            problems.append(Problem(self._ledger.path, str(error)))
+        events = list(cron.job_events(jobs, self._executions, os.stat(self.jobs_path).st_mtime))
+        return Reading(events, b"", fresh=True, problems=problems)
+
+    def read_ticker(self) -> Reading:
+        above, name = os.path.split(self.folder)
+        profile = name if os.path.basename(above) == "profiles" else ""
+        return Reading(list(cron.ticker_events(self.cron, profile)), b"", fresh=True)
+
+
+def _statuses(*paths: str) -> Iterator[os.stat_result]:
+    for path in paths:
+        with suppress(OSError):
+            yield os.stat(path)
