@@ -14,6 +14,10 @@ from deck.model.observations import LIVING
 Identity = tuple[str, str, str, float]
 
 
+def _identity(origin: Origin, first: Event, offset: float) -> Identity:
+    return origin.engine, origin.name.rpartition("/")[2], first.agent, shifted(first.t, offset)
+
+
 @dataclass(slots=True)
 class _Copy:
     identity: Identity
@@ -36,6 +40,9 @@ class Copies:
         self._copies: dict[Origin, _Copy] = {}
         self._originals: dict[Identity, _Original] = {}
         self._shared: set[Identity] = set()
+        for origin, events in fleet.origins.items():  # so that a copy of these is known for one
+            if _identity(origin, events[0], 0) not in self._originals:
+                self._enter(origin, events[0], 0).last = max(map(time_of, events))
 
     def origins_of(self, host: str) -> set[Origin]:
         return {origin for origin in (*self._copies, *self.fleet.known_origins()) if origin.host == host}
@@ -85,7 +92,7 @@ class Copies:
             self._hand_over(original, best.host)
 
     def _enter(self, origin: Origin, first: Event, offset: float) -> _Copy:
-        identity = origin.engine, origin.name.rpartition("/")[2], first.agent, shifted(first.t, offset)
+        identity = _identity(origin, first, offset)
         self._originals.setdefault(identity, _Original(origin.host)).origins.append(origin)
         copy = self._copies[origin] = _Copy(identity)
         return copy

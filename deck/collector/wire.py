@@ -91,6 +91,11 @@ class Watch(Message):
     since: float
     targets: tuple[str, ...] = ()  # ids, prefixes of native ids, or paths
 
+    @property
+    def only_paths(self) -> bool:
+        """A path is of the machine on which it was typed, so no other host is concerned."""
+        return bool(self.targets) and all(target.startswith("/") for target in self.targets)
+
 
 class Fetch(Message):
     """Ask for the bodies behind events. With a needle, only for "1" where a body holds it."""

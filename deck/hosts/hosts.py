@@ -58,7 +58,7 @@ class Hosts:
         self._settling: asyncio.TimerHandle | None = None
         self._transports: dict[str, Transport] = {LOCAL: Local()}
         ask, keyring, turn = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
-        for name in named_hosts(config, names):
+        for name in () if watch.only_paths else named_hosts(config, names):
             system = name in self._section.system_ssh
             self._transports[name] = SystemSsh(name, ask) if system else BuiltinSsh(name, ask, keyring)
         self.connections = {

@@ -93,9 +93,14 @@ async def test_on_a_terminal_each_question_is_asked_and_a_secret_is_not_shown(ne
     bare_host(network, known=False, password="sesame")
     terminal, shown = await Local().open([*DECK, "hosts", "add", "box"], Pty(200, 24)), b""
     async with asyncio.timeout(60):
-        for question, answer in [(b"Trust it? [y/N] ", b"y"), (b"1: ", b"sesame"), (b"? [y/N] ", b"yes")]:
+        for question, answer in [
+            (b"Trust it? [y/N] ", b"y"),
+            (b"box: Password for box: ", b"sesame"),
+            (b"? [y/N] ", b"yes"),
+        ]:
             while not shown.endswith(question):
-                assert (data := await terminal.read()), shown
+                data = await terminal.read()
+                assert data, shown
                 shown += data
             terminal.write(answer + b"\r")
         while data := await terminal.read():

@@ -95,6 +95,12 @@ def test_a_copy_takes_over_when_the_counted_one_is_deleted(copies):
     assert agent(copies) is None
 
 
+def test_what_the_fleet_held_before_is_not_doubled(copies):
+    Far(copies, "a").send(NOTES, fresh=True)
+    Far(Copies(copies.fleet), "b").send(NOTES, fresh=True)
+    assert len(texts(copies)) == 6
+
+
 def test_files_that_only_share_a_name_both_count(copies):
     Far(copies, "a").send(NOTES[:3], fresh=True)
     Far(copies, "b").send(NOTES[3:], fresh=True)

@@ -1,0 +1,37 @@
+import asyncio
+
+from deck.hosts.asking import Question, Wants
+from deck.widgets.question import ask_on
+from deck.widgets.state import DeckState
+from tests.support.running import eventually
+from tests.support.screens import NARROW, screen_of
+
+
+async def test_a_secret_is_masked_and_its_keys_do_nothing_else():
+    async with screen_of(DeckState(), size=NARROW) as screen:
+        asked = asyncio.create_task(ask_on(screen.app, Question("box", "[b]Password:", Wants.SECRET)))
+        await screen.shows("[b]Password:")
+        await screen.pilot.press(*"qz2x")
+        await screen.shows("••••")
+        await screen.pilot.press("enter")
+        assert (await asked, screen.state.view) == ("qz2x", "tree")
+        await eventually(lambda: screen.app.screen is screen.app.panels)
+
+
+async def test_consent_takes_the_whole_word():
+    async with screen_of(DeckState()) as screen:
+        for keys, answer in [(["y", "enter", "escape"], None), ([*"yes", "enter"], "yes")]:
+            asked = asyncio.create_task(
+                ask_on(screen.app, Question("box", f"Is it {answer}?", Wants.CONSENT))
+            )
+            await screen.shows(f"Is it {answer}?")
+            await screen.pilot.press(*keys)
+            assert await asked == answer
+
+
+async def test_a_withdrawn_question_goes_away():
+    async with screen_of(DeckState()) as screen:
+        asked = asyncio.create_task(ask_on(screen.app, Question("box", "Code:", Wants.TEXT)))
+        await screen.shows("Code:")
+        asked.cancel()
+        await eventually(lambda: screen.app.screen is screen.app.panels)
