@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from deck.analysis.guards.alerts import Alert, Guard, Limit
 from deck.analysis.guards.inspection import Inspection
+from deck.analysis.mining.profiles import FEWEST_MOVES
 from deck.analysis.mining.runs import prompt_spells, run_of, time_at_prompts
 from deck.analysis.mining.steps import Step, moves_of
 from deck.model.agent import Agent
@@ -12,7 +13,6 @@ from deck.model.observations import Presence
 from deck.model.status import Status
 from deck.model.units import duration
 
-FEWEST_MOVES = 6  # a shorter run says too little
 GROWTH = 1 / 16  # a run is compared again when it has grown by this much, which keeps the total cost linear
 
 _REPORTS_PROMPTS = (Presence.BUSY, Presence.IDLE, Presence.BLOCKED)
@@ -55,7 +55,7 @@ def _still_running(run: Inspection, agent: Agent) -> Iterator[tuple[str, Alert]]
             continue
         answered = max((over for _, over in prompt_spells(run.fleet, agent, run.frame)), default=0.0)
         since = max(call.t, answered, seen.since if seen and busy else 0.0)
-        if run.passed(since + limit.value):
+        if run.passed(agent, since + limit.value):
             why, seconds = f"{name} has run for over {duration(limit.value)}", run.frame.clock - since
             yield name, Alert(Guard.BOTTLENECK, agent.id, since + limit.value, why, seconds, limit, name)
 

@@ -39,7 +39,10 @@ class Inspection:
     def within(self, agent: Agent) -> int:
         return nested_in(self.fleet, agent)
 
-    def passed(self, deadline: float) -> bool:
+    def passed(self, agent: Agent, deadline: float) -> bool:
+        """An agent's clock stands still while its host is out of reach."""
+        if agent.stale:
+            return agent.stale > deadline
         if self.frame.clock <= deadline:
             self.due = min(self.due, deadline + 0.001)
         return self.frame.clock > deadline

@@ -62,7 +62,9 @@ class Limits:
         return self._slow[step]
 
     def _learned(self, name: str) -> Limit | None:
-        rule = RULES[name]
+        rule, model = RULES[name], self.model
+        if name == "conformance" and model and (p5 := model.conformance) is not None:
+            return Limit(name, p5 / 2, "learned", f"half the p5 of {p5:.0%} over the runs of {model.scope}")
         profile = next((one for one in self._chain if name in one.p95), None) if rule.factor else None
         if profile is None:
             return None

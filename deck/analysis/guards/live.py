@@ -22,6 +22,7 @@ from deck.model.problems import UserError
 
 PATIENCE = 0.01  # seconds that one update may hold up the loop
 FRESH = 600.0  # an older alert about a run that has ended is history, not news
+SETTLING = 3.0  # files arrive one by one, so an alert may stand only until the next is read
 LEARN_FIRST_AFTER = 60.0  # by then the collector has done the urgent reading
 REREAD_EVERY = 5.0  # dismissals, which another deck may have made
 
@@ -32,7 +33,7 @@ _LEARN = (sys.executable, "-P", "-m", "deck", "mine", "--learn")
 class LiveGuards:
     """Call `update` when the fleet has changed or the clock has reached `wake_at`, and keep `run` going.
 
-    With `real` off, as for a replay, nothing is learned, stored or announced.
+    With `real` off, as for a mock fleet, nothing is learned, stored or announced.
     """
 
     def __init__(self, fleet: Fleet, config: Config, *, real: bool = True) -> None:
@@ -44,11 +45,12 @@ class LiveGuards:
         self.problem = ""  # the last failure of the alert command
         self._dismissed, self._read_at = frozenset[str](), -inf
         self._known: set[str] = set()
+        self._settling: dict[str, float] = {}  # when each new alert becomes news
         self._news: asyncio.Queue[list[tuple[Alert, Agent]]] = asyncio.Queue()
 
     @property
     def wake_at(self) -> float:
-        return self.guards.wake_at
+        return min(self.guards.wake_at, min(self._settling.values(), default=inf))
 
     def update(self, frame: Frame) -> list[Alert]:
         """Returns the alerts that are news."""
@@ -56,11 +58,14 @@ class LiveGuards:
         if self._real and self.guards.alerts and (changed or frame.clock > self._read_at + REREAD_EVERY):
             dismissed, self._read_at = dismissals().ids(), frame.clock
             changed, self._dismissed = changed or dismissed != self._dismissed, dismissed
-        if not changed:
-            return []
-        self._show()
-        unseen = [(alert, frame.get(alert.agent)) for alert in self.alerts if alert.id not in self._known]
-        self._known.update(alert.id for alert, _ in unseen)
+        if changed:
+            self._show()
+            fresh = (alert.id for alert in self.alerts if alert.id not in self._known)
+            self._settling = {alert: self._settling.get(alert, frame.clock + SETTLING) for alert in fresh}
+        settled = {alert for alert, t in self._settling.items() if t <= frame.clock}
+        self._known |= settled
+        self._settling = {alert: t for alert, t in self._settling.items() if alert not in settled}
+        unseen = ((alert, frame.get(alert.agent)) for alert in self.alerts if settled and alert.id in settled)
         news = [
             (alert, agent)
             for alert, agent in unseen

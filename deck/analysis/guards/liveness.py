@@ -27,7 +27,7 @@ def hung(run: Inspection) -> Iterator[Alert]:
         answered = max((over for _, over in prompt_spells(run.fleet, agent, run.frame)), default=0.0)
         busy_since = seen.since if seen and seen.presence is Presence.BUSY else 0.0
         since = max(agent.subtree.updated, answered, busy_since)
-        if since and run.passed(since + limit.value):
+        if since and run.passed(agent, since + limit.value):
             silence = run.frame.clock - since
             call = state.calls[-1] if state.calls else None
             doing = f"its {call.name} call has had no result" if call else "it has shown no activity"
@@ -64,8 +64,9 @@ def silent_failure(run: Inspection) -> Iterator[Alert]:
 
 def _unreported(run: Inspection, agent: Agent) -> str:
     parent = agent.parent
-    if agent.status is Status.DEAD:
-        return "" if parent and parent.status is Status.DEAD else f"it died mid-work: {agent.why}"
+    if agent.status is Status.DEAD:  # a record that merely breaks off, as a copied one may, proves no death
+        first = not parent or parent.status is not Status.DEAD
+        return f"it died: {agent.why}" if first and agent.certain else ""
     if is_traced(agent) and agent.state.status not in WORKING and (left := run.trail(agent.id).open):
         return f"it ended, but its step {next(iter(left.values()))[0].name} never did"
     if is_traced(agent) and agent.status is Status.DONE and (steps := run.trail(agent.id).steps):
@@ -87,7 +88,7 @@ def missed_heartbeat(run: Inspection) -> Iterator[Alert]:
         if not beat or state.status not in WORKING | {Status.IDLE}:
             continue
         allowed = beat.interval * HEARTBEAT_GRACE + SLACK
-        if run.passed(state.updated + allowed):
+        if run.passed(agent, state.updated + allowed):
             limit = Limit("", allowed, "promised", f"its own promise of one every {duration(beat.interval)}")
             why, silence = f"no heartbeat for over {duration(allowed)}", run.frame.clock - state.updated
             t = state.updated + allowed

@@ -117,9 +117,11 @@ def _fit(text: str, room: int) -> str:
 
 
 def _in_order(follows: Counter[Move], totals: dict[str, int], most: int) -> list[str]:
-    """The commonest steps, each placed if it can be under the one that it most often follows."""
-    linked = {step for move in follows for step in move}
-    rest = sorted(linked, key=lambda step: (-totals[step], step))[:most]
+    """The steps of the commonest moves, each placed if it can be under the one that it most often follows."""
+    rest: list[str] = []
+    for move, _ in follows.most_common():
+        if move[0] != move[1] and len({*rest, *move}) <= most:
+            rest += [step for step in move if step not in rest]
     starts = Counter({step: totals[step] for step in rest})
     for (_, step), times in follows.items():
         starts[step] -= times

@@ -1,5 +1,7 @@
 """Small plots in text, for the report and the screen alike."""
 
+from bisect import bisect_right
+from itertools import pairwise
 from math import log10
 
 from deck.analysis.mining.timings import Timing
@@ -23,6 +25,13 @@ def spread(timing: Timing, longest: float, width: int) -> str:
         return min(max(round(log10(max(seconds, _SHORTEST) / _SHORTEST) / decades * width), 1), width)
 
     return ("█" * reach(timing.at(0.5))).ljust(reach(timing.at(0.95)), "░").ljust(width)
+
+
+def histogram(ordered: list[float], columns: int) -> list[int]:
+    """How many fall in each of some equal stretches of a log scale, from the first to the last."""
+    low, high = max(ordered[0], 0.001), max(ordered[-1], 0.001)
+    edges = [bisect_right(ordered, low * (high / low) ** (n / columns)) for n in range(1, columns)]
+    return [later - earlier for earlier, later in pairwise([0, *edges, len(ordered)])]
 
 
 def length(seconds: float | None) -> str:

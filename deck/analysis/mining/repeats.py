@@ -1,5 +1,6 @@
 """Finds a call, or a short cycle of calls, that repeats without progress."""
 
+import re
 from collections import deque
 
 from msgspec import Struct
@@ -9,6 +10,9 @@ from deck.model.events import ToolCall, ToolResult, Waits
 LONGEST_CYCLE = 5
 FEWEST_ROUNDS = 2
 MOST_KEPT = 200
+
+# Pacing or polling is meant to repeat, so it is given the patience that unproven repeats get.
+_PAUSE = re.compile(r"sleep \d")
 
 
 class Stretch(Struct, gc=False):
@@ -82,7 +86,8 @@ class Repeats:
             self.interrupt()
             return
         asked = call.type, call.name, call.digest or call.summary
-        if (call.digest or call.summary) and (result.digest or result.failed):
+        known = (call.digest or call.summary) and (result.digest or result.failed)
+        if known and not (_PAUSE.match(call.summary) and not result.failed):
             self._exact.take((asked, result.failed, result.digest), call, result.t)
         else:
             self._exact.interrupt()

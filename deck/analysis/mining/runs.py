@@ -165,15 +165,13 @@ def _agent_step(agent: Agent, trail: Trail, within: int, clock: float) -> Step:
     state, seconds, asked = agent.state, None, 0.0
     if is_traced(agent):
         seconds = max((clock if state.status in WORKING else state.since) - agent.started, 0.0)
-    elif state.updated:
-        end = (
-            max(clock, state.updated)
-            if agent.status in WORKING and state.status in WORKING
-            else state.updated
+    elif trail.active:
+        going_on = (
+            max(clock - trail.active, 0.0) if agent.status in WORKING and state.status in WORKING else 0.0
         )
         asked = sum(step.human for step in trail.steps)
-        seconds = max(end - agent.started - trail.resting - asked, 0.0)
+        seconds = max(trail.in_turns + going_on - asked, 0.0)
     return Step(
         step_name(agent), agent.id, trail.key, within, agent.started, seconds, agent.status in BROKEN, True,
-        state.tokens.total, state.cost, state.unpriced_tokens, asked + trail.prompted_after,
+        state.tokens.total, state.cost, state.unpriced_tokens, asked + trail.awaiting_prompts,
     )  # fmt: skip

@@ -30,10 +30,10 @@ class Trail:
         self.prompts: list[float] = []  # by a human
         self.heard: dict[str, float] = {}  # when each other agent's word last reached it
         self.returned = 0.0  # when a call last did
-        self.resting = 0.0  # seconds between turns
-        self.prompted_after = 0.0  # the part of them that a human ended
+        self.in_turns = 0.0  # seconds, up to `active`
+        self.awaiting_prompts = 0.0  # seconds between turns that a human's prompt ended
         self.repeats = Repeats()
-        self._active = 0.0
+        self.active = 0.0  # when it last did anything
         self._ended = False
         self._last: Step | None = None  # to return
         self._asked: float | None = None  # since when it has said that it is blocked
@@ -70,13 +70,15 @@ class Trail:
         return self.prompts[count - 1] if count else 0.0
 
     def _wake(self, t: float, *, by_human: bool = False) -> None:
-        if (self._ended or (by_human and not self.open)) and self._active >= e.TIMELESS:
-            self.resting += t - self._active
-            self.prompted_after += (t - self._active) * by_human
+        passed = t - self.active if self.active >= e.TIMELESS else 0.0
+        if by_human and (self._ended or not self.open):  # some records do not mark the ends of turns
+            self.awaiting_prompts += passed
+        elif not self._ended:
+            self.in_turns += passed
         if self._asked is not None:
             for step, _ in self.open.values():
                 step.human += t - max(self._asked, step.start)
-        self._active, self._ended, self._asked = t, False, None
+        self.active, self._ended, self._asked = t, False, None
 
     def _call(self, call: e.ToolCall) -> None:
         self._wake(call.t)
@@ -97,7 +99,7 @@ class Trail:
         if result.key not in self.open:
             return
         ended, self._ended = self._ended, False  # a late result begins no turn
-        self._wake(self._active if ended else result.t)
+        self._wake(self.active if ended else result.t)
         self._ended = ended
         step, call = self.open.pop(result.key)
         if call.waits is e.Waits.HUMAN:
@@ -124,7 +126,9 @@ class Trail:
             self._wake(change.t)
             self._asked = change.t if change.status is Status.BLOCKED else None
         elif not self._ended:
-            self._active, self._ended = self._active if change.hearsay else change.t, True
+            if self.active and not change.hearsay:
+                self._wake(change.t)
+            self._ended = True
 
     def _refuse(self, refusal: e.Refusal) -> None:
         """A call that a human turned down spent its time at a prompt."""

@@ -1,0 +1,105 @@
+"""The list of alerts, each with what was seen, its limit and where that came from."""
+
+from collections.abc import Callable
+
+from deck.analysis.guards.alerts import Alert
+from deck.analysis.guards.live import LiveGuards
+from deck.analysis.guards.wording import limit_text
+from deck.model.outline import place_of
+from deck.model.units import age
+from deck.widgets.line import Line, Span, fit, paragraph, spread, targeting, tinted
+from deck.widgets.panel import Mover
+from deck.widgets.state import DeckState
+
+FLAG = "⚑"
+
+
+def guard_mark(alert: Alert) -> str:
+    return f"{FLAG} {alert.guard}{'' if alert.certain else '~'}"
+
+
+def when_of(t: float, state: DeckState) -> str:
+    """A time of day says little about another day."""
+    return f"{age(state.end - t)} ago" if state.end - t > 86_400 else state.time_of(t).strip()
+
+
+def alert_body(alert: Alert, width: int, look: str = "") -> list[Line]:
+    limit = limit_text(alert)
+    return [
+        *paragraph(alert.why, width, look, "   "),
+        *(paragraph(limit, width, "muted", "   ") if limit else ()),
+    ]
+
+
+class AlertList(Mover):
+    """Latest first. A dismissed alert keeps its place, so that a slip of the finger can be undone."""
+
+    hint_open = "go there"
+
+    def __init__(self, state: DeckState, live: LiveGuards, toggle: Callable[[Alert], bool]) -> None:
+        super().__init__(state)
+        self._live, self._toggle = live, toggle
+        self._alerts: list[Alert] = []
+        self._cursor = self._top = 0
+
+    @property
+    def current(self) -> Alert | None:
+        return self._alerts[self._cursor] if self._alerts else None
+
+    @property
+    def hint_dismiss(self) -> str:
+        return "restore" if self.current and self._live.is_dismissed(self.current) else "dismiss"
+
+    def begin(self) -> None:
+        """At the latest alert that stands."""
+        self._alerts, self._top = self._live.guards.alerts[::-1], 0
+        self._cursor = next((n for n, one in enumerate(self._alerts) if not self._live.is_dismissed(one)), 0)
+
+    def move(self, lines: int) -> None:
+        self.do_choose(str(self._cursor + lines))
+
+    def do_choose(self, index: str) -> None:
+        self._cursor = max(min(int(index), len(self._alerts) - 1), 0)
+
+    def can_open(self) -> bool:
+        return self.current is not None
+
+    can_dismiss = can_open
+
+    def do_open(self) -> None:
+        if alert := self.current:
+            self.state.act("view_tree")
+            self.state.act(f"jump {alert.t!r} {alert.agent}")
+
+    def do_dismiss(self) -> None:
+        if alert := self.current:
+            self._toggle(alert)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        chosen, self._alerts = self.current, self._live.guards.alerts[::-1]
+        if chosen and not (self._cursor < len(self._alerts) and self._alerts[self._cursor] is chosen):
+            self._cursor = next(
+                (n for n, one in enumerate(self._alerts) if one.id == chosen.id), self._cursor
+            )
+        self.do_choose(str(self._cursor))
+        standing, gone = len(self._live.alerts), len(self._alerts) - len(self._live.alerts)
+        title = f" {standing} alert{'s' * (standing != 1)}" if standing else " No alerts"
+        lines: list[Line] = [[Span(title, "title"), Span(f"  {gone} dismissed" * bool(gone), "muted")]]
+        self._top = min(max(self._top, self._cursor - height), self._cursor)
+        entries = [
+            self._entry(n, width) for n in range(self._top, min(self._top + 2 * height, len(self._alerts)))
+        ]
+        while self._top < self._cursor and sum(map(len, entries[: self._cursor - self._top + 1])) > height:
+            self._top, entries = self._top + 1, entries[1:]
+        return lines + [line for entry in entries for line in entry]
+
+    def _entry(self, index: int, width: int) -> list[Line]:
+        alert, state = self._alerts[index], self.state
+        agent, gone = state.present.get(alert.agent), self._live.is_dismissed(alert)
+        who = [Span(f"  {agent.label}"), Span(f"  {place_of(agent)}", "muted")] if agent else []
+        when = "dismissed" if gone else when_of(alert.t, state) * (width >= 56)
+        mark = Span(f" {guard_mark(alert)}", "muted" if gone else "warning bold")
+        head = spread([mark, *who], [Span(f"{when} ", "faint")], width)
+        head = tinted(fit(head, width), "selected") if index == self._cursor else head
+        lines = [head, *alert_body(alert, width, "muted" * gone), []]
+        return [targeting(line, f"choose {index}") for line in lines]

@@ -1,0 +1,170 @@
+"""The Insights view: what is mined from the runs in range, beside the runs behind the chosen row."""
+
+from collections.abc import Hashable
+from itertools import zip_longest
+
+from deck.analysis.mining.mined import Mined
+from deck.analysis.mining.steps import Outcome
+from deck.model import units
+from deck.widgets.insight_miner import Miner
+from deck.widgets.insight_pages import PAGES, Entry, Subject
+from deck.widgets.insight_runs import RunsBehind
+from deck.widgets.line import Line, Span, first_that_fits, fit, joined, paragraph, targeting, tinted
+from deck.widgets.panel import Mover
+from deck.widgets.state import DeckState
+
+SIDE_BY_SIDE_FROM = 104
+
+
+class Insights(Mover):
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._miner, self._runs = Miner(state), RunsBehind(state)
+        self._page = next(iter(PAGES))
+        self._entries: list[Entry] = []
+        self._made_for: tuple[Mined | None, str, int] = (None, "", 0)
+        self._chosen: dict[str, Hashable] = {}  # the subject's key, on each page
+        self._cursor = self._top = 0
+        self._in_runs = False
+
+    def on_mount(self) -> None:
+        self.run_worker(self._miner.run())
+        self.run_worker(self._runs.run())
+
+    @property
+    def _subject(self) -> Subject | None:
+        return self._entries[self._cursor].subject if self._entries else None
+
+    # Actions
+
+    def move(self, lines: int) -> None:
+        if self._in_runs:
+            self._runs.move(lines)
+        elif rows := [index for index, entry in enumerate(self._entries) if entry.subject]:
+            here = rows.index(self._cursor) if self._cursor in rows else 0
+            self._point_at(rows[min(max(here + lines, 0), len(rows) - 1)])
+
+    def _point_at(self, index: int) -> None:
+        self._cursor = index
+        if self._subject:
+            self._chosen[self._page] = self._subject.key
+
+    def do_choose(self, index: str) -> None:
+        self._in_runs = int(index) == self._cursor and not self._in_runs
+        self._point_at(int(index))
+
+    def do_page(self, name: str) -> None:
+        self._page, self._in_runs, self._top = name, False, 0
+
+    def do_left(self) -> None:
+        names = list(PAGES)
+        self.do_page(self._page if self._in_runs else names[names.index(self._page) - 1])
+
+    def do_right(self) -> None:
+        names = list(PAGES)
+        self.do_page(names[(names.index(self._page) + 1) % len(names)])
+
+    def do_group_by(self) -> None:
+        self._in_runs = False
+        self._miner.regroup()
+
+    def can_group(self) -> bool:
+        return len(self._miner.groups) > 1
+
+    def do_group(self) -> None:
+        self._in_runs = False
+        self._miner.next_group()
+
+    def can_back(self) -> bool:
+        return self._in_runs
+
+    def do_back(self) -> None:
+        self._in_runs = False
+
+    @property
+    def hint_open(self) -> str:
+        return "replay" if self._in_runs else "runs"
+
+    def can_open(self) -> bool:
+        return self._subject is not None and self.active
+
+    def do_open(self) -> None:
+        if self._in_runs:
+            self._visit()
+        self._in_runs = True
+
+    def do_visit(self, index: str) -> None:
+        self._runs.choose(int(index))
+        self._in_runs = True
+        self._visit()
+
+    def _visit(self) -> None:
+        if (moment := self._runs.current) is None:
+            return
+        state, step = self.state, moment.step
+        while step.start < state.end - state.window and state.act("window"):
+            pass
+        state.narrow_to(moment.run.id)
+        state.act(f"jump {step.start!r} {step.agent}")
+        state.act("view_waves")
+
+    # Drawing
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if not self._in_runs:  # the rows hold still while their runs are being read
+            self._miner.want()
+        if (mined := self._miner.mined) is None:
+            return paragraph("Mining…", width, "muted")
+        head = [self._scope(mined, width), self._tabs(width), *[[]] * (height >= 24)]
+        if not mined.runs:
+            return [head[0], *paragraph("There is nothing to mine in this range.", width, "muted")]
+        beside = width >= SIDE_BY_SIDE_FROM
+        room, height = width - min(width * 3 // 8, 64) - 1 if beside else width, max(height - len(head), 1)
+        self._refresh(mined, room)
+        self._runs.show(self._subject if beside or self._in_runs else None)
+        if self._in_runs and not beside:
+            return [*head[1:2], *self._runs.draw(width, height + len(head) - 1, active=True)]
+        rows = self._rows(room, height)
+        if not beside:
+            return head + rows
+        runs = self._runs.draw(width - room - 1, height, active=self._in_runs)
+        halves = zip_longest(rows, runs[:height], range(height))
+        return head + [
+            [*fit(left or (), room), Span("│", "rule"), *(right or ())] for left, right, _ in halves
+        ]
+
+    def _refresh(self, mined: Mined, width: int) -> None:
+        if self._made_for[0] is mined and self._made_for[1:] == (self._page, width):
+            return
+        self._made_for, self._entries = (mined, self._page, width), list(PAGES[self._page](mined, width))
+        keys = {entry.subject.key: index for index, entry in enumerate(self._entries) if entry.subject}
+        self._cursor = keys.get(self._chosen.get(self._page), min(keys.values(), default=0))
+
+    def _rows(self, width: int, height: int) -> list[Line]:
+        first = not any(entry.subject for entry in self._entries[: self._cursor])
+        self._top = max(min(self._top, 0 if first else self._cursor), self._cursor - height + 1)
+        lines = []
+        for index, (line, subject) in enumerate(self._entries[self._top : self._top + height], self._top):
+            if subject and index == self._cursor:
+                line = tinted(fit(line, width), "band" if self._in_runs else "selected")
+            lines.append(targeting(line, f"choose {index}") if subject else line)
+        return lines
+
+    def _scope(self, mined: Mined, width: int) -> Line:
+        miner, key = self._miner, self.state.key_for
+        name = [Span(miner.group, "title", "group")] * bool(miner.group)
+        runs = [Span(units.plural(len(mined.runs), "run"), "" if name else "title")]
+        failed = [Span(f"✗ {count:,} failed", "failed")] if (count := mined.count(Outcome.FAILED)) else []
+        by = [Span(key("group_by"), "key", "group_by"), Span(f" by {miner.by or '…'}", "muted", "group_by")]
+        place = f" {miner.groups.index(miner.group) + 1} of {len(miner.groups)}" if name else ""
+        onward = [Span(key("group"), "key", "group"), Span(place, "muted", "group")] * self.can_group()
+        choices = ([name, runs, failed, by, onward], [name, runs, onward or by], [name, runs])
+        return first_that_fits(([Span(" "), *joined(parts, "  ")] for parts in choices), width)
+
+    def _tabs(self, width: int) -> Line:
+        tabs = [
+            Span(f" {name} ", "key reverse" if name == self._page else "muted", f"page {name}")
+            for name in PAGES
+        ]
+        back, on = Span(" ←", "key", "left"), Span("→", "key", "right")
+        return first_that_fits(([back, *tabs, on], [back, Span(f" {self._page} ", "title"), on]), width)
