@@ -4,6 +4,7 @@ It reads a JSON list of models, and writes their tariffs in the same order.
 """
 
 import gc
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -102,5 +103,9 @@ def _second_of_day(moment: time) -> int:
 
 if __name__ == "__main__":
     gc.disable()
+    import genai_prices.data  # noqa: F401  (while the caller is still finding out what to ask)
+
     models = msgspec.json.decode(sys.stdin.buffer.read(), type=list[Model])
     sys.stdout.buffer.write(msgspec.json.encode([look_up(*model) for model in models]))
+    sys.stdout.flush()
+    os._exit(0)  # freeing the table would keep the caller waiting

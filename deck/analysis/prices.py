@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -21,6 +22,9 @@ from deck.model.events import Response
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem
 from deck.model.state import Pricer
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 MOST_CACHED = 1000
 LOOK_UP_TIMEOUT = 60.0
@@ -40,8 +44,22 @@ class PriceBook:
         self._listed: dict[Model, Tariff] = {}
         self._tariffs: dict[Model, Tariff] = {}
         self._windows: dict[str, int] = {}
+        self._child: Popen[bytes] | None = None
         self.pricer: Pricer = lambda response: None
         self.problems: list[Problem] = []
+
+    @contextmanager
+    def readied(self) -> Iterator[None]:
+        """With no cache yet, loads the table meanwhile, for a caller that has other work before it asks."""
+        with suppress(OSError):
+            self._child = None if self._cache.exists() else _start_look_up()
+        try:
+            yield
+        finally:
+            if self._child:
+                with self._child:
+                    self._child.kill()
+            self._child = None
 
     def lacks(self, fleet: Fleet) -> bool:
         """Whether the fleet has a model that this book has not been asked about."""
@@ -107,11 +125,8 @@ class PriceBook:
             import subprocess
 
             try:
-                done = subprocess.run(
-                    _LOOK_UP, input=msgspec.json.encode(missing), capture_output=True, check=True,
-                    timeout=LOOK_UP_TIMEOUT,
-                )  # fmt: skip
-                listed.update(zip(missing, msgspec.json.decode(done.stdout, type=list[Tariff]), strict=True))
+                child, self._child = self._child or _start_look_up(), None
+                listed.update(zip(missing, _ask(child, missing), strict=True))
             except (OSError, ValueError, subprocess.SubprocessError) as error:
                 last_words = (getattr(error, "stderr", None) or b"").decode(errors="replace").splitlines()
                 why = last_words[-1] if last_words else type(error).__name__
@@ -125,6 +140,25 @@ class PriceBook:
     @cached_property
     def _cache(self) -> Path:
         return cache_folder() / f"prices-{__version__}-{version('genai-prices')}.json"
+
+
+def _start_look_up() -> "Popen[bytes]":
+    from subprocess import PIPE, Popen
+
+    return Popen(_LOOK_UP, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+
+
+def _ask(child: "Popen[bytes]", models: list[Model]) -> list[Tariff]:
+    from subprocess import CalledProcessError
+
+    with child:
+        try:
+            answer, complaint = child.communicate(msgspec.json.encode(models), LOOK_UP_TIMEOUT)
+        finally:
+            child.kill()
+    if child.returncode:
+        raise CalledProcessError(child.returncode, _LOOK_UP, stderr=complaint)
+    return msgspec.json.decode(answer, type=list[Tariff])
 
 
 def _chosen_tariff(price: Price) -> Tariff:

@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_digest
@@ -72,6 +73,24 @@ def _unseal(sealed: bytes) -> bytes:
     return content
 
 
+def _shrink(blobs: list[bytes]) -> bytes:
+    compressor = _compressor()
+    return _seal(compressor.compress(pack(blobs), compressor.FLUSH_FRAME))
+
+
+def _expand(sealed: bytes) -> list[bytes]:
+    from deck.sources.zstd import zstd
+
+    return _BLOBS.decode(zstd.decompress(_unseal(sealed)))
+
+
+@cache
+def _compressor() -> Any:
+    from deck.sources.zstd import zstd
+
+    return zstd.ZstdCompressor(-1)  # so fast that it costs less than writing what it saves
+
+
 def _number(db: sqlite3.Connection, key: Key) -> int | None:
     row = db.execute("SELECT id FROM origins WHERE engine = ? AND name = ?", key).fetchone()
     return row[0] if row else None
@@ -92,7 +111,7 @@ def entry_of(db: sqlite3.Connection, key: Key) -> Entry | None:
     keys, blobs = [], []
     for held, sealed in db.execute(query, [number]):
         keys.append(held)
-        blobs += _BLOBS.decode(_unseal(sealed))
+        blobs += _expand(sealed)
     if len(keys) != count or (cursor := cursor_of(db, key)) is None:
         raise ValueError("a row is missing")
     names = {name for (name,) in db.execute("SELECT name FROM mentions WHERE origin = ?", [number])}
@@ -122,7 +141,7 @@ def overview(db: sqlite3.Connection) -> Overview:
 
 def blobs_of(db: sqlite3.Connection, piece: int) -> list[bytes] | None:
     row = db.execute("SELECT blobs FROM batches WHERE piece = ?", [piece]).fetchone()
-    return _BLOBS.decode(_unseal(row[0])) if row else None
+    return _expand(row[0]) if row else None
 
 
 def store(db: sqlite3.Connection, updates: Iterable[Update]) -> None:
@@ -150,7 +169,7 @@ def _append(db: sqlite3.Connection, update: Update) -> None:
         added = db.execute(
             "INSERT INTO pieces VALUES (NULL, ?, ?, ?)", [number, piece.keys, _seal(piece.tally)]
         )
-        db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, _seal(pack(piece.blobs))])
+        db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, _shrink(piece.blobs)])
         db.executemany("INSERT OR IGNORE INTO mentions VALUES (?, ?)", [(number, n) for n in piece.names])
 
 

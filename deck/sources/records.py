@@ -20,6 +20,7 @@ FUTURE_LIMIT = 86_400.0  # a time further ahead than this is a mistake, and woul
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
+_EPOCH, _from_iso = datetime.fromtimestamp(0, UTC), datetime.fromisoformat
 _MOST_STARTS = 8
 _TOLERANT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 _TELLING_INPUTS = (
@@ -97,8 +98,8 @@ def parse_time(stamp: object) -> float | None:
     """Seconds since the epoch, from ISO 8601 text or from epoch milliseconds. None if absent or absurd."""
     if isinstance(stamp, str):
         try:
-            moment = datetime.fromisoformat(stamp)
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            moment = _from_iso(stamp)
+            seconds = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
         except (ValueError, OverflowError):
             return None
     elif isinstance(stamp, int | float) and 0 < stamp < 1e16:
@@ -110,12 +111,12 @@ def parse_time(stamp: object) -> float | None:
 
 def summarise_input(arguments: object) -> str:
     """What a tool call is about, in one line: its command, path, pattern or question."""
-    while isinstance(arguments, dict | list) and arguments:
+    while isinstance(arguments, (dict, list)) and arguments:  # a union would be built on every call
         if isinstance(arguments, list):
             words = all(isinstance(word, str) for word in arguments)
             arguments = " ".join(arguments) if words else arguments[0]
         else:
-            telling = next((arguments[name] for name in _TELLING_INPUTS if arguments.get(name)), None)
+            telling = next(filter(None, map(arguments.get, _TELLING_INPUTS)), None)
             arguments = telling or next(
                 (v for v in arguments.values() if v and isinstance(v, str | list)), ""
             )

@@ -1,6 +1,8 @@
 """Reads a file of JSON lines from where the last reading stopped."""
 
 import os
+import sys
+from collections.abc import Sequence
 from typing import IO, Any
 
 import msgspec
@@ -51,7 +53,7 @@ def read_on(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
                 parser.feed(record, 0, out)
         else:
             file.seek(cursor.offset)
-            stop = None if at_once else cursor.offset + PIECE_SIZE
+            stop = sys.maxsize if at_once else cursor.offset + PIECE_SIZE
             unfinished, more = _read_lines(file, parser, cursor, out, stop)
         cursor.parser, cursor.line = _encode(parser), out.line
         cursor.size, cursor.modified = stat.st_size, stat.st_mtime_ns
@@ -74,40 +76,40 @@ def _fingerprint(file: IO[bytes], offset: int) -> int:
     return xxh3_64_intdigest(os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size))
 
 
-def _read_lines(
-    file: IO[bytes], parser: Parser, cursor: Cursor, out: Output, stop: int | None
-) -> tuple[bool, bool]:
+def _read_lines(file: IO[bytes], parser: Parser, cursor: Cursor, out: Output, stop: int) -> tuple[bool, bool]:
     """Returns whether a half-written line remains, and whether it stopped early."""
     readline, decode, feed = file.readline, parser.decoder.decode, parser.feed
     offset = cursor.offset
     out.line -= cursor.mid_line and bool(file.read(1))
     file.seek(offset)
-    while line := readline(LINE_LIMIT):
-        at, length, ended = offset, len(line), line[-1] == 10
-        if not ended and length == LINE_LIMIT:
-            length, ended = _skip_line(file, length)
-        if not ended and not (length == len(line) and _is_whole(line, parser)):
-            cursor.offset = offset
-            return True, False
-        offset += length
+    ended = not cursor.mid_line
+    while offset < stop and (line := readline(LINE_LIMIT)):
+        length = len(line)
+        if line[-1] == 10:
+            ended = True
+        else:
+            length, has_end = _skip_line(file, length) if length == LINE_LIMIT else (length, False)
+            if not has_end and not (length == len(line) and _is_whole(line, parser)):
+                cursor.offset, cursor.mid_line = offset, not ended
+                return True, False
+            ended = has_end
+            if length > len(line):
+                offset, out.line = offset + length, out.line + 1
+                out.fault(f"longer than the limit of {LINE_LIMIT >> 20} MiB, skipped")
+                continue
         out.line += 1
-        cursor.mid_line = not ended
-        if length > len(line):
-            out.fault(f"longer than the limit of {LINE_LIMIT >> 20} MiB, skipped")
-            continue
         try:
-            records = [decode(line)]
+            records: Sequence[Any] = (decode(line),)
         except BROKEN:
             records = decode_line(line, type(parser), out)
         for record in records:
             try:
-                feed(record, at, out)
+                feed(record, offset, out)
             except Exception as error:  # one odd record must not cost the rest of the file
                 out.fault(f"not understood ({type(error).__name__}), skipped")
-        if stop is not None and offset >= stop:
-            break
-    cursor.offset = offset
-    return False, bool(line)
+        offset += length
+    cursor.offset, cursor.mid_line = offset, not ended
+    return False, offset >= stop
 
 
 def _is_whole(line: bytes, parser: Parser) -> bool:

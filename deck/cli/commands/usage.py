@@ -85,7 +85,7 @@ def _from_survey(scope: Scope, by: str, *, indexed: bool) -> tuple["Usage", Prob
 
     config = Config.load()
     book = PriceBook(config)
-    with surveyed(config, indexed=indexed) as found:
+    with book.readied(), surveyed(config, indexed=indexed) as found:
         usage = usage_of_survey(found, book, by, scope.since)
         found.problems["deck", "prices"] = book.problems
     return usage, problems_in(found)
