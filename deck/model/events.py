@@ -173,6 +173,7 @@ class StatusChange(Fact, tag=9, frozen=True):
     why: str
     certain: bool = True
     hearsay: bool = False  # from another's record, so it yields to an ending in the agent's own
+    routine: bool = False  # said in passing, and most likely no change, so not worth a line
 
 
 class Restart(Fact, tag=10, frozen=True):

@@ -167,11 +167,18 @@ class Fleet:
     def origins_of(self, agent: str) -> list[Origin]:
         return sorted(self._origins_of.get(agent, ()))
 
+    def stated_in(self, origin: Origin) -> Sequence[e.Event]:
+        """The origin's events, with each statement opened."""
+        events = self.origins[origin]
+        if origin.engine != e.BUS:
+            return events
+        return [part for one in events for part in (one.events if type(one) is e.Statement else [one])]
+
     def origin_of(self, event: e.Event) -> Origin | None:
         """Where the event's `at` points."""
         origins = sorted(self.origins_of(event.agent), key=lambda origin: len(self.origins[origin]))
         # The longest is never searched: an event that is in no other must be there.
-        found = (origin for origin in origins[:-1] if event in self.origins[origin])
+        found = (origin for origin in origins[:-1] if event in self.stated_in(origin))
         return next(found, origins[-1] if origins else None)
 
     def signals(self) -> list[Signal]:

@@ -23,6 +23,7 @@ def listed(events: Iterable[e.Event]) -> list[e.Event]:
         for event in events
         if (type(event) in _LISTED or (type(event) is e.ToolResult and event.failed))
         and event.t >= e.TIMELESS
+        and not (type(event) is e.StatusChange and event.routine)
     ]
 
 

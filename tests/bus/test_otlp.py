@@ -6,7 +6,7 @@ from deck.sources.claude.source import ClaudeSource
 from deck.sources.spool.source import SpoolSource
 from tests.support.bus import ago, attributes, event, spool
 from tests.support.claude import Transcript
-from tests.support.running import until
+from tests.support.running import deck, until
 from tests.support.watching import Watching
 
 
@@ -83,3 +83,9 @@ def test_serve_sends_each_span_once_when_its_run_rests(serve, receiver):
     server.post([event("a", "tool_call", tool="Two"), event("a", "returned")])
     until(lambda: len(receiver.posts) > 1)
     assert paths(receiver.spans()) == ["Job", "Job > execute_tool One", "Job > execute_tool Two"]
+
+
+def test_export(spans, receiver):
+    assert "Sent 10 spans of 1 run." in deck("export", "--all", "--otlp", receiver.url).stderr
+    assert {int.from_bytes(span.span_id) for span in receiver.spans()} == {span.id for span in spans}
+    assert total(receiver.spans(), "deck.cost_usd") > 0

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from deck.model import events as e
 from deck.model.contract import agent_json
 from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.ledger import listed
 from deck.model.tokens import Tokens
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.parser import Output
@@ -237,3 +238,38 @@ def test_a_lock_that_is_never_released_is_an_error(monkeypatch):
         fcntl.flock(lock, fcntl.LOCK_EX)
         with pytest.raises(store.SpoolError, match="held its lock"):
             spool(event("a", "returned"))
+
+
+def test_a_body_is_found_in_its_own_file(monkeypatch):
+    monkeypatch.setattr(store, "FILE_LIMIT", 1)
+    first = spool(event("a", "tool_call", START, subject="x" * 500 + "the end"))
+    spool(*(event("a", "tool_call", START + 1, subject="later") for _ in range(3)))
+    watching = Watching(SpoolSource)
+    watching.look()
+    call = next(one for one in watching.fleet.events_of("bus:a") if type(one) is e.ToolCall)
+    assert watching.fleet.origin_of(call).name == str(first)
+    assert "the end" in deck("export", "--all", "--bodies", "-o", "-").stdout
+
+
+def test_a_scene_keeps_what_self_reporters_said(tmp_path):
+    shutil.copy(SAMPLE, store.prepare())
+    deck("export", "--all", "-o", scene := tmp_path / "scene.json")
+    assert deck_json("ls", scene)["agents"] == deck_json("ls", "--all")["agents"]
+    assert deck_json("signals", scene)["signals"] == deck_json("signals", "--all")["signals"]
+
+
+def test_a_status_said_in_passing_holds_but_takes_no_line():
+    spool(
+        event("a", "spawned", START, status="paused"), event("a", "token_tick", START + 1, status="running")
+    )
+    watching = Watching(SpoolSource)
+    assert watching.look(START + 2)["a"].status == "running"
+    assert [one.status for one in listed(watching.fleet.events_of("bus:a"))] == ["blocked"]
+
+
+def test_usage_counts_a_running_total_once(monkeypatch):
+    monkeypatch.setattr(store, "FILE_LIMIT", 1)
+    for day, tokens in ((1, 300), (0, 100), (1, 300), (2, 700)):
+        spool(event("a", "token_tick", START + day * 86_400, tokens=tokens))
+    rows = deck_json("usage", "--all", "--by", "day")["rows"]
+    assert sorted(row["tokens"]["unsplit"] for row in rows) == [100, 200, 400]

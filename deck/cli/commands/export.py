@@ -24,7 +24,8 @@ from deck.sources.source import SourceError
 @click.option("-o", "--output", metavar="FILE", help="The scene to write, or - for standard output.")
 @click.option("--bodies", is_flag=True, help="Also whole prompts, replies, and tools' inputs and outputs.")
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
-def command(scope: Scope, output: str | None, bodies: bool, force: bool) -> None:
+@click.option("--otlp", metavar="URL", help="Send OpenTelemetry spans here, with no text from the run.")
+def command(scope: Scope, output: str | None, bodies: bool, force: bool, otlp: str | None) -> None:
     """Save a run as a scene, which replays after its transcripts are gone.
 
     It holds labels, one-line summaries of calls, the first 500 characters of each signal, and the
@@ -34,16 +35,30 @@ def command(scope: Scope, output: str | None, bodies: bool, force: bool) -> None
     Examples:
       deck export 3f2a91 -o retries.json
       deck export --since 2h --bodies -o afternoon.json
+      deck export --since 7d --otlp http://localhost:4318
     """
-    if not output:
-        raise click.UsageError("name the scene to write, with -o FILE")
-    if output != "-":
+    if not (output or otlp):
+        raise click.UsageError("name the scene to write with -o FILE, or a receiver with --otlp URL")
+    if bodies and not output:
+        raise click.UsageError("--bodies is for a scene. Spans never hold them")
+    if output and output != "-":
         check_free(output, force=force)
     loaded = load(scope)
     warn_of(loaded.fleet.problems())
     if not loaded.frame.roots:
         raise UserError("there are no agents in this range, so nothing was exported")
-    _write_scene(loaded, output, bodies, force)
+    if output:
+        _write_scene(loaded, output, bodies, force)
+    if otlp:
+        _send_spans(loaded, otlp)
+
+
+def _send_spans(loaded: Loaded, url: str) -> None:
+    from deck.exchange.otlp import Exporter, spans_of  # the SDK is slow to import
+
+    fleet, frame = loaded.fleet, loaded.frame
+    sent = Exporter(url).send(span for root in frame.roots for span in spans_of(fleet, root, frame.t))
+    click.echo(f"Sent {plural(sent, 'span')} of {plural(len(frame.roots), 'run')}.", err=True)
 
 
 def _write_scene(loaded: Loaded, output: str, with_bodies: bool, force: bool) -> None:
@@ -68,8 +83,8 @@ def _bodies_of(events: list[Event], loaded: Loaded) -> dict[int, str]:
     """By the `id()` of each event that has one."""
     wanted = {id(event) for event in events if getattr(event, "at", NOWHERE) != NOWHERE}
     by_origin: defaultdict[Origin, list[Event]] = defaultdict(list)
-    for origin, held in loaded.fleet.origins.items():
-        for event in held:
+    for origin in loaded.fleet.origins:
+        for event in loaded.fleet.stated_in(origin):
             if id(event) in wanted:
                 by_origin[origin].append(event)
     sources = {source.engine: source for source in load_sources(loaded.config)[0]}

@@ -156,8 +156,9 @@ def _news(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
         yield e.Response(t, agent, e.key_of(f"{agent}\0{said.run or ''}"), brief(said.model or ""), total)
     if status := _status_in(said):
         why = reason(said.why) if said.why else _WHY.get(status) or f"it says that it is {status}"
-        if not (status is Status.RUNNING and said.type == "tool_call"):
-            yield e.StatusChange(_after(_after(t)), agent, status, why)
+        routine = status is Status.RUNNING and said.type not in ("spawned", "status")
+        if not (routine and said.type == "tool_call"):
+            yield e.StatusChange(_after(_after(t)), agent, status, why, routine=routine)
     if said.interval is not None:
         yield e.Heartbeat(t, agent, said.interval)
 
