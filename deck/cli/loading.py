@@ -1,7 +1,9 @@
 """Loads what a scope names into a fleet, for a report."""
 
 import gc
+import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
@@ -13,7 +15,9 @@ from deck.cli.output import show_progress
 from deck.cli.scope import Scope
 from deck.collector.intake import take
 from deck.collector.setup import collect_once, local_collector
+from deck.collector.wire import Watch
 from deck.config.file import Config
+from deck.config.sections.hosts import Section as HostsSection
 from deck.exchange.opening import Opened, open_targets
 from deck.exchange.recording import put_into
 from deck.model.fleet import LOCAL, Fleet
@@ -39,12 +43,23 @@ def load(scope: Scope) -> Loaded:
     put_into(fleet, opened.recordings)
     if opened.others or not scope.targets:
         watch = replace(scope, targets=tuple(opened.others)).watch
-        collect_once(local_collector(config, partial(take, fleet, LOCAL)), watch, show_progress)
+        _collect(fleet, config, watch, scope.hosts)
     if opened.mock:
         click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
     prices = PriceBook(config)
     prices.price(fleet)
     return Loaded(config, fleet, frame_of(fleet, scope, opened), prices, opened)
+
+
+def _collect(fleet: Fleet, config: Config, watch: Watch, names: Sequence[str]) -> None:
+    only_files = watch.targets and all(map(os.path.isabs, watch.targets))  # which are this machine's
+    if only_files or not (names or config.get(HostsSection).names):
+        collect_once(local_collector(config, partial(take, fleet, LOCAL)), watch, show_progress)
+        return
+    from deck.cli.asking import terminal_ask
+    from deck.hosts.once import read_everywhere
+
+    read_everywhere(fleet, config, watch, names, terminal_ask(), show_progress)
 
 
 def frame_of(fleet: Fleet, scope: Scope, opened: Opened) -> Frame:

@@ -65,7 +65,7 @@ def problems_json(problems: Iterable[tuple[str, Problem]]) -> list[dict[str, Any
 def warn_of(problems: Iterable[tuple[str, Problem]]) -> None:
     serious = [(host, problem) for host, problem in problems if not problem.minor]
     for host, problem in serious[:MOST_PROBLEMS_SHOWN]:
-        where = problem.path if host == LOCAL else f"{host}:{problem.path}"
+        where = problem.path if host == LOCAL else f"{host}:{problem.path}".removesuffix(":")
         click.echo(clean(f"deck: {where}: {problem.message}"), err=True)
     if rest := serious[MOST_PROBLEMS_SHOWN:]:
         click.echo(f"deck: and {plural(len(rest), 'more problem')}: see `deck doctor`", err=True)
