@@ -45,6 +45,14 @@ ACTIONS: dict[str, list[Action]] = {
         Action("further", "o", "Zoom out; `g` fits it all"),
         *(Action(f"pan_{way}", f"shift+{way}", f"Pan {way}") for way in ("up", "down", "left", "right")),
     ],
+    "Alerts and insights": [
+        Action("alerts", "W", "The guards' alerts"),
+        Action(
+            "dismiss", "D", "Dismiss the chosen alert, or the agent's latest; again to restore", "dismiss"
+        ),
+        Action("group_by", "b", "Mine by project, engine or agent type"),
+        Action("group", "B", "Next project, engine or type"),
+    ],
     "Time": [
         Action("play", "space", "Pause, or play", "pause"),
         Action("step_back", ",", "Previous event"),
@@ -73,4 +81,4 @@ ACTIONS: dict[str, list[Action]] = {
     ],
 }
 
-FOOTER = ("back", "live", "next", "attach", "open", "filter", "detail", "step", "play", "help")
+FOOTER = ("back", "live", "next", "attach", "open", "dismiss", "filter", "detail", "step", "play", "help")

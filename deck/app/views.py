@@ -17,4 +17,5 @@ VIEWS = [
     View(3, "seats", "seats:Seats", "Seats: hosts, projects and sessions, as boxes"),
     View(4, "graph", "graph:Graph", "Graph: you at the centre, calls and messages", has_detail=False),
     View(5, "signals", "signals:Signals", "Signals: sent, delivered, read, and refusals", has_detail=False),
+    View(6, "insights", "insights:Insights", "Insights: what runs do, and where time goes", has_detail=False),
 ]

@@ -24,6 +24,7 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
     """
     if not scope.targets:
         raise click.UsageError("name a TARGET, such as an id from `deck ls`, or delegation-wave")
+    from deck.app.features.alerts import Alerts
     from deck.app.features.pricing import Pricing
     from deck.app.features.replay import Replay
     from deck.app.features.watching import Watching
@@ -50,4 +51,4 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
         feeds.insert(
             0, partial(Watching, watch=replace(scope, targets=tuple(opened.others)).watch, names=names)
         )
-    run(make_app(state, *feeds, Pricing, ascii_only=screen.ascii_only))
+    run(make_app(state, *feeds, Pricing, Alerts, ascii_only=screen.ascii_only))

@@ -28,6 +28,7 @@ def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen
     window = round(time.time() - scope.since, 0)
     early = start_collector(frame(scope.watch))  # it reads while the screen is being imported
 
+    from deck.app.features.alerts import Alerts
     from deck.app.features.pricing import Pricing
     from deck.app.features.watching import Watching
     from deck.app.launch import make_app, run
@@ -35,4 +36,4 @@ def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen
 
     state = DeckState(config, window=window, step=screen.step, view=screen.view or "tree")
     watching = partial(Watching, watch=scope.watch, names=hosts, early=early)
-    run(make_app(state, watching, Pricing, ascii_only=screen.ascii_only))
+    run(make_app(state, watching, Pricing, Alerts, ascii_only=screen.ascii_only))
