@@ -10,12 +10,14 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from aiohttp import web
 
+from deck.bus.alarms import Alarms
 from deck.bus.hub import Hub
 from deck.bus.live import Live
 from deck.bus.routes import Routes
 from deck.bus.token import load_token
 from deck.bus.webhook import Webhook
 from deck.config.file import Config
+from deck.config.sections import guards
 from deck.config.sections.bus import Section
 from deck.model.problems import UserError
 from deck.sources.spool.store import prepare
@@ -34,6 +36,8 @@ async def serve(config: Config, settings: Section, host_names: Sequence[str], sa
     duties: list[Callable[[], Awaitable[None]]] = [live.run, hub.run]
     if webhook := Webhook(settings.webhook, say) if settings.webhook else None:
         duties.append(webhook.run)
+    if webhook or config.get(guards.Section).on_alert:
+        duties.append(Alarms(live, webhook, say).run)
     if settings.otlp:
         from deck.bus.traces import Traces
 

@@ -1,0 +1,58 @@
+"""Runs the guards in the server, and tells the webhook of their alerts and of who needs you."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from deck.analysis.guards.live import LiveGuards
+from deck.bus.live import Live
+from deck.bus.webhook import Webhook
+from deck.model.agent import Agent
+from deck.model.contract import agent_json, doing
+from deck.model.frame import Frame
+
+LOOK_EVERY = 0.5
+
+
+class Alarms:
+    """With no webhook, the guards still run the config's `on_alert` command."""
+
+    def __init__(self, live: Live, webhook: Webhook | None, say: Callable[[str], None]) -> None:
+        self._live, self._webhook, self._say = live, webhook, say
+        self._guards = LiveGuards(live.fleet, live.config)
+        self._blocked: dict[str, Agent] = {}
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._guards.run(self._say_problem))
+            while True:
+                await asyncio.sleep(LOOK_EVERY)
+                if self._live.ready:
+                    self._look(self._live.frame())
+
+    def _look(self, frame: Frame) -> None:
+        before, self._blocked = self._blocked, {agent.id: agent for agent in frame.needs_you}
+        for was in before.values():
+            if was.id not in self._blocked:
+                agent = frame.get(was.id) or was
+                self._post("resolved", f"{agent.label} no longer needs you", agent)
+        for agent in self._blocked.values():
+            if agent.id not in before or before[agent.id].tool != agent.tool:
+                self._post("needs_you", f"{agent.label} needs you: {doing(agent)}", agent)
+        for alert in self._guards.update(replace(frame, clock=time.time())):
+            if about := frame.get(alert.agent):
+                self._post(
+                    "alert", f"{about.label}: {alert.guard}: {alert.why}", about, alert=alert.as_json()
+                )
+
+    def _post(self, kind: str, text: str, agent: Agent, **fields: Any) -> None:
+        if self._webhook:
+            self._webhook.post(kind, text, agent=agent_json(agent), needs_you=len(self._blocked), **fields)
+
+    def _say_problem(self) -> None:
+        if self._guards.problem:
+            self._say(self._guards.problem)
+            self._guards.problem = ""
