@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from deck.model import events as e
 from deck.model import units
 from deck.model.agent import Agent, Totals
-from deck.model.contract import doing
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.outline import place_of
 from deck.model.status import WORKING, Status
 from deck.model.text import brief
+from deck.model.wording import doing
 
 MOST_SHOWN = 20  # of each section, in Markdown
 

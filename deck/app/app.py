@@ -3,11 +3,13 @@
 import asyncio
 import os
 import time
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import Any, TypeVar
 
 from rich.segment import Segment
+from rich.text import Text
 from textual import events
 from textual.app import App
 from textual.color import Color
@@ -17,6 +19,7 @@ from deck.app.actions import FOOTER
 from deck.app.feature import Feature
 from deck.app.keymap import Keymap
 from deck.app.layout import Layout
+from deck.model.text import clean_block
 from deck.widgets.footer import Footer, Hint
 from deck.widgets.palette import Palette, to_ascii
 from deck.widgets.state import DeckState
@@ -69,6 +72,11 @@ class DeckApp(App[None], inherit_bindings=False):
         for feature in self.parts:
             self.run_worker(feature.run(), group="features")
         self.draw()
+
+    def _fatal_error(self) -> None:
+        """Textual would print every local variable, and those hold the text of transcripts."""
+        self._exit_renderables.append(Text(clean_block(traceback.format_exc())))
+        self._close_messages_no_wait()
 
     def on_resize(self) -> None:
         self._changed()

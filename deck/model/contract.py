@@ -3,7 +3,6 @@
 from typing import Any
 
 from deck.model.agent import Agent
-from deck.model.text import clean
 from deck.model.units import iso
 
 SCHEMA = 1
@@ -36,12 +35,3 @@ def agent_json(agent: Agent) -> dict[str, Any]:
         "started_at": iso(agent.started),
         "updated_at": iso(state.updated),
     }
-
-
-def doing(agent: Agent) -> str:
-    """What it is at, in a few words."""
-    if agent.tool and agent.status != "waiting":
-        return clean(f"{agent.tool.name} {agent.tool.summary}".strip())
-    if agent.status == "running":
-        return "thinking"
-    return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)

@@ -8,6 +8,7 @@ from deck.model import units
 from deck.model.agent import Agent
 from deck.model.events import Refusal
 from deck.model.status import GLYPHS, Status
+from deck.model.wording import cost_of
 from deck.widgets import parts
 from deck.widgets.line import Line, Span, paragraph, spread, wrap
 from deck.widgets.sheet import Sheet
@@ -64,13 +65,13 @@ class Detail(Sheet):
         )
         ran = (own.updated or agent.started) - agent.started
         terminal, spent = agent.terminal, units.count(tokens.total)
-        family = f"{below.agents} agents, {units.count(below.tokens)} tokens, {parts.cost_of(below) or '$0'}"
+        family = f"{below.agents} agents, {units.count(below.tokens)} tokens, {cost_of(below) or '$0'}"
         pane = f", tmux pane {terminal.tmux_pane}" if terminal and terminal.tmux_pane else ""
         facts = {
             "model": own.model,
             "tokens": "?" if agent.placeholder else spent,
             "": split,
-            "cost": parts.cost_of(agent.own_totals()),
+            "cost": cost_of(agent.own_totals()),
             "subtree": agent.children and family,
             "rate": tokens.total and ran >= 10 and f"{units.count(tokens.total * 60 / ran)} tokens a minute",
             "context": own.context and f"{units.count(own.context)}{of_window}",

@@ -26,7 +26,7 @@ class NeedsYou(Panel):
         shown = agents[first : first + room]
         names = max((width_of([Span(agent.label)]) for agent in shown), default=0)
         places = max((width_of([Span(place_of(agent))]) for agent in shown), default=0)
-        spare = height - len(shown) * each - (len(shown) < len(agents))
+        spare = max(height - len(shown) * each - (len(shown) < len(agents)), 0)
         lines: list[Line] = []
         for agent in shown:
             age = [Span(f"{state.age(agent.since, None if state.span else frame.clock)} ", "warning")]

@@ -1,12 +1,11 @@
 """How an agent's status, spend and activity are written, in every view."""
 
 from deck.analysis.signals import is_unread, progress_of
-from deck.model import units
-from deck.model.agent import Agent, Totals
-from deck.model.contract import doing
+from deck.model.agent import Agent
 from deck.model.events import Refusal, Response, Waits
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
+from deck.model.wording import doing
 from deck.widgets.line import Line, Span, bars, paragraph
 from deck.widgets.state import DeckState
 
@@ -71,15 +70,6 @@ def request_of(agent: Agent) -> tuple[str, str]:
     if tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
         return "wants to run", tool.summary or tool.name
     return "wants to use", f"{tool.name} {tool.summary}"
-
-
-def tokens_of(totals: Totals, agent: Agent | None = None) -> str:
-    """An agent with no transcript has spent an unknown amount, not nothing."""
-    return "?" if agent and agent.placeholder and not totals.tokens else units.count(totals.tokens)
-
-
-def cost_of(totals: Totals) -> str:
-    return units.dollars(totals.cost, totals.unpriced_tokens) if totals.tokens else ""
 
 
 def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:

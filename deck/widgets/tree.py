@@ -6,6 +6,7 @@ from deck.model import units
 from deck.model.agent import Agent, total_of
 from deck.model.outline import Row, place_of
 from deck.model.status import WORKING, Status
+from deck.model.wording import cost_of, tokens_of
 from deck.widgets import parts
 from deck.widgets.empty import empty_lines, host_lines
 from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of
@@ -88,11 +89,11 @@ class AgentTree(RowPanel):
             *fit([Span(" "), *parts.activity(agent)], columns.now),
             Span(f"{parts.activity_age(agent, state):>4}", "muted"),
             Span(f"{own:>6}"[: columns.own], "muted"),
-            Span(f"{parts.tokens_of(agent.subtree, agent):>7}"),
+            Span(f"{tokens_of(agent.subtree, agent):>7}"),
             Span(
                 f" {parts.sparkline(agent, state, subtree=not row.open)}" if columns.spark else "", "accent"
             ),
-            *fit([Span(parts.cost_of(agent.subtree))], columns.cost, right=True),
+            *fit([Span(cost_of(agent.subtree))], columns.cost, right=True),
         ]
 
     def _title(self, row: Row, columns: Columns) -> Line:
@@ -122,7 +123,7 @@ class AgentTree(RowPanel):
         if agent.tool and agent.status in WORKING and agent.status is not Status.WAITING:
             asks = parts.request_of(agent)[0] == "asks"
             return Span(" asks" if asks else f" {agent.tool.name}", agent.status)
-        return Span(parts.tokens_of(agent.subtree, agent), "muted")
+        return Span(tokens_of(agent.subtree, agent), "muted")
 
     def _finished(self, row: Row, agents: list[Agent], columns: Columns) -> Line:
         totals = total_of(agents)
@@ -131,5 +132,5 @@ class AgentTree(RowPanel):
             Span(" ✓ "),
             *fit([Span(f"  {row.guide[:-1]}▸ {totals.agents} finished")], columns.agent + gap),
         ]
-        line += [Span(f"{parts.tokens_of(totals):>7}" + " " * columns.spark)]
-        return tinted([*line, *fit([Span(parts.cost_of(totals))], columns.cost, right=True)], "faint")
+        line += [Span(f"{tokens_of(totals):>7}" + " " * columns.spark)]
+        return tinted([*line, *fit([Span(cost_of(totals))], columns.cost, right=True)], "faint")

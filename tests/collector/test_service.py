@@ -76,7 +76,9 @@ def test_at_the_inotify_limit_it_says_so_and_polls(home, monkeypatch):
     root, reports, orders = Transcript.root(home).prompt(), queue.SimpleQueue(), queue.SimpleQueue()
     orders.put(wire.Watch(-inf))
     thread = threading.Thread(
-        target=lambda: Service(local_collector(Config(), reports.put), lambda: None).run(iter(orders.get, None))
+        target=lambda: Service(local_collector(Config(), reports.put), lambda: None).run(
+            iter(orders.get, None)
+        )
     )
     thread.start()
     fleet = Fleet()

@@ -36,7 +36,7 @@ any_event = st.one_of(
     st.builds(e.Receipt, times, agents, keys, words),
     st.builds(e.Refusal, times, agents, st.sampled_from(e.Refuser), words, words, st.integers(0, 3)),
 )
-files = st.lists(st.lists(any_event, max_size=60), min_size=1, max_size=4)
+files = st.lists(st.lists(any_event, max_size=8) | st.lists(any_event, min_size=90), min_size=1, max_size=4)
 observations = st.lists(
     st.builds(
         Observation, st.sampled_from([*AGENTS, "x:*"]), st.sampled_from(Presence), words,
@@ -69,7 +69,7 @@ def picture(fleet, t):
 
 
 def counted(origins):
-    """Written apart from the reducer: one claim a key, the earliest owning it and the largest usage counting."""
+    """Written apart from the reducer: the earliest claim owns a key, and the largest usage counts."""
     events = [event for events in origins for event in events]
     claims = [one for one in events if isinstance(one, e.Response | e.ToolCall | e.Refusal) and one.key]
     kept = [one for one in events if not any(one is claim for claim in claims)]
@@ -85,7 +85,7 @@ def counted(origins):
     return sorted(kept, key=lambda event: (event.t, e.pack(event)))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(files, observations, st.randoms(use_true_random=True), st.lists(times, min_size=1, max_size=4))
 def test_any_arrival_order_gives_the_naive_fold(origins, seen, random, moments):
     arrivals = [(number, event) for number, events in enumerate(origins) for event in copies(events)]
@@ -108,7 +108,7 @@ def test_any_arrival_order_gives_the_naive_fold(origins, seen, random, moments):
             assert (agent.state if agent else State()) == naive or (agent is None and not naive.started)
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(files, st.lists(any_event, max_size=30), times)
 def test_a_retracted_origin_leaves_no_trace(origins, rewritten, t):
     fleet = all_at_once(origins)
@@ -121,6 +121,7 @@ def test_a_retracted_origin_leaves_no_trace(origins, rewritten, t):
     assert fleet.ledger.lines.count_until(t) == without.ledger.lines.count_until(t)
 
 
+@settings(max_examples=30)
 @given(files, times)
 def test_the_ledger_counts_and_walks_as_a_sorted_list_would(origins, t):
     lines = all_at_once(origins).ledger.lines

@@ -131,7 +131,11 @@ def test_flat_agent_files_hang_under_a_placeholder_when_the_session_is_gone(root
     warm = Transcript(root.path.with_name("agent-w.jsonl"), "gone", root.clock, agentId="w", isSidechain=True)
     warm.prompt("Warmup").reply()
     agents = look()
-    assert (parents(agents)["w"], agents["gone"].placeholder, agents["w"].state.profile.internal) == ("gone", True, True)
+    assert (parents(agents)["w"], agents["gone"].placeholder, agents["w"].state.profile.internal) == (
+        "gone",
+        True,
+        True,
+    )
 
 
 def test_progress_records_link_a_child_and_add_no_tokens(root):

@@ -17,7 +17,12 @@ EACH = 135  # tokens a reply
 
 
 def busy_family(home):
-    root = Transcript.root(home).prompt("Ünïcode 日本語 \u2028 prompt").write("ai-title", aiTitle="Title").request()
+    root = (
+        Transcript.root(home)
+        .prompt("Ünïcode 日本語 \u2028 prompt")
+        .write("ai-title", aiTitle="Title")
+        .request()
+    )
     root.reply("So far", None, response="msg_growing_reply_01", tokens=(1, 1, 1, 1))
     root.result(root.call(response="msg_growing_reply_01"), "denied", True, toolDenialKind="permission-rule")
     child = root.spawn("a1", background=True)
@@ -128,7 +133,10 @@ def test_a_half_written_line_is_a_problem_only_until_it_is_finished(home):
 
 
 def test_a_file_that_is_rewritten_truncated_moved_or_deleted_is_retracted(home):
-    root, watching = Transcript.root(home).prompt("x" * 3000).reply().reply("y" * 3000), Watching(ClaudeSource)
+    root, watching = (
+        Transcript.root(home).prompt("x" * 3000).reply().reply("y" * 3000),
+        Watching(ClaudeSource),
+    )
 
     def tokens():
         return {name: agent.state.tokens.total for name, agent in watching.look().items()}
@@ -172,7 +180,9 @@ def test_no_mutation_of_a_transcript_crashes_its_source(home, data):
     busy_family(home)
     path = data.draw(st.sampled_from(sorted(home.rglob("*.json*"))))
     content = bytearray(path.read_bytes())
-    junk = st.sampled_from([b"null", b"[]", b"{}", b'"', b"-1", b"1e999", b"\xff", b"\n", b"\\u0000", b"9" * 30])
+    junk = st.sampled_from(
+        [b"null", b"[]", b"{}", b'"', b"-1", b"1e999", b"\xff", b"\n", b"\\u0000", b"9" * 30]
+    )
     for _ in range(data.draw(st.integers(1, 6))):
         at = content.find(b": ", data.draw(st.integers(0, len(content)))) + 2
         end = min((n for mark in (b", ", b"}") if (n := content.find(mark, at)) > 0), default=at)
@@ -180,4 +190,6 @@ def test_no_mutation_of_a_transcript_crashes_its_source(home, data):
     path.write_bytes(content)
     watching = Watching(ClaudeSource)
     assert len(outcome(watching)[0]) >= 4
-    assert not [problem for problem in watching.problems() if "failed" in problem or "not understood" in problem]
+    assert not [
+        problem for problem in watching.problems() if "failed" in problem or "not understood" in problem
+    ]

@@ -6,10 +6,14 @@ from functools import partial
 from math import inf
 from pathlib import Path
 
+from deck.app.features.pricing import Pricing
 from deck.app.features.watching import Watching
 from deck.app.launch import make_app
 from deck.collector.wire import Watch
 from deck.config.file import Config
+from deck.exchange.bundled import bundled_scenes
+from deck.exchange.opening import open_targets
+from deck.exchange.recording import put_into
 from deck.widgets.state import DeckState
 from tests.support.running import eventually
 
@@ -80,4 +84,17 @@ async def screen_of(state, *feeds, size=WIDE, **options):
 def live_screen(size=WIDE, **fields):
     """On the real collector, over all the history in the scratch HOME."""
     state = DeckState(Config.load(), window=inf, **fields)
-    return screen_of(state, partial(Watching, watch=Watch(-inf)), size=size)
+    return screen_of(state, partial(Watching, watch=Watch(-inf)), Pricing, size=size)
+
+
+def scene_screen(name, offset, size=WIDE, ascii_only=False, **fields):
+    """Paused in a bundled scene, with real time standing still."""
+    [scene] = open_targets([str(bundled_scenes()[name])]).recordings
+    state = DeckState(now=lambda: 0.0, span=(scene.start, scene.end), title=scene.title, mock=True, **fields)
+    put_into(state.fleet, [scene])
+    state.playhead.seek(min(scene.start + offset, scene.end))
+    # One fixed price, so that no picture changes with the price table.
+    state.fleet.reprice(
+        lambda response: response.tokens.total / 1e6, [model for _, model in state.fleet.models]
+    )
+    return screen_of(state, size=size, ascii_only=ascii_only)

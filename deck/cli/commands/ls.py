@@ -6,10 +6,12 @@ from deck.cli.loading import load
 from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.model import units
-from deck.model.contract import agent_json, doing
+from deck.model.contract import agent_json
 from deck.model.frame import Frame
 from deck.model.outline import place_of, whole_outline
+from deck.model.short_ids import short_ids
 from deck.model.status import GLYPHS, Status
+from deck.model.wording import cost_of, doing, tokens_of
 
 _COLOURS = {Status.BLOCKED: "yellow", Status.RUNNING: "green", Status.FAILED: "red", Status.DEAD: "red"}
 
@@ -41,15 +43,16 @@ def command(scope: Scope, as_json: bool) -> None:
 
 
 def _rows(frame: Frame) -> Iterator[list[Cell]]:
+    short = short_ids(frame.agents())
     for row in whole_outline(sorted(frame.roots, key=lambda root: (root.started, root.id))):
         agent, totals = row.agent, row.agent.subtree
         yield [
             (GLYPHS[agent.status] + ("" if agent.certain else "~"), _COLOURS.get(agent.status, "")),
             f"{row.guide} {agent.label}" if row.guide else f"{agent.label}  {place_of(agent)}",
-            agent.native_id[:8],
+            short[agent.id],
             units.badge(agent.state.model),
             doing(agent),
-            units.count(totals.tokens),
-            units.dollars(totals.cost, totals.unpriced_tokens),
+            tokens_of(totals, agent),
+            cost_of(totals),
             units.age(frame.clock - totals.updated) if totals.updated else "",
         ]

@@ -1,0 +1,23 @@
+"""An agent's activity and spend in a few words, for the screen and for reports alike."""
+
+from deck.model import units
+from deck.model.agent import Agent, Totals
+from deck.model.text import clean
+
+
+def doing(agent: Agent) -> str:
+    """What it is at, in a few words."""
+    if agent.tool and agent.status != "waiting":
+        return clean(f"{agent.tool.name} {agent.tool.summary}".strip())
+    if agent.status == "running":
+        return "thinking"
+    return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)
+
+
+def tokens_of(totals: Totals, agent: Agent | None = None) -> str:
+    """An agent with no transcript has spent an unknown amount, not nothing."""
+    return "?" if agent and agent.placeholder and not totals.tokens else units.count(totals.tokens)
+
+
+def cost_of(totals: Totals) -> str:
+    return units.dollars(totals.cost, totals.unpriced_tokens) if totals.tokens else ""
