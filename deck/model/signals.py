@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order
+from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, pack
 
 Mail = Sent | Delivery | Receipt
 Resolver = Callable[[str, float], str | None]
@@ -38,8 +38,8 @@ class Signal(Struct, gc=False):
         return self
 
 
-def _order(signal: Signal) -> tuple[float, str, str, str]:
-    return signal.t, signal.to or "", signal.sender or "", signal.text
+def _order(signal: Signal) -> tuple[float, bytes]:
+    return signal.t, pack(signal)  # ties go by content, so that the order of arrival never shows
 
 
 class Signals:

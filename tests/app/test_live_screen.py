@@ -32,14 +32,12 @@ async def test_one_blocked_subagent_among_twenty_sessions_shows_without_a_key(ho
     (home / ".claude/sessions/19.json").unlink()
     roots[-1].run_as(os.getpid(), "waiting", waitingFor="permission prompt")
     async with live_screen(size=size) as screen:
-        await eventually(
-            lambda: "▲ 1" in screen.text.splitlines()[0] and "alembic upgrade head" in screen.text
-        )
-        assert "▲ Migrate schema" in "\n".join(screen.text.splitlines()[:4])
+        await eventually(lambda: "▲ Migrate schema" in screen.text.partition("───")[0])
+        assert "alembic upgrade head" in screen.text.partition("───")[0]
         await screen.press("n")
         assert screen.state.agent.label == "Migrate schema"
         await screen.press("h", "h", "h", "h")
-        assert "▲1" in screen.line_with("Session 19")  # its folded ancestor shows it
+        assert "▲1" in screen.line_with("▸ Session 19")  # its folded ancestor shows it
 
 
 async def test_an_agent_spawns_works_and_returns(home):
@@ -119,7 +117,7 @@ async def test_keys_can_be_rebound_and_a_mistake_names_its_fix(home):
         assert "Unfold" not in screen.text
         await screen.press("f1")
         assert "Unfold" in screen.text
-    config.write_text('[keys.bind]\nhlep = "f1"\n')
-    with pytest.raises(ConfigError, match=r"keys\.bind\.hlep: no such action\. Did you mean 'help'"):
+    config.write_text('[keys.bind]\nhelb = "f1"\n')
+    with pytest.raises(ConfigError, match=r"keys\.bind\.helb: no such action\. Did you mean 'help'"):
         async with live_screen():
             pass
