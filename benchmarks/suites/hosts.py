@@ -1,4 +1,4 @@
-"""The screen with other hosts. They are served on loopback by OpenSSH if it is installed, else by asyncssh."""
+"""The screen with other hosts, served on loopback by OpenSSH if it is installed, else by asyncssh."""
 
 import json
 import os
