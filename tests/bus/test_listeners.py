@@ -10,54 +10,13 @@ import pytest
 
 from deck.bus import feed
 from deck.bus.token import load_token
-from tests.support.bus import ago, event, spool
+from tests.support.bus import Listener, ago, event, spool
 from tests.support.claude import Transcript
-from tests.support.running import PATIENCE, deck, eventually
+from tests.support.running import deck, eventually
 
 FIELDS = {
-    "ts",
-    "agent_id",
-    "parent_id",
-    "type",
-    "label",
-    "model",
-    "status",
-    "tool",
-    "tokens",
-    "host",
-    "session",
-}
-
-
-class Listener:
-    @classmethod
-    async def of(cls, session, server, **query):
-        self = cls()
-        self.socket = await session.ws_connect(server.ws_url, headers=server.headers, params=query)
-        self.events, self.snapshots, self.cursor = [], [], None
-        while not query and not (self.snapshots and self.snapshots[-1]["complete"]):
-            await self.read()
-        return self
-
-    async def read(self):
-        message = await self.socket.receive_json(timeout=PATIENCE)
-        self.cursor = message["cursor"]
-        self.snapshots += [message] * (message["type"] == "snapshot")
-        self.events += message.get("events", [])
-
-    async def until(self, **fields):
-        while not (found := [one for one in self.events if fields.items() <= one.items()]):
-            await self.read()
-        return found[0]
-
-    async def close_code(self):
-        async with asyncio.timeout(PATIENCE):
-            async for _ in self.socket:
-                pass
-        return self.socket.close_code
-
-    def story(self, agent):
-        return [one["type"] for one in self.events if one["agent_id"] == agent]
+    "ts", "agent_id", "parent_id", "type", "label", "model", "status", "tool", "tokens", "host", "session",
+}  # fmt: skip
 
 
 async def test_it_needs_the_token_which_a_browser_may_put_in_the_address(server, session):

@@ -1,5 +1,6 @@
 """A real `deck serve` on loopback, and receivers for what it sends."""
 
+import asyncio
 import json
 import re
 import resource
@@ -73,6 +74,37 @@ class Server:
         """Returns what else it said."""
         self.process.terminate()
         return self.process.communicate(timeout=PATIENCE)[1]
+
+
+class Listener:
+    @classmethod
+    async def of(cls, session, server, **query):
+        self = cls()
+        self.socket = await session.ws_connect(server.ws_url, headers=server.headers, params=query)
+        self.events, self.snapshots, self.cursor = [], [], None
+        while not query and not (self.snapshots and self.snapshots[-1]["complete"]):
+            await self.read()
+        return self
+
+    async def read(self):
+        message = await self.socket.receive_json(timeout=PATIENCE)
+        self.cursor = message["cursor"]
+        self.snapshots += [message] * (message["type"] == "snapshot")
+        self.events += message.get("events", [])
+
+    async def until(self, **fields):
+        while not (found := [one for one in self.events if fields.items() <= one.items()]):
+            await self.read()
+        return found[0]
+
+    async def close_code(self):
+        async with asyncio.timeout(PATIENCE):
+            async for _ in self.socket:
+                pass
+        return self.socket.close_code
+
+    def story(self, agent):
+        return [one["type"] for one in self.events if one["agent_id"] == agent]
 
 
 class Receiver:
