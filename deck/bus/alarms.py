@@ -10,8 +10,9 @@ from deck.analysis.guards.live import LiveGuards
 from deck.bus.live import Live
 from deck.bus.webhook import Webhook
 from deck.model.agent import Agent
-from deck.model.contract import agent_json, doing
+from deck.model.contract import agent_json
 from deck.model.frame import Frame
+from deck.model.wording import doing
 
 LOOK_EVERY = 0.5
 
