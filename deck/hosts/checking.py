@@ -26,7 +26,7 @@ def check_all(config: Config, names: Sequence[str], ask: Ask | None) -> list[dic
 
 
 def host_json(one: Connection, config: Config) -> dict[str, Any]:
-    hello, trip = None if one.down_since else one.hello, one.clock.round_trip
+    hello, trip = None if one.down_since else one.hello, one.clock.delay
     state = "no deck" if isinstance(one.error, MissingDeck) else "unreachable"
     state = "up" if hello else "refused" if isinstance(one.error, Denied) else state
     note = one.failure if one.down_since else ""

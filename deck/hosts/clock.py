@@ -14,13 +14,14 @@ GRAIN = 1 / 1024  # a time that is moved by a multiple of this, and back, is exa
 class Clock:
     def __init__(self) -> None:
         self.offset = 0.0
-        self.round_trip: float | None = None
+        self.round_trip: float | None = None  # the latest
+        self.delay: float | None = None  # the shortest, which leaves out the time that a collector was busy
         self._measured = 0.0
         self._requests = itertools.count()
         self._awaited: tuple[int, float] | None = None
 
     def restart(self) -> None:
-        self.round_trip = self._awaited = None
+        self.round_trip = self.delay = self._awaited = None
 
     def ping(self) -> Ping:
         """Only the answer to the latest counts."""
@@ -32,6 +33,7 @@ class Clock:
         if self._awaited is None or pong.request != self._awaited[0]:
             return 0.0
         self.round_trip, self._awaited = time.monotonic() - self._awaited[1], None
+        self.delay = min(self.round_trip, self.delay or self.round_trip)
         self._measured = pong.time - (time.time() - self.round_trip / 2)
         if not abs(self._measured) < MOST_OFFSET:
             raise WireError("its clock tells no possible time")

@@ -19,7 +19,7 @@ from deck.hosts.finding import MissingDeck, after_greeting, install_advice
 from deck.hosts.transport import Stream
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
-from deck.model.problems import UserError
+from deck.model.problems import Problem, UserError
 from deck.model.text import brief
 
 SLICE = 0.005  # seconds of taking reports before keys and paints get their turn
@@ -66,7 +66,7 @@ class Connection:
         self._answers: dict[int, asyncio.Future[wire.Answer]] = {}
         self._wanted_now = asyncio.Event()
         self._greeted: wire.Hello | None = None
-        self._samples_left = 0
+        self._samples_left, self._thorough = 0, False
         self._last_heard, self._was_caught_up = 0.0, False
         self._silent = self._garbled = self._stuck = 0
 
@@ -93,7 +93,7 @@ class Connection:
 
     async def check(self) -> bool:
         """As `read_once`, but only until `hello` and `clock` are known."""
-        self.hello = None
+        self.hello, self._thorough = None, True
         return await self._attempt(lambda: self.hello is not None)
 
     def retry(self) -> None:
@@ -259,7 +259,7 @@ class Connection:
         if wrong_by > NEGLIGIBLE:
             self.clock.adopt()
         unsure = wrong_by > NEGLIGIBLE or (self.clock.round_trip or 0) > 2 * NEGLIGIBLE
-        self._samples_left = self._samples_left - 1 if unsure else 0
+        self._samples_left = self._samples_left - 1 if unsure or self._thorough else 0
         if self._samples_left:
             self._send(self.clock.ping())
             return False
@@ -271,6 +271,11 @@ class Connection:
     def _come_up(self) -> None:
         self.hello, self.down_since = self._greeted, None
         self.progress = wire.Progress(0, 0, complete=False)
+        if self.host != LOCAL and self.hello and self.hello.version != __version__:
+            news = (
+                f"it has deck {self.hello.version}, which may read differently. {install_advice(self.host)}"
+            )
+            self._intake.take(wire.Batch("deck", "version", b"", problems=[Problem("", news, minor=True)]))
 
     def _send_watch(self) -> None:
         watch = self.watch

@@ -1,7 +1,7 @@
 """What the process table showed, and when. Liveness is observed, never recorded by an engine."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from enum import StrEnum
 
 from msgspec import Struct
@@ -83,6 +83,7 @@ class Observations:
         self._history: dict[str, dict[str, list[Observation]]] = {}
         self._current: dict[str, dict[str, Observation]] = {}
         self._outages: dict[str, list[float]] = {}  # by host: when it was lost, regained, lost, ...
+        self._housemates: dict[str, set[str]] = {}  # by host: the others that have the same records
 
     def __iter__(self) -> Iterator[Observation]:
         return (seen for hosts in self._history.values() for past in hosts.values() for seen in past)
@@ -119,17 +120,49 @@ class Observations:
 
     def at(self, names: Iterable[str], t: float) -> Observation | None:
         """Any host's proof of life wins."""
-        found = [
+        found = self._all_at(names, t)
+        if self._outages and len(found) > 1:
+            heard = [seen for seen in found if seen.presence in LIVING and not self.lost_since(seen.host, t)]
+            found = heard or found
+        return strongest(found) if found else None
+
+    def failing_that(self, names: Iterable[str], t: float, host: str) -> Observation | None:
+        """What `every_agent_of` says of an agent whose record is on `host`.
+
+        That no process runs on one host proves nothing of another's agents. Where a home is shared, it takes
+        every host that has the record.
+        """
+        found = self._all_at(names, t)
+        if len(self._current) < 2:
+            return strongest(found)
+        housemates = self.housemates(host)
+        found = [s for s in found if s.host == host or s.host in housemates or s.host not in self._current]
+        seen = strongest(found)
+        if seen and seen.presence is Presence.GONE and housemates:
+            if any(self.lost_since(other, t) for other in housemates):
+                return replace(seen, presence=Presence.UNSEEN, why="a host that may run it is out of reach")
+            return max(found, key=lambda one: (_WEAKNESS[one.presence], not one.certain, one is seen))
+        return seen
+
+    def _all_at(self, names: Iterable[str], t: float) -> list[Observation]:
+        return [
             past[count - 1]
             for name in names
             if name in self._history
             for past in self._history[name].values()
             if (count := bisect_right(past, t, key=time_of))
         ]
-        if self._outages and len(found) > 1:
-            heard = [seen for seen in found if seen.presence in LIVING and not self.lost_since(seen.host, t)]
-            found = heard or found
-        return strongest(found) if found else None
+
+    def housemates(self, host: str) -> Set[str]:
+        return self._housemates.get(host, frozenset())
+
+    def share(self, host: str, other: str) -> bool:
+        """Note that two hosts have the same records. Returns whether that is news."""
+        if host == other or other in self.housemates(host):
+            return False
+        self._housemates.setdefault(host, set()).add(other)
+        self._housemates.setdefault(other, set()).add(host)
+        return True
 
     def reach(self, host: str, t: float, *, reachable: bool) -> bool:
         """Note that from t on a host can, or cannot, be heard. Returns whether that is news."""

@@ -85,6 +85,8 @@ def test_adding_installs_only_with_consent_and_removing_undoes_it(network, serve
 
 def test_adding_goes_past_another_version(network):
     bare_host(network).python_deck(OTHER_VERSION)
+    [problem] = deck_json("ls", "--host=box")["problems"]
+    assert "it has deck 0.0.1" in problem["message"]
     deck("hosts", "add", "box", "--yes")
     assert listed()["box"]["version"] == __version__
 
