@@ -33,15 +33,9 @@ class Live:
         return self._hosts.complete
 
     @property
-    def reloading(self) -> bool:
-        """A collector is sending everything again, so for now the fleet may lack what it had."""
-        connections = self._hosts.connections.items()
-        return any(not (c.progress.complete or c.down_since or h in self.unloaded) for h, c in connections)
-
-    @property
     def ready(self) -> bool:
         """Whether statuses can be acted on. A host that is slow to load does not hold up the others."""
-        return not self.reloading and (self.complete or LOCAL not in self.unloaded)
+        return self.complete or LOCAL not in self.unloaded
 
     @property
     def links(self) -> dict[str, str]:

@@ -50,7 +50,7 @@ class News:
         frame = self._live.frame()
         events, said, self._events, self._said = self._events, self._said, [], []
         news = [*self._of_engines(frame, events), *self._as_said(frame, said)]
-        if frame is not self._compared and not self._live.reloading:
+        if frame is not self._compared:
             news += self._compare(frame)
             self._compared = frame
         if self._live.complete and time.monotonic() > self._aged + ECHO_TIME:
