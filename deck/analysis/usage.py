@@ -5,15 +5,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
-from math import fsum, inf
+from math import fsum
 from typing import Any, NamedTuple
 
 from deck.analysis.prices import PriceBook
 from deck.collector.survey import Survey
 from deck.model.agent import project_of
-from deck.model.events import TIMELESS, Profile, Response, time_of
+from deck.model.claims import Claims
+from deck.model.events import TIMELESS, Event, Profile, Response, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.frame import Frame
+from deck.model.state import Pricer
 from deck.model.tally import SPAN, Sum, total_of
 from deck.model.tokens import Tokens
 
@@ -68,6 +70,11 @@ class Usage:
             if not spent.tokens.unsplit:
                 self.unpriced_models.add(spent.model)
 
+    def add_responses(self, events: Iterable[Event], since: float, price: Pricer) -> None:
+        for event in events:
+            if type(event) is Response and event.t >= since:
+                self.add(event, event.t, 1, price(event))
+
     def total(self) -> Row:
         rows = self.rows.values()
         return Row(
@@ -99,14 +106,15 @@ def _day(span: float) -> str:
 def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
     places = {agent.id: Place(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
     usage = Usage(by, places)
-    _add_responses(usage, fleet, places, since, frame.t)
+    for agent in places:
+        usage.add_responses(fleet.events_of(agent, end=frame.t), since, fleet.price)
     return usage
 
 
 def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> Usage:
     """The same figures as from a frame. A piece is opened only if its sums cannot be taken whole."""
     book.learn({(some.provider, some.model) for one in survey.pieces for some in one.tally.sums})
-    contested, fleet, whole = survey.contested(), Fleet(), list[Sum]()
+    contested, whole, opened, fleet = survey.contested(), list[Sum](), list[Event](), Fleet()
     for one in survey.pieces:
         sums = [some for some in one.tally.sums if some.last >= since]
         simple = one.tally.summable and one.piece not in contested
@@ -115,21 +123,18 @@ def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> U
                 simple = False
         if simple:
             whole += sums
+        elif one.tally.summable:
+            opened += survey.events(one.piece)
         else:
             fleet.add(Origin(LOCAL, *one.key), survey.events(one.piece))
     book.price(fleet)
     usage = Usage(by, _places(survey, fleet) if by in ("project", "host") else {})
     for some in whole:
         usage.add(some, some.first, some.responses, book.tariff(some.provider, some.model).cost_of_sum(some))
-    _add_responses(usage, fleet, fleet.tracks, since, inf)
+    counted, _ = Claims().change(opened, ())
+    counted += [event for track in fleet.tracks.values() for event in track.events]
+    usage.add_responses(counted, since, book.pricer)
     return usage
-
-
-def _add_responses(usage: Usage, fleet: Fleet, agents: Iterable[str], since: float, until: float) -> None:
-    for agent in agents:
-        for event in fleet.events_of(agent, end=until):
-            if type(event) is Response and event.t >= since:
-                usage.add(event, event.t, 1, fleet.price(event))
 
 
 def _places(survey: Survey, fleet: Fleet) -> dict[str, Place]:

@@ -1,7 +1,7 @@
 """All of this machine's history at a glance: tallies from the index, with events opened only on request."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -10,12 +10,12 @@ from deck.collector import indexing
 from deck.collector.collector import Collector
 from deck.collector.pieces import read_piece
 from deck.collector.tables import Key, Tallied
-from deck.model.events import Event, Profile, Response, Statement, unpack
+from deck.model.events import Event, Response, Statement, unpack
 from deck.model.problems import Problem
 from deck.model.tally import Tally
 from deck.sources.source import SourceError
 
-_BEARS_ON_SPEND = (Response, Profile, Statement)
+_BEARS_ON_SPEND = frozenset({Response, Statement})
 
 
 class Outdated(Exception):
@@ -32,11 +32,14 @@ class Survey:
 
     def contested(self) -> set[int]:
         """The pieces that claim a response which another claims too."""
-        everything = Tally([], b"".join([one.tally.keys for one in self.pieces]), [], True).claimed()
-        if len(set(everything)) == len(everything):
-            return set()
-        doubles = {key for key, count in Counter(everything).items() if count > 1}
-        return {one.piece for one in self.pieces if not doubles.isdisjoint(one.tally.claimed())}
+        claimant, contested = dict[int, int](), set[int]()
+        seen = claimant.keys()
+        for one in self.pieces:
+            claims = dict.fromkeys(one.tally.claimed(), one.piece)
+            if not seen.isdisjoint(claims):
+                contested.update([one.piece], map(claimant.__getitem__, seen & claims.keys()))
+            claimant.update(claims)
+        return contested
 
     def events(self, piece: int) -> list[Event]:
         """Those that bear on spend."""
@@ -44,7 +47,7 @@ class Survey:
             return self._unindexed[piece]
         if (blobs := self.collector.index.blobs(piece)) is None:
             raise Outdated
-        return list(_spend_in(blobs))
+        return _spend_in(blobs)
 
     def read_without_index(self, key: Key) -> None:
         read, cursor, more = list[tuple[bytes, list[Event]]](), None, True
@@ -53,7 +56,7 @@ class Survey:
                 piece = read_piece(self.collector.sources[key[0]], key[1], cursor)
                 if piece.fresh:
                     read.clear()
-                read.append((piece.tally, list(_spend_in(piece.blobs))))
+                read.append((piece.tally, _spend_in(piece.blobs)))
                 cursor, more, self.problems[key] = piece.cursor, piece.more, piece.problems
         except FileNotFoundError:
             return
@@ -85,5 +88,5 @@ def survey(collector: Collector, progress: Callable[[int, int], None], *, indexe
     return found
 
 
-def _spend_in(blobs: Iterable[bytes]) -> Iterator[Event]:
-    return (event for blob in blobs for event in unpack(blob) if type(event) in _BEARS_ON_SPEND)
+def _spend_in(blobs: Iterable[bytes]) -> list[Event]:
+    return [event for blob in blobs for event in unpack(blob) if type(event) in _BEARS_ON_SPEND]
