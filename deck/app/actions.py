@@ -27,6 +27,21 @@ ACTIONS: dict[str, list[Action]] = {
         Action("sort", "S", "Sort by start, activity, tokens, cost or name"),
         Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
     ],
+    "Terminal": [
+        Action("attach", "a", "The agent's terminal, in a split", "attach"),
+        Action("attach_full", "A", "The agent's terminal, on the whole screen"),
+        Action(
+            "leave",
+            "ctrl+right_square_bracket",
+            "Leave the terminal; `esc` then closes it",
+            "leave the terminal",
+        ),
+        Action("zoom_split", "m", "Give the split all the room, or take it back"),
+        Action("grow_split", "}", "Make the split taller"),
+        Action("shrink_split", "{", "Make the split shorter"),
+        Action("send", "s", "Send text to the agent"),
+        Action("interrupt", "x", "Interrupt the agent"),
+    ],
     "Moving": [
         Action("up", "up k", "Up"),
         Action("down", "down j", "Down"),
@@ -43,7 +58,10 @@ ACTIONS: dict[str, list[Action]] = {
     "Graph": [
         Action("closer", "i", "Zoom in"),
         Action("further", "o", "Zoom out; `g` fits it all"),
-        *(Action(f"pan_{way}", f"shift+{way}", f"Pan {way}") for way in ("up", "down", "left", "right")),
+        *(
+            Action(f"pan_{way}", f"shift+{way}", f"Pan {way}; elsewhere, scroll the terminal")
+            for way in ("up", "down", "left", "right")
+        ),
     ],
     "Alerts and insights": [
         Action("alerts", "W", "The guards' alerts"),

@@ -1,0 +1,64 @@
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from deck.cli.scope import make_scope
+from deck.model.problems import UserError
+
+if TYPE_CHECKING:
+    from deck.hosts.hosts import Hosts
+    from deck.hosts.terminal.way import Seat
+
+
+@click.command("attach")
+@click.argument("agent")
+@click.option("--host", "names", multiple=True, metavar="NAME", help="Look on this host too. Repeatable.")
+@click.option("--read-only", is_flag=True, help="Look, but type nothing.")
+def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
+    """Open an agent's terminal on the whole screen. ctrl+] leaves it.
+
+    AGENT is an id, or a prefix of a native id. You get its tmux pane; else the engine's own way to join it;
+    else a shell in its working folder.
+
+    \b
+    Example:
+      deck attach 3f2a --host build-box
+    """
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise click.UsageError("attaching needs a terminal")
+    import asyncio
+    import gc
+
+    from deck.cli.asking import terminal_ask
+    from deck.cli.loading import load
+    from deck.hosts.hosts import Hosts
+    from deck.hosts.terminal.way import seat_of
+
+    scope = make_scope((agent,), None, False, None, names)
+    loaded = load(scope)
+    gc.enable()
+    if loaded.opened.mock:
+        raise UserError("mock agents have no terminal")
+    if len(loaded.frame.roots) != 1:
+        raise UserError(f"{agent} holds {len(loaded.frame.roots)} agents. Name one by its id: see `deck ls`")
+    hosts = Hosts(loaded.fleet, loaded.config, scope.watch, lambda: None, names=names, ask=terminal_ask())
+    sys.exit(asyncio.run(_attach(seat_of(loaded.frame.roots[0], loaded.fleet, hosts), hosts, read_only)))
+
+
+async def _attach(seat: "Seat", hosts: "Hosts", read_only: bool) -> int:
+    from deck.hosts.terminal.full_screen import take_over
+    from deck.hosts.terminal.way import Kind, find_way, move_focus
+
+    try:
+        way = await find_way(seat)
+        if await move_focus(way, only_from_side=False):
+            return 0
+        way.check_allowed(read_only=read_only)
+        if way.kind is Kind.RESUME and not click.confirm(f"{way.question} (No gives a shell.)", err=True):
+            way = way.as_shell()
+        if way.kind is Kind.SHELL:
+            click.echo(f"deck: only a shell: {way.remark}", err=True)
+        return int(await take_over(way, read_only=read_only) != 0)
+    finally:
+        hosts.close()

@@ -1,0 +1,1 @@
+"""The way to an agent's terminal: finding it, showing it and typing into it."""

@@ -1,0 +1,45 @@
+"""Notifications by way of the user's terminal, so that they cross SSH."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from deck.hosts.local import Local
+from deck.hosts.terminal import tmux
+from deck.hosts.terminal.way import own_pane
+from deck.model.problems import UserError
+from deck.model.text import brief
+
+
+def sequence(style: str, term: str, text: str) -> str:
+    """For a terminal of this type. If that is tmux, it is asked to pass the sequence on."""
+    if style == "auto":
+        knows_777 = term.startswith(("rxvt", "foot")) or "VTE_VERSION" in os.environ
+        style = "osc99" if "kitty" in term else "osc777" if knows_777 else "osc9"
+    # The text never comes first: some terminals take a number there for a command.
+    head = {"osc9": "9;deck: ", "osc99": "99;;deck: ", "osc777": "777;notify;deck;"}[style]
+    plain = f"\x1b]{head}{brief(text, 200).replace(';', ',')}\x07"
+    return _through_tmux(plain) if term.startswith(("tmux", "screen")) else plain
+
+
+def _through_tmux(plain: str) -> str:
+    return "\x1bPtmux;" + plain.replace("\x1b", "\x1b\x1b") + "\x1b\\"
+
+
+async def notify(style: str, text: str, write: Callable[[str], None]) -> None:
+    """`write` reaches deck's own terminal.
+
+    tmux passes a sequence on only if it has been set to, and not from a hidden pane, which is just when it
+    matters. So the terminals that are attached to deck's session are written to directly.
+    """
+    (server, pane), reached = own_pane(), False
+    with suppress(UserError, OSError):
+        for tty, term in await tmux.list_clients(Local(), server, pane) if server and pane else ():
+            with suppress(OSError), open(tty, "wb", 0, opener=_without_waiting) as terminal:
+                reached |= bool(terminal.write(sequence(style, term, text).encode()))
+    if not reached:
+        write(sequence(style, "tmux" if server else os.environ.get("TERM", ""), text))
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)

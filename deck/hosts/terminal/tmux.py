@@ -1,0 +1,113 @@
+"""tmux on any host, used so that its other clients notice nothing."""
+
+import re
+import secrets
+from typing import NamedTuple
+
+from deck.hosts.transport import Transport, run
+from deck.model.problems import UserError
+from deck.model.text import brief
+
+_LISTING = "#{pane_id} #{window_id} #{session_id} #{pane_pid} #{pane_dead} #{window_panes} "
+_LISTING += "#{window_zoomed_flag} #{pane_tty} #{session_name}:#{window_index}.#{pane_index}"
+_LISTED = re.compile(r"^(%\d+) (@\d+) (\$\d+) (\d+) 0 (\d{1,9}) ([01]) (\S+) (.*)$", re.MULTILINE | re.ASCII)
+
+TYPED = "typed"
+OBSTACLES = {
+    "gone": "the pane has closed, or runs something else now",
+    "mode": "the pane is in copy mode or a menu, which would swallow the keys",
+    "synchronized": "synchronize-panes is on, so other panes would get the keys too",
+    "off": "the pane's input is turned off",
+}
+
+
+class Pane(NamedTuple):
+    """Its ids hold only digits after their sign, so they are safe in a command."""
+
+    socket: str
+    id: str
+    window: str
+    session: str
+    pid: str  # of its first process, which changes if it is respawned
+    beside_others: bool
+    tty: str
+    name: str  # outside text
+
+    @property
+    def obstacle(self) -> str:
+        """A format that gives the key in OBSTACLES of what would send typing astray, or nothing."""
+        tests = {
+            f"#{{||:#{{pane_dead}},#{{!=:#{{pane_pid}},{self.pid}}}}}": "gone",
+            "pane_in_mode": "mode",
+            "#{&&:#{pane_synchronized},#{!=:#{window_panes},1}}": "synchronized",
+            "pane_input_off": "off",
+        }
+        return "".join(f"#{{?{test},{name}," for test, name in tests.items()) + "}" * len(tests)
+
+    def typing(self, keys: bytes) -> str:
+        return self._guarded(f"send-keys -t '{self.id}' -H {keys.hex(' ')}")
+
+    def pasting(self, text: bytes) -> str:
+        """Bracketed if the program has asked for that, which only tmux knows."""
+        buffer = f"deck-{secrets.token_hex(4)}"
+        escaped = "".join([f"\\{byte:03o}" for byte in text])
+        return self._guarded(
+            f"set-buffer -b {buffer} -- \"{escaped}\" ; paste-buffer -d -p -b {buffer} -t '{self.id}'"
+        )
+
+    def _guarded(self, command: str) -> str:
+        """The server checks and types in one step. It prints TYPED, or the obstacle."""
+        about = f"-t '{self.id}' '{self.obstacle}'"
+        return f"if -F {about} {{ display -p {about} }} {{ {command} ; display -p {TYPED} }}"
+
+
+def tmux(socket: str, *words: str) -> list[str]:
+    """-N: never start a server."""
+    return ["tmux", "-u", "-N", "-S", socket, *words]
+
+
+async def ask(transport: Transport, socket: str, *words: str, stdin: str = "") -> str:
+    done = await run(transport, tmux(socket, *words), stdin.encode(), patience=10)
+    if done.status:
+        raise UserError(f"tmux: {done.last_words}")
+    return done.output.decode(errors="replace")
+
+
+async def list_panes(transport: Transport, socket: str) -> list[Pane]:
+    """A pane is listed once for each session that has its window."""
+    listed = _LISTED.findall(await ask(transport, socket, "list-panes", "-a", "-F", _LISTING))
+    return [
+        Pane(socket, pane, window, session, pid, int(count) > 1 and zoomed == "0", tty, brief(name))
+        for pane, window, session, pid, count, zoomed, tty, name in listed
+    ]
+
+
+async def type_into(transport: Transport, pane: Pane, command: str) -> None:
+    """`command` is from `Pane.typing` or `Pane.pasting`."""
+    said = (await ask(transport, pane.socket, "source-file", "-", stdin=f"{command}\n")).split()
+    if TYPED not in said:
+        raise UserError(next((OBSTACLES[word] for word in said if word in OBSTACLES), OBSTACLES["gone"]))
+
+
+async def list_clients(transport: Transport, socket: str, session: str) -> list[tuple[str, str]]:
+    """The tty and TERM of each terminal that shows the session. The last used comes first."""
+    layout = "#{client_activity} #{client_control_mode} #{client_tty} #{client_termname}"
+    said = await ask(transport, socket, "list-clients", "-t", session, "-F", layout)
+    found = re.findall(r"^(\d+) 0 (/dev/\S+) (.*)$", said, re.MULTILINE)
+    return [(tty, term) for _, tty, term in sorted(found, key=lambda client: -int(client[0]))]
+
+
+def full_screen_argv(pane: Pane, title: str, *, read_only: bool) -> list[str]:
+    """A session of deck's own, which borrows the pane's window and ends with its client."""
+    session = f"deck-{secrets.token_hex(4)}"
+    own, flags = f"={session}:", "ignore-size,active-pane" + ",read-only" * read_only
+    commands = [
+        ["new-session", "-E", "-s", session, "-f", flags, "cat", "-"],
+        ["set", "-t", own, "destroy-unattached", "on"],
+        ["set", "-t", own, "detach-on-destroy", "on"],
+        ["link-window", "-k", "-s", pane.window, "-t", f"{own}^"],
+        ["set", "-t", own, "status", "on"],
+        ["set", "-t", own, "status-format[0]", f" {re.sub('[#%]', lambda sign: sign[0] * 2, title)} "],
+        ["select-pane", "-t", f"{own}{pane.window}.{pane.id}"],
+    ]
+    return tmux(pane.socket, *[word for command in commands for word in (";", *command)][1:])
