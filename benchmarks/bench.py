@@ -42,12 +42,12 @@ class Bench:
         Path(home).mkdir(parents=True, exist_ok=True)
         return {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TERM": "xterm-256color"}
 
-    def time_command(self, command, environment, runs=1):
+    def time_command(self, command, environment, runs=1, check=True):
         """The median seconds, and the last run's output."""
         seconds = []
         for _ in range(runs):
             start = time.perf_counter()
-            done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, check=True)
+            done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, check=check)
             seconds.append(time.perf_counter() - start)
         return statistics.median(seconds), done.stdout
 

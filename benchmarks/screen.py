@@ -6,11 +6,13 @@ import re
 import select
 import shlex
 import subprocess
+import threading
 import time
+from contextlib import contextmanager
 
 import psutil
 
-from benchmarks.bench import DECK
+from benchmarks.bench import DECK, cpu_share
 
 _sockets = itertools.count()
 _ESCAPES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
@@ -87,11 +89,32 @@ class Screen:
             count += len(data)
         return count
 
-    def time_key(self, *keys):
-        """Milliseconds from a key to the last byte of the first painting that follows."""
+    def wait_for_rest(self, longest):
+        """Until deck and its children have gone quiet, or the time is up."""
+        deadline = time.monotonic() + longest
+        with self.drained():
+            while cpu_share(self.pid, 0.3) > 5 and time.monotonic() < deadline:
+                pass
+
+    @contextmanager
+    def drained(self):
+        """Throws the output away meanwhile, so that a full pipe never holds deck up."""
+        done = threading.Event()
+        reader = threading.Thread(target=lambda: [self.read(0.05) for _ in iter(done.is_set, True)])
+        reader.start()
+        try:
+            yield
+        finally:
+            done.set()
+            reader.join()
+
+    def time_key(self, *keys, showing=None):
+        """Milliseconds from a key to the end of the first painting, or of the first that shows this text."""
         self.settle(0.03, 0.1)
         sent = self.send(*keys)
-        if not self.read(10):
+        if showing:
+            self.wait_for(showing)
+        elif not self.read(10):
             raise TimeoutError(f"{keys} changed nothing:\n{self.text()}")
         painted = time.perf_counter()
         while self.read(0.002):

@@ -1,6 +1,6 @@
 """Maps time to columns, with idle gaps taken out."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from itertools import pairwise
 
 from deck.model.ledger import Series
@@ -50,7 +50,7 @@ class Axis:
         self.start, self.end, self.width = start, end, width
 
     def column(self, t: float) -> int:
-        return min(max(bisect_right(self.edges, t - 1e-7) - 1, 0), self.width - 1)
+        return min(max(bisect_left(self.edges, t) - 1, 0), self.width - 1)
 
     def time(self, column: int) -> float:
         """The last moment of a column."""

@@ -1,0 +1,89 @@
+"""From a key to the painted screen, in every view, on a crowd and in one long run."""
+
+import statistics
+import time
+from itertools import pairwise
+
+from benchmarks.bench import Figure, megabytes, percentile
+from benchmarks.fleets import crowd
+from benchmarks.screen import Screen
+
+VIEWS = ("Tree", "Waves", "Seats", "Graph", "Signals")
+MOVES = {"Graph": ("S-Left", "S-Right")}
+PAINT = 33
+
+
+def run(bench):
+    samples = bench.pick(2, 20, 60)
+    agents, events = bench.pick((40, 2000), (1000, 100_000), (10_000, 1_000_000))
+    yield from _crowd(bench, agents, events, samples)
+    yield from _one_run(bench, *bench.pick((20, 1000), (200, 20_000), (200, 100_000)), samples)
+
+
+def _environment(bench, home):
+    return {**bench.environment(bench.scratch / "home"), "CLAUDE_CONFIG_DIR": str(home / ".claude")}
+
+
+def _p95(screen, keys, samples):
+    """Each key is pressed in a run of its own, so that every press changes something."""
+    run = min(samples, 10)
+    return percentile(
+        [
+            screen.time_key(key)
+            for _ in range(0, samples, run * len(keys))
+            for key in keys
+            for _ in range(run)
+        ],
+        95,
+    )
+
+
+def _crowd(bench, agents, events, samples):
+    fleet = f"{agents:,} agents and {events:,} events"
+    with Screen(bench, _environment(bench, crowd(bench.inputs, agents, events)), "--all") as screen:
+        screen.wait_for("Job ")
+        loading = []
+        while not loading or ("reading history" in screen.text() and len(loading) < 400):
+            loading += [screen.time_key(key, showing=word) for key, word in (("?", "Unfold"), ("?", "AGENT"))]
+        yield Figure(f"key to paint while {fleet} load, p95", percentile(loading, 95), "ms", at_most=PAINT)
+        screen.wait_until(lambda text: "reading history" not in text)
+        yield Figure(f"loading {fleet}, no index", time.perf_counter() - screen.launched, "s")
+        screen.wait_for_rest(bench.pick(1, 10, 60))
+        yield from _views(screen, fleet, samples, seeks=("[", "]", ",", "."))
+        screen.send("L", "1", "/")
+        screen.wait_for_rest(2)
+        typing = [screen.time_key(key, showing="/" + "part 1"[:n]) for n, key in enumerate("part", 1)]
+        yield Figure(f"filter, {fleet}, slowest key", max(typing), "ms", at_most=100)
+        yield Figure(f"memory of all processes, {fleet}", megabytes(screen.pid), "MB", at_most=400)
+
+
+def _views(screen, fleet, samples, seeks):
+    for number, view in enumerate(VIEWS, 1):
+        screen.send("L", str(number), "g")
+        screen.wait_for_rest(3)
+        moves = _p95(screen, MOVES.get(view, ("j", "k")), samples)
+        yield Figure(f"key to paint, {view}, {fleet}, p95", moves, "ms", at_most=PAINT)
+        screen.send("[", "[")
+        yield Figure(
+            f"seek to paint, {view}, {fleet}, p95", _p95(screen, seeks, 2 * samples), "ms", at_most=PAINT
+        )
+
+
+def _one_run(bench, agents, events, samples):
+    home = crowd(bench.inputs, agents, events, family=agents)
+    fleet = f"one run of {agents} agents and {events:,} events"
+    with Screen(bench, _environment(bench, home), "replay", "s0000000") as screen:
+        screen.wait_for("Job ")
+        screen.wait_for_rest(bench.pick(1, 10, 20))
+        yield from _views(screen, fleet, samples, seeks=("[", "]", ",", "."))
+        screen.send("4", "L", *["["] * 12, "Space")
+        screen.wait_for("▶")
+        frames, start, seconds = [], time.perf_counter(), bench.pick(0.5, 3, 10)
+        while time.perf_counter() < start + seconds:
+            screen.read(1)
+            frames.append(time.perf_counter())
+            screen.settle(0.005)
+        gaps = [later - earlier for earlier, later in pairwise(frames)]
+        yield Figure(
+            f"Graph playing {agents} agents", 1 / statistics.mean(gaps), "frames a second", at_least=20
+        )

@@ -1,0 +1,137 @@
+"""From an engine's write to the screen: each engine, a peer, and a hundred agents at once."""
+
+import multiprocessing
+import os
+import random
+import re
+import shutil
+import statistics
+import time
+
+from benchmarks.bench import Figure, cpu_share, megabytes, percentile
+from benchmarks.fleets import Live, step_lines
+from benchmarks.screen import Screen
+from tests.support import codex, omp, opencode
+
+TALL = (140, 70)
+AGENTS, RECORDS_PER_SECOND = 100, 1000
+
+
+def run(bench):
+    samples = bench.pick(2, 15, 40)
+    yield from _engines(bench, samples)
+    yield from _under_load(bench, samples)
+
+
+def _delays(screen, write, samples, pause=0.25):
+    """Milliseconds from each write's end to its word on the screen."""
+    chance, delays = random.Random(1), []
+    for number in range(samples):
+        screen.settle(0.02, 0.02)
+        time.sleep(pause * chance.uniform(0.5, 1.5))
+        screen.read()
+        write(word := f"probe{number:03}q")
+        written = time.perf_counter()
+        delays.append((screen.wait_for(word) - written) * 1000)
+    return delays
+
+
+def _engines(bench, samples):
+    home = bench.scratch / "engines"
+    environment, now = bench.environment(home), time.time()
+    claude = Live.root(home, "0b5e55ed-0000-4000-8000-000000000000").prompt("Claude root")
+    claude.run_as(os.getpid())
+    thread = codex.Rollout.root(home, now, step=0.001).turn("Codex root")
+    lead = omp.Transcript.root(home, start=now, step=0.001).prompt("omp root")
+    store = opencode.Store(home)
+    session = store.session("OpenCode root").prompt().request()
+    writers = {
+        "Claude Code": lambda word: claude.spawn(f"a{word}", word, background=True).reply(),
+        "Codex": lambda word: thread.spawn(word).finish(),
+        "omp": lambda word: lead.child(word).give(),
+        "OpenCode": session.task,
+    }
+    with Screen(bench, environment, size=TALL) as screen:
+        screen.wait_until(lambda text: text.count(" root") >= 4)
+        screen.wait_for_rest(bench.pick(1, 3, 10))
+        yield Figure(
+            "idle, four engines present", cpu_share(screen.pid, bench.pick(1, 10, 60)), "% of a core", 1
+        )
+        median = {}
+        for engine, write in writers.items():
+            screen.send("/", "C-u", f"engine:{engine.split()[0].lower()}", "Enter")
+            delays = _delays(screen, write, samples)
+            median[engine] = statistics.median(delays)
+            yield Figure(f"new subagent on screen, {engine}, p50", median[engine], "ms", at_most=80)
+            yield Figure(f"new subagent on screen, {engine}, p95", percentile(delays, 95), "ms", at_most=150)
+    store.close()
+    if peer := shutil.which("agents-tree"):
+        command = ["unshare", "-n", peer, "-w", claude.session]
+        shutil.rmtree(claude.path.with_suffix(""))
+        with Screen(bench, environment, size=TALL, command=command) as screen:
+            screen.wait_for_rest(3)
+            slower = statistics.median(_delays(screen, writers["Claude Code"], min(samples, 15), pause=1))
+        yield Figure("agents-tree takes, against deck", slower / median["Claude Code"], "x", at_least=2)
+
+
+def _write_steadily(members):
+    chance, start, written = random.Random(2), time.monotonic(), 0
+    files = [
+        (
+            member.path.open("ab", buffering=0),
+            {"sessionId": member.session, "version": "2.1.358", **member.common},
+        )
+        for member in members
+    ]
+    while True:
+        file, common = chance.choice(files)
+        for line in step_lines(common, time.time(), chance):
+            written += bool(file.write(line))
+        time.sleep(max(start + written / RECORDS_PER_SECOND - time.monotonic(), 0))
+
+
+def _under_load(bench, samples):
+    home = bench.scratch / "load"
+    environment = bench.environment(home)
+    probe = Live.root(home, "probe").prompt("Probe")
+    roots = [Live.root(home, f"s{number}").prompt(f"Busy {number}") for number in range(AGENTS // 10)]
+    members = roots + [
+        root.spawn(f"a{root.session}x{n}", background=True) for root in roots for n in range(9)
+    ]
+    for number, root in enumerate([probe, *roots]):
+        root.run_as(os.getpid()).rename(home / f".claude/sessions/{number}.json")
+
+    def call(word):
+        probe.request().call("Bash", {"command": word})
+
+    with Screen(bench, environment) as screen:
+        screen.wait_for("Busy 0")
+        screen.wait_for_rest(2)
+        sizes = []
+        for number in range(samples):
+            screen.settle(0.1, 0.3)
+            probe.write("custom-title", customTitle=f"Probe {number}")
+            sizes.append(len(screen.read(5)) + screen.settle(0.05))
+        yield Figure(
+            "bytes to the terminal for one changed row, p50", statistics.median(sizes), "B", at_most=2000
+        )
+        writer = multiprocessing.get_context("fork").Process(
+            target=_write_steadily, args=[members], daemon=True
+        )
+        writer.start()
+        try:
+            screen.wait_for(re.compile(rb"\d\d running"))
+            load = f"{AGENTS} agents writing {RECORDS_PER_SECOND:,} records a second"
+            delays = _delays(screen, call, 3 * samples, pause=0.1)
+            yield Figure(f"write to screen, {load}, p50", statistics.median(delays), "ms", at_most=50)
+            yield Figure(f"write to screen, {load}, p95", percentile(delays, 95), "ms", at_most=100)
+            before, seconds = megabytes(screen.pid), bench.pick(1, 10, 120)
+            with screen.drained():
+                yield Figure(f"CPU, {load}", cpu_share(screen.pid, seconds), "% of a core", at_most=30)
+            events = seconds * RECORDS_PER_SECOND * 4 / 3
+            yield Figure(
+                "memory gained for each event kept", (megabytes(screen.pid) - before) * 1e6 / events, "B"
+            )
+        finally:
+            writer.kill()
+            writer.join()
