@@ -1,8 +1,7 @@
 """Opens self-reporters' statements. Running totals become increments here, so they never add up twice."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -45,27 +44,38 @@ class Statements:
     def _recount(
         self, key: int, added: list[Response], removed: list[Response]
     ) -> tuple[list[_Step], list[_Step]]:
-        """The steps from the earliest change on, as they are now and as they were."""
-        steps = self._steps.pop(key, [])
-        start = bisect_left(steps, min(total.t for total in added + removed), key=lambda step: step.stated.t)
-        before, gone = steps[start:], set(map(id, removed))
-        stated = [step.stated for step in before if id(step.stated) not in gone] + added
+        """The steps that change, as they are now and as they were."""
+        steps, times = self._steps.pop(key, []), [total.t for total in added + removed]
+        start, end = bisect_left(steps, min(times), key=_time), bisect_right(steps, max(times), key=_time)
+        gone, first = set(map(id, removed)), steps[start - 1] if start else None
+        stated = [step.stated for step in steps[start:end] if id(step.stated) not in gone] + added
         stated.sort(key=lambda total: (total.t, astuple(total.tokens), total.model))
-        steps[start:] = after = _climb(stated, steps[start - 1] if start else None)
+        after: list[_Step] = []
+        for total in stated:
+            after.append(_climb(after[-1] if after else first, total))
+        # Later steps change only until one comes out as it was.
+        while end < len(steps):
+            step = _climb(after[-1] if after else first, steps[end].stated)
+            if step == steps[end]:
+                break
+            after.append(step)
+            end += 1
+        before, steps[start:end] = steps[start:end], after
         if steps:
             self._steps[key] = steps
         return after, before
 
 
-def _climb(totals: Iterable[Response], last: _Step | None) -> list[_Step]:
-    steps = []
+def _time(step: _Step) -> float:
+    return step.stated.t
+
+
+def _climb(last: _Step | None, total: Response) -> _Step:
     reached, model = (last.reached, last.increment.model) if last else (NO_TOKENS, "")
-    for total in totals:
-        growth, model = _growth(reached, total.tokens), total.model or model
-        reached = total.tokens if growth.total else reached
-        key = key_of(f"{total.key} {total.t} {reached.total}")
-        steps.append(_Step(total, Response(total.t, total.agent, key, model, growth), reached))
-    return steps
+    growth = _growth(reached, total.tokens)
+    reached = total.tokens if growth.total else reached
+    key = key_of(f"{total.key} {total.t} {reached.total}")
+    return _Step(total, Response(total.t, total.agent, key, total.model or model, growth), reached)
 
 
 def _growth(old: Tokens, new: Tokens) -> Tokens:

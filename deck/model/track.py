@@ -12,33 +12,30 @@ _BEFORE_ANY_EVENT = State()
 
 
 class Track:
-    __slots__ = ("_checkpoints", "_folded", "_state", "agent", "events", "links", "models")
+    __slots__ = ("_checkpoints", "_folded", "_state", "agent", "events", "link", "models")
 
     def __init__(self, agent: str) -> None:
         self.agent = agent
         self.events: list[Event] = []
-        self.links: list[Link] = []
+        self.link: Link | None = None  # the one that holds
         self.models: set[str] = set()
         self._checkpoints = [_BEFORE_ANY_EVENT]
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
 
-    @property
-    def link(self) -> Link | None:
-        return min(self.links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
-
     def change(self, added: Collection[Event], removed: Collection[Event]) -> None:
-        """Costs only as much as lies after the earliest change, which for a live agent is nothing."""
-        earliest = min(map(time_of, [*added, *removed]))
-        start = bisect_left(self.events, earliest, key=time_of)
-        tail = [*self.events[start:], *added]
-        self.links += [event for event in added if type(event) is Link]
+        """Costs only as much as lies between the earliest change and the latest."""
+        times = list(map(time_of, [*added, *removed]))
+        start = bisect_left(self.events, min(times), key=time_of)
+        end = bisect_right(self.events, max(times), key=time_of)
+        stretch, gone = [*self.events[start:end], *added], set(map(id, removed))
         self.models.update([event.model for event in added if type(event) is Response])
         if removed:
-            gone = set(map(id, removed))
-            tail = [event for event in tail if id(event) not in gone]
-            self.links = [link for link in self.links if id(link) not in gone]
-        self.events[start:] = in_order(tail)
+            stretch = [event for event in stretch if id(event) not in gone]
+        self.events[start:end] = in_order(stretch)
+        rivals = self.events if id(self.link) in gone else [self.link, *stretch]
+        links = [event for event in rivals if type(event) is Link]
+        self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
         self.refold_from(start)
 
     def refold_from(self, position: int) -> None:
