@@ -93,6 +93,7 @@ ACTIONS: dict[str, list[Action]] = {
         Action("help", "?", "This list", "help"),
         Action("palette", "ctrl+p :", "Command palette"),
         Action("problems", "!", "Input that could not be read"),
+        Action("reconnect", "R", "Try the hosts that are down again now"),
         Action("theme", "t", "Dark, light or the terminal's own colours"),
         Action("suspend", "ctrl+z", "Suspend"),
         Action("quit", "q ctrl+c", "Quit"),

@@ -78,7 +78,8 @@ class Live:
             self._on_change()
 
     def _new_hosts(self) -> Hosts:
-        return Hosts(self.fleet, self.config, Watch(time.time() - WINDOW), self._on_change)
+        watch = Watch(time.time() - WINDOW)
+        return Hosts(self.fleet, self.config, watch, self._on_change, names=self._host_names)
 
     def _on_change(self) -> None:
         self.unloaded -= {host for host, one in self._hosts.connections.items() if one.progress.complete}

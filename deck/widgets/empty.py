@@ -13,9 +13,8 @@ def host_lines(state: DeckState, width: int) -> list[Line]:
         if one.down_since:
             state_of_it = "down" if one.host == LOCAL else "unreachable"
             since = state.age(one.down_since, state.now())
-            lines += paragraph(f"! {name} {state_of_it} for {since}, retrying: {one.failure}", width, "bad")[
-                :3
-            ]
+            plan = "retrying" if one.retrying else f"{state.key_for('reconnect')} retries"
+            lines += paragraph(f"! {name} {state_of_it} for {since}, {plan}: {one.failure}", width, "bad")[:3]
     return lines
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from deck.app.feature import Feature
 from deck.collector.wire import Watch
+from deck.hosts.asking import Question
 from deck.hosts.hosts import Hosts
 from deck.model.fleet import LOCAL
 
@@ -26,12 +27,25 @@ class Watching(Feature):
     ) -> None:
         super().__init__(app)
         state = self.state
-        self._hosts = state.hosts = Hosts(state.fleet, state.config, watch, state.changed, early=early)
+        self._hosts = state.hosts = Hosts(
+            state.fleet, state.config, watch, state.changed, early=early, names=names, ask=self._ask
+        )
         self._since, self._restarts = watch.since, 0
         state.fetch = self._hosts.fetch
 
     async def run(self) -> None:
         await self._hosts.run()
+
+    async def _ask(self, question: Question) -> str | None:
+        from deck.widgets.question import ask_on
+
+        return await ask_on(self.app, question)
+
+    def can_reconnect(self) -> bool:
+        return any(one.down_since for one in self._hosts.connections.values())
+
+    def do_reconnect(self) -> None:
+        self._hosts.retry()
 
     def before_drawing(self) -> None:
         local = self._hosts.connections[LOCAL]
