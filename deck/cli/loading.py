@@ -34,6 +34,7 @@ class Loaded:
     frame: Frame
     prices: PriceBook
     opened: Opened = field(default_factory=Opened)  # the scenes, logs and traces among the targets
+    links: dict[str, str] = field(default_factory=dict)  # as `Hosts.links`, of the hosts that were read
 
 
 def load(scope: Scope) -> Loaded:
@@ -41,25 +42,26 @@ def load(scope: Scope) -> Loaded:
     config, fleet = Config.load(), Fleet()
     opened = open_targets(scope.targets)
     put_into(fleet, opened.recordings)
+    links = {}
     if opened.others or not scope.targets:
         watch = replace(scope, targets=tuple(opened.others)).watch
-        _collect(fleet, config, watch, scope.hosts)
+        links = _collect(fleet, config, watch, scope.hosts)
     if opened.mock:
         click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
     prices = PriceBook(config)
     prices.price(fleet)
-    return Loaded(config, fleet, frame_of(fleet, scope, opened), prices, opened)
+    return Loaded(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
 
 
-def _collect(fleet: Fleet, config: Config, watch: Watch, names: Sequence[str]) -> None:
+def _collect(fleet: Fleet, config: Config, watch: Watch, names: Sequence[str]) -> dict[str, str]:
     only_files = watch.targets and all(map(os.path.isabs, watch.targets))  # which are this machine's
     if only_files or not (names or config.get(HostsSection).names):
         collect_once(local_collector(config, partial(take, fleet, LOCAL)), watch, show_progress)
-        return
+        return {LOCAL: ""}
     from deck.cli.asking import terminal_ask
     from deck.hosts.once import read_everywhere
 
-    read_everywhere(fleet, config, watch, names, terminal_ask(), show_progress)
+    return read_everywhere(fleet, config, watch, names, terminal_ask(), show_progress).links
 
 
 def frame_of(fleet: Fleet, scope: Scope, opened: Opened) -> Frame:

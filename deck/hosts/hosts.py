@@ -74,6 +74,11 @@ class Hosts:
         return all(one.progress.complete or one.down_since for one in self.connections.values())
 
     @property
+    def links(self) -> dict[str, str]:
+        """Why each host is down, or "" if it is not."""
+        return {host: one.failure if one.down_since else "" for host, one in self.connections.items()}
+
+    @property
     def remote(self) -> list[Connection]:
         return [one for one in self.connections.values() if one.host != LOCAL]
 

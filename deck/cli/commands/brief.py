@@ -4,7 +4,6 @@ from deck.analysis.brief import Brief
 from deck.cli.loading import load
 from deck.cli.output import print_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
-from deck.model.fleet import LOCAL
 
 
 @click.command("brief")
@@ -21,7 +20,7 @@ def command(scope: Scope, as_json: bool) -> None:
       deck brief --since 7d > week.md
     """
     loaded = load(scope)
-    brief = Brief.of(loaded.fleet, loaded.frame, scope.since, {LOCAL: ""})
+    brief = Brief.of(loaded.fleet, loaded.frame, scope.since, loaded.links)
     if as_json:
         print_json(**brief.as_json())
     else:

@@ -5,7 +5,6 @@ from deck.cli.loading import load
 from deck.cli.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.model import units
-from deck.model.fleet import LOCAL
 from deck.model.text import clean
 
 
@@ -24,7 +23,7 @@ def command(scope: Scope, as_json: bool, line: bool) -> None:
     if as_json and line:
         raise click.UsageError("give --json or --line, not both")
     loaded = load(scope)
-    health = Health.of(loaded.frame, {LOCAL: ""})
+    health = Health.of(loaded.frame, loaded.links)
     if line:
         click.echo(health.line())
         return

@@ -1,0 +1,50 @@
+"""The server and the reports, with hosts over real SSH."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.bus import Listener, ago, event, spool
+from tests.support.claude import Transcript
+from tests.support.running import deck, deck_json, eventually
+from tests.support.ssh import Network, free_port
+
+
+@pytest.fixture
+def network(home, tmp_path):
+    yield (made := Network(home, tmp_path / "hosts"))
+    made.close()
+
+
+def spool_on(host, *events):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(host.home))
+        spool(*events)
+
+
+async def test_a_hosts_news_is_heard_once_and_its_history_is_not(network, serve, session):
+    box = network.host("box")
+    spool_on(box, event("job", "spawned", ago(60)))
+    root = Transcript.root(box.home, start=ago(60)).prompt().reply()
+    server = serve("--host", "box")
+    listener = await Listener.of(session, server)
+    assert [agent["host"] for agent in listener.snapshots[-1]["agents"]] == ["box", "box"]
+    root.call("Grep")
+    assert (await listener.until(tool="Grep"))["host"] == "box"
+    os.kill(box.collectors()[-1], signal.SIGKILL)
+    spool_on(box, event("job", "tool_call", tool="Sync"))
+    assert (await listener.until(tool="Sync"))["host"] == "box"
+    await eventually(lambda: server.get("/health")["complete"])
+    spool(event("last", "note"))
+    await listener.until(agent_id="last")
+    assert (listener.story("job"), listener.story("root").count("tool_call")) == (["tool_call"], 1)
+    assert "reply" not in listener.story("root")
+
+
+def test_a_host_that_is_down_is_in_health_and_brief(network, serve):
+    network.alias("gone", network.host("box"), port=free_port())
+    for health in (deck_json("health", "--host", "gone"), serve("--host", "gone").get("/health")):
+        assert [(host["name"], host["up"]) for host in health["hosts"]] == [("gone", False), ("local", True)]
+    assert deck("health", "--host", "gone", "--line").stdout == "!1 $0.00\n"
+    assert "**gone could not be read:**" in deck("brief", "--host", "gone").stdout
