@@ -157,11 +157,12 @@ class Collector:
             self.find_relatives()
         if not self._readers:
             return False
-        key, reader = next(iter(self._readers.items()))
-        if next(reader, StopIteration) is StopIteration:
+        key = next(iter(self._readers))
+        self._readers.move_to_end(key)
+        if self.sources[key[0]].one_log:
+            key = min(other for other in self._readers if other[0] == key[0])
+        if next(self._readers[key], StopIteration) is StopIteration:
             del self._readers[key]
-        else:
-            self._readers.move_to_end(key)
         return True
 
     def read_all(self) -> None:

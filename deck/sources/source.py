@@ -44,6 +44,7 @@ class Source(ABC):
     """
 
     engine: ClassVar[str]
+    one_log: ClassVar[bool] = False  # its origins follow each other, and are read in the order of their names
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         self.environment, self.config = environment, config

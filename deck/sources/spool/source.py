@@ -18,6 +18,7 @@ from deck.sources.spool.store import due_by, spool_folder
 
 class SpoolSource(FileSource):
     engine = BUS
+    one_log = True
 
     def default_roots(self) -> list[str]:
         return [os.fspath(spool_folder())]

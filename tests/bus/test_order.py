@@ -1,0 +1,16 @@
+import json
+
+from deck.sources.spool import store
+from deck.sources.spool.source import SpoolSource
+from tests.support.bus import event, spool
+from tests.support.watching import Watching
+
+
+def test_a_backlog_over_several_files_is_passed_on_in_order(monkeypatch):
+    monkeypatch.setattr(store, "FILE_LIMIT", 1)
+    for start in range(0, 3600, 1200):
+        spool(*(event("a", "token_tick", tokens=n) for n in range(start, start + 1200)))
+    watching, heard = Watching(SpoolSource), []
+    watching.fleet.relays.append(lambda gained, lost: heard.extend(json.loads(one.said) for one in gained))
+    watching.look()
+    assert [one["tokens"] for one in heard] == list(range(3600))
