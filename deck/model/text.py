@@ -27,7 +27,10 @@ def clean_block(text: str) -> str:
 
 def clean(text: str) -> str:
     """As `clean_block`, on one line."""
-    return text if text.isprintable() else " ".join(clean_block(text).split())
+    if text.isprintable():
+        return text
+    spaced = text.replace("\n", " ").replace("\t", " ")  # mostly all that was wrong, and cheap to mend
+    return " ".join((spaced if spaced.isprintable() else clean_block(text)).split())
 
 
 def brief(text: str, limit: int = LABEL_LIMIT) -> str:

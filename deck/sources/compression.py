@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, cast
@@ -27,10 +26,8 @@ def open_content(path: str) -> Iterator[tuple[IO[bytes], os.stat_result]]:
         import gzip
         import zlib
 
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        from deck.sources.zstd import zstd
+
         try:
             with (gzip.open if path.endswith(".gz") else zstd.open)(file, "rb") as unpacked:
                 yield cast(IO[bytes], unpacked), status
