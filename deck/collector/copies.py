@@ -93,7 +93,10 @@ class Copies:
 
     def _enter(self, origin: Origin, first: Event, offset: float) -> _Copy:
         identity = _identity(origin, first, offset)
-        self._originals.setdefault(identity, _Original(origin.host)).origins.append(origin)
+        original = self._originals.setdefault(identity, _Original(origin.host))
+        for other in original.origins:
+            self.fleet.share(origin.host, other.host)
+        original.origins.append(origin)
         copy = self._copies[origin] = _Copy(identity)
         return copy
 

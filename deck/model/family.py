@@ -105,9 +105,10 @@ class Family:
         unobserved = agent.seen is None or agent.seen.presence is Presence.UNSEEN
         if unobserved and parent and parent.engine == agent.engine:
             agent.seen = parent.seen
-        if agent.seen is None:
-            agent.seen = self._evidence.observations.at(self._fallbacks[agent.id], t)
-        proven = agent.seen.host if agent.seen and agent.seen.presence in LIVING else ""
-        witness = proven or self._evidence.host_of(agent.id)
+        witness = self._evidence.host_of(agent.id)
         witness = witness or next(filter(None, map(self._evidence.host_of, self.members)), "")
+        if agent.seen is None:
+            agent.seen = self._evidence.observations.failing_that(self._fallbacks[agent.id], t, witness)
+        if agent.seen and agent.seen.presence in LIVING:
+            witness = agent.seen.host or witness
         agent.host, agent.stale = profile.host or witness, self._evidence.observations.lost_since(witness, t)

@@ -95,12 +95,20 @@ class Fleet:
     def reach(self, host: str, t: float, *, reachable: bool) -> None:
         """From t on, the host can or cannot be heard. While it cannot, its agents are stale."""
         if self.observations.reach(host, t, reachable=reachable):
-            for agent, origins in self._origins_of.items():
-                if any(origin.host == host for origin in origins):
-                    self._changed.add(agent)
+            self._hosts_changed({host, *self.observations.housemates(host)})
             for seen in self.observations.current(host):
                 self._changed |= self._lineage.affected_by(seen.agent)
-            self.revision += 1
+
+    def share(self, host: str, other: str) -> None:
+        """The two hosts have the same records, so either may run those agents."""
+        if self.observations.share(host, other):
+            self._hosts_changed({host, other})
+
+    def _hosts_changed(self, hosts: set[str]) -> None:
+        for agent, origins in self._origins_of.items():
+            if any(origin.host in hosts for origin in origins):
+                self._changed.add(agent)
+        self.revision += 1
 
     def recall(self, seen: Observation) -> None:
         """Take an observation that already has its time and host, as from a scene."""

@@ -1,0 +1,35 @@
+"""That a host runs no process proves something only of the agents that it could be running."""
+
+import time
+
+from deck.collector.copies import Copies
+from deck.model import events as e
+from deck.model.fleet import Fleet
+from deck.model.observations import Observation, Presence, every_agent_of
+from deck.model.status import Status
+from tests.hosts.test_intake import AGENT, Far, agent
+
+NONE_RUNS = Observation(every_agent_of("claude"), Presence.GONE, "no process runs here")
+UNMATCHED = Observation(every_agent_of("claude"), Presence.UNSEEN, "no process was matched to it")
+
+
+def test_one_hosts_empty_process_table_does_not_kill_anothers_agent():
+    copies = Copies(Fleet())
+    Far(copies, "a").finish(NONE_RUNS)
+    b = Far(copies, "b").send([e.Request(time.time(), AGENT)]).finish(UNMATCHED)
+    assert agent(copies).status is Status.RUNNING
+    b.finish(NONE_RUNS)
+    assert agent(copies).status is Status.DEAD
+
+
+def test_in_a_shared_home_it_takes_every_host_to_prove_a_death():
+    copies, record = Copies(Fleet()), [e.Request(time.time(), AGENT)]
+    Far(copies, "a").send(record).finish(NONE_RUNS)
+    b = Far(copies, "b").finish(UNMATCHED)
+    assert agent(copies).status is Status.DEAD
+    b.send(record)
+    assert agent(copies).status is Status.RUNNING
+    b.finish(NONE_RUNS)
+    assert agent(copies).status is Status.DEAD
+    b.end(time.time())
+    assert (agent(copies).status, agent(copies).certain) == (Status.RUNNING, False)
