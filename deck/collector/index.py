@@ -76,9 +76,10 @@ class Index:
         return self._run(lambda db: {key for name in names for key in db.execute(query, [name])}, set())
 
     def named_like(self, prefix: str) -> set[str]:
-        """The names that are the prefix, or whose native part begins with it."""
+        """The names that are the prefix or lie below it, or whose native part begins with it."""
         query = (
-            "SELECT name FROM mentions WHERE name = ?1 OR substr(name, instr(name, ':') + 1, length(?1)) = ?1"
+            "SELECT name FROM mentions WHERE name = ?1 OR substr(name, 1, length(?1) + 1) = ?1 || '/'"
+            " OR substr(name, instr(name, ':') + 1, length(?1)) = ?1"
         )
         return self._run(lambda db: {name for (name,) in db.execute(query, [prefix])}, set())
 

@@ -46,7 +46,8 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
         if type(event) is e.Response:
             keys.append(event.key & _MASK)
         elif type(event) is e.Link:
-            names.add(event.parent)
+            # A name of its own is found by the job as a target, and brings in no other run.
+            names.add(f"{event.parent}/{event.agent}" if event.recurring else event.parent)
         elif type(event) is e.Alias:
             names.add(event.name)
         elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:

@@ -113,6 +113,7 @@ class Link(Fact, tag=2, frozen=True):
     parent: str
     rank: Rank = Rank.STATED
     within: int = 0  # in a trace, the key of the parent's call that the agent is nested in
+    recurring: bool = False  # one of a job's endless runs, which are in scope each by its own age
 
 
 class Alias(Fact, tag=3, frozen=True):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 from deck.model.agent import Agent, Totals, total_of
 from deck.model.status import Status
@@ -11,6 +12,8 @@ from deck.model.verdict import HEARTBEAT_GRACE
 
 def _due(agent: Agent) -> float:
     beat = agent.state.heartbeat
+    if beat and beat.overdue_at and agent.state.profile.lingers:
+        return inf  # a job stays due until it runs
     return agent.state.updated + (beat.interval * HEARTBEAT_GRACE if beat else 0)
 
 

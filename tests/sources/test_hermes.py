@@ -10,6 +10,7 @@ from deck.sources.hermes.source import HermesSource
 from tests.support.claude import START, stamp
 from tests.support.hermes import Hermes
 from tests.support.processes import Process, Processes
+from tests.support.running import deck_json
 from tests.support.watching import Watching
 
 DUE = START + 86_400
@@ -88,6 +89,23 @@ def test_the_ticker_goes_stale_or_fails(hermes):
 def test_a_runs_session_hangs_under_its_job(hermes):
     hermes.job("a_b").session("cron_a_b_20260528_202640", source="cron").say("user", "Go")
     assert look()["cron_a_b_20260528_202640"].parent.native_id == "job-a_b"
+
+
+def test_old_runs_are_read_only_when_their_job_is_named(hermes):
+    old, new = "cron_digest_20260528_202640", "cron_digest_20260529_202640"
+    hermes.job().session(old).say("user", "Go")
+    hermes.t = DUE
+    hermes.session(new).say("user", "Go")
+    assert sorted(look(since=DUE)) == [new, "job-digest"]
+    for target in ("job-digest", "hermes:job-digest"):
+        assert sorted(look(since=DUE, targets=(target,))) == [old, new, "job-digest"]
+
+
+def test_a_long_overdue_job_stays_listed_and_trips_its_guard(hermes):
+    hermes.job().tick(START)
+    assert [agent["id"] for agent in deck_json("ls")["agents"]] == ["hermes:job-digest"]
+    alerts = deck_json("check", "job-digest", "--at", stamp(DUE + 210), status=1)["alerts"]
+    assert [alert["guard"] for alert in alerts] == ["missed-heartbeat"]
 
 
 def test_only_delegation_is_a_subagent(hermes):

@@ -88,6 +88,8 @@ def missed_heartbeat(run: Inspection) -> Iterator[Alert]:
         if not beat or state.status not in WORKING | {Status.IDLE}:
             continue
         allowed = beat.interval * HEARTBEAT_GRACE + SLACK
+        if beat.overdue_at:
+            allowed = beat.overdue_at - state.updated
         if run.passed(agent, state.updated + allowed):
             limit = Limit("", allowed, "promised", f"its own promise of one every {duration(beat.interval)}")
             why, silence = f"no heartbeat for over {duration(allowed)}", run.frame.clock - state.updated

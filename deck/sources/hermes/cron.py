@@ -74,7 +74,9 @@ def _history(job: Job, runs: list[Execution], saved: float) -> Iterator[e.Event]
 
     kind, cwd, model = brief(job.schedule_display or "cron"), brief(job.workdir or "", 4096), job.model or ""
     # During a run there is a process to watch, which is better evidence than the job's word.
-    yield e.Profile(clock.t, agent, e.Role.JOB, kind, cwd, self_reported=not running, model=brief(model))
+    yield e.Profile(
+        clock.t, agent, e.Role.JOB, kind, cwd, lingers=True, self_reported=not running, model=brief(model)
+    )
     yield e.Label(clock.tick(), agent, brief(job.name or job.prompt or f"job {job.id}"), e.Rank.CHOSEN)
     last = e.StatusChange(clock.tick(), agent, Status.IDLE, "it has not run yet")
     yield last

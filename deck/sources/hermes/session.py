@@ -62,7 +62,7 @@ class Teller:
         if hermes_id(session.id) != agent:
             yield e.Alias(tick(), agent, hermes_id(session.id))
         elif self._parent:
-            yield e.Link(tick(), agent, self._parent)
+            yield e.Link(tick(), agent, self._parent, recurring=self._parent == self._job)
         elif session.parent_session_id:
             yield e.Note(tick(), agent, brief(f"follows from {session.parent_session_id}"))
             yield e.StatusChange(tick(), agent, Status.DONE, "not prompted yet", certain=False)
