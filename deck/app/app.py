@@ -46,6 +46,9 @@ class DeckApp(App[None], inherit_bindings=False):
         self.state, self.keymap = state, Keymap(state.config)
         state.changed, state.act, state.key_for = self._changed, self.act, self.keymap.key_for
         self.panels = Layout(state, Footer(state, self._hints))
+        # The last of these gets every key and paste, in place of the actions: a terminal, or a question.
+        self.grabs: list[Callable[[events.Key | events.Paste], None]] = []
+        self.lent = False  # another program has the terminal
         self.parts = [make(self) for make in features]
         self._ascii = [AsciiFilter()] if state.palette.ascii_only else []
         self._drawing: asyncio.TimerHandle | None = None
@@ -85,9 +88,16 @@ class DeckApp(App[None], inherit_bindings=False):
 
     def on_key(self, event: events.Key) -> None:
         action = self.keymap.action_for(event.key, event.character)
-        if action and self.screen is self.panels and self.panels.prompt is None:
+        if self.screen is self.panels and self.panels.prompt is None:
             event.prevent_default()
-            self.act(action)
+            if self.grabs:
+                self.grabs[-1](event)
+            elif action:
+                self.act(action)
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.grabs and self.screen is self.panels and self.panels.prompt is None:
+            self.grabs[-1](event)
 
     def act(self, order: str) -> bool:
         """Take an action, given by its name and perhaps one argument. False if nothing can take it now."""
@@ -109,7 +119,7 @@ class DeckApp(App[None], inherit_bindings=False):
 
     def _hints(self) -> list[Hint]:
         hints = []
-        for name in FOOTER:
+        for name in ("leave",) if self.grabs else FOOTER:
             if (
                 name in self.keymap.actions
                 and (key := self.keymap.key_for(name))

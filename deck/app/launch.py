@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from deck.app.app import DeckApp, choose_palette
 from deck.app.feature import Feature
+from deck.app.features.attaching import Attaching
+from deck.app.features.driving import Driving
 from deck.app.features.navigation import Navigation
 from deck.app.features.shell import Shell
 from deck.app.features.transport import Transport
@@ -22,7 +24,7 @@ def make_app(state: DeckState, *feeds: Maker, ascii_only: bool = False) -> DeckA
     state.step = state.step or screen.step or os.environ.get("TEXTUAL_ANIMATIONS") == "none"
     unicode = (sys.__stderr__.encoding if sys.__stderr__ else "utf-8").lower().startswith("utf")
     state.palette = choose_palette(screen.theme, ascii_only=ascii_only or screen.ascii or not unicode)
-    return DeckApp(state, [*feeds, Navigation, Transport, Shell])
+    return DeckApp(state, [*feeds, Navigation, Transport, Attaching, Driving, Shell])
 
 
 def run(app: DeckApp) -> None:

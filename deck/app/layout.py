@@ -46,6 +46,7 @@ class Layout(Screen[None], inherit_bindings=False):
         self.detail, self.ledger, self.timeline = Detail(state), LedgerPanel(state), Timeline(state)
         self.overlay: Panel | None = None  # shown in the view's place: a transcript, the help
         self.split: Widget | None = None  # shown under the view, at its own height: a terminal
+        self.split_zoomed = False  # it takes the view's room too
         self.prompt: Widget | None = None  # shown in the footer's place
         self.in_ledger = False
         self._header, self._rule = Header(state), Rule(state)
@@ -84,6 +85,7 @@ class Layout(Screen[None], inherit_bindings=False):
         if main is not self.detail and main not in self._staged:
             self._staged.append(main)
             self._stage.mount(main, before=self.detail)
+        _show(self._stage, not self.split_zoomed)
         for panel in self._staged:
             _show(panel, panel is main)
         wants_detail = self.overlay is None and next(

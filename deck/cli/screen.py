@@ -20,6 +20,7 @@ class ScreenOptions:
     view: str | None
     step: bool
     ascii_only: bool
+    read_only: bool
 
 
 def screen_options(run: Callable[..., None]) -> Callable[..., None]:
@@ -30,12 +31,15 @@ def screen_options(run: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--step", is_flag=True, help="No animation and no timed playback.")
     @click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII alone.")
+    @click.option("--read-only", is_flag=True, help="Show terminals, but type nothing and start nothing.")
     @functools.wraps(run)
-    def with_screen(*, view: str | None, step: bool, ascii_only: bool, **others: Any) -> None:
+    def with_screen(
+        *, view: str | None, step: bool, ascii_only: bool, read_only: bool, **others: Any
+    ) -> None:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise click.UsageError("the screen needs a terminal. In a pipe, use `deck ls`")
         gc.disable()  # until the screen is imported, which makes no garbage
         os.environ.setdefault("ESCDELAY", "30")
-        run(screen=ScreenOptions(_ALIASES.get(view or "", view), step, ascii_only), **others)
+        run(screen=ScreenOptions(_ALIASES.get(view or "", view), step, ascii_only, read_only), **others)
 
     return with_screen

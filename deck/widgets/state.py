@@ -51,6 +51,7 @@ class DeckState:
     fetch: Callable[[Origin, Sequence[Event], str], Awaitable[list[str]]] = _no_bodies
     # How
     step: bool = False
+    read_only: bool = False  # nothing is typed into any terminal
     palette: Palette = field(default_factory=lambda: Palette("dark"))
     view: str = "tree"
     playhead: Playhead = field(default_factory=Playhead)

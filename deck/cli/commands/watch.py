@@ -29,11 +29,14 @@ def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen
     early = start_collector(frame(scope.watch))  # it reads while the screen is being imported
 
     from deck.app.features.alerts import Alerts
+    from deck.app.features.notifying import Notifying
     from deck.app.features.pricing import Pricing
     from deck.app.features.watching import Watching
     from deck.app.launch import make_app, run
     from deck.widgets.state import DeckState
 
-    state = DeckState(config, window=window, step=screen.step, view=screen.view or "tree")
+    state = DeckState(
+        config, window=window, step=screen.step, view=screen.view or "tree", read_only=screen.read_only
+    )
     watching = partial(Watching, watch=scope.watch, names=hosts, early=early)
-    run(make_app(state, watching, Pricing, Alerts, ascii_only=screen.ascii_only))
+    run(make_app(state, watching, Pricing, Notifying, Alerts, ascii_only=screen.ascii_only))
