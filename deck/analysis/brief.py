@@ -25,7 +25,7 @@ HEADINGS = {
     "finished": "Finished", "stopped": "Stopped", "working": "Still working",
 }  # fmt: skip
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~$@]|(?<=\w):(?=//)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
 
 
 class Item(NamedTuple):

@@ -116,6 +116,11 @@ def test_bare_and_split_totals_are_one_count():
     assert look()["a"].state.tokens.total == 120
 
 
+def test_a_total_is_priced_by_the_model_of_the_spawn():
+    spool(event("a", "spawned", model="claude-haiku-4-5"), event("a", "token_tick", usage={"output": 1000}))
+    assert deck_json("ls")["agents"][0]["cost_usd"] == pytest.approx(0.005)
+
+
 def test_a_retry_counts_once_even_later_and_in_another_file():
     first = [event("a", "spawned", id=1), event("a", "tool_call", id=2), event("a", "refusal", id="3")]
     path = spool(*({**one, "ts": START + n} for n, one in enumerate([*first, event("a", "returned")])))

@@ -149,7 +149,8 @@ def _mail_key(message_id: str) -> int:
 
 def _news(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
     """What an event of any type may add."""
-    if said.tokens or said.usage or said.type == "token_tick":
+    names_model = said.type == "spawned" and said.model  # for the price of later totals that name none
+    if said.tokens or said.usage or said.type == "token_tick" or names_model:
         usage = said.usage or _NO_USAGE
         buckets = usage.input, usage.output, usage.cache_read, usage.cache_write
         total = Tokens(*buckets, unsplit=max((said.tokens or 0) - sum(buckets), 0))
