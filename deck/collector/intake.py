@@ -9,16 +9,16 @@ import msgspec
 from deck.collector.copies import Copies
 from deck.collector.vetting import shifted, vetted
 from deck.collector.wire import EVENTS_PER_BATCH, Batch, Progress, Report, Scan, WireError
-from deck.model.events import BUS, Event, time_of
+from deck.model.events import BUS, Event, pack, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.model.units import plural
 
 # What one other host may put into memory.
-MOST_BYTES, MOST_AGENTS = 256 << 20, 100_000
+MOST_BYTES, MOST_AGENTS = 512 << 20, 100_000
 BATCH_LIMIT, MOST_PROBLEMS = 8 << 20, 100
-_ORIGIN_BYTES, _OBSERVATION_BYTES = 500, 100
+_ORIGIN_BYTES, _EVENT_BYTES, _OBSERVATION_BYTES = 500, 200, 1000  # roughly, beside their text
 
 _unpack = msgspec.msgpack.Decoder(Annotated[list[Event], msgspec.Meta(max_length=EVENTS_PER_BATCH)]).decode
 
@@ -120,6 +120,7 @@ class Intake:
         if batch.fresh:
             self._size -= self._sizes.pop(origin, 0)
         size = len(batch.events) + (origin not in self._sizes) * (_ORIGIN_BYTES + len(batch.origin))
+        size += len(events) * _EVENT_BYTES
         size += sum(len(problem.path) + len(problem.message) for problem in problems or ())
         self._sizes[origin] = self._sizes.get(origin, 0) + size
         self._spend(size, {event.agent for event in events})
@@ -131,7 +132,7 @@ class Intake:
             t, found = shifted(t, -self.offset), vetted(found, self.offset, now)
             t = t if 0 < t < now else now
             news = set(found).difference(self._fleet.observations.current(self._host))
-            self._spend(sum(_OBSERVATION_BYTES + len(seen.why) for seen in news), {s.agent for s in news})
+            self._spend(sum(_OBSERVATION_BYTES + len(pack(seen)) for seen in news), {s.agent for s in news})
         self._fleet.observe(self._host, t, found)
         self._copies.reconsider()
 

@@ -12,6 +12,7 @@ from deck.model.text import clean_block
 CONNECT_PATIENCE = 20.0
 QUESTION_LIMIT = 1000
 YES = "yes"
+CANCELLED = "signing in was cancelled"
 
 
 class Wants(Enum):
@@ -56,6 +57,10 @@ class Asking:
             answer = await pending
         self.declined = answer is None
         return answer
+
+    def decline(self) -> None:
+        """The user has just said no to the same question, from another host."""
+        self.asked = self.declined = True
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """A host reached with asyncssh. All of its streams share one connection."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ class Keyring:
 
     def __init__(self) -> None:
         self.unlocked: dict[str, object] = {}
+        self.refusals: Counter[str] = Counter()  # how often the user would not unlock each
         self.turn = asyncio.Lock()
 
 

@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from math import inf
 
 from msgspec.structs import replace
 
@@ -23,12 +24,13 @@ from deck.model.problems import Problem, UserError
 from deck.model.text import brief
 
 SLICE = 0.005  # seconds of taking reports before keys and paints get their turn
+FLOOD_SHARE = 0.2  # of the time, at most, goes to one host once its history is in
 FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
 DENIED_RETRY = 300.0  # slow enough not to be banned for it
 BEAT = 5.0  # seconds between pings
 # How many beats may pass with no byte, with no whole report, and with no step towards being complete.
 SILENT_BEATS, GARBLED_BEATS, STUCK_BEATS = 3, 12, 24
-FETCH_PATIENCE = 60.0
+FETCH_PATIENCE, READ_PATIENCE = 60.0, 900.0
 CLOCK_SAMPLES = 4
 
 
@@ -69,6 +71,7 @@ class Connection:
         self._samples_left, self._thorough = 0, False
         self._last_heard, self._was_caught_up = 0.0, False
         self._silent = self._garbled = self._stuck = 0
+        self._deadline = inf
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -89,6 +92,7 @@ class Connection:
 
     async def read_once(self) -> bool:
         """Take all that is in scope, and hang up. If that fails, `failure` says why."""
+        self._deadline = time.monotonic() + READ_PATIENCE
         return await self._attempt(lambda: self._intake.caught_up)
 
     async def check(self) -> bool:
@@ -189,6 +193,8 @@ class Connection:
             return "it stopped answering"
         if self._garbled > GARBLED_BEATS:
             return "it sends no whole message"
+        if time.monotonic() > self._deadline:
+            return f"it was not done within {READ_PATIENCE / 60:g} minutes"
         return "its collector gets nowhere" if self._stuck > STUCK_BEATS else ""
 
     async def _take_reports(self, stream: Stream, enough: Callable[[], bool]) -> bool:
@@ -210,8 +216,8 @@ class Connection:
                         self._changed()
                     spent = time.monotonic() - began
                     await asyncio.sleep(0.001 if spent > SLICE / 5 else 0)
-                if spent > 4 * SLICE and self.host != LOCAL:
-                    await asyncio.sleep(spent)
+                if self.host != LOCAL and self.progress.complete and spent > SLICE / 5:
+                    await asyncio.sleep(spent * (1 / FLOOD_SHARE - 1))
             if enough():
                 return True
             data = await stream.read() or None

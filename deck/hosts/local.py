@@ -114,6 +114,9 @@ class ChildStream:
             await asyncio.sleep(pause := min(pause * 2, 0.25))
         return status
 
+    def kill(self) -> None:
+        self._child.kill()
+
     async def close(self) -> str:
         try:
             # As when a window closes. A collector has nothing to save: the index commits whole pieces.

@@ -4,13 +4,13 @@ import asyncio
 import shlex
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from deck.hosts import shell
-from deck.hosts.asking import YES, Ask, Asking, Denied, Wants, attempt
-from deck.hosts.local import spawn
+from deck.hosts.asking import CANCELLED, YES, Ask, Asking, Denied, Wants, attempt
+from deck.hosts.local import ChildStream, spawn
 from deck.hosts.transport import CHUNK, Pty, Stream
 from deck.model.problems import UserError
 
@@ -40,15 +40,25 @@ class SystemSsh:
             *([] if self._ask else ["-oBatchMode=yes"]),
         ]
         command = shell.ssh_argv(self._name, shell.command_line(argv), *options)
-        async with attempt(self._name, self._ask) as asking, _askpass(asking) as variables:
+        ssh: ChildStream | None = None
+
+        def give_up() -> None:
+            """Left alone, ssh would try an empty password, which counts against the account."""
+            if ssh:
+                ssh.kill()
+
+        async with attempt(self._name, self._ask) as asking, _askpass(asking, give_up) as variables:
             try:
-                return await shell.skip_chatter(await spawn(command, pty, variables, own_stderr=True))
+                ssh = await spawn(command, pty, variables, own_stderr=True)
+                return await shell.skip_chatter(ssh)
             except OSError as error:
                 raise UserError(f"the system's ssh cannot be run: {error.strerror}") from None
             except UserError as error:
                 if "Host key verification failed" in str(error):
                     advice = f"`ssh {self._name}` says why"
                     raise Denied(f"its host key is unknown or has changed: {advice}") from None
+                if asking.declined:
+                    raise Denied(CANCELLED) from None
                 raise Denied(str(error)) if "Permission denied" in str(error) else error from None
 
     def full_screen(self, argv: Sequence[str]) -> list[str]:
@@ -59,7 +69,7 @@ class SystemSsh:
 
 
 @asynccontextmanager
-async def _askpass(asking: Asking) -> AsyncIterator[dict[str, str]]:
+async def _askpass(asking: Asking, give_up: Callable[[], None]) -> AsyncIterator[dict[str, str]]:
     """The environment in which ssh puts its questions to deck, through a socket in a private folder."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -72,6 +82,8 @@ async def _askpass(asking: Asking) -> AsyncIterator[dict[str, str]]:
                 writer.write(b"yes\n" if agreed == YES else b"")
             elif (secret := await asking(text)) is not None:
                 writer.write(secret.encode() + b"\n")
+            else:
+                give_up()
 
     with tempfile.TemporaryDirectory(prefix="deck-") as folder:
         program, socket = Path(folder, "ask"), f"{folder}/socket"

@@ -175,7 +175,7 @@ def test_a_flood_meets_a_limit(copies, monkeypatch):
     monkeypatch.setattr(intake, "MOST_AGENTS", 3)
     with pytest.raises(FloodError):
         Far(copies, "b").send([e.Request(T, f"claude:{n}") for n in range(4)])
-    monkeypatch.setattr(intake, "MOST_BYTES", 2000)
+    monkeypatch.setattr(intake, "MOST_BYTES", 5000)
     host = Far(copies, "c")
     for _ in range(50):
         host.send(NOTES, fresh=True)  # what is replaced does not add up

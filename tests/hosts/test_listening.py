@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from deck.collector import intake
 from deck.hosts import connection, shell
 from deck.model.events import Reply, Response
 from deck.model.status import Status
@@ -178,6 +179,37 @@ async def test_a_frame_that_never_ends_is_given_up_on(network, listener, monkeyp
     box = listener("box").connections["box"]
     assert not await box.read_once()
     assert box.failure == "it sends no whole message"
+
+
+FLOOD = """
+import itertools, sys, time
+from deck.collector.wire import *
+from deck.model import events
+
+def send(report):
+    sys.stdout.buffer.write(frame(report))
+    sys.stdout.flush()
+
+sys.stdout.buffer.write(GREETING)
+send(Hello("0", "flood", time.time(), []))
+for order in itertools.takewhile(lambda order: type(order) is Ping, read_orders(open(0, "rb", 0))):
+    send(Pong(order.request, time.time()))
+while True:
+    send(Batch("claude", "/flood", events.pack([events.Note(time.time(), "claude:flood", "x")] * 100)))
+"""
+
+
+async def test_a_flooding_host_holds_up_no_other_and_is_cut_off(network, listener, monkeypatch):
+    network.host("flood").python_deck(FLOOD)
+    root = at_work(network.host("box").home, "far")
+    async with listener("flood", "box").running() as hosts:
+        await eventually(lambda: "claude:flood" in hosts.fleet.tracks)
+        root.spawn("late")
+        await eventually(lambda: "claude:late" in hosts.fleet.tracks)
+        monkeypatch.setattr(intake, "MOST_BYTES", 1 << 20)
+        await eventually(lambda: not hosts.connections["flood"].retrying)
+        assert "sent more than" in hosts.connections["flood"].failure
+        assert not hosts.connections["box"].down_since
 
 
 def test_a_report_shows_the_hosts_that_answer_and_names_the_one_that_does_not(network, server, home):

@@ -1,4 +1,5 @@
 import asyncio
+import getpass
 import os
 import subprocess
 
@@ -29,8 +30,8 @@ def fingerprint(host):
     return subprocess.check_output(["ssh-keygen", "-lf", host.folder / "key.pub"], text=True).split()[1]
 
 
-def lock_key(network, passphrase, *options):
-    command = ["ssh-keygen", "-q", "-p", "-a", "1", "-N", passphrase, *options, "-f", network.key]
+def lock_key(network, passphrase):
+    command = ["ssh-keygen", "-q", "-p", "-a", "1", "-N", passphrase, "-f", network.key]
     subprocess.run(command, check=True, capture_output=True)
 
 
@@ -114,14 +115,28 @@ async def test_time_stands_still_while_the_user_thinks(network, listener, client
     assert await works(listener("box", client=client, ask=slow_user))
 
 
-async def test_who_declines_is_not_asked_again_until_they_retry(network, listener):
-    network.host("box", password="pw")
-    async with listener("box", ask=(user := User(None, "pw"))).running() as hosts:
+async def test_who_declines_is_not_asked_again_until_they_retry(network, listener, client):
+    server = network.host("box", password="pw")
+    async with listener("box", client=client, ask=(user := User(None, "pw"))).running() as hosts:
         box = hosts.connections["box"]
         await eventually(lambda: not box.retrying)
         assert (box.failure, len(user.questions)) == ("signing in was cancelled", 1)
         hosts.retry()
         await eventually(lambda: box.progress.complete)
+    assert server.passwords == ["pw"]
+
+
+async def test_one_no_to_a_passphrase_holds_for_the_hosts_that_wait_for_it(network, listener):
+    async def hesitant_user(question):
+        asked.append(question)
+        await asyncio.sleep(1)
+
+    asked = []
+    network.host("box"), network.host("other")
+    lock_key(network, "open up")
+    async with listener("box", "other", ask=hesitant_user).running() as hosts:
+        await eventually(lambda: not any(one.retrying for one in hosts.remote))
+    assert len(asked) == 1
 
 
 async def test_a_jump_host_is_checked_and_asked_about_like_any_other(network, listener, server):
@@ -129,6 +144,36 @@ async def test_a_jump_host_is_checked_and_asked_about_like_any_other(network, li
     network.host("box", server, config="ProxyJump gate\nIdentityFile ~/.ssh/missing")
     assert await works(listener("box", ask=User(YES, "pw")))
     assert gate.logins == 1
+
+
+async def test_includes_matches_and_proxy_commands_are_followed(network, listener, sshd):
+    box, gate = network.host("box", sshd), network.host("gate")
+    network.alias("direct", box, config="ProxyJump none")
+    proxy = f"ProxyCommand ssh -F {network.ssh}/config -W %h:%p gate"
+    (network.ssh / "more").write_text(f"Match originalhost box\n{proxy}\n")
+    config = network.ssh / "config"
+    config.write_text(f"Include {network.ssh}/more\n{config.read_text()}")
+    assert await works(listener("box")) and await works(listener("direct"), "direct")
+    assert gate.logins == 1
+
+
+@pytest.mark.parametrize("passphrase", ["", "open up"])
+async def test_a_certificate_signs_in(network, listener, sshd, passphrase):
+    box = network.host("box", sshd)
+    box.authorized.write_text(f"cert-authority {new_key(box.folder / 'authority')}\n")
+    signing = ["-s", box.folder / "authority", "-I", "me", "-n", getpass.getuser(), f"{network.key}.pub"]
+    subprocess.run(["ssh-keygen", "-q", *signing], check=True)
+    lock_key(network, passphrase)
+    assert await works(listener("box", ask=User(passphrase)))
+
+
+async def test_a_locked_rsa_key_signs_in(network, listener, sshd):
+    box, path = network.host("box", sshd, config="IdentityFile ~/.ssh/rsa"), network.ssh / "rsa"
+    subprocess.run(
+        ["ssh-keygen", "-q", "-t", "rsa", "-b", "2048", "-a", "1", "-N", "pw", "-f", path], check=True
+    )
+    path.with_suffix(".pub").rename(box.authorized)
+    assert await works(listener("box", ask=User("pw")))
 
 
 async def test_a_circle_of_jumps_is_an_error(network, listener):

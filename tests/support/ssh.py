@@ -136,7 +136,7 @@ class Cable:
 class Host:
     def __init__(self, folder, name, home, authorized, deck):
         self.folder, self.name, self.home = folder, name, home or folder / "home"
-        self.address, self.port, self.logins = "127.0.0.1", 0, 0
+        self.address, self.port, self.logins, self.passwords = "127.0.0.1", 0, 0, []
         self.bin, self.authorized = folder / "bin", folder / "authorized_keys"
         self.bin.mkdir(parents=True)
         self.home.mkdir(exist_ok=True)
@@ -200,6 +200,7 @@ class Host:
                 return bool(password)
 
             def validate_password(self, username, given):
+                host.passwords.append(given)
                 return given == password
 
             def kbdint_auth_supported(self):

@@ -44,16 +44,25 @@ class Identities:
         return None
 
     async def unlock(self, path: str) -> SSHKey | None:
-        unlocked = self._keyring.unlocked
+        keyring, refusals = self._keyring, self._keyring.refusals[path]
         with self._asking.paused():
-            async with self._keyring.turn:
-                for tried in range(TRIES):
-                    question = f"{'Wrong. ' * bool(tried)}Passphrase for {path}:"
-                    if path in unlocked or (passphrase := await self._asking(question)) is None:
-                        break
-                    with suppress(OSError, ValueError):
-                        unlocked[path] = await asyncio.to_thread(asyncssh.read_private_key, path, passphrase)
-        return cast(SSHKey | None, unlocked.get(path))
+            async with keyring.turn:
+                if keyring.refusals[path] > refusals:
+                    self._asking.decline()
+                elif path not in keyring.unlocked and not self._asking.declined:
+                    await self._ask_to_unlock(path)
+        return cast(SSHKey | None, keyring.unlocked.get(path))
+
+    async def _ask_to_unlock(self, path: str) -> None:
+        for tried in range(TRIES):
+            passphrase = await self._asking(f"{'Wrong. ' * bool(tried)}Passphrase for {path}:")
+            if passphrase is None:
+                self._keyring.refusals[path] += self._asking.declined
+                return
+            with suppress(OSError, ValueError):
+                key = await asyncio.to_thread(asyncssh.read_private_key, path, passphrase)
+                self._keyring.unlocked[path] = key
+                return
 
     def _load(self, path: str, certificate_paths: list[str]) -> None:
         private, public, locked = None, None, False

@@ -15,7 +15,7 @@ from asyncssh.public_key import get_default_public_key_algs
 
 from deck.config.sections.hosts import Address, address_of
 from deck.hosts import shell
-from deck.hosts.asking import Asking, Denied, Wants
+from deck.hosts.asking import CANCELLED, Asking, Denied, Wants
 from deck.hosts.builtin_ssh import Keyring
 from deck.hosts.ssh.host_keys import HostKeys
 from deck.hosts.ssh.identities import TRIES, Identities
@@ -37,7 +37,7 @@ async def connect(name: str, asking: Asking, keyring: Keyring) -> "Link":
         link.close()
         if isinstance(error, asyncssh.PermissionDenied):
             if asking.declined:
-                raise Denied("signing in was cancelled") from None
+                raise Denied(CANCELLED) from None
             unasked = "" if asking.possible else " There is no terminal on which to ask for a secret."
             raise Denied(f"it accepted no key or password.{unasked} {advice}") from None
         if isinstance(error, socket.gaierror):
