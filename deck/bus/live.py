@@ -39,7 +39,7 @@ class Live:
 
     @property
     def links(self) -> dict[str, str]:
-        return {host: one.failure if one.down_since else "" for host, one in self._hosts.connections.items()}
+        return self._hosts.links
 
     def frame(self) -> Frame:
         """Whatever is alive, and the last 24 hours. It is the same object until something changes."""

@@ -37,8 +37,9 @@ class Statements:
                         keep(part)
         for key, (added, removed) in totals.items():
             after, before = self._recount(key, added, removed)
-            opened[0].extend(step.increment for step in after)
-            opened[1].extend(step.increment for step in before)
+            # A total of nothing only names a model.
+            opened[0].extend(step.increment for step in after if step.stated.tokens.total)
+            opened[1].extend(step.increment for step in before if step.stated.tokens.total)
         return opened
 
     def _recount(

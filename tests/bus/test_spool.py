@@ -119,6 +119,7 @@ def test_bare_and_split_totals_are_one_count():
 def test_a_total_is_priced_by_the_model_of_the_spawn():
     spool(event("a", "spawned", model="claude-haiku-4-5"), event("a", "token_tick", usage={"output": 1000}))
     assert deck_json("ls")["agents"][0]["cost_usd"] == pytest.approx(0.005)
+    assert deck_json("usage")["total"]["responses"] == 1
 
 
 def test_a_retry_counts_once_even_later_and_in_another_file():
@@ -265,7 +266,8 @@ def test_a_scene_keeps_what_self_reporters_said(tmp_path):
 
 def test_a_status_said_in_passing_holds_but_takes_no_line():
     spool(
-        event("a", "spawned", START, status="paused"), event("a", "token_tick", START + 1, status="running")
+        event("a", "spawned", START, status="paused"),
+        event("a", "token_tick", START + 1, status="running", tokens=5),
     )
     watching = Watching(SpoolSource)
     assert watching.look(START + 2)["a"].status == "running"

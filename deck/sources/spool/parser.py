@@ -139,8 +139,14 @@ def _deeds(t: float, agent: str, said: BusEvent, name: str, at: int) -> Iterator
         yield e.Refusal(t, agent, said.by or e.Refuser.AGENT, what, reason(said.why or ""))
     elif kind == "child_spawned":
         yield e.Note(t, agent, brief(f"spawned {said.label or said.child_id or 'a child'}"), at)
-    elif kind == "note" or (kind == "heartbeat" and said.interval is None):
+    elif kind == "note" or _says_only_that_it_lives(said):
         yield e.Note(t, agent, brief(subject or said.why or kind), at)
+
+
+def _says_only_that_it_lives(said: BusEvent) -> bool:
+    if said.type == "token_tick":
+        return not said.tokens and said.usage in (None, _NO_USAGE)
+    return said.type == "heartbeat" and said.interval is None
 
 
 def _mail_key(message_id: str) -> int:
@@ -150,7 +156,7 @@ def _mail_key(message_id: str) -> int:
 def _news(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
     """What an event of any type may add."""
     names_model = said.type == "spawned" and said.model  # for the price of later totals that name none
-    if said.tokens or said.usage or said.type == "token_tick" or names_model:
+    if said.tokens or said.usage or names_model:
         usage = said.usage or _NO_USAGE
         buckets = usage.input, usage.output, usage.cache_read, usage.cache_write
         total = Tokens(*buckets, unsplit=max((said.tokens or 0) - sum(buckets), 0))
