@@ -1,6 +1,8 @@
 import csv
 import io
+import os
 import shutil
+import sys
 from datetime import UTC, datetime
 from math import inf
 
@@ -13,6 +15,7 @@ from deck.analysis.usage import usage_of_frame, usage_of_survey
 from deck.cli.surveying import surveyed
 from deck.collector.survey import Outdated
 from deck.config.file import Config
+from deck.config.paths import config_file
 from deck.sources.claude.source import ClaudeSource
 from tests.support.claude import START, Transcript, stamp
 from tests.support.running import deck, deck_json
@@ -84,6 +87,16 @@ def test_a_self_reporter_s_running_total_counts_once(home):
         deck("emit", "--agent", "backup", "--type", "token_tick", "--tokens", total, "--host", "nas")
     (row,) = deck_json("usage", "--by", "host")["rows"]
     assert (row["host"], row["tokens"]["unsplit"], row["cost_usd"]) == ("nas", 250, None)
+
+
+def test_the_config_s_hosts_are_counted(spent, tmp_path, monkeypatch):
+    Transcript.root(far := tmp_path / "far", "three").prompt().reply()
+    (ssh := tmp_path / "ssh").write_text(f'#!/bin/sh\nfor last do :; done\nHOME={far} exec sh -c "$last"\n')
+    ssh.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.path.dirname(sys.executable)}", prepend=":")
+    config_file().parent.mkdir(parents=True)
+    config_file().write_text("[hosts]\nnames = ['far']\nsystem_ssh = ['far']\n")
+    assert {host: row[0] for host, row in rows("host").items()} == {"local": 4, "far": 1}
 
 
 def test_a_piece_that_left_the_index_is_never_taken_for_empty(spent):

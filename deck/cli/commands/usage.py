@@ -6,6 +6,7 @@ import click
 from deck.cli.output import print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.config.file import Config
+from deck.config.sections.hosts import Section as HostsSection
 from deck.model import units
 from deck.model.problems import Problem
 from deck.model.text import clean
@@ -67,23 +68,23 @@ def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
     from deck.analysis.usage import usage_of_frame
     from deck.collector.survey import Outdated
 
-    if scope.targets or scope.hosts or scope.at:
+    config = Config.load()
+    if scope.targets or scope.at or scope.hosts or config.get(HostsSection).names:
         from deck.cli.loading import load
 
         loaded = load(scope)
         return usage_of_frame(loaded.fleet, loaded.frame, by, scope.since), loaded.fleet.problems()
     try:
-        return _from_survey(scope, by, indexed=True)
+        return _from_survey(config, scope, by, indexed=True)
     except Outdated:
-        return _from_survey(scope, by, indexed=False)
+        return _from_survey(config, scope, by, indexed=False)
 
 
-def _from_survey(scope: Scope, by: str, *, indexed: bool) -> tuple["Usage", Problems]:
+def _from_survey(config: Config, scope: Scope, by: str, *, indexed: bool) -> tuple["Usage", Problems]:
     from deck.analysis.prices import PriceBook
     from deck.analysis.usage import usage_of_survey
     from deck.cli.surveying import problems_in, surveyed
 
-    config = Config.load()
     book = PriceBook(config)
     with book.readied(), surveyed(config, indexed=indexed) as found:
         usage = usage_of_survey(found, book, by, scope.since)
