@@ -7,10 +7,11 @@ from typing import Optional
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from deck.model.events import Role, ToolCall
+from deck.model.events import BUS, Role, ToolCall
 from deck.model.observations import LIVING, Observation, Terminal
 from deck.model.state import State
 from deck.model.status import ALIVE, BROKEN, WORKING, Status
+from deck.model.text import brief
 
 
 class Totals(Struct, gc=False):
@@ -78,6 +79,8 @@ class Agent(Struct, eq=False):
     def label(self) -> str:
         if self.state.label:
             return self.state.label.text
+        if self.engine == BUS:  # a self-reporter chose its id, which is often a name
+            return brief(self.native_id)
         return f"{self.state.profile.type or self.engine} {self.native_id[:8]}"
 
     @property

@@ -280,3 +280,8 @@ def test_usage_counts_a_running_total_once(monkeypatch):
         spool(event("a", "token_tick", START + day * 86_400, tokens=tokens))
     rows = deck_json("usage", "--all", "--by", "day")["rows"]
     assert sorted(row["tokens"]["unsplit"] for row in rows) == [100, 200, 400]
+
+
+def test_without_a_label_its_id_is_its_name():
+    spool(event("nightly-backup", "spawned", START))
+    assert look()["nightly-backup"].label == "nightly-backup"
