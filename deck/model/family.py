@@ -45,19 +45,19 @@ class Family:
         tracks = [evidence.tracks[member] for member in members if member in evidence.tracks]
         observed = evidence.observations.times(name for names in self._names.values() for name in names)
         self.first = min([self._appears(track) for track in tracks] + observed, default=inf)
-        self._last = max([track.events[-1].t for track in tracks] + observed, default=-inf)
+        self.last = max([track.events[-1].t for track in tracks] + observed, default=-inf)
         fallback_times = evidence.observations.times({names[0] for names in self._fallbacks.values()})
-        fallback_times += evidence.observations.outage_times(after=self._last)
-        self._later = sorted(time for time in fallback_times if time > self._last)
+        fallback_times += evidence.observations.outage_times(after=self.last)
+        self._later = sorted(time for time in fallback_times if time > self.last)
         self._present: Judged | None = None
         self._past: Judged | None = None
 
     def at(self, t: float, clock: float) -> Judged:
         """Cached for the present and for one past moment, so scrubbing leaves ended families alone."""
         is_present = t == inf
-        if t >= self._last:
+        if t >= self.last:
             later = bisect_right(self._later, t)
-            t = self._later[later - 1] if later else self._last
+            t = self._later[later - 1] if later else self.last
         for judged in (self._present, self._past):
             if judged and judged.t == t and judged.valid_from <= clock < judged.valid_until:
                 return judged

@@ -26,6 +26,14 @@ from deck.model.track import Track
 
 LOCAL = "local"
 
+_AGENT = ("agent",)
+_REPEATED: dict[type, tuple[str, ...]] = {
+    e.ToolCall: ("agent", "name", "type"),
+    e.Response: ("agent", "model", "provider"),
+    e.Request: ("agent", "model"),
+    e.Receipt: ("agent", "evidence"),
+}
+
 
 class Origin(NamedTuple):
     """Where events came from, and the unit in which they are taken back: mostly, one file."""
@@ -142,6 +150,14 @@ class Fleet:
         valid_until = min((family.valid_until for family in judged), default=inf)
         return Frame(t, now, [family.root for family in judged if family.root], get, valid_until)
 
+    def prepare(self, now: float) -> None:
+        """Judge what has changed now, so that no one frame has all of history to fold."""
+        changed = set(self._changed)
+        self._settle()
+        for family in set(filter(None, map(self._lineage.family_of, changed))):
+            family.at(inf, now)
+            family.at(family.last, now)
+
     def price(self, response: e.Response) -> float | None:
         return self._evidence.price(response)
 
@@ -225,13 +241,15 @@ class Fleet:
 
     def _share_strings(self, events: Sequence[e.Event]) -> None:
         """Decoding gives every event its own copy of the same few strings, which doubles its size."""
+        keys: dict[int, int] = {}
         for event in events:
-            force_setattr(event, "agent", sys.intern(event.agent))
+            for name in _REPEATED.get(type(event), _AGENT):
+                force_setattr(event, name, sys.intern(getattr(event, name)))
             if type(event) is e.ToolCall:
-                force_setattr(event, "name", sys.intern(event.name))
-                force_setattr(event, "type", sys.intern(event.type))
+                keys[event.key] = event.key
+            elif type(event) is e.ToolResult:
+                force_setattr(event, "key", keys.get(event.key, event.key))
             elif type(event) is e.Response:
-                force_setattr(event, "model", sys.intern(event.model))
                 self.models.add((event.provider, event.model))
 
     def _open(

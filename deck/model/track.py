@@ -7,7 +7,7 @@ from copy import copy
 from deck.model.events import Event, Link, Response, in_order, time_of
 from deck.model.state import Pricer, State
 
-CHECKPOINT_EVERY = 32
+CHECKPOINT_EVERY = 48
 _BEFORE_ANY_EVENT = State()
 
 

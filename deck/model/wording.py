@@ -10,7 +10,7 @@ def doing(agent: Agent) -> str:
     if agent.tool and agent.status != "waiting":
         return clean(f"{agent.tool.name} {agent.tool.summary}".strip())
     if agent.status == "running":
-        return "thinking"
+        return "running" if agent.state.profile.self_reported and not agent.state.model else "thinking"
     return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)
 
 

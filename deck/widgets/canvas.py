@@ -25,6 +25,13 @@ class Canvas:
             if row[x] and (x + 1 == self.width or row[x + 1]):
                 row[x], self._looks[y][x] = glyph, (look, target or self._looks[y][x][1])
 
+    def stroke(self, first: int, last: int, y: int, glyph: str, look: str) -> None:
+        """The cells from `first` to `last`, which hold no wide character and share one target."""
+        if 0 <= y < self.height and 0 <= first <= (last := min(last, self.width - 1)):
+            size = last + 1 - first
+            self._glyphs[y][first : last + 1] = [glyph] * size
+            self._looks[y][first : last + 1] = [(look, self._looks[y][first][1])] * size
+
     def write(self, x: int, y: int, line: Line) -> None:
         """Clipped at the edges."""
         if not 0 <= y < self.height:

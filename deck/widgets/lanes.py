@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from itertools import takewhile
+from itertools import groupby, takewhile
 from operator import attrgetter
 
 from deck.model import events as e
@@ -73,8 +73,8 @@ class Lanes:
     def _stroke(self, start: float, end: float, y: int, glyph: str, look: str) -> None:
         axis = self._axis
         if end >= axis.start and start <= self._now:
-            for x in range(axis.column(start), axis.column(min(end, self._now)) + 1):
-                self._canvas.put(self._left + x, y, glyph, look)
+            first, last = axis.column(start), axis.column(min(end, self._now))
+            self._canvas.stroke(self._left + first, self._left + last, y, glyph, look)
 
     def _phases_of(self, agent: Agent) -> list[tuple[float, float, Status]]:
         """At most one a column."""
@@ -86,7 +86,8 @@ class Lanes:
         if bisect_right(phases.times, end) - bisect_left(phases.times, axis.start) < 2 * axis.width:
             return list(phases.between(axis.start, end))
         moments = [min(edge, end) for edge in axis.edges[1 : axis.column(end) + 2]]
-        return [(t, t, status) for t in moments if (status := phases.at(t))]
+        runs = ((status, list(times)) for status, times in groupby(moments, phases.at))
+        return [(times[0], times[-1], status) for status, times in runs if status]
 
     def _life(self, agent: Agent, y: int) -> None:
         phases = self._phases_of(agent)

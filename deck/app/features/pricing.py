@@ -32,8 +32,8 @@ class Pricing(Feature):
         state, totals = self.state, self.state.frame.totals
         if self._book.lacks(state.fleet):
             self._wanted.set()
-        if state.span or state.targets or state.mock:
-            cost = units.dollars(totals.cost, totals.unpriced_tokens)
+        if state.span or state.targets or state.mock or not state.live:
+            self._made_for, cost = (), units.dollars(totals.cost, totals.unpriced_tokens)
             state.spend = [[Span(cost, "title")]] if totals.tokens else []
         elif self._made_for != (made_for := (state.revision, state.clock // 10)):
             self._made_for, today = made_for, self._meter.today(state.clock)

@@ -28,7 +28,7 @@ class Watching(Feature):
         super().__init__(app)
         state = self.state
         self._hosts = state.hosts = Hosts(
-            state.fleet, state.config, watch, state.changed, early=early, names=names, ask=self._ask
+            state.fleet, state.config, watch, self._heard, early=early, names=names, ask=self._ask
         )
         self._since, self._restarts = watch.since, 0
         state.fetch = self._hosts.fetch
@@ -46,6 +46,11 @@ class Watching(Feature):
 
     def do_reconnect(self) -> None:
         self._hosts.retry()
+
+    def _heard(self) -> None:
+        if not self._hosts.complete:
+            self.state.fleet.prepare(self.state.now())
+        self.state.changed()
 
     def before_drawing(self) -> None:
         local = self._hosts.connections[LOCAL]
