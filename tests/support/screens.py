@@ -67,6 +67,7 @@ class Screen:
         legend = [f"{chr(65 + number)} {style}" for style, number in styles.items()]
         picture, path = "\n".join([self.text, "", *rows, "", *legend, ""]), SNAPSHOTS / f"{name}.txt"
         if not path.exists() and not os.environ.get("CI"):
+            SNAPSHOTS.mkdir(exist_ok=True)
             path.write_text(picture)
         assert picture == path.read_text()
         return True
