@@ -1,8 +1,13 @@
 import asyncio
+from functools import partial
+from math import inf
 
+from deck.app.features.watching import Watching
+from deck.collector.wire import Watch
 from deck.hosts.asking import Question, Wants
 from deck.widgets.question import ask_on
 from deck.widgets.state import DeckState
+from tests.support.claude import Transcript
 from tests.support.running import eventually
 from tests.support.screens import NARROW, screen_of
 
@@ -35,3 +40,16 @@ async def test_a_withdrawn_question_goes_away():
         await screen.shows("Code:")
         asked.cancel()
         await eventually(lambda: screen.app.screen is screen.app.panels)
+
+
+async def test_a_declined_host_stays_as_a_row_until_it_is_tried_again(network):
+    Transcript.root(network.host("box", password="pw").home).prompt("Far away").reply()
+    watching = partial(Watching, watch=Watch(-inf), names=["box"])
+    async with screen_of(DeckState(window=inf), watching) as screen:
+        await screen.shows("Password for box")
+        await screen.pilot.press("escape")
+        await screen.shows("signing in was cancelled")
+        await screen.pilot.press("R")
+        await screen.shows("Password for box")
+        await screen.pilot.press("p", "w", "enter")
+        await screen.shows("Far away")

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -118,12 +119,13 @@ class Cable:
 
     async def carry(self, *near):
         async def pump(reader, writer):
+            under_way, later = deque(), asyncio.get_running_loop().call_later
             with suppress(OSError):
                 while data := await reader.read(1 << 16):
-                    await asyncio.sleep(self.delay)
                     if not self.cut:
-                        writer.write(data)
-            writer.close()
+                        under_way.append(data)
+                        later(self.delay, lambda: writer.write(under_way.popleft()))
+            later(self.delay, writer.close)
 
         with suppress(asyncio.CancelledError):
             if self.cut:
