@@ -96,7 +96,18 @@ def test_the_lock_tells_running_from_dead(root, processes):
     hold(processes, 40, root, child, done)
     assert verdicts(processes, root, child, done) == [("waiting", True), ("running", True), ("done", True)]
     del processes[40]  # the lock files stay
-    assert verdicts(processes, root, child, done) == [("dead", True), ("dead", True), ("done", True)]
+    assert verdicts(processes, root, child, done) == [("dead", False), ("dead", False), ("done", True)]
+
+
+def test_death_is_proven_only_to_a_deck_that_saw_the_holder_go(home, root, processes):
+    elsewhere = Rollout.root(home).turn("In a container")
+    elsewhere.lock_file()
+    hold(processes, 40, root)
+    (watching := Watching(CodexSource, processes=processes)).look()
+    del processes[40]
+    for agents in (watching.look(), watching.look()):
+        assert (agents[root.id].status, agents[root.id].certain) == ("dead", True)
+        assert (agents[elsewhere.id].status, agents[elsewhere.id].certain) == ("dead", False)
 
 
 def test_a_root_is_idle_while_it_is_loaded(root, processes):
@@ -142,7 +153,7 @@ def test_a_release_without_locks_is_alive_while_its_rollout_is_open(root, proces
 def test_a_real_lock_is_seen_and_never_taken(home):
     root = Rollout.root(home, time.time(), step=0.001).turn("Ship it")
     with root.lock_file().open() as lock:
-        assert verdicts(SystemProcesses(), root) == [("dead", True)]
+        assert verdicts(SystemProcesses(), root) == [("dead", False)]
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         assert verdicts(SystemProcesses(), root) == [("running", True)]
 

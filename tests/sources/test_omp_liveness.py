@@ -38,13 +38,15 @@ def test_an_open_file_proves_life_and_gives_the_terminal(home):
     Transcript.root(home, "killed").prompt()
     agents = look(root.process(tty="/dev/pts/3"), Process(["omp", "__omp_worker_stats"]))
     assert (verdict(agents["Docs"]), agents["Docs"].terminal.tty) == (("running", True), "/dev/pts/3")
-    assert verdict(agents["killed"]) == ("dead", True)
+    assert verdict(agents["killed"]) == ("dead", False)
 
 
-def test_death_is_only_inferred_without_proc_or_beside_an_unexplained_process(home):
-    Transcript.root(home).prompt()
-    assert verdict(look(has_proc=False)["root"]) == ("dead", False)
-    assert verdict(look(Process(["omp"]))["root"]) == ("dead", False)
+def test_death_is_proven_only_to_a_deck_that_saw_the_process_end(home):
+    watching = Watching(OmpSource, processes=Processes({7: Transcript.root(home).prompt().process()}))
+    watching.look()
+    del watching.processes[7]
+    assert verdict(watching.look()["root"]) == ("dead", True)
+    assert verdict(look()["root"]) == ("dead", False)
 
 
 def test_a_resumed_session_leaves_its_old_children_dead(home):

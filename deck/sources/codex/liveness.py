@@ -17,7 +17,7 @@ from deck.sources.processes import ProcessTable
 from deck.sources.source import Listing
 
 SOCKET = "app-server-control/app-server-control.sock"
-UNHELD = "no process holds its lock"
+UNHELD = "no process here holds its lock"
 
 _MOST_STALE_LOCKS = 64  # the newest are named; what holds for every agent covers the rest
 _FILE_DELAY = 3.0  # the longest that a rollout is believed to lag behind its process
@@ -58,6 +58,7 @@ class Liveness:
         self._screens: dict[Terminal | None, screens.Screen | None] = {}
         self._poller = prompts.Poller()
         self._unanswered: set[str] = set()
+        self._seen_locked: set[str] = set()
 
     def observe(
         self, processes: ProcessTable, locked: dict[tuple[int, int], int], wake: Callable[[], None] | None
@@ -77,9 +78,12 @@ class Liveness:
             if one.thread.path or not is_new:
                 proven = one.holder.locked or processes.domain() is not None
                 yield _observation(one, terminals[one.thread.id], answers, running, proven)
+        # A holder in a container or on another machine is invisible, so only one seen to let go is proof.
+        self._seen_locked &= self.holders.made.keys()
+        self._seen_locked.update(thread for thread, holder in held.items() if holder.locked)
         stale = (thread for thread in self.holders.made if thread not in held)
         for thread in islice(stale, _MOST_STALE_LOCKS):
-            yield Observation(codex_id(thread), Presence.GONE, UNHELD, processes.domain() is not None)
+            yield Observation(codex_id(thread), Presence.GONE, UNHELD, thread in self._seen_locked)
 
     def _running(self, processes: ProcessTable, held: dict[str, Holder]) -> list[Running]:
         alive = {pid: processes.terminal(pid) for pid in {holder.pid for holder in held.values()}}

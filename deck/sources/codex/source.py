@@ -101,9 +101,10 @@ class CodexSource(FileSource):
             home.holders.list_locks()
         locked = processes.lock_holders() if any(home.holders.locks for home in homes) else None
         found = [seen for home in homes for seen in home.observe(processes, locked or {}, self.wake)]
-        proven = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
-        why = UNHELD if proven else "no Codex process has it open"
-        return [*found, Observation(every_agent_of(ENGINE), Presence.GONE, why, proven)]
+        sees_locks = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
+        why = UNHELD if sees_locks else "no Codex process here has it open"
+        # It may run in a container, or on another machine that shares the home.
+        return [*found, Observation(every_agent_of(ENGINE), Presence.GONE, why, certain=False)]
 
     @cached_property
     def _homes(self) -> dict[str, str]:

@@ -65,7 +65,7 @@ class OmpLiveness(Liveness):
         self._last_held: dict[Terminal, Place] = {}
 
     def _look(self, terminals: list[Terminal], processes: ProcessTable) -> Iterator[Observation]:
-        before, self._last_held, sure = self._last_held, {}, processes.domain() is not None
+        before, self._last_held = self._last_held, {}
         for terminal in terminals:
             pid = terminal.pid
             if any(argument.startswith("__omp_") for argument in processes.arguments(pid)):
@@ -80,13 +80,13 @@ class OmpLiveness(Liveness):
                     self._last_held[terminal] = place
             if places:
                 continue
-            sure = False
             if named := self._named_by_terminal(terminal):
                 yield self._alive(named, terminal, f"process {pid} is on its terminal", cwd, certain=False)
             elif terminal in before:
                 last = self._last_held[terminal] = before[terminal]
                 yield self._alive(last, terminal, f"process {pid} had it open last", cwd, certain=False)
-        yield Observation(every_agent_of(OMP), Presence.GONE, "no process has it open", sure)
+        # It may run in a container, or on another machine that shares the home.
+        yield Observation(every_agent_of(OMP), Presence.GONE, "no process here has it open", certain=False)
 
     def _held_by(self, pid: int, processes: ProcessTable) -> list[Place]:
         folders = tuple(os.path.join(os.path.realpath(store), "sessions", "") for store in self._stores())
