@@ -1,8 +1,13 @@
 """What `deck mine` prints."""
 
+import gc
 import re
+import shlex
 import shutil
+import time
 from collections.abc import Iterator
+from operator import attrgetter
+from typing import NamedTuple
 
 import click
 
@@ -13,23 +18,33 @@ from deck.analysis.mining.plots import bar, length, path_text, spread
 from deck.analysis.mining.profiles import ENOUGH_RUNS, Profiles
 from deck.analysis.mining.runs import Records
 from deck.analysis.mining.steps import Outcome, Run
+from deck.analysis.mining.traced import run_of_trace
 from deck.analysis.mining.variants import FAILING, HAPPY
 from deck.cli.learning import learn
 from deck.cli.loading import load
 from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope
 from deck.config.file import suggest
+from deck.exchange import agentflow
+from deck.exchange.opening import Opened, open_targets
+from deck.model import events as e
 from deck.model import units
-from deck.model.problems import UserError
+from deck.model.fleet import LOCAL
+from deck.model.problems import Problem, UserError
 from deck.model.text import clean
 
 
+class Found(NamedTuple):
+    runs: list[Run]
+    files: dict[str, str]  # by agent, for those that only their file can name
+    problems: list[tuple[str, Problem]]
+
+
 def report(scope: Scope, by: str | None, path: str | None, top: int, as_json: bool) -> None:
-    loaded = load(scope)
-    runs, problems = runs_for(Records(loaded.fleet, loaded.frame), by), loaded.fleet.problems()
+    runs, files, problems = _runs(scope, by)
     groups, known = grouped(runs, by) if by else {}, Profiles.load()
     if path is not None:
-        _runs_behind(runs, path, as_json)
+        _runs_behind(runs, files, path, as_json)
     elif as_json:
         apart = [{by: name, **mined_json(mine(group, known))} for name, group in groups.items()]
         fields = {**mined_json(mine(runs, known)), **({"groups": apart} if by else {})}
@@ -40,6 +55,36 @@ def report(scope: Scope, by: str | None, path: str | None, top: int, as_json: bo
         for number, (name, group) in enumerate((groups or {"": runs}).items()):
             _print(("\n" if number else "") + (f"{clean(name)}: " if name else ""), mine(group, known), top)
     warn_of(problems)
+
+
+def _runs(scope: Scope, by: str | None) -> Found:
+    """Traces alone need no fleet: they state every status, and no two share an event."""
+    gc.disable()
+    opened = Opened() if scope.hosts or by == "type" else open_targets(scope.targets)
+    found = [one for one in opened.recordings if one.events]
+    engine = e.agent_id(agentflow.ENGINE, "")
+    if (
+        not found
+        or opened.others
+        or any(one.closed or not one.events[0].agent.startswith(engine) for one in found)
+    ):
+        loaded = load(scope)
+        runs = runs_for(Records(loaded.fleet, loaded.frame), by)
+        origins = ((run.id, loaded.fleet.origins_of(run.id)) for run in runs if scope.paths)
+        files = {
+            agent: max(held, key=lambda one: len(loaded.fleet.origins[one])).name
+            for agent, held in origins
+            if held
+        }
+        return Found(runs, files, loaded.fleet.problems())
+    traces = [one.events for one in found]
+    clock = scope.at.after(opened.start or 0.0) if scope.at else time.time()
+    if scope.at:
+        traces = [[event for event in events if event.t <= clock] for events in traces]
+    begun = filter(None, (run_of_trace(events, clock) for events in traces))
+    problems = [(LOCAL, problem) for one in opened.recordings for problem in one.problems]
+    files = {one.events[0].agent: one.path for one in found}
+    return Found(sorted(begun, key=attrgetter("start", "id")), files, problems)
 
 
 def _print(title: str, mined: Mined, top: int) -> None:
@@ -100,7 +145,7 @@ def _timing_rows(mined: Mined) -> Iterator[list[Cell]]:
         ]  # fmt: skip
 
 
-def _runs_behind(runs: list[Run], text: str, as_json: bool) -> None:
+def _runs_behind(runs: list[Run], files: dict[str, str], text: str, as_json: bool) -> None:
     names = {step.name for run in runs for step in run.steps}
     typed = [name.strip() for name in re.split("-?>|→", text)]
     path = tuple(name if name in names or ":" in name else f"tool:{name}" for name in typed)
@@ -126,7 +171,7 @@ def _runs_behind(runs: list[Run], text: str, as_json: bool) -> None:
             run.outcome,
             f"{times}",
             length(step.seconds),
-            f"{run.id} --at {units.iso(step.start + 0.001)}",
+            f"{shlex.quote(files.get(run.id, run.id))} --at {units.iso(step.start + 0.001)}",
         )
         for run, step, times in found
     ]

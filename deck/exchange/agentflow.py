@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from deck.analysis.mining.steps import DETACHED
 from deck.exchange.recording import Recording, WrongFile
 from deck.model import events as e
 from deck.model.status import Status
@@ -97,12 +98,13 @@ class _Run:
             holder = self._agent("", msgspec.structs.replace(node, name=name or node.name), "", 0)
         places = self._descend(root, holder, 0)
         # A node that no `children` list names still ran.
+        apart = places[root][0], DETACHED
         for name, node in self.nodes.items() if len(self._seen) < len(self.nodes) else ():
             if name not in self._seen:
                 top = self._top_of(name)
-                places |= self._descend(top, *places.get(self.nodes[top].parent_id or "", places[root]))
+                places |= self._descend(top, *places.get(self.nodes[top].parent_id or "", apart))
             if name not in self._seen:
-                places |= self._descend(name, *places.get(node.parent_id or "", places[root]))
+                places |= self._descend(name, *places.get(node.parent_id or "", apart))
 
     def _top_of(self, name: str) -> str:
         climbed = {name}

@@ -7,6 +7,7 @@ from itertools import islice
 from deck.analysis.mining.mined import GROUPINGS, Mined, grouped, mine, runs_for
 from deck.analysis.mining.profiles import Profiles
 from deck.analysis.mining.runs import Records
+from deck.model.frame import Frame
 from deck.widgets.state import DeckState
 
 ROOTS_AT_ONCE = 200
@@ -24,7 +25,7 @@ class Miner:
         self.group = ""
         self.groups: list[str] = []
         self._asked_for: tuple[object, ...] = ()
-        self._revision = -1
+        self._frame: Frame | None = None
         self._wanted, self._urgent = asyncio.Event(), asyncio.Event()
 
     def regroup(self) -> None:
@@ -42,7 +43,7 @@ class Miner:
             self.mined and not self.mined.runs and state.present.roots
         ):
             self._urgent.set()
-        if self._asked_for != self._question() or self._revision != state.fleet.revision:
+        if self._asked_for != self._question() or self._frame is not state.present:
             self._wanted.set()
 
     def _question(self) -> tuple[object, ...]:
@@ -52,7 +53,7 @@ class Miner:
         state = self._state
         while await self._wanted.wait():
             began, asked = time.monotonic(), self._question()
-            self._asked_for, self._revision = asked, state.fleet.revision
+            self._asked_for, self._frame = asked, state.present
             self._wanted.clear()
             self._urgent.clear()
             found = await asyncio.to_thread(_mine, await self._records(), self.by, self.group, state.mock)

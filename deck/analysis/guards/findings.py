@@ -31,7 +31,7 @@ def too_deep(root: str, depth: Depth, limits: Limits) -> Iterator[Alert]:
 
 def too_many(root: str, turn: float, starts: list[float], limits: Limits) -> Iterator[Alert]:
     if (agents := len(starts) + 1) > (limit := limits["agents"]).value:
-        why, t = f"{agents} agents worked on one prompt", starts[int(limit.value) - 1]
+        why, t = f"one prompt led to {agents} agents", starts[int(limit.value) - 1]
         yield Alert(Guard.SPAWN_EXPLOSION, root, t, why, agents, limit, f"agents {turn:.3f}")
 
 

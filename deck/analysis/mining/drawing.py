@@ -87,7 +87,7 @@ def draw(follows: Counter[Move], totals: dict[str, int], width: int, most_steps:
     arcs = sorted(arcs, key=lambda move: move not in ways_in)[: most_steps + 2]
     notes = {s: (f"↻{count(follows[s, s])} " if follows[s, s] else "") + count(totals[s]) for s in steps}
     wanted = min(max(cell_len(clean(s)) + len(notes[s]) + 2 for s in steps), _NAME_ROOM + 8)
-    room = max(min(wanted, width - 2 * (_LABEL + 1) - 4), min(wanted, width - 4, 16))
+    room = max(min(wanted, width - 2 * (_LABEL + 1) - 4), min(wanted, width - 4, 16), 6)
     lanes = min(((width - room - 4) // 2 - _LABEL + 1) // 2, 8)
     left = _Side([move for move in arcs if place[move[1]] < place[move[0]]], place, lanes)
     right = _Side([move for move in arcs if place[move[1]] > place[move[0]]], place, lanes)

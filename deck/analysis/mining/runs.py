@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
-from deck.analysis.mining.steps import Outcome, Run, Step, arrange
+from deck.analysis.mining.steps import DETACHED, Outcome, Run, Step, arrange
 from deck.analysis.mining.trail import Trail
 from deck.model import events as e
 from deck.model.agent import Agent
@@ -36,7 +36,7 @@ def step_name(agent: Agent) -> str:
 def outcome_of(agent: Agent) -> Outcome:
     if agent.status in BROKEN:
         return Outcome.FAILED
-    if agent.subtree.working:
+    if agent.subtree.working or (is_traced(agent) and any(a.state.status in WORKING for a in agent.walk())):
         return Outcome.OPEN
     if agent.subtree.failed:
         return Outcome.FAILED
@@ -116,9 +116,13 @@ class Records:
         return self._records[agent.id].within
 
     def _trail(self, agent: Agent) -> Trail:
-        record, trail = self._records[agent.id], Trail(agent.id, self._price)
+        record, trail = self._records[agent.id], Trail(agent.id, None if is_traced(agent) else self._price)
         trail.feed(record.events)
         trail.settle()
+        if is_traced(agent) and agent.state.tokens.total:  # a trace gives each step's own count
+            spent = {event.key: event.tokens.total for event in record.events if type(event) is e.Response}
+            for step in trail.steps:
+                step.tokens = step.unpriced = spent.get(step.key, 0)
         under_way = {call.key for call in agent.state.calls} if agent.status in WORKING else ()
         for step, call in trail.open.values():
             if step.key in under_way or is_traced(agent):
@@ -150,9 +154,9 @@ def run_of(
         if deep or agent is top:
             steps += trail.steps
             pending += [child for child in agent.children if not child.state.profile.internal]
-    known = {step.key for step in steps}
+    known = {0, DETACHED, *(step.key for step in steps)}
     for step in steps:
-        if step.within > 0 and step.within not in known:  # the call that held it belongs to another agent
+        if step.within not in known:  # the call that held it belongs to another agent
             step.within = steps[0].key if step.is_agent else e.key_of(step.agent)
     ordered, outcome = arrange(steps[0], steps[1:]), outcome_of(top)
     # A model may go on from a failed call to a good answer. A trace has no last word but its last step.
@@ -164,7 +168,7 @@ def run_of(
 def _agent_step(agent: Agent, trail: Trail, within: int, clock: float) -> Step:
     state, seconds, asked = agent.state, None, 0.0
     if is_traced(agent):
-        seconds = max((clock if state.status in WORKING else state.since) - agent.started, 0.0)
+        seconds = max((trail.first_end or clock) - agent.started, 0.0)
     elif trail.active:
         going_on = (
             max(clock - trail.active, 0.0) if agent.status in WORKING and state.status in WORKING else 0.0

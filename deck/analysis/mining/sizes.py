@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from deck.analysis.mining.steps import DETACHED
 from deck.analysis.mining.trail import Trail
 from deck.model.agent import Agent
 from deck.model.events import Role
@@ -27,7 +28,9 @@ def depth_of(root: Agent, trail_of: Callable[[str], Trail], within: Callable[[Ag
             deepest = Depth(level + trail.deepest[0], trail.deepest[1] or agent.started)
         for child in filter(is_spawn, agent.children):
             call = within(child)
-            pending.append((child, level + 1 + (trail.depths.get(call, 1) if call > 0 else 0)))
+            pending.append(
+                (child, level + 1 + (trail.depths.get(call, 1) if call not in (0, DETACHED) else 0))
+            )
     return deepest
 
 

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-DETACHED = -1  # the `within` of a step that ran in a run, but inside none of its steps
+DETACHED = (1 << 60) - 1  # the `within` of a step that ran in a run, but inside none of its steps
 
 _start_of = attrgetter("start")
 move_to = attrgetter("after", "name")

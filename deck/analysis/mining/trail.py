@@ -30,6 +30,7 @@ class Trail:
         self.prompts: list[float] = []  # by a human
         self.heard: dict[str, float] = {}  # when each other agent's word last reached it
         self.returned = 0.0  # when a call last did
+        self.first_end = 0.0  # of a turn
         self.in_turns = 0.0  # seconds, up to `active`
         self.awaiting_prompts = 0.0  # seconds between turns that a human's prompt ended
         self.repeats = Repeats()
@@ -82,9 +83,8 @@ class Trail:
 
     def _call(self, call: e.ToolCall) -> None:
         self._wake(call.t)
-        depth, within = 1, DETACHED if call.within == DETACHED else self.key
-        if call.within > 0:
-            within = call.within
+        depth, within = 1, call.within or self.key
+        if call.within not in (0, DETACHED):
             depth = self.depths[call.key] = self.depths.get(within, 1) + 1
         if depth > self.deepest[0]:
             self.deepest = depth, call.t
@@ -128,7 +128,7 @@ class Trail:
         elif not self._ended:
             if self.active and not change.hearsay:
                 self._wake(change.t)
-            self._ended = True
+            self._ended, self.first_end = True, self.first_end or change.t
 
     def _refuse(self, refusal: e.Refusal) -> None:
         """A call that a human turned down spent its time at a prompt."""
