@@ -36,13 +36,14 @@ from deck.model.text import clean
 
 class Found(NamedTuple):
     runs: list[Run]
+    to_group: list[Run]
     files: dict[str, str]  # by agent, for those that only their file can name
     problems: list[tuple[str, Problem]]
 
 
 def report(scope: Scope, by: str | None, path: str | None, top: int, as_json: bool) -> None:
-    runs, files, problems = _runs(scope, by)
-    groups, known = grouped(runs, by) if by else {}, Profiles.load()
+    runs, to_group, files, problems = _runs(scope, by)
+    groups, known = grouped(to_group, by) if by else {}, Profiles.load()
     if path is not None:
         _runs_behind(runs, files, path, as_json)
     elif as_json:
@@ -69,14 +70,14 @@ def _runs(scope: Scope, by: str | None) -> Found:
         or any(one.closed or not one.events[0].agent.startswith(engine) for one in found)
     ):
         loaded = load(scope)
-        runs = runs_for(Records(loaded.fleet, loaded.frame), by)
+        runs = (records := Records(loaded.fleet, loaded.frame)).runs()
         origins = ((run.id, loaded.fleet.origins_of(run.id)) for run in runs if scope.paths)
         files = {
             agent: max(held, key=lambda one: len(loaded.fleet.origins[one])).name
             for agent, held in origins
             if held
         }
-        return Found(runs, files, loaded.fleet.problems())
+        return Found(runs, runs_for(records, by) if by == "type" else runs, files, loaded.fleet.problems())
     traces = [one.events for one in found]
     clock = scope.at.after(opened.start or 0.0) if scope.at else time.time()
     if scope.at:
@@ -84,7 +85,8 @@ def _runs(scope: Scope, by: str | None) -> Found:
     begun = filter(None, (run_of_trace(events, clock) for events in traces))
     problems = [(LOCAL, problem) for one in opened.recordings for problem in one.problems]
     files = {one.events[0].agent: one.path for one in found}
-    return Found(sorted(begun, key=attrgetter("start", "id")), files, problems)
+    runs = sorted(begun, key=attrgetter("start", "id"))
+    return Found(runs, runs, files, problems)
 
 
 def _print(title: str, mined: Mined, top: int) -> None:

@@ -90,7 +90,7 @@ def test_a_slow_call_that_nobody_watched_is_reported_only_on_request(usual):
 
 @pytest.mark.parametrize(
     ("names", "score"),
-    [("Read Grep Edit A B C", None), ("Read Grep Edit A B C D", 3 / 7), ("A B C D E", None)],
+    [("Read Grep Edit A B C", None), ("Read Grep Edit A B C D", 3 / 7), ("A B C", None)],
 )
 def test_drift(usual, names, score):
     (world := World()).ran(names)

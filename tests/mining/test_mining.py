@@ -148,6 +148,12 @@ def test_a_lone_run_is_held_against_the_profiles():
     assert [one.score for one in mine(world.records().runs(), past.profiles()).conformance] == [2 / 3]
 
 
+def test_by_type_an_agent_that_is_both_a_step_and_a_run_is_timed_once():
+    (world := World()).agent().spawn("one").spawn("other")
+    (timing,) = mine(grouped(runs_for(world.records(), "type"), "type")["subagent:task"]).timings
+    assert timing.count == 2
+
+
 def test_grouping():
     (world := World()).ran("Read", 2, project="site", engine="pi")
     world.agent().did("Edit").spawn("child", type="Explore").did("Grep")

@@ -23,7 +23,7 @@ RULES = {
     "depth": Rule(10, 1.5, 6),
     "agents": Rule(50, 3, 25),
     "spawns_per_minute": Rule(50, 3, 25),
-    "conformance": Rule(0.5),
+    "conformance": Rule(0),
     "tokens": Rule(inf),
     "dollars": Rule(100, 5, 25),
 }
@@ -63,7 +63,8 @@ class Limits:
 
     def _learned(self, name: str) -> Limit | None:
         rule, model = RULES[name], self.model
-        if name == "conformance" and model and (p5 := model.conformance) is not None:
+        if name == "conformance" and model:
+            p5 = model.conformance
             return Limit(name, p5 / 2, "learned", f"half the p5 of {p5:.0%} over the runs of {model.scope}")
         profile = next((one for one in self._chain if name in one.p95), None) if rule.factor else None
         if profile is None:

@@ -78,7 +78,7 @@ class _Side:
 def draw(follows: Counter[Move], totals: dict[str, int], width: int, most_steps: int = 10) -> Drawing:
     steps = _in_order(follows, totals, most_steps)
     if not steps:
-        return Drawing([], 0)
+        return Drawing([], len(follows))
     place = {step: position for position, step in enumerate(steps)}
     among = [move for move, _ in follows.most_common() if move[0] in place and move[1] in place]
     # Each step's commonest way in comes first, so that none is left hanging.

@@ -97,9 +97,10 @@ def _profile(key: str, runs: list[Summary], with_sizes: bool) -> Profile:
     # One run alone vouches for nothing: it may be the very run that is being judged.
     made = Counter(move for run in runs for move in run.moves)
     profile.moves = {move for move, count in made.items() if count > 1}
-    long = (run.moves for run in runs if len(run.moves) >= FEWEST_MOVES)
-    scores = sorted(len(profile.moves.intersection(moves)) / len(moves) for moves in long)
-    profile.conformance = percentile(scores, 0.05) if len(scores) >= ENOUGH_RUNS else None
+    long = [run for run in runs if len(run.moves) >= FEWEST_MOVES]
+    scored = long if len(long) >= ENOUGH_RUNS else runs
+    scores = sorted(len(profile.moves.intersection(run.moves)) / len(run.moves) for run in scored)
+    profile.conformance = percentile(scores, 0.05)
     return profile
 
 

@@ -11,7 +11,7 @@ from deck.config.paths import cache_folder, machine_name
 VERSION = 1
 ENOUGH_RUNS = 20
 ENOUGH_SAMPLES = 20
-FEWEST_MOVES = 6  # a shorter run says too little to be scored
+FEWEST_MOVES = 4  # a shorter run says too little to be scored
 LEARN_EVERY = 3600.0
 
 
@@ -24,7 +24,7 @@ class Profile(Struct):
     p95: dict[str, float] = field(default_factory=dict)  # of each size of a run
     steps: dict[str, tuple[int, float, float]] = field(default_factory=dict)  # samples, p50 and p95 seconds
     moves: set[tuple[str, str]] = field(default_factory=set)  # made in more runs than one
-    conformance: float | None = None  # the p5 of its own runs' scores
+    conformance: float = 0.0  # the p5 of its own runs' scores
 
 
 class Stored(Struct):

@@ -33,6 +33,8 @@ def timings_of(steps: Iterable[Step]) -> list[Timing]:
         by_name[step.name].append(step)
     timings = []
     for name, found in by_name.items():
+        if found[0].is_agent:  # a child may be here as a step of its parent, and as a run of its own
+            found = list({(step.agent, step.key): step for step in found}.values())
         seconds = sorted([step.seconds for step in found if step.seconds is not None])
         sums = (sum(map(attrgetter(part), found)) for part in ("human", "tokens", "cost", "unpriced"))
         timings.append(Timing(name, len(found), sum(map(attrgetter("failed"), found)), seconds, *sums))
