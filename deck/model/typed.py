@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from deck.model.events import HUMAN, Delivery, Event, Sent, Verb, key_of
+from deck.model.events import HUMAN, Delivery, Sent, Verb, key_of
 from deck.model.fleet import Fleet, Origin
 from deck.model.text import SIGNAL_LIMIT, brief
 
 TYPED = "typed"  # the engine of its origins
+LONGEST_WAIT = 3600.0  # the same words any later were typed anew
 SLACK = 1.0  # seconds by which a host's corrected clock may still be behind
 
 
@@ -51,8 +52,9 @@ class Typed:
         ours = {key_of(f"{TYPED} {number + 1}") for number in range(self._count)}
         records = [
             event
-            for event in self._fleet.events_of(letter.agent, letter.t - SLACK)
-            if _says(event, letter.text) and isinstance(event, Sent | Delivery)
+            for event in self._fleet.events_of(letter.agent, letter.t - SLACK, letter.t + LONGEST_WAIT)
+            if isinstance(event, Sent | Delivery) and event.sender == HUMAN
+            if event.text.split() == letter.text.split()
             if event.key not in ours and (event.key, event.t) not in self._matched
         ]
         if not records:
@@ -66,7 +68,3 @@ class Typed:
         self._fleet.add(letter.origin, [sent], fresh=True)
         self._matched |= {(first.key, first.t), (sent.key, sent.t)}
         return True
-
-
-def _says(event: Event, text: str) -> bool:
-    return isinstance(event, Sent | Delivery) and event.sender == HUMAN and event.text.split() == text.split()

@@ -1,5 +1,6 @@
 """Real tmux servers on sockets of their own, with stand-ins for agents in their panes."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -38,7 +39,9 @@ class Tmux:
 
     def __call__(self, *words):
         command = [*self.argv, *map(str, words)]
-        done = subprocess.run(command, capture_output=True, text=True, env=self._environment, timeout=30)
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=self._environment or dict(os.environ), timeout=30
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.rstrip("\n")
 

@@ -1,6 +1,9 @@
 """Opens the selected agent's terminal: in the split, or on the whole screen."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,8 +12,9 @@ from textual.worker import Worker
 
 from deck.app.confirming import confirm
 from deck.app.feature import Feature
+from deck.app.features.shell import Shell
 from deck.hosts.terminal.feed import Feed, Program
-from deck.hosts.terminal.full_screen import take_over
+from deck.hosts.terminal.full_screen import Ended, take_over
 from deck.hosts.terminal.mirror import Mirror
 from deck.hosts.terminal.way import Kind, Seat, Way, find_way, move_focus, seat_of
 from deck.model.problems import UserError
@@ -81,7 +85,7 @@ class Attaching(Feature):
         if self.pane and not self.pane.ended and self._seat and _same(seat, self._seat):
             self.do_enter_terminal()
         else:
-            self._close_then(seat)
+            self._close_then(partial(self._open, seat))
 
     def do_attach_full(self) -> None:
         if seat := self._selected():
@@ -97,7 +101,7 @@ class Attaching(Feature):
 
     def _open(self, seat: Seat) -> None:
         # The pane has the keyboard before anything is found, so that no key meant for it acts on deck.
-        pane = self.pane = TerminalPane(self.state, seat.owner.label, self._dragged)
+        pane = self.pane = TerminalPane(self.state, seat.owner.label, self._resize)
         self._seat, self._rows = seat, 0
         self.panels.show_split(pane)
         self.do_enter_terminal()
@@ -150,24 +154,32 @@ class Attaching(Feature):
     async def _fill_screen(self, seat: Seat) -> None:
         try:
             if way := await self._choose(seat, only_from_side=False):
-                failure: Exception | None = None
-                # Textual resumes only if nothing is raised, and must not paint meanwhile.
-                with self.app.batch_update(), self.app.suspend():
-                    self.app.lent = True
-                    try:
-                        if status := await take_over(way, read_only=self.state.read_only):
-                            failure = UserError(f"{way.titles[0]} ended with status {status}")
-                    except (UserError, OSError) as error:
-                        failure = error
-                self.app.lent = False
-                self.app.refresh(layout=True)
-                if failure:
-                    raise failure
+                with self._lending():
+                    status = await take_over(way, read_only=self.state.read_only)
+                if status:
+                    raise UserError(f"{way.titles[0]} ended with status {status}")
         except (UserError, OSError) as error:
             self.state.say(sentence(error))
+        except Ended as ended:
+            self.app.exit(None, ended.status)
         finally:
+            await self.app.feature(Shell).run()  # which listens for signals again
             self.app.grabs.remove(_ignore)
             self.state.changed()
+
+    @contextmanager
+    def _lending(self) -> Iterator[None]:
+        """deck goes on watching, and paints nothing."""
+        with ExitStack() as stack:
+            stack.callback(self.app.refresh, layout=True)
+            stack.enter_context(self.app.batch_update())
+            stack.enter_context(self.app.suspend())
+            self.app.lent = True
+            try:
+                yield
+            finally:
+                self.app.lent = False
+                stack.close()  # Textual takes the terminal back only if it sees no exception
 
     # The keyboard
 
@@ -206,22 +218,32 @@ class Attaching(Feature):
         return self.pane is not None
 
     def do_back(self) -> None:
-        self._close_then(None)
+        self._close_then(self.state.changed)
 
     hint_back = "close"
 
-    def _close_then(self, seat: Seat | None) -> None:
-        def go_on(agreed: object = True) -> None:
-            if agreed:
-                self._close()
-                if seat:
-                    self._open(seat)
+    def can_quit(self) -> bool:
+        return self._runs_an_engine
 
-        if self.pane and not self.pane.ended and self._way and self._way.kind is Kind.RESUME:
-            answer = confirm(self.app, f"Closing the pane ends {self._way.titles[0]}.", {"y": "end it"})
-            answer.add_done_callback(lambda done: self.app.call_next(go_on, done.result()))
+    def do_quit(self) -> None:
+        self._close_then(self.app.exit)
+
+    @property
+    def _runs_an_engine(self) -> bool:
+        return bool(self.pane and not self.pane.ended and self._way and self._way.kind is Kind.RESUME)
+
+    def _close_then(self, step: Callable[[], None]) -> None:
+        async def after(answer: Awaitable[str]) -> None:
+            if await answer:
+                self._close()
+                step()
+
+        if self._way and self._runs_an_engine:
+            question = f"Closing the pane ends {self._way.titles[0]}."
+            self.app.run_worker(after(confirm(self.app, question, {"y": "end it"})))
         else:
-            go_on()
+            self._close()
+            step()
 
     def _close(self) -> None:
         if self._take in self.app.grabs:
@@ -243,17 +265,17 @@ class Attaching(Feature):
         if self._zoomed:
             self.do_enter_terminal()
 
-    def do_grow_split(self) -> None:
-        self._dragged(max(round(self.app.size.height * STEP), 1))
+    def do_grow_split(self, steps: int = 1) -> None:
+        assert self.pane
+        rows = self.pane.size.height if self._zoomed else self._rows
+        self._resize(rows + steps * max(round(self.app.size.height * STEP), 1))
 
     def do_shrink_split(self) -> None:
-        self._dragged(-max(round(self.app.size.height * STEP), 1))
+        self.do_grow_split(-1)
 
-    def _dragged(self, rows: int) -> None:
-        if self.pane:
-            height = self.pane.size.height if self._zoomed else self._rows
-            self._share, self._zoomed = max(height + rows, FEWEST_ROWS) / self.app.size.height, False
-            self.state.changed()
+    def _resize(self, rows: int) -> None:
+        self._share, self._zoomed = max(rows, FEWEST_ROWS) / self.app.size.height, False
+        self.state.changed()
 
     def _pan(self, across: int, down: int) -> None:
         """By half the pane."""

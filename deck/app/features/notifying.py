@@ -66,7 +66,8 @@ class Notifying(Feature):
         listening = {
             host: self._listening.get(host, state.now())
             for host, one in connections.items()
-            if one.progress.complete and not one.down_since and self._restarts.get(host) == one.restarts
+            if not one.down_since and self._restarts.get(host) == one.restarts
+            if one.progress.complete or host in self._listening
         }
         self._listening, self._restarts = listening, {host: one.restarts for host, one in connections.items()}
         if self._looked_at != (looked_at := (id(state.present), state.revision, listening)):

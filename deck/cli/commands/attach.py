@@ -47,7 +47,7 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
 
 
 async def _attach(seat: "Seat", hosts: "Hosts", read_only: bool) -> int:
-    from deck.hosts.terminal.full_screen import take_over
+    from deck.hosts.terminal.full_screen import Ended, take_over
     from deck.hosts.terminal.way import Kind, find_way, move_focus
 
     try:
@@ -60,5 +60,7 @@ async def _attach(seat: "Seat", hosts: "Hosts", read_only: bool) -> int:
         if way.kind is Kind.SHELL:
             click.echo(f"deck: only a shell: {way.remark}", err=True)
         return int(await take_over(way, read_only=read_only) != 0)
+    except Ended as ended:
+        return ended.status
     finally:
         hosts.close()

@@ -49,7 +49,11 @@ class Control:
                 printed = [text for _, flag, text, end in blocks if text and flag != b"0" and end == b"end"]
                 self.waiting.popleft()(printed)
         errors = [text for _, _, text, end in _BLOCK.findall(heard) if end == b"error"]
-        return brief(errors[-1].decode(errors="replace")) if errors else "its tmux session ended or let go"
+        return (
+            brief(errors[-1].decode(errors="replace"))
+            if errors
+            else "the connection to its tmux session closed"
+        )
 
     async def close(self) -> None:
         self._stream.end_input()

@@ -19,11 +19,19 @@ _RESET = (
     b"\x18\x1b[0m\x1b(B\x0f\x1b7\x1b[r\x1b8\x1b[<u\x1b[>4m\x1b>\x1b[?1l\x1b[?1000l\x1b[?1002l\x1b[?1003l"
     b"\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2026l\x1b[?1047l\x1b[?7h\x1b[0 q\x1b[?25h\x1b[999B\r\n"
 )
+_SIGNALS = (signal.SIGWINCH, signal.SIGTERM, signal.SIGHUP)
 STDIN, STDOUT = 0, 1
 
 
+class Ended(Exception):
+    """deck was told to end, by the signal with this number. The terminal has been restored."""
+
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
+
+
 async def take_over(way: Way, *, read_only: bool) -> int:
-    """Returns the program's exit status, or 0 if the user left."""
+    """Returns the program's exit status, or 0 if the user left. It leaves _SIGNALS at their defaults."""
     title = f"{way.titles[0]}{', read-only' * read_only}   ctrl+] leaves"
     argv = tmux.full_screen_argv(way.pane, title, read_only=read_only) if way.pane else way.argv
     # The host may know nothing of this terminal's own type.
@@ -42,15 +50,27 @@ async def take_over(way: Way, *, read_only: bool) -> int:
             loop.remove_reader(STDIN)
             showing.cancel()
 
+    def take_signal(number: int) -> None:
+        if number == signal.SIGWINCH:
+            stream.resize(*os.get_terminal_size(STDOUT))
+        else:
+            endings.append(number)
+            showing.cancel()
+
+    endings: list[int] = []
     tty.setraw(STDIN)
     loop.add_reader(STDIN, take_keys)
-    loop.add_signal_handler(signal.SIGWINCH, lambda: stream.resize(*os.get_terminal_size(STDOUT)))
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, take_signal, number)
     try:
         await asyncio.wait([showing])
+        if endings:
+            raise Ended(endings[0])
         return 0 if showing.cancelled() else showing.result()
     finally:
         showing.cancel()
-        loop.remove_signal_handler(signal.SIGWINCH)
+        for number in _SIGNALS:
+            loop.remove_signal_handler(number)
         loop.remove_reader(STDIN)
         with suppress(OSError, termios.error):
             _write(_RESET)

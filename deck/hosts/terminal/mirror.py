@@ -1,9 +1,9 @@
 """Shows a tmux pane by copying its screen. An ordinary client would resize it, and switch windows."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from deck.hosts.terminal.control import Control
@@ -24,6 +24,7 @@ _MODES = {
     "mouse_all_flag": 1003, "mouse_sgr_flag": 1006, "alternate_on": 1047,
 }  # fmt: skip
 _NUMBERS = ("window_activity", "pane_width", "pane_height", "cursor_x", "cursor_y", "history_size", *_MODES)
+_STATUS = re.compile(rf"((?:[0-9]{{1,12}} ){{{len(_NUMBERS) + 1}}})(\w*)\n")
 # No wrapping, and the line-drawing set where tmux's captures shift to it.
 _CLEAR = b"\x1b[?7l\x1b)0\x0f\x1b[0m\x1b[H\x1b[J"
 
@@ -108,16 +109,13 @@ class Mirror(Feed):
             self.changed()
 
     def _take(self, back: int, printed: list[bytes]) -> None:
-        facts, (clock, *words) = (
-            None,
-            printed[0].decode(errors="replace").split() or [""] if printed else [""],
-        )
-        with suppress(ValueError):
-            facts, now = dict(zip(_NUMBERS, map(int, words[: len(_NUMBERS)]), strict=True)), int(clock)
-        if facts is None or words[-1] == "gone":
+        status = _STATUS.fullmatch(printed[0].decode(errors="replace")) if printed else None
+        if status is None or status[2] == "gone":
             raise UserError(OBSTACLES["gone"])
+        now, *numbers = map(int, status[1].split())
+        facts = dict(zip(_NUMBERS, numbers, strict=True))
         self._heard_at, before, self._facts = time.monotonic(), self._facts, facts
-        self._note(OBSTACLES.get(words[-1], ""))
+        self._note(OBSTACLES.get(status[2], ""))
         if self._back:  # stay on the same lines while more are added
             self._back = min(
                 max(self._back + facts["history_size"] - before["history_size"], 0), self._history

@@ -1,10 +1,11 @@
 """Turns Textual's keys and mouse events back into the bytes that a program expects."""
 
+import string
 from collections.abc import Callable, Iterable
 
 from textual import events
 from textual._xterm_parser import XTermParser
-from textual.keys import key_to_character
+from textual.keys import _character_to_key, key_to_character
 
 Mode = Callable[[int], bool]
 
@@ -20,6 +21,8 @@ _NUMBERED = {"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6} | {
 }
 _NUMBERED_IN_TMUX = {**_NUMBERED, "home": 1, "end": 4}
 _PLAIN = {"enter": "\r", "tab": "\t", "backspace": "\x7f", "escape": "\x1b", "space": " "}
+_NAMES = {_character_to_key(character): character for character in string.punctuation}
+_CARET = {"\x1b": "^"}
 _WITH_CONTROL = {" ": "\0", "/": "\x1f", "-": "\x1f", "?": "\x7f", "\x7f": "\b"} | dict(
     zip("2345678", "\0\x1b\x1c\x1d\x1e\x1f\x7f", strict=True)
 )
@@ -27,7 +30,8 @@ _WITH_CONTROL = {" ": "\0", "/": "\x1f", "-": "\x1f", "?": "\x7f", "\x7f": "\b"}
 
 class _KeepingParser(XTermParser):
     def _sequence_to_key_events(self, sequence: str, alt: bool = False) -> Iterable[events.Key]:
-        for number, event in enumerate(super()._sequence_to_key_events(sequence, alt)):
+        # An escape gets here only from a sequence that Textual does not know, where it becomes a caret.
+        for number, event in enumerate(super()._sequence_to_key_events(_CARET.get(sequence, sequence), alt)):
             if len(sequence) == 1 or sequence[1:2] not in "[O":
                 vars(event)["as_typed"] = "" if number else "\x1b" * alt + sequence
             yield event
@@ -59,7 +63,7 @@ def key_bytes(event: events.Key, mode: Mode, *, as_tmux: bool = False) -> bytes:
         return (f"\x1b[1{suffix}{final}" if held else f"\x1b{introducer}{final}").encode()
     if name == "tab" and "shift" in held:
         return b"\x1b[Z"
-    text = _PLAIN.get(name) or key_to_character(name) or ""
+    text = _PLAIN.get(name) or key_to_character(name) or _NAMES.get(name, "")
     text = text.upper() if "shift" in held else text
     if "ctrl" in held:
         text = chr(ord(text) & 0x1F) if "@" <= text <= "~" else _WITH_CONTROL.get(text, text)

@@ -12,11 +12,13 @@ from textual.geometry import clamp
 from textual.strip import Strip
 
 from deck.hosts.terminal.feed import PASTE_LIMIT, Feed, pasted
+from deck.model.text import brief
 from deck.widgets.line import Line, Span, cut, joined, rule, targeting, width_of
 from deck.widgets.palette import Palette, to_ascii
 from deck.widgets.panel import WHEEL_LINES, Panel
 from deck.widgets.state import DeckState
 from deck.widgets.terminal import keys
+from deck.widgets.terminal.crop import GAP, Crop
 
 if TYPE_CHECKING:
     from deck.widgets.terminal.emulator import Emulator
@@ -24,20 +26,21 @@ if TYPE_CHECKING:
 PAINTING_SHARE = 0.15  # of the time, at most, while output keeps coming
 SHORTEST_FRAME = 1 / 60
 ECHO_WITHIN = 0.1  # output this soon after a key is painted at once
+OPENING = "opening…"
 _CURSOR, _RESTING_CURSOR, _BLANK = Style(reverse=True), Style(underline=True), Style()
+_GAP = [Segment(" ┊", Style(dim=True))]
 
 
 class TerminalPane(Panel):
     def __init__(self, state: DeckState, label: str, dragged: Callable[[int], None]) -> None:
-        """`dragged` is told by how many rows the title was pulled up."""
+        """`dragged` is told the height to which the title was pulled."""
         super().__init__(state)
-        self.label, self.titles, self.ended = label, ["looking for its terminal…"], ""
+        self.label, self.titles, self.ended = label, [OPENING], ""
         self.has_keys = True
         self.feed: Feed | None = None
         self._emulator: Emulator | None = None
         self._dragged, self._dragging = dragged, False
-        self._left = self._top = self._known_height = 0
-        self._following = True
+        self._crop, self._known_height = Crop(), 0
         self._rows: list[tuple[object, ...]] = []  # what each of the strips was made from
         self._painting: asyncio.TimerHandle | None = None
         self._rested_at = self._typed_at = 0.0
@@ -76,7 +79,7 @@ class TerminalPane(Panel):
             self.feed.paste(text)
 
     def _return_to_cursor(self, feed: Feed) -> None:
-        self._following, self._typed_at = True, time.monotonic()
+        self._crop.following, self._typed_at = True, time.monotonic()
         if feed.back:
             feed.scroll_back(0)
 
@@ -91,10 +94,13 @@ class TerminalPane(Panel):
             self._pass_on(event)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        if not self._dragging:
+        if not event.button:  # it may have been let go elsewhere
+            self._dragging = False
+            self.release_mouse()
+        if self._dragging:
+            self._dragged(self.region.bottom - event.screen_y)
+        else:
             self._pass_on(event)
-        elif rows := self.region.y - event.screen_y:
-            self._dragged(rows)
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
         self.release_mouse()
@@ -117,25 +123,19 @@ class TerminalPane(Panel):
         """Whether the program wanted it."""
         if not (self.feed and self._emulator and self._takes_typing and self.has_keys) or self.feed.back:
             return False
-        columns, rows = self._emulator.size
-        x, y = clamp(self._left + event.x, 0, columns - 1), clamp(self._top + event.y - 1, 0, rows - 1)
+        crop = self._crop
+        x = clamp(crop.left + event.x, 0, self._emulator.size[0] - 1)
+        y = max(crop.rows[: max(event.y, 1)], default=0)
         if report := keys.mouse_bytes(event, x, y, self._emulator.mode):
             self.feed.type(report)
         return bool(report)
 
     def pan(self, columns: int, lines: int) -> None:
         """Over the part that is cropped and, beyond its top, through the scrollback."""
-        if not (self.feed and self._emulator):
-            return
-        top, lowest = self._top - self.feed.back + lines, self._lowest(self._emulator)
-        self._left, self._top = self._left + columns, max(top, 0)
-        self._following = lines > 0 and top >= lowest and not self._left
-        if max(-top, 0) != self.feed.back:
-            self.feed.scroll_back(max(-top, 0))
-        self.output_changed()
-
-    def _lowest(self, emulator: "Emulator") -> int:
-        return max(emulator.size[1] - self.size.height + 1, 0)
+        if self.feed:
+            if (back := self._crop.pan(columns, lines, self.feed.back)) != self.feed.back:
+                self.feed.scroll_back(back)
+            self.output_changed()
 
     # Painting
 
@@ -174,30 +174,17 @@ class TerminalPane(Panel):
 
     def _visible(self, width: int, height: int) -> list[tuple[list[Segment], int, int, Style]]:
         """Each row's segments, the first column shown, and the column and look of its cursor."""
-        emulator = self._emulator if self.feed and self.feed.ready else None
-        lines = emulator.lines() if emulator else []
-        cursor = emulator.cursor if emulator and not self.ended else None
-        if emulator:
-            if self._following:
-                self._follow(lines, cursor, width, height)
-            self._top = clamp(self._top, 0, self._lowest(emulator))
-            self._left = clamp(self._left, 0, max(emulator.size[0] - width, 0))
-        x, y = cursor or (-1, -1)
-        look = _CURSOR if self.has_keys else _RESTING_CURSOR
-        return [
-            (lines[row] if row < len(lines) else [], self._left, *((x, look) if row == y else (-1, _BLANK)))
-            for row in range(self._top, self._top + height)
-        ]
-
-    def _follow(
-        self, lines: list[list[Segment]], cursor: tuple[int, int] | None, width: int, height: int
-    ) -> None:
-        """Engines ask at the foot of what they have printed, so show that, unless the cursor is elsewhere."""
-        written = (y for y in reversed(range(len(lines))) if any(part.text.strip() for part in lines[y]))
-        foot = max(next(written, 0), cursor[1] if cursor else 0) - height + 1
-        x, y = cursor or (0, foot)
-        self._top = foot if y >= foot else clamp(self._top, y - height + 1, y)
-        self._left = 0 if x < width else clamp(self._left, x - width + 1, x - width // 2)
+        emulator, crop, shown = self._emulator, self._crop, []
+        if emulator and self.feed and self.feed.ready:
+            lines, cursor = emulator.lines(), None if self.ended else emulator.cursor
+            blank = [not self.feed.back and not any(part.text.strip() for part in line) for line in lines]
+            crop.place(blank, emulator.size[0], cursor, (width, height))
+            (x, y), look = cursor or (-1, -1), _CURSOR if self.has_keys else _RESTING_CURSOR
+            shown = [
+                (_GAP, 0, -1, _BLANK) if row == GAP else (lines[row], crop.left, x if row == y else -1, look)
+                for row in crop.rows
+            ]
+        return shown + [([], 0, -1, _BLANK)] * (height - len(shown))
 
     def _title(self, width: int) -> Line:
         look, key = "accent" if self.has_keys else "rule", self.state.key_for
@@ -207,10 +194,9 @@ class TerminalPane(Panel):
             for action, label in (hints if not self.ended else [])
         )
         long, short = self._notes(width)
-        name, (full, bare) = (
-            [Span(self.label, "title")],
-            ([Span(t)] for t in (self.titles[0], self.titles[-1])),
-        )
+        name = [Span(brief(self.label, 40), "title")] * bool(self.label)
+        titles = self.titles if self.ended or (self.feed and self.feed.ready) else [OPENING]
+        full, bare = [Span(titles[0])], [Span(titles[-1])]
         choices = [
             [name, full, *long, offer], [name, full, *long], [full, *long],
             [name, bare, *short], [bare, *long], [bare, *short],

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from tests.support.ssh import SSHD, Network
+from tests.support.tmux import Tmux
+
+
+def _server():
+    server = Tmux()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def tmux(home):
+    """Where the agents run."""
+    yield from _server()
+
+
+@pytest.fixture
+def desk(home):
+    """Where deck runs: the user's terminal."""
+    yield from _server()
+
+
+@pytest.fixture
+def network(home, tmp_path):
+    made = Network(home, tmp_path / "hosts")
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["asyncssh", "sshd", "system"])
+def box(request, network, home):
+    """Another host, named in the config. The last kind is reached with the system's ssh."""
+    if request.param != "asyncssh" and not SSHD and not os.environ.get("CI"):
+        pytest.skip("OpenSSH's server is not installed")
+    (home / ".config/deck").mkdir(parents=True)
+    system = 'system_ssh = ["box"]' * (request.param == "system")
+    (home / ".config/deck/config.toml").write_text(f'[hosts]\nnames = ["box"]\n{system}\n')
+    return network.host("box", "asyncssh" if request.param == "asyncssh" else "sshd")

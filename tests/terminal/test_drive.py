@@ -1,0 +1,186 @@
+import os
+import signal
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from deck.hosts.local import Local
+from deck.hosts.terminal.occupant import occupant
+from deck.model import events as e
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.typed import Typed
+from deck.sources.processes import SystemProcesses
+from tests.support.running import eventually, until
+from tests.support.screens import live_screen
+from tests.support.tmux import recorder
+
+HOSTILE = """-t %1 "a" 'b' $HOME #{pane_id} ~ \\; kill-server ; } é語"""
+
+
+async def ask_to_send(screen, text="Go on"):
+    await screen.shows("Work on root")
+    await eventually(lambda: screen.state.agent and screen.state.agent.terminal)
+    await screen.press("s")
+    screen.app.query_one("Input").value = text
+    await screen.press("enter")
+    await screen.shows("y send")
+
+
+async def test_text_is_confirmed_typed_as_it_is_and_gets_its_receipt(tmux, home):
+    talk = tmux.agent(home, greeting="\x1b[?2004h")
+    async with live_screen() as screen:
+        await ask_to_send(screen, HOSTILE)
+        assert f"to Work on root in tmux pane {talk.pane} on local" in screen.text and not talk.typed()
+        await screen.press("y")
+        await screen.shows("Typed into")
+        await eventually(lambda: talk.typed() == f"\x1b[200~{HOSTILE}\x1b[201~\r".encode())
+
+        def signals():
+            return [one for one in screen.state.fleet.signals() if one.text == HOSTILE]
+
+        assert [(s.sender, s.to, s.delivered_at) for s in signals()] == [("human", "claude:root", None)]
+        talk.clock[0] = time.time()
+        talk.prompt(HOSTILE).request().reply()
+        await eventually(lambda: len(signals()) == 1 and signals()[0].read_at)
+        assert signals()[0].sent_at < signals()[0].delivered_at
+        assert not tmux("list-buffers")
+
+
+async def test_no_types_nothing_and_keeps_the_text(tmux, home):
+    talk = tmux.agent(home)
+    async with live_screen() as screen:
+        await ask_to_send(screen)
+        await screen.press("n", "x")
+        await screen.shows(f"Interrupt Work on root in tmux pane {talk.pane}")
+        await screen.press("y")
+        assert await eventually(talk.typed) == b"\x1b"
+        await screen.press("s")
+        assert screen.app.query_one("Input").value == "Go on"
+
+
+def replace_it(tmux, talk):
+    tmux("respawn-pane", "-k", "-t", talk.pane, *recorder(tmux.folder / "root.keys", "new "))
+    tmux.shows(talk.pane, "new ready")
+
+
+def synchronize(tmux, talk):
+    tmux("split-window", "-d", "-t", talk.pane, "cat", ";", "set", "-w", "synchronize-panes", "on")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (replace_it, "has ended"),
+        (synchronize, "synchronize-panes is on"),
+        (lambda tmux, talk: tmux("copy-mode", "-t", talk.pane), "copy mode"),
+        (lambda tmux, talk: tmux("select-pane", "-d", "-t", talk.pane), "input is turned off"),
+    ],
+)
+async def test_the_pane_is_checked_after_the_confirmation(tmux, home, change, reason):
+    talk = tmux.agent(home)
+    async with live_screen() as screen:
+        await ask_to_send(screen)
+        change(tmux, talk)
+        await screen.press("y")
+        await screen.shows("Not sent")
+        assert reason in screen.line_with("Not sent") and not talk.typed() and not tmux("list-buffers")
+        assert not [one for one in screen.state.fleet.signals() if one.text == "Go on"]
+
+
+async def test_text_for_a_suspended_agent_does_not_reach_the_shell(tmux, home):
+    talk = tmux.agent(home, ["sh", "-i"])
+    tmux.keys(talk.pane, f"sh -c 'echo $$ >{home}/pid; exec cat'", "Enter")
+    pid = int(until(lambda: (home / "pid").exists() and (home / "pid").read_text()))
+    (home / f".claude/sessions/{talk.pid}.json").unlink()
+    talk.run_as(pid, "idle")
+    async with live_screen() as screen:
+        await ask_to_send(screen, "touch ran")
+        os.kill(pid, signal.SIGSTOP)
+        tmux.shows(talk.pane, "Stopped")
+        await screen.press("y")
+        await screen.shows("Not sent: its process is suspended")
+        assert "touch" not in tmux.text(talk.pane)
+
+
+async def test_an_agent_that_reads_no_keys_is_sent_none(tmux, home):
+    talk = tmux.agent(home, recorder(tmux.folder / "root.keys", "", "--print"))
+    async with live_screen() as screen:
+        await ask_to_send(screen)
+        await screen.press("y")
+        await screen.shows("does not read from the keyboard")
+        assert not talk.typed()
+
+
+async def test_text_never_answers_a_prompt(tmux, home):
+    talk = tmux.agent(home)
+    async with live_screen() as screen:
+        await ask_to_send(screen, "No, do not")
+        talk.prompt("Deploy").call()
+        talk.run_as(talk.pid, "waiting", waitingFor="permission prompt")
+        await screen.shows("1 need")
+        await screen.press("y")
+        await screen.shows("Not sent: it shows a prompt")
+        assert not talk.typed()
+
+
+def test_text_reaches_another_host(tmux, desk, box):
+    talk, deck = tmux.agent(box.home), desk.deck()
+    desk.shows(deck, "idle")
+    desk.keys(deck, "s")
+    desk.shows(deck, f"to tmux pane {talk.pane} on box")
+    desk.keys(deck, "-l", "--", HOSTILE)
+    desk.keys(deck, "Enter")
+    desk.shows(deck, "y send")
+    desk.keys(deck, "y")
+    until(lambda: talk.typed() == f"{HOSTILE}\r".encode())
+
+
+@pytest.mark.parametrize("asking", ["/proc", "ps"])
+async def test_a_later_process_with_the_same_pid_is_not_the_agent(tmux, home, asking, monkeypatch):
+    if asking == "ps":
+        from deck.hosts.terminal import occupant as module
+
+        monkeypatch.setattr(module, "_PROBE", module._PROBE.replace("/proc/self/stat", "/no/proc"))
+    terminal = SystemProcesses().terminal(tmux.agent(home).pid)
+    found = await occupant(Local(), terminal)
+    assert found.in_front and found.stdin == terminal.tty and "-IS" in found.arguments
+    assert await occupant(Local(), replace(terminal, started=terminal.started - 10)) is None
+    assert await occupant(Local(), replace(terminal, pid=2**22 + 1)) is None
+
+
+AGENT, FILE = "codex:one", Origin(LOCAL, "codex", "/one")
+
+
+def prompt(t, key, text="go  on"):
+    return [e.Delivery(t, AGENT, key, e.HUMAN, e.Verb.PROMPT, text), e.Receipt(t + 1, AGENT, key, "request")]
+
+
+def stages(fleet):
+    return [(one.sent_at, one.delivered_at, one.read_at) for one in fleet.signals()]
+
+
+@pytest.mark.parametrize("keys", [(7, 7, 7), (1, 2, 3)])
+def test_each_sending_takes_one_later_prompt_whatever_its_key(keys):
+    typed = Typed(fleet := Fleet())
+    fleet.add(FILE, prompt(50, keys[0]))
+    typed.add(LOCAL, AGENT, "go on", 100)
+    typed.add(LOCAL, AGENT, "go on", 101)
+    fleet.add(FILE, [*prompt(102, 9, "something else"), *prompt(104, keys[1])])
+    assert typed.match()
+    assert stages(fleet) == [(None, 50, 51), (100, 104, 105), (101, None, None), (None, 102, 103)]
+    fleet.add(FILE, prompt(110, keys[2]))
+    assert typed.match()
+    assert stages(fleet)[1:3] == [(100, 104, 105), (101, 110, 111)]
+
+
+def test_the_engines_own_record_of_a_queued_prompt_is_not_doubled():
+    typed = Typed(fleet := Fleet())
+    typed.add(LOCAL, AGENT, "go on", 100)
+    fleet.add(FILE, [e.Sent(100.2, AGENT, 7, AGENT, e.Verb.PROMPT, "go on", e.HUMAN)])
+    typed.match()
+    assert stages(fleet) == [(100.2, None, None)]
+    typed.add(LOCAL, AGENT, "go on", 103)
+    fleet.add(FILE, prompt(110, 7))
+    typed.match()
+    assert stages(fleet) == [(100.2, 110, 111), (103, None, None)]
