@@ -85,6 +85,9 @@ class AlertList(Mover):
         standing, gone = len(self._live.alerts), len(self._alerts) - len(self._live.alerts)
         title = f" {standing} alert{'s' * (standing != 1)}" if standing else " No alerts"
         lines: list[Line] = [[Span(title, "title"), Span(f"  {gone} dismissed" * bool(gone), "muted")]]
+        if self._alerts:
+            key = [Span(self.state.key_for("dismiss"), "key"), Span(f" {self.hint_dismiss} ", "muted")]
+            lines = [spread(lines[0], targeting(key, "dismiss"), width)]
         self._top = min(max(self._top, self._cursor - height), self._cursor)
         entries = [
             self._entry(n, width) for n in range(self._top, min(self._top + 2 * height, len(self._alerts)))

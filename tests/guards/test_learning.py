@@ -97,8 +97,9 @@ def test_drift(usual, names, score):
     assert [(one.guard, one.actual) for one in world.alerts(0, usual)] == [("drift", score)] * bool(score)
 
 
-def test_another_engines_habits_are_no_model(usual):
+def test_another_engines_or_projects_habits_are_no_model(usual):
     (world := World()).ran("A B C D E F G", engine="pi")
+    world.ran("A B C D E F G", project="site")
     assert world.tripped(0, usual) == []
 
 

@@ -4,7 +4,7 @@ from math import ceil, inf
 from typing import NamedTuple
 
 from deck.analysis.guards.alerts import Limit
-from deck.analysis.mining.profiles import ENOUGH_SAMPLES, Profile, Profiles
+from deck.analysis.mining.profiles import ENOUGH_SAMPLES, Profile, Profiles, scope_keys
 from deck.config.sections.guards import Section
 from deck.model.units import duration
 
@@ -37,8 +37,9 @@ class Limits:
     def __init__(self, section: Section, profiles: Profiles, engine: str, project: str) -> None:
         self._section, self._project = section, project
         self._chain = list(profiles.chain(engine, project)) if section.learn else []
-        own = profiles.chain(engine, project, fleet=False) if section.learn else iter(())
-        self.model: Profile | None = next(own, None)  # another engine's steps are no model for this one's
+        # Projects use different tools, so only its own habits are a model for drifting from.
+        own = profiles.get(scope_keys(engine, project)[0])
+        self.model: Profile | None = own if self._chain and self._chain[0] is own else None
         self._limits: dict[str, Limit] = {}
         self._slow: dict[str, Limit | None] = {}
 
