@@ -86,18 +86,17 @@ class DeckApp(App[None], inherit_bindings=False):
 
     # Actions
 
-    def on_key(self, event: events.Key) -> None:
-        action = self.keymap.action_for(event.key, event.character)
-        if self.screen is self.panels and self.panels.prompt is None:
-            event.prevent_default()
-            if self.grabs:
-                self.grabs[-1](event)
-            elif action:
-                self.act(action)
-
-    def on_paste(self, event: events.Paste) -> None:
-        if self.grabs and self.screen is self.panels and self.panels.prompt is None:
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are taken here, in order, and without a trip through the queues of the screen and a widget."""
+        if not isinstance(event, events.Key | events.Paste) or self.screen is not self.panels:
+            await super().on_event(event)
+            return
+        if self.panels.prompt:
+            await self.panels.prompt.take(event)
+        elif self.grabs:
             self.grabs[-1](event)
+        elif isinstance(event, events.Key) and (action := self.keymap.action_for(event.key, event.character)):
+            self.act(action)
 
     def act(self, order: str) -> bool:
         """Take an action, given by its name and perhaps one argument. False if nothing can take it now."""

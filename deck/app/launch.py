@@ -32,5 +32,6 @@ def run(app: DeckApp) -> None:
     gc.freeze()
     gc.set_threshold(20_000, 20, 200)
     gc.enable()
+    sys.setswitchinterval(0.001)  # the threads that read keys and write output wait this long for a turn
     app.run()
     sys.exit(app.return_code)

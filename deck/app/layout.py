@@ -1,6 +1,7 @@
 """The screen's panels, and which of them there is room for."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -19,6 +20,9 @@ from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 from deck.widgets.tabs import Tabs
 from deck.widgets.timeline import Timeline
+
+if TYPE_CHECKING:
+    from deck.widgets.prompt import Prompt
 
 DETAIL_BESIDE_FROM = 116
 WIDE_FROM = 56
@@ -47,7 +51,7 @@ class Layout(Screen[None], inherit_bindings=False):
         self.overlay: Panel | None = None  # shown in the view's place: a transcript, the help
         self.split: Widget | None = None  # shown under the view, at its own height: a terminal
         self.split_zoomed = False  # it takes the view's room too
-        self.prompt: Widget | None = None  # shown in the footer's place
+        self.prompt: Prompt | None = None  # shown in the footer's place
         self.in_ledger = False
         self._header, self._rule = Header(state), Rule(state)
         self._tabs = Tabs(state, [view.name for view in VIEWS])
@@ -130,6 +134,8 @@ class Layout(Screen[None], inherit_bindings=False):
             panel.active = panel is self.active
             if panel.display and panel.is_mounted:
                 panel.redraw()
+        if self._dirty_widgets:
+            self._on_timer_update()  # paint now: Textual would wait for two queues and its next tick
 
 
 def _show(widget: Widget, shown: bool) -> None:

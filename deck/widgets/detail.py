@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from deck.analysis.signals import subject_of
+from deck.analysis.spend import tokens_per_minute
 from deck.model import units
 from deck.model.agent import Agent
 from deck.model.events import Refusal
@@ -66,6 +67,8 @@ class Detail(Sheet):
         ran = (own.updated or agent.started) - agent.started
         terminal, spent = agent.terminal, units.count(tokens.total)
         family = f"{below.agents} agents, {units.count(below.tokens)} tokens, {cost_of(below) or '$0'}"
+        if (rate := tokens_per_minute(self.state.fleet, agent.id, self.state.clock)) and self.state.live:
+            self.state.redraw_in(10 - self.state.clock % 10)
         pane = f", tmux pane {terminal.tmux_pane}" if terminal and terminal.tmux_pane else ""
         facts = {
             "model": own.model,
@@ -73,7 +76,7 @@ class Detail(Sheet):
             "": split,
             "cost": cost_of(agent.own_totals()),
             "subtree": agent.children and family,
-            "rate": tokens.total and ran >= 10 and f"{units.count(tokens.total * 60 / ran)} tokens a minute",
+            "rate": rate and f"{units.count(rate)} tokens in the last minute",
             "context": own.context and f"{units.count(own.context)}{of_window}",
             "work": own.recorded and f"{units.plural(own.tool_calls, 'tool call')} in {units.duration(ran)}",
             "started": agent.started and units.moment(agent.started),

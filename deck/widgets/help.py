@@ -26,7 +26,7 @@ class Help(Sheet):
         columns: list[list[Line]] = [[] for _ in range(count)]
         for title, entries in self._groups.items():
             column = min(columns, key=len)
-            column.append([Span(f" {title}", "title underline")])
+            column.append([Span(" "), Span(title, "title underline")])
             for key, meaning in entries:
                 for number, row in enumerate(wrap(meaning, each - keys - 2)):
                     column.append([*fit([Span("" if number else f" {key}", "key")], keys), Span(f" {row}")])

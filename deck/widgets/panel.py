@@ -34,8 +34,10 @@ class Panel(Widget):
 
     def redraw(self) -> None:
         width = self.size.width
-        for y in self._draw():
-            self.refresh(Region(0, y, width, 1))
+        if regions := [Region(0, y, width, 1) for y in self._draw()]:
+            self._set_dirty(*regions)
+            self.screen._dirty_widgets.add(self)
+            self.screen.check_idle()
 
     def _draw(self) -> list[int]:
         """Returns the rows that changed."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from textual import events
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
@@ -11,8 +12,12 @@ from deck.model.text import clean
 
 LONGEST = 10_000
 
+_EDITS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
+
 
 class Prompt(Horizontal):
+    """The app hands it each key in turn. Through the focus, keys typed ahead would be lost or reordered."""
+
     DEFAULT_CSS = """
     Prompt { height: 1; background: $surface; }
     Prompt Label { color: $primary; text-style: bold; padding: 0 1; max-width: 60%; }
@@ -38,15 +43,19 @@ class Prompt(Horizontal):
         yield self._input
 
     def on_mount(self) -> None:
+        self._input.cursor_position = len(self._input.value)
         self._input.focus()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._edited(event.value)
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self._done(event.value)
-
-    def on_key(self, event: events.Key) -> None:
-        if event.key in ("escape", "ctrl+c"):
-            event.stop()
-            self._done(None)
+    async def take(self, event: events.Key | events.Paste) -> None:
+        await self._mounted_event.wait()
+        before = self._input.value
+        if isinstance(event, events.Paste):
+            self._input.insert_text_at_cursor(clean(event.text))
+        elif event.key in ("enter", "escape", "ctrl+c"):
+            self._done(before if event.key == "enter" else None)
+        elif event.is_printable and event.character:
+            self._input.insert_text_at_cursor(event.character)
+        elif event.key in _EDITS:
+            await self.app.run_action(_EDITS[event.key], self._input)
+        if self._input.value != before:
+            self._edited(self._input.value)

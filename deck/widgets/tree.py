@@ -79,6 +79,9 @@ class AgentTree(RowPanel):
 
     def _agent(self, row: Row, columns: Columns) -> Line:
         agent, state = row.agent, self.state
+        if parts.is_finished(agent) and columns.now and self._title_width(row) > columns.agent:
+            # Its glyph says all that NOW would, so a long label may have that room.
+            columns = columns._replace(agent=columns.agent + columns.now - 1, now=1)
         line = [Span(" "), parts.status_mark(agent), *self._title(row, columns)]
         if not columns.now:
             return line + fit([self._in_brief(agent)], columns.tokens, right=True)
@@ -86,7 +89,7 @@ class AgentTree(RowPanel):
         return [
             *line,
             *fit([Span(f" {units.badge(agent.state.model)}", "model")], columns.model),
-            *fit([Span(" "), *parts.activity(agent)], columns.now),
+            *fit([Span(" "), *parts.activity(agent)] if columns.now > 1 else [], columns.now),
             Span(f"{parts.activity_age(agent, state):>4}", "muted"),
             Span(f"{own:>6}"[: columns.own], "muted"),
             Span(f"{tokens_of(agent.subtree, agent):>7}"),
@@ -95,6 +98,9 @@ class AgentTree(RowPanel):
             ),
             *fit([Span(cost_of(agent.subtree))], columns.cost, right=True),
         ]
+
+    def _title_width(self, row: Row) -> int:
+        return width_of([Span(row.agent.label), Span(row.guide or place_of(row.agent))]) + 4
 
     def _title(self, row: Row, columns: Columns) -> Line:
         agent, below = row.agent, row.agent.subtree

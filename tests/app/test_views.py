@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from textual import events
 
 from deck.app.actions import ACTIONS
 from deck.model.forces import CENTRE, Placement
@@ -68,9 +69,9 @@ async def test_the_transport_keys():
 
         await screen.press(">", ">", ">", "<")
         assert offset() == 0.1
-        events = sorted({round(e.t - state.start, 2) for e in state.ledger.lines.on_from(state.clock)})
+        moments = sorted({round(e.t - state.start, 2) for e in state.ledger.lines.on_from(state.clock)})
         await screen.press(".", ".", ".", ",")
-        assert offset() == events[1]
+        assert offset() == moments[1]
         await screen.press("e")
         trouble = next(state.ledger.troubles.on_from(-inf))
         assert (offset(), state.selected) == (round(trouble.t - state.start, 2), trouble.agent)
@@ -199,3 +200,11 @@ def test_the_graph_is_deterministic_keeps_still_and_never_overlaps(choices):
         assert before.items() <= placement.places.items()
     assert one.places == other.places
     assert all(a[1] != b[1] or abs(a[0] - b[0]) >= 2 for a, b in combinations(one.places.values(), 2))
+
+
+async def test_keys_typed_ahead_reach_the_filter_in_order():
+    async with scene_screen("demo", 40) as screen:
+        for key in ("slash", *"calx", "backspace", *"lers", "enter", "2"):
+            screen.app.post_message(events.Key(key, {"slash": "/"}.get(key, key if len(key) == 1 else None)))
+        await screen.shows("spawn")
+        assert screen.state.query.text == "callers"

@@ -116,7 +116,7 @@ class Navigation(Feature):
 
     def _filter(self, text: str) -> None:
         self.state.query = Query(text)
-        self.app.draw()
+        self.state.changed()
 
     def ask(
         self,
