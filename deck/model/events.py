@@ -264,5 +264,6 @@ def in_order(events: Iterable[Event]) -> list[Event]:
     """By time, with ties settled by content, so that the order of arrival never shows."""
     ordered = sorted(events, key=time_of)
     if len(set(map(time_of, ordered))) < len(ordered):
-        ordered.sort(key=lambda event: (event.t, pack(event)))
+        # Past the array's header, its kind comes first: a call precedes its result, and that an ending.
+        ordered.sort(key=lambda event: (event.t, pack(event)[1:]))
     return ordered

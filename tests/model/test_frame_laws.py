@@ -82,7 +82,7 @@ def counted(origins):
             own = [claim for claim in largest if claim.agent == first.agent]
             first = own[0] if own else replace(largest[0], agent=first.agent, t=first.t)
         kept.append(first)
-    return sorted(kept, key=lambda event: (event.t, e.pack(event)))
+    return sorted(kept, key=lambda event: (event.t, e.pack(event)[1:]))
 
 
 @settings(max_examples=80)
