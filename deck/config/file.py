@@ -50,6 +50,8 @@ class Config:
             raise ConfigError(f"{path}: not UTF-8 text. Save it again as UTF-8") from None
         except msgspec.DecodeError as error:
             raise ConfigError(f"{path}: not valid TOML: {error}") from None
+        except ValueError:
+            raise ConfigError(f"{path}: a number in it has too many digits") from None
         except RecursionError:
             raise ConfigError(f"{path}: nested too deeply") from None
 

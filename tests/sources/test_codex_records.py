@@ -254,6 +254,18 @@ def failed_by_itself(root, call):
             [],
             True,
         ),
+        (
+            rejected(r"This action was rejected due to unacceptable risk.\\nReason: policy forbids it"),
+            {},
+            [("agent", "This action was rejected due to unacceptable risk.\nReason: policy forbids it")],
+            True,
+        ),
+        (
+            lambda r, c: r.output(c, "Command blocked by PreToolUse hook: our policy forbids it"),
+            {},
+            [("hook", "Command blocked by PreToolUse hook: our policy forbids it")],
+            True,
+        ),
         (failed_by_itself, {}, [], True),
         (lambda r, c: r.output(c, "aborted by user after 2s").abort(), {}, [], True),
         (

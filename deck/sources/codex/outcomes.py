@@ -9,16 +9,17 @@ _EXIT = re.compile(r'^(?:Process exited with code|Exit code:) (-?\d+)|(?<!\\)"ex
 _ERROR = re.compile(
     r"Script error:|\w+ failed(?::| for `)|(?:exec command|patch) rejected|apply_patch verification failed"
     r"|failed (?:to parse function arguments|in sandbox)|unsupported (?:custom tool )?call"
-    r"|aborted(?: by user|$)|approval policy is|This action was rejected"
+    r"|aborted(?: by user|$)|approval policy is|This action was rejected|user (?:rejected|cancelled) MCP tool call"
     r"|(?:Command|Tool call) blocked by \w+ hook"
 )
 _REJECTED = re.compile(r'Rejected\(\\*"(.*?)\\*"\)', re.DOTALL)
+_ESCAPED = re.compile(r'\\+([n"])')  # Codex prints a rejection in Rust's debug form, once or twice over
 _REFUSERS = (
-    (re.compile("policy forbids|approval policy is|user approval settings"), Refuser.RULE),
+    (re.compile("policy forbids|approval policy is|user approval settings|by configuration"), Refuser.RULE),
     (re.compile("approval request failed"), Refuser.RULE),  # nobody could be asked
     (re.compile(r"blocked by \w+ hook"), Refuser.HOOK),
-    (re.compile("rejected due to unacceptable risk"), Refuser.AGENT),
-    (re.compile("rejected by user"), Refuser.HUMAN),
+    (re.compile("rejected due to unacceptable risk|automatic approval review denied"), Refuser.AGENT),
+    (re.compile("rejected by user|user (?:rejected|cancelled) MCP tool call"), Refuser.HUMAN),
     (re.compile("failed in sandbox|SandboxDenied"), Refuser.SANDBOX),
 )
 _DENIED = re.compile("Read-only file system|[Oo]peration not permitted")
@@ -44,10 +45,15 @@ def error_in(parts: list[str]) -> str:
 
 def refusal_in(error: str) -> tuple[Refuser, str] | None:
     rejected = _REJECTED.search(error[:4000])
-    why = rejected[1] if rejected else error.removeprefix("Script error:")
-    default = Refuser.RULE if rejected else None
-    by = next((by for words, by in _REFUSERS if words.search(why)), default)
+    why = _ESCAPED.sub(_unescaped, rejected[1]) if rejected else error.removeprefix("Script error:")
+    # A hook or a reviewer words its own reason, which follows Codex's words and may sound like them.
+    said = [(found.start(), by) for words, by in _REFUSERS if (found := words.search(why))]
+    by = min(said)[1] if said else Refuser.RULE if rejected else None
     return (by, why) if by else None
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return "\n" if found[1] == "n" else found[1]
 
 
 def denial_in(parts: list[str]) -> str:

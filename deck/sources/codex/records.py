@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from deck.model.events import agent_id
-from deck.model.tokens import Tokens
+from deck.model.tokens import Count, Tokens
 from deck.sources.records import decode
 
 ENGINE = "codex"
@@ -19,15 +19,15 @@ _NAME = re.compile(r"rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-([^_.]+)")
 
 
 class Usage(Struct, frozen=True, gc=False):
-    input_tokens: int | None = None
-    cached_input_tokens: int | None = None
-    cache_write_input_tokens: int | None = None
-    output_tokens: int | None = None
+    input_tokens: Count | None = None
+    cached_input_tokens: Count | None = None
+    cache_write_input_tokens: Count | None = None
+    output_tokens: Count | None = None
 
     def tokens(self) -> Tokens:
-        read, written = max(self.cached_input_tokens or 0, 0), max(self.cache_write_input_tokens or 0, 0)
+        read, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
         uncached = max((self.input_tokens or 0) - read - written, 0)
-        return Tokens(uncached, max(self.output_tokens or 0, 0), read, written)
+        return Tokens(uncached, self.output_tokens or 0, read, written)
 
 
 class UsageRecord(Struct, gc=False):
@@ -39,7 +39,7 @@ class UsageRecord(Struct, gc=False):
 class Counts(Struct, gc=False):
     total_token_usage: Usage | None = None
     last_token_usage: Usage | None = None
-    model_context_window: int | None = None
+    model_context_window: Count | None = None
 
 
 class Part(Struct, gc=False):
@@ -84,7 +84,7 @@ class Happening(Struct, gc=False):
 
     type: str = ""
     turn_id: str | None = None
-    model_context_window: int | None = None
+    model_context_window: Count | None = None
     last_agent_message: str | None = None
     message: Any = None
     client_id: str | None = None
@@ -109,7 +109,7 @@ class Meta(Struct):
     timestamp: str | None = None
     parent_thread_id: str | None = None
     forked_from_id: str | None = None
-    subagent_history_start_ordinal: int | None = None
+    subagent_history_start_ordinal: Count | None = None
     history_base: Any = None
     source: Any = None
     thread_source: Any = None
@@ -143,15 +143,15 @@ class Meta(Struct):
 
 
 class Position(Struct, gc=False):
-    history_sequence: int | None = None
-    sampled_through_sequence: int | None = None
+    history_sequence: Count | None = None
+    sampled_through_sequence: Count | None = None
 
 
 class Record(Item, gc=False):
     """Files from 2025 have no envelope: a line is a bare item, and the first only names the thread."""
 
     timestamp: Any = None
-    ordinal: int | None = None
+    ordinal: Count | None = None
     payload: Raw = Raw()
     metadata: Position | None = None
     id: str | None = None

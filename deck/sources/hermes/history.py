@@ -18,6 +18,7 @@ class History(NamedTuple):
     messages: list[Message]  # without copies
     total: Spend
     by_model: list[Spend]
+    skipped: list[str]
 
 
 def load(connection: sqlite3.Connection, name: str) -> History | None:
@@ -31,13 +32,16 @@ def load(connection: sqlite3.Connection, name: str) -> History | None:
             break
         first = parent
     has_copies = session.parent_session_id and session.marker("_delegate_from") != session.parent_session_id
-    inherited = _messages(connection, session.parent_session_id or "") if has_copies else []
+    inherited = _messages(connection, session.parent_session_id or "", []) if has_copies else []
+    skipped: list[str] = []
+    of_session = "WHERE session_id = ? ORDER BY rowid"
     return History(
         session,
         first,
-        _without_copies(_messages(connection, name), inherited, session.started_at),
+        _without_copies(_messages(connection, name, skipped), inherited, session.started_at),
         select(connection, Spend, "sessions", "WHERE id = ?", [name])[0],
-        select(connection, Spend, "session_model_usage", "WHERE session_id = ? ORDER BY rowid", [name]),
+        select(connection, Spend, "session_model_usage", of_session, [name], skipped),
+        skipped,
     )
 
 
@@ -45,8 +49,8 @@ def _session(connection: sqlite3.Connection, name: str | None) -> Session | None
     return next(iter(select(connection, Session, "sessions", "WHERE id = ?", [name])), None) if name else None
 
 
-def _messages(connection: sqlite3.Connection, name: str) -> list[Message]:
-    return select(connection, Message, "messages", "WHERE session_id = ? ORDER BY id", [name])
+def _messages(connection: sqlite3.Connection, name: str, skipped: list[str]) -> list[Message]:
+    return select(connection, Message, "messages", "WHERE session_id = ? ORDER BY id", [name], skipped)
 
 
 def _continues(session: Session, parent: Session) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.model.events import agent_id
+from deck.model.tokens import Count
 from deck.sources.database import columns_of
 from deck.sources.records import decode, parse_time
 from deck.sources.source import SourceError
@@ -90,11 +91,11 @@ class Spend(Struct):
     model: str | None = None
     billing_provider: str | None = None
     task: str | None = None  # set for a side call, such as one for a title
-    api_call_count: int | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_tokens: int | None = None
-    cache_write_tokens: int | None = None
+    api_call_count: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
 
 
 class Job(Struct):
@@ -147,13 +148,27 @@ def seconds(stamp: float | None) -> float | None:
 
 
 def select(
-    connection: sqlite3.Connection, kind: type[T], table: str, clause: str = "", values: Sequence[object] = ()
+    connection: sqlite3.Connection,
+    kind: type[T],
+    table: str,
+    clause: str = "",
+    values: Sequence[object] = (),
+    skipped: list[str] | None = None,
 ) -> list[T]:
-    """The fields of `kind` that this release's table has. `table` and `clause` are deck's own constants."""
-    present = columns_of(connection, table)
+    """The fields of `kind` that this release's table has. `table` and `clause` are deck's own constants.
+
+    A row that is not understood is told of in `skipped`, or without that is an error.
+    """
+    present, found = columns_of(connection, table), []
     names = [name for name in kind.__struct_fields__ if name in present]
     rows = connection.execute(f"SELECT {', '.join(names)} FROM {table} {clause}", values) if names else ()
-    try:
-        return msgspec.convert([dict(zip(names, row, strict=True)) for row in rows], list[kind], strict=False)  # type: ignore[valid-type]
-    except msgspec.ValidationError as error:
-        raise SourceError(f"a row of {table} is not understood: {error}") from None
+    for row in rows:
+        try:
+            found.append(msgspec.convert(dict(zip(names, row, strict=True)), kind, strict=False))
+        except msgspec.ValidationError as error:
+            fault = f"a row of {table} is not understood: {error}"
+            if skipped is None:
+                raise SourceError(fault) from None
+            if not skipped:
+                skipped.append(f"{fault}. It is skipped, as is any like it")
+    return found

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from deck.model.events import Event
 from deck.model.problems import Problem
-from deck.sources.database import Database, columns_of, tables_in
+from deck.sources.database import SOUND_ID, Database, columns_of, tables_in
 from deck.sources.hermes import cron, history
 from deck.sources.hermes.records import Execution, Message, select
 from deck.sources.hermes.session import Teller, body
@@ -33,6 +33,7 @@ class Store:
         self._sessions: dict[str, Listing] = {}
         self._executions: list[Execution] = []
         self._under_way: list[Execution] = []
+        self._skipped: list[str] = []
         self._state_version = self._ledger_version = 0
 
     def rest(self) -> None:
@@ -69,7 +70,7 @@ class Store:
         if "session_model_usage" in tables_in(connection):
             fields.append("(SELECT sum(api_call_count) FROM session_model_usage WHERE session_id = s.id)")
         latest = "SELECT max(timestamp) FROM messages WHERE session_id = s.id"
-        query = f"SELECT id, started_at, ({latest}), {', '.join(fields)} FROM sessions AS s"
+        query = f"SELECT id, started_at, ({latest}), {', '.join(fields)} FROM sessions AS s WHERE {SOUND_ID}"
         return {
             row[0]: Listing(
                 f"{self.state_path}#{row[0]}",
@@ -83,7 +84,8 @@ class Store:
         found = self._state.read(lambda connection: history.load(connection, name))
         if found is None:
             raise FileNotFoundError(name)
-        return Reading(list(Teller(found).events()), b"", fresh=True)
+        problems = [Problem(f"{self.state_path}#{name}", fault) for fault in found.skipped]
+        return Reading(list(Teller(found).events()), b"", fresh=True, problems=problems)
 
     def bodies(self, events: list[Event]) -> list[str]:
         def fetch(connection: sqlite3.Connection, event: Event) -> str:
@@ -116,8 +118,9 @@ class Store:
         try:
             if (version := self._ledger.version()) == self._ledger_version:
                 return
+            self._skipped.clear()
             self._executions = self._ledger.read(
-                lambda connection: select(connection, Execution, "executions")
+                lambda connection: select(connection, Execution, "executions", skipped=self._skipped)
             )
             self._ledger_version = version
         except FileNotFoundError:
@@ -129,6 +132,7 @@ class Store:
         jobs = cron.read_jobs(self.jobs_path, problems)
         try:
             self._refresh_ledger()
+            problems += [Problem(self._ledger.path, fault) for fault in self._skipped]
         except SourceError as error:
             problems.append(Problem(self._ledger.path, str(error)))
         events = list(cron.job_events(jobs, self._executions, os.stat(self.jobs_path).st_mtime))

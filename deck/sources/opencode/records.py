@@ -1,8 +1,8 @@
 """OpenCode's records. Both stores and the event log hold the same objects. Times are in milliseconds."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Raw, Struct, field
+from msgspec import Meta, Raw, Struct, field
 from msgspec.json import Decoder
 
 from deck.model.events import agent_id
@@ -12,6 +12,8 @@ from deck.sources.records import decode
 ENGINE = "opencode"
 
 _NULL = Raw(b"null")
+
+Amount = Annotated[float, Meta(ge=-1e12, le=1e12)]  # of tokens. Those found by subtraction can be negative
 
 
 class Times(Struct):
@@ -33,15 +35,15 @@ class Session(Struct):
 
 
 class Cache(Struct):
-    read: float | None = None
-    write: float | None = None
+    read: Amount | None = None
+    write: Amount | None = None
 
 
 class Usage(Struct):
-    total: float | None = None
-    input: float | None = None
-    output: float | None = None
-    reasoning: float | None = None
+    total: Amount | None = None
+    input: Amount | None = None
+    output: Amount | None = None
+    reasoning: Amount | None = None
     cache: Cache = field(default_factory=Cache)
 
     def tokens(self) -> Tokens:

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from deck.model.events import key_of
-from deck.sources.database import Database, tables_in
+from deck.sources.database import SOUND_ID, Database, tables_in
 from deck.sources.opencode.records import MESSAGE, PART, Message, Part, Session, Times
 from deck.sources.opencode.store import WARM, Entry, Rows, Store
 from deck.sources.records import decode, parse_time
@@ -39,8 +39,9 @@ _KEEPS_UP = """coalesce((
         (SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1), ''))
     ORDER BY seq DESC LIMIT 1), 0)"""
 _LOGGED = f"({_BEGINS} AND {_KEEPS_UP})"
-_LAST_EVENT = "(SELECT id FROM event WHERE aggregate_id = s.id ORDER BY seq DESC LIMIT 1)"
-_LIST = "SELECT id, parent_id, directory, time_updated, {} FROM session AS s"
+_LAST_EVENT = "(SELECT quote(id) FROM event WHERE aggregate_id = s.id ORDER BY seq DESC LIMIT 1)"
+_LIST = f"""SELECT id, CAST(parent_id AS TEXT), CAST(directory AS TEXT), time_updated, {{}} FROM session AS s
+    WHERE {SOUND_ID}"""
 _LIST_WITH_LOG = _LIST.format(f"CASE WHEN {_LOGGED} THEN 'log ' || {_LAST_EVENT} ELSE {_ROW_STAMP} END")
 _LIST_WITHOUT_LOG = _LIST.format(_ROW_STAMP)
 
@@ -107,9 +108,9 @@ class SqliteStore(Store):
         changed = None if thorough else self._written_to(db, marks)
         if changed is not None:
             asked = changed | self._warm
-            found = [row for name in asked for row in db.execute(f"{query} WHERE id = ?", [name])]
+            found = [row for name in asked for row in db.execute(f"{query} AND id = ?", [name])]
             expected = len(self.entries) + sum(row[0] not in self.entries for row in found)
-            if db.execute("SELECT count(*) FROM session").fetchone()[0] == expected:
+            if db.execute(f"SELECT count(*) FROM session WHERE {SOUND_ID}").fetchone()[0] == expected:
                 return found, marks, False
         return db.execute(query).fetchall(), marks, True
 
@@ -136,7 +137,8 @@ class _SessionRows(Rows):
         self._db, self._id = db, session
 
     def session(self) -> Session:
-        query = "SELECT parent_id, directory, title, version, time_created FROM session WHERE id = ?"
+        query = """SELECT CAST(parent_id AS TEXT), CAST(directory AS TEXT), CAST(title AS TEXT),
+            CAST(version AS TEXT), CAST(time_created AS REAL) FROM session WHERE id = ?"""
         row = self._db.execute(query, [self._id]).fetchone()
         if row is None:
             raise FileNotFoundError(self._id)
@@ -148,12 +150,13 @@ class _SessionRows(Rows):
         return "event" in tables_in(self._db) and bool(self._db.execute(query, [self._id]).fetchone()[0])
 
     def changes(self, first: int, limit: int) -> Iterator[tuple[int, str, str, bytes]]:
-        query = """SELECT seq, id, type, CAST(data AS BLOB) FROM event
-            WHERE aggregate_id = ? AND seq >= ? ORDER BY seq LIMIT ?"""
+        query = """SELECT seq, quote(id), CAST(type AS TEXT), CAST(ifnull(data, '') AS BLOB) FROM event
+            WHERE aggregate_id = ? AND seq BETWEEN ? AND 1e15 AND type NOTNULL ORDER BY seq LIMIT ?"""
         return self._db.execute(query, [self._id, first, limit])
 
     def message_ids(self, last: int = -1) -> list[str]:
-        query = "SELECT id FROM message WHERE session_id = ? ORDER BY time_created DESC, id DESC LIMIT ?"
+        query = f"""SELECT id FROM message WHERE session_id = ? AND {SOUND_ID}
+            ORDER BY time_created DESC, id DESC LIMIT ?"""
         return [name for (name,) in self._db.execute(query, [self._id, last])][::-1]
 
     def message(self, name: str) -> Message | None:
@@ -168,12 +171,13 @@ class _SessionRows(Rows):
         return self._parts("message_id = ? ORDER BY id", message)
 
     def parts_by_key(self, keys: set[int]) -> dict[int, Part | None]:
-        names = self._db.execute("SELECT id FROM part WHERE session_id = ?", [self._id]).fetchall()
+        query = f"SELECT id FROM part WHERE session_id = ? AND {SOUND_ID}"
+        names = self._db.execute(query, [self._id]).fetchall()
         return {key: self._parts("id = ?", name)[0] for (name,) in names if (key := key_of(name)) in keys}
 
     def _parts(self, condition: str, value: str) -> list[Part | None]:
         parts = []
-        query = f"SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE {condition}"
+        query = f"SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE {SOUND_ID} AND {condition}"
         for name, message, content in self._db.execute(query, [value]):
             if part := decode(content or b"", PART):
                 part.id, part.message = name, message

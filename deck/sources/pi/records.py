@@ -5,20 +5,21 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
+from deck.model.tokens import Count
 from deck.sources.records import decode
 
 _NULL = Raw(b"null")
 
 
 class CacheLifetimes(Struct):
-    ephemeral1h: int | None = None
+    ephemeral1h: Count | None = None
 
 
 class Usage(Struct, rename="camel"):
-    input: int | None = None
-    output: int | None = None
-    cache_read: int | None = None
-    cache_write: int | None = None
+    input: Count | None = None
+    output: Count | None = None
+    cache_read: Count | None = None
+    cache_write: Count | None = None
     cttl: CacheLifetimes | None = None
 
 

@@ -1,0 +1,102 @@
+"""Takes whatever is in the scratch HOME, or in a file, through every report and every view."""
+
+import gc
+import json
+import re
+from math import inf
+
+from click.testing import CliRunner
+
+from deck.app.features.alerts import Alerts
+from deck.app.features.pricing import Pricing
+from deck.app.features.replay import Replay
+from deck.app.views import VIEWS
+from deck.cli.loading import load
+from deck.cli.main import deck
+from deck.cli.scope import make_scope
+from deck.collector import wire
+from deck.collector.intake import BATCH_LIMIT
+from deck.collector.setup import collect_once, local_collector
+from deck.config.file import Config
+from deck.model.events import unpack
+from deck.model.problems import UserError
+from deck.widgets.state import DeckState
+from tests.support.screens import WIDE, screen_of
+
+ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+REPORTS = ("ls", "usage", "signals", "health", "brief", "mine", "check")
+
+
+def report(*arguments):
+    """What the command prints, run in this process. A UserError is a fair answer to bad input."""
+    try:
+        done = CliRunner().invoke(deck, list(map(str, arguments)))
+    finally:
+        gc.enable()
+    if not isinstance(done.exception, UserError | SystemExit | None):
+        raise done.exception
+    assert not (found := ACTIVE.search(done.output)), (arguments, done.output[: found.end()][-200:])
+    return done.stdout
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse) if text else None
+
+
+def through_reports(*targets):
+    """Returns the agents that `ls` lists."""
+    scope = targets or ["--all"]
+    found = {}
+    for name in REPORTS:
+        report(name, *scope)
+        found[name] = strict_json(report(name, *scope, "--json"))
+    report("usage", *scope, "--csv", "--by", "model")
+    report("usage", *scope, "--by", "project")
+    report("ls", *scope, "--at", "2s")
+    strict_json(report("export", *scope, "--bodies", "-o", "-"))
+    if not targets:
+        report("doctor")
+        strict_json(report("doctor", "--json"))
+    agents = found["ls"]["agents"] if found["ls"] else []
+    assert all(count is None or count >= 0 for agent in agents for count in agent["tokens"].values())
+    return agents
+
+
+def through_wire():
+    """Returns the problems that the collector reports."""
+    frames, heard = wire.reports(), []
+    collector = local_collector(Config.load(), lambda report: heard.extend(frames.feed(wire.frame(report))))
+    collect_once(collector, wire.Watch(-inf), lambda done, total: None)
+    batches = [batch for batch in heard if isinstance(batch, wire.Batch)]
+    for batch in batches:
+        events = unpack(batch.events) if batch.events else []
+        assert len(batch.events) <= BATCH_LIMIT
+        collector.fetch(wire.Fetch(1, batch.engine, batch.origin, events))
+    return [problem.message for batch in batches for problem in batch.problems or ()]
+
+
+async def through_screen(*targets, size=WIDE):
+    try:
+        loaded = load(make_scope(tuple(map(str, targets)), None, not targets, None, ()))
+    except UserError:
+        return
+    finally:
+        gc.enable()
+    state = DeckState(loaded.config, loaded.fleet, window=inf, step=True)
+    recordings = loaded.opened.recordings
+    async with screen_of(state, lambda app: Replay(app, recordings), Pricing, Alerts, size=size) as screen:
+        for view in VIEWS:
+            for (
+                action
+            ) in f"view_{view.name} down last open back detail back restart step trouble live".split():
+                screen.app.act(action)
+                if action.startswith("view") or action in ("open", "detail", "trouble"):
+                    await screen.settle()
+                    assert not ACTIVE.search(screen.text), screen.text
+        for action in ("alerts", "back", "problems"):
+            screen.app.act(action)
+            await screen.settle()
+            assert not ACTIVE.search(screen.text), screen.text
