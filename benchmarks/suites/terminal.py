@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -51,7 +53,9 @@ def run(bench):
                         (home / ".claude/sessions").joinpath(f"{os.getpid()}.json").unlink()
                         talk.run_as(int(tmux.fact(pane, "pane_pid")), "idle")
                     with Screen(bench, environment, *[f"--host={host}"] * bool(host)) as screen:
+                        attach(screen, kind, host or "local")
                         yield from measure(bench, screen, f"{kind} {place}", delay, file)
+                shutil.rmtree(home / ".claude")
 
 
 def write_flood(path, megabytes):
@@ -60,10 +64,14 @@ def write_flood(path, megabytes):
     return path
 
 
-def measure(bench, screen, name, round_trip, flood):
+def attach(screen, kind, host):
     screen.wait_until(lambda text: "Task root" in text and "idle" in text)
     screen.send("a")
     screen.wait_until(lambda text: any(line.rstrip()[-1:] in ("$", "#") for line in text.split("\n")[10:]))
+    screen.wait_until(lambda text: re.search(f"─ .*{kind} .*on {host} ", text), 10)
+
+
+def measure(bench, screen, name, round_trip, flood):
     screen.send(f"{sys.executable} -IS {bench.scratch}/echo.py", "Enter")
     screen.wait_for("listening")
     delays = []
