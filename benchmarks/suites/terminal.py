@@ -37,13 +37,8 @@ def run(bench):
         )
         round_trip = json.loads(listing.stdout)["hosts"][1]["delay_ms"]
         yield Figure("round trip to the far host", round_trip, "ms")
-        # The cable delays every piece in turn, so it cannot carry a flood.
-        places = [
-            ("here", None, 0, flood),
-            ("over SSH", "box", 0, flood),
-            ("far away", "far", round_trip, None),
-        ]
-        for place, host, delay, file in bench.pick(places[:1], places, places):
+        places = [("here", None, 0), ("over SSH", "box", 0), ("far away", "far", round_trip)]
+        for place, host, delay in bench.pick(places[:1], places, places):
             home = box.home if host else Path(environment["HOME"])
             for kind in ("tmux pane", "shell"):
                 with closing(Tmux(environment)) as tmux:
@@ -54,7 +49,7 @@ def run(bench):
                         talk.run_as(int(tmux.fact(pane, "pane_pid")), "idle")
                     with Screen(bench, environment, *[f"--host={host}"] * bool(host)) as screen:
                         attach(screen, kind, host or "local")
-                        yield from measure(bench, screen, f"{kind} {place}", delay, file)
+                        yield from measure(bench, screen, f"{kind} {place}", delay, flood)
                 shutil.rmtree(home / ".claude")
 
 
@@ -84,10 +79,9 @@ def measure(bench, screen, name, round_trip, flood):
     yield Figure(f"{name}: key echo, p95", percentile(delays, 95), "ms", limit)
     screen.send(".")
     screen.wait_for("stopped")
-    if flood:
-        sent = screen.send(f"cat {flood}; echo all''through", "Enter")
-        seconds = screen.wait_for("allthrough") - sent
-        yield Figure(f"{name}: {flood.stat().st_size / 1e6:.0f} MB of output", seconds, "s", 2)
-        time.sleep(bench.pick(0, 3, 3))
-        share = cpu_share(screen.pid, bench.pick(0.5, 5, 15))
-        yield Figure(f"{name}: deck while it is open and idle", share, "% of a core", bench.pick(None, 3, 3))
+    sent = screen.send(f"cat {flood}; echo all''through", "Enter")
+    seconds = screen.wait_for("allthrough") - sent
+    yield Figure(f"{name}: {flood.stat().st_size / 1e6:.0f} MB of output", seconds, "s", 2)
+    time.sleep(bench.pick(0, 3, 3))  # a pane counts as busy for two seconds more
+    share = cpu_share(screen.pid, bench.pick(0.5, 5, 15))
+    yield Figure(f"{name}: deck while it is open and idle", share, "% of a core", bench.pick(None, 3, 3))

@@ -1,14 +1,26 @@
+import os
 import shlex
+import signal
 import time
+from functools import partial
+from math import inf
 
 import pytest
 
 from deck.analysis.notices import Notices
+from deck.app.features import notifying
+from deck.app.features.alerts import Alerts
+from deck.app.features.watching import Watching
+from deck.collector import wire
+from deck.config.file import Config
 from deck.hosts.terminal.desktop import sequence
 from deck.model import events as e
 from deck.model.fleet import Fleet, Origin
 from deck.model.status import Status
-from tests.support.running import until
+from deck.widgets.state import DeckState
+from tests.support.claude import Transcript
+from tests.support.running import eventually, until
+from tests.support.screens import screen_of
 
 
 class Watch:
@@ -129,3 +141,39 @@ def test_a_prompt_rings_notifies_titles_and_runs_the_command_once(tmux, desk, ho
     desk.shows(deck, "ended with 0")
     assert told.read_text() == f"needs-you claude:root {words}\n"
     assert not desk.fact(deck, "pane_title").startswith("deck")
+
+
+def notified_screen(told, *names):
+    command = ["sh", "-c", f'echo "$DECK_NOTICE_OCCASION $DECK_NOTICE_AGENT_ID" >>{told}']
+    state = DeckState(Config({"notify": {"command": command}}), window=inf)
+    return screen_of(
+        state, partial(Watching, watch=wire.Watch(-inf), names=names), notifying.Notifying, Alerts
+    )
+
+
+async def test_what_a_host_tells_on_reconnecting_is_not_news(network, home):
+    box, told = network.host("box"), home / "told"
+    talks = [Transcript.root(box.home, name, time.time() - 9).prompt(name) for name in ("during", "after")]
+    async with notified_screen(told, "box") as screen:
+        connection = screen.state.hosts.connections["box"]
+        await eventually(lambda: connection.progress.complete)
+        await screen.settle()
+        os.kill(box.collectors()[-1], signal.SIGKILL)
+        talks[0].call("AskUserQuestion")
+        await screen.shows("1 need")
+        await eventually(lambda: connection.progress.complete and not connection.down_since)
+        await screen.settle()
+        talks[1].call("AskUserQuestion")
+        assert await eventually(lambda: told.exists() and told.read_text()) == "needs-you claude:after\n"
+
+
+async def test_a_guards_alert_is_notified(home, monkeypatch):
+    monkeypatch.setattr(notifying, "CATCHING_UP", 0)
+    talk, told = Transcript.root(home, start=time.time() - 2).prompt(), home / "told"
+    async with notified_screen(told) as screen:
+        await eventually(lambda: screen.state.hosts.complete)
+        await screen.settle()
+        talk.clock[0] = time.time()
+        for _ in range(12):
+            talk.result(talk.call(), "no such file", error=True)
+        assert await eventually(lambda: told.exists() and told.read_text()) == "alert claude:root\n"

@@ -212,3 +212,15 @@ def test_being_ended_on_the_full_screen_restores_the_terminal(tmux, desk, home, 
     desk.shows(deck, "ended with 143")
     modes = subprocess.run(["stty", "-F", desk.fact(deck, "pane_tty"), "-a"], capture_output=True, text=True)
     assert " icanon" in modes.stdout and desk.fact(deck, "alternate_on") == "0"
+
+
+def test_a_double_click_attaches_and_a_click_elsewhere_leaves(tmux, desk, home):
+    tmux.agent(home)
+    deck = desk.deck()
+    desk.shows(deck, "idle")
+    y = row_of(desk, deck, "○   Work on root") + 1
+    desk.raw(deck, b"\x1b[<0;9;%dM\x1b[<0;9;%dm" % (y, y) * 2)
+    desk.shows(deck, "ready")
+    desk.shows(deck, "leave the terminal")
+    desk.raw(deck, b"\x1b[<0;9;%dM\x1b[<0;9;%dm" % (y + 3, y + 3))
+    desk.shows(deck, "a type")

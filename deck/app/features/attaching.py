@@ -212,6 +212,12 @@ class Attaching(Feature):
         if self.pane.ended or self._way is None:
             self._close()
 
+    def can_click_outside(self) -> bool:
+        """Not while it opens: that may be the double click which opened it."""
+        return self.can_leave() and self._way is not None
+
+    do_click_outside = do_leave
+
     # Closing
 
     def can_back(self) -> bool:
