@@ -1,26 +1,38 @@
 """Gives a report the profiles of this machine's history, brought up to date."""
 
+import gc
 import time
+from functools import partial
 from math import inf
 
 from deck.analysis.mining import history
 from deck.analysis.mining.profiles import ENOUGH_RUNS, Profiles
 from deck.analysis.mining.runs import Records
-from deck.cli.loading import Loaded, load
+from deck.analysis.prices import PriceBook
+from deck.cli.loading import Loaded
+from deck.cli.output import show_progress
 from deck.cli.scope import Scope
+from deck.collector.intake import take
+from deck.collector.setup import collect_once, local_collector
+from deck.collector.wire import Watch
+from deck.config.file import Config
 from deck.config.sections.guards import Section
+from deck.model.fleet import LOCAL, Fleet
 from deck.model.problems import UserError
 
 OVERLAP = 3600.0  # a run that had only just ended may have looked unfinished last time
 
 
 def learn() -> Profiles:
-    """Reads only what has happened since the last time. Raises UserError if the result cannot be kept."""
+    """Reads only this machine, and only what is new. Raises UserError if the result cannot be kept."""
     past = history.load_history()
     known = 0 < past.learned <= time.time()
-    loaded = load(Scope(since=past.learned - OVERLAP if known else -inf))
+    config, fleet, since = Config.load(), Fleet(), past.learned - OVERLAP if known else -inf
+    gc.disable()
+    collect_once(local_collector(config, partial(take, fleet, LOCAL)), Watch(since), show_progress)
+    PriceBook(config).price(fleet)
     try:
-        return Profiles(history.learn(past, Records(loaded.fleet, loaded.frame)))
+        return Profiles(history.learn(past, Records(fleet, fleet.live(time.time()).since(since))))
     except OSError as error:
         raise UserError(f"the profiles cannot be stored: {error}") from None
 

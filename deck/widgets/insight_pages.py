@@ -96,7 +96,7 @@ def bottlenecks(mined: Mined, width: int) -> Iterator[Entry]:
             Span(spread(one, mined.timings[0].at(0.95) or 0, 11), "accent"),
             Span(units.count(one.count), "muted"),
             Span(units.dollars(one.cost, round(one.unpriced)) if one.tokens else "?", "muted"),
-            Span(units.age(one.human) if one.human else "", "warning"),
+            Span(units.age(one.human) if one.human >= 1 else "", "warning"),
             Span(units.count(one.failed) if one.failed else "", "bad"),
         )  # fmt: skip
         yield Entry(

@@ -131,6 +131,13 @@ def test_a_budget_covers_the_whole_run():
     ]
 
 
+def test_a_budget_trips_at_the_response_that_passed_it():
+    root = (world := World()).agent().spend(900).did().spend(200)
+    passed = world.t
+    root.did().spend(500)
+    assert [(alert.t, alert.actual) for alert in world.alerts(tokens=1000)] == [(passed, 1600)]
+
+
 def test_a_projects_limit_wins_and_a_guard_can_be_off():
     world, _ = repeating("A", 4)
     assert world.tripped(repeats=3, projects={"shop": Chosen(repeats=4)}) == []

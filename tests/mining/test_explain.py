@@ -46,7 +46,9 @@ def test_an_answer_is_cached_until_the_facts_change(home, session):
     def cached(*options):
         return deck_json("explain", "failures", "--all", *options)["opinion"]["cached"]
 
-    assert (cached(), cached(), cached("--again")) == (False, True, False)
+    assert not cached()
+    Transcript.root(home, "the asking itself", project="deck-explain").prompt().reply()
+    assert (cached(), cached("--again")) == (True, False)
     session.prompt().result(session.call("Read"), error=True).reply()
     assert not cached()
     assert log.read_text().count("You are reading") == 3

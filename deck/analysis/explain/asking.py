@@ -19,6 +19,7 @@ from deck.model.text import brief, clean_block
 
 LONGEST_ANSWER = 1 << 20
 MOST_KEPT = 200
+PROJECT = "deck-explain"  # the folder that the command runs in, and so the project of any run that it leaves
 
 
 class Opinion(Struct):
@@ -37,7 +38,6 @@ def ask(section: Section, prompt: str, *, again: bool = False) -> Opinion:
             return Opinion(clean_block(kept.text), kept.asked, cached=True)
     opinion = Opinion(_run(section, prompt), time.time())
     with suppress(OSError):  # then it is asked again next time
-        make_private(cache_folder())
         store(path, opinion)
         for old in sorted(folder.iterdir(), key=lambda kept: kept.stat().st_mtime)[:-MOST_KEPT]:
             old.unlink()
@@ -47,8 +47,9 @@ def ask(section: Section, prompt: str, *, again: bool = False) -> Opinion:
 def _run(section: Section, prompt: str) -> str:
     """In an empty folder: the command may be an agent itself, and the prompt quotes others' text."""
     name, program = f"explain.command: {section.command[0]}", os.path.expanduser(section.command[0])
-    with tempfile.TemporaryDirectory(prefix="deck-explain-") as folder, tempfile.TemporaryFile() as said:
+    with tempfile.TemporaryFile() as said:
         try:
+            folder = make_private(make_private(cache_folder()) / PROJECT)
             child = subprocess.Popen(
                 [os.path.abspath(program) if os.sep in program else program, *section.command[1:]],
                 stdin=subprocess.PIPE, stdout=said, stderr=subprocess.PIPE, cwd=folder,

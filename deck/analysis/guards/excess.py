@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from deck.analysis.guards import findings
-from deck.analysis.guards.alerts import Alert
+from deck.analysis.guards.alerts import Alert, Limit
 from deck.analysis.guards.inspection import Inspection
 from deck.analysis.mining import sizes
+from deck.model.events import Response, time_of
 
 
 def loop(run: Inspection) -> Iterator[Alert]:
@@ -25,5 +28,17 @@ def spawn_explosion(run: Inspection) -> Iterator[Alert]:
 
 def budget(run: Inspection) -> Iterator[Alert]:
     totals, limits = run.root.subtree, run.limits
-    tokens, dollars = limits["tokens"], limits["dollars"]
-    return findings.overspent(run.root.id, totals.updated, totals.tokens, totals.cost, tokens, dollars)
+    tokens, dollars, passed = limits["tokens"], limits["dollars"], run.notes[run.root.id].overspent
+    for alert in findings.overspent(run.root.id, totals.updated, totals.tokens, totals.cost, tokens, dollars):
+        passed[alert.subject] = passed.get(alert.subject) or _when_passed(run, alert.limit) or alert.t
+        yield replace(alert, t=passed[alert.subject])
+
+
+def _when_passed(run: Inspection, limit: Limit) -> float | None:
+    events = (event for agent in run.agents for event in run.fleet.events_of(agent.id, end=run.frame.t))
+    spent = 0.0
+    for response in sorted((event for event in events if type(event) is Response), key=time_of):
+        spent += response.tokens.total if limit.name == "tokens" else run.fleet.price(response) or 0.0
+        if spent > limit.value:
+            return response.t
+    return None

@@ -7,7 +7,7 @@ from deck.analysis.guards.inspection import Inspection
 from deck.analysis.mining.runs import is_traced, prompt_spells
 from deck.model.agent import Agent
 from deck.model.events import Waits
-from deck.model.observations import LIVING, Presence
+from deck.model.observations import LIVING, Observation, Presence
 from deck.model.status import BROKEN, WORKING, Status
 from deck.model.text import brief
 from deck.model.units import duration
@@ -117,7 +117,18 @@ def orphan(run: Inspection) -> Iterator[Alert]:
             yield Alert(Guard.ORPHAN, agent.id, above.t, why, 1, NONE_ALLOWED, subject, above.certain)
         elif seen.adopted:
             why = f"process {pid} runs on, though the process that started it is gone"
-            yield Alert(Guard.ORPHAN, agent.id, seen.t, why, 1, NONE_ALLOWED, subject, seen.certain)
+            yield Alert(
+                Guard.ORPHAN, agent.id, _adopted_at(run, seen), why, 1, NONE_ALLOWED, subject, seen.certain
+            )
+
+
+def _adopted_at(run: Inspection, seen: Observation) -> float:
+    """When deck saw it happen. If it was so at first sight, it may have been from the process's start."""
+    names, past = [seen.agent], run.fleet.observations
+    looks = (past.at(names, t) for t in sorted(past.times(names)))
+    own = [look for look in looks if look and look.terminal == seen.terminal]
+    first = next((look for look in own if look.adopted), seen)
+    return first.t if own and first is not own[0] else seen.started or first.t
 
 
 def _with_own_process(run: Inspection) -> Iterator[Agent]:

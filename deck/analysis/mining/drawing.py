@@ -113,6 +113,7 @@ def draw(follows: Counter[Move], totals: dict[str, int], width: int, most_steps:
 
 
 def _fit(text: str, room: int) -> str:
+    text = text.removeprefix("tool:") if cell_len(text) > room else text
     return set_cell_size(text, room - 1) + "…" if cell_len(text) > room else set_cell_size(text, room)
 
 

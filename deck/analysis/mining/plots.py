@@ -11,8 +11,7 @@ _SHORTEST = 0.01
 
 
 def bar(share: float, width: int) -> str:
-    eighths = max(round(min(share, 1) * width * 8), share > 0)
-    return ("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()).ljust(width)
+    return ("▇" * round(min(share, 1) * width) or "▏" * (share > 0)).ljust(width)
 
 
 def spread(timing: Timing, longest: float, width: int) -> str:
@@ -24,7 +23,7 @@ def spread(timing: Timing, longest: float, width: int) -> str:
         decades = log10(max(longest, 1.0) / _SHORTEST)
         return min(max(round(log10(max(seconds, _SHORTEST) / _SHORTEST) / decades * width), 1), width)
 
-    return ("█" * reach(timing.at(0.5))).ljust(reach(timing.at(0.95)), "░").ljust(width)
+    return ("▇" * reach(timing.at(0.5))).ljust(reach(timing.at(0.95)), "░").ljust(width)
 
 
 def histogram(ordered: list[float], columns: int) -> list[int]:

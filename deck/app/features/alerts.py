@@ -85,7 +85,9 @@ class Alerts(Feature):
         self.app.feature(Navigation).toggle(self._list)
 
     def can_dismiss(self) -> bool:
-        return self.state.selected in self._by_agent and self.panels.overlay in (None, self.panels.detail)
+        overlay = self.panels.overlay
+        in_sight = overlay is self.panels.detail or (overlay is None and self.state.view != "insights")
+        return in_sight and self.state.selected in self._by_agent
 
     def do_dismiss(self) -> None:
         """The selected agent's latest."""

@@ -25,7 +25,7 @@ def command(
       deck explain anomaly --alert 3fa9c1
       deck explain fixes --show-prompt
     """
-    from deck.analysis.explain.asking import ask
+    from deck.analysis.explain.asking import PROJECT, ask
     from deck.analysis.explain.prompts import Evidence, prompt_for
     from deck.analysis.guards.marks import dismissals
     from deck.analysis.mining.mined import mine
@@ -44,7 +44,9 @@ def command(
     loaded, dismissed = load(scope), dismissals().ids()
     section, alerts = loaded.config.get(Section), alerts_in(scope, loaded)
     alerts = [named(alerts, alert_id)] if alert_id else [one for one in alerts if one.id not in dismissed]
-    mined = mine(Records(loaded.fleet, loaded.frame).runs(), Profiles.load())
+    # Asking an engine leaves a run, which must not change the next prompt.
+    frame = loaded.frame.only(lambda root: root.project != PROJECT)
+    mined = mine(Records(loaded.fleet, frame).runs(), Profiles.load())
     prompt = prompt_for(topic, Evidence(loaded.fleet, loaded.frame, mined, alerts, masked))
     warn_of(loaded.fleet.problems())
     if prompt and not show_prompt and not section.command:
