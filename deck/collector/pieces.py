@@ -1,6 +1,7 @@
 """A reading, packed for the index and the wire, with what is needed to find its relatives."""
 
 from array import array
+from contextlib import suppress
 from typing import NamedTuple
 
 from deck.collector.wire import EVENTS_PER_BATCH
@@ -8,6 +9,8 @@ from deck.model import events as e
 from deck.model.problems import Problem
 from deck.model.tally import tally_of
 from deck.sources.source import Source, SourceError
+
+BLOB_LIMIT = 512 << 10
 
 _MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
 _LOOKED_AT = frozenset({e.Response, e.Profile, e.Statement, e.Link, e.Alias, e.Sent, e.Delivery})
@@ -28,8 +31,12 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
     """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
     try:
         reading = source.read(origin, cursor)
-        events = reading.events
-        blobs = [e.pack(events[at : at + EVENTS_PER_BATCH]) for at in range(0, len(events), EVENTS_PER_BATCH)]
+        events, blobs, problems = list[e.Event](), list[bytes](), reading.problems
+        for at in range(0, len(reading.events), EVENTS_PER_BATCH):
+            _pack(reading.events[at : at + EVENTS_PER_BATCH], blobs, events)
+        if len(events) < len(reading.events):
+            message = f"a name or number in it is far too long, so {len(reading.events) - len(events)} of its"
+            problems = [*problems, Problem(origin, f"{message} events are left out")]
         kept = [event for event in events if type(event) in _LOOKED_AT]
         tally = e.pack(tally_of(kept))
     except (FileNotFoundError, SourceError):
@@ -52,9 +59,19 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
             names.add(event.name)
         elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:
             keys.append(event.key & _MASK)
-    return Piece(
-        blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, reading.problems
-    )
+    return Piece(blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, problems)
+
+
+def _pack(events: list[e.Event], blobs: list[bytes], packed: list[e.Event]) -> None:
+    """Halves a batch until it fits the wire. An event that does not fit by itself is left out."""
+    with suppress(OverflowError):
+        if len(blob := e.pack(events)) <= BLOB_LIMIT:
+            blobs.append(blob)
+            packed += events
+            return
+    if half := len(events) // 2:
+        _pack(events[:half], blobs, packed)
+        _pack(events[half:], blobs, packed)
 
 
 def keys_in(packed: bytes) -> "array[int]":

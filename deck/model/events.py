@@ -17,11 +17,14 @@ from deck.model.tokens import Tokens
 HUMAN = "human"
 BUS = "bus"  # the engine of self-reporters
 ANY_ENGINE = "*:"  # before an id or a native id, names that agent whatever its engine
+LONGEST_ID = 1000
 NOWHERE = -1  # the `at` of an event with no body
 TIMELESS = 1.0  # an earlier `t` only orders facts whose records bear no time; they hold from the start
 
 
 def agent_id(engine: str, native_id: str) -> str:
+    if len(native_id) > LONGEST_ID:  # every event bears it
+        native_id = f"{native_id[: LONGEST_ID // 2]}…{key_of(native_id):x}"
     return f"{engine}:{native_id}"
 
 
