@@ -98,6 +98,10 @@ class DeckApp(App[None], inherit_bindings=False):
         elif isinstance(event, events.Key) and (action := self.keymap.action_for(event.key, event.character)):
             self.act(action)
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if self.grabs and event.widget not in (self.panels.split, self.panels.footer):
+            self.act("click_outside")
+
     def act(self, order: str) -> bool:
         """Take an action, given by its name and perhaps one argument. False if nothing can take it now."""
         name, _, argument = order.partition(" ")
