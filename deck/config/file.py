@@ -15,6 +15,11 @@ from deck.model.problems import UserError
 
 SIZE_LIMIT = 1 << 20
 
+_TYPES = {
+    "int": "a whole number", "float": "a number", "str": "text", "bool": "true or false",
+    "array": "a list in [brackets]", "object": "a table",
+}  # fmt: skip
+
 S = TypeVar("S", bound=msgspec.Struct)
 
 
@@ -74,7 +79,10 @@ class Config:
             if unknown := re.search(r"unknown field `(.*)`", message):
                 advice = suggest(unknown[1], _keys_at(section, where))
                 raise self.error(f"{key}.{unknown[1]}", f"no such key. {advice}") from None
-            raise self.error(key, message[0].lower() + message[1:]) from None
+            if chosen := re.match(r"Invalid enum value '(.*)'", message):
+                advice = suggest(chosen[1], _choices_at(section, where))
+                raise self.error(key, f"{chosen[1]!r} is not a choice. {advice}") from None
+            raise self.error(key, _in_words(message)) from None
 
 
 def modules_in(folder: str) -> list[str]:
@@ -89,18 +97,36 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}"
 
 
+def _in_words(message: str) -> str:
+    """msgspec speaks of Python's types, and the user wrote TOML."""
+    worded = re.sub(r"`(\w+)(?: \| null)?`", lambda found: _TYPES.get(found[1], found[0]), message)
+    advice = (
+        ". Write it without quotes" if re.match(r"Expected `(int|float|bool).*got `str`", message) else ""
+    )
+    return worded[0].lower() + worded[1:] + advice
+
+
+def _choices_at(section: type[msgspec.Struct], where: str) -> list[str]:
+    return [str(value) for part in _types_at(section, where) for value in getattr(part, "values", ())]
+
+
 def _keys_at(section: type[msgspec.Struct], where: str) -> list[str]:
-    """The keys allowed in the table at msgspec's path `where`."""
+    return list(_fields_in(_types_at(section, where)))
+
+
+def _types_at(section: type[msgspec.Struct], where: str) -> list[Any]:
+    """What may stand at msgspec's path `where`, with lists, maps and unions opened."""
     from msgspec import inspect
 
-    def table_in(info: inspect.Type) -> inspect.StructType | None:
-        if isinstance(info, inspect.StructType):
-            return info
+    def opened(info: Any) -> list[Any]:
         inner = [getattr(info, part) for part in ("value_type", "item_type", "type") if hasattr(info, part)]
-        return next(filter(None, map(table_in, [*inner, *getattr(info, "types", ())])), None)
+        return [info, *(part for each in [*inner, *getattr(info, "types", ())] for part in opened(each))]
 
-    table = table_in(inspect.type_info(section))
+    types = opened(inspect.type_info(section))
     for key in re.findall(r"\.(\w+)", where):
-        fields = table.fields if table else ()
-        table = next((table_in(field.type) for field in fields if field.encode_name == key), table)
-    return [field.encode_name for field in table.fields] if table else []
+        types = opened(_fields_in(types).get(key))
+    return types
+
+
+def _fields_in(types: list[Any]) -> dict[str, Any]:
+    return {field.encode_name: field.type for part in types for field in getattr(part, "fields", ())}

@@ -9,7 +9,8 @@ _EXIT = re.compile(r'^(?:Process exited with code|Exit code:) (-?\d+)|(?<!\\)"ex
 _ERROR = re.compile(
     r"Script error:|\w+ failed(?::| for `)|(?:exec command|patch) rejected|apply_patch verification failed"
     r"|failed (?:to parse function arguments|in sandbox)|unsupported (?:custom tool )?call"
-    r"|aborted(?: by user|$)|approval policy is|This action was rejected|user (?:rejected|cancelled) MCP tool call"
+    r"|aborted(?: by user|$)|approval policy is|This action was rejected"
+    r"|user (?:rejected|cancelled) MCP tool call"
     r"|(?:Command|Tool call) blocked by \w+ hook"
 )
 _REJECTED = re.compile(r'Rejected\(\\*"(.*?)\\*"\)', re.DOTALL)
