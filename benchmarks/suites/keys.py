@@ -26,7 +26,7 @@ def _environment(bench, home):
 
 def _p95(screen, keys, samples):
     """Each key is pressed in a run of its own, so that every press changes something."""
-    run = min(samples, 10)
+    run = 1 if "S-Left" in keys else min(samples, 10)
     return percentile(
         [
             screen.time_key(key)

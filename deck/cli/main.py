@@ -27,6 +27,8 @@ class Commands(click.Group):
         )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing and not args:  # completing the first word: offer the screen's options too
+            self.params += import_module(f"{commands.__name__}.watch").command.params
         bare = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"))
         return super().parse_args(
             ctx, ["watch", *args] if bare and (args or not ctx.resilient_parsing) else args

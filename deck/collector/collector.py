@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from deck import __version__
 from deck.collector.index import Index, Key
-from deck.collector.indexing import Listed
+from deck.collector.indexing import ORIGINS_PER_COMMIT, Listed
 from deck.collector.pieces import keys_in, read_piece
+from deck.collector.tables import Update
 from deck.collector.wire import (
     BODIES_PER_FETCH,
     BODY_LIMIT,
@@ -58,6 +59,7 @@ class Collector:
         self._readers: OrderedDict[Key, Iterator[None]] = OrderedDict()
         self._observations: list[Observation] | None = None
         self._troubles: dict[str, list[Problem]] = {}
+        self._unstored: list[Update] = []
         self._names: set[str] = set()
         self._keys: set[int] = set()
         self._new_names: set[str] = set()
@@ -169,6 +171,12 @@ class Collector:
         while self.read_some():
             pass
 
+    def store_what_was_read(self) -> None:
+        """So that indexing need not read it again."""
+        if self._unstored:
+            self.index.store(self._unstored)
+            self._unstored = []
+
     def _reread(self, key: Key) -> None:
         self.followed[key].stamp = None
         self.followed[key].listing = self.followed[key].listing._replace(stamp="")
@@ -184,18 +192,21 @@ class Collector:
                 piece = read_piece(self.sources[key[0]], key[1], followed.cursor)
             except FileNotFoundError:
                 del self.followed[key]
+                self.store_what_was_read()
                 self.send(Batch(*key, b"", fresh=True, problems=[]))
                 self.index.forget([key])
                 return
             except SourceError as error:
-                followed.stamp, followed.listing = (
-                    "",
-                    followed.listing._replace(stamp=""),
-                )  # so it is tried again
+                followed.listing = followed.listing._replace(stamp="")  # so that it is tried again
+                followed.stamp = ""
                 yield from self._report(key, followed, [], False, [Problem(key[1], str(error))])
                 return
             # Copies of other origins' responses come at the start of a file.
             self._learn(piece.names, piece.keys if piece.fresh or piece.more or not followed.stamp else b"")
+            if followed.stamp is None:  # later appends are too small to be worth a commit each
+                self._unstored.append(Update(key, "" if piece.more else stamp, followed.cursor, piece))
+            if piece.more or len(self._unstored) >= ORIGINS_PER_COMMIT:
+                self.store_what_was_read()
             followed.stamp, followed.cursor = None if piece.more else stamp, piece.cursor
             yield from self._report(key, followed, piece.blobs, piece.fresh, piece.problems)
             if piece.more:

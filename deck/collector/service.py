@@ -172,6 +172,7 @@ class Service:
                 self._report(len(listed), 0)
                 yield
                 start = time.thread_time()
+        collector.store_what_was_read()
         stale = indexing.stale_among(listed, collector.index)
         self._sweep_cost = cost + time.thread_time() - start
         for engine, listing in listed if not collector.index.usable and collector.scope.targets else ():

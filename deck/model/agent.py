@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
-from typing import Optional
+from typing import Any, Optional
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from deck.model.events import BUS, Role, ToolCall
 from deck.model.observations import LIVING, Observation, Terminal
@@ -42,6 +41,9 @@ class Totals(Struct, gc=False):
         self.unpriced_tokens += other.unpriced_tokens
         if other.updated > self.updated:
             self.updated = other.updated
+
+
+_SUMMED = [attrgetter(name) for name in Totals.__struct_fields__[:-1]]
 
 
 class Agent(Struct, eq=False):
@@ -142,8 +144,10 @@ class Agent(Struct, eq=False):
 
 def total_of(agents: Iterable[Agent]) -> Totals:
     """Of their subtrees, summed a column at a time, which is several times faster than `Totals.add`."""
-    *columns, updated = zip(astuple(Totals()), *map(astuple, map(attrgetter("subtree"), agents)), strict=True)
-    return Totals(*[*map(sum, columns), max(updated)])
+    subtrees = [agent.subtree for agent in agents]
+    sums: list[Any] = [sum(map(column, subtrees)) for column in _SUMMED]
+    sums.append(max(map(attrgetter("updated"), subtrees), default=0.0))
+    return Totals(*sums)
 
 
 def project_of(cwd: str) -> str:

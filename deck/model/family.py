@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import inf
+from math import inf, nextafter
 
 from deck.model.agent import Agent, Totals
 from deck.model.aliases import Aliases
@@ -29,14 +29,32 @@ class Evidence:
 
 @dataclass(slots=True)
 class Judged:
+    """It holds for every t in [t_from, t_until] while the clock is in [valid_from, valid_until)."""
+
     agents: dict[str, Agent]
     root: Agent | None
-    t: float
     valid_from: float
     valid_until: float
+    t_from: float = inf
+    t_until: float = inf
+
+
+_NEVER = Judged({}, None, inf, inf)
 
 
 class Family:
+    __slots__ = (
+        "_evidence",
+        "_fallbacks",
+        "_later",
+        "_names",
+        "_past",
+        "_present",
+        "first",
+        "last",
+        "members",
+    )
+
     def __init__(self, members: dict[str, str | None], evidence: Evidence) -> None:
         """`members` maps each id to its parent's, parents first."""
         self.members, self._evidence = members, evidence
@@ -49,20 +67,23 @@ class Family:
         fallback_times = evidence.observations.times({names[0] for names in self._fallbacks.values()})
         fallback_times += evidence.observations.outage_times(after=self.last)
         self._later = sorted(time for time in fallback_times if time > self.last)
-        self._present: Judged | None = None
-        self._past: Judged | None = None
+        self._present = self._past = _NEVER
 
     def at(self, t: float, clock: float) -> Judged:
         """Cached for the present and for one past moment, so scrubbing leaves ended families alone."""
-        is_present = t == inf
-        if t >= self.last:
-            later = bisect_right(self._later, t)
-            t = self._later[later - 1] if later else self.last
-        for judged in (self._present, self._past):
-            if judged and judged.t == t and judged.valid_from <= clock < judged.valid_until:
-                return judged
-        judged = self.judge(t, clock)
-        if is_present:
+        judged = self._present if t >= self._present.t_from else self._past
+        if judged.t_from <= t <= judged.t_until and judged.valid_from <= clock < judged.valid_until:
+            return judged
+        judged = self._past
+        if not (judged.t_from <= t <= judged.t_until and judged.valid_from <= clock < judged.valid_until):
+            judged = self.judge(t, clock)
+            bounds = [self.last, *self._later]
+            index = bisect_right(bounds, t)
+            judged.t_from = bounds[index - 1] if index else t
+            judged.t_until = (
+                t if not index else nextafter(bounds[index], -inf) if index < len(bounds) else inf
+            )
+        if t == inf:
             self._present = judged
         else:
             self._past = judged
@@ -91,7 +112,7 @@ class Family:
             agent.children.sort(key=lambda child: (child.started, child.id))
         judge = Judge(clock)
         judge.judge(list(agents.values()))
-        return Judged(agents, next(iter(agents.values()), None), t, judge.valid_from, judge.valid_until)
+        return Judged(agents, next(iter(agents.values()), None), judge.valid_from, judge.valid_until)
 
     def _agent(self, member: str, t: float) -> Agent:
         evidence = self._evidence

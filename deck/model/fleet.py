@@ -147,7 +147,7 @@ class Fleet:
             family = self._lineage.family_of(agent)
             return family.at(t, now).agents.get(agent) if family else None
 
-        valid_until = min((family.valid_until for family in judged), default=inf)
+        valid_until = min([family.valid_until for family in judged], default=inf)
         return Frame(t, now, [family.root for family in judged if family.root], get, valid_until)
 
     def prepare(self, now: float) -> None:

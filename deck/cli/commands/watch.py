@@ -15,8 +15,11 @@ from deck.hosts.transport import start_collector
 @click.option("--since", type=WhenType(), help="A time, or a span such as 7d. [default: 24h, and all alive]")
 @click.option("--all", "everything", is_flag=True, help="All of history.")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@click.option("--serve", is_flag=True, help="Run the event bus beside the screen.")
 @screen_options
-def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen: ScreenOptions) -> None:
+def command(
+    since: When | None, everything: bool, hosts: tuple[str, ...], serve: bool, screen: ScreenOptions
+) -> None:
     """Open the live screen. `deck` alone does the same.
 
     \b
@@ -32,11 +35,16 @@ def command(since: When | None, everything: bool, hosts: tuple[str, ...], screen
     from deck.app.features.notifying import Notifying
     from deck.app.features.pricing import Pricing
     from deck.app.features.watching import Watching
-    from deck.app.launch import make_app, run
+    from deck.app.launch import Maker, make_app, run
     from deck.widgets.state import DeckState
 
     state = DeckState(
         config, window=window, step=screen.step, view=screen.view or "tree", read_only=screen.read_only
     )
     watching = partial(Watching, watch=scope.watch, names=hosts, early=early)
-    run(make_app(state, watching, Pricing, Notifying, Alerts, ascii_only=screen.ascii_only))
+    features: list[Maker] = [watching, Pricing, Notifying, Alerts]
+    if serve:
+        from deck.app.features.serving import Serving
+
+        features.append(partial(Serving, names=hosts))
+    run(make_app(state, *features, ascii_only=screen.ascii_only))
