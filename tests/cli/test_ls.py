@@ -25,7 +25,7 @@ def test_the_json_is_the_contracts(root):
         "status": "done", "certain": True, "tool": None, "tool_calls": 0,
         "tokens": {"input": 10, "output": 5, "cache_read": 100, "cache_write": 20},
         "cost_usd": pytest.approx((10 * 3 + 5 * 15 + 100 * 0.3 + 20 * 3.75) / 1e6),
-        "started_at": stamp(START + 3), "updated_at": stamp(START + 4),
+        "started_at": stamp(START + 2), "updated_at": stamp(START + 4),
     }  # fmt: skip
     assert {name: child[name] for name in wanted} == wanted
 

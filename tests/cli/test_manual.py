@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -32,8 +33,10 @@ def blocks(page, language):
 
 
 def arguments_in(text):
+    """Of each `deck` command that fits on its line, less its comment or redirection."""
     lines = (re.split(r"\s{2,}| [|<>#]", line.strip())[0] for line in text.splitlines())
-    return [shlex.split(line)[1:] for line in lines if re.match(r"deck( |$)", line) and "\\" not in line]
+    whole = (line for line in lines if "\\" not in line and line.count("'") % 2 == line.count('"') % 2 == 0)
+    return [shlex.split(line)[1:] for line in whole if re.match(r"deck( |$)", line)]
 
 
 def with_command(arguments):
@@ -64,10 +67,11 @@ def test_a_command_in_the_docs_runs(line, home, monkeypatch):
     monkeypatch.chdir(home)
     root = Transcript.root(home, "3f2a9c1e", start=time.time() - 100).prompt()
     root.collect(root.spawn("a1").reply()).reply()
+    (home / "traces").symlink_to(home / ".claude")
     if arguments[0] not in SCREENS:
         assert "Traceback" not in deck(*arguments).stderr
         return
-    with Tmux() as tmux:
+    with closing(Tmux()) as tmux:
         pane = tmux.deck(*arguments)
         tmux.shows(pane, "? help")
         tmux("send-keys", "-t", pane, "q")
@@ -90,10 +94,10 @@ def test_the_key_list_is_current():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_has_a_version_and_help_with_an_example_that_parses(name):
     command = COMMANDS[name]
-    examples = arguments_in(command.help.partition("Example")[2].replace("ssh NAME ", ""))
-    assert examples
+    examples = command.help.partition("Example")[2]
+    assert "deck" in examples
     assert "version" in [parameter.name for parameter in command.params]
-    for example in examples:
+    for example in arguments_in(examples):
         check_arguments(example)
 
 

@@ -1,0 +1,70 @@
+"""Makes every picture in this folder from the real app, in real tmux."""
+
+import io
+import re
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+from rich.text import Text
+
+from benchmarks.bench import Bench
+from benchmarks.screen import Screen
+from tests.support.claude import Transcript
+from tests.support.tmux import Tmux
+
+FOLDER = Path(__file__).parent
+WIDE, SIDE_PANE = (132, 38), (34, 22)
+VIEWS = ("tree", "waves", "seats", "graph", "signals", "insights")
+PAPER, INK = (20, 23, 28), (213, 217, 224)
+COLOURS = TerminalTheme(PAPER, INK, [PAPER, *[INK] * 7])
+STAND_IN = "printf '\\n A stand-in for an engine.\\n\\n Run alembic upgrade head? [y/n] '; read answer"
+
+
+def save(screen, name, size, title):
+    screen.settle(0.1, 0.3)
+    console = Console(record=True, width=size[0], file=io.StringIO(), color_system="truecolor")
+    console.print(Text.from_ansi(screen.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n")), no_wrap=True)
+    picture = console.export_svg(title=title, theme=COLOURS, unique_id=name)
+    # With no web font, the picture loads nothing from elsewhere.
+    picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+    (FOLDER / f"{name}.svg").write_text(picture.replace("<svg ", '<svg xml:space="preserve" ', 1))
+
+
+def mock_fleet(bench, environment):
+    with (
+        Screen(bench, environment, "demo", size=WIDE) as wide,
+        Screen(bench, environment, "demo", size=SIDE_PANE) as narrow,
+    ):
+        with narrow.drained():
+            wide.wait_until(lambda text: "3 refusals" in text)
+        save(narrow, "side-pane", SIDE_PANE, "")
+        wide.send("n")
+        for number, view in enumerate(VIEWS, 1):
+            wide.send(str(number))
+            wide.wait_for_rest(0.5)
+            save(wide, view, WIDE, "deck demo")
+
+
+def terminal_pane(bench, environment):
+    with closing(Tmux(environment)) as agents:
+        pane = agents.start(["sh", "-c", STAND_IN], size=(100, 12))
+        root = Transcript.root(environment["HOME"], start=time.time() - 50).prompt("Add retries")
+        root.spawn("a1", "Review patch", background=True).request()
+        root.spawn("a2", "Migrate schema").call("Bash", {"command": "alembic upgrade head"})
+        root.run_as(int(agents.fact(pane, "pane_pid")), "waiting", waitingFor="permission prompt")
+        with Screen(bench, environment, size=WIDE) as screen:
+            screen.wait_until(lambda text: "wants to run" in text)
+            screen.send("n", "a")
+            screen.wait_until(lambda text: "stand-in" in text)
+            screen.wait_for_rest(3)
+            save(screen, "terminal", WIDE, "deck")
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    bench = Bench("small", Path(scratch), Path(scratch))
+    for take in (mock_fleet, terminal_pane):
+        take(bench, {**bench.environment(Path(scratch, take.__name__)), "COLORTERM": "truecolor"})
