@@ -1,3 +1,11 @@
-from deck.cli.main import main
+def main() -> None:
+    try:
+        from deck.cli.main import main as run
 
-main()
+        run()
+    except KeyboardInterrupt:  # before click is there to take it
+        raise SystemExit(130) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -70,6 +71,11 @@ class DeckApp(App[None], inherit_bindings=False):
         self.state.palette, theme = palette, palette.theme()
         self.register_theme(theme)
         self.theme = theme.name
+
+    def on_load(self) -> None:
+        """Before the terminal is taken. Leaving in the ordinary way restores it, and ends every child."""
+        for number in (signal.SIGTERM, signal.SIGHUP) if not self.is_headless else ():
+            asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
 
     def on_mount(self) -> None:
         for feature in self.parts:

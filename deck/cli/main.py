@@ -1,5 +1,6 @@
 """The `deck` command. Each subcommand is the `command` of the module with its name."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -53,8 +54,23 @@ def deck() -> None:
 
 
 def main() -> None:
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may lack a glyph
     try:
-        deck(prog_name="deck")
+        try:
+            deck(prog_name="deck")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        from deck.model.text import clean
+
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries to write the rest as it exits
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(
+            1 if isinstance(error, BrokenPipeError) else clean(f"deck: {place}{error.strerror or error}")
+        )
     except Exception as error:
         from deck.model.problems import UserError
         from deck.model.text import clean_block

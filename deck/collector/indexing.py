@@ -79,8 +79,7 @@ def update_on_all_cores(
     if workers < 2 or len(rest) < 2 or not index.usable:
         yield from (done + count for count in update(index, sources, rest, failures))
         return
-    import signal
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
     global _inherited
@@ -88,13 +87,30 @@ def update_on_all_cores(
     index.close()  # a connection must not cross a fork
     size = min(ORIGINS_PER_COMMIT, len(rest) // (workers * 8) + 1)
     shares = [slice(at, at + size) for at in range(0, len(rest), size)]
-    pool = ProcessPoolExecutor(workers, get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _end_with_parent)
     try:
         for share, failed in zip(shares, pool.map(_update_share, shares), strict=True):
             failures.update(failed)
             yield (done := done + len(rest[share]))
+    except BrokenExecutor:  # a worker was killed, perhaps for its memory
+        yield from (done + count for count in update(index, sources, stale[done:], failures))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would wait for work for ever, and hold its output open."""
+    import signal
+    import threading
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _update_share(share: slice) -> Failures:

@@ -1,7 +1,5 @@
 """The app's own affairs: help, the palette, themes and leaving."""
 
-import asyncio
-import signal
 from functools import cached_property
 
 from deck.app.feature import Feature
@@ -11,11 +9,6 @@ from deck.widgets.panel import Panel
 
 
 class Shell(Feature):
-    async def run(self) -> None:
-        # Leaving in the ordinary way restores the terminal and ends every child.
-        for number in (signal.SIGTERM, signal.SIGHUP) if not self.app.is_headless else ():
-            asyncio.get_running_loop().add_signal_handler(number, self.app.exit, None, 128 + number)
-
     @cached_property
     def _help(self) -> Panel:
         from deck.widgets.help import Help
