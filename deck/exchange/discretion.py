@@ -11,12 +11,19 @@ LEFT_OUT = "(not exported)"
 _CREDENTIAL = re.compile(
     r"""(?x)
     (?P<lead>
-        (?i: (?:password|passwd|secret|token|api[_-]?key|access[_-]?key) (?:["']?=|["']:\ ?) ["']?
-           | --(?:password|token|api-key)\ ["']?
-           | authorization:\ ?(?:\w+\ )? | x-api-key:\ ? )
-    ) [^\s"'&]+
-    | (?P<user> ://[^\s/:@]{1,100}: ) [^\s/@]{1,200} (?=@)
-    | \b (?: sk-[\w-]{16,} | gh[pousr]_\w{20,} | github_pat_\w{20,} | xox[a-z]-[\w-]{10,} | AKIA[0-9A-Z]{16} )
+        (?i: (?:password|passwd|passphrase|[_-]pass|secret|token|(?:api|access|secret|private)[_-]?key)
+             (?:["']?=|["']:\ ?)
+           | --(?:password|token|api-key|(?:client-)?secret)\ | sshpass\ -p\ ?
+           | authorization:\ ?(?:\w+\ )? | (?:api-key|[-_]token|cookie):\ ? | bearer\ (?=[\w.+/=-]{16}) )
+        (?P<quote>["'])?
+        | (?: \bcurl\b[^|;&\n]{0,200}?\ (?:-u|--user)\ ["']?[^\s:]{1,100}:
+            | \bmysql\w*\b[^|;&\n]{0,200}?\ -p )
+    ) (?(quote) (?:(?!(?P=quote)).)+ | [^\s"'&]+ )
+    | (?P<user> ://[^\s/:@]{0,100}: ) [^\s/]{1,200} (?=@)
+    | \b (?: (?:sk-|[sr]k_live_|glpat-|AIza)[\w-]{16,} | xox[a-z]-[\w-]{10,}
+           | (?:gh[pousr]|github_pat|hf|npm)_[A-Za-z0-9]{20}\w*
+           | A[KS]IA[0-9A-Z]{16} | eyJ[\w-]{10,200}\.eyJ[\w.-]+ )
+    | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY-----[\s\S]*
     """
 )
 _HERE_DOCUMENT = re.compile(r"""(<<-? ?["']?[A-Z_]+\b["']?)\s.*""", re.DOTALL)

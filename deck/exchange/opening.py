@@ -110,6 +110,8 @@ def _read(path: str) -> Recording | None:
         return _parse(path, content)
     except OSError as error:
         raise WrongFile(f"it cannot be read: {error.strerror}") from None
+    except MemoryError:
+        raise WrongFile("there is not enough memory to read it") from None
     except RecursionError:
         raise WrongFile("its JSON is nested too deeply") from None
 

@@ -1,12 +1,19 @@
 """Opens transcripts that their engine may have packed."""
 
+import atexit
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
 from typing import IO, cast
 
 from deck.sources.source import SourceError
+
+MOST_PAUSED = 32
+
+# A packed file cannot be entered midway, so one that is read in pieces stays open between them.
+_paused: dict[tuple[object, ...], tuple[ExitStack, BufferedReader]] = {}
 
 
 def is_compressed(path: str) -> bool:
@@ -14,9 +21,11 @@ def is_compressed(path: str) -> bool:
 
 
 @contextmanager
-def open_content(path: str) -> Iterator[tuple[IO[bytes], os.stat_result]]:
-    # Without O_NONBLOCK, a pipe that is named like a transcript would hang the collector.
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=1 << 17) as file:
+def open_content(path: str, *, in_pieces: bool = False) -> Iterator[tuple[IO[bytes], os.stat_result]]:
+    """With `in_pieces` the caller seeks first, as the file may stand where the last piece ended."""
+    with ExitStack() as opened:
+        # Without O_NONBLOCK, a pipe that is named like a transcript would hang the collector.
+        file = opened.enter_context(open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=1 << 17))
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise SourceError("not a regular file")
@@ -28,8 +37,27 @@ def open_content(path: str) -> Iterator[tuple[IO[bytes], os.stat_result]]:
 
         from deck.sources.zstd import zstd
 
+        identity = path, status.st_ino, status.st_size, status.st_mtime_ns
+        if in_pieces and identity in _paused:
+            earlier, unpacked = _paused.pop(identity)
+            opened.close()
+            opened.enter_context(earlier)
+        else:
+            unpack = gzip.open if path.endswith(".gz") else zstd.open
+            unpacked = cast(BufferedReader, opened.enter_context(unpack(file, "rb")))
         try:
-            with (gzip.open if path.endswith(".gz") else zstd.open)(file, "rb") as unpacked:
-                yield cast(IO[bytes], unpacked), status
+            yield unpacked, status
+            if in_pieces and unpacked.peek(1):
+                _close_paused(but=MOST_PAUSED - 1)
+                _paused[identity] = opened.pop_all(), unpacked
         except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
             raise SourceError(f"cannot be unpacked: {error}") from None
+
+
+def _close_paused(but: int = 0) -> None:
+    while len(_paused) > but:
+        _paused.pop(next(iter(_paused)))[0].close()
+
+
+os.register_at_fork(before=_close_paused)  # parent and child would share each file's position
+atexit.register(_close_paused)

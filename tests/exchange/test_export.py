@@ -157,6 +157,13 @@ def test_nothing_is_overwritten_silently(run, tmp_path):
         ("curl -H 'Authorization: Bearer abc' x", "curl -H 'Authorization: Bearer ***' x"),
         ("login --token abc now", "login --token *** now"),
         (f"use sk-{'a' * 24}", "use ***"),
+        ("SECRET_KEY=abc DB_PASS='two words' run", "SECRET_KEY=*** DB_PASS='***' run"),
+        ("curl -s -u ann:pw x; mysql -u ann -ppw shop", "curl -s -u ann:*** x; mysql -u ann -p*** shop"),
+        ("redis://:p@ss@db/0", "redis://:***@db/0"),
+        ("curl -H 'PRIVATE-TOKEN: abc' x", "curl -H 'PRIVATE-TOKEN: ***' x"),
+        (f"hf_{'a' * 30} eyJ{'a' * 20}.eyJa.b ok", "*** *** ok"),
+        ("echo -----BEGIN RSA PRIVATE KEY-----\nabc", "echo ***"),
+        ("docker run -u 1:1 x; mkdir -p npm_config_cache_folder_name",) * 2,
         ("rotate the token: it expired", "rotate the token: it expired"),
     ],
 )

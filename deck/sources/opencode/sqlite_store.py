@@ -74,7 +74,8 @@ class SqliteStore(Store):
         changed_at = self.database.modified if self.listed else 0.0
         for name, parent, directory, time_updated, stamp in found:
             updated = parse_time(time_updated) or 0.0
-            listing = Listing(f"{self.path}#{name}", max(updated, changed_at), f"{time_updated} {stamp}")
+            modified = max(updated or self.database.modified, changed_at)
+            listing = Listing(f"{self.path}#{name}", modified, f"{time_updated} {stamp}")
             self._note(name, Entry(listing, parent or "", directory or "", updated))
             patience = WARM if stamp.startswith("open") else COOLING * self.listed
             warm = not stamp.startswith("log") and now < self.entries[name].listing.modified + patience
