@@ -65,7 +65,7 @@ def test_the_screen_refuses_a_pipe():
     [
         ('[screen]\nthem = "dark"', "screen.them: no such key. Did you mean 'theme'?"),
         ("[scren]", "scren: no such table. Did you mean 'screen'?"),
-        ('[screen]\nascii = "yes"', "screen.ascii: expected `bool`, got `str`"),
+        ('[screen]\nascii = "yes"', "screen.ascii: expected true or false"),
         ('[sources.roots]\nclaud = ["/x"]', "sources.roots.claud: no such engine. Did you mean 'claude'?"),
         ("[screen", "not valid TOML"),
     ],

@@ -20,7 +20,7 @@ from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.problems import UserError
 
-PATIENCE = 0.01  # seconds that one update may hold up the loop
+PATIENCE = 0.005  # seconds that one update may hold up the loop
 FRESH = 600.0  # an older alert about a run that has ended is history, not news
 SETTLING = 3.0  # files arrive one by one, so an alert may stand only until the next is read
 LEARN_FIRST_AFTER = 60.0  # by then the collector has done the urgent reading

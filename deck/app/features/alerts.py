@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from deck.app.app import DeckApp
 
 MOST_IN_DETAILS = 3
+DAY = 86_400.0
 
 
 class Alerts(Feature):
@@ -44,7 +45,9 @@ class Alerts(Feature):
         state, live, present = self.state, self._live, self.state.present
         if present is not self._judged or present.clock >= live.wake_at:
             self._judged = present
-            for alert in live.update(present):
+            # Widening the range brings in history, which `deck check` is for.
+            watched = present if state.span or state.window <= DAY else present.since(present.clock - DAY)
+            for alert in live.update(watched):
                 if not state.span and alert.t >= self._began and (agent := present.get(alert.agent)):
                     state.say(f"{guard_mark(alert)}  {agent.label}: {alert.why}")
                     for listener in self.listeners:
