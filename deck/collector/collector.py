@@ -32,6 +32,7 @@ from deck.model.events import ANY_ENGINE
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
+from deck.sources.records import FUTURE_LIMIT
 from deck.sources.source import Listing, Source, SourceError
 
 OWN = "deck"  # the engine under which the collector reports its own problems
@@ -103,7 +104,8 @@ class Collector:
         """Follow the origin if it is in scope. True if it has something new."""
         key = engine, listing.origin
         followed = self.followed.get(key)
-        if followed is None and (wanted or listing.modified >= self.scope.since):
+        since = min(self.scope.since, time.time() + FUTURE_LIMIT)  # the index knows nothing later
+        if followed is None and (wanted or listing.modified >= since):
             followed = self.followed[key] = Followed(listing)
         elif followed is None or followed.listing.stamp == listing.stamp:
             return False

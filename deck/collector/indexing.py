@@ -8,6 +8,7 @@ from deck.collector.index import Index
 from deck.collector.pieces import read_piece
 from deck.collector.tables import Key, Update
 from deck.model.problems import Problem
+from deck.sources.records import FUTURE_LIMIT
 from deck.sources.source import Listing, Source, SourceError
 
 ORIGINS_PER_COMMIT = 64
@@ -25,6 +26,9 @@ def stale_among(listed: Iterable[Listed], index: Index) -> list[Listed]:
     stamps = index.stamps()
     stale = [(engine, one) for engine, one in listed if stamps.pop((engine, one.origin), None) != one.stamp]
     index.forget(stamps.keys())
+    # While the clock is far behind, true times look absurd. That must not outlast the fault.
+    latest = time.time() + FUTURE_LIMIT
+    stale = [pair for pair in stale if pair[1].modified < latest]
     return sorted(stale, key=lambda pair: -pair[1].modified) if index.usable else []
 
 

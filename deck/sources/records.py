@@ -22,6 +22,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
 _EPOCH, _from_iso = datetime.fromtimestamp(0, UTC), datetime.fromisoformat
 _MOST_STARTS = 8
+_MOST_VALUES = 1 << 20  # mending builds each of them, at some 70 bytes apiece
 _TOLERANT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 _TELLING_INPUTS = (
     "command", "cmd", "pattern", "query", "url", "file_path", "filePath", "notebook_path", "path",
@@ -31,6 +32,8 @@ _TELLING_INPUTS = (
 
 def mend(line: bytes) -> tuple[list[bytes], str]:
     """The whole records in a line that did not decode, as clean JSON, and what was wrong with it."""
+    if line.count(b",") > _MOST_VALUES:
+        return [], "damaged, and too large to mend, so skipped"
     text = line.decode("utf-8-sig", "replace").strip()
     try:
         records = list(_whole_records(text))

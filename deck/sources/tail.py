@@ -1,7 +1,6 @@
 """Reads a file of JSON lines from where the last reading stopped."""
 
 import os
-import sys
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -37,10 +36,11 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 def read_on(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
-    at_once = kind.whole_file or is_compressed(path)
-    with open_content(path) as (file, stat):
+    appended_to = not (kind.whole_file or is_compressed(path))
+    with open_content(path, in_pieces=not kind.whole_file) as (file, stat):
         cursor = _CURSOR.decode(saved) if saved else Cursor()
-        if saved and (at_once or _rewritten(file, stat, cursor)):
+        changed = kind.whole_file or (stat.st_size, stat.st_mtime_ns) != (cursor.size, cursor.modified)
+        if saved and (_rewritten(file, stat, cursor) if appended_to else changed):
             cursor = Cursor()
         out = Output(cursor.faults)
         out.fresh, out.line = cursor.size < 0, cursor.line
@@ -53,11 +53,10 @@ def read_on(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
                 parser.feed(record, 0, out)
         else:
             file.seek(cursor.offset)
-            stop = sys.maxsize if at_once else cursor.offset + PIECE_SIZE
-            unfinished, more = _read_lines(file, parser, cursor, out, stop)
+            unfinished, more = _read_lines(file, parser, cursor, out, cursor.offset + PIECE_SIZE)
         cursor.parser, cursor.line = _encode(parser), out.line
         cursor.size, cursor.modified = stat.st_size, stat.st_mtime_ns
-        cursor.fingerprint = 0 if at_once else _fingerprint(file, cursor.offset)
+        cursor.fingerprint = _fingerprint(file, cursor.offset) if appended_to else 0
     problems = out.problems(path)
     if unfinished:
         problems.append(Problem(path, f"line {out.line + 1}: half-written, so not read yet", minor=True))
