@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from deck import __version__
 from deck.collector.index import Index, Key
 from deck.collector.indexing import ORIGINS_PER_COMMIT, Listed
-from deck.collector.pieces import keys_in, read_piece
+from deck.collector.kinship import PROCESSES, Kinship
+from deck.collector.pieces import read_piece
 from deck.collector.tables import Update
 from deck.collector.wire import (
     BODIES_PER_FETCH,
@@ -27,8 +28,6 @@ from deck.collector.wire import (
     Watch,
 )
 from deck.config.paths import machine_name
-from deck.model.aliases import loose_names, meanings
-from deck.model.events import ANY_ENGINE
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
@@ -61,10 +60,7 @@ class Collector:
         self._observations: list[Observation] | None = None
         self._troubles: dict[str, list[Problem]] = {}
         self._unstored: list[Update] = []
-        self._names: set[str] = set()
-        self._keys: set[int] = set()
-        self._new_names: set[str] = set()
-        self._new_keys: set[int] = set()
+        self._kinship = Kinship(self.sources)
 
     @property
     def unread(self) -> int:
@@ -107,7 +103,12 @@ class Collector:
         since = min(self.scope.since, time.time() + FUTURE_LIMIT)  # the index knows nothing later
         if followed is None and (wanted or listing.modified >= since):
             followed = self.followed[key] = Followed(listing)
-        elif followed is None or followed.listing.stamp == listing.stamp:
+        elif followed is None:
+            return False
+        elif followed.listing.stamp == listing.stamp:
+            followed.listing = (
+                listing  # a source may keep an unchanged origin recent, as for a job that is due
+            )
             return False
         followed.listing = listing
         self._readers.setdefault(key, self._read(key, followed))
@@ -140,24 +141,34 @@ class Collector:
 
     def find_relatives(self, *, again: bool = False) -> None:
         """Follow older origins that share an agent or a response with one in scope, or name a target."""
-        names, keys = (self._names, self._keys) if again else (self._new_names, self._new_keys)
-        self._new_names, self._new_keys = set(), set()
         if self.scope.since == -inf:
             return
-        for target in self.scope.targets if again else ():
-            names = names | self.index.named_like(target)
-        meant = {one for name in names if name.startswith(ANY_ENGINE) for one in meanings(name, self.sources)}
-        names = names | meant | {loose for name in names for loose in loose_names(name)}
+        targets = [name for target in self.scope.targets if again for name in self.index.named_like(target)]
+        names, keys = self._kinship.to_look_up(again=again, names=targets)
         found = self.index.mentioning(names) | (self.index.holding(keys) if keys else set())
         for engine, origin in sorted(found - self.followed.keys()):
             if engine in self.sources:
                 self.consider(engine, Listing(origin, 0, ""), wanted=True)
 
+    def let_go(self) -> None:
+        """Take back what the scope has moved past, so that a deck left open for months does not grow."""
+        since = self.scope.since
+        if self.scope.targets or since == -inf or not self.index.usable:
+            return
+        recent = [key for key, followed in self.followed.items() if followed.listing.modified >= since]
+        for key in self.followed.keys() - self._kinship.kin_of(recent) - self._readers.keys():
+            self._drop(key)
+
+    def _drop(self, key: Key) -> None:
+        del self.followed[key]
+        self._kinship.forget(key)
+        self.send(Batch(*key, b"", fresh=True, problems=[]))
+
     # Reading them
 
     def read_some(self) -> bool:
         """Read one piece of the most urgent origin. False if there is nothing to read."""
-        if not self._readers and (self._new_names or self._new_keys):
+        if not self._readers and self._kinship.has_news and self.scope.since > -inf:
             self.find_relatives()
         if not self._readers:
             return False
@@ -186,16 +197,15 @@ class Collector:
 
     def _read(self, key: Key, followed: Followed) -> Iterator[None]:
         if followed.cursor is None and (entry := self.index.entry(key)):
-            self._learn(entry.names, entry.keys)
+            self._learn(key, entry.names, entry.keys)
             followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
             yield from self._report(key, followed, entry.blobs, True, entry.problems)
         while followed.stamp != (stamp := followed.listing.stamp):
             try:
                 piece = read_piece(self.sources[key[0]], key[1], followed.cursor)
             except FileNotFoundError:
-                del self.followed[key]
+                self._drop(key)
                 self.store_what_was_read()
-                self.send(Batch(*key, b"", fresh=True, problems=[]))
                 self.index.forget([key])
                 return
             except SourceError as error:
@@ -204,7 +214,9 @@ class Collector:
                 yield from self._report(key, followed, [], False, [Problem(key[1], str(error))])
                 return
             # Copies of other origins' responses come at the start of a file.
-            self._learn(piece.names, piece.keys if piece.fresh or piece.more or not followed.stamp else b"")
+            self._learn(
+                key, piece.names, piece.keys if piece.fresh or piece.more or not followed.stamp else b""
+            )
             if followed.stamp is None:  # later appends are too small to be worth a commit each
                 self._unstored.append(Update(key, "" if piece.more else stamp, followed.cursor, piece))
             if piece.more or len(self._unstored) >= ORIGINS_PER_COMMIT:
@@ -224,12 +236,9 @@ class Collector:
             yield
             self.send(Batch(*key, blob))
 
-    def _learn(self, names: Iterable[str], keys: bytes) -> None:
-        if self.scope.since > -inf:
-            self._new_names.update(set(names) - self._names)
-            self._new_keys.update(set(keys_in(keys)) - self._keys)
-            self._names.update(names)
-            self._keys.update(keys_in(keys))
+    def _learn(self, key: Key, names: Iterable[str], keys: bytes = b"") -> None:
+        if self.scope.since > -inf:  # else every origin is in scope already
+            self._kinship.learn(key, names, keys)
 
     # The process table, and bodies
 
@@ -250,7 +259,8 @@ class Collector:
         for engine, path in paths ^ self.living_paths:
             self.touch(engine, path, wanted=True)
         self._observations, self.living_paths = found, paths
-        self._learn([seen.agent for seen in found if seen.presence in LIVING], b"")
+        self._kinship.forget(PROCESSES)
+        self._learn(PROCESSES, [seen.agent for seen in found if seen.presence in LIVING])
         return Scan(t, found)
 
     def _with_adoption(self, seen: Observation) -> Observation:

@@ -182,6 +182,7 @@ class Service:
             self._report(done, len(stale))
             yield
         if not self._progress.complete:
+            collector.let_go()
             collector.find_relatives(again=True)
             yield
             collector.send(progress := Progress(len(stale), len(stale), complete=True))

@@ -4,6 +4,9 @@ import asyncio
 import subprocess
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from functools import partial
+from math import isfinite
+
+from msgspec.structs import replace
 
 from deck.collector.copies import Copies
 from deck.collector.wire import Watch
@@ -20,6 +23,7 @@ from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
 
+ROLL_EVERY = 3600.0  # seconds between moves of the range, which let old events go
 CATCH_UP = 0.25  # seconds that a host has to report what another, which shares its home, already has
 
 
@@ -90,7 +94,19 @@ class Hosts:
 
     async def run(self) -> None:
         """Until cancelled."""
-        await self.visit(self.connections.values(), Connection.run)
+        rolling = asyncio.create_task(self._keep_range_rolling())
+        try:
+            await self.visit(self.connections.values(), Connection.run)
+        finally:
+            rolling.cancel()
+
+    async def _keep_range_rolling(self) -> None:
+        """It may lag, as after a sleep or a change of range, but never runs ahead of what was asked for."""
+        while True:
+            before = self.connections[LOCAL].watch
+            await asyncio.sleep(ROLL_EVERY)
+            if self.connections[LOCAL].watch is before and isfinite(before.since):
+                self.rewatch(replace(before, since=before.since + ROLL_EVERY))
 
     async def visit(
         self, connections: Iterable[Connection], work: Callable[[Connection], Coroutine[None, None, object]]

@@ -26,9 +26,9 @@ from tests.support.running import eventually, until
 
 
 @asynccontextmanager
-async def collecting():
+async def collecting(since=-inf):
     fleet = Fleet()
-    hosts = Hosts(fleet, Config(), wire.Watch(-inf), lambda: None)
+    hosts = Hosts(fleet, Config(), wire.Watch(since), lambda: None)
     task = asyncio.create_task(hosts.run())
     await eventually(lambda: hosts.complete)
     try:
@@ -105,3 +105,24 @@ def test_frames_are_read_in_any_pieces_and_garbage_is_refused():
     for garbage in (b"\xff\xff\xff\xff", b"\0\0\0\1\1"):
         with pytest.raises(wire.WireError):
             list(wire.reports().feed(garbage))
+
+
+async def test_what_the_range_has_moved_past_is_let_go_unless_it_is_alive_or_has_recent_kin(home):
+    sessions = {name: Transcript.root(home, name).prompt().reply() for name in ("old", "idle", "parent")}
+    sessions["parent"].spawn("a1", background=True)
+    sessions["idle"].run_as(os.getpid(), "idle")
+    for session in sessions.values():
+        os.utime(session.path, (1000, 1000))
+    async with collecting(since=999) as (hosts, agents):
+        assert agents().keys() == {"old", "idle", "parent", "a1"}
+        hosts.rewatch(wire.Watch(2000))
+        await eventually(lambda: "old" not in agents())
+        assert {name: agent.placeholder for name, agent in agents().items()} == dict.fromkeys(
+            ("idle", "parent", "a1"), False
+        )
+
+
+async def test_the_range_moves_on_by_itself(monkeypatch):
+    monkeypatch.setattr("deck.hosts.hosts.ROLL_EVERY", 0.5)
+    async with collecting(since=1000) as (hosts, _):
+        await eventually(lambda: hosts.connections["local"].watch.since > 1000)

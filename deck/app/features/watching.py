@@ -30,7 +30,7 @@ class Watching(Feature):
         self._hosts = state.hosts = Hosts(
             state.fleet, state.config, watch, self._heard, early=early, names=names, ask=self._ask
         )
-        self._since, self._restarts = watch.since, 0
+        self._widest, self._restarts = state.window, 0
         state.fetch = self._hosts.fetch
 
     async def run(self) -> None:
@@ -64,6 +64,6 @@ class Watching(Feature):
     def do_window(self) -> None:
         state = self.state
         state.window = next((window for window in WINDOWS if window > state.window), WINDOWS[0])
-        if (since := state.now() - state.window) < self._since:
-            self._since = since
-            self._hosts.rewatch(Watch(since))
+        if state.window > self._widest:
+            self._widest = state.window
+            self._hosts.rewatch(Watch(state.now() - state.window))
