@@ -47,6 +47,9 @@ def _launches(bench, environment, home, history):
         screen.wait_until(lambda text: "reading history" not in text)
         screen.wait_for_rest(bench.pick(1, 10, 200))
         seconds = bench.pick(1, 10, 60)
+        with screen.drained():
+            time.sleep(bench.pick(0, 0, 75))  # past the one-off learning of guards' limits
+        screen.wait_for_rest(bench.pick(1, 10, 200))
         share = cpu_share(screen.pid, seconds)
         yield Figure(f"idle, {history}, {SESSIONS} live sessions", share, "% of a core", at_most=0.5)
         yield Figure(f"memory of all processes, {history}", megabytes(screen.pid), "MB", 150)

@@ -24,7 +24,8 @@ class Kinship:
         return bool(self._new)
 
     def learn(self, origin: Key, names: Iterable[str], keys: bytes = b"") -> None:
-        news = set[Tie]().union(names, keys_in(keys)) - self._ties[origin]
+        ties: set[Tie] = {*names, *keys_in(keys)}
+        news = ties - self._ties[origin]
         self._ties[origin] |= news
         self._new |= news
 

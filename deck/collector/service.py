@@ -17,6 +17,7 @@ from deck.model.problems import Problem
 SLICE = 0.015  # seconds of other work between looks at the inbox
 HEAD_START = 0.15  # that the first rows get, before setting up the watch takes the interpreter
 TICK = 1.0
+CALM_AFTER, CALM_TICK = 60.0, 3.0  # with no file changed for this long, it looks less often
 OBSERVE_AT_MOST_EVERY = 0.1
 HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
 SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
@@ -35,7 +36,7 @@ class Service:
         self._sweep: Iterator[None] | None = None
         self._swept, self._sweep_cost, self._sweep_again = -inf, 0.0, False
         self._next_tick = self._next_observation = inf
-        self._observed, self._ticks = -inf, 0
+        self._observed, self._ticks, self._stirred = -inf, 0, time.monotonic()
         self._scan: Scan | None = None
         self._progress, self._progress_sent = Progress(0, 0, False), 0.0
         for source in collector.sources.values():
@@ -89,6 +90,8 @@ class Service:
                 for path in letter.paths if letter else ():
                     if (path + os.sep).startswith(folders):
                         collector.touch(engine, path)
+            self._stirred = time.monotonic()
+            self._next_tick = min(self._next_tick, self._stirred + TICK)
             self._next_observation = min(self._next_observation, self._observed + OBSERVE_AT_MOST_EVERY)
 
     def _watch_changed(self, error: str) -> None:
@@ -103,7 +106,8 @@ class Service:
         now = time.monotonic()
         if now >= self._next_tick:
             blind = now < self._blind_until
-            self._next_tick, self._ticks = now + (BLIND_TICK if blind else TICK), self._ticks + 1
+            tick = BLIND_TICK if blind else CALM_TICK if now > self._stirred + CALM_AFTER else TICK
+            self._next_tick, self._ticks = now + tick, self._ticks + 1
             self._next_observation = now
             self._watch_what_exists()
             if blind or self._ticks % 2:

@@ -64,6 +64,7 @@ class Fleet:
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
         self._changed: set[str] = set()
+        self._searched: dict[tuple[int, Origin], set[e.Event]] = {}
 
     # Changing it
 
@@ -202,7 +203,7 @@ class Fleet:
         """Where the event's `at` points."""
         origins = sorted(self.origins_of(event.agent), key=lambda origin: len(self.origins[origin]))
         # The longest is never searched: an event that is in no other must be there.
-        found = (origin for origin in origins[:-1] if event in self.stated_in(origin))
+        found = (origin for origin in origins[:-1] if event in self._events_in(origin))
         return next(found, origins[-1] if origins else None)
 
     def signals(self) -> list[Signal]:
@@ -230,11 +231,19 @@ class Fleet:
 
     def count_problems(self) -> int:
         """Of those that are not minor."""
-        return sum(not p.minor for found in self._problems.values() for p in found) + len(
-            self._lineage.cycles
-        )
+        serious = sum(not problem.minor for found in self._problems.values() for problem in found)
+        return serious + len(self._lineage.cycles)
 
     # Inside
+
+    def _events_in(self, origin: Origin) -> set[e.Event]:
+        """Remembered until the next change, since a search asks about every event of a transcript."""
+        if (self.revision, origin) not in self._searched:
+            kept = {key: events for key, events in self._searched.items() if key[0] == self.revision}
+            self._searched = dict(list(kept.items())[-3:])
+            pointing = (event for event in self.stated_in(origin) if hasattr(event, "at"))
+            self._searched[self.revision, origin] = set(pointing)
+        return self._searched[self.revision, origin]
 
     def _around(self, event: e.Event) -> list[e.Event]:
         return self.events_of(event.agent, event.t - 1e-3, event.t)
