@@ -43,8 +43,8 @@ class Bus:
         async with self.session.get(self.url + path) as response:
             return await response.read()
 
-    async def listen(self):
-        socket = await self.session.ws_connect(self.ws_url, max_msg_size=0, decode_text=False)
+    async def listen(self, **query):
+        socket = await self.session.ws_connect(self.ws_url, params=query, max_msg_size=0, decode_text=False)
         while not json.loads((await socket.receive()).data).get("complete"):
             pass
         return socket
@@ -98,7 +98,7 @@ async def _throughput(bench):
         return heard
 
     async with _serving(bench, "throughput") as bus, asyncio.timeout(PATIENCE):
-        sockets = [await bus.listen() for _ in range(LISTENERS)]
+        sockets = [await bus.listen(batch=1) for _ in range(LISTENERS)]
         hearing = asyncio.gather(*(hear(socket, socket is sockets[0]) for socket in sockets))
         start = time.perf_counter()
         for batch in batches:
@@ -123,9 +123,7 @@ async def _delay(bench):
         for number in range(bench.pick(10, 150, 500)):
             start = time.perf_counter()
             await bus.post(json.dumps(_event(number)))
-            while number not in [
-                one.get("id") for one in json.loads((await socket.receive()).data)["events"]
-            ]:
+            while number != json.loads((await socket.receive()).data).get("id"):
                 pass
             delays.append(time.perf_counter() - start)
             await asyncio.sleep(0.02)

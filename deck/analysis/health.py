@@ -52,6 +52,7 @@ class Health:
             **_rollup(statuses),
             "statuses": {status.value: statuses[status] for status in Status},
             "tokens": self.tokens.as_json(),
+            "total_tokens": self.tokens.total,
             "cost_usd": None if self.unpriced_tokens else round(self.cost, 8),
             "priced_usd": round(self.cost, 8),
             "unpriced_tokens": self.unpriced_tokens,

@@ -34,16 +34,15 @@ class Hub:
             self.live.changed.clear()
             start = time.thread_time()
             self.publish()
-            await asyncio.sleep(
-                time.thread_time() - start
-            )  # under load, messages grow instead of multiplying
+            # Under load, each round takes more events, and there are no more rounds.
+            await asyncio.sleep(time.thread_time() - start)
 
     def publish(self) -> None:
         history_came = self._unloaded != self.live.unloaded
         self.feed.publish_events(self._news.take())
         self._unloaded = set(self.live.unloaded)
         if history_came:
-            self.feed.publish("snapshot", self.agents())
+            self.feed.publish_snapshot(self.agents())
 
     def agents(self) -> bytes:
         """The fields of a snapshot. Only families that changed are encoded again."""

@@ -56,6 +56,9 @@ class Live:
             async with asyncio.timeout(max(self.started + LOAD_PATIENCE - time.time(), 0)):
                 await self._loaded.wait()
 
+    def only_on(self, agent: str, hosts: set[str]) -> bool:
+        return bool(hosts) and all(origin.host in hosts for origin in self.fleet.origins_of(agent))
+
     def spooled(self, path: Path) -> None:
         self._hosts.connections[LOCAL].touch(str(path))
 

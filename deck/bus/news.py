@@ -1,162 +1,167 @@
-"""Works out what listeners have not been told: new events, new agents, and statuses that no event states."""
+"""What to tell listeners, so that whoever folds it over a snapshot has the fleet as it stands."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
-from typing import TypeVar
+from dataclasses import dataclass
 
 import msgspec
 
+from deck.bus.arrivals import Arrivals
 from deck.bus.live import Live
-from deck.bus.translation import WORDS, Fields, about, event_fields, status_fields
+from deck.bus.translation import WORDS, Fields, about, event_fields, status_fields, token_fields
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.frame import Frame
+from deck.model.status import Status
 from deck.model.units import iso
 from deck.sources.records import BROKEN
 from deck.sources.spool.parser import STATUSES
 
-ECHO_TIME = 60.0
+SWEEP_EVERY = 60.0
 
-E = TypeVar("E", bound=e.Event)
-
-_OWN = f"{e.BUS}:"
 _IMPLIED = {"spawned": "running", "tool_call": "running", "returned": "done", "error": "error"}
-_SPOKEN = {word: WORDS[status] for word, status in STATUSES.items()}
 _decode, _encode = msgspec.json.Decoder(Fields).decode, msgspec.json.Encoder().encode
 
 
+@dataclass(slots=True)
+class _Told:
+    """An agent as listeners know it."""
+
+    last: Fields  # the latest event about it
+    status: Status
+    tokens: int = 0
+    spawned: bool = False
+    parent: str | None = None  # the one whose `child_spawned` has been told
+
+
 class News:
-    """A self-reporter's event is passed on as it was said, with what it left out filled in."""
+    """Passes events on, and then adds whatever they leave untold or overstated."""
 
     def __init__(self, live: Live) -> None:
-        self._live, self._fleet = live, live.fleet
-        self._events: list[e.Event] = []
-        self._said: list[tuple[str, bytes]] = []
-        # A file that is read again takes its events back and gives them anew, which is no news.
-        self._taken_back: list[Counter[int]] = [Counter(), Counter()]
-        self._aged = time.monotonic()
-        self._words: dict[str, str | None] = {}  # each agent's status, as listeners know it
-        self._parents: dict[str, str | None] = {}
-        self._spawned: set[str] = set()
+        self._live, self._arrivals = live, Arrivals(live)
+        self._told: dict[str, _Told] = {}
         self._roots: dict[str, Agent] = {}
         self._compared: Frame | None = None
+        self._swept = time.monotonic()
         self._unloaded = set(live.unloaded)  # as of the last `take`
-        live.fleet.listeners.append(self._hear_events)
-        live.fleet.relays.append(self._hear_statements)
 
     def take(self) -> list[bytes]:
         """The events since the last call, as JSON."""
-        frame = self._live.frame()
-        events, said, self._events, self._said = self._events, self._said, [], []
-        news = [*self._of_engines(frame, events), *self._as_said(frame, said)]
+        frame, (events, said, retracted) = self._live.frame(), self._arrivals.take()
+        news = [
+            *self._retractions(frame, retracted),
+            *self._of_engines(frame, events),
+            *self._as_said(frame, said),
+        ]
         if frame is not self._compared:
-            news += self._compare(frame)
+            news += self._compare(frame, {event.agent for event in (*events, *retracted)})
             self._compared = frame
-        if self._live.complete and time.monotonic() > self._aged + ECHO_TIME:
-            self._taken_back, self._aged = [Counter(), self._taken_back[0]], time.monotonic()
-            self._words = {agent: word for agent, word in self._words.items() if frame.get(agent)}
-            self._spawned &= self._words.keys()
-            self._parents = {agent: of for agent, of in self._parents.items() if agent in self._words}
+        if time.monotonic() > self._swept + SWEEP_EVERY:  # for those that spoke from outside the window
+            news += self._removals(frame, self._told.keys() - {agent.id for agent in frame.agents()})
+            self._swept = time.monotonic()
         self._unloaded = set(self._live.unloaded)
         return list(map(_encode, news))
 
-    def _hear_events(self, gained: list[e.Event], lost: list[e.Event]) -> None:
-        gained, lost = (
-            [one for one in events if not one.agent.startswith(_OWN)] for events in (gained, lost)
-        )
-        self._events += self._fresh(gained, lost)
-
-    def _hear_statements(self, gained: list[e.Statement], lost: list[e.Statement]) -> None:
-        self._said += [(one.agent, one.said) for one in self._fresh(gained, lost) if one.said]
-
-    def _fresh(self, gained: list[E], lost: list[E]) -> list[E]:
-        live = self._live
-        self._taken_back[0].update(map(_identity, lost))
-        if any(self._taken_back):
-            gained = [event for event in gained if not self._is_echo(_identity(event))]
-        if live.unloaded:
-            history = {
-                agent for agent in {one.agent for one in gained} if self._only_on(agent, live.unloaded)
-            }
-            gained = [event for event in gained if event.t >= live.started or event.agent not in history]
-        return gained
-
-    def _is_echo(self, identity: int) -> bool:
-        for taken in self._taken_back:
-            if taken[identity]:
-                taken[identity] -= 1
-                if not taken[identity]:
-                    del taken[identity]
-                return True
-        return False
+    def _retractions(self, frame: Frame, calls: list[e.ToolCall]) -> Iterator[Fields]:
+        for call in calls:
+            if call.agent in self._told and (agent := frame.get(call.agent)):
+                fields = {"type": "retraction", "tool": call.name, "call_id": f"{call.key:x}"}
+                yield self._tell(agent, frame.clock, fields)
 
     def _of_engines(self, frame: Frame, events: list[e.Event]) -> Iterator[Fields]:
         for event in sorted(events, key=e.time_of):
-            if (agent := frame.get(event.agent)) and (fields := event_fields(event, self._fleet)):
-                for relative in agent.lineage() if agent.id not in self._spawned else ():
+            if (agent := frame.get(event.agent)) and (fields := event_fields(event, self._live.fleet)):
+                told = self._told.get(agent.id)
+                for relative in () if told and told.spawned else agent.lineage():
                     yield from self._introduce(relative)
-                # The frame may be further on than this event.
-                self._words[agent.id] = fields.setdefault("status", self._words[agent.id])
-                yield {**_about(agent), "ts": iso(event.t), **fields}
+                yield self._tell(agent, event.t, fields)
 
     def _as_said(self, frame: Frame, said: list[tuple[str, bytes]]) -> Iterator[Fields]:
-        known = {agent: about(agent, frame.get(agent)) for agent in {agent for agent, _ in said}}
-        for agent, line in said:
+        """With what it left out filled in."""
+        agents = {name: frame.get(name) for name, _ in said}
+        known = {name: about(name, agent) for name, agent in agents.items()}
+        for name, line in said:
             try:
-                fields = {**known[agent], **(stated := _decode(line)), "engine": e.BUS}
-            except BROKEN:
+                fields = {**known[name], **(stated := _decode(line)), "engine": e.BUS}
+                word = stated.get("status") or _IMPLIED.get(fields["type"])
+                status = STATUSES[word] if word else None
+            except (*BROKEN, KeyError, TypeError):
                 continue
-            fields.pop("v", None)
-            if not stated.get("status"):
-                fields["status"] = _IMPLIED.get(fields["type"]) or self._words.get(agent, fields["status"])
-            self._words[agent] = _SPOKEN.get(fields["status"])
+            for ours in ("v", "state", "cursor"):
+                fields.pop(ours, None)
+            if (told := self._told.get(name)) is None:
+                told = self._told[name] = _Told(fields, Status.RUNNING)
+            told.last, told.status = fields, status or told.status
+            fields["status"] = word or WORDS[told.status]
+            if agent := agents[name]:
+                fields["parent_id"] = known[name]["parent_id"]
+                if "run" in stated or "usage" in stated:
+                    fields["tokens"] = agent.state.tokens.total
+            if fields["tokens"] is not None:
+                told.tokens = fields["tokens"]
             yield fields
+
+    def _tell(self, agent: Agent, t: float, fields: Fields) -> Fields:
+        """The status is as of the last event, since the frame may be further on than this one."""
+        told = self._told[agent.id]
+        told.status = fields.get("state") or STATUSES.get(fields.get("status", ""), told.status)
+        told.tokens = fields.get("tokens", told.tokens)
+        status = {"status": WORDS[told.status], "state": told.status}
+        told.last = {**about(agent.id, agent), "ts": iso(t), **status, **fields}
+        return told.last
 
     def _introduce(self, agent: Agent) -> Iterator[Fields]:
         """A self-reporter announces itself, or does not."""
+        if (told := self._told.get(agent.id)) is None:
+            told = self._told[agent.id] = _Told({}, agent.status)
         quiet = agent.engine == e.BUS or self._is_history(agent)
-        self._words.setdefault(agent.id, WORDS[agent.status])
-        if agent.id not in self._spawned and not agent.placeholder:
-            self._spawned.add(agent.id)
+        if not told.spawned and not agent.placeholder:
+            told.spawned = True
             if not quiet:
-                self._words[agent.id] = "running"
-                yield {**_about(agent), "ts": iso(agent.started), "type": "spawned", "status": "running"}
-        parent = agent.parent
-        if parent and self._parents.get(agent.id) != parent.id:
-            self._parents[agent.id] = parent.id
-            if not quiet:
-                child = {"type": "child_spawned", "child_id": agent.native_id}
-                yield {**_about(parent), "ts": iso(agent.started), **child}
+                yield self._tell(agent, agent.started, {"type": "spawned", "status": "running"})
+        if (parent := agent.parent) and told.parent != parent.id:
+            told.parent = parent.id
+            if not quiet and parent.id in self._told:
+                yield self._tell(
+                    parent, agent.started, {"type": "child_spawned", "child_id": agent.native_id}
+                )
 
     def _is_history(self, agent: Agent) -> bool:
-        return agent.started < self._live.started and self._only_on(agent.id, self._unloaded)
+        """Then a snapshot will tell of it."""
+        return agent.started < self._live.started and self._live.only_on(agent.id, self._unloaded)
 
-    def _only_on(self, agent: str, hosts: set[str]) -> bool:
-        return bool(hosts) and all(origin.host in hosts for origin in self._fleet.origins_of(agent))
-
-    def _compare(self, frame: Frame) -> Iterator[Fields]:
-        """A prompt, a death or a missed heartbeat is in no record."""
+    def _compare(self, frame: Frame, spoken_of: set[str]) -> Iterator[Fields]:
         before, self._roots = self._roots, {root.id: root for root in frame.roots}
-        for root in frame.roots:
-            for agent in root.walk() if before.get(root.id) is not root else ():
-                yield from self._introduce(agent)
-                if self._words[agent.id] != (word := WORDS[agent.status]):
-                    self._words[agent.id] = word
-                    if not self._is_history(agent) and (word or not agent.placeholder):
-                        status = status_fields(agent.status, agent.why, agent.certain)
-                        tool = {"tool": agent.tool.name, "subject": agent.tool.summary} if agent.tool else {}
-                        yield {**_about(agent), "ts": iso(frame.clock), **status, **tool}
+        changed = [root for root in frame.roots if before.get(root.id) is not root]
+        agents = {agent.id: agent for root in changed for agent in root.walk()}
+        outdated = (root for root in before.values() if self._roots.get(root.id) is not root)
+        left = {agent.id for root in outdated for agent in root.walk()} - agents.keys()
+        for agent in (*agents.values(), *filter(None, map(frame.get, sorted(spoken_of - agents.keys())))):
+            yield from self._introduce(agent)
+            amendments = list(self._amend(agent, frame.clock))
+            yield from () if amendments and self._is_history(agent) else amendments
+        yield from self._removals(frame, left)
 
+    def _amend(self, agent: Agent, now: float) -> Iterator[Fields]:
+        """A prompt, a death or a new title is in no event, and a copied response may stop counting."""
+        told, fields = self._told[agent.id], about(agent.id, agent)
+        moved = told.last.get("parent_id") != fields["parent_id"]
+        # A self-reporter's own words for itself stand, though the fleet has tidied them.
+        renamed = agent.engine != e.BUS and any(
+            told.last.get(n) != fields[n] for n in ("label", "model", "host")
+        )
+        if told.tokens != agent.state.tokens.total:
+            yield self._tell(agent, now, token_fields(agent.state.tokens))
+            moved = renamed = False
+        if told.status is not agent.status or moved or renamed or not told.last:
+            status = status_fields(agent.status, agent.why, agent.certain)
+            if WORDS[told.status] == WORDS[agent.status]:
+                status["type"] = "status"  # it does not return or fail a second time
+            tool = {"tool": agent.tool.name, "subject": agent.tool.summary} if agent.tool else {}
+            yield self._tell(agent, now, status | tool)
 
-def _about(agent: Agent) -> Fields:
-    fields = about(agent.id, agent)
-    if not fields["session"] and agent.engine != e.BUS:
-        fields["session"] = agent.root.native_id
-    return fields
-
-
-def _identity(event: e.Event) -> int:
-    if type(event) is e.Statement:
-        return event.key or hash(event.events)
-    return hash((type(event), event))
+    def _removals(self, frame: Frame, agents: set[str]) -> Iterator[Fields]:
+        for agent in sorted(agents & self._told.keys()):
+            last = self._told.pop(agent).last
+            fields = {name: last.get(name, value) for name, value in about(agent, None).items()}
+            yield {**fields, "ts": iso(frame.clock), "type": "removed", "tool": None, "tokens": None}

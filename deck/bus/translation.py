@@ -6,6 +6,7 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import Fleet
 from deck.model.status import Status
+from deck.model.tokens import Tokens
 
 Fields = dict[str, Any]
 
@@ -20,6 +21,7 @@ _ENDINGS = {"done": "returned", "error": "error"}
 def about(agent_id: str, agent: Agent | None) -> Fields:
     """Every field of the contract, with what is known of the agent."""
     engine, _, native_id = agent_id.partition(":")
+    session = agent and (agent.state.profile.seat or (None if engine == e.BUS else agent.root.native_id))
     return {
         "ts": None,
         "agent_id": native_id,
@@ -31,7 +33,7 @@ def about(agent_id: str, agent: Agent | None) -> Fields:
         "tool": None,
         "tokens": None,
         "host": agent and agent.host,
-        "session": agent and (agent.state.profile.seat or None),
+        "session": session,
         "engine": engine,
     }
 
@@ -40,6 +42,11 @@ def status_fields(status: Status, why: str, certain: bool) -> Fields:
     word = WORDS[status]
     kind = _ENDINGS.get(word or "", "status")
     return {"type": kind, "status": word, "state": status, "why": why, "certain": certain}
+
+
+def token_fields(tokens: Tokens) -> Fields:
+    usage = {name: count for name, count in tokens.as_json().items() if name != "unsplit"}
+    return {"type": "token_tick", "tokens": tokens.total, "usage": usage}
 
 
 def event_fields(event: e.Event, fleet: Fleet) -> Fields | None:
@@ -51,9 +58,7 @@ def event_fields(event: e.Event, fleet: Fleet) -> Fields | None:
         case e.ToolResult():
             return {"type": "tool_result", "call_id": f"{event.key:x}", "failed": event.failed}
         case e.Response() if track := fleet.tracks.get(event.agent):
-            tokens = track.state_at(event.t, fleet.price).tokens
-            usage = {name: count for name, count in tokens.as_json().items() if name != "unsplit"}
-            return {"type": "token_tick", "tokens": tokens.total, "usage": usage}
+            return token_fields(track.state_at(event.t, fleet.price).tokens)
         case e.StatusChange() if not event.hearsay:
             return status_fields(event.status, event.why, event.certain)
         case e.Sent():

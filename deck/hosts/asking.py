@@ -46,6 +46,7 @@ class Asking:
         self._host, self._ask, self._limit = host, ask, limit
         self._open: set[asyncio.Future[str | None]] = set()
         self._over = False
+        self.patience = CONNECT_PATIENCE
 
     async def __call__(self, text: str, wants: Wants = Wants.SECRET) -> str | None:
         if self._ask is None or self.declined or self._over or self._limit.expired():
@@ -68,7 +69,12 @@ class Asking:
         try:
             yield
         finally:
-            self._set_limit(asyncio.get_running_loop().time() + CONNECT_PATIENCE)
+            self.allow()
+
+    def allow(self, seconds: float | None = None) -> None:
+        """Start the time limit again."""
+        self.patience = seconds or CONNECT_PATIENCE
+        self._set_limit(asyncio.get_running_loop().time() + self.patience)
 
     def _set_limit(self, when: float | None) -> None:
         if not self._over and not self._limit.expired():
@@ -94,7 +100,7 @@ async def attempt(host: str, ask: Ask | None) -> AsyncIterator[Asking]:
             finally:
                 asking.withdraw()
     except TimeoutError:
-        raise UserError(f"no answer within {CONNECT_PATIENCE:g}s") from None
+        raise UserError(f"no answer within {asking.patience:g}s") from None
 
 
 def one_at_a_time(ask: Ask) -> Ask:

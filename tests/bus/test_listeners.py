@@ -135,11 +135,11 @@ async def test_a_reload_forgets_what_has_aged_and_repeats_nothing(home, serve, s
     await eventually(lambda: list(server.agents()) == ["other"] and server.get("/health")["complete"])
     server.post(event("a", "note"))
     await listener.until(type="note")
-    assert len(listener.events) == 1
+    assert [(one["agent_id"], one["type"]) for one in listener.events] == [("root", "removed"), ("a", "note")]
 
 
 async def test_a_slow_listener_is_dropped_and_the_others_lose_nothing(serve, session):
-    impatient = "from deck.bus import routes; routes.STALL = 2; from deck.cli.main import main; main()"
+    impatient = "from deck.bus import listeners as l; l.STALL = 2; from deck.cli.main import main; main()"
     server = serve(command=[sys.executable, "-c", impatient])
     _slow, quick = await Listener.of(session, server), await Listener.of(session, server)
     for batch in range(12):
@@ -154,10 +154,10 @@ async def test_the_feed_is_bounded_and_a_reader_that_falls_behind_is_told(monkey
     monkeypatch.setattr(feed, "KEPT", 1000)
     messages = feed.Feed()
     messages.publish_events([b"1"])
-    reader = messages.after(0)
+    reader = messages.after(0, batched=True)
     assert (await anext(reader)).endswith(b'"events":[1]}')
     for _ in range(50):
-        messages.publish_events([b"2"])
+        messages.publish_events([b"2" * 50])
     assert await anext(reader, None) is None
     assert (messages.position(messages.cursor(1)), messages.position(messages.cursor(50))) == (None, 50)
 

@@ -82,7 +82,7 @@ class Listener:
         self = cls()
         self.socket = await session.ws_connect(server.ws_url, headers=server.headers, params=query)
         self.events, self.snapshots, self.cursor = [], [], None
-        while not query and not (self.snapshots and self.snapshots[-1]["complete"]):
+        while "cursor" not in query and not (self.snapshots and self.snapshots[-1]["complete"]):
             await self.read()
         return self
 
@@ -90,7 +90,7 @@ class Listener:
         message = await self.socket.receive_json(timeout=PATIENCE)
         self.cursor = message["cursor"]
         self.snapshots += [message] * (message["type"] == "snapshot")
-        self.events += message.get("events", [])
+        self.events += message.get("events", [message] * (message["type"] != "snapshot"))
 
     async def until(self, **fields):
         while not (found := [one for one in self.events if fields.items() <= one.items()]):
@@ -102,6 +102,17 @@ class Listener:
             async for _ in self.socket:
                 pass
         return self.socket.close_code
+
+    def folded(self):
+        """Each agent's tokens, calls and status, by the events alone."""
+        agents = {}
+        for one in self.events:
+            tokens, calls, status = agents.pop(one["agent_id"], (0, 0, None))
+            calls += {"tool_call": 1, "retraction": -1}.get(one["type"], 0)
+            tokens = tokens if one["tokens"] is None else one["tokens"]
+            if one["type"] != "removed":
+                agents[one["agent_id"]] = tokens, calls, one.get("state", one["status"])
+        return agents
 
     def story(self, agent):
         return [one["type"] for one in self.events if one["agent_id"] == agent]

@@ -85,6 +85,7 @@ class Link:
         through = through or [hop for hop in cast(str, config.get("ProxyJump") or "").split(",") if hop]
         tunnel = await self.reach(through[-1], through[:-1]) if through else None
         while True:
+            self._asking.allow(cast(int | None, config.get("ConnectTimeout")))
             try:
                 self._hops.append(await self._sign_in(address, tunnel, host_keys, identities))
                 return self._hops[-1]
@@ -137,6 +138,9 @@ class _Client(asyncssh.SSHClient):
         )
         self._passwords = self._rounds = self._challenges = 0
         self._signed_in = False
+
+    def begin_auth(self, username: str) -> None:
+        self._asking.allow()  # as in ssh, ConnectTimeout covers only the handshake
 
     def auth_completed(self) -> None:
         self._signed_in = True

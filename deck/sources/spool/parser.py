@@ -15,6 +15,7 @@ from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
 from deck.sources.parser import TICK, Output, Parser
 from deck.sources.records import parse_time
+from deck.sources.spool.descriptions import Descriptions
 from deck.sources.spool.schema import VERSION, BusEvent, Usage
 
 MOST_TIES = 900  # ticks, so that they all fit in the millisecond that a stamp names
@@ -34,6 +35,7 @@ class SpoolFile(Parser):
     decoder: ClassVar[Decoder[msgspec.Raw]] = Decoder(msgspec.Raw)
 
     ties: dict[int, int] = field(default_factory=dict)  # how many events an agent has had at one stamp
+    descriptions: Descriptions = field(default_factory=Descriptions)
 
     def feed(self, record: msgspec.Raw, at: int, out: Output) -> None:
         try:
@@ -46,7 +48,8 @@ class SpoolFile(Parser):
             return
         t, agent = self._in_turn(seconds, said), e.agent_id(e.BUS, said.agent_id)
         name = f"{os.path.basename(self.path)} {at}" if said.id in (None, "") else str(said.id)
-        events = (*_description(t, agent, said), *_deeds(t, agent, said, name, at), *_news(t, agent, said))
+        description = self.descriptions.news_in(t, agent, said, out)
+        events = (*description, *_deeds(t, agent, said, name, at), *_news(t, agent, said))
         out.emit(e.Statement(t, agent, _key(agent, said), events, bytes(record)))
         if said.type == "child_spawned" and said.child_id:
             out.events += _announcement(t, said)
@@ -88,20 +91,6 @@ def _after(t: float) -> float:
 
 def _other(name: str) -> str:
     return name if name == e.HUMAN else e.ANY_ENGINE + name
-
-
-def _description(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
-    yield e.Profile(
-        t, agent, said.role, cwd=brief(said.cwd, 1000) if said.cwd else "",
-        host=brief(said.host) if said.host else "", seat=brief(said.session) if said.session else "",
-        self_reported=True, model=brief(said.model) if said.model else "",
-    )  # fmt: skip
-    if said.label and not (said.type == "child_spawned" and said.child_id):
-        # Without a child's id, the contract does not say whose label that is.
-        rank = e.Rank.GUESSED if said.type == "child_spawned" else e.Rank.STATED
-        yield e.Label(t, agent, brief(said.label), rank)
-    if said.parent_id:
-        yield e.Link(t, agent, e.ANY_ENGINE + said.parent_id)
 
 
 def _announcement(t: float, said: BusEvent) -> Iterator[e.Event]:

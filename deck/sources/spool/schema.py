@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
@@ -70,6 +71,10 @@ class BusEvent(Struct, gc=False):
     by: Refuser | None = None
 
 
+class _Batch(Struct, forbid_unknown_fields=True):
+    events: list[msgspec.Raw]
+
+
 _FIELDS = frozenset(BusEvent.__struct_fields__)
 _NEEDS = {"tool_result": "call_id", "status": "status", "message": "to", "receipt": "message_id"}
 _CHOICES: dict[str, Iterable[str]] = {
@@ -78,6 +83,7 @@ _CHOICES: dict[str, Iterable[str]] = {
 _TOO_DEEP = f"nested deeper than the limit of {DEPTH_LIMIT}"
 _decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_wrapped = msgspec.json.Decoder(_Batch).decode
 
 
 class BadEvent(UserError):
@@ -112,7 +118,7 @@ stamp = Stamper()
 
 
 def split(body: bytes) -> Sequence[bytes | msgspec.Raw]:
-    """The events in one JSON object, an array of them, or JSON lines."""
+    """The events in one JSON object, an array of them, `{"events": [...]}`, or JSON lines."""
     if len(body) > BODY_LIMIT:
         raise TooLarge(f"larger than the limit of {BODY_LIMIT >> 20} MiB")
     body = body.removeprefix(b"\xef\xbb\xbf").strip()
@@ -122,6 +128,9 @@ def split(body: bytes) -> Sequence[bytes | msgspec.Raw]:
         events = [line for line in body.splitlines() if line.strip()]
         if body[:1] == b"[" or not any(line[:1] == b"{" and b"}" in line for line in map(bytes, events)):
             raise _not_json(error) from None
+    if len(events) == 1 and b'"events"' in body:
+        with suppress(*BROKEN):
+            events = _wrapped(events[0]).events
     if len(events) > BATCH_LIMIT:
         raise TooLarge(f"more events than the limit of {BATCH_LIMIT:,} a batch")
     return events

@@ -5,15 +5,21 @@ from pathlib import Path
 
 from msgspec.json import Decoder
 
-from deck.model.events import BUS
+from deck.model.events import BUS, Event
 from deck.model.problems import Problem
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
 from deck.sources.records import decode
-from deck.sources.source import Listing
+from deck.sources.source import Listing, Reading
+from deck.sources.spool.aging import parts_of
 from deck.sources.spool.parser import SpoolFile
 from deck.sources.spool.schema import BusEvent
 from deck.sources.spool.store import due_by, spool_folder
+
+OLD = 86_400.0  # seconds after its last write, when a file is read in two parts
+
+_JOBS = "#jobs"
+_WHOLE = b"whole"  # the cursor of an old file, from which there is no going on
 
 
 class SpoolSource(FileSource):
@@ -24,11 +30,30 @@ class SpoolSource(FileSource):
         return [os.fspath(spool_folder())]
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
-        """A weekly job's file is as recent as its next run is due, or nobody would see it miss that run."""
-        an_hour_ago = time.time() - 3600
-        for listing in super().scan(problems):
-            due = min(due_by(Path(listing.origin)), an_hour_ago)
-            yield listing._replace(modified=max(listing.modified, due))
+        return _in_parts(super().scan(problems))
+
+    def touched(self, path: str) -> Iterator[Listing]:
+        return _in_parts(super().touched(path))
+
+    def path_of(self, origin: str) -> str:
+        return origin.removesuffix(_JOBS)
+
+    def read(self, origin: str, cursor: bytes | None) -> Reading:
+        path = self.path_of(origin)
+        if not _is_old(os.stat(path).st_mtime):
+            if origin != path:
+                raise FileNotFoundError(origin)
+            return super().read(path, None if cursor == _WHOLE else cursor)
+        pieces = [super().read(path, None)]
+        while pieces[-1].more:
+            pieces.append(super().read(path, pieces[-1].cursor))
+        jobs, rest = parts_of([event for piece in pieces for event in piece.events])
+        if origin == path:
+            return Reading(rest, _WHOLE, fresh=True, problems=pieces[-1].problems)
+        return Reading(jobs, _WHOLE, fresh=True)
+
+    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+        return super().bodies(self.path_of(origin), events)
 
     def parser_for(self, path: str) -> type[Parser] | None:
         return SpoolFile if path.endswith(".jsonl") else None
@@ -36,3 +61,19 @@ class SpoolSource(FileSource):
     def recognises(self, path: str) -> bool:
         decoder = Decoder(BusEvent)
         return path.endswith(".jsonl") and any(decode(line, decoder) for line in opening_lines(path) if line)
+
+
+def _is_old(modified: float) -> bool:
+    return modified < time.time() - OLD
+
+
+def _in_parts(listings: Iterator[Listing]) -> Iterator[Listing]:
+    """A weekly job is as recent as its next run is due, or nobody would see it miss that run."""
+    for path, modified, stamp in listings:
+        due = min(due_by(Path(path)), time.time() - 3600)
+        if _is_old(modified):
+            # Dated from when it came to be, and listed first, so that a watcher never lacks a job.
+            yield Listing(path + _JOBS, max(modified + OLD, due), stamp)
+            yield Listing(path, modified, f"{stamp} old")
+        else:
+            yield Listing(path, max(modified, due), stamp)

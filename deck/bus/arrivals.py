@@ -1,0 +1,109 @@
+"""Which of the fleet's changes are news. A record that is read again, or a host's history, is not."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import astuple
+
+from deck.bus.live import Live
+from deck.model import events as e
+
+ECHO_TIME = 60.0  # for which a file that was taken back may still be on its way in again
+
+E = TypeVar("E", bound=e.Event)
+
+_OWN = f"{e.BUS}:"
+
+
+class Arrived(NamedTuple):
+    events: list[e.Event]  # of engines
+    said: list[tuple[str, bytes]]  # by self-reporters, each with its agent
+    retracted: list[e.ToolCall]  # calls that had been news, and no longer count
+
+
+class Arrivals:
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._gained: list[e.Event] = []
+        self._lost: list[e.Event] = []
+        self._said: list[tuple[str, bytes]] = []
+        self._taken_back: list[Counter[int]] = [Counter(), Counter()]  # the latest first
+        self._aged = time.monotonic()
+        live.fleet.listeners.append(self._hear_events)
+        live.fleet.relays.append(self._hear_statements)
+
+    def take(self) -> Arrived:
+        """Since the last call."""
+        events, lost = _cancelled(self._gained, self._lost, _hash_of)
+        arrived = Arrived(
+            self._unechoed(events), self._said, [one for one in lost if type(one) is e.ToolCall]
+        )
+        self._gained, self._lost, self._said = [], [], []
+        if self._live.complete and time.monotonic() > self._aged + ECHO_TIME:
+            self._taken_back, self._aged = [Counter(), self._taken_back[0]], time.monotonic()
+        # A call that comes back after its retraction has been told must be told again.
+        self._taken_back[0].update(_hash_of(one) for one in lost if type(one) is not e.ToolCall)
+        return arrived
+
+    def _hear_events(self, gained: list[e.Event], lost: list[e.Event]) -> None:
+        gained, lost = _net(
+            *([one for one in part if not one.agent.startswith(_OWN)] for part in (gained, lost))
+        )
+        self._gained += self._without_history(gained)
+        self._lost += lost
+
+    def _hear_statements(self, gained: list[e.Statement], lost: list[e.Statement]) -> None:
+        gained, lost = _net(gained, lost)
+        self._taken_back[0].update(map(_hash_of, lost))
+        self._said += [
+            (one.agent, one.said) for one in self._without_history(self._unechoed(gained)) if one.said
+        ]
+
+    def _unechoed(self, gained: list[E]) -> list[E]:
+        for taken in filter(None, self._taken_back):
+            gained = _not_among(gained, taken, _hash_of)
+        return gained
+
+    def _without_history(self, gained: list[E]) -> list[E]:
+        live = self._live
+        if not live.unloaded:
+            return gained
+        loading = {agent for agent in {one.agent for one in gained} if live.only_on(agent, live.unloaded)}
+        return [event for event in gained if event.t >= live.started or event.agent not in loading]
+
+
+def _net(gained: list[E], lost: list[E]) -> tuple[list[E], list[E]]:
+    """Of one change. A host that connects again sends all it has, with its clock's offset measured anew."""
+    return _cancelled(*_cancelled(gained, lost, _hash_of), _timeless_hash_of)
+
+
+def _cancelled(gained: list[E], lost: list[E], identify: Callable[[E], int]) -> tuple[list[E], list[E]]:
+    if not (gained and lost):
+        return gained, lost
+    came, went = Counter(map(identify, gained)), Counter(map(identify, lost))
+    return _not_among(gained, went, identify), _not_among(lost, came, identify)
+
+
+def _not_among(events: Sequence[E], counts: Counter[int], identify: Callable[[E], int]) -> list[E]:
+    """Uses the counts up."""
+    rest = []
+    for event in events:
+        if counts[identity := identify(event)]:
+            counts[identity] -= 1
+        else:
+            rest.append(event)
+    return rest
+
+
+def _hash_of(event: e.Event) -> int:
+    if type(event) is e.Statement:
+        return event.key or hash((event.t, event.agent, event.events))
+    return hash((type(event), event))
+
+
+def _timeless_hash_of(event: e.Event) -> int:
+    if type(event) is e.Statement:
+        return hash((event.agent, event.key, *map(_timeless_hash_of, event.events)))
+    return hash((type(event), astuple(event)[1:]))

@@ -1,0 +1,76 @@
+"""An old spool file, in two parts, so that a job that runs for months costs little and holds nothing else."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import astuple, replace
+
+from deck.model import events as e
+from deck.model.aliases import loose_names
+from deck.model.verdict import HEARTBEAT_GRACE, SLACK
+
+_DESCRIBING = (e.Profile, e.Label, e.Link)
+
+
+def parts_of(events: list[e.Event]) -> tuple[list[e.Event], list[e.Event]]:
+    """Those of jobs, which is whoever promises heartbeats and their descendants, and those of the rest."""
+    by_agent: defaultdict[str, list[e.Event]] = defaultdict(list)
+    children: defaultdict[str, set[str]] = defaultdict(set)
+    pending = set()
+    for event in events:
+        # Without what was said, since that is no news to any listener.
+        by_agent[event.agent].append(replace(event, said=b"") if type(event) is e.Statement else event)
+        for part in _opened(event):
+            if type(part) is e.Heartbeat:
+                pending.add(part.agent)
+            elif type(part) is e.Link:
+                children[part.parent].add(part.agent)
+    jobs: list[e.Event] = []
+    while pending:
+        agent = pending.pop()
+        jobs += _thinned(sorted(by_agent.pop(agent), key=e.time_of))
+        pending.update(c for name in (agent, *loose_names(agent)) for c in children[name] if c in by_agent)
+    return jobs, [event for own in by_agent.values() for event in own]
+
+
+def _thinned(events: list[e.Event]) -> Iterator[e.Event]:
+    """Of a run of heartbeats, the last is kept, and the first promises it. So no moment's status changes."""
+    for first, *others in _runs(events):
+        if len(others) > 1 and type(first) is e.Statement:
+            span = others[-1].t - first.t
+            parts = (
+                replace(p, interval=max(span, p.interval)) if type(p) is e.Heartbeat else p
+                for p in first.events
+            )
+            first = replace(first, events=tuple(parts))
+        yield from (first, *others[-1:])
+
+
+def _runs(events: list[e.Event]) -> Iterator[list[e.Event]]:
+    """A heartbeat that came in time, and said nothing new, joins the run of the one before."""
+    run: list[e.Event] = []
+    described: dict[type, tuple[object, ...]] = {}
+    before, due = None, 0.0
+    for event in events:
+        parts = _opened(event)
+        description = {type(part): astuple(part)[1:] for part in parts if isinstance(part, _DESCRIBING)}
+        beat = [(type(part), astuple(part)[1:]) for part in parts if not isinstance(part, _DESCRIBING)]
+        if run and not (beat == before and event.t < due and description.items() <= described.items()):
+            yield run
+            run = []
+        run.append(event)
+        described.update(description)
+        interval = next((part.interval for part in parts if type(part) is e.Heartbeat), 0)
+        only_beats = interval and all(map(_only_says_that_it_lives, parts))
+        before, due = beat if only_beats else None, event.t + interval * HEARTBEAT_GRACE + SLACK
+    yield run
+
+
+def _only_says_that_it_lives(part: e.Event) -> bool:
+    if type(part) is e.StatusChange:
+        return part.routine
+    return isinstance(part, (*_DESCRIBING, e.Heartbeat, e.Response))  # a total that is repeated adds nothing
+
+
+def _opened(event: e.Event) -> tuple[e.Event, ...]:
+    return event.events if type(event) is e.Statement else (event,)
