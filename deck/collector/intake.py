@@ -64,6 +64,7 @@ class Intake:
         self._sizes: dict[Origin, int] = {}
         self._size = 0
         self._agents: set[str] = set()
+        self._events = self._counted_agents = 0
 
     def begin(self) -> None:
         """A collector has started."""
@@ -76,6 +77,12 @@ class Intake:
     def end(self, last_heard: float) -> None:
         self.caught_up, self._staged = False, {}
         self._reach(last_heard, reachable=False)
+
+    def count(self) -> tuple[int, int]:
+        """The events and the new agents that another host has sent since the last call."""
+        counts = self._events, len(self._agents) - self._counted_agents
+        self._events, self._counted_agents = 0, len(self._agents)
+        return counts
 
     def take(self, report: Report) -> None:
         if isinstance(report, Batch):
@@ -112,6 +119,7 @@ class Intake:
         if len(batch.events) > BATCH_LIMIT:
             raise WireError(f"a batch is over the limit of {BATCH_LIMIT >> 20} MiB")
         sent, now = _events_in(batch), time.time()
+        self._events += len(sent)
         events = vetted(sent, self.offset, now, statements=batch.engine == BUS)
         problems = batch.problems and vetted(batch.problems[:MOST_PROBLEMS], 0, now)
         if left_out := len(sent) - len(events):

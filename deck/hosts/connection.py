@@ -3,9 +3,8 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from math import inf
 
 from msgspec.structs import replace
 
@@ -17,20 +16,17 @@ from deck.collector.vetting import shifted, vetted
 from deck.hosts.asking import Denied
 from deck.hosts.clock import JUMP, NEGLIGIBLE, Clock
 from deck.hosts.finding import MissingDeck, after_greeting, install_advice
+from deck.hosts.pace import SLICE, Pace
 from deck.hosts.transport import Stream
+from deck.hosts.watchdog import Watchdog
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem, UserError
 from deck.model.text import brief
 
-SLICE = 0.005  # seconds of taking reports before keys and paints get their turn
-FLOOD_SHARE = 0.2  # of the time, at most, goes to one host once its history is in
 FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
 DENIED_RETRY = 300.0  # slow enough not to be banned for it
-BEAT = 5.0  # seconds between pings
-# How many beats may pass with no byte, with no whole report, and with no step towards being complete.
-SILENT_BEATS, GARBLED_BEATS, STUCK_BEATS = 3, 12, 24
-FETCH_PATIENCE, READ_PATIENCE = 60.0, 900.0
+FETCH_PATIENCE = 60.0
 CLOCK_SAMPLES = 4
 
 
@@ -70,8 +66,7 @@ class Connection:
         self._greeted: wire.Hello | None = None
         self._samples_left, self._thorough = 0, False
         self._last_heard, self._was_caught_up = 0.0, False
-        self._silent = self._garbled = self._stuck = 0
-        self._deadline = inf
+        self._watchdog = Watchdog(self._ping, lambda: self._intake.caught_up)
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -92,7 +87,7 @@ class Connection:
 
     async def read_once(self) -> bool:
         """Take all that is in scope, and hang up. If that fails, `failure` says why."""
-        self._deadline = time.monotonic() + READ_PATIENCE
+        self._watchdog.hurry()
         return await self._attempt(lambda: self._intake.caught_up)
 
     async def check(self) -> bool:
@@ -160,14 +155,14 @@ class Connection:
         stream = self._stream = await self._open_stream(b"" if remote else wire.frame(self.watch))
         try:
             async with asyncio.timeout(None) as limit:
-                beating = asyncio.create_task(self._beat(limit)) if remote else None
+                beating = asyncio.create_task(self._watchdog.run(limit)) if remote else None
                 try:
                     done = await self._take_reports(stream, enough)
                 finally:
                     if beating:
                         beating.cancel()
         except TimeoutError:
-            raise UserError(self._why_given_up()) from None
+            raise UserError(self._watchdog.complaint) from None
         finally:
             self._stream = None
             for request in self._answers:
@@ -177,55 +172,46 @@ class Connection:
             raise MissingDeck(f"its deck did not start: {last_words}. {install_advice(self.host)}")
         return None if done else last_words
 
-    async def _beat(self, limit: asyncio.Timeout) -> None:
-        """Counts beats and not seconds, so that a pause of our own is not held against the host."""
-        self._silent = self._garbled = self._stuck = 0
-        while not self._why_given_up():
-            await asyncio.sleep(BEAT - time.monotonic() % BEAT + 0.001)  # all hosts in one wake-up
-            self._silent, self._garbled = self._silent + 1, self._garbled + 1
-            self._stuck = 0 if self._intake.caught_up else self._stuck + 1
-            if not self._samples_left:
-                self._send(self.clock.ping())
-        limit.reschedule(0)
-
-    def _why_given_up(self) -> str:
-        if self._silent > SILENT_BEATS and self._last_heard:
-            return "it stopped answering"
-        if self._garbled > GARBLED_BEATS:
-            return "it sends no whole message"
-        if time.monotonic() > self._deadline:
-            return f"it was not done within {READ_PATIENCE / 60:g} minutes"
-        return "its collector gets nowhere" if self._stuck > STUCK_BEATS else ""
+    def _ping(self) -> None:
+        if not self._samples_left:
+            self._send(self.clock.ping())
 
     async def _take_reports(self, stream: Stream, enough: Callable[[], bool]) -> bool:
-        frames, data = wire.reports(), await after_greeting(stream, self.host)
+        frames, pace, data = wire.reports(), Pace(), await after_greeting(stream, self.host)
         if data is not None:
             self._intake.begin()
         while data is not None:
-            self._silent, self._last_heard = 0, time.time()
             reports, more = frames.feed(data), True
             while more:
-                # However many hosts are busy, only one takes a slice between two turns of the screen.
-                async with self._turn:
-                    began, more, news = time.monotonic(), False, False
-                    for report in reports:
-                        news |= self._take(report)
-                        if more := time.monotonic() > began + SLICE:
-                            break
-                    if news:
-                        self._changed()
-                    spent = time.monotonic() - began
-                    await asyncio.sleep(0.001 if spent > SLICE / 5 else 0)
-                if self.host != LOCAL and self.progress.complete and spent > SLICE / 5:
-                    await asyncio.sleep(spent * (1 / FLOOD_SHARE - 1))
+                self._watchdog.silent, self._last_heard = 0, time.time()
+                is_history = not self.progress.complete
+                more, spent = await self._take_slice(reports)
+                if self.host != LOCAL and (
+                    rest := pace.rest(spent, *self._intake.count(), is_history=is_history)
+                ):
+                    await self._watchdog.excuse(rest)
             if enough():
                 return True
             data = await stream.read() or None
         return False
 
+    async def _take_slice(self, reports: Iterator[wire.Report]) -> tuple[bool, float]:
+        """Returns whether there may be more, and how long it took."""
+        async with self._turn:  # however many hosts are busy, only one goes between two turns of the screen
+            began, more, news = time.monotonic(), False, False
+            for report in reports:
+                news |= self._take(report)
+                if more := time.monotonic() > began + SLICE:
+                    break
+            if news:
+                self._changed()
+            spent = time.monotonic() - began
+            await asyncio.sleep(0.001 if spent > SLICE / 5 else 0)
+        return more, spent
+
     def _take(self, report: wire.Report) -> bool:
         """Returns whether it may show."""
-        self._garbled = 0
+        self._watchdog.garbled = 0
         if isinstance(report, wire.Pong):
             return self._take_pong(report)
         if isinstance(report, wire.Hello):
@@ -236,7 +222,7 @@ class Connection:
             if isinstance(report, wire.Batch) or (
                 isinstance(report, wire.Progress) and report != self.progress
             ):
-                self._stuck = 0
+                self._watchdog.stuck = 0
             if isinstance(report, wire.Progress):
                 self.progress = report
             self._intake.take(report)

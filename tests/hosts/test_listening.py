@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from deck.collector import intake
-from deck.hosts import connection, shell
+from deck.hosts import connection, shell, watchdog
 from deck.model.events import Reply, Response
 from deck.model.status import Status
 from tests.support.claude import Transcript
@@ -24,9 +24,9 @@ main()
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(connection, "BEAT", 0.4)
-    monkeypatch.setattr(connection, "GARBLED_BEATS", 50)
-    monkeypatch.setattr(connection, "STUCK_BEATS", 50)
+    monkeypatch.setattr(watchdog, "BEAT", 0.4)
+    monkeypatch.setattr(watchdog, "GARBLED_BEATS", 50)
+    monkeypatch.setattr(watchdog, "STUCK_BEATS", 50)
     monkeypatch.setattr(connection, "LAST_RETRY", 0.3)
     monkeypatch.setattr(shell, "KEEP_ALIVE", 1)
 
@@ -173,8 +173,8 @@ async def test_a_host_that_talks_nonsense_is_down_with_the_reason(network, liste
 
 
 async def test_a_frame_that_never_ends_is_given_up_on(network, listener, monkeypatch):
-    monkeypatch.setattr(connection, "BEAT", 0.1)
-    monkeypatch.setattr(connection, "SILENT_BEATS", 100)
+    monkeypatch.setattr(watchdog, "BEAT", 0.1)
+    monkeypatch.setattr(watchdog, "SILENT_BEATS", 100)
     network.host("box").deck(r"printf '\000deck-wire 1\n\001\000\000\000'; while echo; do sleep 0.02; done")
     box = listener("box").connections["box"]
     assert not await box.read_once()

@@ -1,6 +1,7 @@
 import asyncio
 import getpass
 import os
+import socket
 import subprocess
 
 import pytest
@@ -218,3 +219,11 @@ async def test_errors_suggest_the_system_ssh_only_where_it_could_help(network, l
         await works(listener("box"))
     with pytest.raises(UserError, match=r"^connection refused$"):
         await works(listener("closed"), "closed")
+
+
+async def test_connect_timeout_is_kept(network, listener):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        network.alias("mute", network.host("box"), port=mute.getsockname()[1], config="ConnectTimeout 1")
+        connection = listener("mute").connections["mute"]
+        assert not await connection.check()
+    assert connection.failure == "no answer within 1s"
