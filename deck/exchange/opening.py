@@ -22,6 +22,7 @@ _LINES_SAMPLED = 20
 _IN_FOLDERS = (".json", ".jsonl", ".ndjson")
 _ENGINES_OWN = (".jsonl", ".zst", ".db")
 _DOCUMENT = re.compile(r'\A\s*\[\s*\{|\A\s*[{\[] *\r?\n|"(?:messages|nodes)"\s*:\s*[\[{]\s*\n')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _BROKEN = object()
 
 
@@ -162,6 +163,8 @@ def _from_document(path: str, document: Any, text: str) -> Recording | None:
     if len(document.keys() & {"agents", "events", "durationMs", "mock"}) > 1 and "messages" not in document:
         from deck.exchange.scene.reading import read  # pydantic is slow to import
 
+        if _SURROGATE.search(text):  # half of a pair is no text, and JSON allows it
+            document = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
         return read(path, document)
     if isinstance(messages := document.get("messages"), list):
         names = document.get("agents") or []

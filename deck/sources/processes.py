@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SETTLING = 5.0  # seconds for which a new process is looked at again, as it may yet exec or rename itself
+RECHECK = 10.0  # seconds between looks for an older one that has: a shell that ran `exec omp`
 
 
 class ProcessTable(Protocol):
@@ -53,7 +54,7 @@ class SystemProcesses:
     def __init__(self) -> None:
         self._terminals: dict[int, tuple[object, Terminal]] = {}
         self._names: dict[int, tuple[float, frozenset[str]]] = {}
-        self._listed = 0.0
+        self._listed = self._rechecked = 0.0
 
     def domain(self) -> tuple[str, str] | None:
         return self._domain
@@ -92,9 +93,11 @@ class SystemProcesses:
             import psutil
 
             known, self._names, self._listed = self._names, {}, now
+            rechecking = not 0 <= now - self._rechecked < RECHECK
+            self._rechecked = now if rechecking else self._rechecked
             for pid in psutil.pids():
                 started, found = known.get(pid, (now, frozenset()))
-                if pid not in known or now - started < SETTLING:
+                if pid not in known or now - started < SETTLING or (rechecking and _renamed(pid, found)):
                     started, found = _ask(pid, _identify, (0.0, frozenset[str]()))
                 self._names[pid] = started, found
         return [pid for pid, (_, found) in self._names.items() if not found.isdisjoint(names)]
@@ -161,6 +164,11 @@ def _tty(process: "psutil.Process") -> str:
         if (stdin := os.readlink(f"/proc/{process.pid}/fd/0")).startswith("/dev/pts/"):
             return stdin
     return process.terminal() or ""
+
+
+def _renamed(pid: int, names: frozenset[str]) -> bool:
+    short = _read(f"/proc/{pid}/comm").removesuffix("\n") if names else ""  # its name's first 15 bytes
+    return bool(short) and not any(name.startswith(short) for name in names)
 
 
 def _identify(process: "psutil.Process") -> tuple[float, frozenset[str]]:

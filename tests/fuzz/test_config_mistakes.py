@@ -20,6 +20,10 @@ def complaint(text):
         ('guards.silence = "60"', "guards.silence: expected a number, got text. Write it without quotes"),
         ('hosts.names = "box"', "hosts.names: expected a list in [brackets], got text"),
         ("guards.projects.a.dept = 1", "guards.projects[...].dept: no such key. Did you mean 'depth'?"),
+        (
+            'sources.roots.pi = ["$HOME/a"]',
+            "sources: roots.pi: '$HOME/a' must be a path that starts with / or ~/",
+        ),
         (f"bus.ws_port = {'9' * 5000}", "a number in it has too many digits"),
     ],
     ids=lambda text: text[:20],

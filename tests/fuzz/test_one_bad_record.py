@@ -1,5 +1,6 @@
 """One absurd value costs its own record, and nothing else."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ from deck.collector.intake import BATCH_LIMIT
 from deck.collector.pieces import read_piece
 from deck.model import events as e
 from deck.sources.source import Reading
+from tests.fuzz import samples
 from tests.support.codex import Rollout
 from tests.support.hermes import Hermes
 from tests.support.omp import Transcript as OmpTranscript
@@ -48,3 +50,11 @@ def test_a_row_of_hermes_that_is_not_understood_costs_that_row(home):
     [agent] = through_reports()
     assert (agent["label"], agent["tool_calls"]) == ("Fix the cart", 1)
     assert ["It is skipped" in problem for problem in through_wire()] == [True]
+
+
+def test_half_a_surrogate_pair_in_a_scene(home):
+    scene = json.loads((path := samples.export(home)).read_text())
+    for event in scene["events"]:
+        event.get("profile", {})["cwd"] = "/work/\ud83d"
+    path.write_text(json.dumps(scene))
+    assert "/work/?" in [agent["cwd"] for agent in through_reports(path)]
