@@ -127,10 +127,11 @@ def test_a_prompt_rings_notifies_titles_and_runs_the_command_once(tmux, desk, ho
     tmux("pipe-pane", "-t", terminal, f"cat >{shlex.quote(str(seen))}")
     until(lambda: desk.clients() and desk.fact(deck, "pane_title") == "deck: 1 needs you")
     desk.shows(deck, "idle")
-    until(lambda: "loading" not in desk.text(deck).lower())
+    until(lambda: "reading history" not in desk.text(deck))
     assert desk.fact(deck, "window_bell_flag") == "0"
     talk.clock[0] = time.time() - 2
     talk.prompt("Deploy").call(arguments={"command": "echo $(touch ran)"})
+    desk.shows(deck, "Bash echo")
     talk.run_as(talk.pid, "waiting", waitingFor="permission prompt")
     words = "▲ Work on root (home) needs you: Bash echo $(touch ran)"
     until(lambda: f"\x1b]9;deck: {words}\x07".encode() in seen.read_bytes())

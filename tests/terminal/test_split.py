@@ -67,6 +67,7 @@ def test_every_key_but_one_reaches_the_program(tmux, desk, home):
 def test_the_mouse_reaches_a_program_that_asks_for_it(tmux, desk, home):
     talk = tmux.agent(home, greeting=MOUSE)
     deck = attach(desk)
+    until(lambda: row_of(desk, deck, "(0:0.0)") == 22)
     y = row_of(desk, deck, "ready") + 3
     desk.raw(deck, b"\x1b[<0;5;%dM\x1b[<32;6;%dM\x1b[<0;6;%dm\x1b[<64;6;%dM" % (y, y, y, y))
     until(lambda: b"<64" in talk.typed())
@@ -156,7 +157,11 @@ def test_keys_are_held_back_where_they_would_go_astray(tmux, desk, home):
 def test_read_only_types_nothing(tmux, desk, home):
     talk = tmux.agent(home, greeting=MOUSE)
     deck = attach(desk, "--read-only")
-    desk.raw(deck, b"y\r\x1b[200~paste\x1b[201~\x1b[<0;5;30M\x1b[<0;5;30m\x1ds")
+    until(lambda: row_of(desk, deck, "(0:0.0)") == 22)
+    desk.raw(deck, b"y\r\x1b[200~paste\x1b[201~\x1b[<0;5;30M\x1b[<0;5;30m")
+    desk.raw(deck, b"\x1b[<0;100;23M")  # the title moves once the clicks before it have been taken
+    until(lambda: desk.raw(deck, b"\x1b[<32;100;21M") or row_of(desk, deck, "(0:0.0)") == 20)
+    desk.raw(deck, b"\x1b[<0;100;21m\x1ds")
     desk.shows(deck, "read-only, so it types nothing")
     desk.keys(deck, "A")
     desk.shows(deck, "read-only   ctrl+] leaves")
@@ -224,3 +229,9 @@ def test_a_double_click_attaches_and_a_click_elsewhere_leaves(tmux, desk, home):
     desk.shows(deck, "leave the terminal")
     desk.raw(deck, b"\x1b[<0;9;%dM\x1b[<0;9;%dm" % (y + 3, y + 3))
     desk.shows(deck, "a type")
+    desk.raw(deck, b"\x1b[<0;9;30M\x1b[<0;9;30m")
+    desk.shows(deck, "leave the terminal")
+    desk.raw(deck, b"\x1b[<0;9;30M\x1b[<0;9;30m")
+    desk.keys(deck, "typed")
+    desk.shows(deck, "typed")
+    assert "leave the terminal" in desk.text(deck)

@@ -86,6 +86,7 @@ class TerminalPane(Panel):
     # The mouse, and scrolling
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
+        event.stop()
         self._dragging = event.y == 0
         self.capture_mouse()
         if not self._dragging and not self.has_keys:
