@@ -6,12 +6,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, StatusCode, TraceFlags
 from opentelemetry.trace import Status as SpanStatus
+from requests import Response, Session
 from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from deck import __version__
@@ -137,7 +139,9 @@ class Exporter:
 
     def __init__(self, url: str) -> None:
         self._url = web_address(url, "/v1/traces").geturl()
-        self._exporter = OTLPSpanExporter(self._url)
+        session = Session()
+        session.hooks["response"].append(_check_taken)
+        self._exporter = OTLPSpanExporter(self._url, session=session)
         self._resource = Resource.create({"service.name": "deck", "service.version": __version__})
 
     def send(self, spans: Iterable[Span]) -> int:
@@ -155,7 +159,7 @@ class Exporter:
         log.addHandler(heard)
         try:
             done = self._exporter.export(batch) is SpanExportResult.SUCCESS
-        except OSError as error:
+        except (OSError, UserError) as error:
             return brief(str(error), 300)
         finally:
             log.removeHandler(heard)
@@ -174,6 +178,19 @@ class Exporter:
             start_time=round(span.start * 1e6) * 1000, end_time=round(max(span.start, span.end) * 1e6) * 1000,
             instrumentation_scope=_SCOPE,
         )  # fmt: skip
+
+
+def _check_taken(response: Response, **_: object) -> None:
+    """The SDK takes a redirect, a login page and a partial success all for success."""
+    kind = response.headers.get("Content-Type", "")
+    if 300 <= response.status_code < 400:
+        raise UserError(f"it answered {response.status_code}, a redirect. Give the address that it leads to")
+    if response.ok and kind.startswith("text/html"):
+        raise UserError("it answered with a web page, so it is no OTLP receiver")
+    if response.ok and kind.startswith("application/x-protobuf"):
+        refusal = ExportTraceServiceResponse.FromString(response.content).partial_success
+        if refusal.rejected_spans:
+            raise UserError(f"it rejected {refusal.rejected_spans:,} of a batch: {refusal.error_message}")
 
 
 class _FirstComplaint(logging.Handler):
