@@ -105,7 +105,7 @@ class DeckApp(App[None], inherit_bindings=False):
             self.act(action)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if self.grabs and event.widget not in (self.panels.split, self.panels.footer):
+        if self.grabs and not self.panels.footer.region.contains_point(event.screen_offset):
             self.act("click_outside")
 
     def act(self, order: str) -> bool:
