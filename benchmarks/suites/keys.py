@@ -44,7 +44,7 @@ def _crowd(bench, agents, events, samples):
         screen.wait_for("Job ")
         loading = []
         while not loading or ("reading history" in screen.text() and len(loading) < 400):
-            loading += [screen.time_key(key, showing=word) for key, word in (("?", "Unfold"), ("?", "AGENT"))]
+            loading += [screen.time_key(key, showing=word) for key, word in (("+", "at 2x"), ("-", "at 1x"))]
         yield Figure(f"key to paint while {fleet} load, p95", percentile(loading, 95), "ms", at_most=PAINT)
         screen.wait_until(lambda text: "reading history" not in text)
         yield Figure(f"loading {fleet}, no index", time.perf_counter() - screen.launched, "s")

@@ -55,6 +55,7 @@ class DeckApp(App[None], inherit_bindings=False):
         self._drawing: asyncio.TimerHandle | None = None
         self._due, self._rested_at = inf, 0.0
         self.use_palette(state.palette)
+        state.refresh()  # Textual may paint before the first drawing
         if state.step:
             self.animation_level = "none"
 
