@@ -19,7 +19,7 @@ SETTLING = 1.0  # a commit can become visible this long after the last write to 
 LONG_AGO = 60.0
 BURST = 32  # readings without a `close`, after which the connection is kept between them
 ATTEMPTS = 3
-SOUND_ID = "typeof(id) = 'text' AND length(id) < 1000"  # a column takes any value, whatever its type
+SOUND_ID = "typeof(id) = 'text' AND length(CAST(id AS BLOB)) < 1000"  # a column takes any value
 
 _HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION)
 _CATALOGUES = ("sqlite_master", "sqlite_schema")

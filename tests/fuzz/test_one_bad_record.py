@@ -58,3 +58,9 @@ def test_half_a_surrogate_pair_in_a_scene(home):
         event.get("profile", {})["cwd"] = "/work/\ud83d"
     path.write_text(json.dumps(scene))
     assert "/work/?" in [agent["cwd"] for agent in through_reports(path)]
+
+
+def test_a_session_whose_id_would_not_fit_the_wire_costs_no_other(home):
+    Hermes(home / ".hermes").session("root").say("user", "Go").session("a\0" + "y" * 9000).say("user", "Go")
+    assert through_wire() == []
+    assert [agent["native_id"] for agent in through_reports()] == ["root"]
