@@ -13,13 +13,14 @@ from deck.model import events as e
 ECHO_TIME = 60.0  # for which a file that was taken back may still be on its way in again
 
 E = TypeVar("E", bound=e.Event)
+Said = tuple[float, str, bytes]  # when, by which self-reporter, and its JSON
 
 _OWN = f"{e.BUS}:"
 
 
 class Arrived(NamedTuple):
     events: list[e.Event]  # of engines
-    said: list[tuple[str, bytes]]  # by self-reporters, each with its agent
+    said: list[Said]
     retracted: list[e.ToolCall]  # calls that had been news, and no longer count
 
 
@@ -28,7 +29,7 @@ class Arrivals:
         self._live = live
         self._gained: list[e.Event] = []
         self._lost: list[e.Event] = []
-        self._said: list[tuple[str, bytes]] = []
+        self._said: list[Said] = []
         self._taken_back: list[Counter[int]] = [Counter(), Counter()]  # the latest first
         self._aged = time.monotonic()
         live.fleet.listeners.append(self._hear_events)
@@ -58,7 +59,7 @@ class Arrivals:
         gained, lost = _net(gained, lost)
         self._taken_back[0].update(map(_hash_of, lost))
         self._said += [
-            (one.agent, one.said) for one in self._without_history(self._unechoed(gained)) if one.said
+            (one.t, one.agent, one.said) for one in self._without_history(self._unechoed(gained)) if one.said
         ]
 
     def _unechoed(self, gained: list[E]) -> list[E]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from deck.bus.arrivals import Arrivals
+from deck.bus.arrivals import Arrivals, Said
 from deck.bus.live import Live
 from deck.bus.translation import WORDS, Fields, about, event_fields, status_fields, token_fields
 from deck.model import events as e
@@ -76,11 +76,11 @@ class News:
                     yield from self._introduce(relative)
                 yield self._tell(agent, event.t, fields)
 
-    def _as_said(self, frame: Frame, said: list[tuple[str, bytes]]) -> Iterator[Fields]:
+    def _as_said(self, frame: Frame, said: list[Said]) -> Iterator[Fields]:
         """With what it left out filled in."""
-        agents = {name: frame.get(name) for name, _ in said}
+        fleet, agents = self._live.fleet, {name: frame.get(name) for name in {name for _, name, _ in said}}
         known = {name: about(name, agent) for name, agent in agents.items()}
-        for name, line in said:
+        for t, name, line in said:
             try:
                 fields = {**known[name], **(stated := _decode(line)), "engine": e.BUS}
                 word = stated.get("status") or _IMPLIED.get(fields["type"])
@@ -93,10 +93,10 @@ class News:
                 told = self._told[name] = _Told(fields, Status.RUNNING)
             told.last, told.status = fields, status or told.status
             fields["status"] = word or WORDS[told.status]
-            if agent := agents[name]:
+            if agents[name]:
                 fields["parent_id"] = known[name]["parent_id"]
-                if "run" in stated or "usage" in stated:
-                    fields["tokens"] = agent.state.tokens.total
+            if ("run" in stated or "usage" in stated) and (track := fleet.tracks.get(name)):
+                fields["tokens"] = track.state_at(t, fleet.price).tokens.total  # of all its runs
             if fields["tokens"] is not None:
                 told.tokens = fields["tokens"]
             yield fields

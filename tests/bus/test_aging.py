@@ -112,3 +112,14 @@ def test_a_repeated_description_that_is_left_out_is_never_missed(labels, random,
 def test_a_steady_reporter_is_described_once(fields):
     statements = parsed("a", [event("a", "note", START + n, **fields) for n in range(50)])
     assert {len(one.events) for one in statements[1:]} == {1}
+
+
+def test_an_old_file_is_read_once_and_keeps_its_problems():
+    with (path := spool(event("job", "heartbeat", START, interval=1))).open("a") as file:
+        file.write("[1]\n")
+    path, source = str(put_aside(path, 3)), Watching(SpoolSource).collector.sources["bus"]
+    for listing in source.touched(path):
+        first = source.read(listing.origin, None)
+        again = source.read(listing.origin, first.cursor)
+        assert (again.events, again.fresh, again.problems) == ([], False, first.problems)
+        assert (len(first.events), len(first.problems)) == ((0, 1) if listing.origin == path else (1, 0))

@@ -2,9 +2,11 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
+from tests.hosts.test_listening import SKEWED
 from tests.support.bus import Listener, ago, event, spool
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json, eventually
@@ -48,3 +50,21 @@ def test_a_host_that_is_down_is_in_health_and_brief(network, serve):
         assert [(host["name"], host["up"]) for host in health["hosts"]] == [("gone", False), ("local", True)]
     assert deck("health", "--host", "gone", "--line").stdout == "!1 $0.00\n"
     assert "**gone could not be read:**" in deck("brief", "--host", "gone").stdout
+
+
+async def test_a_host_whose_clock_is_measured_anew_repeats_nothing(network, serve, session):
+    box = network.host("box")
+    box.python_deck(SKEWED.format(500))
+    spool_on(box, event("job", "spawned", ago(60)), event("job", "tool_call", ago(50)))
+    root = Transcript.root(box.home, start=ago(60)).prompt().reply()
+    hasty = "from deck.bus import live; live.RELOAD_EVERY = 4; from deck.cli.main import main; main()"
+    listener = await Listener.of(session, serve("--host", "box", command=[sys.executable, "-c", hasty]))
+    box.python_deck(SKEWED.format(503))
+    first = box.collectors()[-1]
+    await eventually(lambda: box.collectors()[-1] != first)
+    root.call("Grep")
+    spool_on(box, event("job", "note"))
+    await listener.until(tool="Grep")
+    await listener.until(type="note")
+    told = [(one["agent_id"], one["type"]) for one in listener.events if one["type"] != "status"]
+    assert sorted(told) == [("job", "note"), ("root", "token_tick"), ("root", "tool_call")]

@@ -50,6 +50,7 @@ async def test_late_totals_and_runs_end_on_the_true_total(server, session):
     server.post([event("a", "token_tick", ago(1), tokens=90), event("a", "token_tick", ago(5), tokens=40)])
     server.post([event("b", "token_tick", run=run, usage={"output": 5}) for run in "12"])
     await listener.until(agent_id="b", run="2")
+    assert [one["tokens"] for one in listener.events if one["agent_id"] == "b"] == [5, 10]
     assert await agree(listener) == {"a": (90, 0, "running"), "b": (10, 0, "running")}
 
 

@@ -3,6 +3,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct, ValidationError, msgpack
 from msgspec.json import Decoder
 
 from deck.model.events import BUS, Event
@@ -19,7 +20,13 @@ from deck.sources.spool.store import due_by, spool_folder
 OLD = 86_400.0  # seconds after its last write, when a file is read in two parts
 
 _JOBS = "#jobs"
-_WHOLE = b"whole"  # the cursor of an old file, from which there is no going on
+
+
+class _Whole(Struct):
+    """The cursor of an old file, which is read at once."""
+
+    version: tuple[int, int]
+    problems: list[Problem]
 
 
 class SpoolSource(FileSource):
@@ -40,17 +47,20 @@ class SpoolSource(FileSource):
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         path = self.path_of(origin)
-        if not _is_old(os.stat(path).st_mtime):
+        status, whole = os.stat(path), _whole_in(cursor)
+        if not _is_old(status.st_mtime):
             if origin != path:
                 raise FileNotFoundError(origin)
-            return super().read(path, None if cursor == _WHOLE else cursor)
+            return super().read(path, None if whole else cursor)
+        version = status.st_size, status.st_mtime_ns
+        if cursor and whole and whole.version == version:
+            return Reading([], cursor, problems=whole.problems)
         pieces = [super().read(path, None)]
         while pieces[-1].more:
             pieces.append(super().read(path, pieces[-1].cursor))
         jobs, rest = parts_of([event for piece in pieces for event in piece.events])
-        if origin == path:
-            return Reading(rest, _WHOLE, fresh=True, problems=pieces[-1].problems)
-        return Reading(jobs, _WHOLE, fresh=True)
+        events, problems = (rest, pieces[-1].problems) if origin == path else (jobs, [])
+        return Reading(events, msgpack.encode(_Whole(version, problems)), fresh=True, problems=problems)
 
     def bodies(self, origin: str, events: list[Event]) -> list[str]:
         return super().bodies(self.path_of(origin), events)
@@ -61,6 +71,13 @@ class SpoolSource(FileSource):
     def recognises(self, path: str) -> bool:
         decoder = Decoder(BusEvent)
         return path.endswith(".jsonl") and any(decode(line, decoder) for line in opening_lines(path) if line)
+
+
+def _whole_in(cursor: bytes | None) -> _Whole | None:
+    try:
+        return msgpack.decode(cursor, type=_Whole) if cursor else None
+    except ValidationError:
+        return None
 
 
 def _is_old(modified: float) -> bool:
