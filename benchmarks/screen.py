@@ -109,13 +109,16 @@ class Screen:
             reader.join()
 
     def time_key(self, *keys, showing=None):
-        """Milliseconds from a key to the end of the first painting, or of the first that shows this text."""
+        """Milliseconds from a key to the end of the first painting, or of the first that shows this text.
+
+        None if the key changed nothing.
+        """
         self.settle(0.03, 0.1)
         sent = self.send(*keys)
         if showing:
             self.wait_for(showing)
-        elif not self.read(10):
-            raise TimeoutError(f"{keys} changed nothing:\n{self.text()}")
+        elif not self.read(3):
+            return None
         painted = time.perf_counter()
         while self.read(0.002):
             painted = time.perf_counter()

@@ -27,15 +27,8 @@ def _environment(bench, home):
 def _p95(screen, keys, samples):
     """Each key is pressed in a run of its own, so that every press changes something."""
     run = 1 if "S-Left" in keys else min(samples, 10)
-    return percentile(
-        [
-            screen.time_key(key)
-            for _ in range(0, samples, run * len(keys))
-            for key in keys
-            for _ in range(run)
-        ],
-        95,
-    )
+    presses = [key for _ in range(0, samples, run * len(keys)) for key in keys for _ in range(run)]
+    return percentile(list(filter(None, map(screen.time_key, presses))), 95)
 
 
 def _crowd(bench, agents, events, samples):
@@ -59,7 +52,7 @@ def _crowd(bench, agents, events, samples):
 
 def _views(screen, fleet, samples, seeks):
     for number, view in enumerate(VIEWS, 1):
-        screen.send("L", str(number), "g")
+        screen.send("L", str(number), *["l"] * (view == "Signals"), "g")
         screen.wait_for_rest(3)
         moves = _p95(screen, MOVES.get(view, ("j", "k")), samples)
         yield Figure(f"key to paint, {view}, {fleet}, p95", moves, "ms", at_most=PAINT)

@@ -1,6 +1,5 @@
 """From an engine's write to the screen: each engine, a peer, and a hundred agents at once."""
 
-import multiprocessing
 import os
 import random
 import re
@@ -8,13 +7,13 @@ import shutil
 import statistics
 import time
 
-from benchmarks.bench import Figure, cpu_share, megabytes, percentile
-from benchmarks.fleets import Live, step_lines
+from benchmarks.bench import Figure, cpu_share, percentile
+from benchmarks.fleets import Live
+from benchmarks.load import LOAD, busy_agents, writing
 from benchmarks.screen import Screen
 from tests.support import codex, omp, opencode
 
 TALL = (140, 70)
-AGENTS, RECORDS_PER_SECOND = 100, 1000
 
 
 def run(bench):
@@ -74,32 +73,12 @@ def _engines(bench, samples):
         yield Figure("agents-tree takes, against deck", slower / median["Claude Code"], "x", at_least=2)
 
 
-def _write_steadily(members):
-    chance, start, written = random.Random(2), time.monotonic(), 0
-    files = [
-        (
-            member.path.open("ab", buffering=0),
-            {"sessionId": member.session, "version": "2.1.358", **member.common},
-        )
-        for member in members
-    ]
-    while True:
-        file, common = chance.choice(files)
-        for line in step_lines(common, time.time(), chance):
-            written += bool(file.write(line))
-        time.sleep(max(start + written / RECORDS_PER_SECOND - time.monotonic(), 0))
-
-
 def _under_load(bench, samples):
     home = bench.scratch / "load"
     environment = bench.environment(home)
     probe = Live.root(home, "probe").prompt("Probe")
-    roots = [Live.root(home, f"s{number}").prompt(f"Busy {number}") for number in range(AGENTS // 10)]
-    members = roots + [
-        root.spawn(f"a{root.session}x{n}", background=True) for root in roots for n in range(9)
-    ]
-    for number, root in enumerate([probe, *roots]):
-        root.run_as(os.getpid()).rename(home / f".claude/sessions/{number}.json")
+    members = busy_agents(home)
+    probe.run_as(os.getpid())
 
     def call(word):
         probe.request().call("Bash", {"command": word})
@@ -112,26 +91,12 @@ def _under_load(bench, samples):
             screen.settle(0.1, 0.3)
             probe.write("custom-title", customTitle=f"Probe {number}")
             sizes.append(len(screen.read(5)) + screen.settle(0.05))
-        yield Figure(
-            "bytes to the terminal for one changed row, p50", statistics.median(sizes), "B", at_most=2000
-        )
-        writer = multiprocessing.get_context("fork").Process(
-            target=_write_steadily, args=[members], daemon=True
-        )
-        writer.start()
-        try:
+        yield Figure("bytes to the terminal for one changed row, p50", statistics.median(sizes), "B", 2000)
+        with writing(members):
             screen.wait_for(re.compile(rb"\d\d running"))
-            load = f"{AGENTS} agents writing {RECORDS_PER_SECOND:,} records a second"
             delays = _delays(screen, call, 3 * samples, pause=0.1)
-            yield Figure(f"write to screen, {load}, p50", statistics.median(delays), "ms", at_most=50)
-            yield Figure(f"write to screen, {load}, p95", percentile(delays, 95), "ms", at_most=100)
-            before, seconds = megabytes(screen.pid), bench.pick(1, 10, 120)
+            yield Figure(f"write to screen, {LOAD}, p50", statistics.median(delays), "ms", at_most=50)
+            yield Figure(f"write to screen, {LOAD}, p95", percentile(delays, 95), "ms", at_most=100)
             with screen.drained():
-                yield Figure(f"CPU, {load}", cpu_share(screen.pid, seconds), "% of a core", at_most=30)
-            events = seconds * RECORDS_PER_SECOND * 4 / 3
-            yield Figure(
-                "memory gained for each event kept", (megabytes(screen.pid) - before) * 1e6 / events, "B"
-            )
-        finally:
-            writer.kill()
-            writer.join()
+                share = cpu_share(screen.pid, bench.pick(1, 10, 20))
+            yield Figure(f"CPU, {LOAD}", share, "% of a core", at_most=30)
