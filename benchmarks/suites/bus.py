@@ -26,6 +26,7 @@ def run(bench):
     yield Figure("deck emit", seconds * 1000, "ms", at_most=100)
     yield from asyncio.run(_delay(bench))
     yield from asyncio.run(_throughput(bench))
+    yield from asyncio.run(_one_by_one(bench))
     for agents in (20, bench.pick(100, 2000, 10_000)):
         yield from asyncio.run(_routes(bench, agents))
 
@@ -114,6 +115,24 @@ async def _throughput(bench):
         Figure(f"events lost, of {total:,} to each listener", lost, "events", at_most=0),
         Figure(f"memory of server and collector after {total:,} events", memory, "MB"),
     ]
+
+
+async def _one_by_one(bench):
+    total = bench.pick(2000, 30_000, 100_000)
+    batches, last = _batches(total), b'"id":%d' % (total - 1)
+
+    async def hear(socket):
+        while last not in (await socket.receive()).data:
+            pass
+
+    async with _serving(bench, "one-by-one") as bus, asyncio.timeout(PATIENCE):
+        hearing = asyncio.gather(*[hear(await bus.listen()) for _ in range(5)])
+        start = time.perf_counter()
+        for batch in batches:
+            await bus.post(batch)
+        await hearing
+        rate = total / (time.perf_counter() - start)
+    return [Figure("POST to 5 listeners, an event a message", rate, "events/s")]
 
 
 async def _delay(bench):

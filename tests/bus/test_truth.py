@@ -70,3 +70,9 @@ def test_events_that_come_again_on_another_clock_are_no_news():
     before = [e.Note(t, "claude:a", "same") for t in (10, 20)]
     after = [e.Note(t + 3.25, "claude:a", "same") for t in (10, 20, 30)]
     assert _net(after, before) == (after[2:], [])
+
+
+def test_whole_floats_and_empty_words_are_taken_as_meant(server):
+    assert server.post(event("a", "token_tick", tokens=12.0, status="", ts=""))[0] == 200
+    assert server.post(event("a", "token_tick", tokens=12.5))[1]["rejected"][0]["field"] == "tokens"
+    assert deck_json("health")["total_tokens"] == 12

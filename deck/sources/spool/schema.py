@@ -158,6 +158,8 @@ def check(fields: dict[str, Any]) -> bytes:
     try:
         event = msgspec.convert(fields, BusEvent)
     except msgspec.ValidationError as error:
+        if meant := _as_meant(fields):
+            return check(fields | meant)
         raise _explained(error) from None
     if not event.agent_id.strip() or not event.agent_id.isprintable():
         raise BadEvent("agent_id", "must be printable text, and not blank")
@@ -180,6 +182,13 @@ def check(fields: dict[str, Any]) -> bytes:
         longest = max(stated, key=lambda name: len(str(stated[name])))
         raise BadEvent(brief(longest, 60), f"takes the event past the limit of {EVENT_LIMIT >> 10} KiB")
     return line + b"\n"
+
+
+def _as_meant(fields: dict[str, Any]) -> dict[str, Any]:
+    """Some languages write 5.0 for 5, or "" for a field that is not set."""
+    tokens = fields.get("tokens")
+    whole = {"tokens": int(tokens)} if type(tokens) is float and tokens.is_integer() else {}
+    return whole | {name: None for name in ("status", "role", "by", "step") if fields.get(name) == ""}
 
 
 def _fields_of(event: bytes | msgspec.Raw) -> dict[str, Any]:
@@ -215,7 +224,7 @@ def _depth(value: object) -> int:
 
 
 def _time(ts: str | float | None) -> str:
-    if ts is None:
+    if ts is None or ts == "":
         return stamp()
     # No date in seconds is as large as any in milliseconds since 1973.
     seconds = parse_time(ts if isinstance(ts, str) or ts > 1e11 else ts * 1000)
