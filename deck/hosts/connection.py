@@ -155,12 +155,11 @@ class Connection:
         stream = self._stream = await self._open_stream(b"" if remote else wire.frame(self.watch))
         try:
             async with asyncio.timeout(None) as limit:
-                beating = asyncio.create_task(self._watchdog.run(limit)) if remote else None
+                beating = asyncio.create_task(self._watchdog.run(limit, patient=not remote))
                 try:
                     done = await self._take_reports(stream, enough)
                 finally:
-                    if beating:
-                        beating.cancel()
+                    beating.cancel()
         except TimeoutError:
             raise UserError(self._watchdog.complaint) from None
         finally:

@@ -39,12 +39,12 @@ class Watchdog:
         self._excused_until = time.monotonic() + seconds
         await asyncio.sleep(seconds)
 
-    async def run(self, limit: asyncio.Timeout) -> None:
-        """Makes the limit expire when there is a complaint."""
+    async def run(self, limit: asyncio.Timeout, *, patient: bool) -> None:
+        """Makes the limit expire when there is a complaint. If patient, not before the host has caught up."""
         self.silent, self.garbled, self.stuck = None, 0, 0
         while not self.complaint:
             await asyncio.sleep(BEAT - time.monotonic() % BEAT + 0.001)  # all hosts in one wake-up
-            if time.monotonic() > self._excused_until:
+            if time.monotonic() > self._excused_until and (self._caught_up() or not patient):
                 self.silent = None if self.silent is None else self.silent + 1
                 self.garbled, self.stuck = self.garbled + 1, 0 if self._caught_up() else self.stuck + 1
                 self._ping()

@@ -19,6 +19,7 @@ from deck.collector.intake import take
 from deck.collector.service import Service
 from deck.collector.setup import local_collector
 from deck.config.file import Config
+from deck.hosts import watchdog
 from deck.hosts.hosts import Hosts
 from deck.model.fleet import Fleet
 from tests.support.claude import Transcript
@@ -66,6 +67,16 @@ async def test_a_collector_that_dies_is_restarted_with_nothing_lost_or_doubled(h
         deleted.path.unlink()
         await eventually(lambda: agents().keys() == {"root"} and agents()["root"].state.tokens.total == 270)
         assert "signal 9" in hosts.connections["local"].failure
+
+
+async def test_a_collector_that_hangs_is_restarted(home, monkeypatch):
+    monkeypatch.setattr(watchdog, "BEAT", 0.2)
+    root = Transcript.root(home).prompt()
+    async with collecting() as (hosts, agents):
+        collectors()[0].suspend()
+        root.reply()
+        await eventually(lambda: agents()["root"].state.tokens.total)
+        assert hosts.connections["local"].failure == "it stopped answering"
 
 
 def test_at_the_inotify_limit_it_says_so_and_polls(home, monkeypatch):
