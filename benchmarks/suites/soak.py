@@ -9,7 +9,7 @@ def run(bench):
     home, half = bench.scratch / "home", bench.pick(1, 15, 900)
     environment, members = bench.environment(home), busy_agents(home)
     with Screen(bench, environment) as screen:
-        screen.wait_for("Busy 0")
+        screen.wait_for("Busy ")
         with writing(members), screen.drained():
             for name in ("first", "second"):
                 before, share = megabytes(screen.pid), cpu_share(screen.pid, half)

@@ -84,7 +84,7 @@ def _under_load(bench, samples):
         probe.request().call("Bash", {"command": word})
 
     with Screen(bench, environment) as screen:
-        screen.wait_for("Busy 0")
+        screen.wait_for("Busy ")
         screen.wait_for_rest(2)
         sizes = []
         for number in range(samples):

@@ -4,12 +4,15 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
+from operator import attrgetter
 
 from deck.model import events as e
 from deck.model.status import BROKEN, Status
 
 SPAN = 16.0  # seconds a bucket. History arrives in any order, and buckets keep each sort small
+WORTH_KEEPING_SORTED = 256  # events in a bucket, as in a busy present
 
+_order = attrgetter("t", "agent")
 _LISTED = frozenset(
     {e.ToolCall, e.Reply, e.StatusChange, e.Restart, e.Sent, e.Delivery, e.Receipt, e.Refusal}
     | {e.AdvisorSpan, e.Heartbeat, e.Note}
@@ -64,17 +67,21 @@ class Series:
         for number, gone in changed.items():
             self._buckets[number] = [event for event in self._buckets[number] if id(event) not in gone]
             if not self._buckets[number]:
+                self._unsorted.discard(number)
                 del self._buckets[number], self._numbers[bisect_left(self._numbers, number)]
         grown = set()
         for event in self._select(added):
             if (number := int(event.t // SPAN)) not in self._buckets:
                 self._buckets[number] = []
                 insort(self._numbers, number)
-            self._buckets[number].append(event)
+            if number in self._unsorted or len(self._buckets[number]) < WORTH_KEEPING_SORTED:
+                self._buckets[number].append(event)
+                self._unsorted.add(number)
+            else:
+                insort(self._buckets[number], event, key=_order)
             grown.add(number)
         if grown or changed:
             self.revision += 1
-            self._unsorted |= grown
             del self._running_counts[bisect_left(self._numbers, min(grown | changed.keys())) + 1 :]
 
     def back_from(self, t: float) -> Iterator[e.Event]:
@@ -106,7 +113,7 @@ class Series:
         bucket = self._buckets[number := self._numbers[index]]
         if number in self._unsorted:
             self._unsorted.remove(number)
-            bucket.sort(key=lambda event: (event.t, event.agent))
+            bucket.sort(key=_order)
         return bucket
 
 

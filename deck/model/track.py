@@ -64,6 +64,14 @@ class Track:
         self._folded, self._state = wanted, state
         return state
 
+    def tokens_until(self, t: float) -> int:
+        """Cheaper than `state_at`, and it leaves the place of the last fold alone."""
+        wanted = bisect_right(self.events, t, key=time_of)
+        nearest = min(wanted // CHECKPOINT_EVERY, len(self._checkpoints) - 1)
+        rest = self.events[nearest * CHECKPOINT_EVERY : wanted]
+        spent = [event.tokens.total for event in rest if type(event) is Response]
+        return self._checkpoints[nearest].tokens.total + sum(spent)
+
     def between(self, start: float, end: float) -> list[Event]:
         """The events with start < t <= end."""
         events = self.events

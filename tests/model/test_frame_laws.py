@@ -104,7 +104,8 @@ def test_any_arrival_order_gives_the_naive_fold(origins, seen, random, moments):
             for event in ordered:
                 if event.agent == name and event.t <= t:
                     naive.step(event, unpriced)
-            agent = frame.get(name)
+            agent, track = frame.get(name), fleet.tracks.get(name)
+            assert (track.tokens_until(t) if track else 0) == naive.tokens.total
             assert (agent.state if agent else State()) == naive or (agent is None and not naive.started)
 
 

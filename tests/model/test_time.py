@@ -39,3 +39,12 @@ def test_playback_keeps_its_speed_skips_idle_gaps_and_stops_at_the_end():
     assert (playhead.t, playhead.skipped) == (499, 484)
     playhead.advance(9, series, 501)
     assert (playhead.t, playhead.playing) == (501, False)
+
+
+def test_a_busy_bucket_stays_in_order_as_events_trickle_in():
+    series = series_at(100 + number / 100 for number in range(400))
+    for t in (101.005, 100.001, 103.995):
+        assert series.count_until(200) == len(list(series.on_from(0)))
+        series.change([Note(t, "x:a", "")], ())
+    times = [event.t for event in series.on_from(0)]
+    assert (len(times), times) == (403, sorted(times))
