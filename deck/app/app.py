@@ -28,7 +28,7 @@ from deck.widgets.state import DeckState
 F = TypeVar("F", bound=Feature)
 
 SHORTEST_FRAME = 1 / 60
-DRAWING_SHARE = 0.2  # of the time, at most, while news keeps coming
+DRAWING_SHARE = 0.16  # of the time, at most, while news keeps coming
 
 
 class AsciiFilter(LineFilter):

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-STEP_MS = 20  # the watcher wakes this often, and waits one more step for a burst to end
+STEP_MS = 12  # the watcher wakes this often, and waits one more step for a burst to end
 
 
 @dataclass
