@@ -43,9 +43,6 @@ class BuiltinSsh:
         async with attempt(self._name, None):
             return await shell.skip_chatter(await link.start(line, pty))
 
-    def full_screen(self, argv: Sequence[str]) -> list[str]:
-        return shell.full_screen_argv(self._name, argv)
-
     def close(self) -> None:
         if self._link:
             self._link.close()

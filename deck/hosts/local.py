@@ -19,9 +19,6 @@ class Local:
         # Through sh, so that a missing program ends as it does on any other host.
         return await spawn(["/bin/sh", "-c", 'exec "$@"', "deck", *argv], pty)
 
-    def full_screen(self, argv: Sequence[str]) -> list[str]:
-        return list(argv)
-
     def close(self) -> None:
         pass
 

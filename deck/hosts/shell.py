@@ -24,12 +24,12 @@ _WIDEN_PATH = (
 )
 
 
-def command_line(argv: Sequence[str], *, marked: bool = True) -> str:
-    """If `marked`, the program's output follows a mark, for `skip_chatter` to find."""
+def command_line(argv: Sequence[str]) -> str:
+    """The program's output follows a mark, for `skip_chatter` to find."""
     if any("\0" in word for word in argv):
         raise UserError("a command cannot hold a null character")
     escaped = (_UNSAFE.sub(lambda byte: b"\\0%03o" % byte[0][0], os.fsencode(word)).decode() for word in argv)
-    script = f'{_UNESCAPE}{_WIDEN_PATH}{_PRINT_MARK * marked}exec "$@"'
+    script = f'{_UNESCAPE}{_WIDEN_PATH}{_PRINT_MARK}exec "$@"'
     return " ".join(["exec /bin/sh -c", *(f"'{word}'" for word in (script, "deck", *escaped))])
 
 
@@ -95,10 +95,6 @@ def ssh_argv(name: str, line: str, *options: str) -> list[str]:
     if (config := ssh_config()) and str(Path.home()) != _home_in_passwd():
         argv += ["-F", *config]
     return [*argv, *(["-l", user] if user else []), *(["-p", str(port)] if port else []), "--", host, line]
-
-
-def full_screen_argv(name: str, argv: Sequence[str]) -> list[str]:
-    return ssh_argv(name, command_line(argv, marked=False), "-t")
 
 
 def _home_in_passwd() -> str:

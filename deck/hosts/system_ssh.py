@@ -61,9 +61,6 @@ class SystemSsh:
                     raise Denied(CANCELLED) from None
                 raise Denied(str(error)) if "Permission denied" in str(error) else error from None
 
-    def full_screen(self, argv: Sequence[str]) -> list[str]:
-        return shell.full_screen_argv(self._name, argv)
-
     def close(self) -> None:
         pass  # each stream has its own ssh
 

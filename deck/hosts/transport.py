@@ -49,9 +49,6 @@ class Transport(Protocol):
     async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
         """Raises UserError if the host cannot be reached. A missing program ends with status 127."""
 
-    def full_screen(self, argv: Sequence[str]) -> list[str]:
-        """What to run here to give `argv` the user's own terminal: itself, or an `ssh -t`."""
-
     def close(self) -> None:
         """Hang up. A later `open` connects again."""
 

@@ -1,4 +1,3 @@
-import asyncio
 import os
 import shutil
 import subprocess
@@ -84,17 +83,11 @@ def is_running(pid):
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 
-async def test_the_full_screen_command_runs_the_argv(transport):
-    argv = transport.full_screen([*PRINT_EACH, "it's $HOME"])
-    done = await asyncio.to_thread(subprocess.run, argv, stdin=subprocess.DEVNULL, capture_output=True)
-    assert done.stdout.endswith(b"it's $HOME\0")
-
-
 @pytest.mark.parametrize("shell", list(filter(shutil.which, ["sh", "bash", "zsh", "fish", "tcsh"])))
 def test_no_login_shell_reads_the_arguments(shell, tmp_path):
-    line = command_line([*PRINT_EACH, *AWKWARD, os.fsdecode(b"\xff")], marked=False)
+    line = command_line([*PRINT_EACH, *AWKWARD, os.fsdecode(b"\xff")])
     done = subprocess.run([shell, "-c", line], capture_output=True, cwd=tmp_path, check=True)
-    assert done.stdout.split(b"\0")[:-1] == [*map(str.encode, AWKWARD), b"\xff"]
+    assert done.stdout.endswith(b"".join(word + b"\0" for word in [*map(str.encode, AWKWARD), b"\xff"]))
     assert not (tmp_path / "made").exists()
 
 

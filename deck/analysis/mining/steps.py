@@ -14,7 +14,7 @@ move_to = attrgetter("after", "name")
 class Step(Struct, gc=False, eq=False):
     """An agent, or one of its calls."""
 
-    name: str  # type:name, such as tool:Bash
+    name: str  # its type and its name, as in tool:Bash
     agent: str
     key: int
     within: int  # the key of the step that it is nested in
