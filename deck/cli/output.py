@@ -16,6 +16,7 @@ from deck.model.text import clean
 from deck.model.units import plural
 
 MOST_PROBLEMS_SHOWN = 5
+READABLE, NARROWEST = 20, 6  # cells of a column that is cut
 
 Cell = str | tuple[str, str]  # text, perhaps with a colour
 
@@ -32,21 +33,22 @@ def print_table(
     *,
     right: Collection[int] = (),
     shrink: Sequence[int] = (),
+    leave: Sequence[int] = (),
 ) -> None:
-    """`right` names the columns that align right, and `shrink` those that may be cut to fit a terminal."""
+    """`right` names the columns that align right.
+
+    To fit a terminal, those in `shrink` may be cut, and those in `leave` are left out, in that order, rather
+    than cut the others past reading. Nothing is lost in a pipe.
+    """
     from rich.cells import cell_len, set_cell_size
 
     table = [
         [(clean(c), "") if isinstance(c, str) else (clean(c[0]), c[1]) for c in row]
         for row in [header, *rows]
     ]
-    widths = [max(cell_len(row[column][0]) for row in table) for column in range(len(header))]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
-    while shrink and sum(widths) + 2 * (len(widths) - 1) > room:
-        widest = max(shrink, key=widths.__getitem__)
-        if widths[widest] <= 8:
-            break
-        widths[widest] -= 1
+    widths = {column: max(cell_len(row[column][0]) for row in table) for column in range(len(header))}
+    if sys.stdout.isatty():
+        widths = fitted(widths, shutil.get_terminal_size().columns, shrink, leave)
     coloured = not os.environ.get("NO_COLOR")
 
     def draw(text: str, colour: str, column: int) -> str:
@@ -55,7 +57,22 @@ def print_table(
         shown = click.style(shown, fg=colour) if colour and coloured else shown
         return " " * spare + shown if column in right else shown + " " * spare
 
-    click.echo("\n".join("  ".join(draw(*cell, n) for n, cell in enumerate(row)).rstrip() for row in table))
+    click.echo("\n".join("  ".join(draw(*row[n], n) for n in widths).rstrip() for row in table))
+
+
+def fitted(wanted: dict[int, int], room: int, shrink: Sequence[int], leave: Sequence[int]) -> dict[int, int]:
+    """The widths of the columns that stay."""
+    widths, leaving = dict(wanted), list(leave)
+    while sum(widths.values()) + 2 * (len(widths) - 1) > room:
+        widest = max((column for column in shrink if column in widths), key=widths.__getitem__, default=-1)
+        if leaving and widths.get(widest, 0) <= READABLE:
+            gone = leaving.pop(0)
+            widths = {column: wanted[column] for column in widths if column != gone}
+        elif widths.get(widest, 0) > NARROWEST:
+            widths[widest] -= 1
+        else:
+            break
+    return widths
 
 
 def problems_json(problems: Iterable[tuple[str, Problem]]) -> list[dict[str, Any]]:

@@ -48,6 +48,7 @@ def command(as_json: bool) -> None:
     engines, index = diagnosis.engines_in(found), found.collector.index
     problems = [*mistakes, *(problem for _, problem in problems_in(found)), *book.problems]
     python, prices = sys.version.split()[0], version("genai-prices")
+    index_size = _size(index.path) + _size(Path(f"{index.path}-wal"))
     if as_json:
         listed = zip(problems, problems_json((LOCAL, problem) for problem in problems), strict=True)
         print_json(
@@ -55,7 +56,7 @@ def command(as_json: bool) -> None:
             python=python,
             platform=sys.platform,
             config={"path": str(config.path), "exists": config.path.exists(), "valid": not mistakes},
-            index={"path": str(index.path), "usable": index.usable, "bytes": _size(index.path)},
+            index={"path": str(index.path), "usable": index.usable, "bytes": index_size},
             prices={"version": prices, "unpriced_models": unpriced},
             engines=msgspec.to_builtins(engines),
             problems=[{**fields, "remedy": diagnosis.remedy_for(problem)} for problem, fields in listed],
@@ -64,7 +65,7 @@ def command(as_json: bool) -> None:
         setup = "wrong, so defaults are used here" if mistakes else "read" if _size(config.path) else "none"
         _say(f"deck {__version__} on Python {python}, {sys.platform}")
         _say(f"config  {config.path}: {setup}")
-        _say(f"index   {index.path}: {f'{units.count(_size(index.path))}B' if index.usable else 'unusable'}")
+        _say(f"index   {index.path}: {f'{units.count(index_size)}B' if index.usable else 'unusable'}")
         _say(f"prices  genai-prices {prices}")
         _print_engines(engines)
         _print_unpriced(unpriced)

@@ -35,8 +35,8 @@ def command(scope: Scope, as_json: bool) -> None:
     if as_json:
         print_json(agents=[agent_json(agent) for agent in frame.agents()], problems=problems_json(problems))
     elif frame.roots:
-        header = ("", "AGENT", "ID", "MODEL", "NOW", "TOKENS", "COST", "LAST")
-        print_table(header, _rows(frame), right=(5, 6, 7), shrink=(1, 4))
+        header = ("", "AGENT", "PROJECT", "ID", "MODEL", "NOW", "TOKENS", "COST", "LAST")
+        print_table(header, _rows(frame), right=(6, 7, 8), shrink=(1, 2, 4, 5), leave=(4, 6, 8, 7, 5, 2))
     else:
         click.echo("No agents in this range. Try `deck ls --all`, or `deck doctor`.", err=True)
     warn_of(problems)
@@ -48,7 +48,8 @@ def _rows(frame: Frame) -> Iterator[list[Cell]]:
         agent, totals = row.agent, row.agent.subtree
         yield [
             (GLYPHS[agent.status] + ("" if agent.certain else "~"), _COLOURS.get(agent.status, "")),
-            f"{row.guide} {agent.label}" if row.guide else f"{agent.label}  {place_of(agent)}",
+            f"{row.guide} {agent.label}" if row.guide else agent.label,
+            "" if agent.parent and row.guide and agent.host == agent.parent.host else place_of(agent),
             short[agent.id],
             units.badge(agent.state.model),
             doing(agent),

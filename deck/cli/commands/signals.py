@@ -1,6 +1,8 @@
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -10,7 +12,7 @@ from deck.cli.loading import load
 from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.model import units
-from deck.model.events import Refusal, Refuser
+from deck.model.events import TIMELESS, Refusal, Refuser
 from deck.model.frame import Frame
 from deck.model.signals import Signal
 from deck.model.text import clean, clean_block
@@ -79,7 +81,8 @@ def _print_signals(signals: list[Signal], pairs: list[analysis.Pair], frame: Fra
     if not signals:
         click.echo(f"{if_none}\n")
         return
-    print_table(("", "TIME", "FROM", "TO", "VERB", "STATE", "TEXT"), _rows(signals, frame), shrink=(2, 3, 6))
+    header = ("", "TIME", "FROM", "TO", "VERB", "STATE", "TEXT")
+    print_table(header, _rows(signals, frame), shrink=(2, 3, 6))
     click.echo()
     rows: list[list[Cell]] = [
         [
@@ -103,7 +106,7 @@ def _rows(signals: list[Signal], frame: Frame) -> Iterator[list[Cell]]:
         subject = analysis.subject_of(signal)
         yield [
             (mark, colour),
-            units.clock_time(signal.t),
+            _when(signal.t, frame),
             analysis.name_of(signal.sender, frame),
             analysis.name_of(signal.to, frame),
             signal.verb,
@@ -112,16 +115,22 @@ def _rows(signals: list[Signal], frame: Frame) -> Iterator[list[Cell]]:
         ]
 
 
+def _when(t: float, frame: Frame) -> str:
+    """A time of day says little about another day."""
+    return units.moment(t) if t >= TIMELESS and frame.clock - t > 86_400 else units.clock_time(t)
+
+
 def _print_refusals(refusals: list[Refusal], frame: Frame) -> None:
     click.echo(f"{units.plural(len(refusals), 'refusal')}:" if refusals else "No refusals.")
     width = max(shutil.get_terminal_size().columns, 20)
+    fill = partial(textwrap.fill, width=width, break_long_words=False, break_on_hyphens=False)
     for group in analysis.grouped(refusals):
         last, agent = group.last, analysis.name_of(group.last.agent, frame)
         who = agent if last.by is Refuser.AGENT else f"{last.by}, in {agent}"
-        when = units.clock_time(last.t)
+        when = _when(last.t, frame)
         when = f"{len(group.refusals)} times, last {when}" if group.refusals[1:] else when
-        click.echo(clean(f"⊘ REFUSED by {who}: {last.what}  ({when})"))
+        head = clean(f"⊘ REFUSED by {who}: {last.what}  ({when})")
+        click.echo(fill(head, subsequent_indent="    ") if sys.stdout.isatty() else head)
         for why in group.reasons:
             for line in clean_block(why or "No reason was given.").split("\n"):
-                wrapped = textwrap.fill(line, width - 2, break_long_words=False, break_on_hyphens=False)
-                click.echo(textwrap.indent(wrapped, "  "))
+                click.echo(fill(line, initial_indent="  ", subsequent_indent="  "))

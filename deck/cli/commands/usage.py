@@ -103,7 +103,8 @@ def _print_table(by: str, rows: list[tuple[str, "Row"]], total: "Row") -> None:
 
     header = [word.replace("_", " ").upper() for word in (by, "responses", *buckets, "tokens", "cost")]
     table = [cells(*pair) for pair in [*rows, ("total", total)]]
-    print_table(header, table, right=range(1, len(header)), shrink=(0,))
+    split = range(len(buckets) + 1, 1, -1)
+    print_table(header, table, right=range(1, len(header)), shrink=(0,), leave=(1, *split))
 
 
 def _print_csv(by: str, rows: list[tuple[str, "Row"]]) -> None:
