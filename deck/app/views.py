@@ -19,3 +19,7 @@ VIEWS = [
     View(5, "signals", "signals:Signals", "Signals: sent, delivered, read, and refusals", has_detail=False),
     View(6, "insights", "insights:Insights", "Insights: what runs do, and where time goes", has_detail=False),
 ]
+
+
+def view_named(name: str) -> View:
+    return next(view for view in VIEWS if view.name == name)

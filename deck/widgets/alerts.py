@@ -6,7 +6,6 @@ from deck.analysis.guards.alerts import Alert
 from deck.analysis.guards.live import LiveGuards
 from deck.analysis.guards.wording import limit_text
 from deck.model.outline import place_of
-from deck.model.units import age
 from deck.widgets.line import Line, Span, fit, paragraph, spread, targeting, tinted
 from deck.widgets.panel import Mover
 from deck.widgets.state import DeckState
@@ -16,11 +15,6 @@ FLAG = "⚑"
 
 def guard_mark(alert: Alert) -> str:
     return f"{FLAG} {alert.guard}{'' if alert.certain else '~'}"
-
-
-def when_of(t: float, state: DeckState) -> str:
-    """A time of day says little about another day."""
-    return f"{age(state.end - t)} ago" if state.end - t > 86_400 else state.time_of(t).strip()
 
 
 def alert_body(alert: Alert, width: int, look: str = "") -> list[Line]:
@@ -50,9 +44,12 @@ class AlertList(Mover):
     def hint_dismiss(self) -> str:
         return "restore" if self.current and self._live.is_dismissed(self.current) else "dismiss"
 
+    def _tripped(self) -> list[Alert]:
+        return [alert for alert in reversed(self._live.guards.alerts) if alert.t <= self.state.frame.t]
+
     def begin(self) -> None:
         """At the latest alert that stands."""
-        self._alerts, self._top = self._live.guards.alerts[::-1], 0
+        self._alerts, self._top = self._tripped(), 0
         self._cursor = next((n for n, one in enumerate(self._alerts) if not self._live.is_dismissed(one)), 0)
 
     def move(self, lines: int) -> None:
@@ -76,13 +73,14 @@ class AlertList(Mover):
             self._toggle(alert)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        chosen, self._alerts = self.current, self._live.guards.alerts[::-1]
+        chosen, self._alerts = self.current, self._tripped()
         if chosen and not (self._cursor < len(self._alerts) and self._alerts[self._cursor] is chosen):
             self._cursor = next(
                 (n for n, one in enumerate(self._alerts) if one.id == chosen.id), self._cursor
             )
         self.do_choose(str(self._cursor))
-        standing, gone = len(self._live.alerts), len(self._alerts) - len(self._live.alerts)
+        standing = sum(alert.t <= self.state.frame.t for alert in self._live.alerts)
+        gone = len(self._alerts) - standing
         title = f" {standing} alert{'s' * (standing != 1)}" if standing else " No alerts"
         lines: list[Line] = [[Span(title, "title"), Span(f"  {gone} dismissed" * bool(gone), "muted")]]
         if self._alerts:
@@ -98,9 +96,9 @@ class AlertList(Mover):
 
     def _entry(self, index: int, width: int) -> list[Line]:
         alert, state = self._alerts[index], self.state
-        agent, gone = state.present.get(alert.agent), self._live.is_dismissed(alert)
+        agent, gone = state.frame.get(alert.agent), self._live.is_dismissed(alert)
         who = [Span(f"  {agent.label}"), Span(f"  {place_of(agent)}", "muted")] if agent else []
-        when = "dismissed" if gone else when_of(alert.t, state) * (width >= 56)
+        when = "dismissed" if gone else state.when(alert.t).strip() * (width >= 56)
         mark = Span(f" {guard_mark(alert)}", "muted" if gone else "warning bold")
         head = spread([mark, *who], [Span(f"{when} ", "faint")], width)
         head = tinted(fit(head, width), "selected") if index == self._cursor else head

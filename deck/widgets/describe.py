@@ -9,7 +9,7 @@ from deck.widgets.state import DeckState
 def describe(event: e.Event, state: DeckState) -> Line:
     def name(other: str) -> str:
         resolved = state.fleet.resolve(other, event.t)
-        agent = state.present.get(resolved) if resolved else None
+        agent = (state.frame.get(resolved) or state.present.get(resolved)) if resolved else None
         return "you" if other == e.HUMAN else agent.label if agent else ""
 
     match event:
@@ -42,7 +42,7 @@ def describe(event: e.Event, state: DeckState) -> Line:
         case e.Refusal():
             return [
                 Span(f"⊘ REFUSED by {event.by} ", "refusal"),
-                Span(f"{event.what}: {event.why[:400]}", "bad"),
+                Span(f"{event.what}: {event.why[:400]}" if event.why else event.what, "bad"),
             ]
         case e.AdvisorSpan():
             return [

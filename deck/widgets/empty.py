@@ -1,21 +1,8 @@
-"""What a view says when it has no agent to show, or a host is missing."""
+"""What a view says when it has no agent to show."""
 
 from deck.model.fleet import LOCAL
 from deck.widgets.line import Line, Span, paragraph
 from deck.widgets.state import DeckState
-
-
-def host_lines(state: DeckState, width: int) -> list[Line]:
-    """A row for each host that is down."""
-    lines: list[Line] = []
-    for one in state.hosts.connections.values() if state.hosts else ():
-        name = "the collector" if one.host == LOCAL else one.host
-        if one.down_since:
-            state_of_it = "down" if one.host == LOCAL else "unreachable"
-            since = state.age(one.down_since, state.now())
-            plan = "retrying" if one.retrying else f"{state.key_for('reconnect')} retries"
-            lines += paragraph(f"! {name} {state_of_it} for {since}, {plan}: {one.failure}", width, "bad")[:3]
-    return lines
 
 
 def empty_lines(state: DeckState, width: int) -> list[Line]:

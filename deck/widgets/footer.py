@@ -2,27 +2,41 @@
 
 from collections.abc import Callable
 
-from deck.widgets.line import Line, Span, fit, joined, tinted, width_of
+from deck.widgets.line import Line, Span, clipped, fit, joined, tinted, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 
 Hint = tuple[str, str, str]  # an action, its keys and its label
 
+_FIRST_IN_THE_PAST = ("back", "live", "play", "step", "next")
+
 
 class Footer(Panel):
     def __init__(self, state: DeckState, hints: Callable[[], list[Hint]]) -> None:
-        """`hints` gives the most useful first. The last is always shown."""
+        """`hints` gives the most useful first. The last is always shown, and one with no label never."""
         super().__init__(state)
         self._hints = hints
 
-    def draw(self, width: int, height: int) -> list[Line]:
+    def wanted_height(self, width: int, most: int) -> int:
+        return len(self._message(width, most)) or 1
+
+    def _message(self, width: int, height: int) -> list[Line]:
         text, look, until = self.state.message
-        if text and (self.state.step or self.state.now() < until):
-            self.state.redraw_in(until - self.state.now())
-            return [tinted(fit([Span(f" {text}", look)], width), "band")]
+        if not text or (not self.state.step and self.state.now() >= until):
+            return []
+        self.state.redraw_in(until - self.state.now())
+        return clipped(text, width, height, look)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if message := self._message(width, height):
+            return [tinted(fit(line, width), "band") for line in message]
+        offered = self._hints()
+        if not self.state.live:
+            offered.sort(key=lambda hint: hint[0] not in _FIRST_IN_THE_PAST)
         hints = [
             [Span(keys, "key", action), Span(f" {label}", "muted", action)]
-            for action, keys, label in self._hints()
+            for action, keys, label in offered
+            if label
         ]
         gap = "   " if width >= 72 else "  "
         while len(hints) > 1 and width_of(joined(hints, gap)) >= width:

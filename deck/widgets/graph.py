@@ -37,6 +37,7 @@ class Graph(Panel):
         self._cells: dict[str, Cell] = {}  # of the nodes that exist at this time, before panning
         self._talk: dict[tuple[str, str], float] = {}  # pairs that have talked, with when they first did
         self._talk_revision = -1
+        self._canvas, self._origin = Canvas(0, 0), (0, 0)
 
     # Actions
 
@@ -105,7 +106,7 @@ class Graph(Panel):
         agents = self._arrange()
         caption = self._caption(width, height // 3)
         self._canvas = canvas = Canvas(width, height - len(caption))
-        zoom, places = self._frame_the_picture(canvas), self._placement.places
+        zoom, places = self._frame_the_picture(canvas, [CENTRE, *agents]), self._placement.places
         self._cells = {
             n: (places[n][0] * zoom.width // 2, places[n][1] * zoom.height) for n in [CENTRE, *agents]
         }
@@ -117,7 +118,7 @@ class Graph(Panel):
             if t <= state.clock and other != self._parents.get(one) and one != self._parents.get(other):
                 self._edge(one, other, "signal", every=4)
         for node, agent in sorted(agents.items(), key=lambda pair: pair[1].tool is not None):
-            look = agent.status if agent.tool else "faint" if parts.is_finished(agent) else "muted"
+            look = parts.look_of(agent) if agent.tool else "faint" if parts.is_finished(agent) else "muted"
             self._edge(self._parents[node], node, look, every=3 if agent.role is e.Role.ADVISOR else 1)
         moving = self._in_motion()
         self._label(
@@ -149,25 +150,27 @@ class Graph(Panel):
         agents = (state.frame.get(node) for node in self._parents if state.kept is None or node in state.kept)
         return {agent.id: agent for agent in agents if agent and is_seated(agent)}
 
-    def _frame_the_picture(self, canvas: Canvas) -> Zoom:
-        xs, ys = zip(*self._placement.places.values(), strict=True)
-        if self._zoom is None:
-            size = (max(xs) - min(xs)) / 2 + 1, max(ys) - min(ys) + 1
-            fits = (
-                n
-                for n, z in enumerate(ZOOMS)
-                if size[0] * z.width <= canvas.width + 2 and size[1] * z.height <= canvas.height + 1
-            )
-            self._shown_zoom = next(fits, len(ZOOMS) - 1)
-        else:
+    def _frame_the_picture(self, canvas: Canvas, nodes: list[str]) -> Zoom:
+        xs, ys = zip(*(self._placement.places[node] for node in nodes), strict=True)
+        across, down = (max(xs) - min(xs)) / 2 + 1, max(ys) - min(ys) + 1
+        fitting = [
+            number
+            for number, zoom in enumerate(ZOOMS)
+            if across * zoom.width <= canvas.width + 2 and down * zoom.height <= canvas.height + 1
+        ]
+        if self._zoom is not None:
             self._shown_zoom = self._zoom
+        elif fitting:
+            self._shown_zoom, self._pan = fitting[0], (0, 0)
+        else:
+            self._shown_zoom = len(ZOOMS) - 1
         zoom = ZOOMS[self._shown_zoom]
         reach = max(canvas.width / zoom.width - 1, 0) / 2, max(canvas.height / zoom.height - 1, 0) / 2
         # Pan no further than it takes to bring the selected node, or unless the user steers all, into view.
         wanted = [(min(xs), min(ys)), (max(xs), max(ys))] if self._zoom is None else []
         if self._followed != self.state.selected or self._zoom is None:
             self._followed = self.state.selected
-            wanted.append(self._placement.places.get(self.state.selected or "", (0, 0)))
+            wanted.append(self._placement.places[self._followed if self._followed in nodes else CENTRE])
         for x, y in wanted:
             self._pan = (
                 min(max(self._pan[0], x / 2 - reach[0]), x / 2 + reach[0]),
@@ -247,7 +250,7 @@ class Graph(Panel):
             if (a := state.agent)
             else []
         )
-        folded = state.present.totals.agents - len(self._parents)
+        folded = state.frame.totals.agents - sum(state.frame.get(node) is not None for node in self._parents)
         keys = f"{state.key_for('closer')} {state.key_for('further')} zoom  shift+arrows pan " * (width >= 80)
         hints = [Span(f"{folded:,} folded  " * (folded > 0), "muted"), Span(keys, "faint")]
         return [*parts.within(reason, most, state), spread(selected, hints, width)]

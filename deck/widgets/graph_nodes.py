@@ -7,7 +7,7 @@ from deck.model import units
 from deck.model.agent import Agent
 from deck.model.forces import CENTRE
 from deck.widgets import parts
-from deck.widgets.line import Line, Span, cut, targeting, tinted
+from deck.widgets.line import Line, Span, cut, targeting, tinted, width_of
 from deck.widgets.state import RECENT, DeckState
 
 MOST_NODES, MOST_CHILDREN, MOST_ENDED_ROOTS = 250, 24, 6
@@ -56,19 +56,21 @@ def facts_of(agent: Agent) -> Line:
     """Its model, tokens and tool."""
     model = units.badge(agent.state.model).partition("-")[0]
     tokens = units.count(agent.state.tokens.total) if agent.state.tokens.total else ""
-    tool = agent.tool.name if agent.tool else ""
+    tool = "stale" if parts.is_stale(agent) else agent.tool.name if agent.tool else ""
     return [
         Span(f"{text} ", look)
-        for text, look in ((model, "model"), (tokens, "muted"), (tool, agent.status))
+        for text, look in ((model, "model"), (tokens, "muted"), (tool, parts.look_of(agent)))
         if text
     ]
 
 
 def label_of(agent: Agent, folded: int, zoom: Zoom, state: DeckState) -> list[Line]:
     more = [Span(f" +{folded}", "accent")] * bool(folded)
+    if folded and folded == agent.subtree.agents - 1:
+        more += parts.hidden_below(agent)
     look = "faint" if parts.is_finished(agent) else "blocked" if agent.status == "blocked" else ""
     mark = parts.status_mark(agent)
-    name = [*cut([mark, Span(agent.label, look)], zoom.width - 2 - len(more) * len(f" +{folded}")), *more]
+    name = [*cut([mark, Span(agent.label, look)], zoom.width - 2 - width_of(more)), *more]
     lines = [name if zoom.lines else [mark._replace(text=mark.text.strip())]]
     if zoom.lines > 1 and (facts := facts_of(agent)):
         lines.append(tinted(cut(facts, zoom.width - 2), "faint" * parts.is_finished(agent)))

@@ -5,19 +5,22 @@ from collections.abc import Iterator
 from deck.model import units
 from deck.widgets.line import Line, Span, first_that_fits, joined, spread, tinted, width_of
 from deck.widgets.panel import Panel
+from deck.widgets.state import DeckState
 
 
 class Header(Panel):
-    _problems = (-1, 0)  # a fleet revision, and how many it had
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._problems = (-1, 0)  # a fleet revision, and how many it had
 
     def draw(self, width: int, height: int) -> list[Line]:
         return [tinted(first_that_fits(self._choices(width), width), "band")]
 
     def _choices(self, width: int) -> Iterator[Line]:
         """Words leave first, then the figures that matter least."""
-        for detail in range(5):
+        for detail, worded in ((0, 4), (1, 4), (2, 1), (2, 0), (3, 0), (4, 0)):
             gap = "   " if detail == 0 else "  "
-            left = [Span(" "), *joined([*self._mode(detail), *self._counts(detail)], gap)]
+            left = [Span(" "), *joined([*self._mode(detail), *self._counts(detail, worded)], gap)]
             right = [*joined(self._figures(detail), gap), Span(" ")]
             fits = width_of(left) + width_of(right) < width
             yield spread(left, right, width) if fits else [*left, Span(" "), *right]
@@ -31,12 +34,14 @@ class Header(Panel):
         if state.span:
             yield [Span(" REPLAY ", "past")] if detail < 2 else []
         elif not state.live:
-            when = f" {units.clock_time(state.clock)}" if detail < 2 else ""
+            written = units.moment if state.end - state.clock > 86_400 else units.clock_time
+            when = f" {written(state.clock)}" if detail < 2 else ""
             yield [Span(f" PAST{when} " if detail < 3 else "PAST", "past", "live")]
         elif detail < 2:
             yield [Span(" LIVE ", "live")]
 
-    def _counts(self, detail: int) -> Iterator[Line]:
+    def _counts(self, detail: int, worded: int) -> Iterator[Line]:
+        """The first `worded` of them keep their words."""
         state, totals = self.state, self.state.frame.totals
         # Whoever needs you needs you now, wherever the playhead is.
         needs = totals.blocked if state.span else state.present.totals.blocked
@@ -47,9 +52,9 @@ class Header(Panel):
             ("✗", totals.failed, "failed", "failed", ""),
             ("⊘", totals.refusals, f"refusal{'s' * (totals.refusals != 1)}", "refusal", "view_signals"),
         )
-        for glyph, number, words, look, target in counts[: 4 if detail < 3 else 3]:
+        for place, (glyph, number, words, look, target) in enumerate(counts[: 4 if detail < 3 else 3]):
             if number or (detail == 0 and glyph in "▲●"):
-                text = f"{glyph} {number} {words}" if detail < 2 else f"{glyph} {number}"
+                text = f"{glyph} {number} {words}" if place < worded else f"{glyph} {number}"
                 yield [Span(text, look if number else "faint", target)]
         for choices in state.badges.values():
             yield choices[min(detail, len(choices) - 1)] if choices else []
@@ -63,25 +68,16 @@ class Header(Panel):
             share = f" {min(done * 100 // total, 99)}%" if total else "…"
             yield [Span(("reading history" if detail < 2 else "") + share, "accent")]
         if (problems := self._problem_count()) and detail < 4:
-            yield [
-                Span(
-                    f"! {units.plural(problems, 'problem') if detail < 1 else problems}",
-                    "warning",
-                    "problems",
-                )
-            ]
+            text = units.plural(problems, "problem") if detail < 1 else problems
+            yield [Span(f"! {text}", "warning", "problems")]
         if totals.tokens and detail < 3:
             yield [Span(f"{units.count(totals.tokens)} tok", "muted")]
         if state.spend and detail < 4:
             yield state.spend[min(detail, len(state.spend) - 1)]
         up = sum(one.hello is not None and not one.down_since for one in connections)
         if len(connections) > 1 and (detail < 3 or up < len(connections)):
-            yield [
-                Span(
-                    f"{'hosts ' * (detail < 3)}{up}/{len(connections)}",
-                    "muted" if up == len(connections) else "bad",
-                )
-            ]
+            look = "muted" if up == len(connections) else "bad"
+            yield [Span(f"{'hosts ' * (detail < 3)}{up}/{len(connections)}", look)]
 
     def _problem_count(self) -> int:
         fleet = self.state.fleet

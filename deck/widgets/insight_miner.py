@@ -16,11 +16,12 @@ MINING_SHARE = 0.05  # of the time, at most, while news keeps coming
 
 
 class Miner:
-    """Mines the present, wherever the playhead is, so that a visit to a run leaves the rows as they were."""
+    """Mines the fleet as it stands at the playhead."""
 
     def __init__(self, state: DeckState) -> None:
         self._state = state
         self.mined: Mined | None = None
+        self.mined_at = 0.0  # the clock of the frame that was mined
         self.by: str | None = None
         self.group = ""
         self.groups: list[str] = []
@@ -39,27 +40,34 @@ class Miner:
     def want(self) -> None:
         """Call it while the results are on screen. What the user changes is mined at once."""
         state = self._state
-        if self._asked_for != self._question() or (
-            self.mined and not self.mined.runs and state.present.roots
-        ):
+        is_new = self._asked_for != self._question() or self.is_ahead
+        if is_new or (self.mined and not self.mined.runs and self._frame is not state.frame):
             self._urgent.set()
-        if self._asked_for != self._question() or self._frame is not state.present:
+        if is_new or self._frame is not state.frame:
             self._wanted.set()
 
+    @property
+    def is_ahead(self) -> bool:
+        """The results are of a time after the playhead."""
+        return self.mined_at > self._state.frame.t
+
     def _question(self) -> tuple[object, ...]:
-        return self.by, self.group, self._state.query.text, self._state.window
+        state, playhead = self._state, self._state.playhead
+        return self.by, self.group, state.query.text, state.window, playhead.playing or playhead.t
 
     async def run(self) -> None:
         state = self._state
         while await self._wanted.wait():
-            began, asked = time.monotonic(), self._question()
-            self._asked_for, self._frame = asked, state.present
+            began, asked, frame, clock = time.monotonic(), self._question(), state.frame, state.clock
+            self._asked_for, self._frame = asked, frame
             self._wanted.clear()
             self._urgent.clear()
-            found = await asyncio.to_thread(_mine, await self._records(), self.by, self.group, state.mock)
+            found = await asyncio.to_thread(
+                _mine, await self._records(frame), self.by, self.group, state.mock
+            )
             if asked == self._question():
                 self.groups, self.group, self.mined = found
-                self._asked_for = self._question()
+                self._asked_for, self.mined_at = self._question(), clock
             state.changed()
             rest = max((time.monotonic() - began) / MINING_SHARE, SHORTEST_REST)
             waiting = asyncio.ensure_future(self._urgent.wait())
@@ -68,8 +76,8 @@ class Miner:
             finally:
                 waiting.cancel()
 
-    async def _records(self) -> Records:
-        state, frame = self._state, self._state.present
+    async def _records(self, frame: Frame) -> Records:
+        state = self._state
         records, roots = Records(state.fleet, frame, ()), iter(frame.roots)
         while some := list(islice(roots, ROOTS_AT_ONCE)):
             kept = state.query.kept(some) if state.query else None

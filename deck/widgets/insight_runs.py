@@ -6,7 +6,6 @@ from deck.analysis.mining.moments import Moment
 from deck.analysis.mining.plots import histogram, length
 from deck.analysis.mining.steps import Outcome
 from deck.model import units
-from deck.widgets.alerts import when_of
 from deck.widgets.insight_pages import Subject
 from deck.widgets.line import Line, Span, bars, paragraph, spread, targeting, tinted
 from deck.widgets.state import DeckState
@@ -88,6 +87,6 @@ class RunsBehind:
     def _line(self, moment: Moment, width: int, *, timed: bool) -> Line:
         run, step, times = moment
         what = length(step.seconds) if timed else f"×{times}" if times > 1 else ""
-        when = f"  {when_of(step.start, self._state):>8}" * (width >= 44)
+        when = f"  {self._state.when(step.start)}" * (width >= 44)
         left = [Span(" "), _MARKS[run.outcome], Span(run.label), Span(f"  {run.project}", "muted")]
         return spread(left, [Span(what), Span(f"{when} ", "faint")], width)

@@ -113,17 +113,21 @@ class Insights(Mover):
     def draw(self, width: int, height: int) -> list[Line]:
         if not self._in_runs:  # the rows hold still while their runs are being read
             self._miner.want()
-        if (mined := self._miner.mined) is None:
+        if (mined := self._miner.mined) is None or (self._miner.is_ahead and not self._in_runs):
             return paragraph("Mining…", width, "muted")
         head = [self._scope(mined, width), self._tabs(width), *[[]] * (height >= 24)]
         if not mined.runs:
-            return [head[0], *paragraph("There is nothing to mine in this range.", width, "muted")]
+            when = "in this range" if self.state.clock >= self.state.end else "up to the playhead"
+            return [head[0], *paragraph(f"There is nothing to mine {when}.", width, "muted")]
         beside = width >= SIDE_BY_SIDE_FROM
         room, height = width - min(width * 3 // 8, 64) - 1 if beside else width, max(height - len(head), 1)
         self._refresh(mined, room)
         self._runs.show(self._subject if beside or self._in_runs else None)
         if self._in_runs and not beside:
-            return [*head[1:2], *self._runs.draw(width, height + len(head) - 1, active=True)]
+            return [
+                head[0 if self._miner.is_ahead else 1],
+                *self._runs.draw(width, height + len(head) - 1, active=True),
+            ]
         rows = self._rows(room, height)
         if not beside:
             return head + rows
@@ -155,7 +159,10 @@ class Insights(Mover):
         name = [Span(miner.group, "title", "group")] * bool(miner.group)
         runs = [Span(units.plural(len(mined.runs), "run"), "" if name else "title")]
         failed = [Span(f"✗ {count:,} failed", "failed")] if (count := mined.count(Outcome.FAILED)) else []
-        by = [Span(key("group_by"), "key", "group_by"), Span(f" by {miner.by or '…'}", "muted", "group_by")]
+        grouping = f" by {miner.by or '…'}"
+        by = [Span(key("group_by"), "key", "group_by"), Span(grouping, "muted", "group_by")]
+        if miner.is_ahead:  # the list from which a run was visited is held, for the next visit
+            runs.append(Span(f" as of {self.state.time_of(miner.mined_at).strip()}", "warning"))
         place = f" {miner.groups.index(miner.group) + 1} of {len(miner.groups)}" if name else ""
         onward = [Span(key("group"), "key", "group"), Span(place, "muted", "group")] * self.can_group()
         choices = ([name, runs, failed, by, onward], [name, runs, onward or by], [name, runs])

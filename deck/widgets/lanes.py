@@ -12,6 +12,7 @@ from deck.model.phases import Phases
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, GLYPHS, WORKING, Status
 from deck.widgets.canvas import Canvas
+from deck.widgets.parts import look_of
 from deck.widgets.state import DeckState
 
 PULSE = 0.25
@@ -76,10 +77,14 @@ class Lanes:
             first, last = axis.column(start), axis.column(min(end, self._now))
             self._canvas.stroke(self._left + first, self._left + last, y, glyph, look)
 
+    def _known_until(self, agent: Agent) -> float:
+        """Of one that is alive. Nothing is known of it since its host fell silent."""
+        return min(agent.stale or self._state.clock, self._state.clock)
+
     def _phases_of(self, agent: Agent) -> list[tuple[float, float, Status]]:
         """At most one a column."""
         track, axis = self._state.fleet.tracks.get(agent.id), self._axis
-        end = min(self._now, self._now if agent.status in ALIVE else agent.state.updated)
+        end = min(self._now, self._known_until(agent) if agent.status in ALIVE else agent.state.updated)
         if track is None or end < axis.start or agent.started > end:
             return []
         phases = self._phases.setdefault(agent.id, Phases()).update(track)
@@ -101,9 +106,8 @@ class Lanes:
         below = [one for one in agent.walk() if one is not agent and one.role is not e.Role.ADVISOR]
         for one in below[-MOST_MARKS:]:
             if one.started:
-                self._stroke(
-                    one.started, self._now if one.status in WORKING else one.state.updated, y, "╌", "waiting"
-                )
+                end = self._known_until(one) if one.status in WORKING else one.state.updated
+                self._stroke(one.started, end, y, "╌", "waiting")
         for start, end, status in sorted(phases, key=lambda phase: phase[2] is not Status.WAITING):
             if status in STROKES:
                 self._stroke(start, end, y, STROKES[status], status)
@@ -125,19 +129,14 @@ class Lanes:
                     self._stroke(block.t, end, rows[asker], "▚", "blocked")
 
     def _ending(self, agent: Agent, y: int) -> None:
-        if agent.role is not e.Role.ADVISOR and agent.state.started:
-            t = self._state.clock if agent.status in ALIVE else agent.state.updated
-            x = self._left + self._axis.column(t)
-            is_free = (
-                self._canvas.glyph(x, y) in _LINES or agent.status in ALIVE or x + 1 == self._canvas.width
-            )
-            self._put(
-                t,
-                y,
-                GLYPHS[agent.status],
-                agent.status,
-                0 if is_free or self._canvas.glyph(x, y) == GLYPHS[agent.status] else 1,
-            )
+        if agent.role is e.Role.ADVISOR or not agent.state.started:
+            return
+        alive, glyph = agent.status in ALIVE, GLYPHS[agent.status]
+        t = self._known_until(agent) if alive else agent.state.updated
+        x = self._left + self._axis.column(t)
+        under = self._canvas.glyph(x, y)
+        is_free = alive or under in _LINES or under == glyph or x + 1 == self._canvas.width
+        self._put(t, y, glyph, look_of(agent), 0 if is_free else 1)
 
     def _signals_in_range(self, agent: Agent) -> list[Signal]:
         if agent.id not in self._signals:

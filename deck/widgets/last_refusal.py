@@ -8,9 +8,6 @@ SHOWN_FOR = 300.0
 
 
 class LastRefusal(Panel):
-    def wanted_height(self, width: int, most: int) -> int:
-        return len(self.draw(width, most))
-
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state
         refusal = latest_refusal(state, SHOWN_FOR)

@@ -8,12 +8,17 @@ from deck.model.events import Event
 from deck.widgets.describe import describe
 from deck.widgets.line import Line, Span, fit, rule, spread, targeting, tinted
 from deck.widgets.panel import Mover
+from deck.widgets.state import DeckState
 
 MOST_SEARCHED = 5000  # for lines that pass the filter
 
 
 class LedgerPanel(Mover):
-    _cursor: Event | None = None  # the chosen line, while the panel has the keys
+    hint_open = "go there"
+
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._cursor: Event | None = None  # the chosen line, while the panel has the keys
 
     def move(self, lines: int) -> None:
         series = self.state.ledger.lines
@@ -72,7 +77,7 @@ class LedgerPanel(Mover):
         state, upcoming = self.state, event.t > self.state.frame.t
         agent = state.frame.get(event.agent) or state.present.get(event.agent)
         head = [
-            Span(f" {state.time_of(event.t)} ", "faint"),
+            Span(f" {state.when(event.t)} ", "faint"),
             *fit([Span(agent.label if agent else "", "muted")], min(width // 6, 28)),
         ]
         line = [*(head if width >= 56 else []), Span(" "), *describe(event, state)]

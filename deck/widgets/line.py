@@ -8,6 +8,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from deck.model.text import clean, clean_block
 
 BARS = " ▁▂▃▄▅▆▇█"
+_JOINER, _AS_EMOJI = "\u200d", "\ufe0f"
 
 
 class Span(NamedTuple):
@@ -19,13 +20,21 @@ class Span(NamedTuple):
 Line = list[Span]
 
 
+def _drawable(span: Span) -> Span:
+    """Terminals disagree on the width of an emoji sequence, and agree on that of its parts."""
+    text = span.text
+    if text.isprintable() and _AS_EMOJI not in text:
+        return span
+    return span._replace(text=clean(text).replace(_JOINER, "").replace(_AS_EMOJI, ""))
+
+
 def width_of(line: Iterable[Span]) -> int:
-    return sum(cell_len(clean(span.text)) for span in line)
+    return sum(cell_len(_drawable(span).text) for span in line)
 
 
 def cut(line: Iterable[Span], width: int) -> Line:
     """At most `width` cells, ending in an ellipsis if anything was lost."""
-    spans = [span if span.text.isprintable() else span._replace(text=clean(span.text)) for span in line]
+    spans = list(map(_drawable, line))
     sizes = [cell_len(span.text) for span in spans]
     if sum(sizes) <= width:
         return spans
@@ -81,7 +90,7 @@ def rule(width: int, title: Sequence[Span] = (), look: str = "rule") -> Line:
 def wrap(text: str, width: int) -> list[str]:
     """Whole, broken at spaces where there are any."""
     width, rows = max(width, 2), []
-    for paragraph in clean_block(text).split("\n"):
+    for paragraph in clean_block(text).replace(_JOINER, "").split("\n"):
         row, used = "", 0
         for number, word in enumerate(paragraph.split(" ")):
             size = cell_len(word)
@@ -99,6 +108,15 @@ def wrap(text: str, width: int) -> list[str]:
 
 def paragraph(text: str, width: int, look: str = "", indent: str = " ") -> list[Line]:
     return [[Span(indent + row, look)] for row in wrap(text, width - len(indent) - 1)]
+
+
+def clipped(text: str, width: int, most: int, look: str = "", indent: str = " ") -> list[Line]:
+    """A paragraph of at most so many lines, ending in an ellipsis if anything was lost."""
+    lines = paragraph(text, width, look, indent)
+    if len(lines) > most > 0:
+        runs_on = f"{lines[most - 1][0].text} {lines[most][0].text.strip()}…"
+        lines[most - 1] = cut([Span(runs_on, look)], width - 1)
+    return lines[:most]
 
 
 def bars(values: Sequence[float], most: float = 0) -> str:

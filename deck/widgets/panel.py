@@ -25,9 +25,13 @@ class Panel(Widget):
         self.lines: list[Line] = []
         self._strips: list[Strip] = []
         self._drawn_for: tuple[int, int, Palette] | None = None
+        self._clicked = ""  # the target of the last single click
 
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
+
+    def wanted_height(self, width: int, most: int) -> int:
+        return len(self.draw(width, most)[:most])
 
     def scroll_lines(self, lines: int) -> None:
         """The mouse wheel turned."""
@@ -65,12 +69,22 @@ class Panel(Widget):
         self.state.changed()
 
     def on_click(self, event: events.Click) -> None:
-        x = event.x
-        for span in cut(self.lines[event.y], self.size.width) if event.y < len(self.lines) else ():
+        """A double click goes by its first half, which may have changed what is under the pointer."""
+        target = self._target_at(event.x, event.y)
+        if event.chain == 1:
+            self._clicked = target
+        elif self._clicked.startswith(("fold ", "unfold ")):
+            return
+        elif self._clicked.startswith("select "):
+            target = "attach" if event.chain == 2 else ""
+        if target:
+            self.state.act(target)
+
+    def _target_at(self, x: int, y: int) -> str:
+        for span in cut(self.lines[y], self.size.width) if y < len(self.lines) else ():
             if (x := x - cell_len(span.text)) < 0:
-                if span.target and self.state.act(span.target) and event.chain == 2:
-                    self.state.act("attach" if span.target.startswith("select ") else "")
-                return
+                return span.target
+        return ""
 
     def on_mouse_scroll_down(self) -> None:
         self.scroll_lines(WHEEL_LINES)

@@ -19,12 +19,28 @@ _VERBS = {
 
 
 def status_mark(agent: Agent) -> Span:
-    """Two cells: the glyph, and a tilde if it is inferred."""
-    return Span(GLYPHS[agent.status] + (" " if agent.certain else "~"), agent.status)
+    """Two cells: the glyph, and a tilde if it is inferred. A stale one has lost its colour."""
+    return Span(GLYPHS[agent.status] + (" " if agent.certain else "~"), look_of(agent))
+
+
+def is_stale(agent: Agent) -> bool:
+    """It was alive when its host fell silent."""
+    return bool(agent.stale) and agent.status in ALIVE
+
+
+def look_of(agent: Agent) -> str:
+    return "muted" if is_stale(agent) else agent.status
 
 
 def is_finished(agent: Agent) -> bool:
     return not agent.subtree.alive and agent.status not in BROKEN
+
+
+def hidden_below(agent: Agent) -> Line:
+    """What a fold hides must still show."""
+    below, own = agent.subtree, agent.own_totals()
+    counts = (("▲", below.blocked - own.blocked, "blocked"), ("✗", below.failed - own.failed, "failed"))
+    return [Span(f" {glyph}{count}", look) for glyph, count, look in counts if count]
 
 
 def is_flashing(agent: Agent, state: DeckState) -> bool:
@@ -40,6 +56,8 @@ def is_flashing(agent: Agent, state: DeckState) -> bool:
 
 
 def activity(agent: Agent) -> Line:
+    if is_stale(agent):
+        return [Span("stale", "warning"), Span(f", was {agent.status}", "muted")]
     if agent.status is Status.BLOCKED and agent.tool and agent.tool.waits is Waits.HUMAN:
         return [Span(f"asks: {request_of(agent)[1]}", "blocked")]
     if agent.tool and agent.status is not Status.WAITING:
@@ -50,7 +68,9 @@ def activity(agent: Agent) -> Line:
 
 def activity_age(agent: Agent, state: DeckState) -> str:
     """Of the current call, else of the status. For an agent that has ended, how long ago that was."""
-    if agent.status is Status.RUNNING:
+    if is_stale(agent):
+        t = agent.stale
+    elif agent.status is Status.RUNNING:
         t = agent.tool.t if agent.tool else agent.state.updated or agent.since
     else:
         t = agent.since if agent.status in ALIVE else agent.state.updated

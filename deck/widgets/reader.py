@@ -30,12 +30,15 @@ def _is_entry(event: e.Event) -> bool:
 
 
 class Reader(Mover):
+    hint_next = "next match"
+
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
         self.needle, self.matches = "", list[e.Event]()
         self._agent: str | None = None
         self._top: Place | None = None  # None while following the end
         self._whole = False
+        self._seeking: e.Event | None = None  # a match whose line is not known until its body arrives
         self._bodies = Bodies(state)
         self._fetching: Worker[None] | None = None
         self._laid_out: dict[tuple[e.Event, int, bool, str], list[Line]] = {}
@@ -51,6 +54,10 @@ class Reader(Mover):
             self._top = next(
                 (place for n, (place, _) in enumerate(self._on_from(self._top)) if n == lines), None
             )
+
+    @property
+    def hint_open(self) -> str:
+        return "fold" if self._whole else "unfold"
 
     def do_open(self) -> None:
         self._whole = not self._whole
@@ -93,14 +100,14 @@ class Reader(Mover):
     def _show(self, match: e.Event) -> None:
         self._top, self._seeking = (match.t, 0), match
 
-    _seeking: e.Event | None = None  # a match whose line is not known until its body arrives
-
     # Drawing
 
     def draw(self, width: int, height: int) -> list[Line]:
         state, agent = self.state, self.state.agent
         if self._agent != state.selected:
             self._agent, self._top, self.needle, self.matches = state.selected, None, "", []
+            self._seeking = None
+            self.workers.cancel_group(self, "search")
         if self._seeking and self._bodies.get(self._seeking) is not None:
             rows = self._entry(self._seeking)
             found = next((n for n, row in enumerate(rows) if any("match" in span.look for span in row)), 0)
@@ -113,11 +120,12 @@ class Reader(Mover):
             self._fetching = self.run_worker(self._bodies.fetch_wanted(), group="bodies")
         title = [Span(" "), status_mark(agent), Span(agent.label, "title")] if agent else []
         found_so_far = f"/{self.needle}: {len(self.matches)} found  " if self.needle else ""
-        mode = "following" if self._top is None and state.live else ""
+        mode = "following" if self._top is None and state.live and agent and agent.subtree.alive else ""
         heading = tinted(
             spread(title, [Span(found_so_far, "warning"), Span(f"{mode} ", "good")], width), "band"
         )
-        return [heading, *(lines or [[Span(" It has no transcript.", "muted")]])]
+        nothing = " It has no transcript." if agent else " It had not started yet."
+        return [heading, *(lines or [[Span(nothing, "muted")]])]
 
     def _events(self) -> list[e.Event]:
         track = self.state.fleet.tracks.get(self._agent or "")

@@ -24,6 +24,10 @@ class Rows:
         self._key: str | None = None  # of the row under the cursor
         self._selected: str | None = None
         self._follow = True
+        self._at_top = state.selected is None  # nobody has chosen yet, and history may still arrive above
+        self._path: set[str] = set()  # the selected agent and its ancestors
+        self._above: set[str] = set()  # its ancestors alone
+        self._always = False  # every family starts unfolded
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -44,6 +48,7 @@ class Rows:
         state, offset = self.state, self.cursor - self.top
         chosen_elsewhere = state.selected != self._selected
         if chosen_elsewhere:
+            self.hold()
             self._key, self._selected, self._follow = state.selected, state.selected, True
             for ancestor in agent.lineage()[:-1] if (agent := state.agent) else ():
                 self._folds.pop(ancestor.id, None)
@@ -52,16 +57,29 @@ class Rows:
             self._build()
             if not chosen_elsewhere:
                 self.top = self.cursor - offset  # the cursor stays where it is on the screen
+        if self._at_top and self._rows:
+            self._point_at(0)
+            self._at_top = state.hosts is not None and not state.hosts.complete
         if self._follow:
             self.top = min(max(self.top, self.cursor - height + 1), self.cursor)
         self.top = max(min(self.top, len(self) - height), 0)
         return range(self.top, min(self.top + height, len(self)))
 
+    def out_of_view(self, visible: range) -> str:
+        counts = (("↑", visible.start), ("↓", len(self) - visible.stop))
+        return " ".join(f"{arrow}{count:,}" for arrow, count in counts if count)
+
+    def hold(self) -> None:
+        """From now on the cursor stays with its agent."""
+        self._at_top = False
+
     def move(self, lines: int) -> None:
+        self.hold()
         if self._rows:
             self._point_at(min(max(self.cursor + lines, 0), len(self) - 1))
 
     def scroll(self, lines: int) -> None:
+        self.hold()
         self.top, self._follow = self.top + lines, False
 
     def unfold(self) -> None:
@@ -77,6 +95,7 @@ class Rows:
             self._point_at(self._find(parent.id) or 0)
 
     def set_fold(self, key: str, is_open: bool) -> None:
+        self.hold()
         self._folds[key] = is_open
         if not is_open:
             self._folds.pop(f"{key} finished", None)
@@ -105,16 +124,15 @@ class Rows:
             else:
                 self._rows.append(root)
         found = self._find(self._key) if self._key else None
+        nearest = max(min(self.cursor, len(self) - 1), 0)
+        is_yet_to_come = agent is None and state.selected and state.present.get(state.selected)
         if found is not None:
             self.cursor = found
-        elif self._rows and state.agent is None and state.selected and state.present.get(state.selected):
-            self.cursor = min(
-                self.cursor, len(self) - 1
-            )  # it does not exist yet: keep it selected for when it does
-        elif self._rows:
-            self._point_at(self._find(state.selected or "") or min(self.cursor, len(self) - 1))
+        elif is_yet_to_come or not self._rows:
+            self.cursor = nearest  # it stays selected, for when it shows again
         else:
-            self.cursor = 0
+            own_row = self._find(state.selected or "")
+            self._point_at(nearest if own_row is None else own_row)
 
     def _find(self, key: str) -> int | None:
         agent = self.state.frame.get(key.removesuffix(" finished"))
@@ -163,6 +181,9 @@ class RowPanel(Mover):
     def __init__(self, state: DeckState, rows: Rows) -> None:
         super().__init__(state)
         self.rows = rows
+
+    def on_hide(self) -> None:
+        self.rows.hold()
 
     def move(self, lines: int) -> None:
         self.rows.move(lines)

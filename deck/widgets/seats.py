@@ -8,9 +8,9 @@ from deck.model.agent import Agent, Totals, total_of
 from deck.model.events import Role
 from deck.widgets import parts
 from deck.widgets.empty import empty_lines
-from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of
+from deck.widgets.line import Line, Span, cut, first_that_fits, fit, targeting, tinted, width_of
 from deck.widgets.panel import Mover
-from deck.widgets.state import RECENT
+from deck.widgets.state import RECENT, DeckState
 
 TILE = 26
 MOST_ENDED = 12  # tiles of ended agents in one box
@@ -27,6 +27,7 @@ class Edge(NamedTuple):
     title: str | None = None  # None for a bottom
     totals: Totals | None = None
     agents: Sequence[Agent] = ()  # the one that the box is of, or the tiles
+    across: int = 1  # how many tiles share a row of its box
     more: int = 0
 
 
@@ -36,10 +37,13 @@ def is_seated(agent: Agent) -> bool:
 
 
 class Seats(Mover):
-    _edges: Sequence[Edge] = ()
-    _made_for: tuple[object, ...] = ()
-    _top = 0
-    _followed: str | None = None
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._edges: list[Edge] = []
+        self._made_for: tuple[object, ...] = ()
+        self._top = self._width = 0
+        self._followed: str | None = None
+        self._path: set[str] = set()  # the selected agent and its ancestors
 
     def _place(self) -> tuple[int, int]:
         """The selected agent's line, and its place in it."""
@@ -117,8 +121,9 @@ class Seats(Mover):
             elif is_seated(agent):
                 tiles.append(agent)
         tiles += ended
-        across = max(room // TILE, 1)
-        yield from (Edge(within, agents=tiles[at : at + across]) for at in range(0, len(tiles), across))
+        across = max(min(room // TILE, len(tiles)), 1)
+        for at in range(0, len(tiles), across):
+            yield Edge(within, agents=tiles[at : at + across], across=across)
         if more := len(agents) - len(current) - len(ended):
             yield Edge(within, more=more)
 
@@ -126,14 +131,15 @@ class Seats(Mover):
         room, box = width - 4 * len(edge.within) - 2, edge.box
         if edge.title is not None and edge.totals:
             name = self._title(edge.agents[0], room // 2) if edge.agents else [Span(edge.title, "title")]
-            head = cut([Span(f"{box[0]} ", "faint"), *name, *_counts(edge.totals), Span(" ")], room - 1)
+            heads = ([Span(f"{box[0]} ", "faint"), *name, *one, Span(" ")] for one in _counts(edge.totals))
+            head = first_that_fits(heads, room - 1)
             inside = [*head, Span(box[4] * (room - width_of(head) - 1) + box[1], "faint")]
         elif box:
             inside = [Span(box[2] + box[4] * (room - 2) + box[3], "faint")]
         elif edge.more:
             inside = [Span(f"and {edge.more:,} more that have ended", "faint")]
         else:
-            each = room // max(room // TILE, 1)
+            each = room // edge.across
             inside = [span for agent in edge.agents for span in fit(self._tile(agent, each - 1), each)]
         sides = [outer[5] for outer in edge.within]
         left, right = "".join(f"{side} " for side in sides), "".join(f" {side}" for side in reversed(sides))
@@ -141,6 +147,7 @@ class Seats(Mover):
 
     def _tile(self, agent: Agent, width: int) -> Line:
         below = [Span(f" +{agent.subtree.agents - 1}", "faint")] * any(map(is_seated, agent.children))
+        below += [*parts.hidden_below(agent), *[Span(" stale", "warning")] * parts.is_stale(agent)]
         return [*self._title(agent, width - width_of(below)), *below]
 
     def _title(self, agent: Agent, width: int) -> Line:
@@ -160,7 +167,8 @@ def _seat_at(seat: str, level: int) -> str:
     return "/".join(around[1:]) if level else around[0]
 
 
-def _counts(totals: Totals) -> Line:
+def _counts(totals: Totals) -> list[Line]:
+    """From the fullest to the barest."""
     marks = (
         ("▲", totals.blocked, "blocked"),
         ("●", totals.running, "running"),
@@ -168,4 +176,5 @@ def _counts(totals: Totals) -> Line:
     )
     counts = [Span(f"  {glyph} {number}", look) for glyph, number, look in marks if number]
     tokens = f", {units.count(totals.tokens)} tokens" if totals.tokens else ""
-    return [*counts, Span(f"  {units.plural(totals.agents, 'agent')}{tokens}", "muted")]
+    agents = f"  {units.plural(totals.agents, 'agent')}"
+    return [[*counts, Span(agents + tokens, "muted")], [*counts, Span(agents, "muted")], counts, counts[:1]]

@@ -1,6 +1,6 @@
 """Signals, newest first, each as far as it has provably got."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from operator import attrgetter
 
@@ -8,7 +8,7 @@ from deck.analysis.signals import is_unread, name_of, subject_of
 from deck.model import units
 from deck.model.events import Verb
 from deck.model.signals import Signal
-from deck.widgets.line import Line, Span, fit, paragraph, rule, spread, targeting, tinted
+from deck.widgets.line import Line, Span, clipped, fit, paragraph, rule, spread, targeting, tinted
 from deck.widgets.parts import signal_stage, verb_mark
 from deck.widgets.state import DeckState
 
@@ -52,16 +52,22 @@ class SignalTable:
             self._state.selected = next(known, self._state.selected)
 
     def draw(self, width: int, height: int, *, active: bool) -> list[Line]:
+        t, held = self._state.frame.t, self.current if self._chosen is not None else None
+        offset = self._count - 1 - self._cursor - self._top
         self._refresh()
-        t = self._state.frame.t
         self._count = bisect_right(self._signals, t, key=attrgetter("t"))
+        if held:  # the cursor stays with its signal, and where it is on the screen
+            if self._signals[self._cursor : self._cursor + 1] != [held]:
+                self._chosen = bisect_left(self._signals, held.t, key=attrgetter("t"))
+            self._top = self._count - 1 - self._cursor - offset
         unread = bisect_right(self._whole.sent, t) - bisect_right(self._whole.read, t)
         title = [Span(units.plural(self._count, "signal"), "key" if active else "title")]
         lines = [[Span(" "), *title, Span(f"  {unread} unread" * bool(unread), "warning bold")]]
         if (current := self.current) is None:
             return lines
-        below = [*self._evidence(current.as_of(t), width), *(self._counts(width) if height >= 20 else ())]
-        below = below[: height // 2]
+        below = self._evidence(current.as_of(t), width, height // 2)[: max(height - 3, 0)]
+        if height >= 20:
+            below += self._counts(width)[: max(height // 2 - len(below), 0)]
         room = max(height - 1 - len(below), 1)
         place = self._count - 1 - self._cursor
         self._top = max(min(max(self._top, place - room + 1), place, self._count - room), 0)
@@ -100,18 +106,20 @@ class SignalTable:
         self._pairs, self._busiest = pairs, sorted(pairs, key=lambda pair: -len(pairs[pair].sent))[:50]
 
     def _between(self, sender: str | None, to: str | None) -> str:
-        frame = self._state.frame
-        return (
-            f"{name_of(sender, frame)} ⇢ {name_of(to, frame if frame.get(to or '') else self._state.present)}"
-        )
+        return f"{self._name(sender)} ⇢ {self._name(to)}"
+
+    def _name(self, party: str | None) -> str:
+        """A spawn is sent before its recipient starts."""
+        state = self._state
+        return name_of(party, state.frame if state.frame.get(party or "") else state.present)
 
     def _line(self, signal: Signal, width: int) -> Line:
         look = "title" if is_unread(signal) else "muted"
-        when = [Span(f" {self._state.time_of(signal.t)}", "faint")] * (width >= 76)
+        when = [Span(f" {self._state.when(signal.t)}", "faint")] * (width >= 76)
         between = fit([Span(self._between(signal.sender, signal.to), look)], min(width // 3, 44))
         if width < 56:
             return spread(
-                [Span(f" ⇢ {name_of(signal.to, self._state.present)}", look)],
+                [Span(f" ⇢ {self._name(signal.to)}", look)],
                 [Span(" "), signal_stage(signal), Span(" ")],
                 width,
             )
@@ -120,7 +128,9 @@ class SignalTable:
             [*head, Span(subject_of(signal), look)], [Span(" "), signal_stage(signal), Span(" ")], width
         )
 
-    def _evidence(self, signal: Signal, width: int) -> list[Line]:
+    def _evidence(self, signal: Signal, width: int, height: int) -> list[Line]:
+        """The text gives way to the stages."""
+
         def stage(name: str, t: float | None, unproven: str, proof: str = "") -> list[Line]:
             if t is None:
                 return paragraph(f"{name:<10}{unproven}", width, "warning")
@@ -129,14 +139,14 @@ class SignalTable:
 
         wakes = "wake-up only: " if signal.verb == Verb.WAKE else ""
         text = subject_of(signal) + (" (the engine encrypts it)" if signal.encrypted and signal.text else "")
-        return [
-            rule(width, [Span(self._between(signal.sender, signal.to), "signal")]),
-            *paragraph(text, width)[:4],
+        stages = [
             *(paragraph(f"not sent  {signal.error}", width, "bad") if signal.error else ()),
             *stage("sent", signal.sent_at, "no record of the sender's shows when"),
             *stage("delivered", signal.delivered_at, "not in the recipient's record"),
             *stage("read", signal.read_at, f"{wakes}no receipt", f"verified: {signal.evidence}"),
         ]
+        title = rule(width, [Span(self._between(signal.sender, signal.to), "signal")])
+        return [title, *clipped(text, width, min(max(height - len(stages) - 1, 1), 4)), *stages]
 
     def _counts(self, width: int) -> list[Line]:
         """The chosen signal's pair, then the busiest."""

@@ -24,6 +24,7 @@ class Signals(Mover):
         self._in_refusals: bool | None = None  # until the user chooses: if there are any
         self._groups: list[Repeats] = []  # latest first
         self._group = self._line = 0  # at the top of the refusals
+        self._width = 0  # of the refusals
 
     @property
     def _refusals_active(self) -> bool:
@@ -44,13 +45,18 @@ class Signals(Mover):
             self._table.move(lines)
         elif self._groups:
             # A reason taller than the panel scrolls by lines, and the others by whole refusals.
-            spare = len(self._entry(self._groups[self._group], self._width)) - self.size.height + 1
+            spare = len(self._entry(self._groups[self._group], self._width)) - self.size.height + 2
             line = min(max(self._line + lines, 0), max(spare, 0))
             if line != self._line and abs(lines) != self.FAR:
                 self._line = line
-            else:
-                self._group, self._line = min(max(self._group + lines, 0), len(self._groups) - 1), 0
+            elif (
+                group := min(max(self._group + lines, 0), len(self._groups) - 1)
+            ) != self._group or lines < 0:
+                self._group, self._line = group, 0
             self.state.selected = self._groups[self._group].last.agent
+
+    def can_open(self) -> bool:
+        return bool(self._groups if self._refusals_active else self._table.current)
 
     def do_open(self) -> None:
         if self._refusals_active and self._groups:
@@ -66,8 +72,7 @@ class Signals(Mover):
         )
         refusals = [one for one in islice(troubles, MOST_REFUSALS) if type(one) is Refusal]
         refusals = [one for one in refusals if state.kept is None or one.agent in state.kept]
-        self._groups = sorted(grouped(reversed(refusals)), key=lambda group: -group.last.t)
-        self._group = max(min(self._group, len(self._groups) - 1), 0)
+        self._regroup(refusals)
         active = self._refusals_active
         if width >= SIDE_BY_SIDE_FROM and self._groups:
             self._width = min(width * 9 // 25, 70)
@@ -85,23 +90,37 @@ class Signals(Mover):
         back = [Span(f" ← ⊘ {units.plural(len(refusals), 'refusal')}", "refusal", "left")]
         return [back, *self._table.draw(width, height - 1, active=True)]
 
+    def _regroup(self, refusals: list[Refusal]) -> None:
+        """The top follows the latest. Any other place stays with its refusal."""
+        held = self._groups[self._group].last if self._group or self._line else None
+        self._groups = sorted(grouped(reversed(refusals)), key=lambda group: -group.last.t)
+        places = (n for n, group in enumerate(self._groups if held else ()) if held in group.refusals)
+        if (place := next(places, None)) is None:
+            place, self._line = max(min(self._group, len(self._groups) - 1), 0), 0
+        self._group = place
+
     def _refusals(self, count: int, height: int) -> list[Line]:
         lines: list[Line] = []
-        for number, group in enumerate(self._groups[self._group : self._group + height]):
-            if len(lines) < height + self._line:
-                lines += self._entry(group, self._width, chosen=self._refusals_active and not number)
+        laid_out = self._group
+        while laid_out < len(self._groups) and len(lines) < height + self._line:
+            chosen = self._refusals_active and laid_out == self._group
+            lines += self._entry(self._groups[laid_out], self._width, chosen=chosen)
+            laid_out += 1
         place = f" {self._group + 1} of {len(self._groups)}" if self._group else ""
         title = [
             Span(" "),
             Span(f" ⊘ {units.plural(count, 'refusal')} ", "alarm", "left"),
             Span(place, "muted"),
         ]
-        return [title, *lines[self._line :]][:height]
+        lines = [title, *lines[self._line :]]
+        if height > 2 and (any(lines[height:]) or laid_out < len(self._groups)):
+            lines[height - 1 :] = [spread([], [Span("↓ more ", "faint")], self._width)]
+        return lines[:height]
 
     def _entry(self, group: Repeats, width: int, *, chosen: bool = False) -> list[Line]:
         last, state = group.last, self.state
         who = [
-            Span(f" {state.time_of(last.t).strip()}  ", "faint"),
+            Span(f" {state.when(last.t).strip()}  ", "faint"),
             Span(state.name_of(last.agent), "selected" * chosen),
         ]
         others = [

@@ -12,7 +12,7 @@ from deck.config.file import Config
 from deck.hosts.hosts import Hosts
 from deck.model import units
 from deck.model.agent import Agent
-from deck.model.events import Event
+from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.frame import Frame
 from deck.model.playhead import Playhead
@@ -83,6 +83,7 @@ class DeckState:
         self.kept: set[str] | None = None  # the ids that pass the filter, with their ancestors
         self.revision = 0  # rises when `frame`, `roots` or `kept` change
         self._reorder_at = inf
+        self._current = 0  # how many of `roots` are at work, or lately were
 
     @property
     def live(self) -> bool:
@@ -128,6 +129,12 @@ class DeckState:
     def time_of(self, t: float) -> str:
         """Eight cells."""
         return f"{t - self.span[0]:>7.2f}s" if self.span and self.offsets else units.clock_time(t)
+
+    def when(self, t: float) -> str:
+        """As `time_of`, in a list that may span days: a time of day says little about another day."""
+        if self.offsets or abs(self.clock - t) <= 86_400 or t < TIMELESS:
+            return self.time_of(t)
+        return f"{units.moment(t)[5:10]:>8}"
 
     def select(self, agent_id: str | None) -> None:
         self.selected = agent_id
@@ -197,15 +204,12 @@ class DeckState:
             return
         # Those at work come oldest first, so a new one pushes none down. History follows, newest first.
         recent, agent = self.clock - RECENT, self.agent
-        held = (
-            agent.root.id if agent and any(r.id == agent.root.id for r in self.roots[: self._current]) else ""
-        )
+        was_current = agent and any(root.id == agent.root.id for root in self.roots[: self._current])
+        held = agent.root.id if agent and was_current else ""
         current = [r for r in roots if r.subtree.alive or r.subtree.updated > recent or r.id == held]
         ids = {root.id for root in current}
         ended = sorted([r for r in roots if r.id not in ids], key=attrgetter("subtree.updated"), reverse=True)
         self.roots, self._current = sorted(current, key=attrgetter("started", "id")) + ended, len(current)
-
-    _current = 0  # how many of `roots` are at work, or lately were
 
     def narrow_to(self, agent_id: str | None) -> None:
         self.subtree = agent_id

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import inf
 
 from deck.model import units
-from deck.widgets.line import Line, Span, first_that_fits, joined, spread, width_of
+from deck.widgets.line import Line, Span, cut, first_that_fits, joined, spread, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 
@@ -15,13 +15,17 @@ class Tabs(Panel):
         self._views = views
 
     def draw(self, width: int, height: int) -> list[Line]:
-        right = [*joined(self._narrowing(), "  "), Span(" ")]
-        choices = (
-            [Span(" "), *joined((self._tab(v, named) for v in self._views), "  ")] for named in (True, False)
+        here, narrowing = [Span(" "), *self._tab(self.state.view, True)], self._narrowing()
+        right = [*joined([*narrowing, self._range()], "  "), Span(" ")]
+        named, bare = (
+            [Span(" "), *joined((self._tab(view, named) for view in self._views), "  ")]
+            for named in (True, False)
         )
-        left = first_that_fits(choices, width - min(width_of(right), width // 3))
-        fits = width_of(left) + width_of(right) < width
-        return [spread(left, right, width) if fits else [*left, Span("  "), *right]]
+        if width_of(named) + min(width_of(right), width // 3) < width:
+            return [spread(named, cut(right, width - width_of(named) - 2), width)]
+        if width_of(bare) + width_of(right) < width:
+            return [spread(bare, right, width)]
+        return [first_that_fits((joined([left, *narrowing], "  ") for left in (bare, here)), width)]
 
     def _tab(self, view: str, named: bool) -> Line:
         key, target = self.state.key_for(f"view_{view}"), f"view_{view}"
@@ -31,11 +35,16 @@ class Tabs(Panel):
 
     def _narrowing(self) -> list[Line]:
         state = self.state
-        window = (
-            "all history" if state.window == inf else f"last {units.age(state.window).replace('1d', '24h')}"
-        )
         return [
             [Span(f"/{state.query.text}", "match", "filter")] if state.query else [],
             [Span(f"by {state.sort}", "accent", "sort")] if state.sort != "start" else [],
-            [Span(state.title, "muted")] if state.title else [Span(window, "faint", "window")],
         ]
+
+    def _range(self) -> Line:
+        state = self.state
+        if state.title:
+            return [Span(state.title, "muted")]
+        if state.window == inf:
+            return [Span("all history", "faint", "window")]
+        last = units.age(state.window) if state.window >= 2 * 86_400 else units.duration(state.window)
+        return [Span(f"last {'24h' if last == '1d' else last}", "faint", "window")]

@@ -24,10 +24,14 @@ def shown_span(state: DeckState) -> tuple[float, float]:
 
 
 class Timeline(Panel):
-    axis: Axis | None = None
-    _left = 0
-    _made_for: tuple[object, ...] = ()
-    _cells: Line = []  # noqa: RUF012 (replaced, never changed)
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self.axis: Axis | None = None
+        self._left = 0  # the column at which the axis starts
+        self._made_for: tuple[object, ...] = ()
+        self._cells: Line = []
+        self._counted = -1  # the ledger's revision that the cells show
+        self._dragged: tuple[Axis, int] | None = None
 
     def draw(self, width: int, height: int) -> list[Line]:
         state, (start, end) = self.state, shown_span(self.state)
@@ -116,5 +120,6 @@ class Timeline(Panel):
         self.state.act("zoom_out" if lines > 0 else "zoom_in")
 
     def _scrub_to(self, x: int) -> None:
-        axis, left = self._dragged
-        self.state.seek(axis.time(x - left) if x >= left else axis.start)
+        if self._dragged:
+            axis, left = self._dragged
+            self.state.seek(axis.time(x - left) if x >= left else axis.start)

@@ -8,7 +8,7 @@ from deck.model.outline import Row, place_of
 from deck.model.status import WORKING, Status
 from deck.model.wording import cost_of, tokens_of
 from deck.widgets import parts
-from deck.widgets.empty import empty_lines, host_lines
+from deck.widgets.empty import empty_lines
 from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of
 from deck.widgets.rows import RowPanel, Rows
 from deck.widgets.state import DeckState
@@ -27,13 +27,14 @@ class Columns(NamedTuple):
     cost: int
 
 
-def columns_for(width: int) -> Columns:
+def columns_for(width: int, *, at_rest: bool) -> Columns:
+    """With nothing at work there is little to say under NOW, so labels get its room."""
     if width < 48:
         return Columns(width - 11, 0, 0, 0, 0, 7, 0, 0)
     model, own, spark = 12 * (width >= 76), 6 * (width >= 90), 7 * (width >= 90)
     cost = 9 * (width >= 62)
     rest = width - 4 - model - 4 - own - 7 - spark - cost
-    agent = min(max(rest * 11 // 20, 20), 72)
+    agent = min(max(rest * (15 if at_rest else 11) // 20, 20), 72)
     return Columns(agent, model, rest - agent, 4, own, 7, spark, cost)
 
 
@@ -42,15 +43,18 @@ class AgentTree(RowPanel):
         super().__init__(state, Rows(state))
 
     def draw(self, width: int, height: int) -> list[Line]:
-        columns, hosts = columns_for(width), host_lines(self.state, width)[: height // 3]
-        heading = [self._heading(columns)] if columns.now and height > 6 else []
-        visible = self.rows.visible(height - len(heading) - len(hosts))
-        if not self.state.roots:
-            return [*hosts, *empty_lines(self.state, width)]
-        return [*heading, *(self._line(index, columns, width) for index in visible), *hosts]
+        state = self.state
+        columns = columns_for(width, at_rest=not state.span and not state.present.totals.alive)
+        has_heading = bool(columns.now) and height > 6
+        visible = self.rows.visible(height - has_heading)
+        if not state.roots:
+            return empty_lines(state, width)
+        heading = [self._heading(columns, visible)] if has_heading else []
+        return [*heading, *(self._line(index, columns, width) for index in visible)]
 
-    def _heading(self, columns: Columns) -> Line:
-        titles = ("AGENT", " MODEL", " NOW", "", "OWN", "TOKENS", "", "COST")
+    def _heading(self, columns: Columns, visible: range) -> Line:
+        agent = f"AGENT  {self.rows.out_of_view(visible)}"
+        titles = (agent, " MODEL", " NOW", "", "OWN", "TOKENS", "", "COST")
         cells = (
             fit([Span(t, "faint")], w, right=n > 2)
             for n, (t, w) in enumerate(zip(titles, columns, strict=True))
@@ -63,11 +67,8 @@ class AgentTree(RowPanel):
             line = targeting(self._finished(row, row.finished, columns), f"unfold {row.key}")
         else:
             line = self._agent(row, columns)
-            line = (
-                tinted(line, "faint")
-                if parts.is_finished(row.agent) and not row.agent.subtree.failed
-                else line
-            )
+            if parts.is_finished(row.agent) and not row.agent.subtree.failed:
+                line = tinted(line, "faint")
         line = targeting(fit(line, width), f"select {row.agent.id}")
         if not row.finished and parts.is_flashing(row.agent, state):
             return tinted(line, "alarm")
@@ -79,31 +80,26 @@ class AgentTree(RowPanel):
 
     def _agent(self, row: Row, columns: Columns) -> Line:
         agent, state = row.agent, self.state
-        if parts.is_finished(agent) and columns.now and self._title_width(row) > columns.agent:
-            # Its glyph says all that NOW would, so a long label may have that room.
-            columns = columns._replace(agent=columns.agent + columns.now - 1, now=1)
         line = [Span(" "), parts.status_mark(agent), *self._title(row, columns)]
         if not columns.now:
             return line + fit([self._in_brief(agent)], columns.tokens, right=True)
         own = units.count(agent.state.tokens.total) if agent.children and not agent.placeholder else ""
+        age = parts.activity_age(agent, state)
+        now = cut([Span(" "), *parts.activity(agent)], columns.now - (len(age) > 3))
+        spark = f" {parts.sparkline(agent, state, subtree=not row.open)}" if columns.spark else ""
         return [
             *line,
             *fit([Span(f" {units.badge(agent.state.model)}", "model")], columns.model),
-            *fit([Span(" "), *parts.activity(agent)] if columns.now > 1 else [], columns.now),
-            Span(f"{parts.activity_age(agent, state):>4}", "muted"),
+            *fit(now, columns.now),
+            Span(f"{age:>4}", "muted"),
             Span(f"{own:>6}"[: columns.own], "muted"),
             Span(f"{tokens_of(agent.subtree, agent):>7}"),
-            Span(
-                f" {parts.sparkline(agent, state, subtree=not row.open)}" if columns.spark else "", "accent"
-            ),
+            Span(spark, "accent"),
             *fit([Span(cost_of(agent.subtree))], columns.cost, right=True),
         ]
 
-    def _title_width(self, row: Row) -> int:
-        return width_of([Span(row.agent.label), Span(row.guide or place_of(row.agent))]) + 4
-
     def _title(self, row: Row, columns: Columns) -> Line:
-        agent, below = row.agent, row.agent.subtree
+        agent = row.agent
         arrow = {True: "▾", False: "▸", None: row.guide[-1:] or " "}[row.open]
         target = "" if row.open is None else f"{'fold' if row.open else 'unfold'} {row.key}"
         guide = ("  " + row.guide[:-1]) if row.guide else ""
@@ -111,12 +107,8 @@ class AgentTree(RowPanel):
             guide = "…" + guide[1 - columns.agent // 2 :]
         head = [Span(guide, "faint"), Span(f"{arrow} ", "faint" if row.open is None else "muted", target)]
         flags = list(self.state.flags.get(agent.id, ()))
-        if row.open is False:  # what a fold hides must still show
-            hidden = (
-                ("▲", below.blocked - (agent.status is Status.BLOCKED), "blocked"),
-                ("✗", below.failed - agent.own_totals().failed, "failed"),
-            )
-            flags += [Span(f" {glyph}{count}", look) for glyph, count, look in hidden if count]
+        if row.open is False:
+            flags += parts.hidden_below(agent)
         room = columns.agent - width_of(head) - width_of(flags)
         look = "blocked" if agent.status is Status.BLOCKED else "" if row.guide else "title"
         spare = max(room * 2 // 5, room - width_of([Span(agent.label)]))
@@ -126,6 +118,8 @@ class AgentTree(RowPanel):
         return fit([*head, *label, *flags, *place], columns.agent)
 
     def _in_brief(self, agent: Agent) -> Span:
+        if parts.is_stale(agent):
+            return Span("stale", "warning")
         if agent.tool and agent.status in WORKING and agent.status is not Status.WAITING:
             asks = parts.request_of(agent)[0] == "asks"
             return Span(" asks" if asks else f" {agent.tool.name}", agent.status)

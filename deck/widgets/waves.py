@@ -6,11 +6,13 @@ from deck.model.outline import Row
 from deck.widgets.canvas import Canvas
 from deck.widgets.empty import empty_lines
 from deck.widgets.lanes import Lanes
-from deck.widgets.line import Line, Span, fit, joined, targeting, tinted, width_of
-from deck.widgets.parts import is_finished, is_flashing, status_mark
+from deck.widgets.line import Line, Span, cut, fit, joined, targeting, tinted, width_of
+from deck.widgets.parts import hidden_below, is_finished, is_flashing, status_mark
 from deck.widgets.rows import RowPanel, Rows
 from deck.widgets.state import DeckState
 from deck.widgets.timeline import shown_span
+
+TICK = 16  # columns between the times on the ruler
 
 _LEGEND = (
     ("┗▶", "accent", "spawn"), ("│▽", "signal", "message"), ("║«", "good", "result"),
@@ -37,6 +39,7 @@ class Waves(RowPanel):
             canvas.write(
                 0, y, [*self._title(row, left), Span(" " * (width - left), "", f"select {row.agent.id}")]
             )
+        canvas.write(3, 0, cut([Span(self.rows.out_of_view(visible), "faint")], left - 4))
         self._ruler(canvas, left, axis, len(rows))
         self._lanes.draw(canvas, left, axis, {y: row.agent for y, row in rows.items() if not row.finished})
         if state.live and state.frame.totals.working:
@@ -61,17 +64,25 @@ class Waves(RowPanel):
         label = f"{len(row.finished)} finished" if row.finished else agent.label
         fold = Span("▸" if row.open is False else "", "muted", f"unfold {row.key}")
         look = "faint" if row.finished or is_finished(agent) else "" if row.guide else "title"
+        hidden = hidden_below(agent) if row.open is False and not row.finished else []
         line = [Span(" "), Span("✓ ", "faint") if row.finished else status_mark(agent), Span(indent), fold]
-        line = targeting([*fit([*line, Span(label, look)], width - 1), Span(" ")], f"select {agent.id}")
+        line = [*cut([*line, Span(label, look)], width - 1 - width_of(hidden)), *hidden]
+        line = targeting(fit(line, width), f"select {agent.id}")
         if not row.finished and is_flashing(agent, state):
             return tinted(line, "alarm")
         return tinted(line, "selected") if self.rows.is_current(row) else line
 
     def _ruler(self, canvas: Canvas, left: int, axis: Axis, lanes: int) -> None:
         state = self.state
-        for column in range(0, axis.width - 9, 16):
+        is_fine = axis.end - axis.start < axis.width / TICK  # several ticks in one second
+        for column in range(0, axis.width - 9, TICK):
             t = max(axis.edges[column], axis.start)
-            label = f"{t - state.start:.1f}s" if state.offsets else units.clock_time(t)
+            if state.span and state.offsets:
+                label = f"{t - state.span[0]:.1f}s"
+            elif not column and state.end - t > 86_400:
+                label = units.moment(t)[5:16]
+            else:
+                label = units.clock_time(t) + f".{int(t % 1 * 10)}" * is_fine
             canvas.write(left + column, 0, [Span(f"╷{label}", "faint")])
         for column in axis.gaps:
             for y in range(1, lanes + 1) if axis.edges[column] < state.clock else ():

@@ -27,10 +27,8 @@ class Navigation(Feature):
         self.state.view, self.panels.overlay, self.panels.in_ledger = name, None, False
 
     def toggle(self, overlay: Panel) -> None:
-        self.panels.overlay, self.panels.in_ledger = (
-            None if self.panels.overlay is overlay else overlay,
-            False,
-        )
+        self.panels.overlay = None if self.panels.overlay is overlay else overlay
+        self.panels.in_ledger = False
 
     def do_select(self, agent_id: str) -> None:
         self.state.selected, self.panels.in_ledger = agent_id, False
@@ -44,13 +42,17 @@ class Navigation(Feature):
     can_previous = can_next
 
     def do_next(self, step: int = 1) -> None:
-        state, ids = self.state, [agent.id for agent in self._needing()]
+        state, needing = self.state, self._needing()
+        ids = [agent.id for agent in needing]
         here = ids.index(state.selected) if state.selected in ids else -1 if step > 0 else 0
-        self.do_select(ids[(here + step) % len(ids)])
+        place = (here + step) % len(ids)
+        self.do_select(ids[place])
         if not state.span:
             state.playhead.seek(None)
-        if state.kept is not None and state.selected not in state.kept:
+        if state.query and state.selected not in state.query.kept([needing[place].root]):
             state.query = Query()
+        if not self._reading and self.panels.overlay is not self.panels.detail:
+            self.panels.overlay = None  # it would hide the move
 
     def do_previous(self) -> None:
         self.do_next(-1)
@@ -70,6 +72,10 @@ class Navigation(Feature):
 
     def do_open(self) -> None:
         self.toggle(self._reader)
+
+    @property
+    def hint_detail(self) -> str:
+        return "" if self.panels.overlay is self.panels.detail else "details"
 
     def can_detail(self) -> bool:
         return self.state.agent is not None
@@ -110,13 +116,25 @@ class Navigation(Feature):
         if self._reading:
             self.ask("search", lambda text: self._reader.search(text or ""))
             return
-        before = self.state.query.text
-        hint = "words  status:blocked  engine:  host:  model:  -not"
-        self.ask("/", lambda text: self._filter(before if text is None else text), before, hint, self._filter)
+        before, selected = self.state.query.text, self.state.selected
 
-    def _filter(self, text: str) -> None:
-        self.state.query = Query(text)
-        self.state.changed()
+        def apply(text: str | None) -> None:
+            """Each edit starts from the same selection, so that a slip of the finger does not lose it."""
+            self.state.query = Query(before if text is None else text)
+            self.state.select(selected if text is None else self._first_match(selected))
+
+        self.ask("/", apply, before, "words  status:blocked  engine:  host:  model:  -not", apply)
+
+    def _first_match(self, selected: str | None) -> str | None:
+        """The selected agent if the filter keeps it, else the first match that leads to no other."""
+        state = self.state
+        state.refresh()
+        if state.kept is None or selected in state.kept or not state.roots:
+            return selected
+        agent = state.roots[0]
+        while children := state.children(agent):
+            agent = children[0]
+        return agent.id
 
     def ask(
         self,
