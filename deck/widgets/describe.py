@@ -1,9 +1,13 @@
 """An event in words."""
 
+from bisect import bisect_right
+
 from deck.model import events as e
 from deck.model.status import GLYPHS
 from deck.widgets.line import Line, Span
 from deck.widgets.state import DeckState
+
+MOST_SEARCHED = 200  # events back from a result, for its call
 
 
 def describe(event: e.Event, state: DeckState) -> Line:
@@ -18,7 +22,9 @@ def describe(event: e.Event, state: DeckState) -> Line:
         case e.ToolCall():
             return [Span(f"● {event.name} ", "running"), Span(event.summary)]
         case e.ToolResult():
-            return [Span("✗ a call failed", "bad")]
+            call = _call_of(event, state)
+            head = f"✗ {call.name if call else 'a call'} failed  "
+            return [Span(head, "bad"), Span(call.summary if call else "", "muted")]
         case e.Reply():
             return [Span("› ", "accent"), Span(event.text)]
         case e.StatusChange():
@@ -54,6 +60,14 @@ def describe(event: e.Event, state: DeckState) -> Line:
         case e.Note():
             return [Span(f"· {event.text}", "muted")]
     return []
+
+
+def _call_of(result: e.ToolResult, state: DeckState) -> e.ToolCall | None:
+    track = state.fleet.tracks.get(result.agent)
+    events = track.events if track else []
+    end = bisect_right(events, result.t, key=e.time_of)
+    earlier = reversed(events[max(end - MOST_SEARCHED, 0) : end])
+    return next((one for one in earlier if type(one) is e.ToolCall and one.key == result.key), None)
 
 
 def _quoted(signal: e.Sent | e.Delivery) -> Span:

@@ -1,5 +1,6 @@
 """The Graph view: you at the centre, calls that fire along edges, and messages that travel them."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice, takewhile
 
@@ -19,7 +20,8 @@ from deck.widgets.seats import is_seated
 from deck.widgets.state import DeckState
 
 FIRING, FLIGHT, DROP, REASON_SHOWN = 0.4, 1.0, 1.5, 60.0  # seconds
-MOST_IN_MOTION, MOST_TALK = 300, 200
+MOST_IN_MOTION, MOST_TALK, MOST_ROOTS = 300, 200, 500
+SPARK = "✦"
 
 _path = lru_cache(2048)(dots_between)
 
@@ -121,27 +123,26 @@ class Graph(Panel):
             look = parts.look_of(agent) if agent.tool else "faint" if parts.is_finished(agent) else "muted"
             self._edge(self._parents[node], node, look, every=3 if agent.role is e.Role.ADVISOR else 1)
         moving = self._in_motion()
-        self._label(
-            CENTRE, [[Span(" you " if zoom.lines else "◉", "title reverse" if zoom.lines else "title")]]
-        )
+        self._mark(one for one in moving if one[1].text == SPARK)  # under the labels, and envelopes over
+        self._label(CENTRE, [[Span(" you ", "title reverse") if zoom.lines else Span("◉", "title")]])
         for node, agent in agents.items():
             if self._is_in_view(node, zoom):
                 folded = sum(c.subtree.agents for c in agent.children if c.id not in self._parents)
                 self._label(node, label_of(agent, folded, zoom, state))
-        for (x, y), mark in moving:
-            canvas.put(x + self._origin[0], y + self._origin[1], mark.text, mark.look)
+        self._mark(one for one in moving if one[1].text != SPARK)
         return [*canvas.lines(), *caption]
+
+    def _mark(self, marks: Iterable[tuple[Cell, Span]]) -> None:
+        for (x, y), mark in marks:
+            self._canvas.put(x + self._origin[0], y + self._origin[1], mark.text, mark.look)
 
     def _arrange(self) -> dict[str, Agent]:
         """Places are found for the whole run, so they are the same however the playhead got here."""
         state = self.state
         known = state.selected in self._parents
         if self._made_for != (state.revision, None if known else state.selected):
-            whole = (
-                state.present.roots
-                if state.span
-                else filter(None, (state.present.get(r.id) for r in state.roots[:500]))
-            )
+            latest = (state.present.get(root.id) for root in state.roots[:MOST_ROOTS])
+            whole = state.present.roots if state.span else filter(None, latest)
             parents = shown_tree(whole, state, state.end if state.span else state.clock)
             self._made_for = state.revision, None if state.selected in parents else state.selected
             if parents != self._parents:
@@ -200,7 +201,7 @@ class Graph(Panel):
         return round(x + (x2 - x) * share), round(y + (y2 - y) * share)
 
     def _in_motion(self) -> list[tuple[Cell, Span]]:
-        """Fires the edges of recent calls. Returns the sparks and envelopes, to be drawn on top."""
+        """Fires the edges of recent calls. Returns the sparks and envelopes."""
         state, marks = self.state, list[tuple[Cell, Span]]()
         recent = takewhile(
             lambda event: event.t > state.clock - DROP, state.ledger.lines.back_from(state.clock)
@@ -212,7 +213,7 @@ class Graph(Panel):
                 continue
             if type(event) is e.ToolCall and age < FIRING:
                 self._edge(parent, node, "running bold")
-                marks.append((self._along(parent, node, age / FIRING), Span("✦", "running bold")))
+                marks.append((self._along(parent, node, age / FIRING), Span(SPARK, "running bold")))
             elif type(event) is e.Refusal:
                 x, y = self._along(node, parent, 0.3)
                 marks.append(((x, y + (0 if state.step else int(age / DROP * 3))), Span("✉", "alarm")))
@@ -245,11 +246,9 @@ class Graph(Panel):
         state = self.state
         refusal = parts.latest_refusal(state, REASON_SHOWN)
         reason = parts.refusal_lines(refusal, width, agent=state.name_of(refusal.agent)) if refusal else []
-        selected = (
-            [Span(" "), parts.status_mark(a), Span(f"{a.label}  ", "title"), *facts_of(a)]
-            if (a := state.agent)
-            else []
-        )
+        agent = state.agent
+        selected = [Span(" "), parts.status_mark(agent), Span(f"{agent.label}  ", "title")] if agent else []
+        selected += facts_of(agent) if agent else []
         folded = state.frame.totals.agents - sum(state.frame.get(node) is not None for node in self._parents)
         keys = f"{state.key_for('closer')} {state.key_for('further')} zoom  shift+arrows pan " * (width >= 80)
         hints = [Span(f"{folded:,} folded  " * (folded > 0), "muted"), Span(keys, "faint")]

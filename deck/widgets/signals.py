@@ -1,6 +1,6 @@
 """The Signals view: every refusal in full, beside the table of sent, delivered and read."""
 
-from itertools import islice, takewhile, zip_longest
+from itertools import islice, zip_longest
 
 from deck.analysis.signals import Repeats, grouped
 from deck.model import units
@@ -66,12 +66,7 @@ class Signals(Mover):
             self.state.act(f"jump {signal.t!r}")
 
     def draw(self, width: int, height: int) -> list[Line]:
-        state = self.state
-        troubles = takewhile(
-            lambda event: event.t >= state.start - 1, state.ledger.troubles.back_from(state.frame.t)
-        )
-        refusals = [one for one in islice(troubles, MOST_REFUSALS) if type(one) is Refusal]
-        refusals = [one for one in refusals if state.kept is None or one.agent in state.kept]
+        refusals = self._in_scope()
         self._regroup(refusals)
         active = self._refusals_active
         if width >= SIDE_BY_SIDE_FROM and self._groups:
@@ -89,6 +84,18 @@ class Signals(Mover):
             return [spread(lines[0], [Span("→ signals ", "key", "right")], width), *lines[1:]]
         back = [Span(f" ← ⊘ {units.plural(len(refusals), 'refusal')}", "refusal", "left")]
         return [back, *self._table.draw(width, height - 1, active=True)]
+
+    def _in_scope(self) -> list[Refusal]:
+        """Latest first. A family in range counts whole, as it does in the header."""
+        state = self.state
+        troubles = islice(state.ledger.troubles.back_from(state.frame.t), MOST_REFUSALS)
+        refusals = [one for one in troubles if type(one) is Refusal]
+        if state.kept is not None:
+            return [one for one in refusals if one.agent in state.kept]
+        if not refusals or refusals[-1].t >= state.start:
+            return refusals
+        roots = {root.id for root in state.roots}
+        return [one for one in refusals if (agent := state.frame.get(one.agent)) and agent.root.id in roots]
 
     def _regroup(self, refusals: list[Refusal]) -> None:
         """The top follows the latest. Any other place stays with its refusal."""

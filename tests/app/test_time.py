@@ -105,3 +105,35 @@ async def test_another_day_is_named(home):
         assert day in screen.line_with("⇠ PROMPT")
         await screen.press(",")
         assert day in screen.line_with("PAST")
+
+
+async def test_signals_lists_the_refusals_that_the_header_counts(home):
+    for name, lasts in (("long", True), ("over", False)):
+        root = Transcript.root(home, name, start=time.time() - 3 * 86_400).prompt()
+        root.reply(f"Not in {name}.", stop="refusal")
+        if lasts:
+            root.clock[0] = time.time() - 60
+            root.prompt("Again").reply()
+    async with live_screen(view="signals") as screen:
+        await screen.shows("⊘ 2 refusals")
+        await screen.press("w")
+        shown = screen.text.partition("ledger")[0]
+        assert shown.count("⊘ 1 refusal") == 2
+        assert ("Not in long." in shown, "Not in over." in shown) == (True, False)
+
+
+async def test_the_ledger_names_the_call_that_failed(home):
+    root = Transcript.root(home).prompt()
+    failing, other = root.call("Bash", {"command": "make lint"}), root.call("Read", {"file_path": "a.py"})
+    root.result(other).result(failing, error=True)
+    async with live_screen() as screen:
+        await screen.shows("✗ Bash failed  make lint")
+
+
+async def test_no_spark_covers_a_label_in_the_graph():
+    async with scene_screen("demo", 0, view="graph", size=(80, 24)) as screen:
+        for tenth in range(10, 200):
+            screen.state.seek(screen.state.start + tenth / 10)
+            screen.app.draw()
+            spans = [span for line in screen.app.panels.view.lines for span in line]
+            assert not [span for span in spans if span.text == "✦" and span.target]
