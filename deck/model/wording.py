@@ -16,6 +16,8 @@ def doing(agent: Agent) -> str:
 
 def tokens_of(totals: Totals, agent: Agent | None = None) -> str:
     """An agent with no transcript has spent an unknown amount, not nothing."""
+    if agent and agent.state.profile.self_reported and not totals.tokens:
+        return ""  # it has not said
     return "?" if agent and agent.placeholder and not totals.tokens else units.count(totals.tokens)
 
 

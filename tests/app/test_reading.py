@@ -159,3 +159,13 @@ def test_a_long_label_does_not_hide_the_project_in_ls(home):
     Transcript.root(home).prompt("word " * 40).reply()
     header, row = deck("ls", "--all").stdout.splitlines()
     assert row.index("shop") == header.index("PROJECT")
+
+
+async def test_attaching_is_not_offered_where_there_is_no_terminal():
+    async with scene_screen("demo", 40) as screen:
+        assert "attach" not in footer(screen)
+
+
+def test_a_job_that_reported_no_tokens_is_not_shown_as_having_spent_none():
+    deck("emit", "--agent", "backup", "--run", "--", "true")
+    assert "0" not in deck("ls").stdout.split()

@@ -79,6 +79,11 @@ class Attaching(Feature):
 
     can_attach_full = can_attach
 
+    @property
+    def hint_attach(self) -> str:
+        """Mock agents and those of files have no terminal. The key still says so."""
+        return "" if self.state.mock or self.state.hosts is None else "attach"
+
     def do_attach(self) -> None:
         if (seat := self._selected()) is None:
             return
