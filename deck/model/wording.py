@@ -2,6 +2,7 @@
 
 from deck.model import units
 from deck.model.agent import Agent, Totals
+from deck.model.events import BUS, Role
 from deck.model.text import clean
 
 
@@ -10,7 +11,8 @@ def doing(agent: Agent) -> str:
     if agent.tool and agent.status != "waiting":
         return clean(f"{agent.tool.name} {agent.tool.summary}".strip())
     if agent.status == "running":
-        return "running" if agent.state.profile.self_reported and not agent.state.model else "thinking"
+        # Only an engine's record shows that the time between calls is its model's.
+        return "running" if agent.engine == BUS or agent.role is Role.JOB else "thinking"
     return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)
 
 

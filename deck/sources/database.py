@@ -132,7 +132,9 @@ class Database:
         if self._connection is None or self._opened_as != (options, identity):
             self._disconnect()
             address = f"file:{quote(os.fsencode(self.path))}?mode=ro{options}"
-            self._connection = sqlite3.connect(address, self._patience, isolation_level=None, uri=True)
+            self._connection = sqlite3.connect(
+                address, timeout=self._patience, isolation_level=None, uri=True
+            )
             self._connection.text_factory = lambda raw: raw.decode(errors="replace")
             self._connection.set_authorizer(self._authorize)
             self._opened_as = options, identity

@@ -107,7 +107,7 @@ class Listener:
         """Each agent's tokens, calls and status, by the events alone."""
         agents = {}
         for one in self.events:
-            tokens, calls, status = agents.pop(one["agent_id"], (0, 0, None))
+            tokens, calls, _ = agents.pop(one["agent_id"], (0, 0, None))
             calls += {"tool_call": 1, "retraction": -1}.get(one["type"], 0)
             tokens = tokens if one["tokens"] is None else one["tokens"]
             if one["type"] != "removed":
