@@ -67,7 +67,6 @@ class Layout(Screen[None], inherit_bindings=False):
         self._below = (self._hosts_down, self.last_refusal, self.ledger, self.timeline, self.footer)
 
     def compose(self) -> ComposeResult:
-        self.state.refresh()  # Textual may paint before the app's first drawing
         yield from (*self._above, self._stage, *self._below)
 
     @property
