@@ -8,7 +8,7 @@ from benchmarks.bench import Figure, megabytes, percentile
 from benchmarks.fleets import crowd
 from benchmarks.screen import Screen
 
-VIEWS = ("Tree", "Waves", "Seats", "Graph", "Signals")
+VIEWS = ("Tree", "Waves", "Seats", "Graph", "Signals", "Insights")
 MOVES = {"Graph": ("S-Left", "S-Right")}
 PAINT = 33
 

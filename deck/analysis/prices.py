@@ -93,11 +93,11 @@ class PriceBook:
         chosen = self._chosen_windows
         return chosen.get(model.lower()) or chosen.get(undated(model)) or self._windows.get(model)
 
-    def context_share(self, agent: Agent) -> float | None:
-        """From 0 to 1. None if the window is unknown, or if the agent has outgrown the one listed."""
+    def window_of(self, agent: Agent) -> int | None:
+        """None if it is unknown, or if the agent has outgrown the one listed, which is then not its own."""
         state = agent.state
         window = state.profile.context_window or self.context_window(state.model)
-        return state.context / window if window and 0 < state.context <= window else None
+        return window if window and state.context <= window else None
 
     def _reprice(self, fleet: Fleet, names: set[str]) -> None:
         fleet.reprice(self.pricer, names)

@@ -58,12 +58,8 @@ class Detail(Sheet):
         split = ", ".join(
             f"{units.count(n)} {name}".replace("_", " ") for name, n in tokens.as_json().items() if n
         )
-        window = own.profile.context_window or self.state.context_window(own.model)
-        # A context larger than the window shows that the window is not what the price table says.
-        known = window and own.context <= window
-        of_window = (
-            f" of {units.count(window)}, {own.context * 100 // window}%" if window and known else " of ?"
-        )
+        window = self.state.window_of(agent)
+        of_window = f" of {units.count(window)}, {own.context * 100 // window}%" if window else " of ?"
         ran = (own.updated or agent.started) - agent.started
         terminal, spent = agent.terminal, units.count(tokens.total)
         family = f"{below.agents} agents, {units.count(below.tokens)} tokens, {cost_of(below) or '$0'}"

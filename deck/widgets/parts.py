@@ -2,7 +2,7 @@
 
 from deck.analysis.signals import is_unread, progress_of
 from deck.model.agent import Agent
-from deck.model.events import Refusal, Response, Waits
+from deck.model.events import Refusal, Waits
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
 from deck.model.wording import doing
@@ -98,11 +98,10 @@ def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:
     start = end - SPARK_BARS * SPARK_SECONDS
     if agent.subtree.updated < start:
         return " " * SPARK_BARS
-    spent = [0] * SPARK_BARS
-    for one in agent.walk() if subtree else (agent,):
-        for event in state.fleet.events_of(one.id, start, state.frame.t) if one.state.updated > start else ():
-            if type(event) is Response:
-                spent[min(int((event.t - start) // SPARK_SECONDS), SPARK_BARS - 1)] += event.tokens.total
+    edges = [min(start + bar * SPARK_SECONDS, state.frame.t) for bar in range(SPARK_BARS + 1)]
+    recent = (one for one in (agent.walk() if subtree else (agent,)) if one.state.updated > start)
+    totals = [[state.fleet.tracks[one.id].tokens_until(edge) for edge in edges] for one in recent]
+    spent = [sum(row[bar + 1] - row[bar] for row in totals) for bar in range(SPARK_BARS)]
     if state.live:
         state.redraw_in(end - state.clock)
     return bars(spent)

@@ -66,7 +66,7 @@ class DeckState:
     flags: dict[str, Line] = field(default_factory=dict)  # for agents' rows
     notes: list[Callable[[Agent, int], list[Line]]] = field(default_factory=list)  # for the detail panel
     marks: list[tuple[float, Line]] = field(default_factory=list)  # for the timeline
-    context_window: Callable[[str], int | None] = lambda model: None
+    window_of: Callable[[Agent], int | None] = lambda agent: None  # its context window
     # Set by the app
     changed: Callable[[], None] = lambda: None
     act: Callable[[str], bool] = lambda action: False

@@ -153,7 +153,8 @@ def test_context_is_a_share_of_the_window():
 
     def share(*events):
         book.price(fleet := fleet_of(*events))
-        return book.context_share(agent_in(fleet))
+        window = book.window_of(agent := agent_in(fleet))
+        return window and agent.state.context / window
 
     assert share(response(SONNET, 10_000, 999, 30_000, 10_000)) == 0.25
     assert share(response(SONNET, 50_000), Profile(1, "claude:a", context_window=100_000)) == 0.5

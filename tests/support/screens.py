@@ -6,6 +6,7 @@ from functools import partial
 from math import inf
 from pathlib import Path
 
+from deck.analysis.prices import PriceBook
 from deck.app.features.pricing import Pricing
 from deck.app.features.watching import Watching
 from deck.app.launch import make_app
@@ -92,6 +93,7 @@ def scene_screen(name, offset, size=WIDE, ascii_only=False, **fields):
     """Paused in a bundled scene, with real time standing still."""
     [scene] = open_targets([str(bundled_scenes()[name])]).recordings
     state = DeckState(now=lambda: 0.0, span=(scene.start, scene.end), title=scene.title, mock=True, **fields)
+    state.window_of = PriceBook(state.config).window_of
     put_into(state.fleet, [scene])
     state.playhead.seek(min(scene.start + offset, scene.end))
     # One fixed price, so that no picture changes with the price table.

@@ -20,7 +20,7 @@ class Pricing(Feature):
         self._meter = SpendMeter(self.state.fleet, self._book)
         self._wanted = asyncio.Event()
         self._made_for: tuple[object, ...] = ()
-        self.state.context_window = self._book.context_window
+        self.state.window_of = self._book.window_of
 
     async def run(self) -> None:
         while await self._wanted.wait():
