@@ -10,6 +10,7 @@ from benchmarks.screen import Screen
 
 VIEWS = ("Tree", "Waves", "Seats", "Graph", "Signals", "Insights")
 MOVES = {"Graph": ("S-Left", "S-Right")}
+SEEKS = ("[", "]", ",", ".")
 PAINT = 33
 
 
@@ -42,23 +43,26 @@ def _crowd(bench, agents, events, samples):
         screen.wait_until(lambda text: "reading history" not in text)
         yield Figure(f"loading {fleet}, no index", time.perf_counter() - screen.launched, "s")
         screen.wait_for_rest(bench.pick(1, 10, 60))
-        yield from _views(screen, fleet, samples, seeks=("[", "]", ",", "."))
+        yield from _views(screen, fleet, samples, VIEWS[:-1])
         screen.send("L", "1", "/")
         screen.wait_for_rest(2)
-        typing = [screen.time_key(key, showing="/" + "part 1"[:n]) for n, key in enumerate("part", 1)]
+        typing = [screen.time_key(key, showing="/" + "part"[:n]) for n, key in enumerate("part", 1)]
         yield Figure(f"filter, {fleet}, slowest key", max(typing), "ms", at_most=100)
         yield Figure(f"memory of all processes, {fleet}", megabytes(screen.pid), "MB", at_most=400)
+        screen.send("C-c")
+        yield from _views(screen, fleet, samples, VIEWS[-1:])
+        yield Figure(f"memory of all processes, {fleet}, after mining them all", megabytes(screen.pid), "MB")
 
 
-def _views(screen, fleet, samples, seeks):
-    for number, view in enumerate(VIEWS, 1):
-        screen.send("L", str(number), *["l"] * (view == "Signals"), "g")
+def _views(screen, fleet, samples, views):
+    for view in views:
+        screen.send("L", str(VIEWS.index(view) + 1), *["l"] * (view == "Signals"), "g")
         screen.wait_for_rest(3)
         moves = _p95(screen, MOVES.get(view, ("j", "k")), samples)
         yield Figure(f"key to paint, {view}, {fleet}, p95", moves, "ms", at_most=PAINT)
         screen.send("[", "[")
         yield Figure(
-            f"seek to paint, {view}, {fleet}, p95", _p95(screen, seeks, 2 * samples), "ms", at_most=PAINT
+            f"seek to paint, {view}, {fleet}, p95", _p95(screen, SEEKS, 2 * samples), "ms", at_most=PAINT
         )
 
 
@@ -68,7 +72,7 @@ def _one_run(bench, agents, events, samples):
     with Screen(bench, _environment(bench, home), "replay", "s0000000") as screen:
         screen.wait_for("Job ")
         screen.wait_for_rest(bench.pick(1, 10, 20))
-        yield from _views(screen, fleet, samples, seeks=("[", "]", ",", "."))
+        yield from _views(screen, fleet, samples, VIEWS)
         screen.send("4", "L", *["["] * 12, "Space")
         screen.wait_for("▶")
         frames, start, seconds = [], time.perf_counter(), bench.pick(0.5, 3, 10)

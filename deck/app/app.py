@@ -95,6 +95,8 @@ class DeckApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are taken here, in order, and without a trip through the queues of the screen and a widget."""
+        if isinstance(event, events.InputEvent):
+            self._rested_at = 0.0  # only news waits for its share of the time
         if not isinstance(event, events.Key | events.Paste) or self.screen is not self.panels:
             await super().on_event(event)
             return
