@@ -124,12 +124,12 @@ async def test_read_only_starts_nothing(claude, home):
 @pytest.mark.parametrize("arguments", [("demo",), ("replay", "seven-verbs", "--at", "2s", "--view", "tree")])
 def test_mock_agents_have_no_terminal(desk, arguments):
     deck = desk.deck(*arguments)
-    desk.shows(deck, "a attach")
+    desk.shows(deck, "d details")
     for key in "aAsx":
         desk.keys(deck, key)
         desk.shows(deck, "Mock agents have no terminal.")
         desk.keys(deck, "1")
-        desk.shows(deck, "a attach")
+        desk.shows(deck, "d details")
 
 
 def test_an_exported_run_has_no_terminal(tmux, desk, home):
