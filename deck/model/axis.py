@@ -7,11 +7,19 @@ from deck.model.ledger import Series
 
 SHORTEST_GAP = 30.0
 PROBES = 48  # so a gap is cut only if it would take some twenty-fourth of the width
+PASSES = 2  # with the night cut, a lunch break is long beside what is left
 
 
 def gaps_in(lines: Series, start: float, end: float) -> list[tuple[float, float]]:
     """Long stretches with no event. The cost does not depend on how many events there are."""
-    step = max((end - start) / PROBES, SHORTEST_GAP / 2)
+    gaps: list[tuple[float, float]] = []
+    for _ in range(PASSES):
+        busy = end - start - sum(ends - begins for begins, ends in gaps)
+        gaps = _gaps_found(lines, start, end, max(busy / PROBES, SHORTEST_GAP / 2))
+    return gaps
+
+
+def _gaps_found(lines: Series, start: float, end: float, step: float) -> list[tuple[float, float]]:
     gaps, t = [], start
     while t < end:
         before, after = next(lines.back_from(t), None), next(lines.on_from(t), None)
@@ -25,12 +33,9 @@ def gaps_in(lines: Series, start: float, end: float) -> list[tuple[float, float]
 class Axis:
     """Column x covers the times after `edges[x]`, up to and including `edges[x + 1]`."""
 
-    def __init__(
-        self, lines: Series, start: float, end: float, width: int, *, skip_gaps: bool = True
-    ) -> None:
+    def __init__(self, lines: Series, start: float, end: float, width: int) -> None:
         end, width = max(end, start + 0.001), max(width, 1)
-        gaps = gaps_in(lines, start, end) if skip_gaps else []
-        gaps = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[: (width - 1) // 4])
+        gaps = sorted(sorted(gaps_in(lines, start, end), key=lambda gap: gap[0] - gap[1])[: (width - 1) // 4])
         bounds = [start, *(t for gap in gaps for t in gap), end]
         stretches = list(zip(bounds[::2], bounds[1::2], strict=True))
         busy = sum(last - first for first, last in stretches) or 1.0

@@ -1,5 +1,6 @@
 """Activity over time, with the playhead. Refusals, failures and blocks are marked."""
 
+from itertools import islice
 from math import sqrt
 
 from textual import events
@@ -10,6 +11,8 @@ from deck.model.events import Refusal
 from deck.widgets.line import Line, Span, bars, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
+
+MOST_TROUBLES = 32  # of one column's, looked through for a refusal
 
 
 def shown_span(state: DeckState) -> tuple[float, float]:
@@ -38,6 +41,7 @@ class Timeline(Panel):
         left = [Span(f" {self._label(start)} ", "faint")] if width >= 60 else [Span(" ")]
         right = [Span(" "), *self._readout(width), Span(" ")]
         self._left, columns = width_of(left), max(width - width_of(left) - width_of(right), 4)
+        columns -= state.live  # the live playhead stands after the last column, and hides no mark
         # A live axis moves in whole seconds at most, so that one event does not redraw it all.
         pace = max((end - start) / columns / 2, 1)
         changed = (state.ledger.lines.revision, end // pace) if state.span or state.step else state.now() // 1
@@ -55,7 +59,7 @@ class Timeline(Panel):
         elif self._counted != state.ledger.lines.revision:
             state.redraw_in(1 - state.now() % 1)
         assert self.axis
-        head = columns - 1 if state.live else self.axis.column(state.clock)
+        head = columns if state.live else self.axis.column(state.clock)
         coming = [Span(cell.text, "faint") for cell in self._cells[head + 1 :]]
         return [[*left, *self._cells[:head], Span("┃", "good" if state.live else "blocked"), *coming, *right]]
 
@@ -72,7 +76,8 @@ class Timeline(Panel):
             zip(axis.counts(ledger.blocks), axis.counts(ledger.troubles), strict=True)
         ):
             if troubles:
-                refused = type(next(ledger.troubles.back_from(axis.time(column)))) is Refusal
+                latest = islice(ledger.troubles.back_from(axis.time(column)), min(troubles, MOST_TROUBLES))
+                refused = Refusal in map(type, latest)
                 cells[column] = Span("⊘", "refusal") if refused else Span("✗", "failed")
             elif blocks:
                 cells[column] = Span("▲", "blocked")

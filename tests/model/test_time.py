@@ -30,6 +30,11 @@ def test_a_night_with_no_events_takes_one_column():
     assert axis.gaps == {20}
 
 
+def test_a_break_between_two_short_runs_is_cut_although_a_night_dwarfs_it():
+    times = [*range(100, 200), *range(40_000, 40_100), *range(40_700, 40_800)]
+    assert len(Axis(series_at(times), 100, 40_799, 62).gaps) == 2
+
+
 def test_playback_keeps_its_speed_skips_idle_gaps_and_stops_at_the_end():
     series, playhead = series_at([10, 11, 12, 500]), Playhead(10, speed=2)
     playhead.play(now=0)
