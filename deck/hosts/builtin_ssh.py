@@ -30,7 +30,7 @@ class BuiltinSsh:
         self._connecting = asyncio.Lock()
 
     async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
-        line = shell.command_line(argv)
+        line = shell.command_line(argv, pty)
         async with self._connecting:
             if self._link is None or not self._link.alive:
                 self.close()
@@ -41,7 +41,7 @@ class BuiltinSsh:
                     self._link = await connect(self._name, asking, self._keyring)
             link = self._link
         async with attempt(self._name, None):
-            return await shell.skip_chatter(await link.start(line, pty))
+            return await shell.skip_chatter(await link.start(line, pty), pty)
 
     def close(self) -> None:
         if self._link:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deck.config.sections.hosts import address_of
-from deck.hosts.transport import Stream
+from deck.hosts.transport import Pty, Stream
 from deck.model.problems import UserError
 
 CHATTER_LIMIT = 1 << 20
@@ -15,6 +15,8 @@ KEEP_ALIVE, MISSED_KEEP_ALIVES = 6, 2  # seconds of silence, and how often
 
 _MARK = b"\x1edeck\x1e"
 _PRINT_MARK = r'printf "\036deck\036"; '
+# tmux starts by flushing its terminal, which would drop a mark that the server had not yet read.
+_PRINT_MARK_AND_WAIT = f"stty -echo; {_PRINT_MARK}read -r word; stty echo; "
 # Within single quotes, sh, fish and csh disagree about these, so they travel as octal escapes.
 _UNSAFE = re.compile(rb"[^ -~]|['\\!]")
 _UNESCAPE = 'for word do shift; word=$(printf %b. "$word"); set -- "$@" "${word%.}"; done; '
@@ -24,12 +26,12 @@ _WIDEN_PATH = (
 )
 
 
-def command_line(argv: Sequence[str]) -> str:
+def command_line(argv: Sequence[str], pty: Pty | None = None) -> str:
     """The program's output follows a mark, for `skip_chatter` to find."""
     if any("\0" in word for word in argv):
         raise UserError("a command cannot hold a null character")
     escaped = (_UNSAFE.sub(lambda byte: b"\\0%03o" % byte[0][0], os.fsencode(word)).decode() for word in argv)
-    script = f'{_UNESCAPE}{_WIDEN_PATH}{_PRINT_MARK}exec "$@"'
+    script = f'{_UNESCAPE}{_WIDEN_PATH}{_PRINT_MARK_AND_WAIT if pty else _PRINT_MARK}exec "$@"'
     return " ".join(["exec /bin/sh -c", *(f"'{word}'" for word in (script, "deck", *escaped))])
 
 
@@ -45,7 +47,7 @@ async def skip_until(stream: Stream, mark: bytes) -> bytes | None:
     return heard.partition(mark)[2]
 
 
-async def skip_chatter(stream: Stream) -> Stream:
+async def skip_chatter(stream: Stream, pty: Pty | None) -> Stream:
     """The stream from the mark on. If the mark never comes, the error is the stream's last words."""
     try:
         rest = await skip_until(stream, _MARK)
@@ -54,6 +56,8 @@ async def skip_chatter(stream: Stream) -> Stream:
         raise
     if rest is None:
         raise UserError(await stream.close())
+    if pty:
+        stream.write(b"\n")
     return _Resumed(stream, rest)
 
 

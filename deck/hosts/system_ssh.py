@@ -39,7 +39,7 @@ class SystemSsh:
             f"-oServerAliveCountMax={shell.MISSED_KEEP_ALIVES}",
             *([] if self._ask else ["-oBatchMode=yes"]),
         ]
-        command = shell.ssh_argv(self._name, shell.command_line(argv), *options)
+        command = shell.ssh_argv(self._name, shell.command_line(argv, pty), *options)
         ssh: ChildStream | None = None
 
         def give_up() -> None:
@@ -50,7 +50,7 @@ class SystemSsh:
         async with attempt(self._name, self._ask) as asking, _askpass(asking, give_up) as variables:
             try:
                 ssh = await spawn(command, pty, variables, own_stderr=True)
-                return await shell.skip_chatter(ssh)
+                return await shell.skip_chatter(ssh, pty)
             except OSError as error:
                 raise UserError(f"the system's ssh cannot be run: {error.strerror}") from None
             except UserError as error:

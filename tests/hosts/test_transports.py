@@ -79,6 +79,12 @@ async def test_closing_a_pty_ends_its_program(transport):
     await eventually(lambda: not is_running(pid))
 
 
+def test_on_a_pty_the_program_starts_only_once_the_mark_has_been_answered():
+    line = command_line(["cat"], Pty(80, 24))
+    done = subprocess.run(["sh", "-c", line], input=b"\ntyped", capture_output=True, check=True)
+    assert done.stdout == b"\x1edeck\x1etyped"
+
+
 def is_running(pid):
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
