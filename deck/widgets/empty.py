@@ -17,7 +17,10 @@ def empty_lines(state: DeckState, width: int) -> list[Line]:
         return [[], *paragraph("No agent had started yet.", width, "muted")]
     if state.hosts is None or not state.hosts.complete:
         return [[], *paragraph("Looking for agents…", width, "muted")]
-    lines = [[], *paragraph("No agents are running, and none ran in this range.", width, "title"), []]
+    title = "No agents are running, and none ran in this range."
+    if down := [host for host, failure in state.hosts.links.items() if failure]:
+        title = f"No agents were found, but deck cannot read {', '.join(down)}."
+    lines = [[], *paragraph(title, width, "title"), []]
     lines += paragraph("Start one in another terminal and it appears here.", width)
     lines += paragraph(f"Press {state.key_for('window')} to look further back.", width)
     lines += [

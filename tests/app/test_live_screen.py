@@ -22,6 +22,16 @@ async def test_with_no_agents_it_says_where_it_looked_and_offers_the_demo(home):
         assert screen.text.splitlines()[-1].strip() == "? help"  # and no key that would do nothing
 
 
+async def test_it_does_not_say_that_no_agents_run_on_a_host_that_it_cannot_read(monkeypatch):
+    async with live_screen(size=(200, 40)) as screen:
+        await screen.shows("No agents are running")
+        state = screen.app.state
+        monkeypatch.setattr(state.hosts.connections["local"], "down_since", time.time() - 5)
+        monkeypatch.setattr(state.hosts.connections["local"], "failure", "it crashed")
+        state.changed()
+        await screen.shows("No agents were found, but deck cannot read local.")
+
+
 @pytest.mark.parametrize("size", [(120, 34), NARROW])
 async def test_one_blocked_subagent_among_twenty_sessions_shows_without_a_key(home, size):
     roots = [now_root(home, f"s{number:02}").prompt(f"Session {number}") for number in range(20)]
