@@ -66,6 +66,10 @@ class Collector:
     def unread(self) -> int:
         return len(self._readers)
 
+    @property
+    def may_have_relatives(self) -> bool:
+        return self._kinship.has_news and self.scope.since > -inf
+
     def greet(self) -> None:
         roots = [
             Root(s.engine, root, os.path.exists(root)) for s in self.sources.values() for root in s.roots
@@ -168,8 +172,6 @@ class Collector:
 
     def read_some(self) -> bool:
         """Read one piece of the most urgent origin. False if there is nothing to read."""
-        if not self._readers and self._kinship.has_news and self.scope.since > -inf:
-            self.find_relatives()
         if not self._readers:
             return False
         key = next(iter(self._readers))
@@ -181,8 +183,9 @@ class Collector:
         return True
 
     def read_all(self) -> None:
-        while self.read_some():
-            pass
+        while self.read_some() or self.may_have_relatives:
+            if not self._readers:
+                self.find_relatives()
 
     def store_what_was_read(self) -> None:
         """So that indexing need not read it again."""

@@ -10,17 +10,18 @@ from queue import Empty, SimpleQueue
 
 from deck.collector import indexing
 from deck.collector.collector import Collector
-from deck.collector.watcher import Changed, Watcher, Watching
+from deck.collector.watcher import CALM_AFTER, Changed, Watcher, Watching
 from deck.collector.wire import Fetch, Order, Ping, Pong, Progress, Scan, Watch, WireError
 from deck.model.problems import Problem
 
 SLICE = 0.015  # seconds of other work between looks at the inbox
 HEAD_START = 0.15  # that the first rows get, before setting up the watch takes the interpreter
 TICK = 1.0
-CALM_AFTER, CALM_TICK = 60.0, 3.0  # with no file changed for this long, it looks less often
+CALM_TICK = 3.0  # once no file has changed for a while
 OBSERVE_AT_MOST_EVERY = 0.1
 HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
 SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
+LOOKUP_SHARE = 0.05  # of the time. One look for relatives costs as much for one origin as for thousands
 BLIND_SHARE, BLIND_TICK, BLIND_FOR = 0.05, 0.25, 600.0  # the same while the watch is known to miss changes
 
 Letter = Order | Changed | Watching | None  # None asks for a look at the processes
@@ -36,6 +37,7 @@ class Service:
         self._sweep: Iterator[None] | None = None
         self._swept, self._sweep_cost, self._sweep_again = -inf, 0.0, False
         self._next_tick = self._next_observation = inf
+        self._next_lookup = 0.0
         self._observed, self._ticks, self._stirred = -inf, 0, time.monotonic()
         self._scan: Scan | None = None
         self._progress, self._progress_sent = Progress(0, 0, False), 0.0
@@ -50,7 +52,8 @@ class Service:
         try:
             while True:
                 self._flush()
-                wait = 0 if busy else min(self._next_tick, self._next_observation) - time.monotonic()
+                lookup = self._next_lookup if self._collector.may_have_relatives else inf
+                wait = 0 if busy else min(self._next_tick, self._next_observation, lookup) - time.monotonic()
                 with suppress(Empty):
                     self._handle(self._inbox.get(timeout=None if wait == inf else max(wait, 0)))
                     while True:
@@ -150,7 +153,7 @@ class Service:
         """Returns whether there is more to do."""
         collector, deadline, busy = self._collector, time.monotonic() + SLICE, True
         while busy and time.monotonic() < deadline:
-            busy = collector.read_some()
+            busy = collector.read_some() or self._look_for_relatives()
             if not busy and self._sweep:
                 busy = True
                 if next(self._sweep, StopIteration) is StopIteration:
@@ -159,6 +162,14 @@ class Service:
             collector.send(self._scan)
             self._scan = None
         return busy
+
+    def _look_for_relatives(self) -> bool:
+        if not self._collector.may_have_relatives or time.monotonic() < self._next_lookup:
+            return False
+        start = time.thread_time()
+        self._collector.find_relatives()
+        self._next_lookup = time.monotonic() + (time.thread_time() - start) / LOOKUP_SHARE
+        return True
 
     def _sweeping(self) -> Iterator[None]:
         """Lists every origin, then indexes history, then looks there for relatives of what is shown."""
@@ -189,6 +200,9 @@ class Service:
             collector.let_go()
             collector.find_relatives(again=True)
             yield
+            while collector.may_have_relatives:
+                collector.find_relatives()
+                yield
             collector.send(progress := Progress(len(stale), len(stale), complete=True))
             self._progress = progress
         collector.trouble("index", [collector.index.problem] if collector.index.problem else [])

@@ -1,10 +1,12 @@
 """Tells which paths changed, as soon as the system does."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 STEP_MS = 12  # the watcher wakes this often, and waits one more step for a burst to end
+CALM_AFTER, CALM_STEP_MS = 60.0, 40  # seconds with no change. Waking is most of what idling costs
 
 
 @dataclass
@@ -33,19 +35,19 @@ class Watcher:
         self._stop.set()
 
     def _watch(self, deep: bool) -> None:
-        import watchfiles
+        from watchfiles._rust_notify import RustNotify  # documented, and unlike `watch` it can change step
 
-        announced, folders = False, [folder for folder in self.folders if self.folders[folder] == deep]
+        folders = [folder for folder in self.folders if self.folders[folder] == deep]
         try:
-            for changes in watchfiles.watch(
-                *folders, watch_filter=None, debounce=1, step=STEP_MS, stop_event=self._stop,
-                rust_timeout=1000, yield_on_timeout=True, force_polling=False, recursive=deep,
-            ):  # fmt: skip
-                if not (announced or self._failed):
-                    announced = True
+            with RustNotify(folders, False, False, 0, deep, False) as notify:
+                if not self._failed:
                     self._tell(Watching())
-                if changes:
-                    self._tell(Changed({path for _, path in changes}))
+                stirred = time.monotonic()
+                while not self._stop.is_set():
+                    step = CALM_STEP_MS if time.monotonic() > stirred + CALM_AFTER else STEP_MS
+                    if isinstance(changes := notify.watch(1, step, 1000, self._stop), set):
+                        stirred = time.monotonic()
+                        self._tell(Changed({path for _, path in changes}))
         except Exception as error:
             self._failed = True
             self._tell(Watching(str(error) or type(error).__name__))

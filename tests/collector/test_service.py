@@ -14,7 +14,8 @@ from math import inf
 import psutil
 import pytest
 
-from deck.collector import wire
+from deck.collector import watcher, wire
+from deck.collector.index import Index
 from deck.collector.intake import take
 from deck.collector.service import Service
 from deck.collector.setup import local_collector
@@ -45,7 +46,7 @@ def collectors():
 
 async def test_a_root_that_appears_later_is_followed_to_the_end(home):
     async with collecting() as (_, agents):
-        root = Transcript.root(home, start=time.time()).prompt()
+        root = Transcript.root(home, start=time.time() - 10).prompt()  # each record takes a second
         await eventually(lambda: "root" in agents())
         with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as engine:
             root.run_as(engine.pid)
@@ -79,11 +80,38 @@ async def test_a_collector_that_hangs_is_restarted(home, monkeypatch):
         assert hosts.connections["local"].failure == "it stopped answering"
 
 
+def test_recent_origins_share_their_looks_through_the_whole_index(home, monkeypatch):
+    for number in range(40):
+        Transcript.root(home, f"s{number}", start=time.time() - 60).prompt().reply()
+    looks, reports, orders = [], queue.SimpleQueue(), queue.SimpleQueue()
+    monkeypatch.setattr(Index, "holding", lambda self, keys: looks.append(keys) or set())
+    monkeypatch.setattr(time, "thread_time", lambda: len(looks))  # each look seems to take a second
+    orders.put(wire.Watch(time.time() - 3600))
+    service = Service(local_collector(Config(), reports.put), lambda: None)
+    thread = threading.Thread(target=service.run, args=[iter(orders.get, None)])
+    thread.start()
+    while not getattr(reports.get(timeout=30), "complete", False):
+        pass
+    orders.put(None)
+    thread.join()
+    assert (len(looks), len(set().union(*looks))) == (2, 40)
+
+
+def test_a_calm_watcher_still_tells_of_a_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(watcher, "CALM_AFTER", 0)
+    told = queue.SimpleQueue()
+    watching = watcher.Watcher({str(tmp_path): True}, told.put)
+    assert told.get(timeout=30) == watcher.Watching()
+    (tmp_path / "new").touch()
+    assert told.get(timeout=30) == watcher.Changed({str(tmp_path / "new")})
+    watching.stop()
+
+
 def test_at_the_inotify_limit_it_says_so_and_polls(home, monkeypatch):
     def no_watches(*paths, **options):
         raise OSError("OS file watch limit reached.")
 
-    monkeypatch.setattr("watchfiles.watch", no_watches)
+    monkeypatch.setattr("watchfiles._rust_notify.RustNotify", no_watches)
     root, reports, orders = Transcript.root(home).prompt(), queue.SimpleQueue(), queue.SimpleQueue()
     orders.put(wire.Watch(-inf))
     thread = threading.Thread(
