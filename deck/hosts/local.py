@@ -8,7 +8,6 @@ import subprocess
 import termios
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import IO, Any
 
 from deck.hosts.transport import CHUNK, Pty, Stderr, Stream, ending
@@ -44,13 +43,19 @@ async def spawn(
             stderr=pipe if own_stderr else theirs,
             env={name: value for name, value in environment.items() if name not in stale}
             | {"TERM": pty.term},
-            preexec_fn=partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0),
+            preexec_fn=_take_the_terminal,
         )
         child.stdin, child.stdout = os.fdopen(os.dup(ours), "wb", 0), os.fdopen(os.dup(ours), "rb", 0)
     finally:
         os.close(ours)
         os.close(theirs)
     return await ChildStream.of(child)
+
+
+def _take_the_terminal() -> None:
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):  # ignored, if deck's starter ignored them
+        signal.signal(number, signal.SIG_DFL)
 
 
 class _Output(asyncio.StreamReaderProtocol):

@@ -1,14 +1,17 @@
+import asyncio
 import os
 import shutil
+import signal
 import subprocess
 
 import psutil
 import pytest
 
+from deck.hosts.local import Local
 from deck.hosts.shell import command_line
 from deck.hosts.transport import Pty, run
 from deck.model.problems import UserError
-from tests.support.running import eventually
+from tests.support.running import PATIENCE, eventually
 
 AWKWARD = [
     "",
@@ -40,7 +43,7 @@ def transport(request, network, listener):
 async def read_until(stream, wanted):
     seen = b""
     while wanted not in seen:
-        data = await stream.read()
+        data = await asyncio.wait_for(stream.read(), PATIENCE)
         assert data, seen
         seen += data
     return seen
@@ -69,6 +72,18 @@ async def test_a_pty_has_its_size_and_keys_and_ends_with_its_program(transport):
     while await stream.read():
         pass
     assert await stream.wait() == 5
+    await stream.close()
+
+
+async def test_ctrl_c_reaches_a_program_although_deck_was_started_ignoring_it():
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        stream = await Local().open(["sh", "-c", "echo up; exec sleep 20"], Pty(80, 24))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    await read_until(stream, b"up")
+    stream.write(b"\x03")
+    assert await stream.wait() != 0
     await stream.close()
 
 
