@@ -53,9 +53,10 @@ def _engines(bench, samples):
     with Screen(bench, environment, size=TALL) as screen:
         screen.wait_until(lambda text: text.count(" root") >= 4)
         screen.wait_for_rest(bench.pick(1, 3, 10))
-        yield Figure(
-            "idle, four engines present", cpu_share(screen.pid, bench.pick(1, 10, 60)), "% of a core", 1
-        )
+        # In the first minute, guards learn their limits and the watch has not yet calmed.
+        for minute, target in (("first", None), ("second", 1)):
+            share = cpu_share(screen.pid, bench.pick(0.5, 10, 60))
+            yield Figure(f"idle, four engines present, {minute} minute", share, "% of a core", target)
         median = {}
         for engine, write in writers.items():
             screen.send("/", "C-u", f"engine:{engine.split()[0].lower()}", "Enter")
