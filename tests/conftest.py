@@ -4,6 +4,8 @@ import time
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from deck.model import directory, pages
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -13,6 +15,9 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],  # shrinking a failure can take minutes
 )
 settings.load_profile("seeded")
+
+# So that the small fleets of tests are packed and split as large ones are.
+pages.MOST_OPEN, pages.PAGE_SIZE, directory.BLOCK_SIZE = 10, 7, 6
 
 _KEPT = ("PATH", "CI", "TMPDIR")
 

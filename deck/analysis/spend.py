@@ -75,8 +75,8 @@ class SpendMeter:
         self._seconds.clear()
         self._minutes.clear()
         for track in self._fleet.tracks.values():
-            if track.events[-1].t >= self._start - 60:
-                self._count(track.between(self._start - 61, self._end), 1)
+            if track.events.last >= self._start - 60:
+                self._count(track.events.between(self._start - 61, self._end), 1)
 
     def _change(self, gained: list[Event], lost: list[Event]) -> None:
         self._count(gained, 1)

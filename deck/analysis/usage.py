@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from deck.analysis.prices import PriceBook
 from deck.collector.survey import Survey
 from deck.model.agent import project_of
-from deck.model.claims import Claims
+from deck.model.claims import winners
 from deck.model.events import TIMELESS, Event, Profile, Response, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.frame import Frame
@@ -131,7 +131,7 @@ def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> U
     usage = Usage(by, _places(survey, fleet) if by in ("project", "host") else {})
     for some in whole:
         usage.add(some, some.first, some.responses, book.tariff(some.provider, some.model).cost_of_sum(some))
-    counted, _ = Claims().change(opened, ())
+    counted: list[Event] = [*winners([event for event in opened if type(event) is Response])]
     counted += [event for track in fleet.tracks.values() for event in track.events]
     usage.add_responses(counted, since, book.pricer)
     return usage

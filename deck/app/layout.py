@@ -118,7 +118,7 @@ class Layout(Screen[None], inherit_bindings=False):
         state = self.state
         roomy = self.split is None and self.overlay is None
         changed = state.view != "tree" or bool(state.query) or state.sort != "start" or state.window != 86_400
-        has_events = bool(state.present.roots) or next(state.ledger.lines.back_from(inf), None) is not None
+        has_events = bool(state.present.roots) or state.ledger.lines.time_until(inf) is not None
         has_ledger = has_events and roomy and height >= 22 and width >= WIDE_FROM
         has_refusal = roomy and lacks_detail and height >= 16
         return {

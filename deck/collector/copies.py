@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import inf
+from operator import eq
 
 from deck.collector.vetting import shifted
 from deck.model.events import Event, pack, time_of, unpack
@@ -117,7 +118,7 @@ class Copies:
         for origin in sorted(original.origins, key=lambda origin: origin.host == host):
             copy = self._copies[origin]
             if origin.host == original.host:
-                copy.held = [pack(self.fleet.origins.get(origin, []))]
+                copy.held = [pack(list(self.fleet.origins.get(origin, ())))]
                 self.fleet.add(origin, (), fresh=True)
             elif origin.host == host:
                 self.fleet.add(origin, [event for blob in copy.held for event in unpack(blob)])
@@ -126,6 +127,8 @@ class Copies:
 
     def _count(self, origin: Origin, events: Sequence[Event], fresh: bool) -> None:
         known = self.fleet.origins.get(origin) if fresh else None
-        if known and known == events[: len(known)]:  # sent again after a reconnection
+        if (
+            known and len(known) <= len(events) and all(map(eq, known, events))
+        ):  # sent again after a reconnection
             events, fresh = events[len(known) :], False
         self.fleet.add(origin, events, fresh=fresh)

@@ -1,6 +1,7 @@
 """Puts a collector's reports into a fleet."""
 
 import time
+from collections.abc import Iterable
 from math import inf
 from typing import Annotated
 
@@ -109,7 +110,7 @@ class Intake:
             self._copies.add(origin, events, self.offset, fresh=batch.fresh)
         else:
             staged += events
-            known = self._fleet.origins.get(origin, [])
+            known = self._fleet.origins.get(origin, ())
             if len(staged) >= len(known) and _last(staged) >= _last(known):
                 self._copies.add(origin, self._staged.pop(origin), self.offset, fresh=True)
         if problems is not None or resent:
@@ -166,5 +167,5 @@ class Intake:
         self._copies.reconsider()
 
 
-def _last(events: list[Event]) -> float:
+def _last(events: Iterable[Event]) -> float:
     return max(map(time_of, events), default=-inf)

@@ -2,8 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_digest
@@ -11,6 +10,7 @@ from xxhash import xxh3_64_digest
 from deck.collector.pieces import Piece
 from deck.model.events import pack
 from deck.model.problems import Problem
+from deck.model.shrinking import expand, shrink
 from deck.model.tally import Tally
 
 Key = tuple[str, str]  # an engine and an origin
@@ -73,22 +73,8 @@ def _unseal(sealed: bytes) -> bytes:
     return content
 
 
-def _shrink(blobs: list[bytes]) -> bytes:
-    compressor = _compressor()
-    return _seal(compressor.compress(pack(blobs), compressor.FLUSH_FRAME))
-
-
 def _expand(sealed: bytes) -> list[bytes]:
-    from deck.sources.zstd import zstd
-
-    return _BLOBS.decode(zstd.decompress(_unseal(sealed)))
-
-
-@cache
-def _compressor() -> Any:
-    from deck.sources.zstd import zstd
-
-    return zstd.ZstdCompressor(-1)  # so fast that it costs less than writing what it saves
+    return _BLOBS.decode(expand(_unseal(sealed)))
 
 
 def _number(db: sqlite3.Connection, key: Key) -> int | None:
@@ -169,7 +155,7 @@ def _append(db: sqlite3.Connection, update: Update) -> None:
         added = db.execute(
             "INSERT INTO pieces VALUES (NULL, ?, ?, ?)", [number, piece.keys, _seal(piece.tally)]
         )
-        db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, _shrink(piece.blobs)])
+        db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, _seal(shrink(pack(piece.blobs)))])
         db.executemany("INSERT OR IGNORE INTO mentions VALUES (?, ?)", [(number, n) for n in piece.names])
 
 

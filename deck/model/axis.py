@@ -22,8 +22,8 @@ def gaps_in(lines: Series, start: float, end: float) -> list[tuple[float, float]
 def _gaps_found(lines: Series, start: float, end: float, step: float) -> list[tuple[float, float]]:
     gaps, t = [], start
     while t < end:
-        before, after = next(lines.back_from(t), None), next(lines.on_from(t), None)
-        begins, ends = max(before.t, start) if before else start, min(after.t, end) if after else end
+        before, after = lines.time_until(t), lines.time_after(t)
+        begins, ends = max(before or start, start), min(after or end, end)
         if ends - begins >= 2 * step:
             gaps.append((begins, ends))
         t = max(t + step, ends)

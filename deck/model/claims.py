@@ -1,69 +1,85 @@
 """Engines copy records between files, so parsers only claim them. This decides which claim counts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import get_args
+from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
-from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pack
+from deck.model.directory import Directory
+from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pack, without
+from deck.model.pages import Page, Shelf
 
 Claim = Response | ToolCall | Refusal | Statement
+Placed = Iterable[tuple[Page, Sequence[Event]]]  # events, with the page of their origin that holds them
+Name = tuple[type, float]  # a kind of claim, and a key as a directory holds it
+
+C = TypeVar("C", bound=Claim)
 
 
-def winner(claims: Sequence[Claim]) -> Claim:
+def winner(claims: Sequence[C]) -> C:
     """The earliest claim names the owner. Of a response, the largest usage counts, whoever recorded it."""
     first = min(claims, key=lambda claim: (claim.t, claim.agent, pack(claim)))
-    responses = [claim for claim in claims if type(claim) is Response]
-    if not responses:
+    if type(first) is not Response:
         return first
-    largest = min(responses, key=lambda r: (-r.tokens.total, r.agent != first.agent, r.t, pack(r)))
+    responses: Sequence[Any] = claims
+    largest: C = min(responses, key=lambda r: (-r.tokens.total, r.agent != first.agent, r.t, pack(r)))
     return largest if largest.agent == first.agent else replace(largest, agent=first.agent, t=first.t)
 
 
+def winners(claims: Iterable[C]) -> list[C]:
+    """Those that count, of claims of one kind. One with no key has no rival."""
+    by_key: defaultdict[int, list[C]] = defaultdict(list)
+    for claim in claims:
+        by_key[claim.key].append(claim)
+    keyless = by_key.pop(0, [])
+    return keyless + [rivals[0] if len(rivals) == 1 else winner(rivals) for rivals in by_key.values()]
+
+
 class Claims:
-    """Losing claims are kept, because one wins when the winner's origin is retracted."""
+    """Knows only which pages hold each key, and opens them when a key is contested.
 
-    def __init__(self) -> None:
-        self._winners: dict[type, dict[int, Claim]] = {kind: {} for kind in get_args(Claim)}
-        self._rivals: dict[tuple[type, int], list[Claim]] = {}
+    So a claim that lost is still there to win, when the winner's origin is retracted.
+    """
 
-    def change(self, added: Iterable[Event], removed: Iterable[Event]) -> tuple[list[Event], list[Event]]:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._holders: dict[type, Directory[Page]] = {kind: Directory() for kind in get_args(Claim)}
+
+    def change(self, added: Placed, removed: Placed) -> tuple[list[Event], list[Event]]:
         """The events that now count and did not, and those that counted and no longer do."""
-        gained: list[Event] = []
-        lost: list[Event] = []
-        contested: set[tuple[type, int]] = set()
-        for event in removed:
-            if not isinstance(event, Claim) or not event.key:
-                lost.append(event)
-            elif rivals := self._rivals.get(name := (type(event), event.key)):
-                rivals[:] = [rival for rival in rivals if rival is not event]
-                contested.add(name)
-            else:
-                lost.append(self._winners[type(event)].pop(event.key))
-        for event in added:
-            if isinstance(event, Claim) and event.key:
-                held = self._winners[type(event)].setdefault(event.key, event)
-                if held is not event or (contested and (type(event), event.key) in contested):
-                    contested.add(name := (type(event), event.key))
-                    self._rivals.setdefault(name, [held]).append(event)
-                    continue
-            gained.append(event)
+        contested: set[Name] = set()
+        lost = self._enter(removed, Directory.remove, contested)
+        gained = self._enter(added, Directory.add, contested)
+        if not contested:
+            return gained, lost
+        pages = {page for kind, key in contested for page in self._holders[kind].at(key)}
+        _, standing = _sift([event for page in pages for event in self._shelf.read(page)], contested)
+        (gained, come), (lost, gone) = _sift(gained, contested), _sift(lost, contested)
         for name in contested:
-            self._settle(name, gained, lost)
-        # A claim that won and lost within this one change never counted.
-        if contested and (fleeting := set(map(id, gained)) & set(map(id, lost))):
-            gained = [event for event in gained if id(event) not in fleeting]
-            lost = [event for event in lost if id(event) not in fleeting]
+            before, after = winners(without(standing[name], come[name]) + gone[name]), winners(standing[name])
+            if before != after:
+                gained += without(after, before)
+                lost += without(before, after)
         return gained, lost
 
-    def _settle(self, name: tuple[type, int], gained: list[Event], lost: list[Event]) -> None:
-        winners, key, rivals = self._winners[name[0]], name[1], self._rivals[name]
-        before = winners.pop(key)
-        after = winner(rivals) if rivals else None
-        if after is not None:
-            winners[key] = after
-        if after is not before:
-            lost.append(before)
-            gained += [after] if after else []
-        if len(rivals) < 2:
-            del self._rivals[name]
+    def _enter(self, placed: Placed, change: Any, contested: set[Name]) -> list[Event]:
+        holders, found = self._holders, list[Event]()
+        for page, events in placed:
+            found += events
+            claims: Sequence[Any] = [event for event in events if type(event) in holders]
+            for claim in claims:
+                if claim.key and change(holders[type(claim)], key := float(claim.key), page):
+                    contested.add((type(claim), key))
+        return found
+
+
+def _sift(events: list[Any], contested: set[Name]) -> tuple[list[Event], defaultdict[Name, list[Claim]]]:
+    """The other events, and the contested claims."""
+    others, claims, kinds = [], defaultdict[Name, list[Claim]](list), {kind for kind, _ in contested}
+    for event in events:
+        if type(event) in kinds and (name := (type(event), float(event.key))) in contested:
+            claims[name].append(event)
+        else:
+            others.append(event)
+    return others, claims

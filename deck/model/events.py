@@ -4,9 +4,11 @@ An event holds a short label. Its `at` points at the record in its origin, where
 `agent` is always an agent's id. Fields that name another agent may hold an `Alias` instead.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from enum import IntEnum, StrEnum
 from operator import attrgetter
+from typing import TypeVar
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -258,7 +260,9 @@ Event = (
     | Restart | Sent | Delivery | Receipt | Refusal | AdvisorSpan | Heartbeat | Note | Statement
 )  # fmt: skip
 
-time_of = attrgetter("t")
+E = TypeVar("E", bound=Event)
+
+time_of, agent_of = attrgetter("t"), attrgetter("agent")
 pack = msgspec.msgpack.Encoder().encode
 unpack = msgspec.msgpack.Decoder(list[Event]).decode
 
@@ -270,3 +274,16 @@ def in_order(events: Iterable[Event]) -> list[Event]:
         # Past the array's header, its kind comes first: a call precedes its result, and that an ending.
         ordered.sort(key=lambda event: (event.t, pack(event)[1:]))
     return ordered
+
+
+def without(events: list[E], removed: Collection[Event]) -> list[E]:
+    """Less one equal event for each of those removed."""
+    if not removed:
+        return events
+    gone, times, kept = Counter(removed), set(map(time_of, removed)), []
+    for event in events:
+        if event.t in times and gone[event]:
+            gone[event] -= 1
+        else:
+            kept.append(event)
+    return kept

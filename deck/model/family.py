@@ -7,7 +7,6 @@ from math import inf, nextafter
 
 from deck.model.agent import Agent, Totals
 from deck.model.aliases import Aliases
-from deck.model.events import TIMELESS
 from deck.model.observations import LIVING, Observations, Presence, every_agent_of
 from deck.model.state import Pricer, State
 from deck.model.track import Track
@@ -62,8 +61,8 @@ class Family:
         self._fallbacks = {member: [every_agent_of(member.partition(":")[0])] for member in members}
         tracks = [evidence.tracks[member] for member in members if member in evidence.tracks]
         observed = evidence.observations.times(name for names in self._names.values() for name in names)
-        self.first = min([self._appears(track) for track in tracks] + observed, default=inf)
-        self.last = max([track.events[-1].t for track in tracks] + observed, default=-inf)
+        self.first = min([track.appears for track in tracks] + observed, default=inf)
+        self.last = max([track.events.last for track in tracks] + observed, default=-inf)
         fallback_times = evidence.observations.times({names[0] for names in self._fallbacks.values()})
         fallback_times += evidence.observations.outage_times(after=self.last)
         self._later = sorted(time for time in fallback_times if time > self.last)
@@ -88,12 +87,6 @@ class Family:
         else:
             self._past = judged
         return judged
-
-    def _appears(self, track: Track) -> float:
-        """No agent is shown before this."""
-        if track.events[0].t < TIMELESS and track.state_at(TIMELESS, self._evidence.price).recorded:
-            return -inf
-        return next((event.t for event in track.events if event.t >= TIMELESS), inf)
 
     def judge(self, t: float, clock: float) -> Judged:
         agents = {member: self._agent(member, t) for member in self.members}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from msgspec.structs import force_setattr
+from msgspec.structs import replace
 
 from deck.model import events as e
 from deck.model.agent import Agent
@@ -17,6 +17,7 @@ from deck.model.frame import Frame
 from deck.model.ledger import Ledger
 from deck.model.lineage import Lineage
 from deck.model.observations import Observation, Observations, Presence
+from deck.model.pages import Pages, Shelf
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signal, Signals
 from deck.model.state import Pricer, unpriced
@@ -25,14 +26,6 @@ from deck.model.status import Status
 from deck.model.track import Track
 
 LOCAL = "local"
-
-_AGENT = ("agent",)
-_REPEATED: dict[type, tuple[str, ...]] = {
-    e.ToolCall: ("agent", "name", "type"),
-    e.Response: ("agent", "model", "provider"),
-    e.Request: ("agent", "model"),
-    e.Receipt: ("agent", "evidence"),
-}
 
 
 class Origin(NamedTuple):
@@ -46,10 +39,11 @@ class Origin(NamedTuple):
 class Fleet:
     def __init__(self) -> None:
         self.revision = 0  # rises with every change
-        self.origins: dict[Origin, list[e.Event]] = {}
+        self.shelf = Shelf()
+        self.origins: dict[Origin, Pages] = {}
         self.tracks: dict[str, Track] = {}
         self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
-        self.ledger = Ledger()
+        self.ledger = Ledger(self.tracks)
         self.observations = Observations()
         # Each is told of the events that have come to count, and of those that no longer do.
         self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = [self.ledger.change]
@@ -57,32 +51,39 @@ class Fleet:
         self.relays: list[Callable[[list[e.Statement], list[e.Statement]], None]] = []
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
-        self._claims = Claims()
+        self._claims = Claims(self.shelf)
         self._statements = Statements()
         self._aliases = Aliases(self.tracks)
         self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
         self._changed: set[str] = set()
+        self._prompts: list[e.Event] = []  # no record tells of one, so they are lines that no track has
         self._searched: dict[tuple[int, Origin], set[e.Event]] = {}
 
     # Changing it
 
     def add(self, origin: Origin, events: Sequence[e.Event], *, fresh: bool = False) -> None:
         """Add to an origin's events or, if `fresh`, replace them."""
-        retracted = self.origins.pop(origin, []) if fresh else []
-        for agent in {event.agent for event in retracted}:
+        retracted = self.origins.pop(origin, None) if fresh else None
+        removed = [(page, self.shelf.read(page)) for page in retracted.pages] if retracted else []
+        for agent in {event.agent for _, some in removed for event in some}:
             self._origins_of[agent].discard(origin)
             self._changed.add(agent)
+        if retracted:
+            retracted.release()
+        kept, added = list(map(_unsaid, events)) if origin.engine == e.BUS else events, []
         if events:
-            self.origins.setdefault(origin, []).extend(events)
-            self._share_strings(events)
-            for agent in {event.agent for event in events}:
-                self._origins_of[agent].add(origin)
-        if events or retracted:
-            gained, lost = self._claims.change(events, retracted)
+            if origin not in self.origins:
+                self.origins[origin] = Pages(self.shelf)
+            added = self.origins[origin].extend(kept)
+            for agent in set(map(e.agent_of, events)):
+                self._origins_of[sys.intern(agent)].add(origin)
+        if added or removed:
+            gained, lost = self._claims.change(added, removed)
             if origin.engine == e.BUS:
-                gained, lost = self._open(events, gained, lost)
+                self._relay(gained, lost, kept, events)
+                gained, lost = self._statements.open(gained, lost)
             self._count(gained, lost)
 
     def retract(self, origin: Origin) -> None:
@@ -128,7 +129,7 @@ class Fleet:
         """Use `price` from now on. It differs from the last one only for these models."""
         self._evidence.price = price
         for track in self.tracks.values():
-            if not track.models.isdisjoint(models):
+            if any(model in models for model in track.models):
                 track.refold_from(0)
                 self._changed.add(track.agent)
         self.revision += 1
@@ -164,7 +165,11 @@ class Fleet:
 
     def events_of(self, agent: str, start: float = -inf, end: float = inf) -> list[e.Event]:
         """The agent's events with start < t <= end, in order."""
-        return self.tracks[agent].between(start, end) if agent in self.tracks else []
+        return self.tracks[agent].events.between(start, end) if agent in self.tracks else []
+
+    def prefix_of(self, agent: str, end: float) -> Iterable[e.Event]:
+        """The same from the start, to be read later or in another thread."""
+        return self.tracks[agent].events.until(end) if agent in self.tracks else ()
 
     def blocked_with(self, agent: str, t: float) -> set[str]:
         """Who in the agent's family needed a human at t."""
@@ -180,9 +185,10 @@ class Fleet:
 
     def ledger_of(self, agents: frozenset[str]) -> Ledger:
         """Add its `change` to the listeners to keep it current."""
-        ledger = Ledger(agents)
-        prompts = [event for event in self.ledger.blocks.on_from(-inf) if event not in self._around(event)]
-        ledger.change([*prompts, *(event for agent in agents for event in self.events_of(agent))], ())
+        ledger = Ledger(self.tracks, agents)
+        ledger.change(self._prompts, (), tracked=False)
+        for agent in agents:
+            ledger.change(self.prefix_of(agent, inf), ())
         return ledger
 
     def known_origins(self) -> set[Origin]:
@@ -192,7 +198,7 @@ class Fleet:
     def origins_of(self, agent: str) -> list[Origin]:
         return sorted(self._origins_of.get(agent, ()))
 
-    def stated_in(self, origin: Origin) -> Sequence[e.Event]:
+    def stated_in(self, origin: Origin) -> Iterable[e.Event]:
         """The origin's events, with each statement opened."""
         events = self.origins[origin]
         if origin.engine != e.BUS:
@@ -245,32 +251,13 @@ class Fleet:
             self._searched[self.revision, origin] = set(pointing)
         return self._searched[self.revision, origin]
 
-    def _around(self, event: e.Event) -> list[e.Event]:
-        return self.events_of(event.agent, event.t - 1e-3, event.t)
-
-    def _share_strings(self, events: Sequence[e.Event]) -> None:
-        """Decoding gives every event its own copy of the same few strings, which doubles its size."""
-        keys: dict[int, int] = {}
-        for event in events:
-            for name in _REPEATED.get(type(event), _AGENT):
-                force_setattr(event, name, sys.intern(getattr(event, name)))
-            if type(event) is e.ToolCall:
-                keys[event.key] = event.key
-            elif type(event) is e.ToolResult:
-                force_setattr(event, "key", keys.get(event.key, event.key))
-            elif type(event) is e.Response:
-                self.models.add((event.provider, event.model))
-
-    def _open(
-        self, added: Sequence[e.Event], gained: list[e.Event], lost: list[e.Event]
-    ) -> tuple[list[e.Event], list[e.Event]]:
+    def _relay(
+        self, gained: list[e.Event], lost: list[e.Event], kept: Sequence[e.Event], said: Sequence[e.Event]
+    ) -> None:
+        whole = dict(zip(kept[::-1], said[::-1], strict=True)) if self.relays else {}
         for relay in self.relays:
-            relay(*([one for one in events if type(one) is e.Statement] for events in (gained, lost)))
-        for event in added:
-            if type(event) is e.Statement:
-                force_setattr(event, "said", b"")
-                self._share_strings(event.events)
-        return self._statements.open(gained, lost)
+            changes = ([whole.get(one, one) for one in gained], lost)
+            relay(*([one for one in events if type(one) is e.Statement] for events in changes))
 
     def _came_or_went(self, agent: str) -> None:
         self._aliases.engines.add(agent.partition(":")[0])
@@ -284,7 +271,9 @@ class Fleet:
         for is_lost, events in ((True, lost), (False, gained)):
             for event in events:
                 changes[event.agent][is_lost].append(event)
-                if isinstance(event, Mail):
+                if type(event) is e.Response:
+                    self.models.add((event.provider, event.model))
+                elif isinstance(event, Mail):
                     (self._signals.remove if is_lost else self._signals.add)(event)
                 elif type(event) is e.Alias:
                     (self._aliases.remove if is_lost else self._aliases.add)(event)
@@ -292,7 +281,8 @@ class Fleet:
                     self._signals.renamed(event.name)
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
-                self.tracks[agent] = Track(agent)
+                agent = sys.intern(agent)
+                self.tracks[agent] = Track(agent, self.shelf)
                 self._came_or_went(agent)
             self.tracks[agent].change(added, removed)
             if not self.tracks[agent].events:
@@ -306,8 +296,8 @@ class Fleet:
     def _observed(self, name: str, t: float) -> None:
         seen = self.observations.at([name], t)
         if seen and seen.presence is Presence.BLOCKED:
-            # No record tells of a prompt, so the ledger gets a line that no track has.
-            self.ledger.change([e.StatusChange(t, name, Status.BLOCKED, f"in its terminal: {seen.why}")], ())
+            self._prompts.append(e.StatusChange(t, name, Status.BLOCKED, f"in its terminal: {seen.why}"))
+            self.ledger.change(self._prompts[-1:], (), tracked=False)
         if name.endswith(":*"):
             self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
         else:
@@ -327,3 +317,7 @@ class Fleet:
     def _host_of(self, agent: str) -> str:
         hosts = {origin.host for origin in self._origins_of.get(agent, ())}
         return LOCAL if LOCAL in hosts else min(hosts, default="")
+
+
+def _unsaid(event: e.Event) -> e.Event:
+    return replace(event, said=b"") if type(event) is e.Statement else event

@@ -1,18 +1,16 @@
 """Events worth a line, across agents, in order of time."""
 
-from bisect import bisect_left, bisect_right, insort
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
-from operator import attrgetter
+import sys
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import islice
 
 from deck.model import events as e
+from deck.model.directory import Directory
 from deck.model.status import BROKEN, Status
+from deck.model.track import Track
 
-SPAN = 16.0  # seconds a bucket. History arrives in any order, and buckets keep each sort small
-WORTH_KEEPING_SORTED = 256  # events in a bucket, as in a busy present
+Entry = e.Event | str  # an agent's id stands for an event in its track
 
-_order = attrgetter("t", "agent")
 _LISTED = frozenset(
     {e.ToolCall, e.Reply, e.StatusChange, e.Restart, e.Sent, e.Delivery, e.Receipt, e.Refusal}
     | {e.AdvisorSpan, e.Heartbeat, e.Note}
@@ -52,82 +50,65 @@ def blocks(events: Iterable[e.Event]) -> list[e.Event]:
 class Series:
     """Events in order, with counts and neighbours at any time for the cost of a bisection."""
 
-    def __init__(self, select: Callable[[Iterable[e.Event]], list[e.Event]]) -> None:
+    def __init__(self, tracks: Mapping[str, Track] | None = None) -> None:
+        """With `tracks` it keeps no event that they hold, only its time and its agent."""
         self.revision = 0
-        self._select = select
-        self._buckets: dict[int, list[e.Event]] = {}
-        self._numbers: list[int] = []
-        self._unsorted: set[int] = set()
-        self._running_counts = [0]  # events before each bucket; cut back to where the last change was
+        self._tracks = {} if tracks is None else tracks
+        self._entries = Directory[Entry]()
+        self.count_until = self._entries.count_until
 
-    def change(self, added: Iterable[e.Event], removed: Iterable[e.Event]) -> None:
-        changed: defaultdict[int, set[int]] = defaultdict(set)
-        for event in self._select(removed):
-            changed[int(event.t // SPAN)].add(id(event))
-        for number, gone in changed.items():
-            self._buckets[number] = [event for event in self._buckets[number] if id(event) not in gone]
-            if not self._buckets[number]:
-                self._unsorted.discard(number)
-                del self._buckets[number], self._numbers[bisect_left(self._numbers, number)]
-        grown = set()
-        for event in self._select(added):
-            if (number := int(event.t // SPAN)) not in self._buckets:
-                self._buckets[number] = []
-                insort(self._numbers, number)
-            if number in self._unsorted or len(self._buckets[number]) < WORTH_KEEPING_SORTED:
-                self._buckets[number].append(event)
-                self._unsorted.add(number)
-            else:
-                insort(self._buckets[number], event, key=_order)
-            grown.add(number)
-        if grown or changed:
-            self.revision += 1
-            del self._running_counts[bisect_left(self._numbers, min(grown | changed.keys())) + 1 :]
+    def change(self, added: list[e.Event], removed: list[e.Event], *, tracked: bool = False) -> None:
+        for change, events in ((self._entries.add, added), (self._entries.remove, removed)):
+            for event in events:
+                change(event.t, sys.intern(event.agent) if tracked else event)
+        self.revision += bool(added or removed)
 
-    def back_from(self, t: float) -> Iterator[e.Event]:
-        """Events at or before t, latest first."""
-        for index in range(bisect_right(self._numbers, t / SPAN) - 1, -1, -1):
-            bucket = self._bucket(index)
-            for position in range(bisect_right(bucket, t, key=e.time_of) - 1, -1, -1):
-                yield bucket[position]
+    def time_until(self, t: float) -> float | None:
+        """Of the last event at or before t."""
+        return next(self._entries.back_from(t), (None,))[0]
 
-    def on_from(self, t: float) -> Iterator[e.Event]:
-        """Events after t, earliest first."""
-        for index in range(bisect_right(self._numbers, t / SPAN - 1), len(self._numbers)):
-            bucket = self._bucket(index)
-            for position in range(bisect_right(bucket, t, key=e.time_of), len(bucket)):
-                yield bucket[position]
+    def time_after(self, t: float) -> float | None:
+        return next(self._entries.on_from(t), (None,))[0]
 
-    def count_until(self, t: float) -> int:
-        index, counts = bisect_right(self._numbers, t / SPAN) - 1, self._running_counts
-        if index < 0:
-            return 0
-        if len(counts) <= index:
-            sizes = map(len, map(self._buckets.__getitem__, self._numbers[len(counts) - 1 :]))
-            counts += accumulate(sizes, initial=counts.pop())
-        if t >= (self._numbers[index] + 1) * SPAN:
-            return counts[index] + len(self._buckets[self._numbers[index]])
-        return counts[index] + bisect_right(self._bucket(index), t, key=e.time_of)
+    def back_from(
+        self, t: float, of: Container[str] | None = None, reach: int | None = None
+    ) -> Iterator[e.Event]:
+        """Events at or before t, latest first: those `of` some agents, among the nearest `reach` moments."""
+        for moment in islice(self._entries.back_from(t), reach):
+            yield from self._events(*moment, of, backwards=True)
 
-    def _bucket(self, index: int) -> list[e.Event]:
-        bucket = self._buckets[number := self._numbers[index]]
-        if number in self._unsorted:
-            self._unsorted.remove(number)
-            bucket.sort(key=_order)
-        return bucket
+    def on_from(
+        self, t: float, of: Container[str] | None = None, reach: int | None = None
+    ) -> Iterator[e.Event]:
+        """The same for events after t, earliest first."""
+        for moment in islice(self._entries.on_from(t), reach):
+            yield from self._events(*moment, of, backwards=False)
+
+    def _events(
+        self, t: float, entries: list[Entry], of: Container[str] | None, *, backwards: bool
+    ) -> Iterator[e.Event]:
+        tracked, kept = {entry for entry in entries if isinstance(entry, str)}, dict[str, list[e.Event]]()
+        for event in (entry for entry in entries if not isinstance(entry, str)):
+            kept.setdefault(event.agent, []).append(event)
+        for agent in sorted(tracked.union(kept), reverse=backwards):
+            if of is None or agent in of:
+                events = listed(self._tracks[agent].events.at(t)) if agent in tracked else []
+                yield from (events + kept.get(agent, []))[:: -1 if backwards else 1]
 
 
 class Ledger:
     """Of the whole fleet, or of the agents given."""
 
-    def __init__(self, agents: frozenset[str] | None = None) -> None:
+    def __init__(self, tracks: Mapping[str, Track], agents: frozenset[str] | None = None) -> None:
         self.agents = agents
-        self.lines, self.troubles, self.blocks = Series(listed), Series(troubles), Series(blocks)
+        self.lines, self.troubles, self.blocks = Series(tracks), Series(), Series()
 
-    def change(self, added: Iterable[e.Event], removed: Iterable[e.Event]) -> None:
+    def change(self, added: Iterable[e.Event], removed: Iterable[e.Event], *, tracked: bool = True) -> None:
+        """The tracks have changed likewise, unless the events are not `tracked`."""
         added, removed = self._own(added), self._own(removed)
-        for series in (self.lines, self.troubles, self.blocks):
-            series.change(added, removed)
+        self.lines.change(added, removed, tracked=tracked)
+        self.troubles.change(troubles(added), troubles(removed))
+        self.blocks.change(blocks(added), blocks(removed))
 
     def _own(self, events: Iterable[e.Event]) -> list[e.Event]:
         return listed(events if self.agents is None else [one for one in events if one.agent in self.agents])

@@ -24,10 +24,10 @@ class Phases:
 
     def update(self, track: Track) -> "Phases":
         events = track.events
-        if self._folded and (len(events) < self._folded or events[self._folded - 1] is not self._last):
+        if self._folded and (len(events) < self._folded or events[self._folded - 1] != self._last):
             self.times, self.statuses, self._state, self._folded = [], [], State(), 0
         state = self._state
-        for event in events[self._folded :]:
+        for event in events.walk(self._folded, len(events)):
             state.step(event, unpriced)
             status = state.status
             if state.profile.role is Role.ADVISOR:
@@ -37,7 +37,7 @@ class Phases:
             if event.t >= TIMELESS and (not self.statuses or status is not self.statuses[-1]):
                 self.times.append(event.t)
                 self.statuses.append(status)
-        self._folded, self._last = len(events), events[-1]
+        self._folded, self._last = len(events), events[len(events) - 1]
         return self
 
     def at(self, t: float) -> Status | None:

@@ -34,9 +34,9 @@ class Playhead:
             return
         self.t += max(now - self._moved_at, 0) * self.speed
         self._moved_at = now
-        last, coming = next(lines.back_from(self.t), None), next(lines.on_from(self.t), None)
-        target = min(coming.t, end) if coming else end
-        rested = last is None or self.t - last.t > self.speed
+        last, coming = lines.time_until(self.t), lines.time_after(self.t)
+        target = min(coming or end, end)
+        rested = last is None or self.t - last > self.speed
         if rested and target - self.t > LONGEST_WAIT * self.speed:
             self.skipped = target - LEAD_IN * self.speed - self.t
             self.t += self.skipped

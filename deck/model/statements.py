@@ -6,7 +6,7 @@ from collections import defaultdict
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from deck.model.events import Event, Response, Statement, key_of
+from deck.model.events import Event, Response, Statement, key_of, without
 from deck.model.tokens import NO_TOKENS, Tokens
 
 
@@ -48,8 +48,8 @@ class Statements:
         """The steps that change, as they are now and as they were."""
         steps, times = self._steps.pop(key, []), [total.t for total in added + removed]
         start, end = bisect_left(steps, min(times), key=_time), bisect_right(steps, max(times), key=_time)
-        gone, first = set(map(id, removed)), steps[start - 1] if start else None
-        stated = [step.stated for step in steps[start:end] if id(step.stated) not in gone] + added
+        first = steps[start - 1] if start else None
+        stated = without([step.stated for step in steps[start:end]] + added, removed)
         stated.sort(key=lambda total: (total.t, astuple(total.tokens), total.model))
         after: list[_Step] = []
         for total in stated:

@@ -3,12 +3,11 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from deck.model.claims import winner
+from deck.model.claims import winners
 from deck.model.events import Event, Profile, Response, Statement
 from deck.model.tokens import Tokens
 
@@ -43,23 +42,20 @@ class Tally(Struct, array_like=True, gc=False):
 
 
 def tally_of(events: Iterable[Event]) -> Tally:
-    claims: defaultdict[int, list[Response]] = defaultdict(list)
-    profiles, summable = [], True
+    responses, profiles, summable = [], [], True
     for event in events:
         if type(event) is Response:
-            claims[event.key].append(event)
+            responses.append(event)
         elif type(event) is Profile and (event.cwd or event.host or event.version):
             profiles.append(event)
         elif type(event) is Statement:
             summable = False
-    counted = claims.pop(0, [])
-    counted += [
-        rivals[0] if len(rivals) == 1 else cast(Response, winner(rivals)) for rivals in claims.values()
-    ]
+    counted = winners(responses)
     groups: defaultdict[tuple[object, ...], list[Response]] = defaultdict(list)
     for one in counted:
         groups[one.agent, one.provider, one.model, one.t // SPAN, not one.tokens.unsplit].append(one)
-    return Tally(list(map(_sum, groups.values())), array("Q", claims).tobytes(), profiles, summable)
+    keys = array("Q", [one.key for one in counted if one.key])
+    return Tally(list(map(_sum, groups.values())), keys.tobytes(), profiles, summable)
 
 
 def total_of(tokens: Iterable[Tokens]) -> Tokens:

@@ -1,42 +1,56 @@
 """One agent's events in order, with checkpoints so that any moment is a bisection and a few steps away."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection
 from copy import copy
+from math import inf
 
-from deck.model.events import Event, Link, Response, in_order, time_of
-from deck.model.state import Pricer, State
+from deck.model.events import TIMELESS, Event, Link, Response, in_order, time_of, without
+from deck.model.pages import Shelf, TimedPages
+from deck.model.state import Pricer, State, unpriced
 
 CHECKPOINT_EVERY = 48
 _BEFORE_ANY_EVENT = State()
 
 
 class Track:
-    __slots__ = ("_checkpoints", "_folded", "_state", "agent", "events", "link", "models")
+    __slots__ = ("_appears", "_checkpoints", "_folded", "_state", "agent", "events", "link", "models")
 
-    def __init__(self, agent: str) -> None:
+    def __init__(self, agent: str, shelf: Shelf) -> None:
         self.agent = agent
-        self.events: list[Event] = []
+        self.events = TimedPages(shelf)
         self.link: Link | None = None  # the one that holds
-        self.models: set[str] = set()
+        self.models: tuple[str, ...] = ()
         self._checkpoints = [_BEFORE_ANY_EVENT]
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
+        self._appears: float | None = None
 
     def change(self, added: Collection[Event], removed: Collection[Event]) -> None:
         """Costs only as much as lies between the earliest change and the latest."""
-        times = list(map(time_of, [*added, *removed]))
-        start = bisect_left(self.events, min(times), key=time_of)
-        end = bisect_right(self.events, max(times), key=time_of)
-        stretch, gone = [*self.events[start:end], *added], set(map(id, removed))
-        self.models.update([event.model for event in added if type(event) is Response])
-        if removed:
-            stretch = [event for event in stretch if id(event) not in gone]
-        self.events[start:end] = in_order(stretch)
-        rivals = self.events if id(self.link) in gone else [self.link, *stretch]
+        times, events = list(map(time_of, [*added, *removed])), self.events
+        start, end = events.count_before(earliest := min(times)), events.count_until(max(times))
+        stretch = in_order(without([*events.part(start, end), *added], removed))
+        events.replace(start, end, stretch)
+        if models := {event.model for event in added if type(event) is Response}.difference(self.models):
+            self.models += tuple(models)
+        rivals = events if self.link and self.link in removed else [self.link, *stretch]
         links = [event for event in rivals if type(event) is Link]
         self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
+        if self._appears is not None and earliest <= max(self._appears, TIMELESS):
+            self._appears = None
         self.refold_from(start)
+
+    @property
+    def appears(self) -> float:
+        """The agent is not shown before this."""
+        if self._appears is None:
+            timeless = self.events.count_before(TIMELESS)
+            state = State()
+            for event in self.events.part(0, timeless):
+                state.step(event, unpriced)
+            first_timed = self.events[timeless].t if timeless < len(self.events) else inf
+            self._appears = -inf if state.recorded else first_timed
+        return self._appears
 
     def refold_from(self, position: int) -> None:
         del self._checkpoints[position // CHECKPOINT_EVERY + 1 :]
@@ -45,8 +59,7 @@ class Track:
 
     def state_at(self, t: float, price: Pricer) -> State:
         """The result is shared, and must not be changed."""
-        events, checkpoints = self.events, self._checkpoints
-        wanted = len(events) if not events or events[-1].t <= t else bisect_right(events, t, key=time_of)
+        checkpoints, wanted = self._checkpoints, self.events.count_until(t)
         if wanted == self._folded:
             return self._state
         nearest = min(wanted // CHECKPOINT_EVERY, len(checkpoints) - 1)
@@ -55,7 +68,7 @@ class Track:
             position, state = self._folded, self._state
         state = copy(state)
         next_checkpoint = len(checkpoints) * CHECKPOINT_EVERY
-        for event in events[position:wanted]:
+        for event in self.events.walk(position, wanted):
             state.step(event, price)
             position += 1
             if position == next_checkpoint:
@@ -66,13 +79,8 @@ class Track:
 
     def tokens_until(self, t: float) -> int:
         """Cheaper than `state_at`, and it leaves the place of the last fold alone."""
-        wanted = bisect_right(self.events, t, key=time_of)
+        wanted = self.events.count_until(t)
         nearest = min(wanted // CHECKPOINT_EVERY, len(self._checkpoints) - 1)
-        rest = self.events[nearest * CHECKPOINT_EVERY : wanted]
+        rest = self.events.walk(nearest * CHECKPOINT_EVERY, wanted)
         spent = [event.tokens.total for event in rest if type(event) is Response]
         return self._checkpoints[nearest].tokens.total + sum(spent)
-
-    def between(self, start: float, end: float) -> list[Event]:
-        """The events with start < t <= end."""
-        events = self.events
-        return events[bisect_right(events, start, key=time_of) : bisect_right(events, end, key=time_of)]

@@ -1,6 +1,6 @@
 """An event in words."""
 
-from bisect import bisect_right
+from itertools import islice
 
 from deck.model import events as e
 from deck.model.status import GLYPHS
@@ -63,10 +63,9 @@ def describe(event: e.Event, state: DeckState) -> Line:
 
 
 def _call_of(result: e.ToolResult, state: DeckState) -> e.ToolCall | None:
-    track = state.fleet.tracks.get(result.agent)
-    events = track.events if track else []
-    end = bisect_right(events, result.t, key=e.time_of)
-    earlier = reversed(events[max(end - MOST_SEARCHED, 0) : end])
+    if (track := state.fleet.tracks.get(result.agent)) is None:
+        return None
+    earlier = islice(track.events.walk_back(track.events.count_until(result.t)), MOST_SEARCHED)
     return next((one for one in earlier if type(one) is e.ToolCall and one.key == result.key), None)
 
 

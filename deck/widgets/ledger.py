@@ -1,7 +1,7 @@
 """The ledger: events around the playhead. Those after it are marked as upcoming."""
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from math import inf
 
 from deck.model.events import Event
@@ -41,37 +41,33 @@ class LedgerPanel(Mover):
     def draw(self, width: int, height: int) -> list[Line]:
         state, room = self.state, height - 1
         self._cursor = self._cursor if self.active else None
-        here = self._cursor or next(self._passing(state.ledger.lines.back_from(state.frame.t)), None)
-        before, after = (
-            self._around(here, room) if here else ([], self._take(state.ledger.lines.on_from(-inf), room))
-        )
+        here = self._cursor or next(self._back_from(state.frame.t), None)
+        before, after = self._around(here, room) if here else ([], list(islice(self._on_from(-inf), room)))
         past = [*reversed(before), here] if here else []
         coming = after[: max(room // 2 if self._cursor else (room + 1) // 3, room - len(past))]
         events = past[max(len(past) + len(coming) - room, 0) :] + coming
         title = [Span("ledger", "key" if self.active else "faint")]
         if state.subtree:
             title.append(Span(f" of {state.name_of(state.subtree)}", "accent"))
-        lines = [self._line(event, width, self.active and event is here) for event in events]
+        lines = [self._line(event, width, self.active and event == here) for event in events]
         return [rule(width, title), *(lines or [[Span(" No events yet.", "faint")]])]
 
     def _around(self, event: Event, count: int) -> tuple[list[Event], list[Event]]:
         """The lines before and after one, nearest first. Several may share its time."""
-        series = self.state.ledger.lines
-        back, ties = series.back_from(event.t), list[Event]()
+        back, ties = self._back_from(event.t), list[Event]()
         for other in back:
-            if other is event or other.t < event.t:
+            if other.t < event.t:
+                back = chain([other], back)
+            if other == event or other.t < event.t:
                 break
             ties.insert(0, other)
-        return self._take(back, count), self._take(
-            [*ties, *self._take(series.on_from(event.t), count)], count
-        )
+        return list(islice(back, count)), list(islice(chain(ties, self._on_from(event.t)), count))
 
-    def _passing(self, events: Iterable[Event]) -> "filter[Event]":
-        kept = self.state.kept
-        return filter(lambda event: kept is None or event.agent in kept, islice(events, MOST_SEARCHED))
+    def _back_from(self, t: float) -> Iterator[Event]:
+        return self.state.ledger.lines.back_from(t, self.state.kept, MOST_SEARCHED)
 
-    def _take(self, events: Iterable[Event], count: int) -> list[Event]:
-        return list(islice(self._passing(events), count))
+    def _on_from(self, t: float) -> Iterator[Event]:
+        return self.state.ledger.lines.on_from(t, self.state.kept, MOST_SEARCHED)
 
     def _line(self, event: Event, width: int, chosen: bool) -> Line:
         state, upcoming = self.state, event.t > self.state.frame.t

@@ -1,8 +1,8 @@
 """The selected agent's transcript. Only what is in view is fetched and laid out."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from math import inf
 
 from textual.worker import Worker
@@ -87,9 +87,10 @@ class Reader(Mover):
         self.run_worker(self._search(needle), group="search", exclusive=True)
 
     async def _search(self, needle: str) -> None:
-        entries = list(filter(_is_entry, self._events())) if needle else []
-        for start in range(0, len(entries), SEARCHED_AT_ONCE):
-            found = await self._bodies.search(entries[start : start + SEARCHED_AT_ONCE], needle)
+        events = self.state.fleet.prefix_of(self._agent or "", self.state.frame.t) if needle else ()
+        entries = filter(_is_entry, events)
+        while some := list(islice(entries, SEARCHED_AT_ONCE)):
+            found = await self._bodies.search(some, needle)
             if found and not self.matches:
                 self._show(found[0])
             self.matches += found
@@ -127,10 +128,17 @@ class Reader(Mover):
         nothing = " It has no transcript." if agent else " It had not started yet."
         return [heading, *(lines or [[Span(nothing, "muted")]])]
 
-    def _events(self) -> list[e.Event]:
-        track = self.state.fleet.tracks.get(self._agent or "")
-        events, t = track.events if track else [], self.state.frame.t
-        return events if not events or events[-1].t <= t else events[: bisect_right(events, t, key=e.time_of)]
+    def _events_from(self, t: float) -> Iterable[e.Event]:
+        if (track := self.state.fleet.tracks.get(self._agent or "")) is None:
+            return ()
+        return track.events.walk(track.events.count_before(t), track.events.count_until(self.state.frame.t))
+
+    def _events_before(self, t: float) -> Iterable[e.Event]:
+        """Latest first."""
+        if (track := self.state.fleet.tracks.get(self._agent or "")) is None:
+            return ()
+        events = track.events
+        return events.walk_back(min(events.count_before(t), events.count_until(self.state.frame.t)))
 
     def _page(self, top: Place) -> list[Line]:
         return [line for _, (_, line) in zip(range(self.size.height - 1), self._on_from(top), strict=False)]
@@ -139,19 +147,17 @@ class Reader(Mover):
         return self._back((inf, 0), self.size.height - 1)
 
     def _on_from(self, place: Place) -> Iterator[tuple[Place, Line]]:
-        events = self._events()
-        for index in range(bisect_left(events, place[0], key=e.time_of), len(events)):
-            for number, line in enumerate(self._entry(event := events[index])):
+        for event in self._events_from(place[0]):
+            for number, line in enumerate(self._entry(event)):
                 if event.t > place[0] or number >= place[1]:
                     yield (event.t, number), line
 
     def _back(self, place: Place, lines: int) -> Place:
-        events, (t, line) = self._events(), place
-        line -= lines
-        for index in range(bisect_left(events, t, key=e.time_of) - 1, -1, -1):
+        t, line = place[0], place[1] - lines
+        for event in self._events_before(t):
             if line >= 0:
                 break
-            t, line = events[index].t, line + len(self._entry(events[index]))
+            t, line = event.t, line + len(self._entry(event))
         return t, max(line, 0)
 
     def _entry(self, event: e.Event) -> list[Line]:

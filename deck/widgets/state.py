@@ -111,8 +111,8 @@ class DeckState:
     def start(self) -> float:
         if self.span and not self.subtree:
             return self.span[0]
-        first = next(self.ledger.lines.on_from(-inf), None)
-        return max(first.t if first else self.end, -inf if self.targets else self.end - self.window)
+        first = self.ledger.lines.time_after(-inf)
+        return max(first or self.end, -inf if self.targets else self.end - self.window)
 
     @property
     def end(self) -> float:

@@ -3,13 +3,13 @@ from hypothesis import strategies as st
 
 from deck.model.axis import Axis
 from deck.model.events import Note
-from deck.model.ledger import Series, listed
+from deck.model.ledger import Series
 from deck.model.playhead import Playhead
 
 
 def series_at(times):
-    series = Series(listed)
-    series.change([Note(float(t), "x:a", "") for t in times], ())
+    series = Series()
+    series.change([Note(float(t), "x:a", "") for t in times], [])
     return series
 
 

@@ -75,7 +75,7 @@ def nested_in(fleet: Fleet, agent: Agent) -> int:
 
 
 class Record(NamedTuple):
-    events: list[e.Event]
+    events: Iterable[e.Event]
     within: int
     spells: list[Spell]
 
@@ -93,7 +93,7 @@ class Records:
         for root in filter(is_run, roots):
             self.roots.append(root)
             for agent in root.walk():
-                events, spells = fleet.events_of(agent.id, end=frame.t), prompt_spells(fleet, agent, frame)
+                events, spells = fleet.prefix_of(agent.id, frame.t), prompt_spells(fleet, agent, frame)
                 self._records[agent.id] = Record(events, nested_in(fleet, agent), spells)
 
     def runs(self) -> list[Run]:

@@ -12,7 +12,7 @@ SAME_MOMENT = 1e-3  # a record's events are a microsecond apart, and one step ta
 
 class Transport(Feature):
     def _has_past(self) -> bool:
-        return next(self.state.ledger.lines.back_from(inf), None) is not None
+        return self.state.ledger.lines.time_until(inf) is not None
 
     can_step = can_step_back = can_scrub = can_scrub_back = can_leap = can_leap_back = _has_past
     can_restart = can_zoom_in = can_trouble = can_trouble_back = _has_past

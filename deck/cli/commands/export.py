@@ -79,17 +79,16 @@ def _write_scene(loaded: Loaded, output: str, with_bodies: bool, force: bool) ->
     click.echo(clean(f"Wrote {counts} to {output}, {'with' if with_bodies else 'without'} bodies."), err=True)
 
 
-def _bodies_of(events: list[Event], loaded: Loaded) -> dict[int, str]:
-    """By the `id()` of each event that has one."""
-    wanted = {id(event) for event in events if getattr(event, "at", NOWHERE) != NOWHERE}
+def _bodies_of(events: list[Event], loaded: Loaded) -> dict[Event, str]:
+    wanted = {event for event in events if getattr(event, "at", NOWHERE) != NOWHERE}
     by_origin: defaultdict[Origin, list[Event]] = defaultdict(list)
     for origin in loaded.fleet.origins:
         for event in loaded.fleet.stated_in(origin):
-            if id(event) in wanted:
+            if event in wanted:
                 by_origin[origin].append(event)
     sources = {source.engine: source for source in load_sources(loaded.config)[0]}
     recordings = {recording.path: recording for recording in loaded.opened.recordings}
-    bodies: dict[int, str] = {}
+    bodies: dict[Event, str] = {}
     for origin, held in by_origin.items():
         if origin.engine == FILE:
             texts = list(map(recordings[origin.name].body_of, held))
@@ -100,5 +99,5 @@ def _bodies_of(events: list[Event], loaded: Loaded) -> dict[int, str]:
                 texts = sources[origin.engine].bodies(origin.name, held)
             except (OSError, SourceError) as error:
                 raise UserError(f"the bodies in {origin.name} cannot be read: {error}") from None
-        bodies.update(zip(map(id, held), texts, strict=True))
+        bodies.update(zip(held, texts, strict=True))
     return bodies

@@ -20,8 +20,10 @@ from deck.model.text import clean_block
 from deck.model.units import iso, plural
 
 
-def scene_text(excerpt: Excerpt, clock: float, *, mock: bool, bodies: Mapping[int, str] | None = None) -> str:
-    """One record a line. `bodies` is by the `id()` of an event; without it, labels are made discreet."""
+def scene_text(
+    excerpt: Excerpt, clock: float, *, mock: bool, bodies: Mapping[e.Event, str] | None = None
+) -> str:
+    """One record a line. Without `bodies`, labels are made discreet."""
     agents, seen_at = excerpt.agents, [seen.t for seen in excerpt.observations]
     times = [event.t for event in excerpt.events if event.t >= e.TIMELESS] or seen_at or [clock]
     under_way = any(agent.status in ALIVE or agent.state.status in WORKING for agent in agents)
@@ -51,7 +53,7 @@ def scene_text(excerpt: Excerpt, clock: float, *, mock: bool, bodies: Mapping[in
 
 
 class _Writer:
-    def __init__(self, start: float, bodies: Mapping[int, str] | None) -> None:
+    def __init__(self, start: float, bodies: Mapping[e.Event, str] | None) -> None:
         self.start, self._bodies = start, bodies
 
     def shown(self, text: str) -> str:
@@ -76,7 +78,7 @@ class _Writer:
     def facts(self, events: list[e.Event]) -> Iterator[dict[str, Any]]:
         digests = {0: 0}  # renumbered, since a digest would confirm a guess at a body
         for event in events:
-            body = self._bodies.get(id(event)) if self._bodies else None
+            body = self._bodies.get(event) if self._bodies else None
             when = {"t": self.offset(event.t)} if event.t >= e.TIMELESS else {"t": None, "order": event.t}
             if isinstance(event, e.ToolCall | e.ToolResult):
                 event = replace(event, digest=digests.setdefault(event.digest, len(digests)))
