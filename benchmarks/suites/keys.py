@@ -51,7 +51,29 @@ def _crowd(bench, agents, events, samples):
         yield Figure(f"memory of all processes, {fleet}", megabytes(screen.pid), "MB", at_most=400)
         screen.send("C-c")
         yield from _views(screen, fleet, samples, VIEWS[-1:])
+        yield from _mining(screen, fleet, samples)
         yield Figure(f"memory of all processes, {fleet}, after mining them all", megabytes(screen.pid), "MB")
+
+
+def _mining(screen, fleet, samples):
+    """Mining waits for the playhead to rest, so these seeks are spaced to fall in the midst of it."""
+    painted, mined = [], []
+    screen.send("L")
+    for number in range(samples):
+        time.sleep(0.15 + number % 10 * 0.04)
+        painted.append(screen.time_key("[]"[number // 10 % 2]))
+    yield Figure(
+        f"seek to paint while Insights mines, {fleet}, p95",
+        percentile(list(filter(None, painted)), 95),
+        "ms",
+        at_most=PAINT,
+    )
+    for _ in range(1 + samples // 20):
+        screen.send("L")
+        screen.wait_for_rest(10)
+        sent = screen.send("[")
+        mined.append(screen.wait_for("Bottlenecks") - sent)
+    yield Figure(f"seek to Insights' new results, {fleet}", statistics.median(mined), "s")
 
 
 def _views(screen, fleet, samples, views):

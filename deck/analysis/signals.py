@@ -54,8 +54,8 @@ def signals_in(fleet: Fleet, frame: Frame) -> list[Signal]:
 def refusals_in(fleet: Fleet, frame: Frame) -> list[Refusal]:
     """Oldest first."""
     refused = (a for root in frame.roots if root.subtree.refusals for a in root.walk() if a.state.refusals)
-    events = (event for agent in refused for event in fleet.events_of(agent.id, end=frame.t))
-    return sorted((event for event in events if type(event) is Refusal), key=attrgetter("t", "agent"))
+    found = (refusal for agent in refused for refusal in fleet.refusals_of(agent.id, frame.t))
+    return sorted(found, key=attrgetter("t", "agent"))
 
 
 def grouped(refusals: Iterable[Refusal]) -> list[Repeats]:

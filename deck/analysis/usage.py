@@ -107,7 +107,7 @@ def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
     places = {agent.id: Place(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
     usage = Usage(by, places)
     for agent in places:
-        usage.add_responses(fleet.events_of(agent, end=frame.t), since, fleet.price)
+        usage.add_responses(fleet.each_event_of(agent, end=frame.t), since, fleet.price)
     return usage
 
 

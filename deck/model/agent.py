@@ -142,6 +142,10 @@ class Agent(Struct, eq=False):
         return f"<Agent {self.id} {self.status}>"
 
 
+def oldest_first(agents: Iterable[Agent]) -> list[Agent]:
+    return sorted(agents, key=attrgetter("started", "id"))
+
+
 def total_of(agents: Iterable[Agent]) -> Totals:
     """Of their subtrees, summed a column at a time, which is several times faster than `Totals.add`."""
     subtrees = [agent.subtree for agent in agents]

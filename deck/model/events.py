@@ -267,7 +267,7 @@ pack = msgspec.msgpack.Encoder().encode
 unpack = msgspec.msgpack.Decoder(list[Event]).decode
 
 
-def in_order(events: Iterable[Event]) -> list[Event]:
+def in_order(events: Iterable[E]) -> list[E]:
     """By time, with ties settled by content, so that the order of arrival never shows."""
     ordered = sorted(events, key=time_of)
     if len(set(map(time_of, ordered))) < len(ordered):

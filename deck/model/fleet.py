@@ -167,9 +167,12 @@ class Fleet:
         """The agent's events with start < t <= end, in order."""
         return self.tracks[agent].events.between(start, end) if agent in self.tracks else []
 
-    def prefix_of(self, agent: str, end: float) -> Iterable[e.Event]:
-        """The same from the start, to be read later or in another thread."""
-        return self.tracks[agent].events.until(end) if agent in self.tracks else ()
+    def each_event_of(self, agent: str, start: float = -inf, end: float = inf) -> Iterable[e.Event]:
+        """The same a page at a time, so they may be read later, and in another thread."""
+        return self.tracks[agent].events.stretch(start, end) if agent in self.tracks else ()
+
+    def refusals_of(self, agent: str, end: float) -> list[e.Refusal]:
+        return [one for one in self.tracks[agent].refusals if one.t <= end] if agent in self.tracks else []
 
     def blocked_with(self, agent: str, t: float) -> set[str]:
         """Who in the agent's family needed a human at t."""
@@ -188,7 +191,7 @@ class Fleet:
         ledger = Ledger(self.tracks, agents)
         ledger.change(self._prompts, (), tracked=False)
         for agent in agents:
-            ledger.change(self.prefix_of(agent, inf), ())
+            ledger.change(self.each_event_of(agent), ())
         return ledger
 
     def known_origins(self) -> set[Origin]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
-from deck.model.agent import Agent, Totals, total_of
+from deck.model.agent import Agent, Totals, oldest_first, total_of
 from deck.model.status import Status
 from deck.model.verdict import HEARTBEAT_GRACE
 
@@ -27,7 +27,7 @@ class Frame:
 
     def agents(self) -> Iterator[Agent]:
         """Oldest root first, and parents before their children."""
-        for root in sorted(self.roots, key=lambda root: (root.started, root.id)):
+        for root in oldest_first(self.roots):
             yield from root.walk()
 
     def only(self, keep: Callable[[Agent], bool]) -> "Frame":

@@ -5,7 +5,7 @@ An event that is read twice is equal both times, but may not be the same object.
 
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from math import inf
 from operator import attrgetter
@@ -174,19 +174,23 @@ class TimedPages(Pages):
     def at(self, t: float) -> list[Event]:
         return self.part(self.count_before(t), self.count_until(t))
 
-    def until(self, t: float) -> "Prefix":
-        pages = self.pages[: bisect_right(self.pages, t, key=_first)]
-        return Prefix([page.events or page.packed for page in pages], t)
+    def stretch(self, start: float, end: float) -> "Stretch":
+        pages = self.pages[
+            bisect_right(self.pages, start, key=_last) : bisect_right(self.pages, end, key=_first)
+        ]
+        return Stretch([page.events or page.packed for page in pages], start, end)
 
 
-class Prefix(Iterable[Event]):
-    """Events up to a time, as they were when it was taken. Reading it leaves no page open."""
+class Stretch:
+    """The events with start < t <= end, as they were when it was taken. Reading it leaves no page open."""
 
-    __slots__ = ("_contents", "_until")
+    __slots__ = ("_contents", "_end", "_start")
 
-    def __init__(self, contents: list[Content], until: float) -> None:
-        self._contents, self._until = contents, until
+    def __init__(self, contents: list[Content], start: float, end: float) -> None:
+        self._contents, self._start, self._end = contents, start, end
 
     def __iter__(self) -> Iterator[Event]:
-        pages = map(events_in, self._contents)
-        return chain.from_iterable(page[: bisect_right(page, self._until, key=time_of)] for page in pages)
+        return chain.from_iterable(map(self._within, map(events_in, self._contents)))
+
+    def _within(self, page: Sequence[Event]) -> Sequence[Event]:
+        return page[bisect_right(page, self._start, key=time_of) : bisect_right(page, self._end, key=time_of)]

@@ -1,10 +1,10 @@
 """One agent's events in order, with checkpoints so that any moment is a bisection and a few steps away."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from copy import copy
 from math import inf
 
-from deck.model.events import TIMELESS, Event, Link, Response, in_order, time_of, without
+from deck.model.events import TIMELESS, Event, Link, Refusal, Response, in_order, time_of, without
 from deck.model.pages import Shelf, TimedPages
 from deck.model.state import Pricer, State, unpriced
 
@@ -13,13 +13,24 @@ _BEFORE_ANY_EVENT = State()
 
 
 class Track:
-    __slots__ = ("_appears", "_checkpoints", "_folded", "_state", "agent", "events", "link", "models")
+    __slots__ = (
+        "_appears",
+        "_checkpoints",
+        "_folded",
+        "_state",
+        "agent",
+        "events",
+        "link",
+        "models",
+        "refusals",
+    )
 
     def __init__(self, agent: str, shelf: Shelf) -> None:
         self.agent = agent
         self.events = TimedPages(shelf)
         self.link: Link | None = None  # the one that holds
         self.models: tuple[str, ...] = ()
+        self.refusals: Sequence[Refusal] = ()  # in order
         self._checkpoints = [_BEFORE_ANY_EVENT]
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
@@ -33,6 +44,9 @@ class Track:
         events.replace(start, end, stretch)
         if models := {event.model for event in added if type(event) is Response}.difference(self.models):
             self.models += tuple(models)
+        if Refusal in map(type, [*added, *removed]):
+            refusals = without([*self.refusals, *(one for one in added if type(one) is Refusal)], removed)
+            self.refusals = in_order(refusals)
         rivals = events if self.link and self.link in removed else [self.link, *stretch]
         links = [event for event in rivals if type(event) is Link]
         self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)

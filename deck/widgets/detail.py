@@ -86,8 +86,7 @@ class Detail(Sheet):
                 yield [Span(f" {'' if number else name:<9}", "faint"), Span(row, "" if name else "muted")]
 
     def _refusals(self, agent: Agent, width: int) -> Iterator[Line]:
-        events = self.state.fleet.events_of(agent.id, end=self.state.frame.t) if agent.state.refusals else ()
-        refusals = [event for event in reversed(events) if type(event) is Refusal]
+        refusals = reversed(self.state.fleet.refusals_of(agent.id, self.state.frame.t))
         times = Counter((refusal.by, refusal.what, refusal.why) for refusal in refusals)
         for (by, what, why), count in list(times.items())[:MOST_REFUSALS]:
             yield from parts.refusal_lines(Refusal(0, agent.id, by, what, why), width, times=count)

@@ -4,13 +4,14 @@ import asyncio
 import time
 from itertools import islice
 
-from deck.analysis.mining.mined import GROUPINGS, Mined, grouped, mine, runs_for
+from deck.analysis.mining.folding import Abandoned, Folded, Folding
+from deck.analysis.mining.mined import GROUPINGS, Mined, grouped, mine
 from deck.analysis.mining.profiles import Profiles
-from deck.analysis.mining.runs import Records
 from deck.model.frame import Frame
 from deck.widgets.state import DeckState
 
-ROOTS_AT_ONCE = 200
+ROOTS_AT_ONCE = 100
+SETTLING = 0.12  # seconds, at most, that a moving playhead must rest before it is mined
 SHORTEST_REST = 3.0
 MINING_SHARE = 0.05  # of the time, at most, while news keeps coming
 
@@ -27,6 +28,7 @@ class Miner:
         self.groups: list[str] = []
         self._asked_for: tuple[object, ...] = ()
         self._frame: Frame | None = None
+        self._folded: dict[str, Folded] = {}
         self._wanted, self._urgent = asyncio.Event(), asyncio.Event()
 
     def regroup(self) -> None:
@@ -56,38 +58,57 @@ class Miner:
         return self.by, self.group, state.query.text, state.window, playhead.playing or playhead.t
 
     async def run(self) -> None:
-        state = self._state
+        cost = 0.0
         while await self._wanted.wait():
-            began, asked, frame, clock = time.monotonic(), self._question(), state.frame, state.clock
-            self._asked_for, self._frame = asked, frame
+            while self._asked_for != self._question():
+                self._asked_for = self._question()
+                await asyncio.sleep(min(cost, SETTLING))
             self._wanted.clear()
             self._urgent.clear()
-            found = await asyncio.to_thread(
-                _mine, await self._records(frame), self.by, self.group, state.mock
-            )
-            if asked == self._question():
-                self.groups, self.group, self.mined = found
-                self._asked_for, self.mined_at = self._question(), clock
-            state.changed()
-            rest = max((time.monotonic() - began) / MINING_SHARE, SHORTEST_REST)
+            began = time.monotonic()
+            await self._mine()
+            cost = time.monotonic() - began
+            self._state.changed()
             waiting = asyncio.ensure_future(self._urgent.wait())
             try:
-                await asyncio.wait([waiting], timeout=rest)
+                await asyncio.wait([waiting], timeout=max(cost / MINING_SHARE, SHORTEST_REST))
             finally:
                 waiting.cancel()
 
-    async def _records(self, frame: Frame) -> Records:
-        state = self._state
-        records, roots = Records(state.fleet, frame, ()), iter(frame.roots)
-        while some := list(islice(roots, ROOTS_AT_ONCE)):
-            kept = state.query.kept(some) if state.query else None
-            records.add(state.fleet, frame, [root for root in some if kept is None or root.id in kept])
-            await asyncio.sleep(0)
-        return records
+    async def _mine(self) -> None:
+        state, asked = self._state, self._question()
+        self._frame, clock, roots = state.frame, state.clock, iter(state.frame.roots)
+        shown, left = {root.id for root in state.present.roots}, False
+        self._folded = {root: folded for root, folded in self._folded.items() if root in shown}
+
+        def outdated() -> bool:
+            return left or asked != self._question()
+
+        folding = Folding(state.fleet, state.frame, self._folded, outdated, each_agent=self.by == "type")
+        try:
+            while some := list(islice(roots, ROOTS_AT_ONCE)):
+                if outdated():
+                    raise Abandoned
+                kept = state.query.kept(some) if state.query else None
+                folding.add([root for root in some if kept is None or root.id in kept])
+                await asyncio.sleep(0)
+            found = await asyncio.to_thread(_mined, folding, self.by, self.group, state.mock)
+        except Abandoned:
+            self._asked_for = ()  # the playhead may be back where it was
+            return
+        finally:
+            left = True  # or leaving the screen would wait for the thread
+        if asked == self._question():
+            self.groups, self.group, self.mined = found
+            self._asked_for, self.mined_at = self._question(), clock
 
 
-def _mine(records: Records, by: str | None, group: str, mock: bool) -> tuple[list[str], str, Mined]:
-    runs = runs_for(records, by)
+def _mined(folding: Folding, by: str | None, group: str, mock: bool) -> tuple[list[str], str, Mined]:
+    runs = folding.runs()
     groups = grouped(runs, by) if by else {}
     group = group if group in groups else next(iter(groups), "")
-    return list(groups), group, mine(groups.get(group, runs), None if mock else Profiles.load())
+    return (
+        list(groups),
+        group,
+        mine(groups.get(group, runs), None if mock else Profiles.load(), folding.pause),
+    )

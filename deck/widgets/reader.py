@@ -87,7 +87,7 @@ class Reader(Mover):
         self.run_worker(self._search(needle), group="search", exclusive=True)
 
     async def _search(self, needle: str) -> None:
-        events = self.state.fleet.prefix_of(self._agent or "", self.state.frame.t) if needle else ()
+        events = self.state.fleet.each_event_of(self._agent or "", end=self.state.frame.t) if needle else ()
         entries = filter(_is_entry, events)
         while some := list(islice(entries, SEARCHED_AT_ONCE)):
             found = await self._bodies.search(some, needle)

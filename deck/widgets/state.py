@@ -11,7 +11,7 @@ from deck.analysis.signals import name_of
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
 from deck.model import units
-from deck.model.agent import Agent
+from deck.model.agent import Agent, oldest_first
 from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.frame import Frame
@@ -209,7 +209,7 @@ class DeckState:
         current = [r for r in roots if r.subtree.alive or r.subtree.updated > recent or r.id == held]
         ids = {root.id for root in current}
         ended = sorted([r for r in roots if r.id not in ids], key=attrgetter("subtree.updated"), reverse=True)
-        self.roots, self._current = sorted(current, key=attrgetter("started", "id")) + ended, len(current)
+        self.roots, self._current = oldest_first(current) + ended, len(current)
 
     def narrow_to(self, agent_id: str | None) -> None:
         self.subtree = agent_id

@@ -46,7 +46,7 @@ def test_an_update_folds_only_the_new_events(monkeypatch):
     (world := World()).ran("Read Edit", 50)
     busy, guards, fed = world.ran("Read " * 500), Guards(world.fleet, Section()), []
     guards.update(world.frame())
-    monkeypatch.setattr(Trail, "feed", lambda trail, events: fed.append(len(events)))
+    monkeypatch.setattr(Trail, "feed", lambda trail, events: fed.append(len(list(events))))
     guards.update(world.frame())
     busy.did()
     guards.update(world.frame())
@@ -143,3 +143,16 @@ async def test_a_child_process_learns_the_limits(home, monkeypatch):
     await eventually(lambda: told)
     task.cancel()
     assert live.guards.limits_of(agent)["depth"].source == "learned"
+
+
+def test_few_ended_runs_keep_their_steps_and_all_keep_their_alerts(monkeypatch):
+    monkeypatch.setattr("deck.analysis.guards.guards.MOST_ENDED", 2)
+    world = World()
+    first, *_ = [looping(world, f"ended{number}").end() for number in range(5)]
+    looping(world, "working")
+    guards = Guards(world.fleet, Section())
+    guards.update(world.frame())
+    assert (len(guards._notes), len(guards.alerts)) == (3, 6)
+    first.prompt().did("Read").end()
+    guards.update(world.frame())
+    assert guards.alerts == world.alerts()

@@ -106,6 +106,7 @@ def test_any_arrival_order_gives_the_naive_fold(origins, seen, random, moments):
                     naive.step(event, unpriced)
             agent, track = frame.get(name), fleet.tracks.get(name)
             assert (track.tokens_until(t) if track else 0) == naive.tokens.total
+            assert len(fleet.refusals_of(name, t)) == naive.refusals
             assert (agent.state if agent else State()) == naive or (agent is None and not naive.started)
 
 

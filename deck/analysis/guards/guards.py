@@ -1,6 +1,7 @@
 """Runs every guard over a frame. The cost of an update follows what changed since the last."""
 
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from math import inf
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from deck.model.events import Event
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 
+MOST_ENDED = 64
 CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {
     Guard.HUNG: liveness.hung,
     Guard.LOOP: excess.loop,
@@ -34,7 +36,7 @@ CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {
 class _Judged(NamedTuple):
     root: Agent  # the fleet makes a new one whenever anything in the family changes
     due: float
-    notes: dict[str, Notes]
+    agents: list[str]
     alerts: list[Alert]
 
 
@@ -48,6 +50,7 @@ class Guards:
         self._checks = [check for guard, check in CHECKS.items() if guard not in section.off]
         self._notes: dict[str, Notes] = {}
         self._judged: dict[str, _Judged] = {}
+        self._ended: OrderedDict[str, list[str]] = OrderedDict()  # agents by root, the last judged last
         self._moment = (-inf, -inf)
         self.use(profiles or Profiles())
         fleet.listeners.append(self._note_late_events)
@@ -82,7 +85,7 @@ class Guards:
             if judged:
                 self._judged[root.id] = judged
                 self.wake_at = min(self.wake_at, judged.due)
-        for agent in (agent for gone in before.values() for agent in gone.notes):
+        for agent in (agent for gone in before.values() for agent in gone.agents):
             self._notes.pop(agent, None)
         if not worked and not before and (self._judged or not self.alerts):
             return False
@@ -96,12 +99,22 @@ class Guards:
             if agent.id not in self._notes:
                 self._notes[agent.id] = Notes(Trail(agent.id))
             notes[agent.id] = known = self._notes[agent.id]
-            known.trail.feed(self.fleet.events_of(agent.id, known.trail.until, frame.t))
+            known.trail.feed(self.fleet.each_event_of(agent.id, known.trail.until, frame.t))
         run = Inspection(self.fleet, frame, root, agents, notes, self.limits_of(root))
         alerts = [alert for check in self._checks for alert in check(run)]
         stuck = {alert.agent for alert in alerts if alert.guard is Guard.HUNG}
         alerts = [a for a in alerts if a.guard is not Guard.BOTTLENECK or a.agent not in stuck]
-        return _Judged(root, run.due, notes, alerts)
+        self._remember_for_a_while(root, list(notes))
+        return _Judged(root, run.due, list(notes), alerts)
+
+    def _remember_for_a_while(self, root: Agent, agents: list[str]) -> None:
+        """The notes on a run that has ended are needed only while its records are still arriving."""
+        self._ended.pop(root.id, None)
+        if not root.subtree.alive:
+            self._ended[root.id] = agents
+        if len(self._ended) > MOST_ENDED:
+            for agent in self._ended.popitem(last=False)[1]:
+                self._notes.pop(agent, None)
 
     def _note_late_events(self, gained: list[Event], lost: list[Event]) -> None:
         for event in (*gained, *lost) if self._notes else ():

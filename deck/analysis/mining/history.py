@@ -18,10 +18,11 @@ from deck.analysis.mining.profiles import (
     profiles_file,
     scope_keys,
 )
-from deck.analysis.mining.runs import Records
+from deck.analysis.mining.runs import Records, run_of
 from deck.analysis.mining.steps import Move, Outcome, moves_of
 from deck.analysis.mining.storing import store
 from deck.config.paths import cache_folder, machine_name
+from deck.model.agent import oldest_first
 
 MOST_RUNS = 10_000
 RUNS_PER_PROFILE = 1000  # the latest, so that a profile follows a change of habit
@@ -44,11 +45,12 @@ class History(Struct):
 
 
 def summaries(records: Records) -> Iterator[tuple[str, Summary]]:
-    roots = {root.id: root for root in records.roots}
-    for run, trails in records.runs_with_trails():
+    for root in oldest_first(records.roots):
+        trails = records.trails_of(root)
+        run = run_of(root, trails.__getitem__, records.within, records.clock)
         if not run.ended or len(run.steps) < 2:
             continue
-        root, seconds = roots[run.id], defaultdict[str, list[float]](list)
+        seconds = defaultdict[str, list[float]](list)
         for step in (step for trail in trails.values() for step in trail.worked):
             seconds[step.name].append(step.seconds or 0.0)
         turns, totals = sizes.spawns_by_turn(root, trails[root.id]).values(), root.subtree

@@ -1,10 +1,10 @@
 """All that is mined from some runs, and its JSON."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from deck.analysis.mining.conformance import FEWEST_RUNS, Conformance, Model
 from deck.analysis.mining.profiles import Profiles
@@ -14,11 +14,15 @@ from deck.analysis.mining.timings import Timing, timings_of
 from deck.analysis.mining.variants import Recurring, Variant, sequences_of, variants_of
 from deck.model.units import iso
 
+T = TypeVar("T")
+
 GROUPINGS: dict[str, Callable[[Run], str]] = {
     "project": lambda run: run.project or "(no project)",
     "engine": attrgetter("engine"),
     "type": lambda run: run.steps[0].name,
 }
+
+_nesting_of = attrgetter("parent", "name")
 
 
 @dataclass
@@ -39,20 +43,31 @@ class Mined:
         return [one for one in self.conformance if one.deviations]
 
 
-def mine(runs: list[Run], profiles: Profiles | None = None) -> Mined:
-    """Runs that are too few to be their own model are held against the profiles."""
-    steps = [step for run in runs for step in run.steps]
-    follows, calls = Counter(map(move_to, steps)), Counter(map(attrgetter("parent", "name"), steps))
+def mine(
+    runs: list[Run], profiles: Profiles | None = None, pause: Callable[[], None] = lambda: None
+) -> Mined:
+    """Runs that are too few to be their own model are held against the profiles. `pause` is called often."""
+
+    def paced(items: list[T]) -> Iterator[T]:
+        for number, item in enumerate(items):
+            if number % 8 == 0:
+                pause()
+            yield item
+
+    follows, calls = Counter[Move](), Counter[Move]()
+    for run in paced(runs):
+        follows.update(map(move_to, run.steps))
+        calls.update(map(_nesting_of, run.steps))
     if len(runs) >= FEWEST_RUNS:
-        moves = list(map(moves_of, runs))
-        checked = list(map(Model.of(runs, moves).check, runs, moves))
+        moves = list(map(moves_of, paced(runs)))
+        checked = list(map(Model.of(runs, moves).check, paced(runs), moves))
     else:
         chains = ((run, (profiles or Profiles()).chain(run.engine, run.project, fleet=False)) for run in runs)
         checked = [Model(known.moves).check(run) for run, chain in chains if (known := next(chain, None))]
-    variants = variants_of(runs)
+    variants, timings = variants_of(paced(runs)), timings_of(s for run in paced(runs) for s in run.steps)
     return Mined(
-        runs, _between_steps(follows), _between_steps(calls), variants, sequences_of(variants),
-        timings_of(steps), sorted(checked, key=attrgetter("score")),
+        runs, _between_steps(follows), _between_steps(calls), variants, sequences_of(paced(variants)),
+        timings, sorted(checked, key=attrgetter("score")),
     )  # fmt: skip
 
 
@@ -63,7 +78,7 @@ def _between_steps(counts: Counter[Move]) -> Counter[Move]:
 
 def runs_for(records: Records, by: str | None) -> list[Run]:
     """By type, every agent is a run, so that a kind of subagent can be seen apart from its parents."""
-    return list(records.runs_of_each_agent()) if by == "type" else records.runs()
+    return records.runs(each_agent=by == "type")
 
 
 def grouped(runs: Iterable[Run], by: str) -> dict[str, list[Run]]:

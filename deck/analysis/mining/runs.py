@@ -1,21 +1,23 @@
 """Makes runs out of a frame's agents."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable
+from itertools import islice, pairwise
 from math import inf
 from typing import NamedTuple
 
 from deck.analysis.mining.steps import DETACHED, Outcome, Run, Step, arrange
 from deck.analysis.mining.trail import Trail
 from deck.model import events as e
-from deck.model.agent import Agent
+from deck.model.agent import Agent, oldest_first
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.observations import Presence
 from deck.model.status import BROKEN, WORKING, Status
 
 Spell = tuple[float, float]
+
+EVENTS_AT_ONCE = 256
 
 
 def is_traced(agent: Agent) -> bool:
@@ -83,8 +85,15 @@ class Record(NamedTuple):
 class Records:
     """A copy of what mining reads, so that the fleet may change while another thread mines."""
 
-    def __init__(self, fleet: Fleet, frame: Frame, roots: Iterable[Agent] | None = None) -> None:
-        self.clock, self._price = frame.clock, fleet.price
+    def __init__(
+        self,
+        fleet: Fleet,
+        frame: Frame,
+        roots: Iterable[Agent] | None = None,
+        pause: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`pause` is called every few hundred events."""
+        self.clock, self._price, self._pause = frame.clock, fleet.price, pause
         self.roots: list[Agent] = []
         self._records: dict[str, Record] = {}
         self.add(fleet, frame, frame.roots if roots is None else roots)
@@ -93,31 +102,36 @@ class Records:
         for root in filter(is_run, roots):
             self.roots.append(root)
             for agent in root.walk():
-                events, spells = fleet.prefix_of(agent.id, frame.t), prompt_spells(fleet, agent, frame)
+                events, spells = (
+                    fleet.each_event_of(agent.id, end=frame.t),
+                    prompt_spells(fleet, agent, frame),
+                )
                 self._records[agent.id] = Record(events, nested_in(fleet, agent), spells)
 
-    def runs(self) -> list[Run]:
-        """One for each root, oldest first."""
-        return [run for run, _ in self.runs_with_trails()]
+    def runs(self, *, each_agent: bool = False) -> list[Run]:
+        """Oldest first."""
+        return [run for root in oldest_first(self.roots) for run in self.runs_of(root, each_agent=each_agent)]
 
-    def runs_with_trails(self) -> Iterator[tuple[Run, dict[str, Trail]]]:
-        for root in sorted(self.roots, key=lambda root: (root.started, root.id)):
-            trails = {agent.id: self._trail(agent) for agent in root.walk()}
-            yield run_of(root, trails.__getitem__, self.within, self.clock), trails
+    def runs_of(self, root: Agent, *, each_agent: bool) -> list[Run]:
+        """One or, with `each_agent`, one for every agent, in which its children are single steps."""
+        trail_of, tops = (
+            self.trails_of(root).__getitem__,
+            filter(is_run, root.walk()) if each_agent else [root],
+        )
+        return [run_of(top, trail_of, self.within, self.clock, deep=not each_agent) for top in tops]
 
-    def runs_of_each_agent(self) -> Iterator[Run]:
-        """Every agent as a run of its own, in which its children are single steps."""
-        for root in sorted(self.roots, key=lambda root: (root.started, root.id)):
-            trails = {agent.id: self._trail(agent) for agent in root.walk()}
-            for agent in filter(is_run, root.walk()):
-                yield run_of(agent, trails.__getitem__, self.within, self.clock, deep=False)
+    def trails_of(self, root: Agent) -> dict[str, Trail]:
+        return {agent.id: self._trail(agent) for agent in root.walk()}
 
     def within(self, agent: Agent) -> int:
         return self._records[agent.id].within
 
     def _trail(self, agent: Agent) -> Trail:
         record, trail = self._records[agent.id], Trail(agent.id, None if is_traced(agent) else self._price)
-        trail.feed(record.events)
+        events = iter(record.events)
+        while some := list(islice(events, EVENTS_AT_ONCE)):
+            trail.feed(some)
+            self._pause()
         trail.settle()
         if is_traced(agent) and agent.state.tokens.total:  # a trace gives each step's own count
             spent = {event.key: event.tokens.total for event in record.events if type(event) is e.Response}
