@@ -6,7 +6,7 @@ from math import inf
 from msgspec import Struct
 
 from deck.model.events import Response
-from deck.model.tally import Sum
+from deck.model.tally import SPAN, Sum
 from deck.model.tokens import Tokens
 
 Model = tuple[str, str]  # a provider, which may be empty, and a model's name
@@ -69,6 +69,8 @@ class Tariff(Struct, frozen=True, array_like=True):
         """Whether every response in the sum is charged at the same rates."""
         if not self.periods:
             return True
+        if some.last - some.first > SPAN and any(period.hours for period in self.periods):
+            return False
         return self._terms(some.first, some.least_context) == self._terms(some.last, some.most_context)
 
     def _terms(self, t: float, context: int) -> tuple[Period, Rates]:

@@ -1,14 +1,16 @@
 """Tokens and dollars, grouped by day, model, project, engine or host."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from math import fsum
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from deck.analysis.prices import PriceBook
+from deck.analysis.tariffs import Tariff
 from deck.collector.survey import Survey
 from deck.model.agent import project_of
 from deck.model.claims import winners
@@ -16,8 +18,12 @@ from deck.model.events import TIMELESS, Event, Profile, Response, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.frame import Frame
 from deck.model.state import Pricer
-from deck.model.tally import SPAN, Sum, total_of
+from deck.model.tally import SPAN, Sum, merged, total_of
 from deck.model.tokens import Tokens
+
+K = TypeVar("K")
+
+_model_of = attrgetter("provider", "model")
 
 
 class Place(NamedTuple):
@@ -75,6 +81,14 @@ class Usage:
             if type(event) is Response and event.t >= since:
                 self.add(event, event.t, 1, price(event))
 
+    def add_sums(self, sums: list[Sum], tariff: Tariff) -> None:
+        """Of one model, and each of them even. A row's are priced as one where they can be."""
+        for alike in _grouped(
+            sums, lambda some: (self._group(some, some.first), not some.tokens.unsplit)
+        ).values():
+            for some in [together] if tariff.is_even(together := merged(alike)) else alike:
+                self.add(some, some.first, some.responses, tariff.cost_of_sum(some))
+
     def total(self) -> Row:
         rows = self.rows.values()
         return Row(
@@ -99,6 +113,13 @@ class Usage:
         return place.host if self.by == "host" else project_of(place.cwd)
 
 
+def _grouped(sums: Iterable[Sum], key: Callable[[Sum], K]) -> dict[K, list[Sum]]:
+    groups: defaultdict[K, list[Sum]] = defaultdict(list)
+    for some in sums:
+        groups[key(some)].append(some)
+    return groups
+
+
 def _day(span: float) -> str:
     return date.fromtimestamp(span * SPAN).isoformat()
 
@@ -113,13 +134,17 @@ def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
 
 def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> Usage:
     """The same figures as from a frame. A piece is opened only if its sums cannot be taken whole."""
-    book.learn({(some.provider, some.model) for one in survey.pieces for some in one.tally.sums})
-    contested, whole, opened, fleet = survey.contested(), list[Sum](), list[Event](), Fleet()
+    by_model = _grouped([some for one in survey.pieces for some in one.tally.sums], _model_of)
+    book.learn(by_model)
+    uneven = {model for model, sums in by_model.items() if not book.tariff(*model).is_even(merged(sums))}
+    whole, opened, fleet = list[Sum](), list[Event](), Fleet()
     for one in survey.pieces:
         sums = [some for some in one.tally.sums if some.last >= since]
-        simple = one.tally.summable and one.piece not in contested
+        simple = one.tally.summable
         for some in sums:
-            if some.first < since or not book.tariff(some.provider, some.model).is_even(some):
+            if some.first < since or (
+                _model_of(some) in uneven and not book.tariff(*_model_of(some)).is_even(some)
+            ):
                 simple = False
         if simple:
             whole += sums
@@ -129,8 +154,8 @@ def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> U
             fleet.add(Origin(LOCAL, *one.key), survey.events(one.piece))
     book.price(fleet)
     usage = Usage(by, _places(survey, fleet) if by in ("project", "host") else {})
-    for some in whole:
-        usage.add(some, some.first, some.responses, book.tariff(some.provider, some.model).cost_of_sum(some))
+    for model, sums in _grouped(whole, _model_of).items():
+        usage.add_sums(sums, book.tariff(*model))
     counted: list[Event] = [*winners([event for event in opened if type(event) is Response])]
     counted += [event for track in fleet.tracks.values() for event in track.events]
     usage.add_responses(counted, since, book.pricer)

@@ -30,7 +30,6 @@ def make_app(state: DeckState, *feeds: Maker, ascii_only: bool = False) -> DeckA
 def run(app: DeckApp) -> None:
     # Events are not tracked by the collector of cycles, but the lists that hold them are, and are long.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 200)
     gc.enable()
     sys.setswitchinterval(0.001)  # the threads that read keys and write output wait this long for a turn
     app.run()

@@ -86,13 +86,14 @@ class Collector:
 
     def scan(self) -> Iterator[Listed]:
         """List every origin, and follow those in scope."""
-        unlisted = set(self.followed)
+        unlisted, earliest = set(self.followed), self._earliest()
         for engine, source in self.sources.items():
             problems: list[Problem] = []
             try:
                 for listing in source.scan(problems):
-                    unlisted.discard((engine, listing.origin))
-                    self.consider(engine, listing)
+                    if listing.modified >= earliest or (engine, listing.origin) in self.followed:
+                        unlisted.discard((engine, listing.origin))
+                        self.consider(engine, listing)
                     yield engine, listing
             except Exception as error:
                 problems.append(_failure(source, error))
@@ -104,8 +105,7 @@ class Collector:
         """Follow the origin if it is in scope. True if it has something new."""
         key = engine, listing.origin
         followed = self.followed.get(key)
-        since = min(self.scope.since, time.time() + FUTURE_LIMIT)  # the index knows nothing later
-        if followed is None and (wanted or listing.modified >= since):
+        if followed is None and (wanted or listing.modified >= self._earliest()):
             followed = self.followed[key] = Followed(listing)
         elif followed is None:
             return False
@@ -119,6 +119,9 @@ class Collector:
         if urgent:
             self._readers.move_to_end(key, last=False)
         return True
+
+    def _earliest(self) -> float:
+        return min(self.scope.since, time.time() + FUTURE_LIMIT)  # the index knows nothing later
 
     def touch(self, engine: str, path: str, *, wanted: bool = False) -> list[Listing]:
         """Look again at a file or folder. Returns the origins that have something new."""

@@ -15,6 +15,7 @@ from typing import TypeVar
 from xxhash import xxh3_64
 
 from deck.collector import tables
+from deck.collector.contests import Contests
 from deck.collector.pieces import keys_in
 from deck.collector.tables import Entry, Overview, Update
 from deck.collector.tables import Key as Key
@@ -64,6 +65,11 @@ class Index:
 
     def overview(self) -> Overview | None:
         return self._run(tables.overview, None)
+
+    def note_contests(self, contests: Contests) -> None:
+        """Of the last overview."""
+        # An index that has been rebuilt since numbers its pieces anew.
+        self._run(lambda db: None if self.problem else tables.note_contests(db, contests), None, writes=True)
 
     def blobs(self, piece: int) -> list[bytes] | None:
         """None if the piece has been taken back since the overview."""

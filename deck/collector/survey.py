@@ -1,21 +1,27 @@
 """All of this machine's history at a glance: tallies from the index, with events opened only on request."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
+from functools import cache, reduce
+from operator import or_
+from typing import get_args
 
 import msgspec
 
 from deck.collector import indexing
 from deck.collector.collector import Collector
+from deck.collector.contests import Contests, Tallied, contested
 from deck.collector.pieces import read_piece
-from deck.collector.tables import Key, Tallied
-from deck.model.events import Event, Response, Statement, unpack
+from deck.collector.tables import Key, Overview
+from deck.model.events import Event, Response, Statement
 from deck.model.problems import Problem
-from deck.model.tally import Tally
+from deck.model.tally import Sum, Tally, tally_of
 from deck.sources.source import SourceError
 
-_BEARS_ON_SPEND = frozenset({Response, Statement})
+TOGETHER = 0  # the piece that stands for all those which are contested
+
+_BEARS_ON_SPEND = (Response, Statement)
 
 
 class Outdated(Exception):
@@ -29,25 +35,27 @@ class Survey:
     pieces: list[Tallied] = field(default_factory=list)
     problems: dict[Key, list[Problem]] = field(default_factory=dict)
     _unindexed: dict[int, list[Event]] = field(default_factory=dict)  # by piece, numbered below zero
-
-    def contested(self) -> set[int]:
-        """The pieces that claim a response which another claims too."""
-        claimant, contested = dict[int, int](), set[int]()
-        seen = claimant.keys()
-        for one in self.pieces:
-            claims = dict.fromkeys(one.tally.claimed(), one.piece)
-            if not seen.isdisjoint(claims):
-                contested.update([one.piece], map(claimant.__getitem__, seen & claims.keys()))
-            claimant.update(claims)
-        return contested
+    _contested: list[int] = field(default_factory=list)
 
     def events(self, piece: int) -> list[Event]:
         """Those that bear on spend."""
+        if piece == TOGETHER:
+            return [event for one in self._contested for event in self.events(one)]
         if piece < 0:
             return self._unindexed[piece]
         if (blobs := self.collector.index.blobs(piece)) is None:
             raise Outdated
         return _spend_in(blobs)
+
+    def join(self, contested: Set[int], sums: list[Sum] | None) -> list[Sum]:
+        """Move these pieces' spend to one more, in which each response counts once. Returns its sums."""
+        joined = [one for one in self.pieces if one.piece in contested and one.tally.summable]
+        self._contested = [one.piece for one in joined]
+        sums = tally_of(self.events(TOGETHER)).sums if sums is None else sums
+        for one in joined:
+            one.tally.sums = []
+        self.pieces += [Tallied(TOGETHER, one.key, Tally(sums, b"", [], True)) for one in joined[:1]]
+        return sums
 
     def read_without_index(self, key: Key) -> None:
         read, cursor, more = list[tuple[bytes, list[Event]]](), None, True
@@ -83,10 +91,36 @@ def survey(collector: Collector, progress: Callable[[int, int], None], *, indexe
         found.problems = {key: problems for key, problems in overview.problems.items() if key in whole}
         found.problems.update((key, [problem]) for key, problem in failures.items())
         lacking -= whole
+    stored = len(found.pieces)
     for key in sorted(lacking):
         found.read_without_index(key)
+    try:
+        _settle(found, stored, overview)
+    except Outdated:
+        return survey(collector, progress, indexed=False)
     return found
 
 
+def _settle(found: Survey, stored: int, overview: Overview | None) -> None:
+    """The first `stored` pieces are the index's. What is worked out for exactly those is kept there."""
+    contests = overview.contests.after(overview.pieces) if overview else Contests()
+    if overview and len(overview.pieces) == stored == len(found.pieces):
+        contests.sums = found.join(contests.pieces, contests.sums)
+        if contests != overview.contests:
+            found.collector.index.note_contests(contests)
+    else:
+        found.join(contests.pieces | contested(found.pieces[stored:], found.pieces[:stored]), None)
+
+
 def _spend_in(blobs: Iterable[bytes]) -> list[Event]:
-    return [event for blob in blobs for event in unpack(blob) if type(event) in _BEARS_ON_SPEND]
+    return [
+        event for blob in blobs for event in _spend_decoder().decode(blob) if type(event) in _BEARS_ON_SPEND
+    ]
+
+
+@cache
+def _spend_decoder() -> "msgspec.msgpack.Decoder[list[Event]]":
+    """It passes over the fields of every other kind of event."""
+    others = (kind.__struct_config__.tag for kind in get_args(Event) if kind not in _BEARS_ON_SPEND)
+    skipped = [msgspec.defstruct("Skipped", [], array_like=True, tag_field="kind", tag=tag) for tag in others]
+    return msgspec.msgpack.Decoder(list[reduce(or_, [*_BEARS_ON_SPEND, *skipped])])  # type: ignore

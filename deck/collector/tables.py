@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_64_digest
 
+from deck.collector.contests import Contests, Tallied
 from deck.collector.pieces import Piece
 from deck.model.events import pack
 from deck.model.problems import Problem
@@ -27,9 +28,11 @@ CREATE INDEX IF NOT EXISTS pieces_by_origin ON pieces (origin);
 CREATE TABLE IF NOT EXISTS batches (piece INTEGER PRIMARY KEY, blobs BLOB);
 CREATE TABLE IF NOT EXISTS mentions (origin INTEGER, name TEXT, PRIMARY KEY (origin, name)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS mentions_by_name ON mentions (name);
+CREATE TABLE IF NOT EXISTS contests (id INTEGER PRIMARY KEY, found BLOB);
 """
 _PROBLEMS = msgspec.msgpack.Decoder(list[Problem])
 _BLOBS = msgspec.msgpack.Decoder(list[bytes])
+_CONTESTS = msgspec.msgpack.Decoder(Contests)
 _TALLY = msgspec.msgpack.Decoder(Tally)
 
 
@@ -49,16 +52,11 @@ class Update(NamedTuple):
     piece: Piece
 
 
-class Tallied(msgspec.Struct, gc=False):
-    piece: int
-    key: Key
-    tally: Tally
-
-
 class Overview(NamedTuple):
     pieces: list[Tallied]
     problems: dict[Key, list[Problem]]
     finished: set[Key]  # the origins that have been read to their end
+    contests: Contests  # as last noted
 
 
 def _seal(content: bytes) -> bytes:
@@ -122,7 +120,12 @@ def overview(db: sqlite3.Connection) -> Overview:
     tallied = [Tallied(piece, keys[origin], _TALLY.decode(_unseal(tally))) for piece, origin, tally in rows]
     if len(tallied) != expected:
         raise ValueError("a row is missing")
-    return Overview(tallied, problems, finished)
+    noted = db.execute("SELECT found FROM contests").fetchone()
+    return Overview(tallied, problems, finished, _CONTESTS.decode(_unseal(noted[0])) if noted else Contests())
+
+
+def note_contests(db: sqlite3.Connection, contests: Contests) -> None:
+    db.execute("REPLACE INTO contests VALUES (1, ?)", [_seal(pack(contests))])
 
 
 def blobs_of(db: sqlite3.Connection, piece: int) -> list[bytes] | None:
@@ -168,3 +171,4 @@ def forget(db: sqlite3.Connection, keys: Iterable[Key]) -> None:
             for table in ("pieces", "cursors", "mentions"):
                 db.execute(f"DELETE FROM {table} WHERE origin = ?", [number])
             db.execute("DELETE FROM origins WHERE id = ?", [number])
+            db.execute("DELETE FROM contests")

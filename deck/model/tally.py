@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import add
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -62,13 +63,20 @@ def total_of(tokens: Iterable[Tokens]) -> Tokens:
     return Tokens(*map(sum, zip(*map(astuple, tokens), strict=True)))
 
 
-def _sum(responses: list[Response]) -> Sum:
-    some = responses[0]
-    times = [one.t for one in responses]
-    contexts = [one.tokens.context for one in responses]
-    tokens = total_of([one.tokens for one in responses])
-    hour = sum([min(one.cache_write_1h, one.tokens.cache_write) for one in responses])
+def merged(sums: list[Sum]) -> Sum:
+    """Of one model. It bears the first one's agent."""
+    _, _, _, first, last, least, most, responses, tokens, hour = zip(*map(astuple, sums), strict=True)
     return Sum(
-        some.agent, some.provider, some.model, min(times), max(times), min(contexts), max(contexts),
-        len(responses), tokens, hour,
+        sums[0].agent, sums[0].provider, sums[0].model, min(first), max(last), min(least), max(most),
+        sum(responses), total_of(tokens), sum(hour),
+    )  # fmt: skip
+
+
+def _sum(responses: list[Response]) -> Sum:
+    times, agents, _, models, spent, hours, providers, _ = zip(*map(astuple, responses), strict=True)
+    columns = inputs, _, reads, writes, _ = tuple(zip(*map(astuple, spent), strict=True))
+    contexts = list(map(add, map(add, inputs, reads), writes))
+    return Sum(
+        agents[0], providers[0], models[0], min(times), max(times), min(contexts), max(contexts),
+        len(responses), Tokens(*map(sum, columns)), sum(map(min, hours, writes)) if any(hours) else 0,
     )  # fmt: skip

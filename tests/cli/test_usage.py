@@ -11,11 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deck.analysis.prices import PriceBook
-from deck.analysis.usage import usage_of_frame, usage_of_survey
+from deck.analysis.tariffs import Period, Tariff, rates
+from deck.analysis.usage import Usage, usage_of_frame, usage_of_survey
 from deck.cli.surveying import surveyed
+from deck.collector.index import Index
 from deck.collector.survey import Outdated
 from deck.config.file import Config
 from deck.config.paths import config_file
+from deck.model.events import Response
+from deck.model.tally import tally_of
+from deck.model.tokens import Tokens
 from deck.sources.claude.source import ClaudeSource
 from tests.support.claude import START, Transcript, stamp
 from tests.support.running import deck, deck_json
@@ -106,10 +111,31 @@ def test_a_piece_that_left_the_index_is_never_taken_for_empty(spent):
             found.events(found.pieces[0].piece)
 
 
+def test_copied_responses_are_settled_once(home, monkeypatch):
+    files = [Transcript.root(home, name).prompt().reply(response=f"msg_{0:020}") for name in ("one", "copy")]
+
+    def responses():
+        with surveyed(Config()) as found:
+            return usage_of_survey(found, PriceBook(Config()), "day", -inf).total().responses
+
+    assert responses() == 1
+    files[1].reply()
+    monkeypatch.setattr(Index, "blobs", lambda index, piece: pytest.fail("a piece was opened"))
+    assert responses() == 2
+
+
+def test_sums_that_span_a_cheaper_hour_are_priced_apart():
+    cheap, dear = ((rates(0, price, 0, None, None, None),) for price in (1, 5))
+    tariff, usage = Tariff((Period(cheap, hours=(3600, 7200)), Period(dear))), Usage("model", {})
+    spent = [Response(MIDNIGHT + t, "x:a", t, "model", Tokens(10**6)) for t in (60, 5000, 9000)]
+    usage.add_sums(tally_of(spent).sums, tariff)
+    assert usage.total().cost == pytest.approx(11)
+
+
 _TIERED = {"input": 1, "output": 2, "tiers": [{"above": 50, "input": 7, "output": 9}]}
 _WRITES = st.tuples(
     st.integers(0, 2), st.integers(0, 9), st.sampled_from(["tiered", "unheard-of"]), st.integers(0, 100),
-    st.sampled_from([0, 500, 90_000]), st.booleans(),
+    st.sampled_from([0, 500, 90_000]), st.booleans(), st.sampled_from([False] * 5 + [True]),
 )  # fmt: skip
 
 
@@ -119,7 +145,10 @@ def test_tallies_give_what_the_fleet_gives(home, writes, since):
     shutil.rmtree(home / ".claude", ignore_errors=True)
     config = Config({"prices": {"models": {"tiered": _TIERED}}})
     files = [Transcript.root(home, f"s{number}", project=f"p{number}").prompt() for number in range(3)]
-    for file, response, model, tokens, pause, index_now in writes:
+    for file, response, model, tokens, pause, index_now, rewritten in writes:
+        if rewritten:
+            files[file].path.unlink()
+            files[file].prompt()
         files[file].clock[0] += pause
         files[file].reply(response=f"msg_{response:020}", model=model, tokens=(tokens, 3, 0, 0))
         if index_now:

@@ -86,7 +86,13 @@ def test_a_damaged_row_costs_nothing(root, source, damage):
 
 
 @pytest.mark.parametrize(
-    "damage", ["UPDATE pieces SET tally = x'00' || tally", "DELETE FROM pieces", "DELETE FROM origins"]
+    "damage",
+    [
+        "UPDATE pieces SET tally = x'00' || tally",
+        "UPDATE contests SET found = x'00' || found",
+        "DELETE FROM pieces",
+        "DELETE FROM origins",
+    ],
 )
 def test_a_damaged_tally_leaves_usage_exact(root, damage):
     expected = deck_json("usage", "--all")["total"]
