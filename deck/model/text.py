@@ -30,11 +30,17 @@ def clean(text: str) -> str:
     if text.isprintable():
         return text
     spaced = text.replace("\n", " ").replace("\t", " ")  # mostly all that was wrong, and cheap to mend
-    return " ".join((spaced if spaced.isprintable() else clean_block(text)).split())
+    if not spaced.isprintable():
+        return " ".join(clean_block(text).split())
+    while "  " in spaced:  # several times faster than splitting it into words
+        spaced = spaced.replace("  ", " ")
+    return spaced.strip()
 
 
 def brief(text: str, limit: int = LABEL_LIMIT) -> str:
     """One clean line of at most `limit` characters, at a cost that does not grow with the text."""
+    if len(text) <= limit and text.isprintable():
+        return text.strip()
     line = clean(text[: limit * 2]).strip()
     return line[: limit - 1] + "…" if len(line) > limit or len(text) > limit * 2 else line
 

@@ -20,7 +20,7 @@ FUTURE_LIMIT = 86_400.0  # a time further ahead than this is a mistake, and woul
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
-_EPOCH, _from_iso = datetime.fromtimestamp(0, UTC), datetime.fromisoformat
+_from_iso = datetime.fromisoformat
 _MOST_STARTS = 8
 _MOST_VALUES = 1 << 20  # mending builds each of them, at some 70 bytes apiece
 _TOLERANT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
@@ -102,7 +102,7 @@ def parse_time(stamp: object) -> float | None:
     if isinstance(stamp, str):
         try:
             moment = _from_iso(stamp)
-            seconds = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         except (ValueError, OverflowError):
             return None
     elif isinstance(stamp, int | float) and 0 < stamp < 1e16:
@@ -114,16 +114,18 @@ def parse_time(stamp: object) -> float | None:
 
 def summarise_input(arguments: object) -> str:
     """What a tool call is about, in one line: its command, path, pattern or question."""
-    while isinstance(arguments, (dict, list)) and arguments:  # a union would be built on every call
-        if isinstance(arguments, list):
-            words = all(isinstance(word, str) for word in arguments)
-            arguments = " ".join(arguments) if words else arguments[0]
-        else:
+    while not isinstance(arguments, str):
+        if isinstance(arguments, dict):
             telling = next(filter(None, map(arguments.get, _TELLING_INPUTS)), None)
             arguments = telling or next(
                 (v for v in arguments.values() if v and isinstance(v, str | list)), ""
             )
-    return brief(arguments, 400) if isinstance(arguments, str) else ""
+        elif isinstance(arguments, list):
+            words = all(isinstance(word, str) for word in arguments)
+            arguments = " ".join(arguments) if words else arguments[0]
+        else:
+            return ""
+    return brief(arguments, 400)
 
 
 def describe_input(arguments: object) -> str:

@@ -85,27 +85,31 @@ class Params(Struct, gc=False):
 
 
 class Record(Struct, gc=False, rename="camel"):
-    type: str = ""
-    subtype: str | None = None
-    timestamp: Any = None
-    uuid: str | None = None
+    """The commonest fields come first and in the order in which they are written, which decodes faster."""
+
     parent_uuid: str | None = None
-    session_id: str | None = None
-    request_session_id: str | None = None
-    agent_id: str | None = None
     is_sidechain: bool | None = False
     cwd: str | None = None
+    session_id: str | None = None
     version: str | None = None
+    agent_id: str | None = None
+    type: str = ""
+    data: Progress | str | None = None
+    parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
+    message: Message | str | None = None
+    uuid: str | None = None
+    timestamp: Any = None
+    tool_use_result: Raw = Raw(b"null")
+    subtype: str | None = None
+    request_session_id: str | None = None
     team_name: str | None = None
     agent_name: str | None = None
-    message: Message | str | None = None
     origin: SignalOrigin | str | None = None
     is_meta: bool | None = False
     is_compact_summary: bool | None = False
     is_api_error_message: bool | None = False
     interrupted_by_system: bool | None = False
     queue_transcript_only: bool | None = False
-    tool_use_result: Raw = Raw(b"null")
     tool_denial_kind: str | None = None
     tool_denial_by_person: bool | None = False
     tool_call_ended: str | None = None
@@ -114,8 +118,6 @@ class Record(Struct, gc=False, rename="camel"):
     operation: str | None = None
     content: Raw = Raw(b'""')
     params: Params | None = None
-    data: Progress | str | None = None
-    parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
     ai_title: str | None = None
     custom_title: str | None = None
 

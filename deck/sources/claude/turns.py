@@ -2,7 +2,7 @@
 
 from deck.model import events as e
 from deck.model.status import Status
-from deck.model.text import brief, reason
+from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
 from deck.sources.claude import calls, mail
 from deck.sources.claude.conversation import Conversation
@@ -14,11 +14,13 @@ _LOCAL_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 
 
 def user(talk: Conversation, record: Record, at: int, out: Output) -> None:
-    blocks = blocks_of(record)
-    results = [block for block in blocks if block.type == "tool_result"]
-    for block in results:
-        calls.returned(talk, record, block, at, out)
-    if len(results) < len(blocks):
+    blocks, speaks = blocks_of(record), False
+    for block in blocks:
+        if block.type == "tool_result":
+            calls.returned(talk, record, block, at, out)
+        else:
+            speaks = True
+    if speaks:
         origin = record.origin if isinstance(record.origin, SignalOrigin) else None
         said(talk, record, text_of(blocks), origin, at, out)
 
@@ -51,12 +53,13 @@ def _prompt(talk: Conversation, text: str, at: int, out: Output) -> None:
     first, talk.prompted = not talk.prompted, True
     if first:
         out.emit(e.Label(talk.clock.tick(), talk.agent, brief(text), e.Rank.GUESSED))
+    key = mail.text_key(text := brief(text, SIGNAL_LIMIT))
     if not talk.is_child:
-        talk.deliver(out, mail.text_key(text), e.HUMAN, e.Verb.PROMPT, text, at)
+        talk.deliver(out, key, e.HUMAN, e.Verb.PROMPT, text, at)
         return
     if first and text == "Warmup":
         out.emit(e.Profile(talk.clock.tick(), talk.agent, type="warm-up", internal=True))
-    talk.deliver(out, mail.text_key(text), "", e.Verb.SPAWN if first else e.Verb.MESSAGE, text, at)
+    talk.deliver(out, key, "", e.Verb.SPAWN if first else e.Verb.MESSAGE, text, at)
 
 
 def assistant(talk: Conversation, record: Record, message: Message, at: int, out: Output) -> None:
