@@ -3,8 +3,9 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import groupby
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
@@ -27,6 +28,8 @@ from deck.model.track import Track
 
 LOCAL = "local"
 
+_ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias})
+
 
 class Origin(NamedTuple):
     """Where events came from, and the unit in which they are taken back: mostly, one file."""
@@ -39,25 +42,25 @@ class Origin(NamedTuple):
 class Fleet:
     def __init__(self) -> None:
         self.revision = 0  # rises with every change
-        self.shelf = Shelf()
+        self._shelf = Shelf()
         self.origins: dict[Origin, Pages] = {}
         self.tracks: dict[str, Track] = {}
         self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
-        self.ledger = Ledger(self.tracks)
         self.observations = Observations()
         # Each is told of the events that have come to count, and of those that no longer do.
-        self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = [self.ledger.change]
+        self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = []
         # The same for self-reporters' statements, while they still hold what was said.
         self.relays: list[Callable[[list[e.Statement], list[e.Statement]], None]] = []
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
-        self._claims = Claims(self.shelf)
+        self._claims = Claims(self._shelf)
         self._statements = Statements()
         self._aliases = Aliases(self.tracks)
         self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
         self._changed: set[str] = set()
+        self._ledger: Ledger | None = None
         self._prompts: list[e.Event] = []  # no record tells of one, so they are lines that no track has
         self._searched: dict[tuple[int, Origin], set[e.Event]] = {}
 
@@ -66,7 +69,7 @@ class Fleet:
     def add(self, origin: Origin, events: Sequence[e.Event], *, fresh: bool = False) -> None:
         """Add to an origin's events or, if `fresh`, replace them."""
         retracted = self.origins.pop(origin, None) if fresh else None
-        removed = [(page, self.shelf.read(page)) for page in retracted.pages] if retracted else []
+        removed = [(page, self._shelf.read(page)) for page in retracted.pages] if retracted else []
         for agent in {event.agent for _, some in removed for event in some}:
             self._origins_of[agent].discard(origin)
             self._changed.add(agent)
@@ -75,7 +78,7 @@ class Fleet:
         kept, added = list(map(_unsaid, events)) if origin.engine == e.BUS else events, []
         if events:
             if origin not in self.origins:
-                self.origins[origin] = Pages(self.shelf)
+                self.origins[origin] = Pages(self._shelf)
             added = self.origins[origin].extend(kept)
             for agent in set(map(e.agent_of, events)):
                 self._origins_of[sys.intern(agent)].add(origin)
@@ -186,11 +189,19 @@ class Fleet:
         self._settle()
         return self._signals.revision
 
-    def ledger_of(self, agents: frozenset[str]) -> Ledger:
+    @property
+    def ledger(self) -> Ledger:
+        """Of every agent. Most reports never ask for it, and so do not pay for it."""
+        if self._ledger is None:
+            self._ledger = self.ledger_of(None)
+            self.listeners.append(self._ledger.change)
+        return self._ledger
+
+    def ledger_of(self, agents: frozenset[str] | None) -> Ledger:
         """Add its `change` to the listeners to keep it current."""
         ledger = Ledger(self.tracks, agents)
         ledger.change(self._prompts, (), tracked=False)
-        for agent in agents:
+        for agent in self.tracks if agents is None else agents:
             ledger.change(self.each_event_of(agent), ())
         return ledger
 
@@ -272,20 +283,20 @@ class Fleet:
     def _count(self, gained: list[e.Event], lost: list[e.Event]) -> None:
         changes: defaultdict[str, tuple[list[e.Event], list[e.Event]]] = defaultdict(lambda: ([], []))
         for is_lost, events in ((True, lost), (False, gained)):
-            for event in events:
-                changes[event.agent][is_lost].append(event)
-                if type(event) is e.Response:
-                    self.models.add((event.provider, event.model))
-                elif isinstance(event, Mail):
+            for agent, own in groupby(events, e.agent_of):
+                changes[agent][is_lost].extend(own)
+            for event in [event for event in events if type(event) in _ABOUT_OTHERS]:
+                if isinstance(event, Mail):
                     (self._signals.remove if is_lost else self._signals.add)(event)
                 elif type(event) is e.Alias:
                     (self._aliases.remove if is_lost else self._aliases.add)(event)
                     self._changed |= self._lineage.affected_by(event.name)
                     self._signals.renamed(event.name)
+        self.models.update([(event.provider, event.model) for event in gained if type(event) is e.Response])
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
                 agent = sys.intern(agent)
-                self.tracks[agent] = Track(agent, self.shelf)
+                self.tracks[agent] = Track(agent, self._shelf)
                 self._came_or_went(agent)
             self.tracks[agent].change(added, removed)
             if not self.tracks[agent].events:
@@ -300,7 +311,8 @@ class Fleet:
         seen = self.observations.at([name], t)
         if seen and seen.presence is Presence.BLOCKED:
             self._prompts.append(e.StatusChange(t, name, Status.BLOCKED, f"in its terminal: {seen.why}"))
-            self.ledger.change(self._prompts[-1:], (), tracked=False)
+            if self._ledger:
+                self._ledger.change(self._prompts[-1:], (), tracked=False)
         if name.endswith(":*"):
             self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
         else:

@@ -39,7 +39,6 @@ class Shelf:
     """Opens pages, and closes those that have been left alone the longest."""
 
     def __init__(self) -> None:
-        self.most_open: float = MOST_OPEN
         self._open: OrderedDict[Page, None] = OrderedDict()
         self._size = 0
 
@@ -64,7 +63,7 @@ class Shelf:
     def _lay_open(self, page: Page, events: Sequence[Event]) -> None:
         page.events, self._open[page] = events, None
         self._size += page.count
-        while self._size > self.most_open:
+        while self._size > MOST_OPEN:
             oldest, _ = self._open.popitem(last=False)
             oldest.packed, oldest.events = oldest.packed or shrink(pack(oldest.events)), None
             self._size -= oldest.count

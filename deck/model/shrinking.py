@@ -11,7 +11,8 @@ def shrink(content: bytes) -> bytes:
 
 
 def expand(shrunk: bytes) -> bytes:
-    return _zstd().decompress(shrunk)  # type: ignore[no-any-return]
+    content: bytes = _zstd().ZstdDecompressor().decompress(shrunk)
+    return content
 
 
 @cache

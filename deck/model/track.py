@@ -14,11 +14,11 @@ _BEFORE_ANY_EVENT = State()
 
 class Track:
     __slots__ = (
-        "_appears",
         "_checkpoints",
         "_folded",
         "_state",
         "agent",
+        "appears",
         "events",
         "link",
         "models",
@@ -34,7 +34,7 @@ class Track:
         self._checkpoints = [_BEFORE_ANY_EVENT]
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
-        self._appears: float | None = None
+        self.appears = inf  # the agent is not shown before this
 
     def change(self, added: Collection[Event], removed: Collection[Event]) -> None:
         """Costs only as much as lies between the earliest change and the latest."""
@@ -44,27 +44,21 @@ class Track:
         events.replace(start, end, stretch)
         if models := {event.model for event in added if type(event) is Response}.difference(self.models):
             self.models += tuple(models)
-        if Refusal in map(type, [*added, *removed]):
+        if Refusal in map(type, added) or Refusal in map(type, removed):
             refusals = without([*self.refusals, *(one for one in added if type(one) is Refusal)], removed)
             self.refusals = in_order(refusals)
         rivals = events if self.link and self.link in removed else [self.link, *stretch]
         links = [event for event in rivals if type(event) is Link]
         self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
-        if self._appears is not None and earliest <= max(self._appears, TIMELESS):
-            self._appears = None
+        if earliest <= max(self.appears, TIMELESS):
+            self.appears = self._first_shown()
         self.refold_from(start)
 
-    @property
-    def appears(self) -> float:
-        """The agent is not shown before this."""
-        if self._appears is None:
-            timeless = self.events.count_before(TIMELESS)
-            state = State()
-            for event in self.events.part(0, timeless):
-                state.step(event, unpriced)
-            first_timed = self.events[timeless].t if timeless < len(self.events) else inf
-            self._appears = -inf if state.recorded else first_timed
-        return self._appears
+    def _first_shown(self) -> float:
+        timeless, state = self.events.count_before(TIMELESS), State()
+        for event in self.events.walk(0, timeless):
+            state.step(event, unpriced)
+        return -inf if state.recorded else self.events[timeless].t if timeless < len(self.events) else inf
 
     def refold_from(self, position: int) -> None:
         del self._checkpoints[position // CHECKPOINT_EVERY + 1 :]
