@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import inf
 
 STEP_MS = 12  # the watcher wakes this often, and waits one more step for a burst to end
 CALM_AFTER, CALM_STEP_MS = 60.0, 40  # seconds with no change. Waking is most of what idling costs
@@ -42,7 +43,7 @@ class Watcher:
             with RustNotify(folders, False, False, 0, deep, False) as notify:
                 if not self._failed:
                     self._tell(Watching())
-                stirred = time.monotonic()
+                stirred = -inf
                 while not self._stop.is_set():
                     step = CALM_STEP_MS if time.monotonic() > stirred + CALM_AFTER else STEP_MS
                     if isinstance(changes := notify.watch(1, step, 1000, self._stop), set):

@@ -1,6 +1,6 @@
 """One agent's events in order, with checkpoints so that any moment is a bisection and a few steps away."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from math import inf
 
@@ -9,7 +9,9 @@ from deck.model.pages import Shelf, TimedPages
 from deck.model.state import Pricer, State, unpriced
 
 CHECKPOINT_EVERY = 48
+MOST_TOTALS = 32
 _BEFORE_ANY_EVENT = State()
+_NO_TOTALS: Mapping[float, int] = {}
 
 
 class Track:
@@ -17,6 +19,7 @@ class Track:
         "_checkpoints",
         "_folded",
         "_state",
+        "_totals",
         "agent",
         "appears",
         "events",
@@ -34,6 +37,7 @@ class Track:
         self._checkpoints = [_BEFORE_ANY_EVENT]
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
+        self._totals = _NO_TOTALS  # of tokens, until moments that were asked about
         self.appears = inf  # the agent is not shown before this
 
     def change(self, added: Collection[Event], removed: Collection[Event]) -> None:
@@ -52,6 +56,8 @@ class Track:
         self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
         if earliest <= max(self.appears, TIMELESS):
             self.appears = self._first_shown()
+        if self._totals and earliest <= max(self._totals):
+            self._totals = _NO_TOTALS
         self.refold_from(start)
 
     def _first_shown(self) -> float:
@@ -86,9 +92,17 @@ class Track:
         return state
 
     def tokens_until(self, t: float) -> int:
-        """Cheaper than `state_at`, and it leaves the place of the last fold alone."""
-        wanted = self.events.count_until(t)
-        nearest = min(wanted // CHECKPOINT_EVERY, len(self._checkpoints) - 1)
-        rest = self.events.walk(nearest * CHECKPOINT_EVERY, wanted)
-        spent = [event.tokens.total for event in rest if type(event) is Response]
-        return self._checkpoints[nearest].tokens.total + sum(spent)
+        """Cheaper than `state_at`, and it leaves the place of the last fold alone.
+
+        A sparkline asks for the same few moments in every frame, so the answers are kept.
+        """
+        if t >= self.events.last and self._folded == len(self.events):
+            return self._state.tokens.total
+        if t not in self._totals:
+            wanted = self.events.count_until(t)
+            nearest = min(wanted // CHECKPOINT_EVERY, len(self._checkpoints) - 1)
+            rest = self.events.walk(nearest * CHECKPOINT_EVERY, wanted)
+            spent = sum([event.tokens.total for event in rest if type(event) is Response])
+            kept = self._totals if len(self._totals) < MOST_TOTALS else {}
+            self._totals = {**kept, t: self._checkpoints[nearest].tokens.total + spent}
+        return self._totals[t]

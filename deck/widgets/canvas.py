@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from msgspec.structs import astuple
 from rich.cells import cell_len, split_graphemes
 
 from deck.widgets.line import Line, Span, cut
@@ -37,7 +38,7 @@ class Canvas:
         if not 0 <= y < self.height:
             return
         cells, looks = list[str](), list[tuple[str, str]]()
-        for text, look, target in cut(line, self.width - x):
+        for text, look, target in map(astuple, cut(line, self.width - x)):
             found = list(text) if text.isascii() else _cells(text)
             cells += found
             looks += [(look, target)] * len(found)

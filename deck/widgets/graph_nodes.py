@@ -71,7 +71,7 @@ def label_of(agent: Agent, folded: int, zoom: Zoom, state: DeckState) -> list[Li
     look = "faint" if parts.is_finished(agent) else "blocked" if agent.status == "blocked" else ""
     mark = parts.status_mark(agent)
     name = [*cut([mark, Span(agent.label, look)], zoom.width - 2 - width_of(more)), *more]
-    lines = [name if zoom.lines else [mark._replace(text=mark.text.strip())]]
+    lines = [name if zoom.lines else [Span(mark.text.strip(), mark.look, mark.target)]]
     if zoom.lines > 1 and (facts := facts_of(agent)):
         lines.append(tinted(cut(facts, zoom.width - 2), "faint" * parts.is_finished(agent)))
     if parts.is_flashing(agent, state):

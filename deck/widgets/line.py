@@ -1,8 +1,10 @@
 """Lines of styled text, measured in terminal cells. Every span is sanitised on its way to the screen."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from operator import attrgetter
 
+from msgspec import Struct
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from deck.model.text import clean, clean_block
@@ -11,7 +13,7 @@ BARS = " ▁▂▃▄▅▆▇█"
 _JOINER, _AS_EMOJI = "\u200d", "\ufe0f"
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, gc=False):
     text: str
     look: str = ""  # names from the palette, separated by spaces
     target: str = ""  # the action that a click takes
@@ -20,28 +22,41 @@ class Span(NamedTuple):
 Line = list[Span]
 
 
+_text_of = attrgetter("text")
+
+
 def _drawable(span: Span) -> Span:
     """Terminals disagree on the width of an emoji sequence, and agree on that of its parts."""
-    text = span.text
-    if text.isprintable() and _AS_EMOJI not in text:
-        return span
-    return span._replace(text=clean(text).replace(_JOINER, "").replace(_AS_EMOJI, ""))
+    return Span(clean(span.text).replace(_JOINER, "").replace(_AS_EMOJI, ""), span.look, span.target)
+
+
+@lru_cache(4096)
+def _cells(text: str) -> int:
+    """Or -1 if it cannot be drawn as it is. One frame measures the same few texts many times."""
+    return cell_len(text) if text.isprintable() and _AS_EMOJI not in text else -1
+
+
+def _measured(line: Iterable[Span]) -> tuple[Line, list[int]]:
+    spans = list(line)
+    if -1 in (sizes := list(map(_cells, map(_text_of, spans)))):
+        spans = list(map(_drawable, spans))
+        sizes = [cell_len(span.text) for span in spans]
+    return spans, sizes
 
 
 def width_of(line: Iterable[Span]) -> int:
-    return sum(cell_len(_drawable(span).text) for span in line)
+    return sum(_measured(line)[1])
 
 
 def cut(line: Iterable[Span], width: int) -> Line:
     """At most `width` cells, ending in an ellipsis if anything was lost."""
-    spans = list(map(_drawable, line))
-    sizes = [cell_len(span.text) for span in spans]
+    spans, sizes = _measured(line)
     if sum(sizes) <= width:
         return spans
     kept, room = [], width - 1
     for span, size in zip(spans, sizes, strict=True) if width > 0 else ():
         if size > room:
-            kept.append(span._replace(text=set_cell_size(span.text, room) + "…"))
+            kept.append(Span(set_cell_size(span.text, room) + "…", span.look, span.target))
             break
         kept.append(span)
         room -= size

@@ -79,8 +79,8 @@ class Palette:
 
     def strip(self, line: Iterable[Span], width: int) -> Strip:
         segments: list[Segment] = []
-        for text, look, _ in cut(line, width):
-            style = self.style(look)
+        for span in cut(line, width):
+            text, style = span.text, self.style(span.look)
             # Joined runs mean fewer colour codes on the way to the terminal.
             run = segments.pop().text if segments and segments[-1].style is style else ""
             segments.append(Segment(run + (to_ascii(text) if self.ascii_only else text), style))

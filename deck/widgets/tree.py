@@ -74,7 +74,8 @@ class AgentTree(RowPanel):
             return tinted(line, "alarm")
         if self.rows.is_current(row):
             return tinted(
-                [span._replace(look=span.look.replace("faint", "muted")) for span in line], "selected"
+                [Span(span.text, span.look.replace("faint", "muted"), span.target) for span in line],
+                "selected",
             )
         return line
 

@@ -101,7 +101,7 @@ async def test_another_day_is_named(home):
     Transcript.root(home, start=start).prompt().reply()
     day = time.strftime("%m-%d", time.localtime(start + 1))
     async with live_screen() as screen:
-        await screen.shows("Fix the cart")
+        await screen.shows("⇠ PROMPT")
         assert day in screen.line_with("⇠ PROMPT")
         await screen.press(",")
         assert day in screen.line_with("PAST")

@@ -95,6 +95,8 @@ def test_any_arrival_order_gives_the_naive_fold(origins, seen, random, moments):
         fleet.add(origin(number), [event])
         if random.random() < 0.2:  # so that there are caches to go stale
             picture(fleet, random.choice([*moments, inf]))
+            for track in fleet.tracks.values():
+                track.tokens_until(random.choice(moments))
     ordered = counted(origins)
     for t in [*moments, inf]:
         assert picture(fleet, t) == picture(all_at_once(origins, seen), t)

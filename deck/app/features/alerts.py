@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
+from math import inf
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_IN_DETAILS = 3
 DAY = 86_400.0
+REST = 0.25  # seconds between judgements while news keeps coming, which leaves more time for drawing
 
 
 class Alerts(Feature):
@@ -33,6 +35,7 @@ class Alerts(Feature):
         self._list = AlertList(state, self._live, self._toggle)
         self._began = state.now()
         self._judged: Frame | None = None
+        self._judged_at = -inf
         self._shown_for = (-1, -1)
         self._by_agent: dict[str, list[Alert]] = {}
         state.notes.append(self._note)
@@ -43,8 +46,11 @@ class Alerts(Feature):
 
     def before_drawing(self) -> None:
         state, live, present = self.state, self._live, self.state.present
-        if present is not self._judged or present.clock >= live.wake_at:
-            self._judged = present
+        rested_at = self._judged_at + REST if not state.step and not state.span else -inf
+        if present is not self._judged and self._judged_at <= present.clock < min(rested_at, live.wake_at):
+            state.redraw_in(rested_at - present.clock)
+        elif present is not self._judged or present.clock >= live.wake_at:
+            self._judged, self._judged_at = present, present.clock
             # Widening the range brings in history, which `deck check` is for.
             watched = present if state.span or state.window <= DAY else present.since(present.clock - DAY)
             for alert in live.update(watched):
