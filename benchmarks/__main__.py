@@ -15,7 +15,12 @@ SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 @click.argument("names", nargs=-1, type=click.Choice(SUITES))
 @click.option("--size", type=click.Choice(SIZES), default="small", help="Targets are stated for large.")
 @click.option("--inputs", type=click.Path(path_type=Path), help="Keep built inputs here, for the next run.")
-def main(names, size, inputs):
+@click.option(
+    "--history",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A folder that holds a .claude of another make, to time as well. Nothing is written there.",
+)
+def main(names, size, inputs, history):
     """Time deck on seeded inputs, and print the figures as a Markdown table."""
     with tempfile.TemporaryDirectory() as folder:
         inputs = (inputs or Path(folder, "inputs")).resolve()
@@ -23,7 +28,7 @@ def main(names, size, inputs):
         click.echo("| Suite | Measure | Figure | Target |\n|---|---|---|---|")
         for name in names or SUITES:
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                bench = Bench(size, Path(scratch).resolve(), inputs)
+                bench = Bench(size, Path(scratch).resolve(), inputs, history)
                 for figure in import_module(f"{suites.__name__}.{name}").run(bench):
                     bounds = {"≤": figure.at_most, "≥": figure.at_least}
                     target = " ".join(

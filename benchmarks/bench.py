@@ -33,6 +33,7 @@ class Bench:
     size: str
     scratch: Path  # empty, and removed afterwards
     inputs: Path  # for seeded inputs that are slow to build; suites share it
+    history: Path | None = None  # a home that the benchmark did not build
 
     def pick(self, tiny, small, large):
         return (tiny, small, large)[SIZES.index(self.size)]

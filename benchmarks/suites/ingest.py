@@ -25,18 +25,22 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platf
 
 def run(bench):
     size, runs = bench.pick(5, 100, 1000), bench.pick(1, 3, 5)
-    large = bench.size == "large"
     home, truth = homes.home(bench.inputs, size)
-    cold, warm = _cold_and_warm(bench, home, truth, runs)
-    yield Figure(f"usage on {size} MB, cold", cold, "s")
-    yield Figure(f"usage on {size} MB, warm", warm, "s")
+    cold, warm = yield from _race(bench, f"{size} MB", home, truth, runs)
     stored = sum(path.stat().st_size for path in _cache(bench).rglob("index-*"))
     yield Figure("index, as a share of the transcripts", 100 * stored / truth["bytes"], "%", at_most=10)
-    yield Figure(f"usage on {size} MB, cold: largest process", _peak(bench, home), "MB", at_most=150)
-    yield from _peers(bench, home, cold, warm, runs, large)
-    tenth = _cold_and_warm(bench, *homes.home(bench.inputs, size / 10 if size < 10 else size // 10), runs)
-    yield Figure("ten times the history, cold", cold / tenth[0], "x", at_most=10)
-    yield Figure("ten times the history, warm", warm / tenth[1], "x", at_most=10)
+    yield Figure(f"usage on {size} MB, cold: largest process", peak := _peak(bench, home), "MB", at_most=150)
+    yield from _agentsview(bench, home, runs)
+    if bench.history:
+        yield from _race(bench, "the given history", bench.history, None, runs)
+    home, truth = homes.home(bench.inputs, size * bench.pick(2, 10, 10))
+    more = yield from _race(bench, larger := f"{size * bench.pick(2, 10, 10):,} MB", home, truth, 1)
+    for name, growth in (
+        ("cold", more[0] / cold),
+        ("warm", more[1] / warm),
+        ("memory", _peak(bench, home) / peak),
+    ):
+        yield Figure(f"{larger} over {size} MB, {name}", growth, "x", at_most=10)
     yield from _one_file(bench, bench.pick(1, 20, 200), bench.pick(10, 200, 2000))
 
 
@@ -54,21 +58,34 @@ def _environment(bench, home):
     }
 
 
-def _cold_and_warm(bench, home, truth, runs):
-    """Cold is with no index and no cached prices, and with the transcripts in the page cache."""
-    for path in home.rglob("*.jsonl"):
+def _race(bench, name, home, truth, runs):
+    """Cold is with no index and no cached prices, and with the transcripts in the page cache.
+
+    deck and ccusage take turns, so that a slow spell of the machine falls on both.
+    """
+    for path in home.rglob("*.json*"):
         path.read_bytes()
-    cold = []
+    colds, warms, theirs, offline = [], [], [], shutil.which("ccusage") and _offline()
     for _ in range(runs):
+        if offline:
+            theirs.append(bench.time_command([*offline, *CCUSAGE], _environment(bench, home))[0])
         shutil.rmtree(_cache(bench), ignore_errors=True)
-        cold.append(_timed_usage(bench, home, truth, 1))
-    return statistics.median(cold), _timed_usage(bench, home, truth, runs)
+        colds.append(_timed_usage(bench, home, truth, 1))
+        warms.append(_timed_usage(bench, home, truth, 3))
+    yield Figure(f"usage on {name}, cold", cold := statistics.median(colds), "s")
+    yield Figure(f"usage on {name}, warm", warm := statistics.median(warms), "s")
+    if theirs:
+        judged = bench.size == "large"
+        yield Figure(f"ccusage on {name}, every run", peer := statistics.median(theirs), "s")
+        yield Figure("cold, times as fast as ccusage", peer / cold, "x", at_least=1 if judged else None)
+        yield Figure("warm, times as fast as ccusage", peer / warm, "x", at_least=5 if judged else None)
+    return cold, warm
 
 
 def _timed_usage(bench, home, truth, runs):
     seconds, output = bench.time_command(USAGE, _environment(bench, home), runs)
     total = json.loads(output)["total"]
-    if (total["tokens"], total["responses"]) != (truth["tokens"], truth["responses"]):
+    if truth and (total["tokens"], total["responses"]) != (truth["tokens"], truth["responses"]):
         raise AssertionError(f"deck counted {total}, and the home holds {truth}")
     return seconds
 
@@ -86,13 +103,8 @@ def _offline():
     return None
 
 
-def _peers(bench, home, cold, warm, runs, large):
+def _agentsview(bench, home, runs):
     environment, offline = _environment(bench, home), _offline()
-    if offline and shutil.which("ccusage"):
-        theirs, _ = bench.time_command([*offline, *CCUSAGE], environment, runs)
-        yield Figure("ccusage, every run", theirs, "s")
-        yield Figure("cold, times as fast as ccusage", theirs / cold, "x", at_least=1 if large else None)
-        yield Figure("warm, times as fast as ccusage", theirs / warm, "x", at_least=5 if large else None)
     if offline and shutil.which("agentsview"):
         first, _ = bench.time_command([*offline, "agentsview", "sync"], environment)
         later, _ = bench.time_command([*offline, "agentsview", "sync"], environment, runs)

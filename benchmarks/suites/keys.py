@@ -17,6 +17,7 @@ PAINT = 33
 def run(bench):
     samples = bench.pick(2, 20, 60)
     agents, events = bench.pick((40, 2000), (1000, 100_000), (10_000, 1_000_000))
+    yield from _tenth(bench, agents // 10, events // 10)
     yield from _crowd(bench, agents, events, samples)
     yield from _one_run(bench, *bench.pick((20, 1000), (200, 20_000), (200, 100_000)), samples)
 
@@ -30,6 +31,16 @@ def _p95(screen, keys, samples):
     run = 1 if "S-Left" in keys else min(samples, 10)
     presses = [key for _ in range(0, samples, run * len(keys)) for key in keys for _ in range(run)]
     return percentile(list(filter(None, map(screen.time_key, presses))), 95)
+
+
+def _tenth(bench, agents, events):
+    """To show how loading and memory grow."""
+    fleet = f"{agents:,} agents and {events:,} events"
+    with Screen(bench, _environment(bench, crowd(bench.inputs, agents, events)), "--all") as screen:
+        screen.wait_until(lambda text: "Job " in text and "reading history" not in text)
+        yield Figure(f"loading {fleet}, no index", time.perf_counter() - screen.launched, "s")
+        screen.wait_for_rest(bench.pick(1, 10, 60))
+        yield Figure(f"memory of all processes, {fleet}", megabytes(screen.pid), "MB")
 
 
 def _crowd(bench, agents, events, samples):
@@ -52,7 +63,9 @@ def _crowd(bench, agents, events, samples):
         screen.send("C-c")
         yield from _views(screen, fleet, samples, VIEWS[-1:])
         yield from _mining(screen, fleet, samples)
-        yield Figure(f"memory of all processes, {fleet}, after mining them all", megabytes(screen.pid), "MB")
+        yield Figure(
+            f"memory of all processes, {fleet}, after mining them all", megabytes(screen.pid), "MB", 400
+        )
 
 
 def _mining(screen, fleet, samples):

@@ -14,21 +14,39 @@ SESSIONS = 20
 
 
 def run(bench):
-    for size in bench.pick([2], [100], [1000, 10_000]):
-        history, _ = homes.home(bench.inputs, size)
-        home = bench.scratch / f"home{size}"
+    sizes = bench.pick([2], [100], [1000, 10_000])
+    histories = {f"{size:,} MB of history": homes.home(bench.inputs, size)[0] for size in sizes}
+    histories |= {"the given history": bench.history} if bench.history else {}
+    for number, (name, history) in enumerate(histories.items()):
+        home = bench.scratch / f"home{number}"
         environment = {**bench.environment(home), "CLAUDE_CONFIG_DIR": str(history / ".claude")}
-        for number in range(SESSIONS):
-            session = Live.root(home, f"s{number}", time.time() - 4000).prompt(f"Resting {number}")
-            session.reply().run_as(os.getpid(), "idle").rename(home / f".claude/sessions/{number}.json")
-        yield from _launches(bench, environment, home, f"{size:,} MB of history")
+        for one in range(SESSIONS):
+            session = Live.root(home, f"s{one}", time.time() - 4000).prompt(f"Resting {one}")
+            session.reply().run_as(os.getpid(), "idle").rename(home / f".claude/sessions/{one}.json")
+        yield from _launches(bench, environment, home, name, None if number else 150)
+    for size in bench.pick([1], [20, 200], [200, 2000]):
+        yield _one_file_open(bench, size)
+
+
+def _one_file_open(bench, size):
+    history, _ = homes.home_of_one_file(bench.inputs, size)
+    environment = {
+        **bench.environment(bench.scratch / f"file{size}"),
+        "CLAUDE_CONFIG_DIR": str(history / ".claude"),
+    }
+    with Screen(bench, environment, "--all") as screen:
+        screen.wait_until(lambda text: "marathon" in text and "reading history" not in text)
+        screen.wait_for_rest(bench.pick(1, 10, 60))
+        return Figure(
+            f"memory of all processes, one file of {size:,} MB open", megabytes(screen.pid), "MB", 150
+        )
 
 
 def _first_rows(screen):
     return screen.wait_for("Resting") - screen.launched
 
 
-def _launches(bench, environment, home, history):
+def _launches(bench, environment, home, history, most_megabytes):
     runs, cold, warm = bench.pick(1, 3, 5), [], []
     for _ in range(runs):
         shutil.rmtree(home / ".cache", ignore_errors=True)
@@ -52,7 +70,7 @@ def _launches(bench, environment, home, history):
         screen.wait_for_rest(bench.pick(1, 10, 200))
         share = cpu_share(screen.pid, seconds)
         yield Figure(f"idle, {history}, {SESSIONS} live sessions", share, "% of a core", at_most=0.5)
-        yield Figure(f"memory of all processes, {history}", megabytes(screen.pid), "MB", 150)
+        yield Figure(f"memory of all processes, {history}", megabytes(screen.pid), "MB", most_megabytes)
         yield Figure(
             "output while the screen read the same", _needless_output(screen, seconds / 4), "B", at_most=0
         )
