@@ -53,6 +53,7 @@ class Fleet:
         self.relays: list[Callable[[list[e.Statement], list[e.Statement]], None]] = []
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
+        self._agents_in: dict[Origin, list[str]] = {}
         self._claims = Claims(self._shelf)
         self._statements = Statements()
         self._aliases = Aliases(self.tracks)
@@ -70,7 +71,7 @@ class Fleet:
         """Add to an origin's events or, if `fresh`, replace them."""
         retracted = self.origins.pop(origin, None) if fresh else None
         removed = [(page, self._shelf.read(page)) for page in retracted.pages] if retracted else []
-        for agent in {event.agent for _, some in removed for event in some}:
+        for agent in self._agents_in.pop(origin, ()) if fresh else ():
             self._origins_of[agent].discard(origin)
             self._changed.add(agent)
         if retracted:
@@ -80,8 +81,10 @@ class Fleet:
             if origin not in self.origins:
                 self.origins[origin] = Pages(self._shelf)
             added = self.origins[origin].extend(kept)
-            for agent in set(map(e.agent_of, events)):
-                self._origins_of[sys.intern(agent)].add(origin)
+            for agent in map(sys.intern, set(map(e.agent_of, events))):
+                if origin not in self._origins_of[agent]:
+                    self._origins_of[agent].add(origin)
+                    self._agents_in.setdefault(origin, []).append(agent)
         if added or removed:
             gained, lost = self._claims.change(added, removed)
             if origin.engine == e.BUS:
@@ -211,6 +214,9 @@ class Fleet:
 
     def origins_of(self, agent: str) -> list[Origin]:
         return sorted(self._origins_of.get(agent, ()))
+
+    def agents_in(self, origin: Origin) -> Sequence[str]:
+        return self._agents_in.get(origin, ())
 
     def stated_in(self, origin: Origin) -> Iterable[e.Event]:
         """The origin's events, with each statement opened."""

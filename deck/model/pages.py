@@ -147,10 +147,6 @@ class TimedPages(Pages):
     __slots__ = ()
 
     @property
-    def first(self) -> float:
-        return self.pages[0].first if self.pages else inf
-
-    @property
     def last(self) -> float:
         return self.pages[-1].last if self.pages else -inf
 

@@ -22,7 +22,8 @@ def _in_path(frame: Frame, fleet: Fleet, path: str, by_name: list[Origin]) -> li
             bisect_left(by_name, first, key=_name_of) : bisect_left(by_name, beyond, key=_name_of)
         ]
     ]
-    return list(filter(None, map(frame.get, sorted({e.agent for o in origins for e in fleet.origins[o]}))))
+    agents = {agent for origin in origins for agent in fleet.agents_in(origin)}
+    return list(filter(None, map(frame.get, sorted(agents))))
 
 
 def find(frame: Frame, fleet: Fleet, target: str) -> list[Agent]:

@@ -27,6 +27,7 @@ class Miner:
         self.group = ""
         self.groups: list[str] = []
         self._asked_for: tuple[object, ...] = ()
+        self._drawn_for: tuple[object, ...] = ()
         self._frame: Frame | None = None
         self._folded: dict[str, Folded] = {}
         self._wanted, self._urgent = asyncio.Event(), asyncio.Event()
@@ -42,7 +43,8 @@ class Miner:
     def want(self) -> None:
         """Call it while the results are on screen. What the user changes is mined at once."""
         state = self._state
-        is_new = self._asked_for != self._question() or self.is_ahead
+        self._drawn_for = self._question()
+        is_new = self._asked_for != self._drawn_for or self.is_ahead
         if is_new or (self.mined and not self.mined.runs and self._frame is not state.frame):
             self._urgent.set()
         if is_new or self._frame is not state.frame:
@@ -76,7 +78,7 @@ class Miner:
                 waiting.cancel()
 
     async def _mine(self) -> None:
-        state, asked = self._state, self._question()
+        state, asked = self._state, self._drawn_for  # the frame is that of the last drawing
         self._frame, clock, roots = state.frame, state.clock, iter(state.frame.roots)
         shown, left = {root.id for root in state.present.roots}, False
         self._folded = {root: folded for root, folded in self._folded.items() if root in shown}
@@ -94,21 +96,19 @@ class Miner:
                 await asyncio.sleep(0)
             found = await asyncio.to_thread(_mined, folding, self.by, self.group, state.mock)
         except Abandoned:
-            self._asked_for = ()  # the playhead may be back where it was
-            return
+            found = None
         finally:
             left = True  # or leaving the screen would wait for the thread
-        if asked == self._question():
+        if found and asked == self._question():
             self.groups, self.group, self.mined = found
             self._asked_for, self.mined_at = self._question(), clock
+        else:
+            self._asked_for = ()  # the playhead may be back where it was
 
 
 def _mined(folding: Folding, by: str | None, group: str, mock: bool) -> tuple[list[str], str, Mined]:
     runs = folding.runs()
     groups = grouped(runs, by) if by else {}
     group = group if group in groups else next(iter(groups), "")
-    return (
-        list(groups),
-        group,
-        mine(groups.get(group, runs), None if mock else Profiles.load(), folding.pause),
-    )
+    profiles = None if mock else Profiles.load()
+    return list(groups), group, mine(groups.get(group, runs), profiles, folding.pause)
