@@ -10,7 +10,7 @@ from deck.analysis.mining.profiles import Profiles
 from deck.model.frame import Frame
 from deck.widgets.state import DeckState
 
-ROOTS_AT_ONCE = 100
+ROOTS_AT_ONCE = 25
 SETTLING = 0.12  # seconds, at most, that a moving playhead must rest before it is mined
 SHORTEST_REST = 3.0
 MINING_SHARE = 0.05  # of the time, at most, while news keeps coming

@@ -64,7 +64,8 @@ def mine(
     else:
         chains = ((run, (profiles or Profiles()).chain(run.engine, run.project, fleet=False)) for run in runs)
         checked = [Model(known.moves).check(run) for run, chain in chains if (known := next(chain, None))]
-    variants, timings = variants_of(paced(runs)), timings_of(s for run in paced(runs) for s in run.steps)
+    variants = variants_of(paced(runs))
+    timings = timings_of((step for run in paced(runs) for step in run.steps), pause)
     return Mined(
         runs, _between_steps(follows), _between_steps(calls), variants, sequences_of(paced(variants)),
         timings, sorted(checked, key=attrgetter("score")),

@@ -1,41 +1,58 @@
 """Where the time and the money go, step by step."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from deck.analysis.mining.percentiles import percentile
 from deck.analysis.mining.steps import Step
+
+SORTED_AT_ONCE = 4096  # no other thread runs during a sort, and sorted stretches merge quickly
 
 
 class Timing(Struct):
     """An agent's step covers its own calls, in time and in spend."""
 
     step: str
-    count: int
-    failed: int
-    seconds: list[float]  # in order, of those whose length is known
-    human: float
-    tokens: float
-    cost: float
-    unpriced: float
+    count: int = 0
+    failed: int = 0
+    seconds: list[float] = field(default_factory=list)  # in order, of those whose length is known
+    human: float = 0.0
+    tokens: float = 0.0
+    cost: float = 0.0
+    unpriced: float = 0.0
 
     def at(self, share: float) -> float | None:
         return percentile(self.seconds, share) if self.seconds else None
 
 
-def timings_of(steps: Iterable[Step]) -> list[Timing]:
+def timings_of(steps: Iterable[Step], pause: Callable[[], None]) -> list[Timing]:
     """Slowest first, by p95."""
-    by_name = defaultdict[str, list[Step]](list)
+    timings: dict[str, Timing] = {}
+    for step in _each_once(steps):
+        timing = timings.get(step.name) or timings.setdefault(step.name, Timing(step.name))
+        timing.count += 1
+        timing.failed += step.failed
+        timing.human += step.human
+        timing.tokens += step.tokens
+        timing.cost += step.cost
+        timing.unpriced += step.unpriced
+        if step.seconds is not None:
+            timing.seconds.append(step.seconds)
+            if len(timing.seconds) % SORTED_AT_ONCE == 0:
+                timing.seconds[-SORTED_AT_ONCE:] = sorted(timing.seconds[-SORTED_AT_ONCE:])
+    for timing in timings.values():
+        pause()
+        timing.seconds.sort()
+    return sorted(timings.values(), key=lambda timing: (-(timing.at(0.95) or 0), timing.step))
+
+
+def _each_once(steps: Iterable[Step]) -> Iterator[Step]:
+    """A child may be here as a step of its parent, and as a run of its own."""
+    agents = {}
     for step in steps:
-        by_name[step.name].append(step)
-    timings = []
-    for name, found in by_name.items():
-        if found[0].is_agent:  # a child may be here as a step of its parent, and as a run of its own
-            found = list({(step.agent, step.key): step for step in found}.values())
-        seconds = sorted([step.seconds for step in found if step.seconds is not None])
-        sums = (sum(map(attrgetter(part), found)) for part in ("human", "tokens", "cost", "unpriced"))
-        timings.append(Timing(name, len(found), sum(map(attrgetter("failed"), found)), seconds, *sums))
-    return sorted(timings, key=lambda timing: (-(timing.at(0.95) or 0), timing.step))
+        if step.is_agent:
+            agents[step.agent, step.key] = step
+        else:
+            yield step
+    yield from agents.values()
