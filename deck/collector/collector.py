@@ -4,7 +4,7 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
 
 from msgspec.structs import replace
@@ -44,7 +44,7 @@ class Followed:
     listing: Listing
     stamp: str | None = None  # as of the last reading
     cursor: bytes | None = None
-    problems: list[Problem] = field(default_factory=list)
+    problems: Sequence[Problem] = ()
 
 
 class Collector:
@@ -235,7 +235,10 @@ class Collector:
     def _report(
         self, key: Key, followed: Followed, blobs: list[bytes], fresh: bool, problems: list[Problem]
     ) -> Iterator[None]:
-        changed, followed.problems = problems if problems != followed.problems else None, problems
+        changed, followed.problems = (
+            problems if problems != list(followed.problems) else None,
+            tuple(problems),
+        )
         if blobs or fresh or changed is not None:
             self.send(Batch(*key, blobs[0] if blobs else b"", fresh, changed))
         for blob in blobs[1:]:

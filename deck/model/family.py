@@ -44,7 +44,6 @@ _NEVER = Judged({}, None, inf, inf)
 class Family:
     __slots__ = (
         "_evidence",
-        "_fallbacks",
         "_later",
         "_names",
         "_past",
@@ -58,12 +57,13 @@ class Family:
         """`members` maps each id to its parent's, parents first."""
         self.members, self._evidence = members, evidence
         self._names = {member: evidence.aliases.names(member) for member in members}
-        self._fallbacks = {member: [every_agent_of(member.partition(":")[0])] for member in members}
         tracks = [evidence.tracks[member] for member in members if member in evidence.tracks]
         observed = evidence.observations.times(name for names in self._names.values() for name in names)
         self.first = min([track.appears for track in tracks] + observed, default=inf)
         self.last = max([track.events.last for track in tracks] + observed, default=-inf)
-        fallback_times = evidence.observations.times({names[0] for names in self._fallbacks.values()})
+        fallback_times = evidence.observations.times(
+            {every_agent_of(one.partition(":")[0]) for one in members}
+        )
         fallback_times += evidence.observations.outage_times(after=self.last)
         self._later = sorted(time for time in fallback_times if time > self.last)
         self._present = self._past = _NEVER
@@ -122,7 +122,7 @@ class Family:
         witness = self._evidence.host_of(agent.id)
         witness = witness or next(filter(None, map(self._evidence.host_of, self.members)), "")
         if agent.seen is None:
-            agent.seen = self._evidence.observations.failing_that(self._fallbacks[agent.id], t, witness)
+            agent.seen = self._evidence.observations.failing_that([every_agent_of(agent.engine)], t, witness)
         if agent.seen and agent.seen.presence in LIVING:
             witness = agent.seen.host or witness
         agent.host, agent.stale = profile.host or witness, self._evidence.observations.lost_since(witness, t)

@@ -14,7 +14,7 @@ from deck.model.events import Event, pack, time_of, unpack
 from deck.model.shrinking import expand, shrink
 
 PAGE_SIZE = 96
-MOST_OPEN = 50_000  # events, in one fleet
+MOST_OPEN = 40_000  # events, in one fleet
 
 Content = Sequence[Event] | bytes  # of a page. Nothing changes it, so another thread may read it
 
