@@ -2,8 +2,8 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterator
+from itertools import accumulate, compress
 from math import inf
 from typing import Generic, TypeVar
 
@@ -73,6 +73,18 @@ class Directory(Generic[V]):
                 end = bisect_right(numbers, numbers[start], start)
                 yield numbers[start], self._values[block][start:end]
                 start = end
+
+    def only(self, keep: Callable[[list[V]], list[bool]]) -> "Directory[V]":
+        """A copy with the entries that pass. `keep` is asked about many values at once."""
+        copy = Directory[V]()
+        for floor, numbers, values in zip(self._floors, self._numbers, self._values, strict=True):
+            if len(copy._values[-1]) >= BLOCK_SIZE // 2:
+                copy._floors.append(floor)
+                copy._numbers.append(array("d"))
+                copy._values.append([])
+            copy._numbers[-1].extend(compress(numbers, passes := keep(values)))
+            copy._values[-1] += compress(values, passes)
+        return copy
 
     def _find(self, number: float) -> tuple[int, int, int]:
         numbers = self._numbers[block := bisect_right(self._floors, number) - 1]

@@ -44,7 +44,7 @@ _NEVER = Judged({}, None, inf, inf)
 class Family:
     __slots__ = (
         "_evidence",
-        "_later",
+        "_moments",
         "_names",
         "_past",
         "_present",
@@ -61,32 +61,39 @@ class Family:
         observed = evidence.observations.times(name for names in self._names.values() for name in names)
         self.first = min([track.appears for track in tracks] + observed, default=inf)
         self.last = max([track.events.last for track in tracks] + observed, default=-inf)
-        fallback_times = evidence.observations.times(
-            {every_agent_of(one.partition(":")[0]) for one in members}
-        )
-        fallback_times += evidence.observations.outage_times(after=self.last)
-        self._later = sorted(time for time in fallback_times if time > self.last)
+        observed += evidence.observations.times({every_agent_of(one.partition(":")[0]) for one in members})
+        self._moments = sorted(
+            observed + evidence.observations.outage_times()
+        )  # at which observations change
         self._present = self._past = _NEVER
 
     def at(self, t: float, clock: float) -> Judged:
-        """Cached for the present and for one past moment, so scrubbing leaves ended families alone."""
+        """Cached for the present and for one past stretch, so a seek leaves most families alone."""
         judged = self._present if t >= self._present.t_from else self._past
         if judged.t_from <= t <= judged.t_until and judged.valid_from <= clock < judged.valid_until:
             return judged
         judged = self._past
         if not (judged.t_from <= t <= judged.t_until and judged.valid_from <= clock < judged.valid_until):
             judged = self.judge(t, clock)
-            bounds = [self.last, *self._later]
-            index = bisect_right(bounds, t)
-            judged.t_from = bounds[index - 1] if index else t
-            judged.t_until = (
-                t if not index else nextafter(bounds[index], -inf) if index < len(bounds) else inf
-            )
+            judged.t_from, next_change = self._around(t)
+            judged.t_until = nextafter(next_change, -inf) if next_change < inf else inf
         if t == inf:
             self._present = judged
         else:
             self._past = judged
         return judged
+
+    def _around(self, t: float) -> tuple[float, float]:
+        """When the evidence last changed, and when it next does."""
+        index, tracks = bisect_right(self._moments, t), self._evidence.tracks
+        spans = [
+            (self._moments[index - 1] if index else -inf, min(self._moments[index : index + 1], default=inf))
+        ]
+        if t >= self.last:
+            spans.append((self.last, inf))
+        else:
+            spans += [tracks[member].events.around(t) for member in self.members if member in tracks]
+        return max([start for start, _ in spans]), min([end for _, end in spans])
 
     def judge(self, t: float, clock: float) -> Judged:
         agents = {member: self._agent(member, t) for member in self.members}

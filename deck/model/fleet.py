@@ -196,17 +196,12 @@ class Fleet:
     def ledger(self) -> Ledger:
         """Of every agent. Most reports never ask for it, and so do not pay for it."""
         if self._ledger is None:
-            self._ledger = self.ledger_of(None)
+            self._ledger = Ledger(self.tracks)
+            self._ledger.change(self._prompts, (), tracked=False)
+            for agent in self.tracks:
+                self._ledger.change(self.each_event_of(agent), ())
             self.listeners.append(self._ledger.change)
         return self._ledger
-
-    def ledger_of(self, agents: frozenset[str] | None) -> Ledger:
-        """Add its `change` to the listeners to keep it current."""
-        ledger = Ledger(self.tracks, agents)
-        ledger.change(self._prompts, (), tracked=False)
-        for agent in self.tracks if agents is None else agents:
-            ledger.change(self.each_event_of(agent), ())
-        return ledger
 
     def known_origins(self) -> set[Origin]:
         """Those with events, and those with only problems."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Container, Iterable, Iterator, Mapping
+from copy import copy
 from itertools import islice
 
 from deck.model import events as e
@@ -37,6 +38,10 @@ def troubles(events: Iterable[e.Event]) -> list[e.Event]:
     ]
 
 
+def refusals(events: Iterable[e.Event]) -> list[e.Event]:
+    return [event for event in events if type(event) is e.Refusal]
+
+
 def blocks(events: Iterable[e.Event]) -> list[e.Event]:
     """The moments at which an agent came to need a human."""
     return [
@@ -50,11 +55,13 @@ def blocks(events: Iterable[e.Event]) -> list[e.Event]:
 class Series:
     """Events in order, with counts and neighbours at any time for the cost of a bisection."""
 
-    def __init__(self, tracks: Mapping[str, Track] | None = None) -> None:
+    def __init__(
+        self, tracks: Mapping[str, Track] | None = None, entries: Directory[Entry] | None = None
+    ) -> None:
         """With `tracks` it keeps no event that they hold, only its time and its agent."""
         self.revision = 0
         self._tracks = {} if tracks is None else tracks
-        self._entries = Directory[Entry]()
+        self._entries = entries or Directory[Entry]()
         self.count_until = self._entries.count_until
 
     def change(self, added: list[e.Event], removed: list[e.Event], *, tracked: bool = False) -> None:
@@ -62,6 +69,14 @@ class Series:
             for event in events:
                 change(event.t, sys.intern(event.agent) if tracked else event)
         self.revision += bool(added or removed)
+
+    def of(self, agents: Container[str]) -> "Series":
+        """A copy with only their events."""
+
+        def theirs(entries: list[Entry]) -> list[bool]:
+            return [(entry if isinstance(entry, str) else entry.agent) in agents for entry in entries]
+
+        return Series(self._tracks, self._entries.only(theirs))
 
     def time_until(self, t: float) -> float | None:
         """Of the last event at or before t."""
@@ -97,18 +112,27 @@ class Series:
 
 
 class Ledger:
-    """Of the whole fleet, or of the agents given."""
+    """Of the whole fleet, or of some agents."""
 
-    def __init__(self, tracks: Mapping[str, Track], agents: frozenset[str] | None = None) -> None:
-        self.agents = agents
-        self.lines, self.troubles, self.blocks = Series(tracks), Series(), Series()
+    def __init__(self, tracks: Mapping[str, Track]) -> None:
+        self.agents: frozenset[str] | None = None
+        self.lines, self.troubles, self.refusals, self.blocks = Series(tracks), Series(), Series(), Series()
+
+    def of(self, agents: frozenset[str]) -> "Ledger":
+        """Add its `change` to the fleet's listeners to keep it current."""
+        part = copy(self)
+        part.agents, part.lines, part.troubles = agents, self.lines.of(agents), self.troubles.of(agents)
+        part.refusals, part.blocks = self.refusals.of(agents), self.blocks.of(agents)
+        return part
 
     def change(self, added: Iterable[e.Event], removed: Iterable[e.Event], *, tracked: bool = True) -> None:
         """The tracks have changed likewise, unless the events are not `tracked`."""
         added, removed = self._own(added), self._own(removed)
         self.lines.change(added, removed, tracked=tracked)
-        self.troubles.change(troubles(added), troubles(removed))
         self.blocks.change(blocks(added), blocks(removed))
+        added, removed = troubles(added), troubles(removed)
+        self.troubles.change(added, removed)
+        self.refusals.change(refusals(added), refusals(removed))
 
     def _own(self, events: Iterable[e.Event]) -> list[e.Event]:
         return listed(events if self.agents is None else [one for one in events if one.agent in self.agents])

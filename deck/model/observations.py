@@ -178,8 +178,8 @@ class Observations:
         count = bisect_right(turns, t)
         return turns[count - 1] if count % 2 else 0.0
 
-    def outage_times(self, after: float) -> list[float]:
-        return [t for turns in self._outages.values() for t in turns[bisect_right(turns, after) :]]
+    def outage_times(self) -> list[float]:
+        return [t for turns in self._outages.values() for t in turns]
 
     def times(self, names: Iterable[str]) -> list[float]:
         return [seen.t for name in names for past in self._history.get(name, {}).values() for seen in past]

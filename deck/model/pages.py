@@ -162,6 +162,15 @@ class TimedPages(Pages):
             return self._starts[index]
         return self._starts[index] + bisect_left(self._shelf.read(self.pages[index]), t, key=time_of)
 
+    def around(self, t: float) -> tuple[float, float]:
+        """The times of the last event at or before t, and of the next."""
+        pages, index = self.pages, bisect_right(self.pages, t, key=_last)
+        earlier = pages[index - 1].last if index else -inf
+        if index == len(pages) or t < pages[index].first:
+            return earlier, pages[index].first if index < len(pages) else inf
+        count = bisect_right(events := self._shelf.read(pages[index]), t, key=time_of)
+        return events[count - 1].t, events[count].t
+
     def between(self, start: float, end: float) -> list[Event]:
         """The events with start < t <= end."""
         return self.part(self.count_until(start), self.count_until(end))

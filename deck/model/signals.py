@@ -2,11 +2,12 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, pack
+from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, pack, time_of
 
 Mail = Sent | Delivery | Receipt
 Resolver = Callable[[str, float], str | None]
@@ -38,8 +39,12 @@ class Signal(Struct, gc=False):
         return self
 
 
-def _order(signal: Signal) -> tuple[float, bytes]:
-    return signal.t, pack(signal)  # ties go by content, so that the order of arrival never shows
+def _in_order(signals: Iterable[Signal]) -> list[Signal]:
+    """Ties go by content, so that the order of arrival never shows."""
+    ordered: list[Signal] = []
+    for _, together in groupby(sorted(signals, key=time_of), time_of):
+        ordered += sorted(tied, key=pack) if len(tied := list(together)) > 1 else tied
+    return ordered
 
 
 class Signals:
@@ -52,6 +57,7 @@ class Signals:
         self._keys_by_name: defaultdict[str, set[int]] = defaultdict(set)
         self._paired: dict[int, list[Signal]] = {}
         self._all: list[Signal] | None = None
+        self._of: dict[tuple[str, ...], list[Signal]] = {}  # until anything changes
 
     def add(self, event: Mail) -> None:
         self._mail[event.key].append(event)
@@ -75,17 +81,21 @@ class Signals:
     def all(self) -> list[Signal]:
         """Oldest first, as they finally stand. `Signal.as_of` hides what came after a moment."""
         if self._all is None:
-            self._all = sorted((signal for key in self._mail for signal in self._of_key(key)), key=_order)
+            self._all = _in_order(signal for key in self._mail for signal in self._of_key(key))
         return self._all
 
     def of(self, agent: str, names: Iterable[str]) -> list[Signal]:
         """Those from or to the agent, among the mail that mentions any of the names."""
-        keys = {key for name in names for key in self._keys_by_name.get(name, ())}
-        return sorted((s for key in keys for s in self._of_key(key) if agent in (s.sender, s.to)), key=_order)
+        if (asked := (agent, *names)) not in self._of:
+            keys = {key for name in asked[1:] for key in self._keys_by_name.get(name, ())}
+            found = _in_order(s for key in keys for s in self._of_key(key) if agent in (s.sender, s.to))
+            self._of[asked] = found
+        return self._of[asked]
 
     def _forget(self, key: int) -> None:
         self._paired.pop(key, None)
         self._all, self.revision = None, self.revision + 1
+        self._of.clear()
 
     def _of_key(self, key: int) -> list[Signal]:
         if key not in self._paired:

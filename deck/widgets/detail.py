@@ -1,5 +1,6 @@
 """The selected agent: its status with the evidence, its spend, its refusals and its signals."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,7 +8,7 @@ from deck.analysis.signals import subject_of
 from deck.analysis.spend import tokens_per_minute
 from deck.model import units
 from deck.model.agent import Agent
-from deck.model.events import Refusal
+from deck.model.events import Refusal, time_of
 from deck.model.status import GLYPHS, Status
 from deck.model.wording import cost_of
 from deck.widgets import parts
@@ -95,8 +96,8 @@ class Detail(Sheet):
 
     def _signals(self, agent: Agent, width: int) -> Iterator[Line]:
         state, t = self.state, self.state.frame.t
-        past = [signal for signal in state.fleet.signals_of(agent) if signal.t <= t]
-        for signal in (one.as_of(t) for one in reversed(past[-MOST_SIGNALS:])):
+        count = bisect_right(signals := state.fleet.signals_of(agent), t, key=time_of)
+        for signal in (one.as_of(t) for one in reversed(signals[max(count - MOST_SIGNALS, 0) : count])):
             inward = signal.to == agent.id
             other = (
                 f" ⇠ from {state.name_of(signal.sender)}" if inward else f" ⇢ to {state.name_of(signal.to)}"

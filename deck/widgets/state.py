@@ -223,6 +223,6 @@ class DeckState:
         if agents != self.ledger.agents:
             if self.ledger.agents is not None:
                 self.fleet.listeners.remove(self.ledger.change)
-            self.ledger = self.fleet.ledger if agents is None else self.fleet.ledger_of(agents)
+            self.ledger = self.fleet.ledger if agents is None else self.fleet.ledger.of(agents)
             if agents is not None:
                 self.fleet.listeners.append(self.ledger.change)

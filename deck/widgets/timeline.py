@@ -1,18 +1,15 @@
 """Activity over time, with the playhead. Refusals, failures and blocks are marked."""
 
-from itertools import islice
+from itertools import compress
 from math import sqrt
 
 from textual import events
 
 from deck.model import units
 from deck.model.axis import Axis
-from deck.model.events import Refusal
 from deck.widgets.line import Line, Span, bars, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
-
-MOST_TROUBLES = 32  # of one column's, looked through for a refusal
 
 
 def shown_span(state: DeckState) -> tuple[float, float]:
@@ -72,15 +69,13 @@ class Timeline(Panel):
         for t, mark in self.state.marks:
             if axis.start <= t <= axis.end:
                 cells[axis.column(t)] = mark[0]
-        for column, (blocks, troubles) in enumerate(
-            zip(axis.counts(ledger.blocks), axis.counts(ledger.troubles), strict=True)
-        ):
-            if troubles:
-                latest = islice(ledger.troubles.back_from(axis.time(column)), min(troubles, MOST_TROUBLES))
-                refused = Refusal in map(type, latest)
-                cells[column] = Span("⊘", "refusal") if refused else Span("✗", "failed")
-            elif blocks:
-                cells[column] = Span("▲", "blocked")
+        marks = (
+            (ledger.blocks, Span("▲", "blocked")), (ledger.troubles, Span("✗", "failed")),
+            (ledger.refusals, Span("⊘", "refusal")),
+        )  # fmt: skip
+        for series, shown in marks:  # the last wins a column
+            for column in compress(range(axis.width), axis.counts(series)):
+                cells[column] = shown
         return cells
 
     def _label(self, t: float) -> str:

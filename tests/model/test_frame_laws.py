@@ -134,4 +134,28 @@ def test_the_ledger_counts_and_walks_as_a_sorted_list_would(origins, t):
     assert all(event.t <= t for event in before)
     assert all(event.t > t for event in after)
     assert [*reversed(before), *after] == list(lines.on_from(-inf))
+    part = (fleet := all_at_once(origins)).ledger.of(some := frozenset(AGENTS[:2]))
+    fleet.listeners.append(part.change)
+    fleet.retract(origin(0))
+    fleet.add(origin(0), copies(origins[0]))
+    assert list(part.lines.on_from(t)) == [event for event in after if event.agent in some]
+    assert part.refusals.count_until(t) == sum(len(fleet.refusals_of(agent, t)) for agent in some)
     assert [event.t for event in lines.on_from(-inf)] == sorted(event.t for event in before + after)
+
+
+@settings(max_examples=30)
+@given(
+    files, observations, st.lists(st.integers(16, 124).map(lambda half: half / 2), min_size=6, max_size=12)
+)
+def test_a_frame_does_not_depend_on_where_the_playhead_has_been(origins, seen, path):
+    fleet = all_at_once(origins, seen)
+    for t in [*path, *sorted(path)]:
+        assert picture(fleet, t) == picture(all_at_once(origins, seen), t)
+
+
+def test_a_step_judges_only_the_family_that_it_changes():
+    fleet = all_at_once(
+        [[e.Request(t + number, agent) for t in (10.0, 20.0)] for number, agent in enumerate(AGENTS)]
+    )
+    before, after = fleet.frame_at(20), fleet.frame_at(21)
+    assert [agent for agent in AGENTS if before.get(agent) is not after.get(agent)] == [AGENTS[1]]

@@ -3,6 +3,7 @@
 import tracemalloc
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from math import inf
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,6 +38,11 @@ def test_timed_pages_equal_a_list_through_any_changes(changes, start, end):
     assert list(paged) == [paged[position] for position in range(len(paged))] == plain
     within = [event for event in plain if start < event.t <= end]
     assert paged.between(start, end) == list(paged.stretch(start, end)) == within
+    times = [event.t for event in plain]
+    assert paged.around(end) == (
+        max([-inf, *(t for t in times if t <= end)]),
+        min([inf, *(t for t in times if t > end)]),
+    )
     assert paged.at(start) == [event for event in plain if event.t == start]
     assert list(paged.walk_back(paged.count_until(end))) == [one for one in plain[::-1] if one.t <= end]
 
