@@ -207,8 +207,9 @@ class Collector:
             followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
             yield from self._report(key, followed, entry.blobs, True, entry.problems)
         while followed.stamp != (stamp := followed.listing.stamp):
+            stored = followed.stamp is None  # later appends are too small to be worth a commit each
             try:
-                piece = read_piece(self.sources[key[0]], key[1], followed.cursor)
+                piece = read_piece(self.sources[key[0]], key[1], followed.cursor, tallied=stored)
             except FileNotFoundError:
                 self._drop(key)
                 self.store_what_was_read()
@@ -223,7 +224,7 @@ class Collector:
             self._learn(
                 key, piece.names, piece.keys if piece.fresh or piece.more or not followed.stamp else b""
             )
-            if followed.stamp is None:  # later appends are too small to be worth a commit each
+            if stored:
                 self._unstored.append(Update(key, "" if piece.more else stamp, followed.cursor, piece))
             if piece.more or len(self._unstored) >= ORIGINS_PER_COMMIT:
                 self.store_what_was_read()
@@ -233,15 +234,15 @@ class Collector:
                 yield
 
     def _report(
-        self, key: Key, followed: Followed, blobs: list[bytes], fresh: bool, problems: list[Problem]
+        self, key: Key, followed: Followed, blobs: Iterable[bytes], fresh: bool, problems: list[Problem]
     ) -> Iterator[None]:
         changed, followed.problems = (
             problems if problems != list(followed.problems) else None,
             tuple(problems),
         )
-        if blobs or fresh or changed is not None:
-            self.send(Batch(*key, blobs[0] if blobs else b"", fresh, changed))
-        for blob in blobs[1:]:
+        if (first := next(rest := iter(blobs), b"")) or fresh or changed is not None:
+            self.send(Batch(*key, first, fresh, changed))
+        for blob in rest:
             yield
             self.send(Batch(*key, blob))
 

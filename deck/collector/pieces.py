@@ -20,14 +20,14 @@ class Piece(NamedTuple):
     blobs: list[bytes]
     names: set[str]  # agents and aliases that it mentions
     keys: bytes  # of the responses and messages in it, which other origins may hold too
-    tally: bytes
+    tally: bytes  # only the index needs it
     cursor: bytes
     fresh: bool
     more: bool
     problems: list[Problem]
 
 
-def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
+def read_piece(source: Source, origin: str, cursor: bytes | None, *, tallied: bool = True) -> Piece:
     """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
     try:
         reading = source.read(origin, cursor)
@@ -38,7 +38,7 @@ def read_piece(source: Source, origin: str, cursor: bytes | None) -> Piece:
             message = f"a name or number in it is far too long, so {len(reading.events) - len(events)} of its"
             problems = [*problems, Problem(origin, f"{message} events are left out")]
         kept = [event for event in events if type(event) in _LOOKED_AT]
-        tally = e.pack(tally_of(kept))
+        tally = e.pack(tally_of(kept)) if tallied else b""
     except (FileNotFoundError, SourceError):
         raise
     except OSError as error:

@@ -1,7 +1,7 @@
 """The index's tables, and what is read from and written to them. Damage shows as a ValueError."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     stamp: str
     cursor: bytes
     problems: list[Problem]
-    blobs: list[bytes]
+    blobs: Iterator[bytes]  # expanded as they are taken
     names: set[str]
     keys: bytes
 
@@ -71,8 +71,8 @@ def _unseal(sealed: bytes) -> bytes:
     return content
 
 
-def _expand(sealed: bytes) -> list[bytes]:
-    return _BLOBS.decode(expand(_unseal(sealed)))
+def _expand(shrunk: bytes) -> list[bytes]:
+    return _BLOBS.decode(expand(shrunk))
 
 
 def _number(db: sqlite3.Connection, key: Key) -> int | None:
@@ -92,13 +92,14 @@ def entry_of(db: sqlite3.Connection, key: Key) -> Entry | None:
         return None
     number, stamp, problems, count = row
     query = "SELECT keys, blobs FROM pieces JOIN batches ON id = piece WHERE origin = ? ORDER BY id"
-    keys, blobs = [], []
+    keys, shrunk = [], []
     for held, sealed in db.execute(query, [number]):
         keys.append(held)
-        blobs += _expand(sealed)
+        shrunk.append(_unseal(sealed))
     if len(keys) != count or (cursor := cursor_of(db, key)) is None:
         raise ValueError("a row is missing")
     names = {name for (name,) in db.execute("SELECT name FROM mentions WHERE origin = ?", [number])}
+    blobs = (blob for piece in shrunk for blob in _expand(piece))
     return Entry(stamp, cursor, _problems(problems), blobs, names, b"".join(keys))
 
 
@@ -130,7 +131,7 @@ def note_contests(db: sqlite3.Connection, contests: Contests) -> None:
 
 def blobs_of(db: sqlite3.Connection, piece: int) -> list[bytes] | None:
     row = db.execute("SELECT blobs FROM batches WHERE piece = ?", [piece]).fetchone()
-    return _expand(row[0]) if row else None
+    return _expand(_unseal(row[0])) if row else None
 
 
 def store(db: sqlite3.Connection, updates: Iterable[Update]) -> None:

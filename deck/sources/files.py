@@ -2,8 +2,10 @@
 
 import os
 import stat
+import time
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 
 from deck.model.events import Event
 from deck.model.problems import Problem
@@ -32,7 +34,7 @@ class FileSource(Source):
         if stat.S_ISDIR(status.st_mode):
             yield from self._walk([path], [])
         elif self.parser_for(path):
-            yield _listing(os.path.realpath(path), status)
+            yield _listing(_real_path(path, status.st_ino, time.monotonic() // 5), status)
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         return read_on(origin, self._parser(origin), cursor)
@@ -78,6 +80,12 @@ class FileSource(Source):
                     continue
                 except OSError as error:
                     problems.append(Problem(printable(entry.path), f"cannot be read: {error.strerror}"))
+
+
+@lru_cache(1024)
+def _real_path(path: str, inode: int, period: float) -> str:
+    """It takes a system call for each folder on the way, which a busy file would pay at every write."""
+    return os.path.realpath(path)
 
 
 def printable(path: str) -> str:

@@ -131,3 +131,16 @@ async def test_only_an_alert_that_arises_while_watching_is_told(world):
             await screen.settle()
         assert told == [("hung", "Run the tests")]
         assert "⚑ 2 alerts" in screen.text
+
+
+async def test_runs_beyond_one_drawing_s_patience_are_judged_without_more_drawings(monkeypatch):
+    monkeypatch.setattr("deck.analysis.guards.live.PATIENCE", -1)
+    (world := World()).ran("Read Edit", 30)
+    looper = world.agent("Last of all")
+    for _ in range(9):
+        looper.did("Test", "make test")
+    drawings, before_drawing = [], Alerts.before_drawing
+    monkeypatch.setattr(Alerts, "before_drawing", lambda alerts: drawings.append(before_drawing(alerts)))
+    async with screen_of(state_of(world), Alerts) as screen:
+        await screen.shows("⚑ 1 alert")
+        assert len(drawings) < 20

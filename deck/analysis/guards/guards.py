@@ -47,6 +47,7 @@ class Guards:
         self.fleet, self._section = fleet, section
         self.alerts: list[Alert] = []  # oldest first, dismissed or not
         self.wake_at = inf
+        self.behind = False  # the last update ran out of patience
         self._checks = [check for guard, check in CHECKS.items() if guard not in section.off]
         self._notes: dict[str, Notes] = {}
         self._judged: dict[str, _Judged] = {}
@@ -74,12 +75,12 @@ class Guards:
             self._judged.clear()
         self._moment, stop = (frame.t, frame.clock), time.monotonic() + patience
         before, self._judged, worked = self._judged, {}, False
-        self.wake_at = frame.valid_until
+        self.wake_at, self.behind = frame.valid_until, False
         for root in frame.roots:
             judged = before.pop(root.id, None)
             if judged is None or judged.root is not root or frame.clock >= judged.due:
                 if worked and time.monotonic() > stop:
-                    self.wake_at = frame.clock
+                    self.wake_at, self.behind = frame.clock, True
                 else:
                     judged, worked = self._judge(frame, root), True
             if judged:

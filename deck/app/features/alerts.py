@@ -1,5 +1,6 @@
 """Runs the guards, and puts their alerts in the header, on rows, on the timeline and in the details."""
 
+import asyncio
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from deck.analysis.guards.alerts import Alert
-from deck.analysis.guards.live import LiveGuards
+from deck.analysis.guards.live import PATIENCE, LiveGuards
 from deck.app.feature import Feature
 from deck.app.features.navigation import Navigation
 from deck.model.agent import Agent
@@ -35,31 +36,53 @@ class Alerts(Feature):
         self._list = AlertList(state, self._live, self._toggle)
         self._began = state.now()
         self._judged: Frame | None = None
-        self._judged_at = -inf
+        self._watched, self._judged_at, self._behind = state.present, -inf, asyncio.Event()
         self._shown_for = (-1, -1)
         self._by_agent: dict[str, list[Alert]] = {}
         state.notes.append(self._note)
 
     async def run(self) -> None:
-        if not self.state.span:
-            await self._live.run(self.state.changed)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._catch_up())
+            if not self.state.span:
+                group.create_task(self._live.run(self.state.changed))
 
-    def before_drawing(self) -> None:
+    async def _catch_up(self) -> None:
+        """Goes on with one frame until it is judged, so that no run waits for ever, and draws only after."""
+        while await self._behind.wait():
+            await asyncio.sleep(PATIENCE)
+            self._judge()
+            if not self._behind.is_set() or self._shown_for[0] != self._live.revision:
+                self.state.changed()
+
+    def _judge(self) -> None:
+        state, live = self.state, self._live
+        for alert in live.update(self._watched):
+            if not state.span and alert.t >= self._began and (agent := state.present.get(alert.agent)):
+                state.say(f"{guard_mark(alert)}  {agent.label}: {alert.why}")
+                for listener in self.listeners:
+                    listener(alert, agent)
+        (self._behind.set if live.guards.behind else self._behind.clear)()
+
+    def _judge_if_due(self) -> None:
         state, live, present = self.state, self._live, self.state.present
         rested_at = self._judged_at + REST if not state.step and not state.span else -inf
         if present is not self._judged and self._judged_at <= present.clock < min(rested_at, live.wake_at):
-            state.redraw_in(rested_at - present.clock)
+            state.redraw_in(rested_at + REST - present.clock)  # unless more news comes first
         elif present is not self._judged or present.clock >= live.wake_at:
             self._judged, self._judged_at = present, present.clock
             # Widening the range brings in history, which `deck check` is for.
-            watched = present if state.span or state.window <= DAY else present.since(present.clock - DAY)
-            for alert in live.update(watched):
-                if not state.span and alert.t >= self._began and (agent := present.get(alert.agent)):
-                    state.say(f"{guard_mark(alert)}  {agent.label}: {alert.why}")
-                    for listener in self.listeners:
-                        listener(alert, agent)
-        if not state.span or live.wake_at <= present.clock:  # a recording's clock stands still
+            self._watched = (
+                present if state.span or state.window <= DAY else present.since(present.clock - DAY)
+            )
+            self._judge()
+        if not state.span and not self._behind.is_set():  # a recording's clock stands still
             state.wake_at = min(state.wake_at, state.now() + live.wake_at - present.clock)
+
+    def before_drawing(self) -> None:
+        state, live = self.state, self._live
+        if not self._behind.is_set():
+            self._judge_if_due()
         if live.problem:
             state.say(live.problem, "bad")
             live.problem = ""
