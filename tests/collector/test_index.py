@@ -140,7 +140,7 @@ def test_of_two_decks_that_read_the_same_lines_one_stores_them(root, source):
         for update in (Update(key, "a", None, first), Update(key, "b", first.cursor, second)):
             one.store([update])
             other.store([update])
-        assert other.entry(key).blobs == first.blobs + second.blobs
+        assert list(other.entry(key).blobs) == first.blobs + second.blobs
 
 
 def test_several_decks_build_one_index_at_once(tmp_path, monkeypatch):
@@ -162,7 +162,8 @@ def test_workers_index_what_one_process_would(home, source, tmp_path, monkeypatc
         list(indexing.update(one, {"claude": source}, stale))
         assert max(indexing.update_on_all_cores(many, {"claude": source}, stale, failures)) >= 20
         assert len(keys := one.stamps()) == 20
-        assert list(map(many.entry, keys)) == list(map(one.entry, keys))
+        for ours, theirs in zip(map(many.entry, keys), map(one.entry, keys), strict=True):
+            assert ours._replace(blobs=list(ours.blobs)) == theirs._replace(blobs=list(theirs.blobs))
     assert list(failures) == [("claude", str(pipe))]
 
 
