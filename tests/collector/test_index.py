@@ -161,7 +161,8 @@ def test_workers_index_what_one_process_would(home, source, tmp_path, monkeypatc
     with closing(Index(tmp_path / "one")) as one, closing(Index(tmp_path / "many")) as many:
         list(indexing.update(one, {"claude": source}, stale))
         assert max(indexing.update_on_all_cores(many, {"claude": source}, stale, failures)) >= 20
-        assert len(keys := one.stamps()) == 20
+        keys = one.stamps()
+        assert len(keys) == 20
         for ours, theirs in zip(map(many.entry, keys), map(one.entry, keys), strict=True):
             assert ours._replace(blobs=list(ours.blobs)) == theirs._replace(blobs=list(theirs.blobs))
     assert list(failures) == [("claude", str(pipe))]
