@@ -158,14 +158,19 @@ class Service:
                 busy = True
                 if next(self._sweep, StopIteration) is StopIteration:
                     self._sweep = None
-        if self._scan:
-            collector.send(self._scan)
-            self._scan = None
+        self._send_scan()
         return busy
+
+    def _send_scan(self) -> None:
+        if self._scan:
+            self._collector.send(self._scan)
+            self._scan = None
 
     def _look_for_relatives(self) -> bool:
         if not self._collector.may_have_relatives or time.monotonic() < self._next_lookup:
             return False
+        self._send_scan()
+        self._flush()  # with much history the look is slow, and what has been read should not wait for it
         start = time.thread_time()
         self._collector.find_relatives()
         self._next_lookup = time.monotonic() + (time.thread_time() - start) / LOOKUP_SHARE

@@ -97,6 +97,21 @@ def test_recent_origins_share_their_looks_through_the_whole_index(home, monkeypa
     assert (len(looks), len(set().union(*looks))) == (2, 40)
 
 
+def test_what_has_been_read_does_not_wait_for_a_look_through_the_index(home, monkeypatch):
+    Transcript.root(home, start=time.time() - 60).prompt().reply()
+    unflushed, held_up, orders = [], queue.SimpleQueue(), queue.SimpleQueue()
+    monkeypatch.setattr(Index, "holding", lambda self, keys: held_up.put(list(unflushed)) or set())
+    monkeypatch.setattr("deck.collector.service.SLICE", 60)
+    orders.put(wire.Watch(time.time() - 3600))
+    service = Service(local_collector(Config(), unflushed.append), unflushed.clear)
+    thread = threading.Thread(target=service.run, args=[iter(orders.get, None)])
+    thread.start()
+    waiting = held_up.get(timeout=30)
+    orders.put(None)
+    thread.join()
+    assert waiting == []
+
+
 def test_a_calm_watcher_still_tells_of_a_change(tmp_path, monkeypatch):
     monkeypatch.setattr(watcher, "CALM_AFTER", 0)
     told = queue.SimpleQueue()
