@@ -11,7 +11,7 @@ from deck.bus.feed import Feed
 from deck.bus.live import Live
 from deck.bus.metrics import Traffic
 from deck.bus.news import News
-from deck.model.agent import Agent
+from deck.model.agent import Agent, oldest_first
 from deck.model.contract import agent_json
 from deck.model.frame import Frame
 
@@ -47,7 +47,7 @@ class Hub:
     def agents(self) -> bytes:
         """The fields of a snapshot. Only families that changed are encoded again."""
         before, self._families = self._families, {}
-        for root in sorted(self.live.frame().roots, key=lambda root: (root.started, root.id)):
+        for root in oldest_first(self.live.frame().roots):
             if (family := before.get(root.id)) is None or family[0] is not root:
                 family = root, msgspec.json.encode(list(map(agent_json, root.walk())))[1:-1]
             self._families[root.id] = family

@@ -6,6 +6,7 @@ from deck.cli.loading import load
 from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.model import units
+from deck.model.agent import oldest_first
 from deck.model.contract import agent_json
 from deck.model.frame import Frame
 from deck.model.outline import place_of, whole_outline
@@ -44,7 +45,7 @@ def command(scope: Scope, as_json: bool) -> None:
 
 def _rows(frame: Frame) -> Iterator[list[Cell]]:
     short = short_ids(frame.agents())
-    for row in whole_outline(sorted(frame.roots, key=lambda root: (root.started, root.id))):
+    for row in whole_outline(oldest_first(frame.roots)):
         agent, totals = row.agent, row.agent.subtree
         yield [
             (GLYPHS[agent.status] + ("" if agent.certain else "~"), _COLOURS.get(agent.status, "")),
