@@ -26,8 +26,9 @@ class LedgerPanel(Mover):
         if here is None or abs(lines) == self.FAR:
             self._cursor = next(series.back_from(inf) if lines > 0 else series.on_from(-inf), None)
             return
-        before, after = self._around(here, abs(lines))
-        onward = after if lines > 0 else before
+        before, after = self._around(here)
+        # A line that equals the cursor's cannot be told from it, so the cursor would stick there.
+        onward = list(islice((one for one in (after if lines > 0 else before) if one != here), abs(lines)))
         self._cursor = onward[-1] if onward else here
 
     def scroll_lines(self, lines: int) -> None:
@@ -42,7 +43,8 @@ class LedgerPanel(Mover):
         state, room = self.state, height - 1
         self._cursor = self._cursor if self.active else None
         here = self._cursor or next(self._back_from(state.frame.t), None)
-        before, after = self._around(here, room) if here else ([], list(islice(self._on_from(-inf), room)))
+        sides = self._around(here) if here else (iter(()), self._on_from(-inf))
+        before, after = (list(islice(side, room)) for side in sides)
         past = [*reversed(before), here] if here else []
         coming = after[: max(room // 2 if self._cursor else (room + 1) // 3, room - len(past))]
         events = past[max(len(past) + len(coming) - room, 0) :] + coming
@@ -52,7 +54,7 @@ class LedgerPanel(Mover):
         lines = [self._line(event, width, self.active and event == here) for event in events]
         return [rule(width, title), *(lines or [[Span(" No events yet.", "faint")]])]
 
-    def _around(self, event: Event, count: int) -> tuple[list[Event], list[Event]]:
+    def _around(self, event: Event) -> tuple[Iterator[Event], Iterator[Event]]:
         """The lines before and after one, nearest first. Several may share its time."""
         back, ties = self._back_from(event.t), list[Event]()
         for other in back:
@@ -61,7 +63,7 @@ class LedgerPanel(Mover):
             if other == event or other.t < event.t:
                 break
             ties.insert(0, other)
-        return list(islice(back, count)), list(islice(chain(ties, self._on_from(event.t)), count))
+        return back, chain(ties, self._on_from(event.t))
 
     def _back_from(self, t: float) -> Iterator[Event]:
         return self.state.ledger.lines.back_from(t, self.state.kept, MOST_SEARCHED)
