@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 UNUSED = 86_400.0
 
+_FILLED_BY = ("sources", "collector", "model")
+
 _SETTINGS = """
 PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
 """
@@ -35,14 +37,23 @@ _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT
 
 def index_path(sources: Sequence[Source]) -> Path:
     """Named after the code that fills it and the roots that it covers, so it is never another's."""
-    package = Path(__file__).parent.parent
-    modules = {Path(sys.modules[type(source).__module__].__file__ or "") for source in sources}
-    code = xxh3_64()
-    folders = ("sources", "collector", "model")
-    for path in sorted(modules.union(*((package / name).rglob("*.py") for name in folders))):
+    package, code = Path(__file__).parent.parent, xxh3_64()
+    for path in sorted(path for name in _FILLED_BY for path in (package / name).rglob("*.py")):
         code.update(path.read_bytes())
+    plugins = {type(source).__module__.partition(".")[0] for source in sources} - {"deck"}
+    for path in sorted(path for name in plugins for path in _files_of(name)):
+        stat = path.stat()  # an upgrade writes every file anew, even one whose text is the same
+        code.update(f"{path} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace"))
     code.update(repr([source.roots for source in sources]).encode())
     return cache_folder() / f"index-{machine_name()}-{code.hexdigest()}.sqlite"
+
+
+def _files_of(name: str) -> list[Path]:
+    """Of an imported top-level package, or module."""
+    module = sys.modules[name]
+    if folders := getattr(module, "__path__", None):
+        return [path for folder in folders for path in Path(folder).rglob("*.py")]
+    return [Path(module.__file__)] if module.__file__ else []
 
 
 class Index:

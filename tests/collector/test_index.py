@@ -1,8 +1,10 @@
+import importlib
 import json
 import os
 import random
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -196,3 +198,20 @@ def test_it_is_private_whatever_the_umask(root, source):
         os.umask(umask)
     assert modes == [0o600] * 3
     assert cache_folder().stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("parser", ["wren/parser.py", "wren/deep/records.py"])
+def test_a_plugin_whose_code_changed_gets_a_new_index(tmp_path, monkeypatch, parser):
+    (tmp_path / "wren/deep").mkdir(parents=True)
+    (tmp_path / "wren/__init__.py").touch()
+    (tmp_path / "wren/source.py").write_text("class Wren:\n    roots = []\n")
+    (tmp_path / parser).write_text("VERSION = 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        sources = [importlib.import_module("wren.source").Wren()]
+        before = index_path(sources)
+        assert index_path(sources) == before
+        (tmp_path / parser).write_text("VERSION = 22\n")
+        assert index_path(sources) != before
+    finally:
+        del sys.modules["wren"], sys.modules["wren.source"]
