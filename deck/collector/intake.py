@@ -1,7 +1,9 @@
 """Puts a collector's reports into a fleet."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from math import inf
 from typing import Annotated
 
@@ -10,22 +12,65 @@ import msgspec
 from deck.collector.copies import Copies
 from deck.collector.vetting import shifted, vetted
 from deck.collector.wire import EVENTS_PER_BATCH, Batch, Progress, Report, Scan, WireError
-from deck.model.events import BUS, Event, pack, time_of
+from deck.model.events import BUS, Event, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.model.units import plural
 
-# What one other host may put into memory.
+# What one other host may hold in memory at a time.
 MOST_BYTES, MOST_AGENTS = 512 << 20, 100_000
 BATCH_LIMIT, MOST_PROBLEMS = 8 << 20, 100
-_ORIGIN_BYTES, _EVENT_BYTES, _OBSERVATION_BYTES = 500, 200, 1000  # roughly, beside their text
+_ORIGIN_BYTES, _EVENT_BYTES = 500, 200  # roughly, beside their text
 
 _unpack = msgspec.msgpack.Decoder(Annotated[list[Event], msgspec.Meta(max_length=EVENTS_PER_BATCH)]).decode
 
 
 class FloodError(WireError):
     pass
+
+
+@dataclass(slots=True)
+class _Held:
+    """What one origin takes."""
+
+    event_bytes: int
+    problem_bytes: int = 0
+    agents: set[str] = field(default_factory=set)
+
+
+class _Quota:
+    """What another host has in memory now. What it takes back is refunded, so time alone never uses it up."""
+
+    def __init__(self) -> None:
+        self._held: dict[Origin, _Held] = {}
+        self._bytes = 0
+        self.agents: Counter[str] = Counter()  # by how many origins
+
+    def charge(self, origin: Origin, size: int, agents: set[str], problems: list[Problem] | None) -> None:
+        """Events add up. Problems replace the origin's last."""
+        if origin not in self._held:
+            self._held[origin] = _Held(0)
+            size += _ORIGIN_BYTES + len(origin.name)
+        held = self._held[origin]
+        before = held.event_bytes + held.problem_bytes
+        held.event_bytes += size
+        if problems is not None:
+            held.problem_bytes = sum(len(problem.path) + len(problem.message) for problem in problems)
+        self._bytes += held.event_bytes + held.problem_bytes - before
+        self.agents.update(agents - held.agents)
+        held.agents |= agents
+        if self._bytes > MOST_BYTES or len(self.agents) > MOST_AGENTS:
+            limits = f"{MOST_BYTES >> 20} MiB of events or {MOST_AGENTS:,} agents"
+            raise FloodError(f"it sent more than {limits}. Try a shorter --since")
+
+    def refund(self, origin: Origin) -> None:
+        held = self._held.pop(origin, _Held(0))
+        self._bytes -= held.event_bytes + held.problem_bytes
+        for agent in held.agents:
+            self.agents[agent] -= 1
+            if not self.agents[agent]:
+                del self.agents[agent]
 
 
 def take(fleet: Fleet, host: str, report: Report) -> None:
@@ -62,10 +107,8 @@ class Intake:
         self._staged: dict[Origin, list[Event]] = {}
         self._scan: Scan | None = None
         self._resuming = self._complete = self._scanned = False
-        self._sizes: dict[Origin, int] = {}
-        self._size = 0
-        self._agents: set[str] = set()
-        self._events = self._counted_agents = 0
+        self._quota = _Quota()
+        self._events = self._new_agents = 0
 
     def begin(self) -> None:
         """A collector has started."""
@@ -81,8 +124,8 @@ class Intake:
 
     def count(self) -> tuple[int, int]:
         """The events and the new agents that another host has sent since the last call."""
-        counts = self._events, len(self._agents) - self._counted_agents
-        self._events, self._counted_agents = 0, len(self._agents)
+        counts = self._events, self._new_agents
+        self._events = self._new_agents = 0
         return counts
 
     def take(self, report: Report) -> None:
@@ -126,13 +169,12 @@ class Intake:
         if left_out := len(sent) - len(events):
             message = f"left out {plural(left_out, 'event')} with an impossible time or count"
             problems = [*(problems or ()), Problem(batch.origin, message)]
+        agents = {event.agent for event in events}
+        self._new_agents += sum(agent not in self._quota.agents for agent in agents)
         if batch.fresh:
-            self._size -= self._sizes.pop(origin, 0)
-        size = len(batch.events) + (origin not in self._sizes) * (_ORIGIN_BYTES + len(batch.origin))
-        size += len(events) * _EVENT_BYTES
-        size += sum(len(problem.path) + len(problem.message) for problem in problems or ())
-        self._sizes[origin] = self._sizes.get(origin, 0) + size
-        self._spend(size, {event.agent for event in events})
+            self._quota.refund(origin)
+        if events or problems or not batch.fresh:
+            self._quota.charge(origin, len(batch.events) + len(events) * _EVENT_BYTES, agents, problems)
         return events, problems
 
     def _observe(self, t: float, found: list[Observation]) -> None:
@@ -140,17 +182,10 @@ class Intake:
             now = time.time()
             t, found = shifted(t, -self.offset), vetted(found, self.offset, now)
             t = t if 0 < t < now else now
-            news = set(found).difference(self._fleet.observations.current(self._host))
-            self._spend(sum(_OBSERVATION_BYTES + len(pack(seen)) for seen in news), {s.agent for s in news})
+            names = {seen.agent for seen in found if seen.agent not in self._quota.agents}
+            self._new_agents += sum(name not in self._fleet.observations for name in names)
         self._fleet.observe(self._host, t, found)
         self._copies.reconsider()
-
-    def _spend(self, size: int, agents: set[str]) -> None:
-        self._size += size
-        self._agents |= agents
-        if self._size > MOST_BYTES or len(self._agents) > MOST_AGENTS:
-            limits = f"{MOST_BYTES >> 20} MiB of events or {MOST_AGENTS:,} agents"
-            raise FloodError(f"it sent more than {limits}. Try a shorter --since")
 
     def _catch_up(self) -> None:
         while self._staged:
@@ -158,7 +193,7 @@ class Intake:
         while self._unconfirmed:  # these went away in the meantime
             self._copies.add(origin := self._unconfirmed.pop(), (), self.offset, fresh=True)
             self._fleet.report(origin, ())
-            self._size -= self._sizes.pop(origin, 0)
+            self._quota.refund(origin)
         self.caught_up, self._resuming = True, False
         self._reach(time.time(), reachable=True)
 

@@ -131,6 +131,7 @@ class Hosts:
             connection.retry()
 
     def rewatch(self, watch: Watch) -> None:
+        self._copies.fleet.forget_observed(before=watch.since)
         for connection in self.connections.values():
             connection.rewatch(watch)
 

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 
 from deck.model.events import ANY_ENGINE, BUS, Alias, agent_id
+from deck.model.multimap import discard_from
 
 
 def loose_names(agent: str) -> tuple[str, str]:
@@ -28,8 +29,8 @@ class Aliases:
         self._by_agent.setdefault(alias.agent, []).append(alias.name)
 
     def remove(self, alias: Alias) -> None:
-        self._by_name[alias.name].remove(alias)
-        self._by_agent[alias.agent].remove(alias.name)
+        discard_from(self._by_name, alias.name, alias)
+        discard_from(self._by_agent, alias.agent, alias.name)
 
     def resolve(self, name: str, t: float) -> str:
         """Whoever took the name last before t, or else first after it. An unknown name stands for itself."""

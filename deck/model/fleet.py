@@ -17,6 +17,7 @@ from deck.model.family import Evidence
 from deck.model.frame import Frame
 from deck.model.ledger import Ledger
 from deck.model.lineage import Lineage
+from deck.model.multimap import discard_from
 from deck.model.observations import Observation, Observations, Presence
 from deck.model.pages import Pages, Shelf
 from deck.model.problems import Problem
@@ -62,7 +63,7 @@ class Fleet:
         self._signals = Signals(self._resolve, self._lineage.parents.get)
         self._changed: set[str] = set()
         self._ledger: Ledger | None = None
-        self._prompts: list[e.Event] = []  # no record tells of one, so they are lines that no track has
+        self._unrecorded: set[str] = set()  # names that have lost their record since the last `_settle`
         self._searched: dict[tuple[int, Origin], set[e.Event]] = {}
 
     # Changing it
@@ -72,7 +73,7 @@ class Fleet:
         retracted = self.origins.pop(origin, None) if fresh else None
         removed = [(page, self._shelf.read(page)) for page in retracted.pages] if retracted else []
         for agent in self._agents_in.pop(origin, ()) if fresh else ():
-            self._origins_of[agent].discard(origin)
+            discard_from(self._origins_of, agent, origin)
             self._changed.add(agent)
         if retracted:
             retracted.release()
@@ -105,8 +106,13 @@ class Fleet:
 
     def observe(self, host: str, t: float, found: Iterable[Observation]) -> None:
         """Take everything that a host's process table shows at t."""
-        for name in self.observations.update(host, t, found):
-            self._observed(name, t)
+        added = self.observations.update(host, t, found)
+        self._observed(added, self.observations.trim(host))
+
+    def forget_observed(self, before: float) -> None:
+        """Drop the sessions that ended before this and have no record here."""
+        self._settle()
+        self._forget(self.observations.ended_before(before))
 
     def reach(self, host: str, t: float, *, reachable: bool) -> None:
         """From t on, the host can or cannot be heard. While it cannot, its agents are stale."""
@@ -128,8 +134,7 @@ class Fleet:
 
     def recall(self, seen: Observation) -> None:
         """Take an observation that already has its time and host, as from a scene."""
-        self.observations.add(seen)
-        self._observed(seen.agent, seen.t)
+        self._observed([self.observations.add(seen)], [])
 
     def reprice(self, price: Pricer, models: Collection[str]) -> None:
         """Use `price` from now on. It differs from the last one only for these models."""
@@ -197,7 +202,7 @@ class Fleet:
         """Of every agent. Most reports never ask for it, and so do not pay for it."""
         if self._ledger is None:
             self._ledger = Ledger(self.tracks)
-            self._ledger.change(self._prompts, (), tracked=False)
+            self._ledger.change(_prompts(self.observations), (), tracked=False)
             for agent in self.tracks:
                 self._ledger.change(self.each_event_of(agent), ())
             self.listeners.append(self._ledger.change)
@@ -293,6 +298,8 @@ class Fleet:
                     (self._aliases.remove if is_lost else self._aliases.add)(event)
                     self._changed |= self._lineage.affected_by(event.name)
                     self._signals.renamed(event.name)
+                    if is_lost:
+                        self._unrecorded.add(event.name)
         self.models.update([(event.provider, event.model) for event in gained if type(event) is e.Response])
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
@@ -302,25 +309,37 @@ class Fleet:
             self.tracks[agent].change(added, removed)
             if not self.tracks[agent].events:
                 del self.tracks[agent]
+                self._unrecorded.add(agent)
                 self._came_or_went(agent)
         self._changed.update(changes)
         self.revision += 1
         for listener in self.listeners:
             listener(gained, lost)
 
-    def _observed(self, name: str, t: float) -> None:
-        seen = self.observations.at([name], t)
-        if seen and seen.presence is Presence.BLOCKED:
-            self._prompts.append(e.StatusChange(t, name, Status.BLOCKED, f"in its terminal: {seen.why}"))
-            if self._ledger:
-                self._ledger.change(self._prompts[-1:], (), tracked=False)
-        if name.endswith(":*"):
-            self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
-        else:
-            self._changed |= self._lineage.affected_by(name)
-        self.revision += 1
+    def _observed(self, added: list[Observation], dropped: list[Observation]) -> None:
+        if self._ledger:
+            self._ledger.change(_prompts(added), _prompts(dropped), tracked=False)
+        for name in {seen.agent for seen in added + dropped}:
+            if name.endswith(":*"):
+                self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
+            else:
+                self._changed |= self._lineage.affected_by(name)
+            self.revision += 1
+
+    def _forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            in_use = name in self.tracks or self._aliases.holders(name) or self._lineage.has_children(name)
+            if not in_use and not name.endswith(":*"):
+                self._observed([], self.observations.forget(name))
 
     def _settle(self) -> None:
+        self._rebuild()
+        if self._unrecorded:
+            names, self._unrecorded = self._unrecorded, set()
+            self._forget(names)
+            self._rebuild()
+
+    def _rebuild(self) -> None:
         if self._changed:
             changed, self._changed = self._changed, set()
             for agent in self._lineage.rebuild(changed):
@@ -333,6 +352,15 @@ class Fleet:
     def _host_of(self, agent: str) -> str:
         hosts = {origin.host for origin in self._origins_of.get(agent, ())}
         return LOCAL if LOCAL in hosts else min(hosts, default="")
+
+
+def _prompts(observations: Iterable[Observation]) -> list[e.Event]:
+    """No record tells of a prompt, so these are ledger lines that no track has."""
+    return [
+        e.StatusChange(seen.t, seen.agent, Status.BLOCKED, f"in its terminal: {seen.why}")
+        for seen in observations
+        if seen.presence is Presence.BLOCKED
+    ]
 
 
 def _unsaid(event: e.Event) -> e.Event:

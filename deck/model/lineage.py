@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from deck.model.family import Evidence, Family
+from deck.model.multimap import discard_from
 
 
 class Lineage:
@@ -14,10 +15,14 @@ class Lineage:
         self.cycles: set[str] = set()  # roots whose own link was cut to end a cycle
         self._children: defaultdict[str, set[str]] = defaultdict(set)
         self._linked_to: defaultdict[str, set[str]] = defaultdict(set)  # by the name in the link
+        self._link_names: dict[str, str] = {}  # the same the other way round
         self._root_of: dict[str, str] = {}
 
     def family_of(self, agent: str) -> Family | None:
         return self.families.get(self._root_of.get(agent, ""))
+
+    def has_children(self, agent: str) -> bool:
+        return agent in self._children
 
     def affected_by(self, name: str) -> set[str]:
         """The agents whose parent or observations depend on what the name stands for."""
@@ -38,17 +43,19 @@ class Lineage:
     def _exists(self, agent: str) -> bool:
         evidence = self._evidence
         only_observed = agent in evidence.observations and not evidence.aliases.holders(agent)
-        return agent in evidence.tracks or bool(self._children.get(agent)) or only_observed
+        return agent in evidence.tracks or self.has_children(agent) or only_observed
 
     def _relink(self, agent: str) -> bool:
         track = self._evidence.tracks.get(agent)
         link = track.link if track else None
         parent = self._evidence.aliases.resolve(link.parent, link.t) if link else None
+        discard_from(self._linked_to, self._link_names.pop(agent, ""), agent)
         if link:
+            self._link_names[agent] = link.parent
             self._linked_to[link.parent].add(agent)
         before = self.parents.pop(agent, None)
         if before:
-            self._children[before].discard(agent)
+            discard_from(self._children, before, agent)
         if parent:
             self.parents[agent] = parent
             self._children[parent].add(agent)

@@ -1,15 +1,18 @@
 """What the process table showed, and when. Liveness is observed, never recorded by an engine."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from deck.model.events import agent_id, time_of
+from deck.model.events import agent_id, pack, time_of
 
 MOST_OUTAGES = 100  # that are remembered of one host
+MOST_BYTES = 64 << 20  # of one host's observations. Past it, the older half is dropped
+_OVERHEAD = 500  # bytes that an observation takes beside its text, roughly
 
 
 class Presence(StrEnum):
@@ -76,6 +79,10 @@ def strongest(observations: Iterable[Observation]) -> Observation | None:
     return min(observations, key=lambda seen: (_WEAKNESS[seen.presence], -seen.t, seen.host), default=None)
 
 
+def _size(observations: Iterable[Observation]) -> int:
+    return sum(_OVERHEAD + len(pack(seen)) for seen in observations)
+
+
 class Observations:
     """Each name's observations over time, by host."""
 
@@ -84,6 +91,7 @@ class Observations:
         self._current: dict[str, dict[str, Observation]] = {}
         self._outages: dict[str, list[float]] = {}  # by host: when it was lost, regained, lost, ...
         self._housemates: dict[str, set[str]] = {}  # by host: the others that have the same records
+        self._bytes: Counter[str] = Counter()  # by host
 
     def __iter__(self) -> Iterator[Observation]:
         return (seen for hosts in self._history.values() for past in hosts.values() for seen in past)
@@ -94,8 +102,8 @@ class Observations:
     def current(self, host: str) -> list[Observation]:
         return list(self._current.get(host, {}).values())
 
-    def update(self, host: str, t: float, found: Iterable[Observation]) -> list[str]:
-        """Take all that a host now sees; what it no longer sees is gone. Returns the names that changed."""
+    def update(self, host: str, t: float, found: Iterable[Observation]) -> list[Observation]:
+        """Take all that a host now sees; what it no longer sees is gone. Returns what was added."""
         before, now = self._current.get(host, {}), dict[str, Observation]()
         for seen in found:
             now[seen.agent] = strongest([now.get(seen.agent, seen), seen]) or seen
@@ -109,14 +117,48 @@ class Observations:
             elif before[name].presence is Presence.FOREIGN:
                 changes.append(Observation(name, Presence.UNSEEN, "no process names it any more"))
         self._current[host] = now
-        for seen in changes:
-            self.add(replace(seen, t=t, host=host))
-        return [seen.agent for seen in changes]
+        return [self.add(replace(seen, t=t, host=host)) for seen in changes]
 
-    def add(self, seen: Observation) -> None:
+    def add(self, seen: Observation) -> Observation:
+        """Returns it as it is kept."""
         past = self._history.setdefault(seen.agent, {}).setdefault(seen.host, [])
         # A clock that steps back must not put the newest observation behind an older one.
         past.append(replace(seen, t=past[-1].t) if past and past[-1].t > seen.t else seen)
+        self._bytes[seen.host] += _size([seen])
+        return past[-1]
+
+    def ended_before(self, t: float) -> list[str]:
+        """The names whose last observation is older than t."""
+        return [name for name, hosts in self._history.items() if all(p[-1].t < t for p in hosts.values())]
+
+    def forget(self, name: str) -> list[Observation]:
+        """Drop a name's history, unless a host still sees it. Returns what was dropped."""
+        if any(name in current for current in self._current.values()):
+            return []
+        hosts = self._history.pop(name, {})
+        for host, past in hosts.items():
+            self._bytes[host] -= _size(past)
+        return [seen for past in hosts.values() for seen in past]
+
+    def trim(self, host: str) -> list[Observation]:
+        """Keep a host under its limit, and all that it sees now. Returns what was dropped."""
+        if self._bytes[host] <= MOST_BYTES:
+            return []
+        times = sorted(seen.t for seen in self if seen.host == host)
+        median, dropped = times[len(times) // 2], list[Observation]()
+        for name in [name for name, hosts in self._history.items() if host in hosts]:
+            past = self._history[name][host]
+            count = bisect_right(past, median, key=time_of)
+            if name in self._current[host]:
+                count = min(count, len(past) - 1)
+            dropped += past[:count]
+            del past[:count]
+            if not past:
+                del self._history[name][host]
+            if not self._history[name]:
+                del self._history[name]
+        self._bytes[host] -= _size(dropped)
+        return dropped
 
     def at(self, names: Iterable[str], t: float) -> Observation | None:
         """Any host's proof of life wins."""

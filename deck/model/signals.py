@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, pack, time_of
+from deck.model.multimap import discard_from
 
 Mail = Sent | Delivery | Receipt
 Resolver = Callable[[str, float], str | None]
@@ -47,6 +48,12 @@ def _in_order(signals: Iterable[Signal]) -> list[Signal]:
     return ordered
 
 
+def _names_in(event: Mail) -> set[str]:
+    if isinstance(event, Receipt):
+        return set()
+    return {event.agent, event.sender, event.to if isinstance(event, Sent) else ""} - {"", HUMAN}
+
+
 class Signals:
     """Pairing is lazy and by key, so its cost follows the signals that changed."""
 
@@ -61,16 +68,16 @@ class Signals:
 
     def add(self, event: Mail) -> None:
         self._mail[event.key].append(event)
-        if not isinstance(event, Receipt):
-            for name in (event.agent, event.sender, event.to if isinstance(event, Sent) else ""):
-                if name and name != HUMAN:
-                    self._keys_by_name[name].add(event.key)
+        for name in _names_in(event):
+            self._keys_by_name[name].add(event.key)
         self._forget(event.key)
 
     def remove(self, event: Mail) -> None:
-        self._mail[event.key].remove(event)
-        if not self._mail[event.key]:
-            del self._mail[event.key]
+        discard_from(self._mail, event.key, event)
+        rest = self._mail.get(event.key, ())
+        for name in _names_in(event):
+            if not any(name in _names_in(other) for other in rest):
+                discard_from(self._keys_by_name, name, event.key)
         self._forget(event.key)
 
     def renamed(self, name: str) -> None:
