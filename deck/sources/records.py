@@ -21,6 +21,7 @@ FUTURE_LIMIT = 86_400.0  # a time further ahead than this is a mistake, and woul
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
 _from_iso = datetime.fromisoformat
+_EARLIEST = 1e8  # seconds, in 1973. A smaller number is a count or a duration, and no time
 _MOST_STARTS = 8
 _MOST_VALUES = 1 << 20  # mending builds each of them, at some 70 bytes apiece
 _TOLERANT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
@@ -98,15 +99,20 @@ def read_document(path: str, decoder: "Decoder[T]", limit: int = 16 << 20) -> T 
 
 
 def parse_time(stamp: object) -> float | None:
-    """Seconds since the epoch, from ISO 8601 text or from epoch milliseconds. None if absent or absurd."""
+    """Seconds since the epoch, from ISO 8601 text or a number. None if absent or absurd.
+
+    A number may count seconds, milliseconds, microseconds or nanoseconds: its size tells which.
+    """
     if isinstance(stamp, str):
         try:
             moment = _from_iso(stamp)
             seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         except (ValueError, OverflowError):
             return None
-    elif isinstance(stamp, int | float) and 0 < stamp < 1e16:
-        seconds = stamp / 1000
+    elif isinstance(stamp, int | float) and _EARLIEST <= stamp < _EARLIEST * 1e12:
+        seconds = float(stamp)
+        while seconds >= _EARLIEST * 1000:
+            seconds /= 1000
     else:
         return None
     return seconds if TIMELESS <= seconds < time.time() + FUTURE_LIMIT else None

@@ -16,7 +16,7 @@ from deck.model.problems import Problem
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.compression import open_content
-from deck.sources.hermes.records import Execution, Job, hermes_id, job_id, seconds
+from deck.sources.hermes.records import Execution, Job, hermes_id, job_id
 from deck.sources.parser import TICK, Clock
 from deck.sources.processes import ProcessTable
 from deck.sources.records import decode, parse_time
@@ -167,5 +167,5 @@ def ticker_events(folder: str, profile: str) -> Iterator[e.Event]:
 
 def _epoch_in(path: str) -> float | None:
     with open_content(path) as (file, _), suppress(ValueError):
-        return seconds(float(file.read(64)))
+        return parse_time(float(file.read(64)))
     return None

@@ -11,7 +11,7 @@ from msgspec.json import Decoder
 from deck.model.events import agent_id
 from deck.model.tokens import Count
 from deck.sources.database import columns_of
-from deck.sources.records import decode, parse_time
+from deck.sources.records import decode
 from deck.sources.source import SourceError
 
 T = TypeVar("T", bound=Struct)
@@ -141,10 +141,6 @@ def hermes_id(native_id: str) -> str:
 
 def job_id(native_id: str | int) -> str:
     return hermes_id(f"job-{native_id}")
-
-
-def seconds(stamp: float | None) -> float | None:
-    return parse_time(stamp * 1000) if stamp else None
 
 
 def select(

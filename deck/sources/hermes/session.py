@@ -10,9 +10,9 @@ from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.sources.hermes.history import History
-from deck.sources.hermes.records import ANYTHING, Message, Spend, hermes_id, job_id, seconds
+from deck.sources.hermes.records import ANYTHING, Message, Spend, hermes_id, job_id
 from deck.sources.parser import TICK, Clock
-from deck.sources.records import decode, describe_input, summarise_input
+from deck.sources.records import decode, describe_input, parse_time, summarise_input
 
 MOST_SHARES = 20_000
 
@@ -28,7 +28,7 @@ class Teller:
 
     def __init__(self, history: History) -> None:
         self._history, first = history, history.first
-        self._agent, self._clock = hermes_id(first.id), Clock(seconds(history.session.started_at) or 0.0)
+        self._agent, self._clock = hermes_id(first.id), Clock(parse_time(history.session.started_at) or 0.0)
         run, delegator = _CRON_RUN.fullmatch(first.id), first.marker("_delegate_from")
         self._started = self._clock.t
         self._job = job_id(run[1]) if run else ""
@@ -41,7 +41,7 @@ class Teller:
     def events(self) -> Iterator[e.Event]:
         yield from self._introduce()
         for message in self._history.messages:
-            self._clock.t = max(self._clock.t, seconds(message.timestamp) or 0)
+            self._clock.t = max(self._clock.t, parse_time(message.timestamp) or 0)
             if message.role == "tool":
                 yield from self._returned(message)
             elif message.text.startswith(_SUMMARIES):
@@ -145,7 +145,7 @@ class Teller:
 
     def _ended(self) -> Iterator[e.Event]:
         session = self._history.session
-        ended, cause = seconds(session.ended_at), brief(session.end_reason or "no reason given")
+        ended, cause = parse_time(session.ended_at), brief(session.end_reason or "no reason given")
         if ended is None or cause == "compression":
             return
         t = max(self._clock.tick(), ended)
