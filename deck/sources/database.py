@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
-from urllib.parse import quote
 from weakref import WeakSet
 
+from deck.sources.database_files import connect, connect_to_copy, is_in_wal_mode, lock_as_reader
 from deck.sources.source import SourceError
 
 T = TypeVar("T")
@@ -40,7 +40,26 @@ class _File(NamedTuple):
 class _Files(NamedTuple):
     main: _File
     log: _File | None  # the write-ahead log or rollback journal, if it holds anything
+    wal: bool  # the log is a write-ahead log
     shared: bool  # the -shm file exists
+
+    @property
+    def needs_copy(self) -> bool:
+        return self.wal and not self.shared
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """A connection serves for as long as this stays the same."""
+        return (self.main.inode, self.log.inode) if self.log and self.wal and self.shared else self
+
+
+class _Unopened(Exception):
+    """A failure of the system, under the name that SQLite would have given it."""
+
+    def __init__(self, error: OSError) -> None:
+        super().__init__(error.strerror)
+        names = {TimeoutError: "SQLITE_BUSY", PermissionError: "SQLITE_CANTOPEN"}
+        self.sqlite_errorname = names.get(type(error), "")
 
 
 class Database:
@@ -50,7 +69,8 @@ class Database:
         self.path = os.path.realpath(path)  # SQLite keeps its side files beside the real one
         self._tables = frozenset([*tables, *_CATALOGUES])
         self._connection: sqlite3.Connection | None = None
-        self._opened_as: tuple[object, ...] = ()
+        self._opened_on: _Files | None = None
+        self._lock: int | None = None  # a descriptor
         self._readings, self._patience = 0, PATIENCE
         self._seen: _Files | None = None
         self._version, self._settles = 0, 0.0
@@ -83,10 +103,11 @@ class Database:
             for _ in range(ATTEMPTS):
                 files = self._files()
                 try:
-                    with self._connect(files) as connection:
+                    connection, files = self._connect(files)
+                    with connection:
                         connection.execute("BEGIN")
                         result = work(connection)
-                except sqlite3.Error as error:
+                except (sqlite3.Error, _Unopened) as error:
                     self._disconnect()
                     if self._files() == files:
                         raise self._explain(error) from None
@@ -97,48 +118,76 @@ class Database:
                     return result
             raise SourceError("changes too fast to be read. deck will try again")
         finally:
-            if self._readings < BURST:
-                self._disconnect()
+            files_then = self._opened_on
+            blocks_writers = files_then is not None and files_then.log and not files_then.wal
+            if self._readings < BURST or blocks_writers:
+                self._rest()
 
     def close(self) -> None:
         """Call it when idle: while a connection is open, the owner cannot tidy its log away on exit."""
         self._readings = 0
-        self._disconnect()
+        self._rest()
+
+    def _rest(self) -> None:
+        """A copy is in nobody's way, and is slow to make again."""
+        if not (self._opened_on and self._opened_on.needs_copy):
+            self._disconnect()
 
     def _disconnect(self) -> None:
         if self._connection:
             with suppress(sqlite3.Error):
                 self._connection.close()
-        self._connection = None
+        if self._lock is not None:
+            os.close(self._lock)
+        self._connection = self._opened_on = self._lock = None
 
     def _files(self) -> _Files:
         try:
             main = _look_at(self.path)
-            logs = (_look_at(self.path + suffix) for suffix in ("-wal", "-journal"))
-            log = next((log for log in logs if log and log.size), None)
+            wal = _log_at(f"{self.path}-wal")
+            log = wal or _log_at(f"{self.path}-journal")
         except OSError as error:
             raise SourceError(f"cannot be read: {error.strerror}") from None
         if main is None:
             self._disconnect()
             raise FileNotFoundError(self.path)
-        return _Files(main, log, os.path.exists(f"{self.path}-shm"))
+        if not main.size:  # SQLite would delete the log of an empty database
+            wal = log = None
+        return _Files(main, log, wal=wal is not None, shared=os.path.exists(f"{self.path}-shm"))
 
-    def _connect(self, files: _Files) -> sqlite3.Connection:
-        # Plain `mode=ro` would create -wal and -shm files. Only a log without its -shm needs that.
+    def _connect(self, files: _Files) -> tuple[sqlite3.Connection, _Files]:
+        """Also returns the files as they were when it opened them."""
+        if self._connection and self._opened_on and self._opened_on.identity == files.identity:
+            return self._connection, files
+        for database in _DATABASES:  # the locks of one process on one file are not kept apart
+            if database.path == self.path:
+                database._disconnect()
+        try:
+            connection, files = self._open(files)
+        except OSError as error:
+            raise _Unopened(error) from None
+        self._connection, self._opened_on = connection, files
+        if files.log and not files.wal:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # which only keeps the reader's lock
+        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        connection.set_authorizer(self._authorize)
+        return connection, files
+
+    def _open(self, files: _Files) -> tuple[sqlite3.Connection, _Files]:
         if files.log:
-            options, identity = "&readonly_shm=1" * files.shared, (files.main.inode, files.log.inode)
-        else:
-            options, identity = "&immutable=1", (files.main.inode, hash(files.main))
-        if self._connection is None or self._opened_as != (options, identity):
+            self._lock = lock_as_reader(self.path, self._patience)
+            files = self._files()
+            if files.needs_copy:
+                copy = connect_to_copy(self.path)
+                self._disconnect()
+                if self._files() != files:
+                    copy.close()
+                    raise sqlite3.OperationalError("it changed while it was copied")
+                return copy, files
+            if files.wal or (files.log and not is_in_wal_mode(self._lock)):
+                return connect(self.path, "readonly_shm=1", patience=self._patience), files
             self._disconnect()
-            address = f"file:{quote(os.fsencode(self.path))}?mode=ro{options}"
-            self._connection = sqlite3.connect(
-                address, timeout=self._patience, isolation_level=None, uri=True
-            )
-            self._connection.text_factory = lambda raw: raw.decode(errors="replace")
-            self._connection.set_authorizer(self._authorize)
-            self._opened_as = options, identity
-        return self._connection
+        return connect(self.path, "immutable=1"), files._replace(log=None)
 
     def _authorize(self, action: int, subject: str | None, *_: str | None) -> int:
         allowed = (
@@ -148,7 +197,7 @@ class Database:
         )
         return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
-    def _explain(self, error: sqlite3.Error) -> SourceError:
+    def _explain(self, error: Exception) -> SourceError:
         name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         if name == "SQLITE_BUSY":
             self._patience = 0  # or each of its origins would wait in turn
@@ -174,9 +223,15 @@ def _look_at(path: str) -> _File | None:
     return _File(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
+def _log_at(path: str) -> _File | None:
+    log = _look_at(path)
+    return log if log and log.size else None
+
+
 def _close_all() -> None:
     for database in _DATABASES:
         database.close()
+        database._disconnect()
 
 
 _DATABASES: WeakSet[Database] = WeakSet()

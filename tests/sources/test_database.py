@@ -53,7 +53,10 @@ def test_reading_changes_and_creates_no_file(path, killed):
 def test_a_log_copied_without_its_shared_memory_is_read(path):
     write(path, "two", killed=True)
     os.remove(f"{path}-shm")
-    assert notes(Database(str(path), ["notes"])) == ["one", "two"]
+    before, database = contents(path.parent), Database(str(path), ["notes"])
+    assert notes(database) == ["one", "two"] and contents(path.parent) == before
+    write(path, "three")
+    assert notes(database) == ["one", "two", "three"]
 
 
 @pytest.mark.parametrize(
@@ -113,10 +116,9 @@ def test_the_version_rests_until_a_write(path):
 
 def test_what_cannot_be_read_says_why(path):
     database = Database(str(path), ["notes"])
-    with closing(sqlite3.connect(path, isolation_level=None)) as writer:
-        writer.executescript("PRAGMA locking_mode = EXCLUSIVE; INSERT INTO notes VALUES ('two')")
-        with pytest.raises(SourceError, match="locked"):
-            notes(database)
+    writer = owner(path, "PRAGMA locking_mode = EXCLUSIVE", "INSERT INTO notes VALUES ('two')")
+    with writer, pytest.raises(SourceError, match="locked"):
+        notes(database)
     assert notes(database) == ["one", "two"]
     path.write_text("something else " * 100)
     with pytest.raises(SourceError, match="not a SQLite database"):
@@ -124,3 +126,58 @@ def test_what_cannot_be_read_says_why(path):
     path.unlink()
     with pytest.raises(FileNotFoundError):
         notes(database)
+
+
+def owner(path, *statements):
+    """Another process, which has the database open until its input ends."""
+    script = (
+        "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], isolation_level=None);"
+        "db.executescript(sys.argv[2]); print(flush=True); sys.stdin.read(); db.close()"
+    )
+    command = [sys.executable, "-c", script, path, ";".join(statements)]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert process.stdout.readline()
+    return process
+
+
+@pytest.mark.parametrize("moment", ["after the first look", "just before opening"])
+def test_an_owner_that_exits_meanwhile_is_left_no_new_file(path, moment, monkeypatch):
+    database, left = Database(str(path), ["notes"]), []
+    holder, name = (database, "_connect") if moment == "after the first look" else (sqlite3, "connect")
+    go_on = getattr(holder, name)
+
+    def exit_first(*arguments, **options):
+        if not left:
+            process.communicate()
+            left.append(contents(path.parent) if holder is database else sorted(os.listdir(path.parent)))
+        return go_on(*arguments, **options)
+
+    with owner(path, "INSERT INTO notes VALUES ('two')") as process:
+        monkeypatch.setattr(holder, name, exit_first)
+        assert notes(database) == ["one", "two"]
+    assert sorted(os.listdir(path.parent)) == sorted(left[0])
+
+
+@pytest.mark.parametrize("leftover", ["journal", "emptied", "header"])
+def test_odd_leftovers_stay_as_they_are(path, leftover):
+    if leftover == "journal":
+        path.with_name(f"{path.name}-journal").write_bytes(bytes(512))
+    else:
+        write(path, "two", killed=True)
+    if leftover == "emptied":
+        os.truncate(path, 0)
+    if leftover == "header":
+        os.remove(f"{path}-shm")
+        os.truncate(f"{path}-wal", 32)
+    before = contents(path.parent)
+    tables = Database(str(path), ["notes"]).read(tables_in)
+    assert ("notes" in tables, contents(path.parent)) == (leftover != "emptied", before)
+
+
+def test_a_kept_connection_never_holds_up_a_writer_with_a_journal(path):
+    persist = "PRAGMA journal_mode = PERSIST", "INSERT INTO notes VALUES ('two')"
+    database = Database(str(path), ["notes"])
+    owner(path, *persist).communicate()
+    assert [notes(database) for _ in range(BURST + 1)][-1] == ["one", "two"]
+    owner(path, "PRAGMA busy_timeout = 0", *persist).communicate()
+    assert notes(database) == ["one", "two", "two"]
