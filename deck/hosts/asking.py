@@ -38,6 +38,10 @@ class Denied(UserError):
         self.final = final  # only the user may have it tried again, as it would ask them again
 
 
+class HostKeyRefused(Denied):
+    """The host may not be the one that was meant, so no other way in may be tried."""
+
+
 class Asking:
     """One attempt to connect. Its time limit stands still while the user thinks."""
 
@@ -95,7 +99,8 @@ async def attempt(host: str, ask: Ask | None) -> AsyncIterator[Asking]:
                 yield asking
             except UserError as error:
                 if asking.asked:
-                    raise Denied(str(error), final=True) from None
+                    kind = type(error) if isinstance(error, Denied) else Denied
+                    raise kind(str(error), final=True) from None
                 raise
             finally:
                 asking.withdraw()

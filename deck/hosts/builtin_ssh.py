@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from deck.hosts.ssh.link import Link
 
 
+def system_ssh_advice(name: str) -> str:
+    return f"If `ssh {name}` works, run: deck hosts add --system-ssh {name}"
+
+
 class Keyring:
     """The keys that the user has unlocked, in memory alone, so that one passphrase serves every host."""
 

@@ -63,8 +63,10 @@ class Hosts:
         self._transports: dict[str, Transport] = {LOCAL: Local()}
         ask, keyring, turn = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
         for name in () if watch.only_paths else named_hosts(config, names):
-            system = name in self._section.system_ssh
-            self._transports[name] = SystemSsh(name, ask) if system else BuiltinSsh(name, ask, keyring)
+            if name in self._section.system_ssh:
+                self._transports[name] = SystemSsh(name, ask, strict=name in self._section.strict_host_keys)
+            else:
+                self._transports[name] = BuiltinSsh(name, ask, keyring)
         self.connections = {
             name: Connection(
                 name, partial(self._open, name), fleet, watch, self._on_change, copies=self._copies, turn=turn

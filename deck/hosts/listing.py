@@ -13,17 +13,18 @@ from deck.config.file import Config, ConfigError
 from deck.config.paths import config_file, make_private
 
 
-def add_host(name: str, *, system_ssh: bool) -> None:
+def add_host(name: str, *, system_ssh: bool, strict: bool = False) -> None:
     def add(table: Any) -> None:
         _include(table, "names", name, True)
         _include(table, "system_ssh", name, system_ssh)
+        _include(table, "strict_host_keys", name, strict)
 
     _edit(add)
 
 
 def remove_host(name: str) -> None:
     def remove(table: Any) -> None:
-        for key in ("names", "system_ssh"):
+        for key in ("names", "system_ssh", "strict_host_keys"):
             _include(table, key, name, False)
         table.get("deck_paths", {}).pop(name, None)
 

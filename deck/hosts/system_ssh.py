@@ -9,10 +9,12 @@ from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from deck.hosts import shell
-from deck.hosts.asking import CANCELLED, YES, Ask, Asking, Denied, Wants, attempt
+from deck.hosts.asking import CANCELLED, YES, Ask, Asking, Denied, HostKeyRefused, Wants, attempt
 from deck.hosts.local import ChildStream, spawn
 from deck.hosts.transport import CHUNK, Pty, Stream
 from deck.model.problems import UserError
+
+_STRICT = ("-oStrictHostKeyChecking=yes", "-oNoHostAuthenticationForLocalhost=no")
 
 # ssh runs this with a question as its argument, and reads the answer from its output.
 _ASKPASS = """
@@ -28,8 +30,10 @@ if os.environ.get("SSH_ASKPASS_PROMPT") != "none":
 
 
 class SystemSsh:
-    def __init__(self, name: str, ask: Ask | None) -> None:
-        self._name, self._ask = name, ask
+    """With `strict`, only a known host key will do, whatever the user's SSH config allows."""
+
+    def __init__(self, name: str, ask: Ask | None, *, strict: bool = False) -> None:
+        self._name, self._ask, self._strict = name, ask, strict
 
     async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
         options = [
@@ -38,6 +42,7 @@ class SystemSsh:
             f"-oServerAliveInterval={shell.KEEP_ALIVE}",
             f"-oServerAliveCountMax={shell.MISSED_KEEP_ALIVES}",
             *([] if self._ask else ["-oBatchMode=yes"]),
+            *(_STRICT if self._strict else []),
         ]
         command = shell.ssh_argv(self._name, shell.command_line(argv, pty), *options)
         ssh: ChildStream | None = None
@@ -56,7 +61,7 @@ class SystemSsh:
             except UserError as error:
                 if "Host key verification failed" in str(error):
                     advice = f"`ssh {self._name}` says why"
-                    raise Denied(f"its host key is unknown or has changed: {advice}") from None
+                    raise HostKeyRefused(f"its host key is unknown or has changed: {advice}") from None
                 if asking.declined:
                     raise Denied(CANCELLED) from None
                 raise Denied(str(error)) if "Permission denied" in str(error) else error from None

@@ -3,6 +3,8 @@ import getpass
 import os
 import socket
 import subprocess
+from contextlib import nullcontext
+from unittest.mock import patch
 
 import pytest
 
@@ -11,7 +13,7 @@ from deck.hosts.asking import YES, Denied, Wants
 from deck.hosts.transport import run
 from deck.model.problems import UserError
 from tests.support.running import eventually, until
-from tests.support.ssh import free_port, new_key
+from tests.support.ssh import Host, free_port, new_key
 
 
 class User:
@@ -161,9 +163,7 @@ async def test_includes_matches_and_proxy_commands_are_followed(network, listene
 @pytest.mark.parametrize("passphrase", ["", "open up"])
 async def test_a_certificate_signs_in(network, listener, sshd, passphrase):
     box = network.host("box", sshd)
-    box.authorized.write_text(f"cert-authority {new_key(box.folder / 'authority')}\n")
-    signing = ["-s", box.folder / "authority", "-I", "me", "-n", getpass.getuser(), f"{network.key}.pub"]
-    subprocess.run(["ssh-keygen", "-q", *signing], check=True)
+    certify(box, network.key)
     lock_key(network, passphrase)
     assert await works(listener("box", ask=User(passphrase)))
 
@@ -208,6 +208,69 @@ async def test_the_agent_signs_in_and_is_forwarded_only_if_the_config_says_so(
     hosts, probe = listener("box", "trusted", client=client), ["ssh-add", "-l"]
     assert (await run(hosts.transport("box"), probe)).status == 2
     assert (await run(hosts.transport("trusted"), probe)).status == 0
+
+
+def certify(box, key):
+    box.authorized.write_text(f"cert-authority {new_key(box.folder / 'authority')}\n")
+    signing = ["-s", box.folder / "authority", "-I", "me", "-n", getpass.getuser(), f"{key}.pub"]
+    subprocess.run(["ssh-keygen", "-q", *signing], check=True)
+
+
+async def test_the_configured_key_goes_before_the_agents_others(network, listener, sshd, agent):
+    box = network.host("box", sshd, config="IdentityFile ~/.ssh/key7")
+    for path in (network.ssh / f"key{number}" for number in range(8)):
+        box.authorized.write_text(new_key(path))
+        subprocess.run(["ssh-add", "-q", path], check=True)
+    assert await works(listener("box"))
+
+
+@pytest.mark.parametrize("agent_has_it", [True, False])
+async def test_a_certificate_serves_with_the_agents_key(network, listener, sshd, agent, agent_has_it):
+    box, path = (
+        network.host("box", sshd, config="IdentitiesOnly yes\nIdentityFile ~/.ssh/k"),
+        network.ssh / "k",
+    )
+    new_key(path)
+    certify(box, path)
+    subprocess.run(["ssh-add", "-q", *([] if agent_has_it else ["-k"]), path], check=True)
+    path.unlink()
+    assert await works(listener("box"))
+
+
+async def test_a_variable_may_name_the_agent(network, listener, agent, monkeypatch):
+    network.host("box", config="IdentityAgent $OWN_AGENT")
+    monkeypatch.setenv("OWN_AGENT", os.environ["SSH_AUTH_SOCK"])
+    monkeypatch.delenv("SSH_AUTH_SOCK")
+    assert await works(listener("box"))
+
+
+@pytest.mark.parametrize("program", ["~/proxy", "$HOME/proxy", "env A='b c' \"$HOME\"/proxy 2>/dev/null"])
+async def test_a_proxy_command_goes_through_the_shell(network, listener, home, program):
+    gate = network.host("gate")
+    network.host("box", config=f"ProxyCommand {program} %h:%p")
+    (home / "proxy").write_text(f'#!/bin/sh\nexec ssh -F {network.ssh}/config -W "$1" gate\n')
+    (home / "proxy").chmod(0o700)
+    assert await works(listener("box")) and gate.logins == 1
+
+
+@pytest.mark.parametrize("plain", ["known", "changed", "unknown", "revoked authority"])
+async def test_only_a_known_plain_key_makes_up_for_another_authority(network, listener, tmp_path, plain):
+    folder, ours = network.folder / "box", new_key(tmp_path / "ours")
+    theirs, start = new_key(tmp_path / "theirs"), Host.start_asyncssh
+
+    def with_certificate(host):
+        signing = ["-s", tmp_path / "theirs", "-h", "-I", "box", "-n", "127.0.0.1", folder / "key.pub"]
+        subprocess.run(["ssh-keygen", "-q", *signing], check=True)
+        return start(host)
+
+    with patch.object(Host, "start_asyncssh", with_certificate):
+        box = network.host("box", known=plain in ("known", "revoked authority"))
+    with network.known_hosts.open("a") as file:
+        file.write(f"@cert-authority * {ours}\n")
+        file.write(f"[127.0.0.1]:{box.port} {ours}\n" * (plain == "changed"))
+        file.write(f"@revoked * {theirs}\n" * (plain == "revoked authority"))
+    with nullcontext() if plain == "known" else pytest.raises(Denied, match="host key"):
+        assert await works(listener("box", ask=User()))
 
 
 async def test_errors_suggest_the_system_ssh_only_where_it_could_help(network, listener):

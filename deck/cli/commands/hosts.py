@@ -59,14 +59,14 @@ def command(context: click.Context, names: tuple[str, ...], as_json: bool) -> No
 
 @command.command("add")
 @click.argument("name", callback=_a_host)
-@click.option("--system-ssh/--builtin-ssh", default=None, help="Reach it with the `ssh` program, or not.")
+@click.option("--system-ssh/--builtin-ssh", default=None, help="Choose the kind of SSH yourself.")
 @click.option("--yes", "-y", is_flag=True, help="Install without asking. It never accepts a host key.")
 @click.option("--reinstall", is_flag=True, help="Install even if this version is there.")
 def add(name: str, system_ssh: bool | None, yes: bool, reinstall: bool) -> None:
     """Check a host, offer to install deck there, and add it to the config.
 
     NAME is an alias of ~/.ssh/config, or [USER@]HOST[:PORT]. The install goes into a private folder, and
-    needs Python 3.11 or later, but no root.
+    needs Python 3.11 or later, but no root. Where the built-in SSH fails, the `ssh` program is tried.
 
     \b
     Examples:
@@ -75,16 +75,23 @@ def add(name: str, system_ssh: bool | None, yes: bool, reinstall: bool) -> None:
     """
     from deck.cli.asking import terminal_ask
     from deck.hosts.checking import prepare
+    from deck.hosts.choice import needs_system_ssh
     from deck.hosts.listing import add_host
 
     config = Config.load()
     section = config.get(Section)
-    system_ssh = name in section.system_ssh if system_ssh is None else system_ssh
-    trial = Config({"hosts": {"system_ssh": [name] * system_ssh, "deck_paths": section.deck_paths}})
-    host = prepare(
-        trial, name, terminal_ask(), lambda news: click.echo(news, err=True), consent=yes, again=reinstall
-    )
-    add_host(name, system_ssh=system_ssh)
+    ask, strict = terminal_ask(), False
+    if system_ssh is None and name in section.system_ssh:
+        system_ssh, strict = True, name in section.strict_host_keys
+    elif system_ssh is None:
+        # The user did not choose `ssh`, so it must refuse every key that the built-in SSH would.
+        system_ssh = strict = needs_system_ssh(name, can_ask=ask is not None)
+        if system_ssh:
+            click.echo(f"The built-in SSH cannot reach {name} as `ssh` does, so deck uses `ssh`.", err=True)
+    settings = {"system_ssh": [name] * system_ssh, "strict_host_keys": [name] * strict}
+    trial = Config({"hosts": {**settings, "deck_paths": section.deck_paths}})
+    host = prepare(trial, name, ask, lambda news: click.echo(news, err=True), consent=yes, again=reinstall)
+    add_host(name, system_ssh=system_ssh, strict=strict)
     assert host.hello
     click.echo(f"{name} runs deck {host.hello.version}, and is in {config.path}")
 

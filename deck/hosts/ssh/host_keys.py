@@ -10,7 +10,7 @@ from typing import cast
 from asyncssh import SSHKey, SSHKnownHosts
 from asyncssh.config import SSHConfig
 
-from deck.hosts.asking import YES, Asking, Denied, Wants
+from deck.hosts.asking import YES, Asking, Denied, HostKeyRefused, Wants
 
 _USERS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
 _SYSTEMS = ["/etc/ssh/ssh_known_hosts"]
@@ -45,13 +45,20 @@ class HostKeys:
         self.stranger = key
         return False
 
+    def give_up_certificates(self, why: str) -> bool:
+        """As in OpenSSH, a known plain key serves where a certificate does not. False if none can."""
+        if not self.authorities or not (self.trusted or self._portless) or "revoked" in why:
+            return False
+        self.authorities, self.trusted = [], self.trusted or list(self._portless)
+        return True
+
     async def meet_stranger(self, asking: Asking) -> None:
         """Returns only if the user trusts the key."""
         key, self.stranger = self.stranger, None
         assert key
         described = f"{key.get_algorithm()} {key.get_fingerprint()}"
         if self.trusted:
-            raise Denied(
+            raise HostKeyRefused(
                 f"the host key of {self._name} has changed, to {described}. Someone may be in between."
                 f" If you expected it, run: ssh-keygen -R '{self._name}'"
             )

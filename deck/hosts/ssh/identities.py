@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from typing import Any, cast
 
 import asyncssh
-from asyncssh import SSHCertificate, SSHKey, SSHKeyPair
+from asyncssh import SSHCertificate, SSHClientConnection, SSHKey, SSHKeyPair
 from asyncssh.config import SSHConfig
 
 from deck.hosts.asking import Asking
@@ -23,19 +25,46 @@ class Identities:
         self._asking, self._keyring = asking, keyring
         self._pairs: list[SSHKeyPair] = []
         self._public: list[SSHKey] = []
+        self._certificates: list[SSHCertificate] = []
         self._opaque: list[str] = []  # locked, and with no public half to offer first
         self._only = bool(config.get("IdentitiesOnly"))
         certificates = cast(list[str], config.get("CertificateFile", []))
         for path in map(os.path.expanduser, cast(list[str], config.get("IdentityFile", _USUAL))):
-            self._load(path, [*certificates, f"{path}-cert.pub"])
+            self._load(path, [*certificates, f"{path}-cert.pub", path])
 
     @property
     def options(self) -> dict[str, Any]:
         """For `asyncssh.connect`, to which no keys means the usual ones, and None not even the agent's."""
-        if self._only and not self._public:
+        if self._only and not self._configured:
             return {"client_keys": None, "public_key_auth": bool(self._opaque)}
-        only = {"agent_identities": self._public} if self._only else {}
+        only = {"agent_identities": self._configured} if self._only else {}
         return {"client_keys": self._pairs, "client_certs": [], "ignore_encrypted": True, **only}
+
+    @property
+    def _configured(self) -> list[bytes]:
+        certified = [one.key for one in self._certificates]
+        return [one.public_data for one in (*self._certificates, *self._public, *certified)]
+
+    def arrange_agent_keys(self, connection: SSHClientConnection) -> None:
+        """Offers the configured keys first, as a host hangs up after a few wrong ones.
+
+        asyncssh has no option for this, and only its own agent client tells the agent which host is asking.
+        """
+        if (agent := getattr(connection, "_agent", None)) is None:
+            return
+        list_keys, configured = agent.get_keys, self._configured
+
+        async def in_order(identities: Sequence[bytes] | None = None) -> list[SSHKeyPair]:
+            keys = await list_keys(identities)
+            held = {key.public_data: key for key in keys}
+            certified = [
+                _with_certificate(held[one.key.public_data], one)
+                for one in self._certificates
+                if one.key.public_data in held and one.public_data not in held
+            ]
+            return sorted([*certified, *keys], key=lambda key: key.public_data not in configured)
+
+        agent.get_keys = in_order
 
     async def last_resort(self) -> SSHKey | None:
         while self._opaque:
@@ -73,19 +102,26 @@ class Identities:
             for place in (f"{path}.pub", path):
                 with suppress(OSError, ValueError):
                     public = asyncssh.read_public_key(place)
-        if public is None:
-            self._opaque += [path] * locked
-            return
-        self._public.append(public.convert_to_public())
         certificates: list[SSHCertificate] = []
         for place in certificate_paths:
             with suppress(OSError, ValueError):
                 certificates += asyncssh.read_certificate_list(place)
+        self._certificates += [one for one in certificates if one not in self._certificates]
+        if public is None:
+            self._opaque += [path] * locked
+            return
+        self._public.append(public.convert_to_public())
         if private:
             self._pairs += asyncssh.load_keypairs([private], None, certificates)
         elif locked:
             own = [one for one in certificates if one.key.public_data == public.public_data]
             self._pairs += [_LockedKey(public, one, path, self) for one in (*own, None)]
+
+
+def _with_certificate(key: SSHKeyPair, certificate: SSHCertificate) -> SSHKeyPair:
+    certified = copy(key)
+    certified.set_certificate(certificate)
+    return certified
 
 
 class _LockedKey(SSHKeyPair):

@@ -1,7 +1,6 @@
 """One connection to a host, through any jump hosts, as the user's ~/.ssh/config describes it."""
 
 import asyncio
-import getpass
 import os
 import socket
 from collections.abc import Sequence
@@ -10,15 +9,16 @@ from typing import Any, cast
 
 import asyncssh
 from asyncssh import SSHClientConnection, SSHClientProcess, SSHKey
-from asyncssh.config import SSHClientConfig, SSHConfig
+from asyncssh.config import SSHConfig
 from asyncssh.public_key import get_default_public_key_algs
 
 from deck.config.sections.hosts import Address, address_of
 from deck.hosts import shell
-from deck.hosts.asking import CANCELLED, Asking, Denied, Wants
-from deck.hosts.builtin_ssh import Keyring
+from deck.hosts.asking import CANCELLED, Asking, Denied, HostKeyRefused, Wants
+from deck.hosts.builtin_ssh import Keyring, system_ssh_advice
 from deck.hosts.ssh.host_keys import HostKeys
 from deck.hosts.ssh.identities import TRIES, Identities
+from deck.hosts.ssh.settings import connect_options, read_settings
 from deck.hosts.transport import CHUNK, Pty, Stderr, ending
 from deck.model.problems import UserError
 from deck.model.text import brief
@@ -30,7 +30,7 @@ SSH_FAILED = 255
 
 async def connect(name: str, asking: Asking, keyring: Keyring) -> "Link":
     link = Link(asking, keyring)
-    advice = f"If `ssh {name}` works, run: deck hosts add --system-ssh {name}"
+    advice = system_ssh_advice(name)
     try:
         await link.reach(name)
     except BaseException as error:
@@ -44,7 +44,9 @@ async def connect(name: str, asking: Asking, keyring: Keyring) -> "Link":
             raise UserError(f"its name is not known ({error.strerror}). {advice}") from None
         if isinstance(error, OSError):
             cause = os.strerror(error.errno) if error.errno else brief(str(error)) or "no answer"
-            raise UserError(f"{error.filename}: {cause}" if error.filename else cause.lower()) from None
+            raise UserError(
+                f"{error.filename}: {cause}. {advice}" if error.filename else cause.lower()
+            ) from None
         if isinstance(error, asyncssh.Error | ValueError):
             raise UserError(f"{brief(str(error), 300)}. {advice}") from None
         raise
@@ -87,28 +89,31 @@ class Link:
         while True:
             self._asking.allow(cast(int | None, config.get("ConnectTimeout")))
             try:
-                self._hops.append(await self._sign_in(address, tunnel, host_keys, identities))
+                self._hops.append(await self._sign_in(address, config, tunnel, host_keys, identities))
                 return self._hops[-1]
             except asyncssh.HostKeyNotVerifiable as error:
                 if host_keys.stranger is None:
-                    raise Denied(f"its host key is refused: {brief(str(error))}") from None
+                    if host_keys.give_up_certificates(str(error)):
+                        continue
+                    raise HostKeyRefused(f"its host key is refused: {brief(str(error))}") from None
             await host_keys.meet_stranger(self._asking)
 
     def _read_files(self, address: Address) -> tuple[SSHConfig, HostKeys, Identities]:
-        host, user, port = address
-        whom = (getpass.getuser(), user or (), host, port or (), (), ())
-        config = SSHClientConfig.load(None, shell.ssh_config(), False, False, False, *whom)
-        if config.has_match_final():
-            config = SSHClientConfig.load(config, shell.ssh_config(), True, False, True, *whom)
+        config = read_settings(address)
         host_keys = HostKeys(
-            config, cast(str, config.get("Hostname", host)), cast(int, config.get("Port", 22))
+            config, cast(str, config.get("Hostname", address.host)), cast(int, config.get("Port", 22))
         )
         return config, host_keys, Identities(config, self._asking, self._keyring)
 
     async def _sign_in(
-        self, address: Address, tunnel: SSHClientConnection | None, keys: HostKeys, identities: Identities
+        self,
+        address: Address,
+        config: SSHConfig,
+        tunnel: SSHClientConnection | None,
+        keys: HostKeys,
+        identities: Identities,
     ) -> SSHClientConnection:
-        options = identities.options
+        options = identities.options | connect_options(config)
         if not keys.trusted and not keys.authorities:  # a certificate could not be checked, or asked about
             options["server_host_key_algs"] = [name.decode() for name in get_default_public_key_algs()]
         return await asyncssh.connect(
@@ -138,6 +143,9 @@ class _Client(asyncssh.SSHClient):
         )
         self._passwords = self._rounds = self._challenges = 0
         self._signed_in = False
+
+    def connection_made(self, conn: SSHClientConnection) -> None:
+        self._identities.arrange_agent_keys(conn)
 
     def begin_auth(self, username: str) -> None:
         self._asking.allow()  # as in ssh, ConnectTimeout covers only the handshake
