@@ -19,7 +19,7 @@ from deck.collector.contests import Contests
 from deck.collector.pieces import keys_in
 from deck.collector.tables import Entry, Overview, Update
 from deck.collector.tables import Key as Key
-from deck.config.paths import cache_folder, machine_name, make_private
+from deck.config.paths import cache_folder, machine_key, make_private
 from deck.model.problems import Problem
 from deck.sources.source import Source
 
@@ -45,7 +45,7 @@ def index_path(sources: Sequence[Source]) -> Path:
         stat = path.stat()  # an upgrade writes every file anew, even one whose text is the same
         code.update(f"{path} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace"))
     code.update(repr([source.roots for source in sources]).encode())
-    return cache_folder() / f"index-{machine_name()}-{code.hexdigest()}.sqlite"
+    return cache_folder() / f"index-{machine_key()}-{code.hexdigest()}.sqlite"
 
 
 def _files_of(name: str) -> list[Path]:

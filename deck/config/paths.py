@@ -5,6 +5,8 @@ from pathlib import Path
 
 from platformdirs.unix import Unix
 
+from deck.config.machine import machine_id
+
 _FOLDERS = Unix("deck")
 
 
@@ -21,8 +23,26 @@ def data_folder() -> Path:
 
 
 def machine_name() -> str:
-    """Goes into file names, so that machines which share a home never share a file."""
+    """For people to read. It can change, so a file that must be found again takes `machine_key`."""
     return os.uname().nodename.replace("/", "_") or "local"
+
+
+def machine_key() -> str:
+    """Goes into file names, so that machines which share a home never share a file."""
+    return machine_id(cache_folder()) or machine_name()
+
+
+def machine_file(folder: Path, stem: str) -> Path:
+    """This machine's own file. One that was stored under its hostname is taken over."""
+    path, by_name = folder / f"{stem}-{machine_key()}", folder / f"{stem}-{machine_name()}"
+    if not os.path.exists(path) and os.path.exists(by_name):
+        try:
+            by_name.rename(path)
+        except FileNotFoundError:  # another deck has just done so
+            return path
+        except OSError:
+            return by_name
+    return path
 
 
 def make_private(folder: Path) -> Path:

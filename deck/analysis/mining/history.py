@@ -21,7 +21,7 @@ from deck.analysis.mining.profiles import (
 from deck.analysis.mining.runs import Records, run_of
 from deck.analysis.mining.steps import Move, Outcome, moves_of
 from deck.analysis.mining.storing import store
-from deck.config.paths import cache_folder, machine_name
+from deck.config.paths import cache_folder, machine_file
 from deck.model.agent import oldest_first
 
 MOST_RUNS = 10_000
@@ -126,4 +126,4 @@ def learn(history: History, records: Records) -> dict[str, Profile]:
 
 
 def _history_file() -> Path:
-    return cache_folder() / f"history-{VERSION}-{machine_name()}"
+    return machine_file(cache_folder(), f"history-{VERSION}")

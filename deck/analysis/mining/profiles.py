@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from deck.config.paths import cache_folder, machine_name
+from deck.config.paths import cache_folder, machine_file
 
 VERSION = 1
 ENOUGH_RUNS = 20
@@ -38,7 +38,7 @@ def scope_keys(engine: str, project: str) -> list[str]:
 
 
 def profiles_file() -> Path:
-    return cache_folder() / f"profiles-{VERSION}-{machine_name()}"
+    return machine_file(cache_folder(), f"profiles-{VERSION}")
 
 
 class Profiles:
