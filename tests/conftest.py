@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 
 import pytest
@@ -39,3 +40,15 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     time.tzset()
     return folder
+
+
+@pytest.fixture(params=["native", "macos"])
+def system(request, home, tmp_path, monkeypatch):
+    """Runs a test a second time with macOS's behaviour put in, here and in child processes."""
+    if request.param == "macos":
+        if sys.platform != "linux":
+            pytest.skip("macOS is simulated only on Linux")
+        from tests.support.macos import simulate_here_and_in_children
+
+        simulate_here_and_in_children(monkeypatch, tmp_path / "macos")
+    return request.param

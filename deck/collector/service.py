@@ -10,8 +10,10 @@ from queue import Empty, SimpleQueue
 
 from deck.collector import indexing
 from deck.collector.collector import Collector
-from deck.collector.watcher import CALM_AFTER, Changed, Watcher, Watching
+from deck.collector.held_files import HeldFiles
+from deck.collector.watcher import CALM_AFTER, Changed, Watcher, Watching, as_named
 from deck.collector.wire import Fetch, Order, Ping, Pong, Progress, Scan, Watch, WireError
+from deck.config.machine import is_macos
 from deck.model.problems import Problem
 
 SLICE = 0.015  # seconds of other work between looks at the inbox
@@ -32,6 +34,7 @@ class Service:
         self._collector, self._flush = collector, flush
         self._inbox: SimpleQueue[Letter | EOFError] = SimpleQueue()
         self._watcher: Watcher | None = None
+        self._held = HeldFiles(collector)
         self._watching_since = inf
         self._blind_until = 0.0
         self._sweep: Iterator[None] | None = None
@@ -53,7 +56,8 @@ class Service:
             while True:
                 self._flush()
                 lookup = self._next_lookup if self._collector.may_have_relatives else inf
-                wait = 0 if busy else min(self._next_tick, self._next_observation, lookup) - time.monotonic()
+                due = min(self._next_tick, self._next_observation, self._held.due, lookup)
+                wait = 0 if busy else due - time.monotonic()
                 with suppress(Empty):
                     self._handle(self._inbox.get(timeout=None if wait == inf else max(wait, 0)))
                     while True:
@@ -80,6 +84,8 @@ class Service:
             collector.scope, self._progress = letter, Progress(0, 0, False)
             self._sweep, self._next_observation = self._sweeping(), 0
             self._next_tick = min(self._next_tick, time.monotonic() + HEAD_START)
+            if is_macos():
+                self._held.due = self._next_tick
             collector.send(self._progress)
         elif isinstance(letter, Fetch):
             collector.fetch(letter)
@@ -87,15 +93,24 @@ class Service:
             collector.send(Pong(letter.request, time.time()))
         elif isinstance(letter, Watching):
             self._watch_changed(letter.error)
+        elif isinstance(letter, Changed):
+            self._held.choose_again()
+            self._take_changes(letter.paths)
         else:
-            for engine, source in collector.sources.items() if letter else ():
-                folders = tuple(folder + os.sep for folder in source.watched())
-                for path in letter.paths if letter else ():
-                    if (path + os.sep).startswith(folders):
-                        collector.touch(engine, path)
-            self._stirred = time.monotonic()
-            self._next_tick = min(self._next_tick, self._stirred + TICK)
-            self._next_observation = min(self._next_observation, self._observed + OBSERVE_AT_MOST_EVERY)
+            self._stir()
+
+    def _take_changes(self, paths: set[str]) -> None:
+        for engine, source in self._collector.sources.items():
+            folders = tuple(folder + os.sep for folder in source.watched())
+            for path in paths:
+                if (path + os.sep).startswith(folders):
+                    self._collector.touch(engine, path)
+        self._stir()
+
+    def _stir(self) -> None:
+        self._stirred = time.monotonic()
+        self._next_tick = min(self._next_tick, self._stirred + TICK)
+        self._next_observation = min(self._next_observation, self._observed + OBSERVE_AT_MOST_EVERY)
 
     def _watch_changed(self, error: str) -> None:
         self._sweep_again = True  # for whatever happened while the watch was being set up
@@ -107,6 +122,8 @@ class Service:
 
     def _keep_time(self) -> None:
         now = time.monotonic()
+        if now >= self._held.due:
+            self._poll_held_files(calm=now > self._stirred + CALM_AFTER)
         if now >= self._next_tick:
             blind = now < self._blind_until
             tick = BLIND_TICK if blind else CALM_TICK if now > self._stirred + CALM_AFTER else TICK
@@ -122,6 +139,12 @@ class Service:
             self._scan = self._collector.observe() or self._scan
         if self._sweep_again and not self._sweep:
             self._sweep, self._sweep_again = self._sweeping(), False
+
+    def _poll_held_files(self, *, calm: bool) -> None:
+        if changed := self._held.poll(calm=calm):
+            folders = self._watcher.folders if self._watcher else {}
+            real = {folder: os.path.realpath(folder) for folder in folders}
+            self._take_changes(changed | as_named(changed, real))
 
     def _watch_what_exists(self) -> None:
         sources = self._collector.sources.values()

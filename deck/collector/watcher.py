@@ -1,5 +1,6 @@
 """Tells which paths changed, as soon as the system does."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -38,9 +39,10 @@ class Watcher:
     def _watch(self, deep: bool) -> None:
         from watchfiles._rust_notify import RustNotify  # documented, and unlike `watch` it can change step
 
-        folders = [folder for folder in self.folders if self.folders[folder] == deep]
+        # macOS tells of real paths whatever it was given, so every system is given those.
+        real = {folder: os.path.realpath(folder) for folder in self.folders if self.folders[folder] == deep}
         try:
-            with RustNotify(folders, False, False, 0, deep, False) as notify:
+            with RustNotify(sorted(set(real.values())), False, False, 0, deep, False) as notify:
                 if not self._failed:
                     self._tell(Watching())
                 stirred = -inf
@@ -48,7 +50,17 @@ class Watcher:
                     step = CALM_STEP_MS if time.monotonic() > stirred + CALM_AFTER else STEP_MS
                     if isinstance(changes := notify.watch(1, step, 1000, self._stop), set):
                         stirred = time.monotonic()
-                        self._tell(Changed({path for _, path in changes}))
+                        self._tell(Changed(as_named({path for _, path in changes}, real)))
         except Exception as error:
             self._failed = True
             self._tell(Watching(str(error) or type(error).__name__))
+
+
+def as_named(paths: set[str], real: Mapping[str, str]) -> set[str]:
+    """The paths by way of each folder that holds them. `real` has the folders' real paths."""
+    return {
+        folder + path.removeprefix(target)
+        for folder, target in real.items()
+        for path in paths
+        if (path + os.sep).startswith(target + os.sep)
+    }

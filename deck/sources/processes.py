@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from deck.model.observations import Terminal
 
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 SETTLING = 5.0  # seconds for which a new process is looked at again, as it may yet exec or rename itself
 RECHECK = 10.0  # seconds between looks for an older one that has: a shell that ran `exec omp`
+MOST_ANCESTORS = 8  # that are asked for an environment
 
 
 class ProcessTable(Protocol):
@@ -48,11 +50,17 @@ class ProcessTable(Protocol):
         """Pids by the (device, inode) that they have locked. None where the system does not say."""
 
 
+class _Known(NamedTuple):
+    birth: object
+    terminal: Terminal
+    expires: float
+
+
 class SystemProcesses:
     """Remembers what cannot change in a process's life, so that looking every second costs little."""
 
     def __init__(self) -> None:
-        self._terminals: dict[int, tuple[object, Terminal]] = {}
+        self._terminals: dict[int, _Known] = {}
         self._names: dict[int, tuple[float, frozenset[str]]] = {}
         self._listed = self._rechecked = 0.0
 
@@ -76,16 +84,33 @@ class SystemProcesses:
         if birth is None:
             self._terminals.pop(pid, None)
             return None
-        if pid not in self._terminals or self._terminals[pid][0] != birth:
-            environment = _ask(pid, lambda process: process.environ(), dict[str, str]())
-            self._terminals[pid] = birth, Terminal(
+        known, now = self._terminals.get(pid), time.monotonic()
+        if known is None or known.birth != birth or now >= known.expires:
+            same = known and known.birth == birth and known.terminal.started
+            started, tty = same or _ask(pid, _start_time, 0.0), _ask(pid, _tty, "")
+            environment = self._environment(pid, tty)
+            terminal = Terminal(
                 pid,
-                started=_ask(pid, lambda process: process.create_time(), 0.0),
-                tty=_ask(pid, _tty, ""),
+                started=started,
+                tty=tty,
                 tmux_socket=_text(environment.get("TMUX", "").rsplit(",", 2)[0]),
                 tmux_pane=_text(environment.get("TMUX_PANE", "")),
-            )  # fmt: skip
-        return self._terminals[pid][1]
+            )
+            # What is missing may only have been unreadable for a moment.
+            retry = now if time.time() - started < SETTLING else now + RECHECK
+            known = _Known(birth, terminal, expires=inf if started and tty and environment else retry)
+            self._terminals[pid] = known
+        return known.terminal
+
+    def _environment(self, pid: int, tty: str) -> dict[str, str]:
+        """On macOS, a process that sets its title hides its environment. Its terminal's shell stands in."""
+        for _ in range(MOST_ANCESTORS):
+            if environment := _ask(pid, lambda process: process.environ(), dict[str, str]()):
+                return environment
+            pid = self.parent(pid)
+            if not (tty and pid and _ask(pid, _tty, "") == tty):
+                break
+        return {}
 
     def named(self, *names: str) -> list[int]:
         now = time.time()
@@ -150,30 +175,48 @@ def _ask(pid: int, question: Callable[["psutil.Process"], T], default: T) -> T:
 
     try:
         return question(psutil.Process(pid))
-    except (psutil.Error, OSError, ValueError, OverflowError):
+    except (psutil.Error, OSError, ValueError, OverflowError, SystemError):
+        # On macOS, SystemError comes of reading the arguments of a process that is starting or ending.
         return default
 
 
+def _start_time(process: "psutil.Process") -> float:
+    from deck.sources.psutil_fixes import start_time
+
+    return start_time(process)
+
+
 def _birth(process: "psutil.Process") -> object:
-    return None if process.status() == "zombie" else process.create_time()
+    return None if process.status() == "zombie" else _start_time(process)
 
 
 def _tty(process: "psutil.Process") -> str:
-    # psutil lists the terminals once, so it misses any that open later.
+    from deck.sources.psutil_fixes import controlling_terminal
+
     with suppress(OSError):
         if (stdin := os.readlink(f"/proc/{process.pid}/fd/0")).startswith("/dev/pts/"):
             return stdin
-    return process.terminal() or ""
+    return controlling_terminal(process)
+
+
+def _name(pid: int) -> str:
+    """Perhaps only its first 15 bytes."""
+    return _read(f"/proc/{pid}/comm").removesuffix("\n") or _ask(pid, lambda process: process.name(), "")
 
 
 def _renamed(pid: int, names: frozenset[str]) -> bool:
-    short = _read(f"/proc/{pid}/comm").removesuffix("\n") if names else ""  # its name's first 15 bytes
+    short = _name(pid) if names else ""
     return bool(short) and not any(name.startswith(short) for name in names)
 
 
 def _identify(process: "psutil.Process") -> tuple[float, frozenset[str]]:
+    import psutil
+
     with process.oneshot():
         if process.uids().real != os.getuid():
             return 0.0, frozenset()
-        names = [process.name(), *map(os.path.basename, process.cmdline()[:2])]
-        return process.create_time(), frozenset(names)
+        names = [""]  # which no name matches, so a process that gives none is asked again
+        with suppress(psutil.AccessDenied, SystemError):
+            names = [process.name()]
+            names += map(os.path.basename, process.cmdline()[:2])
+        return _start_time(process), frozenset(names)

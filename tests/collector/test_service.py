@@ -44,7 +44,7 @@ def collectors():
     return [child for child in psutil.Process().children() if child.cmdline()[-1:] == ["collect"]]
 
 
-async def test_a_root_that_appears_later_is_followed_to_the_end(home):
+async def test_a_root_that_appears_later_is_followed_to_the_end(home, system):
     async with collecting() as (_, agents):
         root = Transcript.root(home, start=time.time() - 10).prompt()  # each record takes a second
         await eventually(lambda: "root" in agents())
@@ -161,7 +161,7 @@ def test_frames_are_read_in_any_pieces_and_garbage_is_refused():
             list(wire.reports().feed(garbage))
 
 
-async def test_what_the_range_has_moved_past_is_let_go_unless_it_is_alive_or_has_recent_kin(home):
+async def test_what_the_range_has_moved_past_is_let_go_unless_it_is_alive_or_has_recent_kin(home, system):
     sessions = {name: Transcript.root(home, name).prompt().reply() for name in ("old", "idle", "parent")}
     sessions["parent"].spawn("a1", background=True)
     sessions["idle"].run_as(os.getpid(), "idle")

@@ -1,7 +1,5 @@
 """What a library calls success, or fixed for life, and is not."""
 
-import os
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -10,8 +8,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from deck.exchange.otlp import Exporter, Span
 from deck.model.problems import UserError
-from deck.sources import processes
-from tests.support.running import until
 
 REJECTION = ExportTraceServiceResponse(partial_success={"rejected_spans": 1, "error_message": "too old"})
 
@@ -37,14 +33,3 @@ def test_spans_that_were_not_taken_do_not_count_as_sent(status, kind, body, said
         threading.Thread(target=server.handle_request, daemon=True).start()
         with pytest.raises(UserError, match=said):
             Exporter(f"http://127.0.0.1:{server.server_port}").send([Span(1, 1, 0, "a", 1.0, 2.0, {})])
-
-
-@pytest.mark.skipif(not os.path.exists("/proc/self/comm"), reason="needs /proc")
-def test_a_shell_that_becomes_an_engine_is_noticed(monkeypatch):
-    monkeypatch.setattr(processes, "SETTLING", -60)
-    monkeypatch.setattr(processes, "RECHECK", 0.1)
-    table = processes.SystemProcesses()
-    with subprocess.Popen(["sh", "-c", "read go; exec cat"], stdin=subprocess.PIPE, bufsize=0) as shell:
-        until(lambda: shell.pid in table.named("sh"))
-        shell.stdin.write(b"\n")
-        assert until(lambda: shell.pid in table.named("cat"))

@@ -171,6 +171,24 @@ def test_without_proc_the_process_start_time_identifies_it(root, watching):
     assert statuses(watching) == {"root": "dead~"}
 
 
+@pytest.mark.parametrize(
+    ("fields", "tty", "status"),
+    [
+        ({"pidDomain": "darwin", "procStart": "Thu Jan  1 00:16:40 1970"}, "", "running"),
+        ({"pidDomain": "darwin", "procStart": "Thu Jan  1 00:20:00 1970"}, "/dev/ttys003", "dead"),
+        ({"pidDomain": "darwin", "procStart": None}, "/dev/ttys003", "running"),
+        ({"pidDomain": None, "procStart": None}, "/dev/ttys003", "running"),
+        ({"pidDomain": None, "procStart": None}, "", "dead~"),
+    ],
+)
+def test_a_dialog_may_hold_up_the_pid_file_for_any_time(root, watching, fields, tty, status):
+    watching.processes.has_proc = False
+    watching.processes[42] = Process(["other"], started=1000.6, tty=tty)
+    root.call()
+    root.pid_file(startedAt=5000_000, **fields)
+    assert statuses(watching) == {"root": status}
+
+
 def test_a_session_with_no_transcript_yet_is_a_placeholder(home, watching):
     Transcript.root(home).pid_file(status="idle")
     agent = watching.look()["root"]

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -124,10 +126,13 @@ class Transcript:
         from deck.sources.processes import SystemProcesses
 
         table = SystemProcesses()
-        domain = "linux:" + ":".join(table.domain()) if table.domain() else None
-        real = {"procStart": table.start_ticks(pid), "pidDomain": domain}
-        started = 1000 if domain else table.terminal(pid).started * 1000
-        return self.pid_file(pid, status, **{**real, "startedAt": started, **fields})
+        if domain := table.domain():
+            real = {"procStart": table.start_ticks(pid), "pidDomain": "linux:" + ":".join(domain)}
+        else:
+            ps = ["ps", "-o", "lstart=", "-p", str(pid)]
+            lstart = subprocess.check_output(ps, env={**os.environ, "TZ": "UTC", "LC_ALL": "C"}, text=True)
+            real = {"procStart": lstart.strip(), "pidDomain": "darwin"}
+        return self.pid_file(pid, status, **{**real, "startedAt": 1000, **fields})
 
 
 def notice(agent, status="completed", result="All good."):

@@ -2,7 +2,10 @@
 
 import os
 import re
+import time
+from calendar import timegm
 from collections.abc import Iterator
+from contextlib import suppress
 from glob import escape, glob
 from itertools import pairwise
 
@@ -17,7 +20,8 @@ from deck.sources.claude.sidecars import META
 from deck.sources.processes import ProcessTable
 from deck.sources.records import parse_time, read_document
 
-START_UP = 120.0  # the longest that a process is believed to run before it writes its pid file
+START_UP = 120.0  # the longest that a process takes to write its pid file, unless it asks something first
+SLACK = 2.0  # a process's start time is only known to about a second
 
 
 class PidFile(Struct, rename="camel"):
@@ -104,12 +108,7 @@ class Liveness:
         if file.pid_domain and _is_foreign(file.pid_domain, domain):
             return Observation(agent, Presence.FOREIGN, f"its pid {pid} is another machine's or container's")
         terminal = processes.terminal(pid)
-        exact = domain is not None and str(file.proc_start).isdigit()
-        if exact:
-            is_it = processes.start_ticks(pid) == str(file.proc_start)
-        else:
-            is_it = terminal is not None and -2 < file.started_at / 1000 - terminal.started < START_UP
-        if terminal is None or not is_it:
+        if terminal is None or not _is_its_process(file, terminal, processes):
             here = bool(file.pid_domain)
             return Observation(agent, Presence.GONE, f"its process {pid} is gone", here, since=since)
         presence = _PRESENCES.get(file.status or "", Presence.ALIVE)
@@ -161,6 +160,21 @@ class Liveness:
                 yield Observation(
                     claude_id(name), Presence.ALIVE, why, started=terminal.started, terminal=terminal
                 )
+
+
+def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable) -> bool:
+    """Whether the process that has the file's pid is the one that wrote the file."""
+    if processes.domain() is not None and str(file.proc_start).isdigit():
+        return processes.start_ticks(file.pid) == str(file.proc_start)
+    if file.pid_domain == "darwin":
+        with suppress(ValueError):  # it is what `ps -o lstart` prints, in UTC
+            return abs(timegm(time.strptime(str(file.proc_start).strip())) - terminal.started) < SLACK
+    # A reused pid starts after the file was written. "Trust this folder?" can hold the file up for any
+    # time, but a far older process that can ask nothing only has the pid of one in a container.
+    delay = file.started_at / 1000 - terminal.started
+    return delay > -SLACK and (
+        delay < START_UP or bool(terminal.tty) or file.pid in processes.named("claude")
+    )
 
 
 def _names_in(folder: str) -> list[str]:
