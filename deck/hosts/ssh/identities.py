@@ -42,8 +42,8 @@ class Identities:
 
     @property
     def _configured(self) -> list[bytes]:
-        certified = [one.key for one in self._certificates]
-        return [one.public_data for one in (*self._certificates, *self._public, *certified)]
+        keys = [*self._public, *(one.key for one in self._certificates)]
+        return [one.public_data for one in self._certificates] + [key.public_data for key in keys]
 
     def arrange_agent_keys(self, connection: SSHClientConnection) -> None:
         """Offers the configured keys first, as a host hangs up after a few wrong ones.
