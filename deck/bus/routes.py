@@ -1,9 +1,6 @@
 """The routes. Every one asks for the token."""
 
-import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -13,6 +10,7 @@ from deck.bus.http import SOCKET_PATHS, authorised, reply
 from deck.bus.hub import Hub
 from deck.bus.listeners import Listeners
 from deck.bus.metrics import Metrics
+from deck.bus.writer import Writer
 from deck.model.contract import SCHEMA
 from deck.model.problems import UserError
 from deck.sources.spool import schema, store
@@ -20,7 +18,7 @@ from deck.sources.spool import schema, store
 
 class Routes:
     def __init__(self, hub: Hub) -> None:
-        self._hub, self._writer = hub, ThreadPoolExecutor(1)
+        self._hub, self._writer = hub, Writer()
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=schema.BODY_LIMIT)
@@ -49,7 +47,7 @@ class Routes:
             if (request.content_length or 0) > schema.BODY_LIMIT:
                 raise web.HTTPRequestEntityTooLarge(schema.BODY_LIMIT, 0)
             body = await request.read()
-            checked, path = await asyncio.get_running_loop().run_in_executor(self._writer, _store, body)
+            checked, path = await self._writer.store(body)
         except web.HTTPRequestEntityTooLarge:
             return _outcome(413, f"larger than the limit of {schema.BODY_LIMIT >> 20} MiB")
         except (web.RequestPayloadError, ConnectionError):
@@ -77,13 +75,6 @@ class Routes:
         await self._hub.live.loaded()
         body = Metrics(self._hub.health(), self._hub.traffic).text()
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-
-def _store(body: bytes) -> tuple[schema.Checked, Path | None]:
-    if not body.strip():
-        raise UserError("the body is empty. Send an event, an array of them, or JSON lines")
-    checked = schema.check_all(schema.split(body))
-    return checked, store.append(checked.lines) if checked.lines else None
 
 
 def _outcome(

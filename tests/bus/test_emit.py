@@ -75,6 +75,31 @@ def test_a_bad_line_loses_nothing_else(position):
     assert list(look()) == ["a", "b"]
 
 
+@pytest.mark.parametrize("junk", ["[INFO] starting", "starting", "[foo]", '{"agent_id": "cut', "[1/3] build"])
+def test_a_first_line_of_junk_holds_nothing_up(junk):
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*DECK, "emit"], stdin=pipe, stderr=pipe, text=True) as emitter:
+        print(junk, file=emitter.stdin, flush=True)
+        for count, one in enumerate(TWO, 1):
+            print(json.dumps(one), file=emitter.stdin, flush=True)
+            until(lambda count=count: len(spooled()) == count)
+        assert "event 1: not JSON" in emitter.communicate()[1]
+    assert emitter.returncode == 1
+
+
+def test_an_array_is_stored_when_it_closes():
+    with subprocess.Popen([*DECK, "emit"], stdin=subprocess.PIPE, text=True) as emitter:
+        for line in json.dumps(TWO, indent=2).splitlines():
+            print(line, file=emitter.stdin, flush=True)
+        until(lambda: len(spooled()) == 2)
+    assert emitter.returncode == 0
+
+
+def test_a_posted_first_line_of_junk_loses_nothing_else(server):
+    status, answer = server.post("\n".join(["[INFO] starting", *map(json.dumps, TWO)]).encode())
+    assert (status, answer["taken"]) == (400, [1, 2])
+
+
 def test_the_default_parent_is_for_events_that_name_none(monkeypatch):
     monkeypatch.setenv("DECK_PARENT", "a")
     deck("emit", stdin=json.dumps([*TWO, event("c", "spawned", parent_id="b")]))

@@ -1,11 +1,11 @@
 import sys
-from collections.abc import Iterator
 from io import BufferedReader
 from typing import Any, cast, get_args
 
 import click
 
 from deck.bus.delivery import PARENT_VARIABLE, Deliver, deliverer
+from deck.bus.stdin import read_events
 from deck.cli.times import parse_span
 from deck.model.text import clean
 from deck.sources.spool import schema
@@ -97,7 +97,7 @@ def _warn(message: str) -> None:
 def _pass_on_stdin(deliver: Deliver, parent: str | None) -> int:
     """Returns how many events were refused."""
     seen = refused = 0
-    for events in _arrivals():
+    for events in read_events(cast(BufferedReader, sys.stdin.buffer)):
         checked = schema.check_all(events, parent)
         if checked.lines:
             deliver(checked.lines)
@@ -105,21 +105,3 @@ def _pass_on_stdin(deliver: Deliver, parent: str | None) -> int:
             _warn(f"event {seen + position + 1}: {error}")
         seen, refused = seen + len(events), refused + len(checked.refused)
     return refused
-
-
-def _arrivals() -> Iterator[Any]:
-    """JSON lines are passed on as they come. An array, or an object over several lines, is read whole."""
-    stdin, first = cast(BufferedReader, sys.stdin.buffer), b""
-    while not first and (line := stdin.readline(schema.BODY_LIMIT + 1)):
-        first = line.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if not (first.startswith(b"{") and first.rstrip().endswith(b"}")):
-        yield schema.split(first + stdin.read(schema.BODY_LIMIT + 1))
-        return
-    yield [first]
-    rest = b""
-    while data := stdin.read1(1 << 20):
-        *lines, rest = (rest + data).split(b"\n")
-        yield [line for line in lines if line.strip()]
-        if len(rest) > schema.BODY_LIMIT:
-            raise schema.TooLarge(f"a line is longer than the limit of {schema.BODY_LIMIT >> 20} MiB")
-    yield [rest] if rest.strip() else []

@@ -13,19 +13,16 @@ from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
-from deck.sources.parser import TICK, Output, Parser
+from deck.sources.parser import Output, Parser
 from deck.sources.records import parse_time
 from deck.sources.spool.descriptions import Descriptions
 from deck.sources.spool.schema import VERSION, BusEvent, Usage
-
-MOST_TIES = 900  # ticks, so that they all fit in the millisecond that a stamp names
-MOST_REMEMBERED = 512
+from deck.sources.spool.ties import Ties
 
 STATUSES = {
     "running": Status.RUNNING, "done": Status.DONE, "error": Status.FAILED, "paused": Status.BLOCKED,
     "waiting": Status.WAITING, "idle": Status.IDLE, "stopped": Status.STOPPED,
 }  # fmt: skip
-_ENDINGS = {"returned": MOST_TIES + 1, "error": MOST_TIES + 2}
 _WHY = {Status.BLOCKED: "it says that it waits on a human", Status.FAILED: "it reported an error"}
 _NO_USAGE = Usage()
 _bus_event = Decoder(BusEvent).decode
@@ -34,7 +31,7 @@ _bus_event = Decoder(BusEvent).decode
 class SpoolFile(Parser):
     decoder: ClassVar[Decoder[msgspec.Raw]] = Decoder(msgspec.Raw)
 
-    ties: dict[int, int] = field(default_factory=dict)  # how many events an agent has had at one stamp
+    ties: Ties = field(default_factory=Ties)
     descriptions: Descriptions = field(default_factory=Descriptions)
 
     def feed(self, record: msgspec.Raw, at: int, out: Output) -> None:
@@ -46,25 +43,13 @@ class SpoolFile(Parser):
         if said.v != VERSION or (seconds := parse_time(said.ts)) is None:
             out.fault(_fault_of(record))
             return
-        t, agent = self._in_turn(seconds, said), e.agent_id(e.BUS, said.agent_id)
+        t, agent = self.ties.time_of(said.agent_id, said.type, seconds), e.agent_id(e.BUS, said.agent_id)
         name = f"{os.path.basename(self.path)} {at}" if said.id in (None, "") else str(said.id)
         description = self.descriptions.news_in(t, agent, said, out)
         events = (*description, *_deeds(t, agent, said, name, at), *_news(t, agent, said))
         out.emit(e.Statement(t, agent, _key(agent, said), events, bytes(record)))
         if said.type == "child_spawned" and said.child_id:
             out.events += _announcement(t, said)
-
-    def _in_turn(self, seconds: float, said: BusEvent) -> float:
-        """Of events with one coarse stamp, a spawn is first, an ending last, and the rest in file order."""
-        if said.type == "spawned" or round(seconds * 1e6) % 1000:
-            return seconds
-        if said.type in _ENDINGS:
-            return seconds + _ENDINGS[said.type] * TICK
-        tie = e.key_of(f"{said.agent_id} {seconds}")
-        self.ties[tie] = turn = min(self.ties.pop(tie, 0) + 1, MOST_TIES)
-        if len(self.ties) > MOST_REMEMBERED:
-            del self.ties[next(iter(self.ties))]
-        return seconds + turn * TICK
 
     @classmethod
     def body(cls, records: Sequence[msgspec.Raw], event: e.Event) -> str:

@@ -83,6 +83,7 @@ _CHOICES: dict[str, Iterable[str]] = {
 _TOO_DEEP = f"nested deeper than the limit of {DEPTH_LIMIT}"
 _decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
 _wrapped = msgspec.json.Decoder(_Batch).decode
 
 
@@ -126,7 +127,8 @@ def split(body: bytes) -> Sequence[bytes | msgspec.Raw]:
         events: Sequence[bytes | msgspec.Raw] = _items(body if body[:1] == b"[" else b"[%b]" % body)
     except BROKEN as error:
         events = [line for line in body.splitlines() if line.strip()]
-        if body[:1] == b"[" or not any(line[:1] == b"{" and b"}" in line for line in map(bytes, events)):
+        is_array = body[:1] == b"[" and is_unfinished(body.partition(b"\n")[0])  # unlike "[INFO] starting"
+        if is_array or not any(line[:1] == b"{" and b"}" in line for line in map(bytes, events)):
             raise _not_json(error) from None
     if len(events) == 1 and b'"events"' in body:
         with suppress(*BROKEN):
@@ -134,6 +136,24 @@ def split(body: bytes) -> Sequence[bytes | msgspec.Raw]:
     if len(events) > BATCH_LIMIT:
         raise TooLarge(f"more events than the limit of {BATCH_LIMIT:,} a batch")
     return events
+
+
+def is_json(text: bytes) -> bool:
+    return _fault_in(text) is None
+
+
+def is_unfinished(text: bytes) -> bool:
+    """Whether it opens an array or an object that further lines could complete."""
+    # The padding keeps a short word from passing for the start of `false`.
+    return text.startswith((b"[", b"{")) and "truncated" in str(_fault_in(text + b"\n" * 5))
+
+
+def _fault_in(text: bytes) -> Exception | None:
+    try:
+        _skim(text)
+    except BROKEN as error:
+        return error
+    return None
 
 
 def check_all(events: Iterable[bytes | msgspec.Raw], parent: str | None = None) -> Checked:

@@ -32,12 +32,14 @@ def spool_files() -> list[Path]:
 
 
 def append(lines: Sequence[bytes]) -> Path:
-    """Store all of the lines, or raise SpoolError. They outlive this process once it returns."""
+    """Store all of the lines, or raise SpoolError. They are synced to disk once it returns."""
     with _locked() as folder:
         path, data = _current(folder), b"".join(lines)
         _note_promises(path, data)
         descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
+            if not os.fstat(descriptor).st_size:  # a new file, perhaps in new folders
+                _sync_folders(folder, folder.parent, folder.parent.parent)
             _write(descriptor, data)
         finally:
             os.close(descriptor)
@@ -74,6 +76,9 @@ def _note_promises(path: Path, data: bytes) -> None:
         if due > due_by(path):
             with open(os.open(_due_file(path), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write(b"%016.0f\n" % due)  # of one width, so that it is replaced in place
+                file.flush()
+                os.fsync(file)
+            _sync_folders(path.parent)
 
 
 def prepare() -> Path:
@@ -115,6 +120,16 @@ def _current(folder: Path) -> Path:
         number += 1
 
 
+def _sync_folders(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):  # not every file system can
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
 def _write(descriptor: int, data: bytes) -> None:
     size = os.fstat(descriptor).st_size
     if size and os.pread(descriptor, 1, size - 1) != b"\n":
@@ -123,6 +138,7 @@ def _write(descriptor: int, data: bytes) -> None:
     try:
         while rest:
             rest = rest[os.write(descriptor, rest) :]
+        os.fsync(descriptor)
     except OSError:
         os.ftruncate(descriptor, size)
         raise
