@@ -32,20 +32,21 @@ def alerts_in(scope: Scope, loaded: Loaded) -> list[Alert]:
 
 
 def report(scope: Scope, *, dismissed: bool, notify: bool, as_json: bool) -> bool:
-    """True if any alert stands."""
+    """True if any alert stands, or a host that could not be read may have one."""
     loaded, gone = load(scope), dismissals().ids()
     on_alert, problems = loaded.config.get(Section).on_alert, loaded.fleet.problems()
     if notify and not on_alert:
         raise loaded.config.error("guards.on_alert", 'is not set. Give a command, such as ["my-pager"]')
     found = [(alert, agent) for alert in alerts_in(scope, loaded) if (agent := loaded.frame.get(alert.agent))]
     standing = [(alert, agent) for alert, agent in found if alert.id not in gone]
+    down = {host: why for host, why in loaded.links.items() if why}
     shown = found if dismissed else standing
     if as_json:
         rows = [
             {**alert.as_json(), "run": agent.root.id, "label": agent.label, "dismissed": alert.id in gone}
             for alert, agent in shown
         ]
-        print_json(alerts=rows, problems=problems_json(problems))
+        print_json(alerts=rows, problems=problems_json(problems), hosts_down=down)
     else:
         for alert, agent in shown:
             guard = click.style(alert.guard + ("" if alert.certain else "~"), bold=True)
@@ -57,11 +58,12 @@ def report(scope: Scope, *, dismissed: bool, notify: bool, as_json: bool) -> boo
             )
         count = units.plural(len(standing), "alert") if standing else "No alerts"
         rest = f", and {len(found) - len(standing)} dismissed" if len(found) > len(standing) else ""
-        click.echo(f"{count} in {units.plural(len(loaded.frame.roots), 'run')}{rest}.", err=True)
+        unread = f" Not checked: {clean(', '.join(down))}." if down else ""
+        click.echo(f"{count} in {units.plural(len(loaded.frame.roots), 'run')}{rest}.{unread}", err=True)
     warn_of(problems)
     if notify:
         announce(on_alert, standing)
-    return bool(standing)
+    return bool(standing or down)
 
 
 def named(alerts: Sequence[Alert], prefix: str) -> Alert:

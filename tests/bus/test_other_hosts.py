@@ -52,6 +52,15 @@ def test_a_host_that_is_down_is_in_health_and_brief(network, serve):
     assert "**gone could not be read:**" in deck("brief", "--host", "gone").stdout
 
 
+def test_a_host_that_is_down_fails_check_and_export(network):
+    network.alias("gone", network.host("box"), port=free_port())
+    spool(event("a", "returned"))
+    assert "Not checked: gone." in deck("check", "--host", "gone", status=1).stderr
+    assert list(deck_json("check", "--host", "gone", status=1)["hosts_down"]) == ["gone"]
+    done = deck("export", "--host", "gone", "-o", "-", status=1)
+    assert "bus:a" in done.stdout and "incomplete: gone" in done.stderr
+
+
 async def test_a_host_whose_clock_is_measured_anew_repeats_nothing(network, serve, session):
     box = network.host("box")
     box.python_deck(SKEWED.format(500))

@@ -124,13 +124,15 @@ def test_a_transcript_that_is_not_read_to_its_end_refuses_nothing(home, monkeypa
 @pytest.mark.parametrize("stdin", ["", "[1]", '{"hook_event_name": "PreToolUse", "transcript_path": "/"}'])
 def test_the_call_is_allowed_when_the_input_is_wrong(stdin):
     done = deck("check", "--hook", stdin=stdin)
-    assert (done.stdout, done.stderr[:25]) == ("", "deck: the call is allowed")
+    assert json.loads(done.stdout) == {"systemMessage": done.stderr.strip()}
+    assert "cannot be checked" in done.stderr
 
 
 def test_the_call_is_allowed_when_the_config_is_wrong(home):
     configure(home, "repeat = 3")
     done = deck("check", "--hook", stdin=payload(repeat(Transcript.root(home).prompt(), 9)))
-    assert done.stdout == ""
+    (warning,) = json.loads(done.stdout).items()
+    assert warning[0] == "systemMessage" and "budget are off" in warning[1] and "guards.repeat" in warning[1]
     assert "Did you mean 'repeats'?" in done.stderr
 
 

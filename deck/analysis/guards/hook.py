@@ -53,15 +53,18 @@ class Call(Struct):
 
 
 def answer(stream: IO[bytes]) -> str:
-    """What to print. Nothing lets the call go on to the user's own rules, as does any failure of deck."""
+    """What to print. Without a refusal the call goes on to the user's own rules, also if deck fails."""
     try:
         call = msgspec.json.decode(stream.read(SIZE_LIMIT), type=Call)
         return _Hook(call).answer() if call.hook_event_name == "PreToolUse" else ""
     except Exception as error:
-        print(
-            f"deck: the call is allowed, as it cannot be checked: {brief(str(error), 400)}", file=sys.stderr
+        warning = (
+            f"deck's guards and budget are off, as this call cannot be checked: {brief(str(error), 400)}"
         )
-        return ""
+        print(warning, file=sys.stderr)
+        return (
+            json.dumps({"systemMessage": warning}) + "\n"
+        )  # Claude Code shows no stderr of a hook that passes
 
 
 class _Hook:

@@ -40,7 +40,7 @@ def command(
     hook_settings: bool,
     as_json: bool,
 ) -> None:
-    """List the guards' alerts, and exit 1 if there are any.
+    """List the guards' alerts, and exit 1 if there are any or a host cannot be read.
 
     Guards find hangs, loops, spawn explosions, silent failures, stale pid files, orphan processes,
     drift, bottlenecks, missed heartbeats and spent budgets, in runs that have ended or not.

@@ -51,6 +51,8 @@ def command(scope: Scope, output: str | None, bodies: bool, force: bool, otlp: s
         _write_scene(loaded, output, bodies, force)
     if otlp:
         _send_spans(loaded, otlp)
+    if down := [host for host, why in loaded.links.items() if why]:
+        raise UserError(f"the export is incomplete: {', '.join(down)} could not be read")
 
 
 def _send_spans(loaded: Loaded, url: str) -> None:
