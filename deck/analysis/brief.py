@@ -14,8 +14,8 @@ from deck.model.agent import Agent, Totals
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.outline import place_of
+from deck.model.redact import redact, redact_brief, redact_json
 from deck.model.status import WORKING, Status
-from deck.model.text import brief
 from deck.model.wording import doing
 
 MOST_SHOWN = 20  # of each section, in Markdown
@@ -78,8 +78,9 @@ class Brief:
         }
         projects = [{"project": name, **_spend_json(spend)} for name, spend in self._dearest()]
         return {
-            "since": units.iso(self.start), "until": units.iso(self.end), **sections,
-            "spend": {**_spend_json(self.spend), "projects": projects}, "hosts_down": dict(self.down),
+            "since": units.iso(self.start), "until": units.iso(self.end), **redact_json(sections),
+            "spend": {**_spend_json(self.spend), "projects": redact_json(projects)},
+            "hosts_down": {host: redact(why) for host, why in self.down.items()},
         }  # fmt: skip
 
     def markdown(self) -> str:
@@ -118,7 +119,7 @@ def _news_of(
     why = agent.why if agent.certain else f"{agent.why} (inferred)"
     failures = [event for event in events if type(event) is e.StatusChange and event.status is Status.FAILED]
     if status is Status.BLOCKED:
-        yield "needs_you", agent.since, f"{doing(agent)}: {why}" if agent.tool else why
+        yield "needs_you", agent.since, f"{redact(doing(agent))}: {why}" if agent.tool else why
     elif status is Status.FAILED:
         if recent or failures:
             yield "failed", failures[-1].t if failures else agent.since, why
@@ -146,12 +147,16 @@ def _news_of(
         yield "failed", failures[-1].t, f"{failures[-1].why} (failed {times}, and is now {status})"
     for event in events:
         if type(event) is e.Refusal:
-            yield "refused", event.t, ": ".join(filter(None, (f"by {event.by}", event.what, event.why)))
+            yield (
+                "refused",
+                event.t,
+                ": ".join(filter(None, (f"by {event.by}", redact(event.what), event.why))),
+            )
 
 
 def _plain(text: str) -> str:
-    """Outside text, as Markdown that shows just that text."""
-    return _MARKUP.sub(r"\\\g<0>", brief(text, 300))
+    """Outside text, masked, as Markdown that shows just that text."""
+    return _MARKUP.sub(r"\\\g<0>", redact_brief(text, 300))
 
 
 def _moment(t: float) -> str:

@@ -12,6 +12,7 @@ from deck.bus.webhook import Webhook
 from deck.model.agent import Agent
 from deck.model.contract import agent_json
 from deck.model.frame import Frame
+from deck.model.redact import redact
 from deck.model.wording import doing
 
 LOOK_EVERY = 0.5
@@ -39,18 +40,17 @@ class Alarms:
         for was in before.values():
             if was.id not in self._blocked:
                 agent = frame.get(was.id) or was
-                self._post("resolved", f"{agent.label} no longer needs you", agent)
+                self._post("resolved", " no longer needs you", agent)
         for agent in self._blocked.values():
             if agent.id not in before or before[agent.id].tool != agent.tool:
-                self._post("needs_you", f"{agent.label} needs you: {doing(agent)}", agent)
+                self._post("needs_you", f" needs you: {doing(agent)}", agent)
         for alert in self._guards.update(replace(frame, clock=time.time())):
             if about := frame.get(alert.agent):
-                self._post(
-                    "alert", f"{about.label}: {alert.guard}: {alert.why}", about, alert=alert.as_json()
-                )
+                self._post("alert", f": {alert.guard}: {alert.why}", about, alert=alert.as_json())
 
-    def _post(self, kind: str, text: str, agent: Agent, **fields: Any) -> None:
+    def _post(self, kind: str, after_label: str, agent: Agent, **fields: Any) -> None:
         if self._webhook:
+            text = redact(agent.label) + after_label  # alone, so that an open quote in it hides no more
             self._webhook.post(kind, text, agent=agent_json(agent), needs_you=len(self._blocked), **fields)
 
     def _say_problem(self) -> None:

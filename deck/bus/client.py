@@ -217,7 +217,12 @@ def _describe(error: BaseException) -> str:
 def _tidy(fields: dict[str, Any]) -> dict[str, Any]:
     """Prose is cut and mended, so that an ending is not lost over its reason."""
     prose = (name for name in ("label", "subject", "why") if fields.get(name) is not None)
-    return fields | {name: str(fields[name])[:TEXT_LIMIT].encode(errors="replace").decode() for name in prose}
+    return fields | {name: _cut(str(fields[name])).encode(errors="replace").decode() for name in prose}
+
+
+def _cut(text: str) -> str:
+    """The mark tells the masker that the last word may be half a credential."""
+    return text if len(text) <= TEXT_LIMIT else text[: TEXT_LIMIT - 1] + "…"
 
 
 _busy: set[Reporter] = set()

@@ -1,5 +1,6 @@
 """The fleet and the bus, for Prometheus."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from deck.analysis.health import Health
+from deck.model.redact import redact_name
 
 
 @dataclass
@@ -30,14 +32,17 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         health, traffic, rollup = self.health, self.traffic, self.health.as_json()
         agents = GaugeMetricFamily("deck_agents", "Agents.", labels=["host", "engine", "status"])
-        for labels, number in sorted(health.counts.items()):
+        counts = Counter[tuple[str, str, str]]()
+        for (host, engine, status), number in health.counts.items():
+            counts[redact_name(host), engine, status] += number  # a self-reporter names its own host
+        for labels, number in sorted(counts.items()):
             agents.add_metric(labels, number)
         tokens = GaugeMetricFamily("deck_tokens", "Their tokens.", labels=["bucket"])
         for bucket, number in health.tokens.as_json().items():
             tokens.add_metric([bucket], number)
         hosts = GaugeMetricFamily("deck_host_up", "Whether its collector is connected.", labels=["host"])
         for host, why_down in health.links.items():
-            hosts.add_metric([host], not why_down)
+            hosts.add_metric([redact_name(host)], not why_down)
         yield from (agents, tokens, hosts)
         yield GaugeMetricFamily("deck_active", "Agents at work.", rollup["active"])
         yield GaugeMetricFamily("deck_needs_you", "Agents that wait on a human.", rollup["needs_you"])

@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 
 from deck.model.contract import SCHEMA
-from deck.model.text import brief
+from deck.model.redact import redact_brief, redact_json
 from deck.model.urls import server_of, web_address
 
 MOST_QUEUED = 1000
@@ -27,8 +27,8 @@ class Webhook:
             self._queue.get_nowait()
             self._dropped += 1
         # Chat services read <...> and @name in `text` as links and mentions.
-        inert = html.escape(brief(text, 500), quote=False).replace("@", "@\u200b")
-        self._queue.put_nowait({"schema": SCHEMA, "type": kind, "text": inert, **fields})
+        inert = html.escape(redact_brief(text, 500), quote=False).replace("@", "@\u200b")
+        self._queue.put_nowait({"schema": SCHEMA, "type": kind, "text": inert, **redact_json(fields)})
 
     async def run(self) -> None:
         """Until cancelled."""

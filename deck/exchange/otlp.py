@@ -21,13 +21,29 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import Fleet
 from deck.model.problems import UserError
+from deck.model.redact import redact, redact_name
 from deck.model.status import BROKEN, WORKING
 from deck.model.text import brief
 from deck.model.urls import server_of, web_address
 
 SPANS_PER_REQUEST = 512
 
-_PROVIDERS = {"claude": "anthropic", "codex": "openai"}
+_ENGINES_PROVIDERS = {"claude": "anthropic", "codex": "openai"}
+# The conventions' name for a provider, and engines' names for it. Any other is passed on as it is.
+_PROVIDERS = {
+    "aws.bedrock": ("amazon-bedrock", "aws-bedrock", "bedrock"),
+    "azure.ai.inference": ("azure-ai", "azure-cognitive-services", "azure-foundry"),
+    "azure.ai.openai": ("azure", "azure-openai", "azure-openai-responses"),
+    "gcp.gemini": ("gemini", "google", "google-gemini-cli"),
+    "gcp.gen_ai": ("google-antigravity",),
+    "gcp.vertex_ai": ("google-vertex", "google-vertex-anthropic", "vertex", "vertex-ai"),
+    "ibm.watsonx.ai": ("watsonx",),
+    "mistral_ai": ("mistral",),
+    "openai": ("openai-codex",),
+    "x_ai": ("x-ai", "xai", "xai-oauth"),
+}
+_CONVENTIONAL = {name: conventional for conventional, names in _PROVIDERS.items() for name in names}
+_IDS = ("gen_ai.agent.id", "gen_ai.conversation.id", "gen_ai.tool.call.id")
 _SCOPE = InstrumentationScope("deck", __version__)
 
 Attributes = dict[str, str | int | float | bool | None]
@@ -63,10 +79,10 @@ def _id(name: str) -> int:
 def _agent_span(trace: int, parent: int, agent: Agent, root: Agent) -> Span:
     profile = agent.state.profile
     # An engine's label is taken from a prompt. A self-reporter's is a name.
-    name = agent.label if profile.self_reported else profile.type or agent.engine
+    name = redact(agent.label) if profile.self_reported else profile.type or agent.engine
     attributes: Attributes = {
         "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.provider.name": _PROVIDERS.get(agent.engine, agent.engine),
+        "gen_ai.provider.name": _ENGINES_PROVIDERS.get(agent.engine, agent.engine),
         "gen_ai.agent.id": agent.id,
         "gen_ai.agent.name": name,
         "gen_ai.conversation.id": root.native_id,
@@ -91,6 +107,7 @@ def _chat_spans(fleet: Fleet, within: Span, agent: Agent, events: list[e.Event])
     for event in events:
         if type(event) is e.Response and (tokens := event.tokens).total:
             split, model = tokens.total > tokens.unsplit, event.model or agent.state.model
+            provider = _CONVENTIONAL.get(event.provider.lower(), event.provider)
             usage = {
                 "input_tokens": tokens.context, "output_tokens": tokens.output,
                 "cache_read.input_tokens": tokens.cache_read,
@@ -98,7 +115,7 @@ def _chat_spans(fleet: Fleet, within: Span, agent: Agent, events: list[e.Event])
             }  # fmt: skip
             attributes: Attributes = {
                 "gen_ai.operation.name": "chat",
-                "gen_ai.provider.name": event.provider or within.attributes["gen_ai.provider.name"],
+                "gen_ai.provider.name": provider or within.attributes["gen_ai.provider.name"],
                 "gen_ai.request.model": model or None,
                 **{f"gen_ai.usage.{name}": count for name, count in usage.items() if split},
                 "deck.usage.unsplit_tokens": tokens.unsplit or None,
@@ -169,11 +186,15 @@ class Exporter:
         def context(span_id: int) -> SpanContext:
             return SpanContext(span.trace, span_id, False, TraceFlags(TraceFlags.SAMPLED))
 
-        attributes = {name: value for name, value in span.attributes.items() if value is not None}
+        attributes = {
+            name: redact_name(value) if isinstance(value, str) and name not in _IDS else value
+            for name, value in span.attributes.items()
+            if value is not None
+        }
         is_chat = attributes.get("gen_ai.operation.name") == "chat"
         return ReadableSpan(
-            span.name, context(span.id), context(span.parent) if span.parent else None, self._resource,
-            attributes, kind=SpanKind.CLIENT if is_chat else SpanKind.INTERNAL,
+            redact_name(span.name), context(span.id), context(span.parent) if span.parent else None,
+            self._resource, attributes, kind=SpanKind.CLIENT if is_chat else SpanKind.INTERNAL,
             status=SpanStatus(StatusCode.ERROR if "error.type" in attributes else StatusCode.UNSET),
             start_time=round(span.start * 1e6) * 1000, end_time=round(max(span.start, span.end) * 1e6) * 1000,
             instrumentation_scope=_SCOPE,

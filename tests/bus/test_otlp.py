@@ -1,7 +1,10 @@
 import pytest
 
 from deck.exchange.otlp import Exporter, spans_of
+from deck.model.events import Response
+from deck.model.fleet import Fleet, Origin
 from deck.model.problems import UserError
+from deck.model.tokens import Tokens
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.spool.source import SpoolSource
 from tests.support.bus import ago, attributes, event, spool
@@ -89,3 +92,17 @@ def test_export(spans, receiver):
     assert "Sent 10 spans of 1 run." in deck("export", "--all", "--otlp", receiver.url).stderr
     assert {int.from_bytes(span.span_id) for span in receiver.spans()} == {span.id for span in spans}
     assert total(receiver.spans(), "deck.cost_usd") > 0
+
+
+@pytest.mark.parametrize(
+    ("provider", "name"),
+    [
+        ("amazon-bedrock", "aws.bedrock"), ("google-vertex", "gcp.vertex_ai"), ("azure", "azure.ai.openai"),
+        ("xai", "x_ai"), ("openai-codex", "openai"), ("my-gateway", "my-gateway"),
+    ],
+)  # fmt: skip
+def test_providers_have_the_conventions_names(provider, name):
+    fleet, response = Fleet(), Response(ago(5), "omp:a", 1, "m", Tokens(1, 1), provider=provider)
+    fleet.add(Origin("local", "omp", "/a"), [response])
+    _, chat = spans_of(fleet, fleet.live(ago(0)).roots[0], float("inf"))
+    assert chat.attributes["gen_ai.provider.name"] == name

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deck.analysis.signals import refusals_in, signals_in
-from deck.exchange.discretion import masked
 from deck.exchange.excerpt import excerpt_of
 from deck.exchange.recording import put_into
 from deck.exchange.scene.reading import read
@@ -148,24 +147,3 @@ def test_nothing_is_overwritten_silently(run, tmp_path):
     assert "being read" in deck("export", "root", "-o", run.path, "--force", status=1).stderr
     assert "cannot be written" in deck("export", "demo", "-o", tmp_path / "no/where", status=1).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "scene.json"]
-
-
-@pytest.mark.parametrize(
-    ("text", "safe"),
-    [
-        ("psql postgres://ann:pw@db/shop", "psql postgres://ann:***@db/shop"),
-        ("curl -H 'Authorization: Bearer abc' x", "curl -H 'Authorization: Bearer ***' x"),
-        ("login --token abc now", "login --token *** now"),
-        (f"use sk-{'a' * 24}", "use ***"),
-        ("SECRET_KEY=abc DB_PASS='two words' run", "SECRET_KEY=*** DB_PASS='***' run"),
-        ("curl -s -u ann:pw x; mysql -u ann -ppw shop", "curl -s -u ann:*** x; mysql -u ann -p*** shop"),
-        ("redis://:p@ss@db/0", "redis://:***@db/0"),
-        ("curl -H 'PRIVATE-TOKEN: abc' x", "curl -H 'PRIVATE-TOKEN: ***' x"),
-        (f"hf_{'a' * 30} eyJ{'a' * 20}.eyJa.b ok", "*** *** ok"),
-        ("echo -----BEGIN RSA PRIVATE KEY-----\nabc", "echo ***"),
-        ("docker run -u 1:1 x; mkdir -p npm_config_cache_folder_name",) * 2,
-        ("rotate the token: it expired", "rotate the token: it expired"),
-    ],
-)
-def test_masking(text, safe):
-    assert masked(text) == safe

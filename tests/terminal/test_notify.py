@@ -130,10 +130,10 @@ def test_a_prompt_rings_notifies_titles_and_runs_the_command_once(tmux, desk, ho
     until(lambda: "reading history" not in desk.text(deck))
     assert desk.fact(deck, "window_bell_flag") == "0"
     talk.clock[0] = time.time() - 2
-    talk.prompt("Deploy").call(arguments={"command": "echo $(touch ran)"})
+    talk.prompt("Deploy").call(arguments={"command": "echo $(touch ran) API_KEY=hunter2"})
     desk.shows(deck, "Bash echo")
     talk.run_as(talk.pid, "waiting", waitingFor="permission prompt")
-    words = "▲ Work on root (home) needs you: Bash echo $(touch ran)"
+    words = "▲ Work on root (home) needs you: Bash echo $(touch ran) API_KEY=***"
     until(lambda: f"\x1b]9;deck: {words}\x07".encode() in seen.read_bytes())
     assert desk.fact(deck, "window_bell_flag") == "1" and desk.fact(deck, "pane_title") == "deck: 2 need you"
     tmux("kill-pane", "-t", early.pane)

@@ -1,7 +1,7 @@
 """Builds prompts. They hold labels, counts and error texts, and never a transcript's body."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,8 @@ from deck.model import units
 from deck.model.events import Refusal, ToolCall
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.redact import redact, redact_brief, redact_json, redact_name
 from deck.model.status import BROKEN
-from deck.model.text import brief
 
 MOST = 10  # of each kind of fact
 LAST_STEPS = 12
@@ -41,10 +41,6 @@ class Evidence:
     frame: Frame
     mined: Mined
     alerts: Sequence[Alert]
-    redact: Callable[[str], str]
-
-    def text(self, words: str, limit: int = 200) -> str:
-        return brief(self.redact(words), limit)
 
 
 def prompt_for(topic: str, evidence: Evidence) -> str | None:
@@ -53,7 +49,7 @@ def prompt_for(topic: str, evidence: Evidence) -> str | None:
     particular = {"failures": failures, "anomaly": oddities, "fixes": {**failures, **oddities}}.get(topic, {})
     if not evidence.mined.runs or (topic in ("failures", "anomaly") and not particular):
         return None
-    facts = json.dumps({**_overview(evidence.mined), **particular}, indent=1, ensure_ascii=False)
+    facts = json.dumps({**redact_json(_overview(evidence.mined)), **particular}, indent=1, ensure_ascii=False)
     return f"{_PREAMBLE}\n\n{QUESTIONS[topic]}\n\n{facts}\n"
 
 
@@ -85,7 +81,9 @@ def _failures(evidence: Evidence) -> Facts:
     troubled.sort(key=lambda run: (run.outcome is not Outcome.FAILED, -run.start))
     failing = sorted((one for one in mined.timings if one.failed), key=lambda one: -one.failed)
     return _present(
-        failing_steps=[{"step": one.step, "failed": one.failed, "of": one.count} for one in failing[:MOST]],
+        failing_steps=[
+            {"step": redact(one.step), "failed": one.failed, "of": one.count} for one in failing[:MOST]
+        ],
         runs_with_failures=[_account(run, evidence) for run in troubled[:MOST]],
     )
 
@@ -100,17 +98,19 @@ def _account(run: Run, evidence: Evidence) -> Facts:
     ]
     steps = run.steps[: failed_calls[-1] if failed_calls and run.outcome is not Outcome.FAILED else None]
     return _present(
-        run=evidence.text(run.label),
-        project=run.project,
+        run=redact_brief(run.label, 200),
+        project=redact_name(run.project),
         outcome=run.outcome,
-        errors=[evidence.text(f"{a.label}: {a.why}", 400) for a in agents if a.status in BROKEN][:MOST],
+        errors=[redact_brief(f"{redact(a.label)}: {a.why}", 400) for a in agents if a.status in BROKEN][
+            :MOST
+        ],
         refusals=[
-            evidence.text(f"{event.what}, by {event.by}: {event.why}", 300)
+            redact_brief(f"{redact(event.what)}, by {event.by}: {event.why}", 300)
             for event in events
             if type(event) is Refusal
         ][-MOST:],
         last_steps=[
-            evidence.text(f"{step.name} {summaries.get(step.key, '')}", 120) + " FAILED" * step.failed
+            redact_brief(f"{step.name} {summaries.get(step.key, '')}", 120) + " FAILED" * step.failed
             for step in steps[-LAST_STEPS:]
         ],
     )
@@ -122,16 +122,16 @@ def _oddities(evidence: Evidence) -> Facts:
     return _present(
         alerts=[
             _present(
-                guard=alert.guard, agent=evidence.text(agent.label), saw=evidence.text(alert.why, 300),
-                limit=limit_text(alert), inferred=not alert.certain,
+                guard=alert.guard, agent=redact_brief(agent.label, 200), saw=redact_brief(alert.why, 300),
+                limit=redact(limit_text(alert)), inferred=not alert.certain,
                 run=agent.root.id in runs and _account(runs[agent.root.id], evidence),
             )
             for alert, agent in alerts
             if agent
         ],
         deviating_runs=[
-            {"run": evidence.text(one.run.label), "conformance": round(one.score, 2),
-             "deviations": list(map(str, one.deviations[:MOST]))}
+            {"run": redact_brief(one.run.label, 200), "conformance": round(one.score, 2),
+             "deviations": [redact(str(deviation)) for deviation in one.deviations[:MOST]]}
             for one in evidence.mined.deviating
             if not named or (alerts[0][1] and one.run.id == alerts[0][1].root.id)
         ][:MOST],

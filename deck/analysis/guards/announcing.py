@@ -10,6 +10,7 @@ from deck.analysis.guards.marks import Marks
 from deck.model.agent import Agent
 from deck.model.contract import SCHEMA
 from deck.model.problems import UserError
+from deck.model.redact import redact_json
 from deck.model.text import brief, clean
 
 TIMEOUT = 60.0
@@ -28,7 +29,8 @@ def announce(command: Sequence[str], alerts: Sequence[tuple[Alert, Agent]]) -> N
 
 
 def _run(command: Sequence[str], alert: Alert, agent: Agent) -> str:
-    fields = {**alert.as_json(), "label": agent.label, "project": agent.project, "host": agent.host}
+    about = {"label": agent.label, "project": agent.project, "host": agent.host}
+    fields = redact_json({**alert.as_json(), **about})
     variables = {f"DECK_ALERT_{name.upper()}": clean(str(value)) for name, value in fields.items() if value}
     try:
         done = subprocess.run(

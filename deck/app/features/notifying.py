@@ -14,6 +14,7 @@ from deck.hosts.local import spawn
 from deck.hosts.terminal import desktop
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
+from deck.model.redact import redact_brief, redact_json, redact_name
 from deck.model.text import brief
 
 if TYPE_CHECKING:
@@ -128,7 +129,7 @@ class Notifying(Feature):
         command, agent = self._section.command, notice.agent
         facts = {"OCCASION": notice.occasion, "MESSAGE": _words(notice)}
         for name in ("id", "label", "host", "engine", "cwd", "status"):
-            facts[f"AGENT_{name.upper()}"] = str(getattr(agent, name))
+            facts[f"AGENT_{name.upper()}"] = redact_json(str(getattr(agent, name)), name)
         variables = {f"DECK_NOTICE_{name}": brief(text, 1000) for name, text in facts.items()}
         try:
             stream = await spawn(
@@ -150,6 +151,7 @@ class Notifying(Feature):
 def _words(notice: Notice) -> str:
     """It starts with a sign, so that no command takes it for an option."""
     agent, sign = notice.agent, {"needs-you": "▲", "failed": "✗", "finished": "✓"}.get(notice.occasion, "⚑")
-    place = agent.project + f"@{agent.host}" * (agent.host != LOCAL)
+    place = redact_name(agent.project) + f"@{redact_name(agent.host)}" * (agent.host != LOCAL)
     inferred = " (inferred)" * (not agent.certain and notice.occasion != ALERT)
-    return f"{sign} {brief(agent.label, 50)}{f' ({place})' * bool(place)} {brief(notice.text, 110)}{inferred}"
+    label, text = redact_brief(agent.label, 50), redact_brief(notice.text, 110)
+    return f"{sign} {label}{f' ({place})' * bool(place)} {text}{inferred}"

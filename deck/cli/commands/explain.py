@@ -35,7 +35,6 @@ def command(
     from deck.cli.loading import load
     from deck.cli.output import print_json, warn_of
     from deck.config.sections.explain import Section
-    from deck.exchange.discretion import masked
     from deck.model.text import clean
     from deck.model.units import iso, moment
 
@@ -47,7 +46,7 @@ def command(
     # Asking an engine leaves a run, which must not change the next prompt.
     frame = loaded.frame.only(lambda root: root.project != PROJECT)
     mined = mine(Records(loaded.fleet, frame).runs(), Profiles.load())
-    prompt = prompt_for(topic, Evidence(loaded.fleet, loaded.frame, mined, alerts, masked))
+    prompt = prompt_for(topic, Evidence(loaded.fleet, loaded.frame, mined, alerts))
     warn_of(loaded.fleet.problems())
     if prompt and not show_prompt and not section.command:
         advice = (

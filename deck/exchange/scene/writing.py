@@ -7,14 +7,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from deck.exchange.discretion import discreet, masked
 from deck.exchange.excerpt import Excerpt
 from deck.exchange.scene.facts import stated, to_fact
 from deck.exchange.scene.format import VERSION, SceneAgent, SceneObservation
+from deck.exchange.scene.omissions import redact_event
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
 from deck.model.observations import Observation
+from deck.model.redact import redact_json
 from deck.model.status import ALIVE, WORKING
 from deck.model.text import clean_block
 from deck.model.units import iso, plural
@@ -23,7 +24,7 @@ from deck.model.units import iso, plural
 def scene_text(
     excerpt: Excerpt, clock: float, *, mock: bool, bodies: Mapping[e.Event, str] | None = None
 ) -> str:
-    """One record a line. Without `bodies`, labels are made discreet."""
+    """One record a line. Without `bodies`, labels are redacted."""
     agents, seen_at = excerpt.agents, [seen.t for seen in excerpt.observations]
     times = [event.t for event in excerpt.events if event.t >= e.TIMELESS] or seen_at or [clock]
     under_way = any(agent.status in ALIVE or agent.state.status in WORKING for agent in agents)
@@ -56,8 +57,8 @@ class _Writer:
     def __init__(self, start: float, bodies: Mapping[e.Event, str] | None) -> None:
         self.start, self._bodies = start, bodies
 
-    def shown(self, text: str) -> str:
-        return masked(text) if self._bodies is None else text
+    def shown(self, value: Any) -> Any:
+        return redact_json(value) if self._bodies is None else value
 
     def offset(self, t: float) -> float:
         """The fewest digits that read back as exactly this moment."""
@@ -68,12 +69,12 @@ class _Writer:
     def agent(self, agent: Agent) -> dict[str, Any]:
         fields = {
             "id": agent.id,
-            "label": self.shown(agent.label),
+            "label": agent.label,
             "role": agent.role,
             "parent": agent.parent.id if agent.parent else None,
             "host": "" if agent.host == LOCAL else agent.host,
         }
-        return stated(SceneAgent, {**fields, "recorded": True})
+        return stated(SceneAgent, {**self.shown(fields), "recorded": True})
 
     def facts(self, events: list[e.Event]) -> Iterator[dict[str, Any]]:
         digests = {0: 0}  # renumbered, since a digest would confirm a guess at a body
@@ -82,7 +83,7 @@ class _Writer:
             when = {"t": self.offset(event.t)} if event.t >= e.TIMELESS else {"t": None, "order": event.t}
             if isinstance(event, e.ToolCall | e.ToolResult):
                 event = replace(event, digest=digests.setdefault(event.digest, len(digests)))
-            fact = to_fact(discreet(event) if self._bodies is None else event)
+            fact = to_fact(redact_event(event) if self._bodies is None else event)
             yield {**when, **fact, **({"body": clean_block(body)} if body else {})}
 
     def observation(self, seen: Observation) -> dict[str, Any]:
@@ -91,4 +92,4 @@ class _Writer:
         fields |= {
             name: self.offset(fields[name]) if fields[name] else None for name in ("t", "started", "since")
         }
-        return stated(SceneObservation, fields | {"prompt": self.shown(seen.prompt)})
+        return stated(SceneObservation, self.shown(fields))

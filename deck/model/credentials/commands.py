@@ -1,0 +1,60 @@
+"""Credentials that only their place in a command gives away."""
+
+import re
+from collections.abc import Iterator
+
+from deck.model.credentials.values import Span, value_at
+
+# Programs, and what comes just before a credential among their arguments.
+_FLAGS = {
+    r"login|mysql\w*|mariadb[\w-]*|mongo\w*|sshpass|7z[az]?|(?:un)?rar|cqlsh|cypher-shell": r"-p[ =]?",
+    r"sqlcmd|bcp|(?:un)?zip|mosquitto_\w+|ipmitool": r"-P ?",
+    r"curl|https?|xh|lftp": r"""(?:-[a-zA-Z]{0,5}[uUa]|--(?:proxy-)?user)[ =]?["']?[^\s:,]{0,100}[:,]""",
+    r"curl": r"-b ",
+    r"(?:redis|valkey)-cli": r"-a ",
+    r"ldap\w+|security": r"-w ?",
+    r"ssh-keygen": r"-[NP] ",
+    r"openssl": r"(?:-[kK]|passwd(?: -\w+){0,4}) ",
+    r"smbclient|rpcclient": r"""-U ?["']?[^\s%]{1,100}%""",
+    r"secrets?|put-parameter": r"(?:-b|--body|--value|--data|--from-literal[ =][\w.-]{1,100})[ =]",
+    r"htpasswd": r"-[a-zA-Z]{0,5}b[a-zA-Z]{0,5} \S{1,200} ",
+    r"vault": r"login ",
+    r"rabbitmqctl": r"(?:add_user|change_password) \S{1,100} ",
+    r"(?i:identified)": r"(?i:by) ",
+}
+_TAKES_TWO = "htpasswd"  # with a file, its password is one argument later
+_ARGUMENTS = r"""(?:"[^"]*+"|'[^']*+'|\\\n|[^;|&\n])*"""
+_RULES = [
+    (re.compile(rf"\b({programs})\b{_ARGUMENTS}"), re.compile(rf"(?<=\s)(?:{flag})[ \t]*+"))
+    for programs, flag in _FLAGS.items()
+]
+_ANY_PROGRAM = re.compile(rf"\b(?:{'|'.join(_FLAGS)})\b")
+_ECHO = re.compile(
+    r"""\b(?:echo|printf)\ (?:-[ne]\ )?(?P<said>(?:"[^"]*+"?|'[^']*+'?|[^;|&>\n"'])*)
+        (?=(?P<destination>[|>][^;&\n]{0,300})?)""",
+    re.VERBOSE,
+)
+_TAKES_CREDENTIAL = re.compile(r"(?i:pass|secret|token|key|login|auth|cred|\.env|netrc)|sudo.* -S|base64|…")
+_HERE_STRING = re.compile(r"(?<!<)<<<(?!<) ?")
+
+
+def flag_values(text: str) -> Iterator[Span]:
+    for command, flag in _RULES if _ANY_PROGRAM.search(text) else ():
+        end = 0
+        for found in command.finditer(text):
+            for lead in flag.finditer(text, *found.span()):
+                if lead.end() > end:
+                    start, end = value_at(text, lead.end(), several_words=found[1] == _TAKES_TWO)
+                    yield start, end
+
+
+def piped_values(text: str) -> Iterator[Span]:
+    """What is fed to a program that takes a credential, or to one that was cut off and may have."""
+    for found in _ECHO.finditer(text):
+        if "…" in found["said"] or _TAKES_CREDENTIAL.search(found["destination"] or ""):
+            yield found.start("said"), found.start("said") + len(found["said"].rstrip())
+    end = 0
+    for found in _HERE_STRING.finditer(text):
+        if found.end() > end:
+            start, end = value_at(text, found.end())
+            yield start, end

@@ -1,0 +1,93 @@
+"""Credentials that follow a telling name: in assignments, headers, long options, config files and prose."""
+
+import re
+from collections.abc import Iterator
+
+from deck.model.credentials.values import Span, value_at
+
+_NAME = re.compile(r"(?<![\w.-])[\w.-]++")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_HINT = re.compile(
+    r"pass|pw|secret|token|key|auth|cred|cookie|bearer|sig|salt|pin|pat|psk|dsn|jwt|sess|otp|mnem"
+)
+_PASSWORD = re.compile(
+    r".*(?:passwords?|passwd|passphrase|passcode|pwd)|(?:ssh|require|store|key|db)pass|mnemonic"
+)
+_SECRET = re.compile(
+    r".*(?:secrets?|token)|(?:api|access|secret|private|auth|master|app|account|license)keys?"
+    r"|credentials?|creds|authorization|cookie|bearer|masterauth|psk|dsn|jwt|otp|\w{0,3}sess(?:ion)?id"
+)
+# These are also everyday words, so on their own they need a value that is not prose.
+_VAGUE = frozenset(("key", "keys", "token", "auth", "pass", "pw", "pin", "pat", "sig", "signature", "salt"))
+# A name that ends in one of these is about a credential, or is a file's.
+_HARMLESS = re.compile(
+    r"file|path|dir|stdin|name|type|count|limit|length|size|usage|budget|ttl|expiry|env|sock"
+    r"|py|[jt]sx?|rs|go|rb|java|c|h|cpp|md|sh|json|ya?ml|toml|txt|html"
+)
+_SEPARATOR = re.compile(
+    r"""(?x) [\\"'`\]*]{0,4}+ (?:
+        (?P<assigns> ,?\s*+\\?["']?value\\?["']?[:=]\s*+         # name: DB_PASSWORD value: x
+          | :\ ?[\w\[\]|.]{1,40}+\ =\s++                         # api_key: str = x
+          | \s++(?:=>|[:?+!]?=++)\s*+ | (?:=>|[:?+]?=++)\ ?+
+          | (?<=["']),\ ?(?=\\?["']) | \((?=\\?["']) | >(?=[^\s<]) )
+      | (?P<colon> (?:\ for\ \S{1,60}?)?\ ?[:：](?!:)(?:\*\*(?!\*))?\s*+(?:[|>][-+]?\s++|-\ )? )
+      | (?P<verb> (?:\ (?:for|of)(?:\ \S{1,60}+){1,3}?)?\ (?:is|was|to|as):?\s++ )
+      | [ \t]++(?:\\\s++)? )
+    (?P<scheme> (?i:bearer|basic|token|digest|bot)\ ++ )?"""
+)
+_NOT_A_VALUE = re.compile(
+    r"""(?ix) (?: true|false|none|null|a|an|the|and|or|not|no|in|is|to|for|from|of|on|with|that|it|was|has
+        |be|this|if|when|set|required|missing|invalid|incorrect|wrong|expired|empty|variable|env )
+        [.,;)]? (?:\s|$)
+      | --[a-z] | [|&]{1,2}\s"""
+)
+_CONSTANT = re.compile(r"(?i:true|false|none|null)[,;)}]*+(?:\s|$)")
+_UNLIKE_A_WORD = re.compile(r"(?=\S{4})[^\s\d!@#$%^*+]{0,100}+(?:\d|[!@#$%^*+]\w)")
+_LOGIN = re.compile(r"\b(?:login|user|username) \S+ $")
+
+
+def named_values(text: str) -> Iterator[Span]:
+    end = 0
+    for name in _NAME.finditer(text) if _HINT.search(text.lower()) else ():
+        if name.end() > end and _HINT.search(name[0].lower()) and (span := _value_after(name, text)):
+            end = span[1]
+            yield span
+
+
+def _value_after(name: re.Match[str], text: str) -> Span | None:
+    words = [word.lower() for word in _WORD.findall(name[0])]
+    if not any(map(_tells, words)) or _HARMLESS.fullmatch(words[-1]) or name[0].endswith("."):
+        return None
+    if not (separator := _SEPARATOR.match(text, name.end())) or _CONSTANT.match(text, separator.end()):
+        return None
+    start, last = separator.end(), words[-1]
+    is_password = bool(_PASSWORD.fullmatch(last))
+    if separator["assigns"]:
+        return value_at(text, start, several_words=is_password and separator["assigns"].startswith(" "))
+    if separator["colon"]:
+        vague = not _tells(last) or (len(words) == 1 and last in _VAGUE)
+        if vague and _NOT_A_VALUE.match(text, start):
+            return None
+        return value_at(
+            text, start, several_words=is_password or last in ("secret", "cookie", "authorization")
+        )
+    if _NOT_A_VALUE.match(text, start):
+        return None
+    if name[0].startswith("-") or (len(words) > 1 and (_tells(last) or name[0].isupper())):
+        return value_at(text, start)
+    return value_at(text, start) if _tells(last) and _is_stated(name, separator, is_password) else None
+
+
+def _tells(word: str) -> bool:
+    return word in _VAGUE or bool(_PASSWORD.fullmatch(word) or _SECRET.fullmatch(word))
+
+
+def _is_stated(name: re.Match[str], separator: re.Match[str], is_password: bool) -> bool:
+    """Tells "the password is swordfish" and "token 4f9a1c" from "the password reset page"."""
+    text, start, word = name.string, separator.end(), name[0].lower()
+    if _UNLIKE_A_WORD.match(text, start) or word in ("bearer", "requirepass", "masterauth"):
+        return word != "bearer" or not text.startswith(("token", "auth"), start)
+    if not is_password and word != "secret":
+        return False
+    after_login = _LOGIN.search(text, max(name.start() - 100, 0), name.start())
+    return bool(separator["verb"] or after_login or text.startswith(("'", '"', "`"), start))
