@@ -27,7 +27,7 @@ async def ask_to_send(screen, text="Go on"):
     await screen.shows("y send")
 
 
-async def test_text_is_confirmed_typed_as_it_is_and_gets_its_receipt(tmux, home):
+async def test_text_is_confirmed_typed_as_it_is_and_gets_its_receipt(system, tmux, home):
     talk = tmux.agent(home, greeting="\x1b[?2004h")
     async with live_screen() as screen:
         await ask_to_send(screen, HOSTILE)
@@ -88,7 +88,7 @@ async def test_the_pane_is_checked_after_the_confirmation(tmux, home, change, re
         assert not [one for one in screen.state.fleet.signals() if one.text == "Go on"]
 
 
-async def test_text_for_a_suspended_agent_does_not_reach_the_shell(tmux, home):
+async def test_text_for_a_suspended_agent_does_not_reach_the_shell(system, tmux, home):
     talk = tmux.agent(home, ["sh", "-i"])
     tmux.keys(talk.pane, f"sh -c 'echo $$ >{home}/pid; exec cat'", "Enter")
     pid = int(until(lambda: (home / "pid").exists() and (home / "pid").read_text()))

@@ -29,7 +29,7 @@ def process_of(desk, deck):
     return psutil.Process(int(desk.fact(deck, "pane_pid"))).children()[0]
 
 
-def test_colours_and_wide_characters_arrive_under_the_real_title(tmux, desk, home):
+def test_colours_and_wide_characters_arrive_under_the_real_title(system, tmux, desk, home):
     talk = tmux.agent(home, greeting="\x1b[31mred\x1b[0m 日本語|e\u0301 \x1b[1;48;5;21mblue\x1b[0m\r\n")
     deck = attach(desk)
     assert f"tmux pane {talk.pane} (0:0.0) on local" in desk.text(deck)
@@ -196,7 +196,7 @@ def test_a_side_pane_moves_the_focus_instead(tmux, home):
     assert tmux.fact("$0", "pane_id") == talk.pane and not tmux.clients()
 
 
-def test_deck_attach_fills_the_screen_and_restores_it(tmux, desk, home):
+def test_deck_attach_fills_the_screen_and_restores_it(system, tmux, desk, home):
     talk = tmux.agent(home)
     deck = desk.deck("attach", "roo")
     desk.shows(deck, "ready")

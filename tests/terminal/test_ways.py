@@ -85,7 +85,7 @@ def test_a_shell_opens_in_a_folder_whatever_its_name_and_follows_the_split(claud
     assert not claude.exists() and not list(box.home.glob("**/*ran"))
 
 
-def test_an_inherited_pane_is_not_the_agents(claude, tmux, desk, home, sleeper):
+def test_an_inherited_pane_is_not_the_agents(system, claude, tmux, desk, home, sleeper):
     pane = tmux.start(["cat"])
     ended(home).run_as(sleeper(TMUX=f"{tmux.socket},1,0", TMUX_PANE=pane), "idle")
     attach(desk, showing="Only a shell: it does not run in a tmux pane")

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -21,6 +20,7 @@ from deck.model.problems import UserError
 from deck.widgets.state import DeckState
 from deck.widgets.terminal.keys import keep_keys_as_typed
 from deck.widgets.terminal.pane import TerminalPane
+from deck.widgets.terminal.support import load_emulator
 
 if TYPE_CHECKING:
     from deck.app.app import DeckApp
@@ -112,13 +112,18 @@ class Attaching(Feature):
         self.do_enter_terminal()
         self._work = self.app.run_worker(self._fill(pane, seat))
 
-    async def _choose(self, seat: Seat, *, only_from_side: bool) -> Way | None:
-        """None if nothing is left to do."""
+    async def _choose(self, seat: Seat, *, emulator: Awaitable[bool] | None = None) -> Way | None:
+        """None if nothing is left to do. For the split, `emulator` says whether that has loaded."""
         way = await find_way(seat)
-        if await move_focus(way, only_from_side=only_from_side):
+        if await move_focus(way, only_from_side=emulator is not None):
             self.state.say(f"Moved to {way.titles[0]}.", "muted")
             return None
         way.check_allowed(read_only=self.state.read_only)
+        if emulator and not await emulator:
+            key = self.app.keymap.key_for("attach_full")
+            raise UserError(
+                f"press {key} for the whole screen: the split needs deck's `split` extra (pyghostty)"
+            )
         if way.kind is Kind.RESUME:
             answer = await confirm(self.app, way.question, {"y": "start it", "s": "a shell"})
             return way if answer == "y" else way.as_shell() if answer else None
@@ -128,10 +133,7 @@ class Attaching(Feature):
 
     async def _fill(self, pane: TerminalPane, seat: Seat) -> None:
         try:
-            way, _ = await asyncio.gather(
-                self._choose(seat, only_from_side=True),
-                asyncio.to_thread(import_module, "deck.widgets.terminal.emulator"),
-            )
+            way = await self._choose(seat, emulator=asyncio.create_task(asyncio.to_thread(load_emulator)))
         except (UserError, OSError) as error:
             way = None
             self.state.say(sentence(error))
@@ -158,7 +160,7 @@ class Attaching(Feature):
 
     async def _fill_screen(self, seat: Seat) -> None:
         try:
-            if way := await self._choose(seat, only_from_side=False):
+            if way := await self._choose(seat):
                 with self._lending():
                     status = await take_over(way, read_only=self.state.read_only)
                 if status:
