@@ -28,6 +28,7 @@ from deck.collector.wire import (
     Watch,
 )
 from deck.config.paths import machine_name
+from deck.model.bodies import body_text, shortened
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
@@ -287,15 +288,10 @@ class Collector:
         except Exception as error:
             self.send(Answer(order.request, [], f"its transcript cannot be read: {error}"))
             return
-        needle = order.needle.casefold()
-        self.send(
-            Answer(order.request, ["1" * (needle in b.casefold()) if needle else _cut(b) for b in bodies])
-        )
-
-
-def _cut(body: str) -> str:
-    rest = len(body) - BODY_LIMIT
-    return f"{body[:BODY_LIMIT]}\n… and {rest:,} more characters" if rest > 0 else body
+        if needle := order.needle.casefold():
+            self.send(Answer(order.request, ["1" * (needle in body_text(b).casefold()) for b in bodies]))
+        else:
+            self.send(Answer(order.request, [shortened(body, BODY_LIMIT) for body in bodies]))
 
 
 def _failure(source: Source, error: Exception) -> Problem:

@@ -122,5 +122,7 @@ def _spend_in(blobs: Iterable[bytes]) -> list[Event]:
 def _spend_decoder() -> "msgspec.msgpack.Decoder[list[Event]]":
     """It passes over the fields of every other kind of event."""
     others = (kind.__struct_config__.tag for kind in get_args(Event) if kind not in _BEARS_ON_SPEND)
-    skipped = [msgspec.defstruct("Skipped", [], array_like=True, tag_field="kind", tag=tag) for tag in others]
+    skipped = [
+        msgspec.defstruct("Skipped", [], array_like=True, tag_field="event", tag=tag) for tag in others
+    ]
     return msgspec.msgpack.Decoder(list[reduce(or_, [*_BEARS_ON_SPEND, *skipped])])  # type: ignore

@@ -11,11 +11,12 @@ from typing import IO, Annotated, Generic, TypeVar
 import msgspec
 from msgspec import Meta
 
+from deck.model.bodies import Edit
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 
-PROTOCOL = 1
+PROTOCOL = 2
 GREETING_START = b"\0deck-wire "
 GREETING = GREETING_START + b"%d\n" % PROTOCOL
 FRAME_LIMIT = 32 << 20
@@ -76,7 +77,7 @@ class Progress(Message):
 
 class Answer(Message):
     request: int
-    bodies: list[Annotated[str, Meta(max_length=2 * BODY_LIMIT)]]
+    bodies: list[Annotated[str, Meta(max_length=2 * BODY_LIMIT)] | Edit]
     error: str = ""
 
 

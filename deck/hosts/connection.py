@@ -19,6 +19,7 @@ from deck.hosts.finding import MissingDeck, after_greeting, install_advice
 from deck.hosts.pace import SLICE, Pace
 from deck.hosts.transport import Stream
 from deck.hosts.watchdog import Watchdog
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem, UserError
@@ -107,7 +108,7 @@ class Connection:
     def touch(self, path: str) -> None:
         self._send(wire.Touch([path]))
 
-    async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[str]:
+    async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[Body]:
         """The bodies behind events of one origin. See `wire.Fetch`."""
         if self._stream is None or self.down_since:
             raise UserError(f"{self.host} is not connected")

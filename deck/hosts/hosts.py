@@ -19,6 +19,7 @@ from deck.hosts.finding import open_collector
 from deck.hosts.local import ChildStream, Local
 from deck.hosts.system_ssh import SystemSsh
 from deck.hosts.transport import Stream, Transport, start_collector
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
@@ -137,7 +138,7 @@ class Hosts:
         for connection in self.connections.values():
             connection.rewatch(watch)
 
-    async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[str]:
+    async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[Body]:
         if origin.host not in self.connections:
             raise UserError(f"{origin.host} is not connected")
         return await self.connections[origin.host].fetch(origin, events, needle)

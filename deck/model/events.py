@@ -75,6 +75,20 @@ class Waits(IntEnum):
     HUMAN = 3
 
 
+class ToolKind(StrEnum):
+    """What a tool does, whatever its engine calls it."""
+
+    SHELL = "shell"
+    READ = "read"
+    EDIT = "edit"
+    SEARCH = "search"
+    WEB = "web"
+    SPAWN = "spawn"
+    QUESTION = "question"
+    PLAN = "plan"
+    OTHER = "other"
+
+
 class Verb(StrEnum):
     """The verbs of engines' own signals. A self-reporter may use any word."""
 
@@ -86,7 +100,7 @@ class Verb(StrEnum):
     ADVICE = "ADVICE"
 
 
-class Fact(msgspec.Struct, frozen=True, array_like=True, gc=False, tag_field="kind"):
+class Fact(msgspec.Struct, frozen=True, array_like=True, gc=False, tag_field="event"):
     t: float
     agent: str
 
@@ -163,6 +177,8 @@ class ToolCall(Fact, tag=7, frozen=True):
     waits: Waits = Waits.TOOL
     type: str = "tool"  # traces also have decisions, waits and custom steps
     within: int = 0  # the key of the call that this one is nested in
+    kind: ToolKind = ToolKind.OTHER
+    path: str = ""  # of the file that it reads or edits, as the call gives it; of several, the first
 
 
 class ToolResult(Fact, tag=8, frozen=True):

@@ -7,12 +7,14 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
 
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.compression import open_content
 from deck.sources.parser import Parser
+from deck.sources.replay import line_bodies, replay_bodies
 from deck.sources.source import Listing, Reading, Source, SourceError
-from deck.sources.tail import read_bodies, read_on
+from deck.sources.tail import read_on
 
 
 class FileSource(Source):
@@ -21,7 +23,7 @@ class FileSource(Source):
         """Judged by the name alone, as it is asked of every file."""
 
     def transcript_folders(self) -> list[str]:
-        return self.roots
+        return self.description.transcript_folders_in(self.roots)
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
         return self._walk(self.transcript_folders(), problems)
@@ -39,8 +41,15 @@ class FileSource(Source):
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         return read_on(origin, self._parser(origin), cursor)
 
-    def bodies(self, origin: str, events: list[Event]) -> list[str]:
-        return read_bodies(origin, self._parser(origin), events)
+    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
+        kind = self.parser_for(origin)
+        if kind and kind.uses_recorder:
+            return read_on(origin, kind, cursor, bodies=True)
+        return super().read_with_bodies(origin, cursor)
+
+    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
+        kind = self._parser(origin)
+        return (replay_bodies if kind.uses_recorder else line_bodies)(origin, kind, events)
 
     def _parser(self, origin: str) -> type[Parser]:
         kind = self.parser_for(origin)

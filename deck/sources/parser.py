@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from msgspec.json import Decoder
 
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.model.text import brief
@@ -24,17 +25,26 @@ class Fault(Struct, array_like=True):
 class Output:
     """Where a parser puts what it finds."""
 
-    def __init__(self, faults: dict[str, Fault]) -> None:
+    def __init__(self, faults: dict[str, Fault], *, bodies: bool = False) -> None:
         self.events: list[Event] = []
         self.emit = self.events.append
+        self.bodies: list[tuple[Event, Body]] | None = [] if bodies else None  # kept by a Recorder
         self.faults = faults
         self.fresh = False
         self.line = 0
 
     def start_over(self) -> None:
         """Take back every event so far: what came before was another file's history."""
-        self.events.clear()
+        self.take_bodies()
         self.fresh = True
+
+    def take_bodies(self) -> list[tuple[Event, Body]]:
+        """The events so far that have bodies, each with its own. All events are then forgotten."""
+        self.events.clear()
+        if not self.bodies:
+            return []
+        taken, self.bodies = self.bodies, []
+        return taken
 
     def fault(self, message: str, *, minor: bool = False) -> None:
         if message not in self.faults and len(self.faults) >= MOST_FAULT_KINDS:
@@ -80,6 +90,7 @@ class Parser(Struct):
 
     decoder: ClassVar["Decoder[Any]"]  # of one record
     whole_file: ClassVar[bool] = False  # the file is one JSON document, rewritten rather than appended to
+    uses_recorder: ClassVar[bool] = False  # so its bodies come from `feed`, and it needs no `body`
 
     path: str
 

@@ -18,6 +18,8 @@ T = TypeVar("T")
 BROKEN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 FUTURE_LIMIT = 86_400.0  # a time further ahead than this is a mistake, and would hold back all later ones
 
+ANYTHING: "Decoder[Any]" = Decoder()
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
 _from_iso = datetime.fromisoformat
@@ -87,6 +89,22 @@ def decode(content: bytes | msgspec.Raw, decoder: "Decoder[T]") -> T | None:
             except BROKEN:
                 break
         return None
+
+
+def json_in(text: str) -> Any:
+    """Arguments and outputs are often a JSON object inside a string."""
+    return decode(text.encode(), ANYTHING) if text.startswith("{") else None
+
+
+def dig(value: object, *names: str) -> Any:
+    """A value from nested objects of no known shape, or None."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
 
 
 def read_document(path: str, decoder: "Decoder[T]", limit: int = 16 << 20) -> T | None:

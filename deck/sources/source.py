@@ -2,16 +2,18 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 from msgspec import Struct, field
 
 from deck.config.file import Config
 from deck.config.sections.sources import Section
-from deck.model.events import Event
+from deck.model.bodies import Body
+from deck.model.events import NOWHERE, Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.sources.engine import Engine
 from deck.sources.processes import ProcessTable
 
 
@@ -31,6 +33,20 @@ class Reading(Struct):
     fresh: bool = False  # whatever was read from this origin before is void
     more: bool = False  # it stopped only to keep its size down
     problems: list[Problem] = field(default_factory=list)  # all of the origin's, earlier ones included
+    bodies: list[tuple[Event, Body]] = field(default_factory=list)  # only from `read_with_bodies`
+
+
+Locator = tuple[type, int, int, str]
+
+
+def locator_of(event: Event) -> Locator:
+    """Tells an event from the others in its origin, without its time, which depends on all before it."""
+    return type(event), getattr(event, "at", NOWHERE), getattr(event, "key", 0), getattr(event, "text", "")
+
+
+def bodies_among(found: Iterable[tuple[Event, Body]], events: list[Event]) -> list[Body]:
+    by_locator = {locator_of(event): body for event, body in found}
+    return [by_locator.get(locator_of(event), "") for event in events]
 
 
 class SourceError(Exception):
@@ -43,8 +59,13 @@ class Source(ABC):
     Reading must depend on one origin alone, and give the same events in any number of pieces.
     """
 
-    engine: ClassVar[str]
+    description: ClassVar[Engine] = Engine(name="")
+    engine: ClassVar[str]  # its name, which is taken from the description if there is one
     one_log: ClassVar[bool] = False  # its origins follow each other, and are read in the order of their names
+
+    def __init_subclass__(cls) -> None:
+        if "description" in vars(cls):
+            cls.engine = cls.description.name
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         self.environment, self.config = environment, config
@@ -54,9 +75,9 @@ class Source(ABC):
         paths = (self.home + root[1:] if root[:2] in ("~", "~/") else root for root in extra)
         self.roots = list(dict.fromkeys(map(os.path.abspath, [*self.default_roots(), *paths])))
 
-    @abstractmethod
     def default_roots(self) -> list[str]:
         """The engine's folders, whether or not they exist."""
+        return self.description.roots_in(self.home, self.environment)
 
     def watched(self) -> list[str]:
         """The folders in which a change may mean new events or observations."""
@@ -90,9 +111,27 @@ class Source(ABC):
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         """Raises FileNotFoundError if the origin is gone, else OSError or SourceError if it is unreadable."""
 
-    def bodies(self, origin: str, events: list[Event]) -> list[str]:
-        """The full text behind each event, or an empty string."""
+    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
+        """The body behind each event, or an empty string."""
         return [""] * len(events)
+
+    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
+        """As `read`, with the body of each event that has one. Its cursors are not for `read`."""
+        reading = self.read(origin, cursor)
+        events = [event for event in reading.events if getattr(event, "at", NOWHERE) != NOWHERE]
+        reading.bodies = list(zip(events, self.bodies(origin, events), strict=True)) if events else []
+        return reading
+
+    def all_bodies(self, origin: str) -> list[tuple[Event, Body]]:
+        """In one pass, and in order. To hold less at a time, use `read_with_bodies`."""
+        reading = self.read_with_bodies(origin, None)
+        found = reading.bodies
+        while reading.more:
+            reading = self.read_with_bodies(origin, reading.cursor)
+            if reading.fresh:
+                found = []
+            found += reading.bodies
+        return found
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         """All that is alive now, and any proof of death. Called about once a second, so it must be cheap."""

@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
-from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Fault, Output, Parser
@@ -35,14 +34,14 @@ _CURSOR = msgspec.msgpack.Decoder(Cursor)
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def read_on(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
+def read_on(path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool = False) -> Reading:
     appended_to = not (kind.whole_file or is_compressed(path))
     with open_content(path, in_pieces=not kind.whole_file) as (file, stat):
         cursor = _CURSOR.decode(saved) if saved else Cursor()
         changed = kind.whole_file or (stat.st_size, stat.st_mtime_ns) != (cursor.size, cursor.modified)
         if saved and (_rewritten(file, stat, cursor) if appended_to else changed):
             cursor = Cursor()
-        out = Output(cursor.faults)
+        out = Output(cursor.faults, bodies=bodies)
         out.fresh, out.line = cursor.size < 0, cursor.line
         parser = msgspec.msgpack.decode(cursor.parser, type=kind) if cursor.parser else kind(path)
         unfinished = more = False
@@ -60,7 +59,7 @@ def read_on(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
     problems = out.problems(path)
     if unfinished:
         problems.append(Problem(path, f"line {out.line + 1}: half-written, so not read yet", minor=True))
-    return Reading(out.events, _encode(cursor), out.fresh, more, problems)
+    return Reading(out.events, _encode(cursor), out.fresh, more, problems, out.bodies or [])
 
 
 def _rewritten(file: IO[bytes], stat: os.stat_result, cursor: Cursor) -> bool:
@@ -142,16 +141,3 @@ def decode_line(line: bytes, kind: type[Parser], out: Output) -> list[Any]:
             fault = "a record of an unexpected shape, skipped"
     out.fault(fault, minor=fault.endswith("mended"))
     return records
-
-
-def read_bodies(path: str, kind: type[Parser], events: list[Event]) -> list[str]:
-    """In order of position, since a compressed file can only be read forwards."""
-    found = [""] * len(events)
-    with open_content(path) as (file, _):
-        last, records = -1, []
-        for at, number in sorted((getattr(event, "at", -1), n) for n, event in enumerate(events)):
-            if at > last:
-                file.seek(at)
-                last, records = at, decode_line(file.readline(LINE_LIMIT), kind, Output({}))
-            found[number] = kind.body(records, events[number]) if records else ""
-    return found

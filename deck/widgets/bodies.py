@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from deck.collector.wire import BODIES_PER_FETCH
+from deck.model.bodies import body_text
 from deck.model.events import NOWHERE, Event
 from deck.model.problems import UserError
 from deck.widgets.state import DeckState
@@ -52,7 +53,7 @@ class Bodies:
         for origin, run in groupby(events, self._state.fleet.origin_of):
             group, found = list(run), list[str]()
             try:
-                found = await self._state.fetch(origin, group, needle) if origin else []
+                found = list(map(body_text, await self._state.fetch(origin, group, needle))) if origin else []
             except UserError as error:
                 self._state.say(f"Only labels can be shown: {error}")
             bodies += [*found, *[""] * len(group)][: len(group)]

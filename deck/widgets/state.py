@@ -12,6 +12,7 @@ from deck.config.file import Config
 from deck.hosts.hosts import Hosts
 from deck.model import units
 from deck.model.agent import Agent, oldest_first
+from deck.model.bodies import Body
 from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.frame import Frame
@@ -48,7 +49,7 @@ class DeckState:
     title: str = ""
     mock: bool = False
     hosts: Hosts | None = None
-    fetch: Callable[[Origin, Sequence[Event], str], Awaitable[list[str]]] = _no_bodies
+    fetch: Callable[[Origin, Sequence[Event], str], Awaitable[Sequence[Body]]] = _no_bodies
     # How
     step: bool = False
     read_only: bool = False  # nothing is typed into any terminal

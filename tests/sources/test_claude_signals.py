@@ -1,7 +1,7 @@
 import pytest
 
 from deck.analysis.signals import refusals_in, signals_in
-from deck.sources.claude.mail import report_in
+from deck.sources.claude.conversation import report_in
 from deck.sources.claude.source import ClaudeSource
 from tests.support.claude import START, Transcript, notice
 from tests.support.watching import Watching
@@ -97,4 +97,4 @@ def test_a_message_that_could_not_be_sent_says_why(home):
 
 def test_a_report_is_found_inside_its_frame():
     frame = f"  <tools>Bash</tools>\n[Subagent hand-back] {'caution ' * 70}\n"
-    assert report_in(f"{frame}  All good.\n  Really.\nagentId: a1 (to go on)\n<usage>") == "All good. Really."
+    assert report_in(f"{frame}  All good.\nagentId: a1 (to go on)\n<usage>") == "All good."

@@ -26,7 +26,7 @@ from deck.model import events as e
 from deck.model.agent import project_of
 from deck.model.state import Pricer, unpriced
 from deck.model.text import brief
-from deck.sources.claude.calls import SPAWNS
+from deck.sources.claude.engine import SPAWNS
 from deck.sources.claude.records import ENGINE, claude_id
 from deck.sources.claude.sidecars import META, MetaFile
 from deck.sources.records import read_document

@@ -14,7 +14,7 @@ from deck.analysis.mining.storing import store
 from deck.config.paths import cache_folder
 from deck.model import events as e
 from deck.model.state import Pricer
-from deck.sources.claude.calls import SPAWNS
+from deck.sources.claude.engine import SPAWNS
 from deck.sources.claude.transcript import Transcript
 from deck.sources.tail import read_on
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from deck.app.feature import Feature
 from deck.exchange.recording import Recording
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.fleet import Origin
 
@@ -20,7 +21,7 @@ class Replay(Feature):
         self._recordings = {recording.path: recording for recording in recordings}
         self._fetch_elsewhere, self.state.fetch = self.state.fetch, self._fetch
 
-    async def _fetch(self, origin: Origin, events: Sequence[Event], needle: str) -> list[str]:
+    async def _fetch(self, origin: Origin, events: Sequence[Event], needle: str) -> Sequence[Body]:
         if origin.name not in self._recordings:
             return await self._fetch_elsewhere(origin, events, needle)
         bodies = map(self._recordings[origin.name].body_of, events)

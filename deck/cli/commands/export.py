@@ -9,6 +9,7 @@ from deck.cli.scope import Scope, scope_options
 from deck.exchange.excerpt import excerpt_of
 from deck.exchange.opening import LARGEST_FILE
 from deck.exchange.saving import check_free, save
+from deck.model.bodies import body_text
 from deck.model.events import NOWHERE, Event
 from deck.model.fleet import LOCAL, Origin
 from deck.model.problems import UserError
@@ -98,7 +99,7 @@ def _bodies_of(events: list[Event], loaded: Loaded) -> dict[Event, str]:
             raise UserError(f"some bodies are on {origin.host}. Export there, or leave out --bodies")
         else:
             try:
-                texts = sources[origin.engine].bodies(origin.name, held)
+                texts = list(map(body_text, sources[origin.engine].bodies(origin.name, held)))
             except (OSError, SourceError) as error:
                 raise UserError(f"the bodies in {origin.name} cannot be read: {error}") from None
         bodies.update(zip(held, texts, strict=True))

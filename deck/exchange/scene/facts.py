@@ -66,8 +66,9 @@ def to_event(
         case "tool.call":
             waits, within = e.Waits[fact.waits.upper()], key_from(fact.within)
             return e.ToolCall(
-                t, agent, key, brief(fact.tool), label, at, fact.digest, waits, fact.step, within
-            )
+                t, agent, key, brief(fact.tool), label, at, fact.digest, waits, fact.step, within,
+                kind=e.ToolKind(fact.tool_kind), path=brief(fact.path, 4096),
+            )  # fmt: skip
         case "tool.result":
             return e.ToolResult(t, agent, key, fact.failed, at, fact.digest)
         case "signal.sent":
@@ -128,7 +129,8 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
             return "model.response", {"model": event.model, "provider": event.provider, **spent}
         case e.ToolCall():
             how = {"digest": event.digest, "waits": event.waits.name.lower(), "step": event.type}
-            return "tool.call", {"tool": event.name or "?", "label": event.summary, **how}
+            tool = {"tool": event.name or "?", "tool_kind": event.kind, "path": event.path}
+            return "tool.call", {**tool, "label": event.summary, **how}
         case e.ToolResult():
             return "tool.result", {"failed": event.failed, "digest": event.digest}
         case e.Sent():

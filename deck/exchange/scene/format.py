@@ -103,6 +103,11 @@ class SceneEvent(Record):
     failed: bool = False
     by: Literal["human", "rule", "hook", "sandbox", "model", "agent"] = "agent"
     tool: str = ""
+    tool_kind: Literal["shell", "read", "edit", "search", "web", "spawn", "question", "plan", "other"] = (
+        "other"
+    )
+    path: str = ""
+    """Of the file that a tool reads or edits."""
     step: str = "tool"
     waits: Literal["tool", "children", "peers", "human"] = "tool"
     within: str = ""

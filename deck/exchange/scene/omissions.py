@@ -7,7 +7,7 @@ from deck.model.redact import redact, redact_name
 
 LEFT_OUT = "(not exported)"
 
-_TEXTS = ("text", "summary", "what", "why", "error", "evidence")
+_TEXTS = ("text", "summary", "what", "why", "error", "evidence", "path")
 _NAMES = ("name", "type", "cwd", "host", "seat", "model", "provider", "verb")
 
 

@@ -11,6 +11,7 @@ from deck.sources.records import decode
 
 ENGINE = "claude"
 SYNTHETIC = "<synthetic>"
+LEAD = "team-lead"
 
 
 def claude_id(native_id: str) -> str:
@@ -136,9 +137,23 @@ class Outcome(Struct, rename={"agent_id": "agentId"}):
     pin: dict[str, Any] | None = None
 
 
-RECORD = Decoder(Record)
+class Hunk(Struct, rename="camel"):
+    old_start: int
+    new_start: int
+    lines: list[str]
+
+
+class Edited(Struct, rename="camel"):
+    """The `toolUseResult` of an edit."""
+
+    file_path: str
+    structured_patch: list[Hunk]
+    type: str = ""
+    content: str = ""
+
+
+RECORD, EDITED = Decoder(Record), Decoder(Edited)
 OUTCOME = Decoder(Outcome)
-ANYTHING: "Decoder[Any]" = Decoder()
 _CONTENT: "Decoder[str | list[Block]]" = Decoder(str | list[Block])
 
 

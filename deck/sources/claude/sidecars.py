@@ -7,10 +7,10 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.model.text import brief
-from deck.sources.claude.calls import role_of
+from deck.sources.claude.engine import CLAUDE, role_of
 from deck.sources.claude.records import call_alias, claude_id, member_alias
-from deck.sources.parser import Clock, Output, Parser
+from deck.sources.parser import Output, Parser
+from deck.sources.recorder import Recorder
 
 META = ".meta.json"
 
@@ -33,17 +33,18 @@ class MetaFile(Parser):
     whole_file: ClassVar[bool] = True
 
     def feed(self, record: Meta, at: int, out: Output) -> None:
-        agent = claude_id(os.path.basename(self.path).removeprefix("agent-").removesuffix(META))
-        tick, teammate = Clock().tick, record.task_kind == "in_process_teammate"
-        kind = "teammate" if teammate else brief(record.agent_type or "")
-        out.emit(e.Profile(tick(), agent, role_of(kind), kind, lingers=teammate))
+        recorder = Recorder(claude_id(os.path.basename(self.path).removeprefix("agent-").removesuffix(META)))
+        recorder.bind(CLAUDE, out)
+        teammate = record.task_kind == "in_process_teammate"
+        kind = "teammate" if teammate else record.agent_type or ""
+        recorder.profile(role=role_of(kind), type=kind, lingers=teammate)
         if teammate and record.name:
-            out.emit(e.Label(tick(), agent, brief(record.name), e.Rank.CHOSEN))
-            out.emit(e.Alias(tick(), agent, member_alias(record.name, record.team_name or "")))
+            recorder.label(record.name, e.Rank.CHOSEN)
+            recorder.alias(member_alias(record.name, record.team_name or ""))
         elif record.description:
             phase = f"{record.workflow_phase}: " if record.workflow_phase else ""
-            out.emit(e.Label(tick(), agent, brief(phase + record.description)))
+            recorder.label(phase + record.description)
         if record.parent_agent_id:
-            out.emit(e.Link(tick(), agent, claude_id(record.parent_agent_id), e.Rank.CHOSEN))
+            recorder.link(claude_id(record.parent_agent_id), e.Rank.CHOSEN)
         if record.tool_use_id:
-            out.emit(e.Alias(tick(), agent, call_alias(record.tool_use_id)))
+            recorder.alias(call_alias(record.tool_use_id))

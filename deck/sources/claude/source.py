@@ -2,8 +2,9 @@ import os
 from functools import cached_property
 
 from deck.model.observations import Observation
+from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.liveness import Liveness
-from deck.sources.claude.records import ENGINE, RECORD
+from deck.sources.claude.records import RECORD
 from deck.sources.claude.sidecars import META, MetaFile
 from deck.sources.claude.transcript import Transcript
 from deck.sources.files import FileSource, opening_lines
@@ -16,15 +17,7 @@ _NOT_TRANSCRIPTS = ("/journal.jsonl", "/timeline.jsonl", "/history.jsonl")
 
 
 class ClaudeSource(FileSource):
-    engine = ENGINE
-
-    def default_roots(self) -> list[str]:
-        # Both: the variable is often set for one account's shell only.
-        chosen = self.environment.get("CLAUDE_CONFIG_DIR")
-        return [*([chosen] if chosen else []), os.path.join(self.home, ".claude")]
-
-    def transcript_folders(self) -> list[str]:
-        return [os.path.join(root, "projects") for root in self.roots]
+    description = CLAUDE
 
     def watched(self) -> list[str]:
         return [os.path.join(root, folder) for root in self.roots for folder in ("projects", "sessions")]

@@ -1,7 +1,7 @@
 """A session's or a subagent's transcript."""
 
 import os
-from collections.abc import Sequence
+import re
 from typing import ClassVar
 
 from msgspec import field
@@ -9,22 +9,26 @@ from msgspec.json import Decoder
 
 from deck.model import events as e
 from deck.model.status import Status
-from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.claude import calls, mail, turns
-from deck.sources.claude.conversation import MOST_REMEMBERED, Conversation
+from deck.model.text import brief
+from deck.model.tokens import Tokens
+from deck.sources.claude.conversation import Conversation, tag
+from deck.sources.claude.engine import CLAUDE, SPAWNS
 from deck.sources.claude.records import (
-    ANYTHING,
+    LEAD,
     RECORD,
+    SYNTHETIC,
     Message,
     Progress,
     Record,
+    SignalOrigin,
+    Usage,
     blocks_of,
     claude_id,
     member_alias,
     text_of,
-)
+)  # fmt: skip
 from deck.sources.parser import Output, Parser
-from deck.sources.records import decode, describe_input
+from deck.sources.recorder import MOST_REMEMBERED, remember, text_key
 
 _SKIPPED = frozenset({
     "agent-color", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
@@ -32,10 +36,14 @@ _SKIPPED = frozenset({
     "permission-mode", "pr-link", "summary", "tag", "tools-used", "worktree-state",
 })  # fmt: skip
 _NOTES = {"compact_boundary": "compacted its context", "api_error": "a request failed, and is retried"}
+_ENDS_TURN = ("end_turn", "stop_sequence")
+_LOCAL_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
+_CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
 
 
 class Transcript(Parser):
     decoder: ClassVar["Decoder[Record]"] = RECORD
+    uses_recorder: ClassVar[bool] = True
 
     own: Conversation | None = None
     inherited: bool = False  # a fork subagent opens with its parent's spawning reply
@@ -44,141 +52,205 @@ class Transcript(Parser):
     inline_records: dict[str, str] = field(default_factory=dict)
 
     def feed(self, record: Record, at: int, out: Output) -> None:
-        kind = record.type
-        if kind == "progress":
-            self._progress(record, out)
-        elif kind == "assistant":
-            self._assistant(record, at, out)
+        kind, own = record.type, self.own or self._begin()
+        own.bind(CLAUDE, out, at)
+        if kind == "assistant":
+            if record.request_session_id not in (None, record.session_id) and not record.is_sidechain:
+                # A forked session opens with a copy of the original, and only the replies are marked as such.
+                self.own = None
+                out.start_over()
+            elif not self.inherited and isinstance(record.message, Message):
+                _assistant(self._speaker(own, record), record, record.message)
         elif kind == "user":
             self.inherited = False
-            turns.user(self._conversation(record, out), record, at, out)
+            _user(self._speaker(own, record), record)
+        elif kind == "progress":
+            # It mirrors a child's messages, usage included, so only the link is taken.
+            data = record.data
+            if isinstance(data, Progress) and data.type == "agent_progress" and data.agent_id:
+                own.adopt(own.calls.get(record.parent_tool_use_id or ""), claude_id(data.agent_id))
         elif kind == "attachment":
             queued = record.attachment
             if queued and queued.type == "queued_command":
-                talk = self._conversation(record, out)
-                turns.said(talk, record, text_of(queued.prompt), queued.origin, at, out)
-        elif kind not in _SKIPPED:
-            self._bookkeeping(record, out)
-
-    def _assistant(self, record: Record, at: int, out: Output) -> None:
-        if record.request_session_id not in (None, record.session_id) and not record.is_sidechain:
-            # A forked session opens with a copy of the original, and only the replies are marked as such.
-            self.own = None
-            out.start_over()
-        elif not self.inherited and isinstance(record.message, Message):
-            turns.assistant(self._conversation(record, out), record, record.message, at, out)
-
-    def _progress(self, record: Record, out: Output) -> None:
-        """It mirrors a child's messages, usage included, so only the link is taken."""
-        data, talk = record.data, self.own
-        if talk and isinstance(data, Progress) and data.type == "agent_progress" and data.agent_id:
-            calls.adopt(talk, record.parent_tool_use_id or "", claude_id(data.agent_id), out)
-
-    def _bookkeeping(self, record: Record, out: Output) -> None:
-        kind, talk = record.type, self._own()
-        if kind == "api-request":
-            talk.in_turn = True
-            model = record.params.model if record.params else ""
-            out.emit(e.Request(talk.clock.read(record.timestamp, out), talk.agent, model))
+                _said(self._speaker(own, record), record, text_of(queued.prompt), queued.origin)
         elif kind == "system":
-            self._system(record, out)
-        elif kind == "queue-operation":
-            # Moving the clock on also dates the delivery that follows, which bears the time of its enqueue.
-            t = talk.clock.read(record.timestamp, out)
-            if record.operation == "enqueue":
-                mail.enqueued(talk, text_of(record.content), t, out)
-                talk.clock.tick()
-        elif kind in ("ai-title", "custom-title", "agent-name"):
-            _entitle(talk, record, out)
-        elif kind == "cost-state":
-            if talk.in_turn:
-                talk.change(out, Status.STOPPED, "the session was closed mid-turn")
+            self._system(own, record)
         elif kind == "fork-context-ref":
             self.inherited = True
-        else:
-            out.unknown(kind)
+        elif kind not in _SKIPPED:
+            _bookkeeping(own, record)
 
-    def _system(self, record: Record, out: Output) -> None:
+    def _system(self, own: Conversation, record: Record) -> None:
         if record.is_sidechain and not record.agent_id:
-            self._inline(record, out)
+            self._inline(own, record)
         elif record.subtype in _NOTES:
-            talk = self._conversation(record, out)
-            out.emit(e.Note(talk.clock.tick(), talk.agent, _NOTES[record.subtype]))
-        elif record.subtype == "turn_duration" and self._own().in_turn:
-            self._conversation(record, out).change(out, Status.DONE, "its turn ended")
+            self._speaker(own, record).note(_NOTES[record.subtype])
+        elif record.subtype == "turn_duration" and own.in_turn:
+            self._speaker(own, record).end_turn()
 
-    def _own(self) -> Conversation:
-        if self.own is None:
-            name = os.path.basename(self.path).removesuffix(".jsonl")
-            is_child = name.startswith("agent-")
-            self.own = Conversation(
-                claude_id(name.removeprefix("agent-")), "" if is_child else name, is_child
-            )
+    def _begin(self) -> Conversation:
+        name = os.path.basename(self.path).removesuffix(".jsonl")
+        agent, is_child = claude_id(name.removeprefix("agent-")), name.startswith("agent-")
+        self.own = Conversation(agent, session="" if is_child else name, is_child=is_child)
         return self.own
 
-    def _conversation(self, record: Record, out: Output) -> Conversation:
+    def _speaker(self, own: Conversation, record: Record) -> Conversation:
         """The agent that a timed record belongs to, with its clock moved on to it."""
-        talk = self.own or self._own()
-        if record.is_sidechain and not record.agent_id and not talk.is_child:
-            talk = self._inline(record, out)
-        talk.clock.read(record.timestamp, out)
-        if talk.version != (record.version or "?"):
-            _introduce(talk, record, out)
-        return talk
+        is_inline = record.is_sidechain and not record.agent_id and not own.is_child
+        agent = self._inline(own, record) if is_inline else own
+        agent.time(record.timestamp)
+        if agent.version != (record.version or "?"):
+            _introduce(agent, record)
+        return agent
 
-    def _inline(self, record: Record, out: Output) -> Conversation:
-        root = self._own()
+    def _inline(self, root: Conversation, record: Record) -> Conversation:
         native_id = self.inline_records.get(record.parent_uuid or "")
         if native_id not in self.inline:
-            native_id = record.uuid or f"{root.session}-{out.line}"
-            child = self.inline[native_id] = Conversation(claude_id(native_id), root.session, is_child=True)
-            prompt = brief(text_of(blocks_of(record)).strip(), SIGNAL_LIMIT)
-            spawns = (name for name, call in root.calls.items() if call.text == prompt and not call.child)
-            calls.adopt(root, next(spawns, ""), child.agent, out)
-        self.inline_records[record.uuid or ""] = native_id
-        if len(self.inline_records) > MOST_REMEMBERED:
-            del self.inline_records[next(iter(self.inline_records))]
+            native_id = record.uuid or f"{root.session}-{root.at}"
+            self.inline[native_id] = Conversation(claude_id(native_id), session=root.session, is_child=True)
+            prompt = text_key(text_of(blocks_of(record)).strip())
+            spawns = (call for call in root.calls.values() if call.name in SPAWNS and not call.child)
+            matching = (call for call in spawns if call.outgoing and call.outgoing.key == prompt)
+            root.adopt(next(matching, None), claude_id(native_id))
+        remember(self.inline_records, record.uuid or "", native_id)
         if len(self.inline) > MOST_REMEMBERED // 4:
             recent = {native_id, *self.inline_records.values()}
-            self.inline = {name: talk for name, talk in self.inline.items() if name in recent}
+            self.inline = {name: child for name, child in self.inline.items() if name in recent}
+        self.inline[native_id].bind(CLAUDE, root.out, root.at)
         return self.inline[native_id]
 
-    @classmethod
-    def body(cls, records: Sequence[Record], event: e.Event) -> str:
-        talk = Conversation(event.agent, "")
-        for record in records:
-            for block in blocks_of(record):
-                if type(event) is e.ToolCall and block.id and talk.key(block.id) == event.key:
-                    return describe_input(decode(block.input, ANYTHING))
-                answers = isinstance(event, e.ToolResult | e.Delivery) and block.tool_use_id
-                if answers and talk.key(block.tool_use_id) == getattr(event, "key", 0):
-                    return text_of(block.content)
-        last = records[-1]
-        return text_of(last.attachment.prompt if last.attachment else blocks_of(last))
+
+def _introduce(agent: Conversation, record: Record) -> None:
+    first, agent.version = not agent.version, record.version or "?"
+    compacts = agent.agent.startswith(claude_id("acompact-"))
+    agent.profile(
+        type="compaction" if compacts else "", cwd=record.cwd, version=record.version, internal=compacts
+    )
+    if first and agent.is_child and record.session_id:
+        agent.session = record.session_id
+        agent.link(claude_id(agent.session), e.Rank.GUESSED)
+    elif first and record.team_name and record.agent_name not in (None, LEAD):
+        agent.team, agent.is_child, name = record.team_name, True, brief(record.agent_name or "")
+        agent.link(member_alias(LEAD, agent.team))
+        agent.alias(member_alias(name, agent.team))
+        agent.label(name, e.Rank.CHOSEN)
+        agent.profile(role=e.Role.TASK, type="teammate", lingers=True)
 
 
-def _introduce(talk: Conversation, record: Record, out: Output) -> None:
-    first, talk.version = not talk.version, record.version or "?"
-    tick, compacts = talk.clock.tick, talk.agent.startswith(claude_id("acompact-"))
-    cwd, version = brief(record.cwd or "", 4096), brief(record.version or "")
-    out.emit(e.Profile(tick(), talk.agent, None, "compaction" * compacts, cwd, version, internal=compacts))
-    if first and talk.is_child and record.session_id:
-        talk.session = record.session_id
-        out.emit(e.Link(tick(), talk.agent, claude_id(talk.session), e.Rank.GUESSED))
-    elif first and record.team_name and record.agent_name not in (None, mail.LEAD):
-        talk.team, talk.is_child = record.team_name, True
-        name = brief(record.agent_name or "")
-        out.emit(e.Link(tick(), talk.agent, member_alias(mail.LEAD, talk.team)))
-        out.emit(e.Alias(tick(), talk.agent, member_alias(name, talk.team)))
-        out.emit(e.Label(tick(), talk.agent, name, e.Rank.CHOSEN))
-        out.emit(e.Profile(tick(), talk.agent, e.Role.TASK, "teammate", lingers=True))
+def _bookkeeping(agent: Conversation, record: Record) -> None:
+    kind = record.type
+    if kind == "api-request":
+        agent.time(record.timestamp)
+        agent.request(record.params.model if record.params else "")
+    elif kind == "queue-operation":
+        # Moving the clock on also dates the delivery that follows, which bears the time of its enqueue.
+        agent.time(record.timestamp)
+        if record.operation == "enqueue":
+            agent.enqueued(text_of(record.content))
+    elif kind in ("ai-title", "custom-title", "agent-name"):
+        chosen = record.custom_title or record.agent_name
+        title, rank = brief(chosen or record.ai_title or ""), e.Rank.CHOSEN if chosen else e.Rank.STATED
+        if title and title != agent.titles.get(rank):
+            agent.titles[rank] = title
+            agent.label(title, rank)
+            if chosen:
+                agent.alias(claude_id(f"name/{title}"))
+    elif kind != "cost-state":
+        agent.out.unknown(kind)
+    elif agent.in_turn:
+        agent.status(Status.STOPPED, "the session was closed mid-turn")
 
 
-def _entitle(talk: Conversation, record: Record, out: Output) -> None:
-    chosen = record.custom_title or record.agent_name
-    title = brief(chosen or record.ai_title or "")
-    if title and title != talk.titles[bool(chosen)]:
-        talk.titles[bool(chosen)] = title
-        out.emit(e.Label(talk.clock.tick(), talk.agent, title, e.Rank.CHOSEN if chosen else e.Rank.STATED))
-        if chosen:
-            out.emit(e.Alias(talk.clock.tick(), talk.agent, claude_id(f"name/{title}")))
+# What was put to the model
+
+
+def _user(agent: Conversation, record: Record) -> None:
+    blocks, speaks = blocks_of(record), False
+    for block in blocks:
+        if block.type == "tool_result":
+            agent.tool_returned(record, block)
+        else:
+            speaks = True
+    if speaks:
+        _said(
+            agent, record, text_of(blocks), record.origin if isinstance(record.origin, SignalOrigin) else None
+        )
+
+
+def _said(agent: Conversation, record: Record, text: str, origin: SignalOrigin | None) -> None:
+    if text.startswith("[Request interrupted by user"):
+        by = "its parent or the CLI" if record.interrupted_by_system else "the user"
+        agent.status(Status.STOPPED, f"interrupted by {by}")
+    elif agent.received(text, origin, wakes=not record.queue_transcript_only):
+        return
+    elif record.is_compact_summary:
+        agent.note("continues from a summary", body=text)
+    elif text.startswith(("<command-name>", "<bash-input>")):
+        command = _command(text) or f"! {tag(text, 'bash-input')}"
+        agent.note(command, body=text)
+        agent.status(Status.DONE, f"ran {brief(command, 40)}, which starts no turn")
+    elif not record.is_meta and not text.startswith(_LOCAL_OUTPUT):
+        _prompt(agent, _command(text) if text.startswith("<command-") else _without_context(text), body=text)
+
+
+def _prompt(agent: Conversation, text: str, *, body: str) -> None:
+    if text and not agent.is_child:
+        agent.prompt(text, body=body)
+    elif text:
+        if text == "Warmup" and not agent.prompted:
+            agent.profile(type="warm-up", internal=True)
+        agent.prompt(text, sender="", verb=e.Verb.MESSAGE if agent.prompted else e.Verb.SPAWN, body=body)
+
+
+def _command(text: str) -> str:
+    return f"{tag(text, 'command-name')} {tag(text, 'command-args')}".strip()
+
+
+def _without_context(text: str) -> str:
+    """What was really said, less the blocks that the CLI puts in front of it."""
+    position = 0
+    while (block := _CONTEXT.match(text, position)) and (end := text.find(f"</{block[1]}>", position)) > 0:
+        position = end + len(f"</{block[1]}>")
+    return text[position:].strip().removeprefix("Your directive: ")
+
+
+# What it answered
+
+
+def _assistant(agent: Conversation, record: Record, message: Message) -> None:
+    if message.model == SYNTHETIC:
+        _synthetic(agent, record, text_of(message.content))
+        return
+    # Every line of a reply repeats its usage, which in older releases grows from line to line.
+    response, usage = message.id or record.uuid or str(agent.at), message.usage
+    hour = usage.cache_creation.ephemeral_1h_input_tokens if usage and usage.cache_creation else 0
+    agent.response(response, message.model or "", _tokens(usage) if usage else None, cache_write_1h=hour or 0)
+    blocks = blocks_of(record)
+    for block in blocks:
+        if block.type == "tool_use":
+            agent.tool_used(block)
+        elif block.type == "text":
+            agent.reply(block.text, maybe_last=message.stop_reason is None)
+    if message.stop_reason == "refusal":
+        why = text_of(blocks).strip() or "The model declined, and gave no reason."
+        agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.key(response))
+    elif message.stop_reason in _ENDS_TURN and not (blocks and blocks[-1].type == "tool_use"):
+        agent.end_turn()
+
+
+def _tokens(usage: Usage) -> Tokens:
+    return Tokens(
+        usage.input_tokens or 0,
+        usage.output_tokens or 0,
+        usage.cache_read_input_tokens or 0,
+        usage.cache_creation_input_tokens or 0,
+    )
+
+
+def _synthetic(agent: Conversation, record: Record, text: str) -> None:
+    """Text that the CLI wrote in the model's place."""
+    agent.note(text, body=text)
+    if record.is_api_error_message or text.startswith("API Error"):
+        agent.status(Status.FAILED, brief(text, 400))
+    elif agent.in_turn:
+        agent.status(Status.DONE, "the CLI closed its turn", certain=False)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from deck import __version__
-from deck.sources.codex.records import dig, json_in, string
+from deck.sources.records import dig, json_in, string
 
 PATIENCE = 2.0
 EVERY = 1.0

@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 
 from deck.model.events import agent_id
 from deck.model.tokens import Count, Tokens
-from deck.sources.records import decode
+from deck.sources.records import decode, dig, string
 
 ENGINE = "codex"
 ROOT_PATH = "/root"
@@ -77,6 +77,7 @@ class Completed(Struct, gc=False):
     kind: Any = None
     agent_thread_id: str | None = None
     agent_path: str | None = None
+    changes: Raw = Raw()
 
 
 class Happening(Struct, gc=False):
@@ -93,6 +94,9 @@ class Happening(Struct, gc=False):
     reason: Any = None
     info: Counts | None = None
     item: Completed | None = None
+    call_id: Any = None  # this and the rest are of a patch, in files that have no items
+    success: Any = None
+    changes: Raw = Raw()
 
 
 class TurnContext(Struct, gc=False):
@@ -164,7 +168,6 @@ class Typed(Struct, gc=False):
 
 RECORD, ITEM, HAPPENING, TYPED = Decoder(Record), Decoder(Item), Decoder(Happening), Decoder(Typed)
 META, TURN_CONTEXT, USAGE_RECORD = Decoder(Meta), Decoder(TurnContext), Decoder(UsageRecord)
-ANYTHING: "Decoder[Any]" = Decoder()
 _CONTENT: "Decoder[str | list[Part] | None]" = Decoder(str | list[Part] | None)
 
 
@@ -191,18 +194,3 @@ def parts_of(content: Raw) -> list[Part]:
 
 def text_of(content: Raw) -> str:
     return "\n".join(part.text for part in parts_of(content) if part.text)
-
-
-def json_in(text: str) -> Any:
-    """Arguments and outputs are often JSON inside a string."""
-    return decode(text.encode(), ANYTHING) if text.startswith("{") else None
-
-
-def dig(value: object, *names: str) -> Any:
-    for name in names:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def string(value: object) -> str:
-    return value if isinstance(value, str) else ""

@@ -1,25 +1,32 @@
 """A thread's transcript, which Codex calls a rollout."""
 
 import os
+import posixpath
 import re
-from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from msgspec import field
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.model.text import brief
-from deck.sources.codex import calls, commands, mail, turns
+from deck.model.status import Status
+from deck.model.text import brief, reason
 from deck.sources.codex import records as r
+from deck.sources.codex.engine import CODEX
 from deck.sources.codex.inheritance import Inheritance
-from deck.sources.codex.spending import Meter
-from deck.sources.codex.thread import Thread
+from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
+from deck.sources.codex.usage import Meter
 from deck.sources.parser import Output, Parser
-from deck.sources.records import decode, describe_input
+from deck.sources.recorder import ANSWERED_REQUEST, PATH_LIMIT
+from deck.sources.records import decode, dig, json_in, string
 
 T = TypeVar("T")
 
+_CALLS = frozenset({
+    "function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call",
+    "image_generation_call",
+})  # fmt: skip
+_OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "tool_search_output"})
 _SKIPPED = frozenset({
     "additional_tools", "agent_message", "agent_reasoning", "agent_reasoning_raw_content", "compaction",
     "compaction_summary", "context_compacted", "context_compaction", "dynamic_tool_call_request",
@@ -30,10 +37,15 @@ _SKIPPED = frozenset({
 })  # fmt: skip
 _INJECTED = re.compile(r"\s*(?:<(?:environment_context|user_instructions|user_shell_command)>|# AGENTS\.md)")
 _CWD = re.compile(r"<cwd>([^<]+)</cwd>")
+_ROLES = {"explorer": e.Role.SCOUT, "guardian": e.Role.ADVISOR}
+_HOUSEKEEPING = ("compact", "memory_consolidation")
+_POLICIES = ("invalid_prompt", "cyber_policy")
+_UNCONFINED = ("", "danger-full-access")
 
 
 class Rollout(Parser):
     decoder: ClassVar["Decoder[r.Record]"] = r.RECORD
+    uses_recorder: ClassVar[bool] = True
 
     thread: Thread | None = None
     inheritance: Inheritance | None = None  # while the copy that opens a fork lasts
@@ -41,42 +53,22 @@ class Rollout(Parser):
     last_prompt: tuple[str, int] = ("", 0)  # the type of its record, and its digest
 
     def feed(self, record: r.Record, at: int, out: Output) -> None:
-        thread = self.thread or self._begin(record, out)
+        thread, kind = self.thread or self._begin(record, out), record.type
+        thread.bind(CODEX, out, at)
         if self.inheritance:
-            if record.type == "session_meta" and at == 0:
+            if kind == "session_meta" and at == 0:
                 return
             if self.inheritance.covers(record):
-                self._copied(thread, self.inheritance, record, out)
+                happening = decode(record.payload, r.HAPPENING) if kind == "event_msg" else None
+                if happening and happening.info:
+                    self.meter.count(thread, happening.info, owner=self.inheritance.claimant)
                 return
             self.inheritance = None
         if not len(record.payload):
-            self._bare(thread, record, at, out)
-            return
-        kind = record.type
-        if kind in _SKIPPED:
-            return
-        thread.clock.read(record.timestamp, out)
-        place = at if record.ordinal is None else record.ordinal
-        if kind == "response_item":
-            position = record.metadata
-            thread.sequence = position.history_sequence if position else None
-            if item := _payload(record, r.ITEM, out):
-                self._item(thread, item, place, at, out)
-            if position and position.sampled_through_sequence:
-                thread.sampled_through(position.sampled_through_sequence, out)
-        elif kind == "event_msg":
-            if happening := _payload(record, r.HAPPENING, out):
-                self._happening(thread, happening, record, at, out)
-        elif kind == "token_usage_record":
-            if usage := _payload(record, r.USAGE_RECORD, out):
-                self.meter.record(thread, usage, place, out)
-        elif kind == "turn_context":
-            if context := _payload(record, r.TURN_CONTEXT, out):
-                turns.configured(thread, context, out)
-        elif kind == "compacted":
-            out.emit(e.Note(thread.clock.tick(), thread.agent, "compacted its context"))
-        else:
-            out.unknown(kind)
+            _bare(thread, record)
+        elif kind not in _SKIPPED:
+            thread.time(record.timestamp)
+            self._enveloped(thread, record, place=at if record.ordinal is None else record.ordinal)
 
     def _begin(self, record: r.Record, out: Output) -> Thread:
         """The first record names the thread. The file's name only stands in for a damaged one."""
@@ -84,113 +76,114 @@ class Rollout(Parser):
         if meta is None:
             out.fault("no session_meta, so its parent and folder are unknown")
             meta = r.Meta(r.thread_named_by(self.path) or os.path.basename(self.path).partition(".")[0])
-        thread = self.thread = Thread(meta.id, r.codex_id(meta.id))
+        thread = self.thread = Thread(r.codex_id(meta.id), id=meta.id)
         self.inheritance = Inheritance.of(meta, record)
-        thread.clock.read(record.timestamp, out)
-        turns.introduce(thread, meta, out)
+        thread.bind(CODEX, out)
+        thread.time(record.timestamp)
+        _introduce(thread, meta)
         return thread
 
-    def _copied(self, thread: Thread, inheritance: Inheritance, record: r.Record, out: Output) -> None:
-        happening = decode(record.payload, r.HAPPENING) if record.type == "event_msg" else None
-        if happening and happening.info:
-            self.meter.count(thread, happening.info, inheritance.claimant, out)
-
-    def _bare(self, thread: Thread, record: r.Record, at: int, out: Output) -> None:
-        if record.role != "user":
-            if record.type:
-                self._item(thread, record, at, at, out)
-        elif not _INJECTED.match(text := r.text_of(record.content)):
-            mail.prompted(thread, text, None, at, out)
-        elif cwd := _CWD.search(text):
-            turns.configured(thread, r.TurnContext(cwd=cwd[1]), out)
-
-    def _item(self, thread: Thread, item: r.Item, place: int, at: int, out: Output) -> None:
-        kind = item.type
-        if kind in calls.CALLS:
-            thread.model_spoke(out)
-            calls.called(thread, item, place, at, out)
-        elif kind in calls.OUTPUTS:
-            calls.returned(thread, item, at, out)
-        elif kind == "reasoning":
-            thread.model_spoke(out)
-        elif kind == "agent_message":
-            mail.received(thread, item, at, out)
-        elif kind == "message" and item.role == "assistant":
-            thread.model_spoke(out)
-            _say(thread, r.text_of(item.content), at, out)
-        elif kind == "message":
-            if item.role == "user" and (text := r.text_of(item.content)).startswith(mail.NOTIFICATION):
-                mail.notified(thread, text, at, out)
-        elif not _is_skipped(kind):
+    def _enveloped(self, thread: Thread, record: r.Record, place: int) -> None:
+        kind, out = record.type, thread.out
+        if kind == "response_item":
+            position = record.metadata or r.Position()
+            thread.sequence = UNNUMBERED if position.history_sequence is None else position.history_sequence
+            if item := _payload(record, r.ITEM, out):
+                _item(thread, item, place)
+            if position.sampled_through_sequence:
+                thread.answered(through=position.sampled_through_sequence, evidence=ANSWERED_REQUEST)
+        elif kind == "event_msg":
+            if happening := _payload(record, r.HAPPENING, out):
+                self._happening(thread, happening, numbered=record.ordinal is not None)
+        elif kind == "token_usage_record":
+            if usage := _payload(record, r.USAGE_RECORD, out):
+                self.meter.record(thread, usage, place)
+        elif kind == "turn_context":
+            if context := _payload(record, r.TURN_CONTEXT, out):
+                _configured(thread, context)
+        elif kind == "compacted":
+            thread.note("compacted its context")
+        else:
             out.unknown(kind)
 
-    def _happening(
-        self, thread: Thread, happening: r.Happening, record: r.Record, at: int, out: Output
-    ) -> None:
+    def _happening(self, thread: Thread, happening: r.Happening, *, numbered: bool) -> None:
         kind = happening.type
         if kind == "token_count":
             if happening.info:
-                thread.widen(happening.info.model_context_window, out)
+                _widen(thread, happening.info.model_context_window)
                 # A fork that copies nothing still repeats its original's count until its own first answer.
-                inherited = record.ordinal is not None and not thread.answered
-                self.meter.count(thread, happening.info, "" if inherited else thread.id, out)
+                inherited = numbered and not thread.has_answered
+                self.meter.count(thread, happening.info, owner="" if inherited else thread.id)
         elif kind == "item_completed":
-            self._completed(thread, happening.item or r.Completed(), at, out)
+            self._completed(thread, happening.item or r.Completed())
         elif kind in ("task_started", "turn_started"):
             self.last_prompt = "", 0
-            turns.started(thread, happening, out)
+            _turn_started(thread, happening)
         elif kind in ("task_complete", "turn_complete"):
-            turns.completed(thread, happening, out)
+            _turn_completed(thread, happening)
         elif kind == "turn_aborted":
-            turns.aborted(thread, happening, out)
+            _close_turn(thread)
+            cause = string(happening.reason) or "interrupted"
+            how = "interrupted" if cause == "interrupted" else f"cut short: {brief(cause)}"
+            thread.status(Status.STOPPED, f"its turn was {how}")
         elif kind == "user_message":
-            self._prompt(thread, kind, r.string(happening.message), happening.client_id, at, out)
+            self._prompt(thread, kind, string(happening.message), happening.client_id)
         elif kind == "error":
-            thread.error = turns.error_of(happening.message)[0], r.string(happening.codex_error_info)
+            thread.error = _error_of(happening.message)[0], string(happening.codex_error_info)
         elif kind == "entered_review_mode":
             thread.turn = None  # the reviewer's own turn may be recorded inside this one
         elif kind == "thread_rolled_back":
-            out.emit(e.Note(thread.clock.tick(), thread.agent, "rolled back to an earlier turn"))
+            thread.note("rolled back to an earlier turn")
+        elif kind == "patch_apply_end" and happening.success is True:
+            thread.patched(string(happening.call_id), happening.changes)
         elif not _is_skipped(kind):
-            out.unknown(kind)
+            thread.out.unknown(kind)
 
-    def _completed(self, thread: Thread, item: r.Completed, at: int, out: Output) -> None:
+    def _completed(self, thread: Thread, item: r.Completed) -> None:
         if item.type == "UserMessage":
-            self._prompt(thread, item.type, r.text_of(item.content), item.client_id, at, out)
+            self._prompt(thread, item.type, r.text_of(item.content), item.client_id)
         elif item.type == "SubAgentActivity":
-            mail.activity(thread, item, out)
+            thread.subagent_activity(item)
         elif item.type in ("CommandExecution", "FileChange"):
-            calls.ran(thread, item)
+            thread.ran(item)
 
-    def _prompt(
-        self, thread: Thread, kind: str, text: str, client_id: str | None, at: int, out: Output
-    ) -> None:
+    def _prompt(self, thread: Thread, kind: str, text: str, client_id: str | None) -> None:
         """A prompt that is recorded in both its old and its new form counts once."""
         (last_kind, last_digest), digest = self.last_prompt, e.key_of(text)
         if last_digest != digest or last_kind == kind:
             self.last_prompt = kind, digest
-            mail.prompted(thread, text, client_id, at, out)
-
-    @classmethod
-    def body(cls, records: Sequence[r.Record], event: e.Event) -> str:
-        record = records[-1]
-        if record.type == "event_msg":
-            happening = decode(record.payload, r.HAPPENING) or r.Happening()
-            return r.text_of(happening.item.content) if happening.item else r.string(happening.message)
-        item = (decode(record.payload, r.ITEM) if len(record.payload) else record) or r.Item()
-        if item.type in calls.CALLS:
-            return describe_input(commands.input_of(item))
-        if item.type == "agent_message":
-            _, text, ciphertext = mail.opened(item)
-            return text or ("(encrypted)" if ciphertext else "")
-        text = r.text_of(item.output if item.type in calls.OUTPUTS else item.content)
-        is_result = type(event) is e.Delivery and event.verb == e.Verb.RESULT
-        return mail.result_body(text, getattr(event, "key", 0)) if is_result else text
+            thread.user_message(text, client_id)
 
 
-def _say(thread: Thread, text: str, at: int, out: Output) -> None:
-    if text.strip():
-        out.emit(e.Reply(thread.clock.tick(), thread.agent, brief(text), at, not thread.marks_turns))
+def _bare(thread: Thread, record: r.Record) -> None:
+    if record.role != "user":
+        if record.type:
+            _item(thread, record, place=thread.at)
+    elif not _INJECTED.match(text := r.text_of(record.content)):
+        thread.user_message(text, None)
+    elif cwd := _CWD.search(text):
+        _configured(thread, r.TurnContext(cwd=cwd[1]))
+
+
+def _item(thread: Thread, item: r.Item, place: int) -> None:
+    kind = item.type
+    if kind in _CALLS:
+        thread.model_spoke()
+        thread.tool_used(item, place)
+    elif kind in _OUTPUTS:
+        thread.tool_returned(item)
+    elif kind == "reasoning":
+        thread.model_spoke()
+    elif kind == "agent_message":
+        thread.agent_message(item)
+    elif kind == "message" and item.role == "assistant":
+        thread.model_spoke()
+        thread.reply(r.text_of(item.content), maybe_last=not thread.marks_turns)
+    elif kind == "message":
+        if item.role == "user" and (text := r.text_of(item.content)).startswith(NOTIFICATION):
+            thread.notified(text)
+    elif not _is_skipped(kind):
+        thread.out.unknown(kind)
 
 
 def _is_skipped(kind: str) -> bool:
@@ -202,3 +195,81 @@ def _payload(record: r.Record, decoder: "Decoder[T]", out: Output) -> T | None:
     if payload is None and not _is_skipped((decode(record.payload, r.TYPED) or r.Typed()).type):
         out.fault("a record of an unexpected shape, skipped")
     return payload
+
+
+# The thread's beginning, and its turns
+
+
+def _introduce(thread: Thread, meta: r.Meta) -> None:
+    thread.root, thread.parent = meta.session_id or meta.id, r.codex_id(meta.parent) if meta.parent else ""
+    thread.path, thread.chore = meta.agent_path or string(meta.spawn.get("agent_path")), brief(meta.chore)
+    thread.cwd, thread.provider = brief(meta.cwd or "", PATH_LIMIT), brief(meta.model_provider or "")
+    kind = thread.chore or meta.agent_role or string(meta.spawn.get("agent_role"))
+    role, internal = _ROLES.get(kind), kind in _HOUSEKEEPING
+    thread.profile(role=role, type=kind, cwd=thread.cwd, version=meta.cli_version, internal=internal)
+    if thread.parent:
+        thread.link(thread.parent, e.Rank.CHOSEN)
+        if thread.path:
+            thread.alias(thread.address(thread.path))
+            thread.label(posixpath.basename(thread.path))
+        else:
+            thread.label(thread.chore or meta.agent_nickname, e.Rank.GUESSED)
+    elif meta.forked_from_id:
+        thread.status(Status.DONE, f"forked from {brief(meta.forked_from_id)}")
+
+
+def _configured(thread: Thread, context: r.TurnContext) -> None:
+    policy = context.sandbox_policy
+    thread.sandboxed = string(dig(policy, "type") or dig(policy, "mode") or policy) not in _UNCONFINED
+    thread.auto_reviewed = context.approvals_reviewer not in (None, "user")
+    model, cwd = brief(context.model or thread.model), brief(context.cwd or thread.cwd, PATH_LIMIT)
+    if (model, cwd) != (thread.model, thread.cwd):
+        thread.model, thread.cwd = model, cwd
+        thread.profile(cwd=cwd, model=model)
+
+
+def _widen(thread: Thread, context_window: int | None) -> None:
+    if context_window and context_window != thread.context_window:
+        thread.context_window = context_window
+        thread.profile(context_window=context_window)
+
+
+def _turn_started(thread: Thread, happening: r.Happening) -> None:
+    turn = happening.turn_id or ""
+    if thread.turn not in (None, turn):  # a living process closes a turn before it opens the next
+        thread.restarted()
+        thread.calls.clear()
+    thread.marks_turns, thread.turn, thread.error = True, turn, None
+    _widen(thread, happening.model_context_window)
+    thread.request()
+    if thread.chore == "guardian" and thread.parent:
+        thread.advising(thread.parent, begins=True)
+
+
+def _turn_completed(thread: Thread, happening: r.Happening) -> None:
+    last_words = happening.last_agent_message or ""
+    # After an error of its own record, last words show that the turn recovered.
+    error = _error_of(happening.error) if happening.error else None if last_words else thread.error
+    _close_turn(thread, last_words)
+    if error and error[1] in _POLICIES:
+        thread.refuse(e.Refuser.MODEL, "its request", error[0])
+    if thread.is_spawned:
+        thread.report(f"{ERRORED} {error[0]}" if error else last_words)
+    if error:
+        thread.status(Status.FAILED, f"its turn failed: {brief(error[0], 400)}")
+    else:
+        thread.end_turn()
+
+
+def _close_turn(thread: Thread, last_words: str = "") -> None:
+    thread.settle_declined()
+    if thread.chore == "guardian" and thread.parent:
+        thread.advising(thread.parent, begins=False, text=last_words)
+    thread.turn = thread.error = None
+
+
+def _error_of(error: object) -> tuple[str, str]:
+    """Its message and its kind. The message may be the provider's whole answer."""
+    message = string(dig(error, "message") or error)
+    message = string(dig(json_in(message), "error", "message")) or message or "no reason was given"
+    return reason(message), string(dig(error, "codex_error_info"))

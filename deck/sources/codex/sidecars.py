@@ -9,13 +9,14 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.codex.mail import prompt_key
-from deck.sources.codex.records import codex_id, dig, json_in, string
+from deck.sources.codex.engine import CODEX
+from deck.sources.codex.records import codex_id
+from deck.sources.codex.thread import prompt_key
 from deck.sources.compression import open_content
 from deck.sources.database import Database, tables_in
-from deck.sources.parser import TICK
-from deck.sources.records import decode, parse_time
+from deck.sources.parser import Output
+from deck.sources.recorder import Recorder
+from deck.sources.records import decode, dig, json_in, parse_time, string
 from deck.sources.source import Listing, Reading, SourceError
 
 TITLES, QUEUE = "session_index.jsonl", "queue_1.sqlite"
@@ -58,8 +59,10 @@ class Titles:
         if part not in self._titles:
             raise FileNotFoundError(part)
         # With no time, the title of a deleted thread does not make an agent.
-        name = brief(self._titles[part].thread_name)
-        return Reading([e.Label(TICK, codex_id(part), name, e.Rank.CHOSEN)] if name else [], b"-", fresh=True)
+        recorder = Recorder(codex_id(part))
+        recorder.bind(CODEX, out := Output({}))
+        recorder.label(self._titles[part].thread_name, e.Rank.CHOSEN)
+        return Reading(out.events, b"-", fresh=True)
 
     def _refresh(self) -> None:
         status = os.stat(self._path)
@@ -93,15 +96,16 @@ class Queue:
             rows = self._database.read(_queued)
         finally:
             self._database.close()
-        events: list[e.Event] = []
+        out = Output({})
         for row_id, thread, payload, created in rows:
             prompt = dig(json_in(string(payload)), "UserInput")
-            parts, t = dig(prompt, "content"), parse_time(created)
-            if t and isinstance(parts, list):
-                text = brief(" ".join(string(dig(part, "text")) for part in parts), SIGNAL_LIMIT)
-                key, agent = prompt_key(dig(prompt, "client_id") or row_id), codex_id(str(thread))
-                events.append(e.Sent(t, agent, key, agent, e.Verb.PROMPT, text, e.HUMAN))
-        return Reading(events, b"-", fresh=True)
+            if parse_time(created) and isinstance(parts := dig(prompt, "content"), list):
+                recorder = Recorder(codex_id(str(thread)))
+                recorder.bind(CODEX, out)
+                recorder.time(created)
+                text = " ".join(string(dig(part, "text")) for part in parts)
+                recorder.queued(text, key=prompt_key(dig(prompt, "client_id") or row_id))
+        return Reading(out.events, b"-", fresh=True)
 
 
 def _queued(connection: Connection) -> list[Any]:

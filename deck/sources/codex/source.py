@@ -2,9 +2,11 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation, Presence, every_agent_of
 from deck.model.problems import Problem
+from deck.sources.codex.engine import CODEX
 from deck.sources.codex.holders import LOCKS
 from deck.sources.codex.liveness import UNHELD, Liveness
 from deck.sources.codex.records import ENGINE, RECORD, meta_in, thread_named_by
@@ -16,20 +18,12 @@ from deck.sources.processes import ProcessTable
 from deck.sources.records import decode
 from deck.sources.source import Listing, Reading
 
-_FOLDERS = ("sessions", "archived_sessions")
+_FOLDERS = CODEX.transcript_folders
 _PACKED = ".zst"
 
 
 class CodexSource(FileSource):
-    engine = ENGINE
-
-    def default_roots(self) -> list[str]:
-        # Both: the variable is often set for one account's shell only.
-        chosen = self.environment.get("CODEX_HOME")
-        return [*([chosen] if chosen else []), os.path.join(self.home, ".codex")]
-
-    def transcript_folders(self) -> list[str]:
-        return [os.path.join(root, folder) for root in self.roots for folder in _FOLDERS]
+    description = CODEX
 
     def watched(self) -> list[str]:
         return [*self.roots, *self.transcript_folders(), *(os.path.join(root, LOCKS) for root in self.roots)]
@@ -81,6 +75,11 @@ class CodexSource(FileSource):
         path = origin.rpartition("#")[0]
         return path if path in self._sidecars else origin
 
+    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
+        if self.path_of(origin) in self._sidecars:
+            return self.read(origin, cursor)
+        return super().read_with_bodies(origin, cursor)
+
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         if (path := self.path_of(origin)) in self._sidecars:
             return self._sidecars[path].read(origin[len(path) + 1 :])
@@ -88,7 +87,7 @@ class CodexSource(FileSource):
             raise FileNotFoundError(origin)
         return super().read(origin, cursor)
 
-    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         return (
             [""] * len(events) if self.path_of(origin) in self._sidecars else super().bodies(origin, events)
         )

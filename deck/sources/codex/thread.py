@@ -1,47 +1,39 @@
-"""What the parser remembers about a thread."""
+"""One thread: its calls, and its mail in both generations of subagent tools.
 
-from typing import TypeVar
+The two ends of a signal share no id. They pair by recipient and content, ciphertext included, because
+order alone would let a later message's receipt stand for one that was never collected.
+"""
 
-from msgspec import Struct, field
+import posixpath
+from typing import Any
+
+from msgspec import Raw, field
 
 from deck.model import events as e
-from deck.model.status import Status
-from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.codex.records import ROOT_PATH, codex_id
-from deck.sources.parser import Clock, Output
+from deck.model.text import brief
+from deck.sources.codex import tools
+from deck.sources.codex.records import ROOT_PATH, Completed, Item, codex_id, parts_of
+from deck.sources.engine import Refused
+from deck.sources.recorder import SHORTEST_UNIQUE_ID, OpenCall, Outgoing, Recorder, remember
+from deck.sources.records import dig, json_in, string
 
-T = TypeVar("T")
+NOTIFICATION = "<subagent_notification>"
+ERRORED = "Agent errored:"
+UNNUMBERED = -1  # the sequence of an entry in a file that does not number its history
 
-MOST_REMEMBERED = 256
-
-
-class Letter(Struct, array_like=True, gc=False):
-    """What a call is about to send."""
-
-    target: str
-    text: str
-    digest: int
-    encrypted: bool
-
-
-class OpenCall(Struct, array_like=True, gc=False):
-    t: float
-    key: int
-    name: str
-    summary: str
-    escalated: bool = False  # it asked to run outside the sandbox
-    letter: Letter | None = None
+_RUN_BY_PROVIDER = ("web_search_call", "image_generation_call")
+_ESCALATED = "escalated"  # the memo of a call that asked to run outside the sandbox
+_SENDERS = ("spawn_agent", "send_message", "followup_task", "assign_task", "send_input")
+_CIPHERTEXT = "gAAAAA"
+_RESULT_PREFIX = 120  # a long result may be cut short on its way
 
 
-class Thread(Struct, array_like=True):
-    id: str
-    agent: str
+class Thread(Recorder):
+    id: str = ""
     root: str = ""
     parent: str = ""  # an agent's id
     path: str = ""  # its name among the second generation of subagent tools
-    spawned: bool = False
     chore: str = ""
-    clock: Clock = field(default_factory=Clock)
     cwd: str = ""
     model: str = ""
     provider: str = ""
@@ -51,52 +43,209 @@ class Thread(Struct, array_like=True):
     marks_turns: bool = False
     turn: str | None = None  # the id of the one under way
     error: tuple[str, str] | None = None  # of this turn, where it has a record of its own
-    prompted: bool = False
-    answered: bool = False
-    sequence: int | None = None  # of the last entry in its history
-    calls: dict[str, OpenCall] = field(default_factory=dict)
+    has_answered: bool = False
+    sequence: int = UNNUMBERED  # of the last entry in its history
     background: dict[str, str] = field(default_factory=dict)  # commands that outlive their calls
     declined: str | None = None  # what was, until the call's output says more
     command_failed: bool = False  # by itself, since the last output
-    unread: list[tuple[int, int | None]] = field(default_factory=list)  # keys, with their sequences
     results: dict[str, int] = field(default_factory=dict)  # the last taken from each child
 
-    def alias(self, path: str) -> str:
+    @property
+    def is_spawned(self) -> bool:
+        return bool(self.parent and not self.chore)
+
+    def address(self, path: str) -> str:
         """A path is unique only within its root."""
         return codex_id(self.root if path == ROOT_PATH else self.root + path)
 
-    def change(self, out: Output, status: Status, why: str) -> None:
-        out.emit(e.StatusChange(self.clock.tick(), self.agent, status, why))
+    # Calls
 
-    def widen(self, context_window: int | None, out: Output) -> None:
-        if context_window and context_window > 0 and context_window != self.context_window:
-            self.context_window = context_window
-            out.emit(e.Profile(self.clock.tick(), self.agent, context_window=context_window))
+    def tool_used(self, item: Item, place: int) -> None:
+        arguments, call_id = tools.input_of(item), item.call_id or ""
+        name, summary = tools.describe(brief(item.name or item.type.removesuffix("_call")), arguments)
+        if resumed := dig(arguments, "cell_id") or dig(arguments, "session_id"):
+            summary = self.background.get(str(resumed), summary)
+        if outgoing := _outgoing_in(name, arguments):
+            summary = outgoing.to or brief(outgoing.text)
+        # Proxies for other models number their calls from one in every response.
+        key = e.key_of(f"{self.id} {call_id} {place if len(call_id) < SHORTEST_UNIQUE_ID else ''}")
+        raw = b"".join((item.arguments, item.input, item.action))
+        tool, path = tools.as_edit(item, name, arguments)
+        call = self.call(call_id, name, arguments, raw=raw, key=key, summary=summary, tool=tool, path=path)
+        call.outgoing, call.memo = outgoing, _ESCALATED if b"require_escalated" in raw else ""
+        if item.type in _RUN_BY_PROVIDER:
+            self.result(call_id)
 
-    def deliver(
-        self, out: Output, key: int, sender: str, verb: str, text: str, at: int, encrypted: bool = False
-    ) -> None:
+    def ran(self, item: Completed) -> None:
+        """A command or patch ended. Its id need not be its call's, and its turn may be long over."""
+        if item.status == "declined":
+            self.declined = tools.command_line(item.command)
+        elif item.exit_code and self.calls:
+            self.command_failed = True
+        elif item.status == "completed":
+            self.patched(item.id, item.changes)
+
+    def patched(self, call_id: str | None, changes: Raw) -> None:
+        if self.wants_bodies and self.calls and len(changes):
+            call = self.calls.get(call_id or "") or next(reversed(self.calls.values()))
+            call.patches += tuple(tools.patches_in(changes))
+
+    def tool_returned(self, item: Item) -> None:
+        call = self.calls.get(call_id := item.call_id or "")
+        if call is None:
+            return
+        parts = [part.text for part in parts_of(item.output) if part.text]
+        error, exited_badly = tools.error_in(parts), tools.exited_badly(parts)
+        unsent = self._mail_in_output(call, parts[0] if parts else "")
+        if background := tools.background_id(parts):
+            remember(self.background, background, brief(call.summary))
+        refused = tools.refusal_in(error) if error else None
+        # Codex records a command that failed by itself, and leaves out one that the sandbox stopped.
+        confined = self.sandboxed and call.memo != _ESCALATED and not self.command_failed
+        if not refused and confined and exited_badly and (denial := tools.denial_in(parts)):
+            refused = Refused(e.Refuser.SANDBOX, denial)
+        failed, self.command_failed = bool(error) or exited_badly or unsent, False
+        self.result(
+            call_id, lambda: "\n".join(parts), raw=tools.stable(parts), failed=failed, refused=refused
+        )
+        if refused:
+            self.declined = None
+        elif self.declined is not None and (error or not self.calls) and self._may_be_declined(call):
+            self.settle_declined(call)
+
+    def _may_be_declined(self, call: OpenCall) -> bool:
+        """Declining aborts every open call, and only one of them was asked about."""
+        asked = self.declined or "\0"
+        return asked in call.summary or not any(asked in other.summary for other in self.calls.values())
+
+    def settle_declined(self, call: OpenCall | None = None) -> None:
+        if self.declined is not None:
+            what = f"{call.name} {self.declined or call.summary}" if call else self.declined or "a patch"
+            by, self.declined = e.Refuser.AGENT if self.auto_reviewed else e.Refuser.HUMAN, None
+            self.refuse(by, what, "approval was declined", key=call.key if call else 0)
+
+    # Mail that it sends
+
+    def subagent_activity(self, item: Completed) -> None:
+        """The only record that gives a second-generation child's id."""
+        call, path = self.calls.get(item.id or ""), item.agent_path
+        if item.agent_thread_id and path and item.kind in ("started", "interacted"):
+            other = codex_id(item.agent_thread_id)
+            if item.kind == "started":
+                self.spawned(call, other, alias=self.address(path), label=posixpath.basename(path))
+            if call:
+                self._send_outgoing(call, other, name=path)
+
+    def _mail_in_output(self, call: OpenCall, output: str) -> bool:
+        """True if the call was to send something, and could not."""
+        if call.name == "wait_agent":
+            statuses = dig(json_in(output), "status")
+            for child, status in statuses.items() if isinstance(statuses, dict) else ():
+                self._take_result(child, status)
+        if call.outgoing is None:
+            return False
+        answer, target = json_in(output), call.outgoing.to
+        child, error = string(dig(answer, "agent_id")), brief(output, 500) if answer is None else ""
+        by_path = call.name != "send_input" and bool(target)
+        if child:
+            self.spawned(call, codex_id(child))
+        if by_path:
+            target = string(dig(answer, "task_name")) or posixpath.join(self.path or ROOT_PATH, target)
+        to = codex_id(child or target) if child or not by_path else self.address(target)
+        if not (error and call.name == "spawn_agent"):
+            self.results.pop(target, None)
+            self._send_outgoing(call, to, name=target if by_path else child or target, error=error)
+        return bool(error)
+
+    def _send_outgoing(self, call: OpenCall, to: str, *, name: str, error: str = "") -> None:
+        mail, call.outgoing = call.outgoing, None
+        if mail:
+            verb, key = e.Verb.SPAWN if call.name == "spawn_agent" else e.Verb.MESSAGE, _key(name, mail.key)
+            self.send(to, mail.text, verb=verb, key=key, error=error, encrypted=mail.encrypted, call=call)
+
+    def report(self, text: str) -> None:
+        """A spawned agent's last words go to its parent."""
+        self.send("", text, verb=e.Verb.RESULT, key=_result_key(self.path or self.id, text))
+
+    # Mail that it receives
+
+    def user_message(self, text: str, client_id: str | None) -> None:
+        """The first generation's tasks and messages arrive just as a human's words do."""
+        key, sender, verb = _key(self.id, e.key_of(text.strip())), e.HUMAN, e.Verb.PROMPT
+        if self.chore:
+            sender, verb, self.prompted = self.parent, e.Verb.WAKE, True
+        elif client_id:
+            key = prompt_key(client_id)
+        elif self.is_spawned and not self.path:
+            sender, verb = ("", e.Verb.MESSAGE) if self.prompted else (self.parent, e.Verb.SPAWN)
+        self.prompt(text.strip(), sender=sender, verb=verb, key=key, body=text, **self._arrival(verb))
+
+    def agent_message(self, item: Item) -> None:
+        parts, author = parts_of(item.content), item.author or ""
+        ciphertext = "".join(part.encrypted_content or "" for part in parts)
+        head, has_head, payload = "".join(part.text or "" for part in parts).partition("\nPayload:\n")
+        kind = head.partition("\n")[0].removeprefix("Message Type:").strip() if has_head else ""
+        text = payload if has_head else head
+        if kind == "FINAL_ANSWER":
+            key, verb = _result_key(author, text), e.Verb.RESULT
+        else:
+            key = _key(item.recipient or self.path or ROOT_PATH, e.key_of((ciphertext or text).strip()))
+            verb = e.Verb.SPAWN if kind == "NEW_TASK" and not self.prompted else e.Verb.MESSAGE
+            self.prompted = True
+        sender, encrypted = self.address(author) if author else "", bool(ciphertext)
+        body = text or ("(encrypted)" if encrypted else "")
+        self.deliver(
+            text, sender=sender, verb=verb, key=key, encrypted=encrypted, body=body, **self._arrival(verb)
+        )
+
+    def notified(self, text: str) -> None:
+        notice = json_in(text.removeprefix(NOTIFICATION).rpartition("</")[0].strip())
+        if child := string(dig(notice, "agent_path") or dig(notice, "agent_id")):
+            self._take_result(child, dig(notice, "status"))
+
+    def _take_result(self, child: str, status: object) -> None:
+        """One result can arrive many times: in a notification, and from every wait."""
+        if not isinstance(status, dict) or not ("errored" in status or "completed" in status):
+            return
+        text = (
+            f"{ERRORED} {string(status['errored'])}" if "errored" in status else string(status["completed"])
+        )
+        if self.results.get(child) != (key := _result_key(child, text)):
+            remember(self.results, child, key)
+            sender = self.address(child) if child.startswith("/") else codex_id(child)
+            self.deliver(text, sender=sender, verb=e.Verb.RESULT, key=key, **self._arrival(e.Verb.RESULT))
+
+    def _arrival(self, verb: str) -> dict[str, Any]:
         # Where turns are marked, only the mark starts one: mail can be left with an agent at rest.
-        wakes = not self.marks_turns and verb != e.Verb.RESULT
-        self.unread.append((key, self.sequence))
-        del self.unread[:-MOST_REMEMBERED]
-        shown = brief(text, SIGNAL_LIMIT)
-        out.emit(e.Delivery(self.clock.tick(), self.agent, key, sender, verb, shown, at, wakes, encrypted))
+        return {"wakes": not self.marks_turns and verb != e.Verb.RESULT, "position": self.sequence}
 
-    def sampled_through(self, sequence: int, out: Output) -> None:
-        while self.unread and (first := self.unread[0][1]) is not None and first <= sequence:
-            evidence = "its model answered a request that held it"
-            out.emit(e.Receipt(self.clock.tick(), self.agent, self.unread.pop(0)[0], evidence))
-
-    def model_spoke(self, out: Output) -> None:
+    def model_spoke(self) -> None:
         """The only receipt in files that do not number their history."""
-        self.answered = True
-        while self.unread and self.unread[0][1] is None:
-            evidence = "its model answered after it arrived"
-            out.emit(e.Receipt(self.clock.tick(), self.agent, self.unread.pop(0)[0], evidence))
+        self.has_answered = True
+        self.answered(through=UNNUMBERED, evidence="its model answered after it arrived")
 
 
-def remember(memory: dict[str, T], name: str, value: T) -> None:
-    memory[name] = value
-    if len(memory) > MOST_REMEMBERED:
-        del memory[next(iter(memory))]
+def prompt_key(client_id: str) -> int:
+    return e.key_of(f"codex prompt {client_id}")
+
+
+def _key(recipient: str, digest: int) -> int:
+    return e.key_of(f"codex mail {recipient} {digest}")
+
+
+def _result_key(author: str, text: str) -> int:
+    gist = ERRORED if text.startswith(ERRORED) else text.strip()[:_RESULT_PREFIX]
+    return e.key_of(f"codex result {author} {gist}")
+
+
+def _outgoing_in(tool: str, arguments: Any) -> Outgoing | None:
+    if tool not in _SENDERS or not isinstance(arguments, dict):
+        return None
+    target = arguments.get("task_name") or arguments.get("target") or arguments.get("id")
+    if not target and tool != "spawn_agent":
+        return None
+    items = arguments.get("items")
+    texts = [string(dig(item, "text")) for item in items] if isinstance(items, list) else []
+    text = (string(arguments.get("message")) or "\n".join(filter(None, texts))).strip()
+    encrypted = text.startswith(_CIPHERTEXT)
+    return Outgoing(brief(string(target)), "" if encrypted else text, e.key_of(text), encrypted)

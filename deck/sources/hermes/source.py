@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation, Presence, every_agent_of
 from deck.model.problems import Problem
@@ -76,7 +77,7 @@ class HermesSource(Source):
             return store.read_session(origin[len(path) + 1 :])
         return store.read_jobs() if path == store.jobs_path else store.read_ticker()
 
-    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         if origin.endswith(_SCHEDULE):
             return [""] * len(events)
         return self._store_of(self.path_of(origin)).bodies(events)

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.database import SOUND_ID, Database, columns_of, tables_in
@@ -87,7 +88,7 @@ class Store:
         problems = [Problem(f"{self.state_path}#{name}", fault) for fault in found.skipped]
         return Reading(list(Teller(found).events()), b"", fresh=True, problems=problems)
 
-    def bodies(self, events: list[Event]) -> list[str]:
+    def bodies(self, events: list[Event]) -> list[Body]:
         def fetch(connection: sqlite3.Connection, event: Event) -> str:
             rows = select(connection, Message, "messages", "WHERE id = ?", [getattr(event, "at", -1)])
             return body(rows[0], event) if rows else ""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from deck.config.file import Config
 from deck.config.sections.opencode import Section
+from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
@@ -120,7 +121,7 @@ class OpenCodeSource(Source):
         store, session = self._locate(origin)
         return store.read(session, lambda rows: read_on(rows, origin, cursor))
 
-    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         store, session = self._locate(origin)
         keys = [getattr(event, "at", -1) for event in events]
         parts = store.read(session, lambda rows: rows.parts_by_key(set(keys)))

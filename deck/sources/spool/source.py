@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct, ValidationError, msgpack
 from msgspec.json import Decoder
 
+from deck.model.bodies import Body
 from deck.model.events import BUS, Event
 from deck.model.problems import Problem
 from deck.sources.files import FileSource, opening_lines
@@ -62,7 +63,7 @@ class SpoolSource(FileSource):
         events, problems = (rest, pieces[-1].problems) if origin == path else (jobs, [])
         return Reading(events, msgpack.encode(_Whole(version, problems)), fresh=True, problems=problems)
 
-    def bodies(self, origin: str, events: list[Event]) -> list[str]:
+    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         return super().bodies(self.path_of(origin), events)
 
     def parser_for(self, path: str) -> type[Parser] | None:

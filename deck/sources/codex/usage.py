@@ -3,11 +3,9 @@
 from msgspec import Struct
 
 from deck.model import events as e
-from deck.model.text import brief
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.sources.codex.records import Counts, UsageRecord
 from deck.sources.codex.thread import Thread
-from deck.sources.parser import Output
 
 
 class Meter(Struct, array_like=True):
@@ -15,14 +13,13 @@ class Meter(Struct, array_like=True):
     total: Tokens = NO_TOKENS
     resets: int = 0
 
-    def record(self, thread: Thread, record: UsageRecord, place: int, out: Output) -> None:
+    def record(self, thread: Thread, record: UsageRecord, place: int) -> None:
         self.itemised, tokens = True, record.usage.tokens()
         # The usage is part of the key because some proxies give every response one id.
         key = e.key_of(f"{thread.id} {record.response_id or place} {tokens.context} {tokens.output}")
-        model = brief(record.model) if record.model else thread.model
-        out.emit(e.Response(thread.clock.tick(), thread.agent, key, model, tokens, 0, thread.provider))
+        thread.spend(key, record.model or thread.model, tokens, provider=thread.provider)
 
-    def count(self, thread: Thread, counts: Counts, owner: str, out: Output) -> None:
+    def count(self, thread: Thread, counts: Counts, *, owner: str) -> None:
         """A running count. Its step is claimed under the name of `owner`, or with none, only noted."""
         if self.itemised or counts.total_token_usage is None:
             return
@@ -35,6 +32,4 @@ class Meter(Struct, array_like=True):
         step = counts.last_token_usage.tokens() if counts.last_token_usage else NO_TOKENS
         if owner and step.total:
             key = e.key_of(f"{owner} {self.resets} {total.input} {total.cache_read} {total.output}")
-            out.emit(
-                e.Response(thread.clock.tick(), thread.agent, key, thread.model, step, 0, thread.provider)
-            )
+            thread.spend(key, thread.model, step, provider=thread.provider)

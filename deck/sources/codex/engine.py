@@ -1,0 +1,37 @@
+"""What Codex is: where it keeps its records, what its tools do, and how it shows a refusal."""
+
+from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.codex.records import ENGINE
+from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.patches import applies_envelope
+
+CODEX = Engine(
+    name=ENGINE,
+    roots=("$CODEX_HOME", "~/.codex"),
+    transcript_folders=("sessions", "archived_sessions"),
+    tools={
+        **dict.fromkeys(
+            ("exec_command", "write_stdin", "shell", "shell_command", "local_shell", "container.exec"),
+            Tool(ToolKind.SHELL),
+        ),
+        "view_image": Tool(ToolKind.READ, path="path"),
+        "read_file": Tool(ToolKind.READ, path="file_path"),
+        "apply_patch": Tool(ToolKind.EDIT, patch=applies_envelope),
+        **dict.fromkeys(("grep_files", "list_dir"), Tool(ToolKind.SEARCH)),
+        "web_search": Tool(ToolKind.WEB),
+        "spawn_agent": Tool(ToolKind.SPAWN),
+        "wait_agent": Tool(waits=Waits.CHILDREN),
+        "request_user_input": Tool(ToolKind.QUESTION, Waits.HUMAN),
+        "update_plan": Tool(ToolKind.PLAN),
+    },
+    refusals=(
+        RefusalRule(
+            Refuser.RULE, "policy forbids|approval policy is|user approval settings|by configuration"
+        ),
+        RefusalRule(Refuser.RULE, "approval request failed"),  # nobody could be asked
+        RefusalRule(Refuser.HOOK, r"blocked by \w+ hook"),
+        RefusalRule(Refuser.AGENT, "rejected due to unacceptable risk|automatic approval review denied"),
+        RefusalRule(Refuser.HUMAN, "rejected by user|user (?:rejected|cancelled) MCP tool call"),
+        RefusalRule(Refuser.SANDBOX, "failed in sandbox|SandboxDenied"),
+    ),
+)

@@ -1,0 +1,102 @@
+"""Makes patches out of the ways in which engines record an edit."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+from deck.model.bodies import Hunk, Patch
+from deck.sources.records import dig, string
+
+PatchReader = Callable[[str, Any], Iterable[Patch]]  # given a call's path and its input
+
+MOST_COMPARED_LINES = 1000  # difflib's time can grow with the square of this
+
+_HUNK_HEADER = re.compile(r"@@(?: -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@)?")
+_ENVELOPE_FILE = re.compile(
+    r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+))?", re.MULTILINE
+)
+
+
+def replaces(old: str, new: str) -> PatchReader:
+    """For a tool whose arguments `old` and `new` hold text. It may take a list of them, as `edits`."""
+
+    def read(path: str, arguments: Any) -> list[Patch]:
+        edits = dig(arguments, "edits")
+        pairs = [
+            (dig(one, old), dig(one, new)) for one in (edits if isinstance(edits, list) else [arguments])
+        ]
+        hunks = tuple(_compared(string(before), string(after)) for before, after in pairs if before or after)
+        return [Patch(path, hunks)] if path and hunks else []
+
+    return read
+
+
+def writes(content: str) -> PatchReader:
+    """For a tool whose argument `content` holds a whole file."""
+
+    def read(path: str, arguments: Any) -> list[Patch]:
+        text = dig(arguments, content)
+        return [whole_file(path, text, "write")] if path and isinstance(text, str) else []
+
+    return read
+
+
+def applies_envelope(path: str, arguments: Any) -> Iterator[Patch]:
+    """For `apply_patch`, whose input runs from `*** Begin Patch` to `*** End Patch`."""
+    parts = _ENVELOPE_FILE.split(envelope_in(arguments).partition("\n*** End Patch")[0])
+    for verb, name, moved_to, diff in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
+        hunks = hunks_in("@@\n" + diff.removeprefix("\n"))  # its first hunk may lack a header
+        if verb == "Add":
+            yield Patch(name, tuple(Hunk(hunk.lines, 0, 1) for hunk in hunks), "add")
+        else:
+            yield Patch(name, hunks, "delete" if verb == "Delete" else "update", moved_to or "")
+
+
+def envelope_in(arguments: Any) -> str:
+    """The input itself, or the argument or word of a command that holds the patch."""
+    if isinstance(arguments, dict):
+        arguments = arguments.get("command") or list(arguments.values())
+    texts = map(string, arguments if isinstance(arguments, list) else [arguments])
+    return next((text for text in texts if "*** Begin Patch" in text), "")
+
+
+def whole_file(path: str, content: str, change: Literal["add", "delete", "write"]) -> Patch:
+    sign, old_start, new_start = ("-", 1, 0) if change == "delete" else ("+", 0, 1)
+    lines = tuple(sign + line for line in _lines(content))
+    return Patch(path, (Hunk(lines, old_start, new_start),) if lines else (), change)
+
+
+def hunks_in(diff: str) -> tuple[Hunk, ...]:
+    """Of one file's unified diff. Whatever precedes the first `@@` is its header."""
+    found: list[tuple[re.Match[str], list[str]]] = []
+    for line in _lines(diff):
+        if header := _HUNK_HEADER.match(line):
+            found.append((header, []))
+        elif found and line[:1] in " +-":
+            found[-1][1].append(line or " ")
+    return tuple(
+        Hunk(tuple(lines), int(header[1]), int(header[2])) if header[1] else Hunk(tuple(lines))
+        for header, lines in found
+        if lines
+    )
+
+
+def _compared(old: str, new: str) -> Hunk:
+    from difflib import SequenceMatcher
+
+    before, after = _lines(old), _lines(new)
+    if len(before) + len(after) > MOST_COMPARED_LINES:
+        return Hunk((*(f"-{line}" for line in before), *(f"+{line}" for line in after)))
+    lines: list[str] = []
+    for operation, old_from, old_to, new_from, new_to in SequenceMatcher(None, before, after).get_opcodes():
+        if operation == "equal":
+            lines += (f" {line}" for line in before[old_from:old_to])
+        else:
+            lines += (f"-{line}" for line in before[old_from:old_to])
+            lines += (f"+{line}" for line in after[new_from:new_to])
+    return Hunk(tuple(lines))
+
+
+def _lines(text: str) -> list[str]:
+    """As git counts them: `splitlines` would also split at a form feed."""
+    return text.removesuffix("\n").split("\n") if text else []

@@ -1,0 +1,356 @@
+"""The Recorder: a parser tells it what happened to one agent, and it writes the events.
+
+It owns order in time, keys, shortening, open calls, receipts and refusals. It is given whole text, and in a
+run for bodies it also keeps that text.
+"""
+
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Any, TypeVar
+
+from msgspec import Raw, Struct, field
+from msgspec.structs import replace
+
+from deck.model import events as e
+from deck.model.bodies import Edit, Patch
+from deck.model.status import Status
+from deck.model.text import SIGNAL_LIMIT, brief, reason
+from deck.model.tokens import Tokens
+from deck.sources.engine import OTHER_TOOL, Engine, Refused, Tool
+from deck.sources.parser import TICK, Clock, Output
+from deck.sources.records import describe_input, dig, parse_time, string, summarise_input
+
+T = TypeVar("T")
+Text = str | Callable[[], str]  # a function is called only if the text is needed
+
+MOST_REMEMBERED = 256
+SUMMARY_LIMIT, PATH_LIMIT = 400, 4096
+REPLIED = "its model replied after the delivery"
+ANSWERED_REQUEST = "its model answered a request that held it"
+SHORTEST_UNIQUE_ID = 16
+
+
+class Outgoing(Struct, array_like=True, gc=False):
+    """What a call is about to send. Whether it went, and to whom, often shows only in a later record."""
+
+    to: str
+    text: str
+    key: int
+    encrypted: bool = False
+    sent: bool = False
+
+    def __post_init__(self) -> None:
+        self.text = brief(self.text, SIGNAL_LIMIT)
+
+
+class OpenCall(Struct, array_like=True, gc=False):
+    t: float
+    key: int
+    name: str
+    summary: str
+    waits: e.Waits
+    outgoing: Outgoing | None = None
+    child: str = ""  # once a record has said which agent it spawned
+    memo: str = ""  # whatever else the parser will need when the result comes
+    patches: tuple[Patch, ...] = ()  # what it has changed, if that is recorded before its result
+
+
+class Unread(Struct, array_like=True, gc=False):
+    """A signal that the model has not been seen to read."""
+
+    key: int
+    at: int
+    position: float  # in the engine's own terms, such as a time or a sequence number: see `answered`
+    id: str = ""
+    held: e.Delivery | None = None  # until it enters the context
+    body: str = ""  # of one that is held
+
+
+class Recorder(Struct, array_like=True, dict=True):
+    """Its fields are saved in the cursor. An engine subclasses it to remember more about an agent."""
+
+    agent: str
+    clock: Clock = field(default_factory=Clock)
+    started: float = 0.0
+    prompted: bool = False
+    in_turn: bool = False
+    calls: dict[str, OpenCall] = field(default_factory=dict)
+    unread: list[Unread] = field(default_factory=list)
+    last_response: tuple[int, int] = (0, 0)  # its key and its tokens
+
+    def bind(self, engine: Engine, out: Output, at: int = e.NOWHERE) -> None:
+        """Call it for each record. Events go to `out`, and point at `at` for their bodies."""
+        self.engine, self.out, self.at = engine, out, at
+
+    # Time and keys
+
+    def time(self, stamp: object) -> None:
+        """The time of a record that should have one. Events keep their order whatever the times say."""
+        t = self.clock.read(stamp, self.out)
+        if not self.started:
+            self.started = t
+
+    def advance(self, stamp: object) -> None:
+        """As `time`, where a missing time is no fault."""
+        self.clock.t = max(self.clock.t, parse_time(stamp) or 0.0)
+        self.started = self.started or self.clock.t
+
+    def key(self, id: str) -> int:
+        """Proxies number calls from one, so a short id is unique only within its agent."""
+        return e.key_of(id if len(id) >= SHORTEST_UNIQUE_ID else self.agent + id)
+
+    # What the agent is
+
+    def profile(
+        self, *, role: e.Role | None = None, type: str = "", cwd: str | None = "", version: str | None = "",
+        model: str | None = "", **traits: Any,
+    ) -> None:  # fmt: skip
+        """`traits` are the other fields of a `Profile`."""
+        cwd, version, model = brief(cwd or "", PATH_LIMIT), brief(version or ""), brief(model or "")
+        t = self.clock.tick()
+        self.out.emit(e.Profile(t, self.agent, role, brief(type), cwd, version, model=model, **traits))
+
+    def label(self, text: str | None, rank: e.Rank = e.Rank.STATED) -> None:
+        if text := brief(text or ""):
+            self.out.emit(e.Label(self.clock.tick(), self.agent, text, rank))
+
+    def alias(self, name: str, *, since: OpenCall | None = None) -> None:
+        self.out.emit(e.Alias(since.t if since else self.clock.tick(), self.agent, name))
+
+    def link(self, parent: str, rank: e.Rank = e.Rank.STATED, *, recurring: bool = False) -> None:
+        self.out.emit(e.Link(self.clock.tick(), self.agent, parent, rank, recurring=recurring))
+
+    # What enters its context
+
+    def prompt(self, text: str, *, sender: str = e.HUMAN, verb: str = e.Verb.PROMPT, **how: Any) -> None:
+        """A delivery that gives the agent work. The first one labels it. `how` is as for `deliver`."""
+        if not self.prompted:
+            self.prompted = True
+            self.label(text, e.Rank.GUESSED)
+        self.deliver(text, sender=sender, verb=verb, **how)
+
+    def assigned(self, parent: str, text: str, *, key: int = 0, **how: Any) -> None:
+        """A child's task, where the parent's record does not say which child it made."""
+        key, shown = key or text_key(text), brief(text, SIGNAL_LIMIT)
+        self.out.emit(
+            e.Sent(self.started + TICK / 2, self.agent, key, self.agent, e.Verb.SPAWN, shown, parent)
+        )
+        self.deliver(text, sender=parent, verb=e.Verb.SPAWN, key=key, **how)
+
+    def deliver(
+        self, text: str, *, sender: str = "", verb: str = e.Verb.MESSAGE, key: int = 0, wakes: bool = True,
+        encrypted: bool = False, body: str = "", position: float = 0, id: str = "", hold: bool = False,
+    ) -> None:  # fmt: skip
+        """It pairs with a sending of the same `key`, by default its text's, and is unread until `answered`.
+
+        With `hold` it is only stored, and enters the context on `release`.
+        """
+        shown = brief(text, SIGNAL_LIMIT)
+        key, body = key or e.key_of(shown), (body or text) if self.wants_bodies else ""
+        delivery = e.Delivery(0, self.agent, key, sender, verb, shown, self.at, wakes, encrypted)
+        self.unread.append(unread := Unread(key, self.at, position, id, delivery, body))
+        del self.unread[:-MOST_REMEMBERED]
+        if not hold:
+            self.release(unread)
+
+    def release(self, unread: Unread) -> None:
+        if unread.held:
+            self.in_turn = self.in_turn or unread.held.wakes
+            self._emit(replace(unread.held, t=self.clock.tick()), unread.body)
+            unread.held, unread.body = None, ""
+
+    def withdraw(self, is_lost: Callable[[Unread], bool] = lambda unread: True) -> bool:
+        """No model can read these signals any more. Returns whether there were any."""
+        before, self.unread = self.unread, [unread for unread in self.unread if not is_lost(unread)]
+        return len(self.unread) < len(before)
+
+    # What its model does
+
+    def request(self, model: str = "") -> None:
+        self.in_turn = True
+        self.out.emit(e.Request(self.clock.tick(), self.agent, brief(model)))
+
+    def response(self, id: str, model: str, tokens: Tokens | None, *, cache_write_1h: int = 0) -> None:
+        """The model answered, having seen all that was delivered. It is `answered` and `spend` in one."""
+        self.in_turn = True
+        if self.unread:
+            self.answered()
+        if tokens:
+            self.spend(self.key(id), model, tokens, cache_write_1h=cache_write_1h)
+
+    def answered(self, *, through: float = inf, evidence: str = REPLIED) -> None:
+        """Gives a receipt for each delivery whose `position` is at most `through`."""
+        waiting, self.unread = self.unread, []
+        for unread in waiting:
+            if unread.position <= through and not unread.held:
+                self.out.emit(e.Receipt(self.clock.tick(), self.agent, unread.key, evidence))
+            else:
+                self.unread.append(unread)
+
+    def spend(
+        self, key: int, model: str, tokens: Tokens, *, cache_write_1h: int = 0, provider: str = "",
+        aside: bool = False, t: float = 0.0,
+    ) -> None:  # fmt: skip
+        """A response's usage. It may be repeated or grow, and counts once. `t` puts it at an earlier time."""
+        total = tokens.total
+        if key != self.last_response[0] or total > self.last_response[1]:
+            self.last_response, t = (key, total), t or self.clock.tick()
+            model, provider = brief(model), provider and brief(provider)
+            self.out.emit(e.Response(t, self.agent, key, model, tokens, cache_write_1h, provider, aside))
+
+    def reply(self, text: str, *, maybe_last: bool = False) -> None:
+        if text and not text.isspace():
+            self._emit(e.Reply(self.clock.tick(), self.agent, brief(text), self.at, maybe_last), text)
+
+    # Its tools
+
+    def call(
+        self, id: str, name: str, arguments: Any, *, raw: bytes | Raw | None = None, key: int = 0,
+        summary: str | None = None, path: str = "", tool: Tool | None = None,
+    ) -> OpenCall:  # fmt: skip
+        """`raw` is the input as recorded, which is quicker to digest. The rest override what is derived."""
+        tool = tool or self.engine.tools.get(name, OTHER_TOOL)
+        path = path or (tool.path and string(dig(arguments, tool.path)))
+        summary = summarise_input(arguments) if summary is None else brief(summary, SUMMARY_LIMIT)
+        digest = e.digest_of(describe_input(arguments).encode() if raw is None else raw)
+        call = OpenCall(self.clock.tick(), key or self.key(id), brief(name), summary, tool.waits)
+        remember(self.calls, id, call)
+        event = e.ToolCall(
+            call.t, self.agent, call.key, call.name, summary, self.at, digest, tool.waits,
+            kind=tool.kind, path=path and brief(path, PATH_LIMIT),
+        )  # fmt: skip
+        if self.out.bodies is None:
+            self.out.emit(event)
+        else:
+            self._emit(event, describe_input(arguments), tool.patch(path, arguments) if tool.patch else ())
+        return call
+
+    def result(
+        self, id: str, output: Text | None = None, *, failed: bool = False, error: str = "",
+        refused: Refused | None = None, raw: bytes | Raw | None = None,
+        patches: Callable[[], Iterable[Patch]] = tuple,
+    ) -> OpenCall | None:  # fmt: skip
+        """Closes the call and returns it, if it was open.
+
+        `error` is what the engine said of a failure, and is tried against its refusal rules. `refused` is for
+        a record that shows a refusal in some other way. `patches` gives what an edit changed.
+        """
+        call, failed = self.calls.pop(id, None), failed or bool(error)
+        key, at, digest = call.key if call else self.key(id), e.NOWHERE, 0
+        if output is not None:
+            at, digest = self.at, e.digest_of(_text(output).encode() if raw is None else raw)
+        event = e.ToolResult(self.clock.tick(), self.agent, key, failed, at, digest)
+        if self.out.bodies is None or output is None:
+            self.out.emit(event)
+        else:
+            self._emit(event, output, (*(call.patches if call else ()), *(() if failed else patches())))
+        if refused := refused or (self.engine.refusal_in(error) if error else None):
+            self.refuse(
+                refused.by, f"{call.name} {call.summary}" if call else "a tool call", refused.why, key=key
+            )
+        return call
+
+    def refuse(self, by: e.Refuser, what: str, why: str, *, key: int = 0) -> None:
+        """With no key of its own it is keyed by its record, so that a copy of the file adds no refusal."""
+        t = self.clock.tick()
+        key = key or e.key_of(f"{self.agent} {self.at} {t:.0f} {by} {what}")
+        self.out.emit(e.Refusal(t, self.agent, by, what.strip(), reason(why), key))
+
+    # Other agents
+
+    def send(
+        self, to: str, text: str, *, verb: str = e.Verb.MESSAGE, key: int = 0, error: str = "",
+        encrypted: bool = False, call: OpenCall | None = None,
+    ) -> None:  # fmt: skip
+        """A signal that a `call` sent bears the call's time, since it may arrive before the call returns."""
+        t, shown = call.t + TICK / 2 if call else self.clock.tick(), brief(text, SIGNAL_LIMIT)
+        key, error = key or e.key_of(shown), brief(error, SIGNAL_LIMIT)
+        self.out.emit(e.Sent(t, self.agent, key, to, verb, shown, error=error, encrypted=encrypted))
+
+    def queued(self, text: str, *, key: int = 0) -> None:
+        """The user has typed a prompt, which is sent and no more than that."""
+        key, shown = key or text_key(text), brief(text, SIGNAL_LIMIT)
+        self.out.emit(e.Sent(self.clock.tick(), self.agent, key, self.agent, e.Verb.PROMPT, shown, e.HUMAN))
+
+    def spawned(
+        self, call: OpenCall | None, child: str, *, alias: str = "", label: str = "",
+        role: e.Role | None = None, type: str = "",
+    ) -> None:  # fmt: skip
+        """A record has shown which agent a call made. The child dates from the call."""
+        t = call.t + TICK / 4 if call else self.clock.tick()
+        self.out.emit(e.Link(t, child, self.agent))
+        if alias:
+            self.out.emit(e.Alias(call.t if call else t, child, alias))
+        if role or type:
+            self.out.emit(e.Profile(t, child, role, brief(type)))
+        if label:
+            self.out.emit(e.Label(t, child, brief(label)))
+        if call:
+            call.child = child
+
+    def child_ended(self, child: str, status: Status, why: str) -> None:
+        """It yields to an ending in the child's own record."""
+        self.out.emit(e.StatusChange(self.clock.tick(), child, status, brief(why), hearsay=True))
+
+    def child_reported(self, child: str, text: str, *, key: int, to: str = "") -> None:
+        """A child sent its result, and only this record says so. By default it goes to the child's parent."""
+        self.out.emit(e.Sent(self.clock.tick(), child, key, to, e.Verb.RESULT, brief(text, SIGNAL_LIMIT)))
+
+    def child_returned(self, child: str, text: str, *, key: int, **how: Any) -> None:
+        """A call brought back its child's result. `how` is as for `deliver`."""
+        self.child_reported(child, text, key=key, to=self.agent)
+        self.deliver(text, sender=child, verb=e.Verb.RESULT, key=key, wakes=False, **how)
+
+    def advising(self, target: str, *, begins: bool, text: str = "") -> None:
+        self.out.emit(e.AdvisorSpan(self.clock.tick(), self.agent, target, begins, brief(text)))
+
+    # Its status
+
+    def status(self, status: Status, why: str, *, certain: bool = True) -> None:
+        self.in_turn = status is Status.RUNNING
+        self.out.emit(
+            e.StatusChange(self.clock.tick(), self.agent, status, brief(why, SIGNAL_LIMIT), certain)
+        )
+
+    def end_turn(self, *, certain: bool = True) -> None:
+        self.status(Status.DONE, "its turn ended", certain=certain)
+
+    def restarted(self) -> None:
+        """A new process took the agent over."""
+        self.out.emit(e.Restart(self.clock.tick(), self.agent))
+
+    def heartbeat(self, interval: float, *, overdue_at: float = 0.0) -> None:
+        self.out.emit(e.Heartbeat(self.clock.tick(), self.agent, interval, overdue_at))
+
+    def note(self, text: str, *, body: Text | None = None) -> None:
+        """Worth a line in the ledger, but changes no status."""
+        event = e.Note(self.clock.tick(), self.agent, brief(text), e.NOWHERE if body is None else self.at)
+        self._emit(event, body or "")
+
+    # Bodies
+
+    @property
+    def wants_bodies(self) -> bool:
+        return self.out.bodies is not None
+
+    def _emit(self, event: e.Event, text: Text, patches: Iterable[Patch] = ()) -> None:
+        self.out.emit(event)
+        if self.out.bodies is not None and getattr(event, "at", e.NOWHERE) != e.NOWHERE:
+            patches = tuple(patches)
+            self.out.bodies.append((event, Edit(_text(text), patches) if patches else _text(text)))
+
+
+def text_key(text: str) -> int:
+    """The two ends of a signal seldom share an id, so by default they pair by their text."""
+    return e.key_of(brief(text, SIGNAL_LIMIT))
+
+
+def remember(memory: dict[str, T], name: str, value: T) -> None:
+    """Forgets the oldest entry beyond a limit, so that a cursor stays small."""
+    memory[name] = value
+    if len(memory) > MOST_REMEMBERED:
+        del memory[next(iter(memory))]
+
+
+def _text(text: Text) -> str:
+    return text if isinstance(text, str) else text()
