@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
@@ -103,13 +103,17 @@ class SystemProcesses:
         return known.terminal
 
     def _environment(self, pid: int, tty: str) -> dict[str, str]:
-        """On macOS, a process that sets its title hides its environment. Its terminal's shell stands in."""
+        """On macOS, a process that sets its title hides its environment. Its shell or its tmux stands in."""
         for _ in range(MOST_ANCESTORS):
             if environment := _ask(pid, lambda process: process.environ(), dict[str, str]()):
                 return environment
             pid = self.parent(pid)
-            if not (tty and pid and _ask(pid, _tty, "") == tty):
+            if not (tty and pid):
                 break
+            if _ask(pid, _tty, "") != tty:
+                from deck.sources.tmux_panes import variables_for
+
+                return _ask(pid, partial(variables_for, tty=tty), dict[str, str]())
         return {}
 
     def named(self, *names: str) -> list[int]:

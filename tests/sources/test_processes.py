@@ -8,9 +8,14 @@ import psutil
 import pytest
 
 from deck.sources import processes
+from deck.sources.codex.source import CodexSource
+from deck.sources.pi.source import OmpSource
 from deck.sources.processes import SystemProcesses
+from tests.support.codex import Rollout
+from tests.support.omp import Transcript
 from tests.support.running import until
 from tests.support.tmux import Tmux
+from tests.support.watching import Watching
 
 pytestmark = pytest.mark.usefixtures("system")
 
@@ -50,6 +55,34 @@ def test_a_hidden_environment_is_taken_from_the_shell_on_the_same_terminal(tmux)
     [cat] = until(lambda: [child for child in shell.children() if child.name() == "cat"])
     found = SystemProcesses().terminal(cat.pid)
     assert (found.tmux_socket, found.tmux_pane) == (tmux.socket, pane)
+
+
+def test_a_panes_own_command_with_a_hidden_environment_is_found_through_tmux(tmux):
+    for pane in [tmux.start(["env", "-i", "/bin/cat"]) for _ in range(2)]:
+        process = psutil.Process(int(tmux.fact(pane, "pane_pid")))
+        until(lambda process=process: process.name() == "cat")
+        found = until(
+            lambda process=process: (one := SystemProcesses().terminal(process.pid)).tmux_pane and one
+        )
+        assert (found.tmux_socket, found.tmux_pane) == (tmux.socket, pane)
+
+
+@pytest.mark.parametrize("engine", ["codex", "omp"])
+def test_a_real_process_that_holds_its_transcript_lives_until_it_ends(home, engine):
+    if engine == "codex":
+        kind, talk = CodexSource, Rollout.root(home, time.time(), step=0.001).turn("Ship it")
+    else:
+        kind, talk = OmpSource, Transcript.root(home, start=time.time(), step=0.001).prompt()
+    watching = Watching(kind, processes=SystemProcesses())
+
+    def statuses():
+        return [agent.status for agent in watching.look().values()]
+
+    with talk.path.open("a") as file:
+        process = subprocess.Popen([engine], executable="cat", stdin=subprocess.PIPE, stdout=file)
+    with process:
+        until(lambda: statuses() == ["running"])
+    until(lambda: statuses() == ["dead"])
 
 
 def test_what_could_not_be_read_is_asked_again(monkeypatch):
