@@ -14,7 +14,9 @@ _NAMES = frozenset(("cwd", "project", "host", "model", "name", "engine"))
 # A label was shortened when it was indexed, and half a credential has no shape to go by. The class is
 # anything but spaces and East Asian scripts, in which a "word" would be the whole sentence.
 _CUT_WORD = re.compile(r"(?<![^\s…\u2e80-\ud7ff])[^\s…\u2e80-\ud7ff]++…")
-_HERE_DOCUMENT = re.compile(r"""(?<!<)(<<[-~]? ?\\?["']?[A-Za-z_][\w-]*+\\?["']?+)(?! …).+""", re.DOTALL)
+_HERE_DOCUMENT = re.compile(
+    r"""(?<!<)(<<[-~]?[ \t]*+(?>\\?["'][^\s"']++["']?|\\?[A-Za-z_][\w-]*|(?<= <<)\d+))(?! …).+""", re.DOTALL
+)
 
 
 def redact(text: str) -> str:

@@ -35,6 +35,10 @@ NAMED = [
     "sudo -S ls <<< %s",
     "cat > f <<eof\n%s\neof", "cat <<-'end' > f\n%s\nend", "cat << \\x\n%s\nx",
     "https://hooks.slack.com/services/%s",
+    "password=  %s", "my api key is %s", "auth=('ann', '%s')", "HTTPBasicAuth('ann', '%s')", "ROOTPW=%s",
+    "https://ann:12/%s@h", "adminpass=%s", "OPENAIKEY=%s", "?api_key%%3D%s", "credentials: ann / %s",
+    "cat <<1\n%s\n1", "cat << '!'\n%s", '["docker","login","-p","%s"]', "password -> %s", "TOKEN=$(echo %s)",
+    "log in with password %s", "curl -u 'ann:a %s'",
     "-----BEGIN OPENSSH PRIVATE KEY-----\n%s",
 ]  # fmt: skip
 QUOTED = [
@@ -110,6 +114,7 @@ def test_the_words_around_a_secret_stay(text, safe):
         "src/auth/token.py:12: error",
         "Edit src/components/UserProfileSettingsPanel2.tsx",
         "Call GetCWDFromTranscript",
+        "Run pwd first",
         "git show 12a4b9a && go test ./... && echo done",
         "claude-sonnet-4-5-20250929 resumed 3f2a91c4-0b7e-4d15-9a66-c2e8b1f07d33",
         "git clone git@example.org:shop/cart.git; open http://localhost:3000/@vite",
@@ -132,6 +137,7 @@ def test_json_keeps_its_ids_and_folders():
         "a:@", "curl ",
         "login -p", "echo ", "echo a|", "<<", "<<<", "eyJ", "…", "1...", "\\", "'", " ",
         "key for ", "htpasswd -b ",
+        "key=(", "auth('", "key%3D", '<<"', "login -u 'a:",
     ],
 )  # fmt: skip
 def test_hostile_text_takes_no_quadratic_time(unit):

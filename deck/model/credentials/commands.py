@@ -24,11 +24,13 @@ _FLAGS = {
 }
 _TAKES_TWO = "htpasswd"  # with a file, its password is one argument later
 _ARGUMENTS = r"""(?:"[^"]*+"|'[^']*+'|\\\n|[^;|&\n])*"""
+_GAP = r"""(?:["'],)?[ \t]*+"""  # the arguments may be a list in code
 _RULES = [
-    (re.compile(rf"\b({programs})\b{_ARGUMENTS}"), re.compile(rf"(?<=\s)(?:{flag})[ \t]*+"))
+    (re.compile(rf"\b({programs})\b{_ARGUMENTS}"), re.compile(rf"""(?<=[\s"'])(?:{flag}){_GAP}"""))
     for programs, flag in _FLAGS.items()
 ]
 _ANY_PROGRAM = re.compile(rf"\b(?:{'|'.join(_FLAGS)})\b")
+_OPEN_QUOTE = re.compile(r"""["']\w""")  # as in -u 'ann:two words'
 _ECHO = re.compile(
     r"""\b(?:echo|printf)\ (?:-[ne]\ )?(?P<said>(?:"[^"]*+"?|'[^']*+'?|[^;|&>\n"'])*)
         (?=(?P<destination>[|>][^;&\n]{0,300})?)""",
@@ -44,7 +46,8 @@ def flag_values(text: str) -> Iterator[Span]:
         for found in command.finditer(text):
             for lead in flag.finditer(text, *found.span()):
                 if lead.end() > end:
-                    start, end = value_at(text, lead.end(), several_words=found[1] == _TAKES_TWO)
+                    in_quotes = bool(_OPEN_QUOTE.search(lead[0]))
+                    start, end = value_at(text, lead.end(), several_words=in_quotes or found[1] == _TAKES_TWO)
                     yield start, end
 
 

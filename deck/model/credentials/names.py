@@ -18,7 +18,7 @@ _SECRET = re.compile(
     r"|credentials?|creds|authorization|cookie|bearer|masterauth|psk|dsn|jwt|otp|\w{0,3}sess(?:ion)?id"
 )
 # These are also everyday words, so on their own they need a value that is not prose.
-_VAGUE = frozenset(("key", "keys", "token", "auth", "pass", "pw", "pin", "pat", "sig", "signature", "salt"))
+_VAGUE = re.compile(r".*(?:(?<!mon|hot)keys?|(?<!by)pass|...pw)|pw|token|auth|pin|pat|sig|signature|salt")
 # A name that ends in one of these is about a credential, or is a file's.
 _HARMLESS = re.compile(
     r"file|path|dir|stdin|name|type|count|limit|length|size|usage|budget|ttl|expiry|env|sock"
@@ -28,8 +28,8 @@ _SEPARATOR = re.compile(
     r"""(?x) [\\"'`\]*]{0,4}+ (?:
         (?P<assigns> ,?\s*+\\?["']?value\\?["']?[:=]\s*+         # name: DB_PASSWORD value: x
           | :\ ?[\w\[\]|.]{1,40}+\ =\s++                         # api_key: str = x
-          | \s++(?:=>|[:?+!]?=++)\s*+ | (?:=>|[:?+]?=++)\ ?+
-          | (?<=["']),\ ?(?=\\?["']) | \((?=\\?["']) | >(?=[^\s<]) )
+          | \s++(?:=>|[:?+!]?=++)\s*+ | (?:=>|[:?+]?=++)[ \t]*+ | \ ->?\ ++
+          | (?<=["']),\ ?(?=\\?["']) | (?=\(\\?["']) | >(?=[^\s<]) )
       | (?P<colon> (?:\ for\ \S{1,60}?)?\ ?[:：](?!:)(?:\*\*(?!\*))?\s*+(?:[|>][-+]?\s++|-\ )? )
       | (?P<verb> (?:\ (?:for|of)(?:\ \S{1,60}+){1,3}?)?\ (?:is|was|to|as):?\s++ )
       | [ \t]++(?:\\\s++)? )
@@ -41,12 +41,17 @@ _NOT_A_VALUE = re.compile(
         [.,;)]? (?:\s|$)
       | --[a-z] | [|&]{1,2}\s"""
 )
+_URL_ENCODED = re.compile(r"(?i)(?:key|token|secret|password)%3D(\S+)")
 _CONSTANT = re.compile(r"(?i:true|false|none|null)[,;)}]*+(?:\s|$)")
 _UNLIKE_A_WORD = re.compile(r"(?=\S{4})[^\s\d!@#$%^*+]{0,100}+(?:\d|[!@#$%^*+]\w)")
-_LOGIN = re.compile(r"\b(?:login|user|username) \S+ $")
+_ABOUT_PASSWORDS = re.compile(
+    r"(?i:reset|field|input|form|prompt|hash|hashing|manager|policy|change|check|validation|strength|login"
+    r"|auth|authentication|file)s?\b"
+)
 
 
 def named_values(text: str) -> Iterator[Span]:
+    yield from (found.span(1) for found in _URL_ENCODED.finditer(text))
     end = 0
     for name in _NAME.finditer(text) if _HINT.search(text.lower()) else ():
         if name.end() > end and _HINT.search(name[0].lower()) and (span := _value_after(name, text)):
@@ -65,11 +70,13 @@ def _value_after(name: re.Match[str], text: str) -> Span | None:
     if separator["assigns"]:
         return value_at(text, start, several_words=is_password and separator["assigns"].startswith(" "))
     if separator["colon"]:
-        vague = not _tells(last) or (len(words) == 1 and last in _VAGUE)
+        vague = not _tells(last) or (len(words) == 1 and _VAGUE.fullmatch(last))
         if vague and _NOT_A_VALUE.match(text, start):
             return None
         return value_at(
-            text, start, several_words=is_password or last in ("secret", "cookie", "authorization")
+            text,
+            start,
+            several_words=is_password or last in ("secret", "credentials", "cookie", "authorization"),
         )
     if _NOT_A_VALUE.match(text, start):
         return None
@@ -79,7 +86,7 @@ def _value_after(name: re.Match[str], text: str) -> Span | None:
 
 
 def _tells(word: str) -> bool:
-    return word in _VAGUE or bool(_PASSWORD.fullmatch(word) or _SECRET.fullmatch(word))
+    return bool(_VAGUE.fullmatch(word) or _PASSWORD.fullmatch(word) or _SECRET.fullmatch(word))
 
 
 def _is_stated(name: re.Match[str], separator: re.Match[str], is_password: bool) -> bool:
@@ -87,7 +94,7 @@ def _is_stated(name: re.Match[str], separator: re.Match[str], is_password: bool)
     text, start, word = name.string, separator.end(), name[0].lower()
     if _UNLIKE_A_WORD.match(text, start) or word in ("bearer", "requirepass", "masterauth"):
         return word != "bearer" or not text.startswith(("token", "auth"), start)
-    if not is_password and word != "secret":
-        return False
-    after_login = _LOGIN.search(text, max(name.start() - 100, 0), name.start())
-    return bool(separator["verb"] or after_login or text.startswith(("'", '"', "`"), start))
+    if is_password and word != "pwd":
+        return not _ABOUT_PASSWORDS.match(text, start)
+    is_quoted = text.startswith(("'", '"', "`"), start)
+    return separator[0].endswith(" is ") or (word == "secret" and bool(separator["verb"] or is_quoted))

@@ -18,7 +18,8 @@ _KNOWN = re.compile(
     """
 )
 _WITH_AT = re.compile(r"(?<!\S)[^\s@]*+@\S*+")
-_BEFORE_PASSWORD = re.compile(r":(?!//|\d{1,5}/)")
+_BEFORE_PASSWORD = re.compile(r":(?!//)")
+_PORT = re.compile(r"(?:\w|\]):\d{1,5}/")
 _LONG_USER = re.compile(r"://([^\s/:@]{16,}+)[:@]")
 
 _RUN = re.compile(r"[A-Za-z0-9+/_~-]{16,}+(?:\.[\w-]{6,}+)*=*+")
@@ -39,7 +40,8 @@ def url_passwords(text: str) -> Iterator[Span]:
     for word in _WITH_AT.finditer(text) if "@" in text else ():
         end = text.rindex("@", *word.span())
         start = max(text.find("://", word.start(), end), word.start())
-        if colon := _BEFORE_PASSWORD.search(text, start, end):
+        in_path = _PORT.search(text, start, end) and text[end - 1] == "/"  # as in localhost:3000/@vite
+        if not in_path and (colon := _BEFORE_PASSWORD.search(text, start, end)):
             yield colon.end(), end
         if user := _LONG_USER.match(text, start):  # a token in place of a name
             yield user.span(1)

@@ -6,7 +6,7 @@ Span = tuple[int, int]
 
 # A quote that is never closed runs to the end. The first form is a string inside another string.
 _QUOTED = r"""(?: \\"(?:[^\\]|\\(?!"))*(?:\\")? | "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.)*'? | `[^`]*+`? )"""
-_BARE = rf"(?: [=(\[$]{_QUOTED} | \\. | \S )"
+_BARE = rf"(?: \((?:{_QUOTED}|[^)])*\)? | [=\[$]{_QUOTED} | \\. | \S )"
 _VALUE = re.compile(
     rf"[bfru]?{_QUOTED}+ (?: (?![,;)\]}}&|]) {_BARE}+ )? | \[[^\]]*+\]?\S*+ | {_BARE}+",
     re.VERBOSE | re.DOTALL,
