@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -18,8 +17,10 @@ from textual.filter import LineFilter
 
 from deck.app.actions import FOOTER
 from deck.app.feature import Feature
+from deck.app.input_queue import InputQueue
 from deck.app.keymap import Keymap
 from deck.app.layout import Layout
+from deck.app.shutdown import exit_on_signals
 from deck.model.text import clean_block
 from deck.widgets.footer import Footer, Hint
 from deck.widgets.palette import Palette, to_ascii
@@ -49,6 +50,8 @@ class DeckApp(App[None], inherit_bindings=False):
         self.panels = Layout(state, Footer(state, self._hints))
         # The last of these gets every key and paste, in place of the actions: a terminal, or a question.
         self.grabs: list[Callable[[events.Key | events.Paste], None]] = []
+        self.input = InputQueue(self, self._deliver)
+        self.stale = False  # the state has changed since the last drawing
         self.lent = False  # another program has the terminal
         self.parts = [make(self) for make in features]
         self._ascii = [AsciiFilter()] if state.palette.ascii_only else []
@@ -75,10 +78,10 @@ class DeckApp(App[None], inherit_bindings=False):
 
     def on_load(self) -> None:
         """Before the terminal is taken. Leaving in the ordinary way restores it, and ends every child."""
-        for number in (signal.SIGTERM, signal.SIGHUP) if not self.is_headless else ():
-            asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+        exit_on_signals(self)
 
     def on_mount(self) -> None:
+        self.run_worker(self.input.run(), group="features")
         for feature in self.parts:
             self.run_worker(feature.run(), group="features")
         self.draw()
@@ -94,9 +97,13 @@ class DeckApp(App[None], inherit_bindings=False):
     # Actions
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are taken here, in order, and without a trip through the queues of the screen and a widget."""
-        if isinstance(event, events.InputEvent):
-            self._rested_at = 0.0  # only news waits for its share of the time
+        if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
+            self.input.put(event)
+        else:
+            await super().on_event(event)
+
+    async def _deliver(self, event: events.Event) -> None:
+        self._rested_at = 0.0  # only news waits for its share of the time
         if not isinstance(event, events.Key | events.Paste) or self.screen is not self.panels:
             await super().on_event(event)
             return
@@ -117,7 +124,8 @@ class DeckApp(App[None], inherit_bindings=False):
         if (handler := self.handler_for(name)) is None:
             return False
         self.state.message = "", "", 0
-        handler(*[argument] * bool(argument))
+        with self.state.faults.contained(f"the action {name}"):
+            handler(*[argument] * bool(argument))
         self.draw()
         return True
 
@@ -145,6 +153,7 @@ class DeckApp(App[None], inherit_bindings=False):
     # Drawing
 
     def _changed(self) -> None:
+        self.stale = True
         self._draw_at(self._rested_at)
 
     def _draw_at(self, when: float) -> None:
@@ -168,7 +177,7 @@ class DeckApp(App[None], inherit_bindings=False):
             feature.before_drawing()
         self.panels.share_room()
         self.panels.redraw()
-        ended = time.monotonic()
+        ended, self.stale = time.monotonic(), False
         self._due, self._rested_at = inf, began + max((ended - began) / DRAWING_SHARE, SHORTEST_FRAME)
         self._draw_at(max(ended + state.wake_at - state.now() + 0.002, began + SHORTEST_FRAME))
 

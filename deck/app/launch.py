@@ -12,6 +12,7 @@ from deck.app.features.driving import Driving
 from deck.app.features.navigation import Navigation
 from deck.app.features.shell import Shell
 from deck.app.features.transport import Transport
+from deck.app.shutdown import hang_up_on_write_errors
 from deck.config.sections.screen import Section
 from deck.widgets.state import DeckState
 
@@ -32,5 +33,8 @@ def run(app: DeckApp) -> None:
     gc.freeze()
     gc.enable()
     sys.setswitchinterval(0.001)  # the threads that read keys and write output wait this long for a turn
+    hang_up_on_write_errors()
     app.run()
+    for details in app.state.faults.tracebacks.values():
+        print(details, file=sys.stderr)
     sys.exit(app.return_code)

@@ -3,11 +3,19 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
+from textual.command import CommandList, CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 if TYPE_CHECKING:
     from deck.app.app import DeckApp
+
+
+class ActionPalette(CommandPalette):
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Textual's list raises an error if it is paged while it is empty or has no room."""
+        commands = self.query_one(CommandList)
+        is_paging = parameters in (("page_up",), ("page_down",))
+        return not is_paging or bool(commands.option_count and commands.scrollable_content_region)
 
 
 def open_palette(app: "DeckApp") -> None:
@@ -29,4 +37,4 @@ def open_palette(app: "DeckApp") -> None:
                 if score := matcher.match(text):
                     yield Hit(score, Content(text), act, text)
 
-    app.push_screen(CommandPalette([Actions], placeholder="Search for an action"))
+    app.push_screen(ActionPalette([Actions], placeholder="Search for an action"))

@@ -28,8 +28,8 @@ class Insights(Mover):
         self._in_runs = False
 
     def on_mount(self) -> None:
-        self.run_worker(self._miner.run())
-        self.run_worker(self._runs.run())
+        self.start(self._miner.run)
+        self.start(self._runs.run)
 
     @property
     def _subject(self) -> Subject | None:

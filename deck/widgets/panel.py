@@ -1,12 +1,16 @@
 """The base of deck's widgets: draws lines from the state, and repaints only those that changed."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
+
 from rich.cells import cell_len
 from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
+from textual.worker import Worker
 
-from deck.widgets.line import Line, cut
+from deck.widgets.line import Line, Span, cut
 from deck.widgets.palette import Palette
 from deck.widgets.state import DeckState
 
@@ -31,7 +35,24 @@ class Panel(Widget):
         raise NotImplementedError
 
     def wanted_height(self, width: int, most: int) -> int:
-        return len(self.draw(width, most)[:most])
+        return len(self._lines_for(width, most))
+
+    def _lines_for(self, width: int, height: int) -> list[Line]:
+        with self.state.faults.contained(type(self).__name__):
+            return self.draw(width, height)[:height]
+        return [[Span(" This panel could not be drawn.", "bad")]][:height]
+
+    async def on_event(self, event: events.Event) -> None:
+        with self.state.faults.contained(type(self).__name__):
+            await super().on_event(event)
+
+    def start(self, work: Callable[[], Awaitable[None]], group: str = "default") -> Worker[None]:
+        """Run a worker whose failure costs only this panel."""
+        return self.run_worker(partial(self._contain, work), group=group)
+
+    async def _contain(self, work: Callable[[], Awaitable[None]]) -> None:
+        with self.state.faults.contained(type(self).__name__):
+            await work()
 
     def scroll_lines(self, lines: int) -> None:
         """The mouse wheel turned."""
@@ -46,7 +67,7 @@ class Panel(Widget):
     def _draw(self) -> list[int]:
         """Returns the rows that changed."""
         (width, height), palette = self.size, self.state.palette
-        lines = self.draw(width, height)[:height] if width and height else []
+        lines = self._lines_for(width, height) if width and height else []
         lines += [[]] * (height - len(lines))
         same = self._drawn_for == (width, height, palette)
         changed = [y for y, line in enumerate(lines) if not same or line != self.lines[y]]
@@ -65,6 +86,12 @@ class Panel(Widget):
     def on_show(self) -> None:
         self.state.changed()
 
+    def on_hide(self) -> None:
+        self.release_mouse()  # hidden, it would never hear the button's release
+
+    def on_unmount(self) -> None:
+        self.release_mouse()
+
     def on_resize(self) -> None:
         self.state.changed()
 
@@ -81,7 +108,7 @@ class Panel(Widget):
             self.state.act(target)
 
     def _target_at(self, x: int, y: int) -> str:
-        for span in cut(self.lines[y], self.size.width) if y < len(self.lines) else ():
+        for span in cut(self.lines[y], self.size.width) if x >= 0 and 0 <= y < len(self.lines) else ():
             if (x := x - cell_len(span.text)) < 0:
                 return span.target
         return ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from math import inf
 
@@ -84,7 +85,8 @@ class Reader(Mover):
 
     def search(self, needle: str) -> None:
         self.needle, self.matches = needle, []
-        self.run_worker(self._search(needle), group="search", exclusive=True)
+        self.workers.cancel_group(self, "search")
+        self.start(partial(self._search, needle), group="search")
 
     async def _search(self, needle: str) -> None:
         events = self.state.fleet.each_event_of(self._agent or "", end=self.state.frame.t) if needle else ()
@@ -118,7 +120,7 @@ class Reader(Mover):
             self._top = None
         lines = page if self._top else self._page(self._last_page())
         if self._bodies.wanted and (self._fetching is None or self._fetching.is_finished):
-            self._fetching = self.run_worker(self._bodies.fetch_wanted(), group="bodies")
+            self._fetching = self.start(self._bodies.fetch_wanted)
         title = [Span(" "), status_mark(agent), Span(agent.label, "title")] if agent else []
         found_so_far = f"/{self.needle}: {len(self.matches)} found  " if self.needle else ""
         mode = "following" if self._top is None and state.live and agent and agent.subtree.alive else ""

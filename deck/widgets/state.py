@@ -19,6 +19,7 @@ from deck.model.frame import Frame
 from deck.model.playhead import Playhead
 from deck.model.query import Query
 from deck.model.targets import narrow
+from deck.widgets.faults import Faults
 from deck.widgets.line import Line
 from deck.widgets.palette import Palette
 
@@ -76,6 +77,7 @@ class DeckState:
     def __post_init__(self) -> None:
         self.wake_at = inf  # in real time: when something shown will next change by itself
         self.message: tuple[str, str, float] = "", "", 0.0
+        self.faults = Faults(lambda text: self.say(text, "bad"))
         self.ledger = self.fleet.ledger
         self._made_for: tuple[object, ...] = ()
         self._present_for: tuple[object, ...] = ()

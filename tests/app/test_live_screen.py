@@ -1,6 +1,7 @@
 """The screen on the real collector, used as a person would."""
 
 import os
+import re
 import time
 
 import pytest
@@ -17,8 +18,8 @@ def now_root(home, name="root", **options):
 
 async def test_with_no_agents_it_says_where_it_looked_and_offers_the_demo(home):
     async with live_screen(size=(200, 40)) as screen:
-        await screen.shows("deck demo")
-        assert f"{home}/.claude (not there)" in screen.text
+        await screen.shows("deck demo", f"{home}/.claude (not there)")
+        await screen.settle()
         assert screen.text.splitlines()[-1].strip() == "? help"  # and no key that would do nothing
 
 
@@ -42,8 +43,9 @@ async def test_one_blocked_subagent_among_twenty_sessions_shows_without_a_key(ho
     (home / ".claude/sessions/19.json").unlink()
     roots[-1].run_as(os.getpid(), "waiting", waitingFor="permission prompt")
     async with live_screen(size=size) as screen:
-        await eventually(lambda: "▲ Migrate schema" in screen.text.partition("───")[0])
-        assert "alembic upgrade head" in screen.text.partition("───")[0]
+        for text in ("▲ Migrate schema", "alembic upgrade head"):
+            await screen.until(lambda text=text: text in screen.text.partition("───")[0])
+        await screen.until(lambda: screen.state.hosts.complete)
         await screen.press("n")
         assert screen.state.agent.label == "Migrate schema"
         await screen.press("h", "h", "h", "h")
@@ -58,9 +60,7 @@ async def test_an_agent_spawns_works_and_returns(home):
         child = root.spawn("a1", "Find callers")
         call = child.call("Grep", {"pattern": "retry("}, tokens=(0, 0, 48_000, 0))
         await screen.shows("└─ Find callers")
-        await eventually(lambda: "Grep retry(" in screen.line_with("└─ Find callers"))
-        assert screen.line_with("└─ Find callers").split()[0] == "●"
-        assert "48k" in screen.line_with("└─ Find callers")
+        await screen.until(lambda: re.match(r" ● .*Grep retry\(.*48k", screen.line_with("└─ Find callers")))
         child.result(call).reply()
         await eventually(lambda: screen.line_with("└─ Find callers").split()[0] == "✓")
 
@@ -79,8 +79,7 @@ async def test_the_reader_fetches_bodies_follows_and_searches(home):
         await screen.press("g")
         await screen.shows("The prompt's very end")
         await screen.press("/", *"ROW 7.38", "enter")
-        await screen.shows("row 7.38")
-        assert "1 found" in screen.text
+        await screen.shows("row 7.38", "1 found")
         await screen.press("escape", "escape")
         assert "AGENT" in screen.text
 
@@ -111,7 +110,7 @@ async def test_pausing_keeps_collecting_and_still_counts_who_needs_you(home):
         await screen.press("space")
         root.clock[0] = time.time()
         root.prompt("More").spawn("a1", "Latecomer").call("AskUserQuestion", {"question": "Euros?"})
-        await screen.shows("▲ 1 needs you now")
+        await screen.shows("▲ 1 needs you now", "PAST")
         assert "PAST" in screen.text.splitlines()[0]
         assert "└─ Latecomer" not in screen.text
         await screen.shows("upcoming")

@@ -46,10 +46,9 @@ async def test_a_long_command_that_waits_for_you_is_shown_whole(home, size):
         path.rename(path.with_stem(str(pid)))
     async with live_screen(size=size) as screen:
         await screen.shows("▲ 2")
+        await screen.until(lambda: COMMAND in " ".join(screen.text.partition("───")[0].split()))
         await screen.settle()
-        pinned = screen.text.partition("───")[0]
-        assert COMMAND in " ".join(pinned.split())
-        assert "\n\n" not in pinned
+        assert "\n\n" not in screen.text.partition("───")[0]
 
 
 async def test_a_message_is_wrapped_in_a_side_pane():

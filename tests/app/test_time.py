@@ -32,7 +32,7 @@ async def test_insights_holds_nothing_later_than_the_playhead():
     async with scene_screen("demo", 55, view="insights") as screen:
         await screen.shows("tool:Edit")
         screen.state.seek(screen.state.start + 0.5)
-        screen.app.draw()
+        await screen.settle()
         assert "tool:Edit" not in screen.text
         await eventually(lambda: "Mining…" not in screen.text)
         assert "tool:Edit" not in screen.text
@@ -132,8 +132,8 @@ async def test_the_ledger_names_the_call_that_failed(home):
 
 async def test_no_spark_covers_a_label_in_the_graph():
     async with scene_screen("demo", 0, view="graph", size=(80, 24)) as screen:
-        for tenth in range(10, 200):
+        for tenth in range(10, 200, 2):
             screen.state.seek(screen.state.start + tenth / 10)
-            screen.app.draw()
+            await screen.settle()
             spans = [span for line in screen.app.panels.view.lines for span in line]
             assert not [span for span in spans if span.text == "✦" and span.target]

@@ -11,7 +11,7 @@ from textual import events
 
 from deck.app.actions import ACTIONS
 from deck.model.forces import CENTRE, Placement
-from tests.support.screens import NARROW, WIDE, scene_screen
+from tests.support.screens import NARROW, WIDE, mouse, scene_screen
 
 VIEWS = ("tree", "waves", "seats", "graph", "signals")
 
@@ -80,6 +80,7 @@ async def test_the_transport_keys():
         assert state.clock == state.end
         await screen.press("r", "+", "+", "space")
         state.now = lambda: 2.0
+        state.changed()
         await screen.settle()
         assert (offset(), "▶ 4x" in screen.text) == (8, True)
 
@@ -100,9 +101,8 @@ async def test_the_mouse_selects_folds_scrubs_and_jumps():
         assert "Review patch   " not in screen.text.partition("ledger")[0]
         await screen.click("upcoming")
         assert state.clock > state.start + 40
-        await screen.pilot.mouse_down(offset=(10, WIDE[1] - 2))
-        await screen.pilot.hover(offset=(30, WIDE[1] - 2))
-        await screen.pilot.mouse_up(offset=(30, WIDE[1] - 2))
+        y = WIDE[1] - 2
+        await screen.send(mouse(10, y) + mouse(30, y, 32) + mouse(30, y, release=True))
         assert 10 < state.clock - state.start < 20
         await screen.click("Waves")
         assert state.view == "waves"
@@ -142,10 +142,10 @@ async def test_sorting_and_the_palette():
         await screen.press("S", "S")
         tokens = [root.subtree.tokens for root in screen.state.roots]
         assert tokens == sorted(tokens, reverse=True)
-        await screen.pilot.press("ctrl+p", *"lane an")
+        await screen.press("ctrl+p", *"lane an")
         await screen.shows("Waves: a lane")
-        await screen.app.workers.wait_for_complete([w for w in screen.app.workers if w.group != "features"])
-        await screen.pilot.press("enter")
+        await screen.until(lambda: all(worker.group == "features" for worker in screen.app.workers))
+        await screen.press("enter")
         await screen.shows("spawn")
 
 

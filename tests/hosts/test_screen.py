@@ -16,9 +16,9 @@ async def test_a_secret_is_masked_and_its_keys_do_nothing_else():
     async with screen_of(DeckState(), size=NARROW) as screen:
         asked = asyncio.create_task(ask_on(screen.app, Question("box", "[b]Password:", Wants.SECRET)))
         await screen.shows("[b]Password:")
-        await screen.pilot.press(*"qz2x")
+        await screen.press(*"qz2x")
         await screen.shows("••••")
-        await screen.pilot.press("enter")
+        await screen.press("enter")
         assert (await asked, screen.state.view) == ("qz2x", "tree")
         await eventually(lambda: screen.app.screen is screen.app.panels)
 
@@ -30,7 +30,7 @@ async def test_consent_takes_the_whole_word():
                 ask_on(screen.app, Question("box", f"Is it {answer}?", Wants.CONSENT))
             )
             await screen.shows(f"Is it {answer}?")
-            await screen.pilot.press(*keys)
+            await screen.press(*keys)
             assert await asked == answer
 
 
@@ -47,9 +47,9 @@ async def test_a_declined_host_stays_as_a_row_until_it_is_tried_again(network):
     watching = partial(Watching, watch=Watch(-inf), names=["box"])
     async with screen_of(DeckState(window=inf), watching) as screen:
         await screen.shows("Password for box")
-        await screen.pilot.press("escape")
+        await screen.press("escape")
         await screen.shows("signing in was cancelled")
-        await screen.pilot.press("R")
+        await screen.press("R")
         await screen.shows("Password for box")
-        await screen.pilot.press("p", "w", "enter")
+        await screen.press("p", "w", "enter")
         await screen.shows("Far away")

@@ -95,8 +95,7 @@ async def test_keys_work_while_mining_goes_on(world, monkeypatch):
 @LOOKS
 async def test_alerts(world, look, size):
     async with screen_of(state_of(world, selected=world.looper.id), Alerts, size=size) as screen:
-        await screen.shows("⚑ 1")
-        assert "⚑loop" in screen.text
+        await screen.shows("⚑ 1", "⚑loop")
         assert screen.matches_snapshot(f"alerts-tree-{look}")
         await screen.press("W")
         assert screen.matches_snapshot(f"alerts-list-{look}")
@@ -128,6 +127,7 @@ async def test_only_an_alert_that_arises_while_watching_is_told(world):
         world.looper.call("Build")
         for seconds in (0, 901, 5):
             world.t += seconds
+            screen.state.changed()
             await screen.settle()
         assert told == [("hung", "Run the tests")]
         assert "⚑ 2 alerts" in screen.text

@@ -1,10 +1,23 @@
-"""Runs the real app without a terminal, on a fleet and a clock that the test controls."""
+"""Runs the real app in an emulated terminal, on a fleet and a clock that the test controls.
 
+A test reads only what the app wrote to that terminal, and nothing here makes the app draw.
+"""
+
+import asyncio
 import os
 from contextlib import asynccontextmanager
 from functools import partial
 from math import inf
 from pathlib import Path
+from unittest.mock import patch
+
+from rich.cells import cell_len
+from textual import events
+from textual._xterm_parser import XTermParser
+from textual.drivers.headless_driver import HeadlessDriver
+from textual.geometry import Size
+from textual.keys import _character_to_key
+from textual.strip import Strip
 
 from deck.analysis.prices import PriceBook
 from deck.app.features.pricing import Pricing
@@ -16,45 +29,109 @@ from deck.exchange.bundled import bundled_scenes
 from deck.exchange.opening import open_targets
 from deck.exchange.recording import put_into
 from deck.widgets.state import DeckState
-from tests.support.running import eventually
+from deck.widgets.terminal.emulator import Emulator
+from tests.support.running import PATIENCE, eventually
 
 SNAPSHOTS = Path(__file__).parent.parent / "snapshots"
 WIDE, NARROW = (140, 40), (34, 20)
 
 
+class EmulatedTerminal(HeadlessDriver):
+    is_headless = False
+
+    def __init__(self, app, *, size, **options):
+        super().__init__(app, size=size, **options)
+        self.emulator = Emulator(*size)
+
+    def write(self, data):
+        self.emulator.feed(data.replace("\n", "\r\n").encode())
+
+    def resize(self, size):
+        self._size = size
+        self.emulator.resize(*size)
+        self._app.post_message(events.Resize(Size(*size), Size(*size)))
+
+
+def mouse(x, y, button=0, *, release=False):
+    """As a terminal reports it. Add 32 to the button for a move; 64 and 65 are the wheel."""
+    return f"\x1b[<{button};{x + 1};{y + 1}{'m' if release else 'M'}"
+
+
+def click_at(x, y):
+    return mouse(x, y) + mouse(x, y, release=True)
+
+
 class Screen:
-    def __init__(self, app, pilot):
-        self.app, self.pilot, self.state = app, pilot, app.state
+    def __init__(self, app):
+        self.app, self.state, self.terminal = app, app.state, app._driver
+        self._parser = XTermParser()
 
     def strips(self):
-        return self.app.screen._compositor.render_strips()
+        return [Strip(line).simplify() for line in self.terminal.emulator.lines()]
 
     @property
     def text(self):
-        return "\n".join(strip.text.rstrip() for strip in self.strips())
+        rows = ("".join(segment.text for segment in line) for line in self.terminal.emulator.lines())
+        return "\n".join(row.rstrip() for row in rows)
 
     def line_with(self, text):
-        return next(line for line in self.text.split("\n") if text in line)
+        """Empty if there is none."""
+        return next((line for line in self.text.split("\n") if text in line), "")
 
     async def settle(self):
-        """A drawing may change the layout, which calls for another."""
-        for _ in range(2):
-            self.app.draw()
-            await self.pilot.pause(0)
-            self.app.screen._refresh_layout()
-        self.app.draw()
+        """Wait until the app has handled its input, and has painted what it means to."""
+        await self._unless_ended(self._come_to_rest())
+
+    async def _come_to_rest(self):
+        await asyncio.sleep(0)
+        while True:
+            await self.app.input.join()
+            painted = asyncio.Event()
+            self.app.call_later(lambda done=painted: self.app.screen.call_after_refresh(done.set))
+            await painted.wait()
+            screen = self.app.screen
+            busy = any(node.message_queue_size for node in (self.app, screen, *screen.walk_children()))
+            unpainted = screen._dirty_widgets or screen._layout_required or screen._repaint_required
+            if not (self.app.stale or busy or unpainted):
+                return
+            await asyncio.sleep(0.002)
+
+    async def _unless_ended(self, work):
+        waits = [asyncio.create_task(work), asyncio.create_task(self.app._exception_event.wait())]
+        done, pending = await asyncio.wait(waits, timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+        for task in pending:
+            task.cancel()
+        if self.app._exception:
+            raise self.app._exception
+        assert done, f"the screen never got there:\n{self.text}"
+        return waits[0].result()
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """In one burst. A key is a character, or Textual's name for it."""
+        for key in keys:
+            character = key if len(key) == 1 else " " if key == "space" else None
+            name = _character_to_key(key) if len(key) == 1 else key
+            self.app.post_message(events.Key(name, character).set_sender(self.app))
+        await self.settle()
+
+    async def send(self, data):
+        """What a terminal sends, in one read."""
+        for event in self._parser.feed(data):
+            self.app.post_message(event.set_sender(self.app))
         await self.settle()
 
     async def click(self, text, times=1):
+        await self.shows(text)
         y, line = next((y, line) for y, line in enumerate(self.text.split("\n")) if text in line)
-        await self.pilot.click(offset=(line.index(text), y), times=times)
-        await self.settle()
+        await self.send(click_at(cell_len(line.partition(text)[0]), y) * times)
 
-    async def shows(self, text):
-        await eventually(lambda: text in self.text)
+    async def until(self, condition):
+        return await self._unless_ended(eventually(condition))
+
+    async def shows(self, *texts):
+        """Wait until all of them are on the screen together."""
+        await self.until(lambda: all(text in self.text for text in texts))
+        await self.settle()  # the rest of the same change may be a layout later
 
     def matches_snapshot(self, name):
         """Compares the text and a map of its styles with tests/snapshots/NAME.txt.
@@ -76,9 +153,11 @@ class Screen:
 
 @asynccontextmanager
 async def screen_of(state, *feeds, size=WIDE, **options):
-    app = make_app(state, *feeds, **options)
-    async with app.run_test(size=size) as pilot:
-        screen = Screen(app, pilot)
+    with patch.dict(os.environ, COLORTERM="truecolor"):
+        app = make_app(state, *feeds, **options)
+    app.driver_class = EmulatedTerminal
+    async with app.run_test(headless=False, size=size):
+        screen = Screen(app)
         await screen.settle()
         yield screen
 

@@ -73,11 +73,17 @@ class Tmux:
     def text(self, pane, *options):
         return self("capture-pane", "-p", "-t", pane, *options)
 
-    def shows(self, pane, text):
+    def shows(self, pane, *texts):
+        """Wait until all of them are on the screen together, and return that screen."""
+
+        def showing():
+            screen = self.text(pane)
+            return all(text in screen for text in texts) and screen
+
         try:
-            until(lambda: text in self.text(pane))
+            return until(showing)
         except AssertionError:
-            raise AssertionError(f"{text!r} never showed:\n{self.text(pane)}") from None
+            raise AssertionError(f"{texts!r} never showed:\n{self.text(pane)}") from None
 
     def keys(self, pane, *keys):
         self("send-keys", "-t", pane, *keys)

@@ -31,7 +31,8 @@ async def test_text_is_confirmed_typed_as_it_is_and_gets_its_receipt(system, tmu
     talk = tmux.agent(home, greeting="\x1b[?2004h")
     async with live_screen() as screen:
         await ask_to_send(screen, HOSTILE)
-        assert f"to Work on root in tmux pane {talk.pane} on local" in screen.text and not talk.typed()
+        await screen.shows(f"to Work on root in tmux pane {talk.pane} on local")
+        assert not talk.typed()
         await screen.press("y")
         await screen.shows("Typed into")
         await eventually(lambda: talk.typed() == f"\x1b[200~{HOSTILE}\x1b[201~\r".encode())
@@ -83,8 +84,8 @@ async def test_the_pane_is_checked_after_the_confirmation(tmux, home, change, re
         await ask_to_send(screen)
         change(tmux, talk)
         await screen.press("y")
-        await screen.shows("Not sent")
-        assert reason in screen.line_with("Not sent") and not talk.typed() and not tmux("list-buffers")
+        await screen.shows("Not sent", reason)
+        assert not talk.typed() and not tmux("list-buffers")
         assert not [one for one in screen.state.fleet.signals() if one.text == "Go on"]
 
 

@@ -15,14 +15,14 @@ BRACKETED, APPLICATION_KEYS, MOUSE = "\x1b[?2004h", "\x1b[?1h", "\x1b[?1002h\x1b
 
 def attach(desk, *arguments, key="a", showing="ready", **options):
     deck = desk.deck(*arguments, **options)
-    desk.shows(deck, "Work on root")
+    desk.shows(deck, "○   Work on root")  # idle, so its process has been found
     desk.keys(deck, key)
     desk.shows(deck, showing)
     return deck
 
 
 def row_of(desk, deck, text):
-    return next(y for y, line in enumerate(desk.text(deck).split("\n")) if text in line)
+    return desk.shows(deck, text).partition(text)[0].count("\n")
 
 
 def process_of(desk, deck):
@@ -32,10 +32,8 @@ def process_of(desk, deck):
 def test_colours_and_wide_characters_arrive_under_the_real_title(system, tmux, desk, home):
     talk = tmux.agent(home, greeting="\x1b[31mred\x1b[0m 日本語|e\u0301 \x1b[1;48;5;21mblue\x1b[0m\r\n")
     deck = attach(desk)
-    assert f"tmux pane {talk.pane} (0:0.0) on local" in desk.text(deck)
-    assert "red 日本語|e\u0301 blue" in desk.text(deck)
-    coloured = desk.text(deck, "-e")
-    assert "\x1b[31m" in coloured and "\x1b[48;5;21mblue" in coloured
+    desk.shows(deck, f"tmux pane {talk.pane} (0:0.0) on local", "red 日本語|e\u0301 blue")
+    until(lambda: all(code in desk.text(deck, "-e") for code in ("\x1b[31m", "\x1b[48;5;21mblue")))
 
 
 def test_every_key_but_one_reaches_the_program(tmux, desk, home):
@@ -68,7 +66,8 @@ def test_the_mouse_reaches_a_program_that_asks_for_it(tmux, desk, home):
     talk = tmux.agent(home, greeting=MOUSE)
     deck = attach(desk)
     until(lambda: row_of(desk, deck, "(0:0.0)") == 22)
-    y = row_of(desk, deck, "ready") + 3
+    until(lambda: row_of(desk, deck, "ready") == 23)
+    y = 26
     desk.raw(deck, b"\x1b[<0;5;%dM\x1b[<32;6;%dM\x1b[<0;6;%dm\x1b[<64;6;%dM" % (y, y, y, y))
     until(lambda: b"<64" in talk.typed())
     assert talk.typed() == b"\x1b[<0;5;3M\x1b[<32;6;3M\x1b[<0;6;3m\x1b[<64;6;3M"
@@ -77,9 +76,10 @@ def test_the_mouse_reaches_a_program_that_asks_for_it(tmux, desk, home):
 def test_the_wheel_scrolls_back_and_a_key_returns(tmux, desk, home):
     talk = tmux.agent(home, greeting="".join(f"line {number}.\r\n" for number in range(100)))
     deck = attach(desk)
+    until(lambda: row_of(desk, deck, "(0:0.0)") == 22)
     desk.raw(deck, b"\x1b[<64;5;30M" * 40)
-    desk.shows(deck, "line 0.")
-    assert "90 lines back" in desk.text(deck) and tmux.fact(talk.pane, "pane_in_mode") == "0"
+    desk.shows(deck, "line 0.", "90 lines back")
+    assert tmux.fact(talk.pane, "pane_in_mode") == "0"
     desk.keys(deck, "z")
     desk.shows(deck, "line 99.")
 
@@ -174,7 +174,7 @@ def test_read_only_types_nothing(tmux, desk, home):
 def test_a_pane_on_another_host(tmux, desk, box):
     talk = tmux.agent(box.home)
     deck = attach(desk)
-    assert f"tmux pane {talk.pane} (0:0.0) on box" in desk.text(deck)
+    desk.shows(deck, f"tmux pane {talk.pane} (0:0.0) on box")
     desk.keys(deck, "hello")
     desk.shows(deck, "hello")
     desk.keys(deck, "C-]", "A")
@@ -190,7 +190,7 @@ def test_a_side_pane_moves_the_focus_instead(tmux, home):
     talk = tmux.agent(home, size=(160, 30))
     tmux("new-window", "cat")
     deck = tmux.deck(how=("split-window", "-h"))
-    tmux.shows(deck, "Work on root")
+    tmux.shows(deck, "○   Work on root")
     tmux.keys(deck, "a")
     tmux.shows(deck, "Moved to tmux pane")
     assert tmux.fact("$0", "pane_id") == talk.pane and not tmux.clients()
@@ -219,10 +219,19 @@ def test_being_ended_on_the_full_screen_restores_the_terminal(tmux, desk, home, 
     assert " icanon" in modes.stdout and desk.fact(deck, "alternate_on") == "0"
 
 
+def test_being_ended_after_the_full_screen_restores_the_terminal(tmux, desk, home):
+    tmux.agent(home)
+    deck = attach(desk, key="A")
+    desk.keys(deck, "C-]")
+    desk.shows(deck, "AGENT")
+    process_of(desk, deck).terminate()
+    desk.shows(deck, "ended with 143")
+    assert desk.fact(deck, "alternate_on") == "0"
+
+
 def test_a_double_click_attaches_and_a_click_elsewhere_leaves(tmux, desk, home):
     tmux.agent(home)
     deck = desk.deck()
-    desk.shows(deck, "idle")
     y = row_of(desk, deck, "○   Work on root") + 1
     desk.raw(deck, b"\x1b[<0;9;%dM\x1b[<0;9;%dm" % (y, y) * 2)
     desk.shows(deck, "ready")
@@ -233,5 +242,4 @@ def test_a_double_click_attaches_and_a_click_elsewhere_leaves(tmux, desk, home):
     desk.shows(deck, "leave the terminal")
     desk.raw(deck, b"\x1b[<0;9;30M\x1b[<0;9;30m")
     desk.keys(deck, "typed")
-    desk.shows(deck, "typed")
-    assert "leave the terminal" in desk.text(deck)
+    desk.shows(deck, "typed", "leave the terminal")

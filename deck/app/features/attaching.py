@@ -11,7 +11,7 @@ from textual.worker import Worker
 
 from deck.app.confirming import confirm
 from deck.app.feature import Feature
-from deck.app.features.shell import Shell
+from deck.app.shutdown import exit_on_signals
 from deck.hosts.terminal.feed import Feed, Program
 from deck.hosts.terminal.full_screen import Ended, take_over
 from deck.hosts.terminal.mirror import Mirror
@@ -170,7 +170,7 @@ class Attaching(Feature):
         except Ended as ended:
             self.app.exit(None, ended.status)
         finally:
-            await self.app.feature(Shell).run()  # which listens for signals again
+            exit_on_signals(self.app)  # the full screen took the signals over
             self.app.grabs.remove(_ignore)
             self.state.changed()
 

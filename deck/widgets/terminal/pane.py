@@ -156,6 +156,11 @@ class TerminalPane(Panel):
         self._rested_at = began + max((time.monotonic() - began) / PAINTING_SHARE, SHORTEST_FRAME)
 
     def _draw(self) -> list[int]:
+        with self.state.faults.contained(type(self).__name__):
+            return self._draw_rows()
+        return []
+
+    def _draw_rows(self) -> list[int]:
         (width, height), palette = self.size, self.state.palette
         if not (width and height):
             return []
