@@ -52,4 +52,5 @@ async def _drain(node: DOMNode) -> None:
     """Wait until the node has handled the messages that it holds now, or has closed."""
     reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     if node.call_later(reached.set_result, None):
-        await asyncio.wait([reached, node.task], timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+        closed = [] if isinstance(node, App) else [node.task]
+        await asyncio.wait([reached, *closed], timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
