@@ -15,7 +15,8 @@ BRACKETED, APPLICATION_KEYS, MOUSE = "\x1b[?2004h", "\x1b[?1h", "\x1b[?1002h\x1b
 
 def attach(desk, *arguments, key="a", showing="ready", **options):
     deck = desk.deck(*arguments, **options)
-    desk.shows(deck, "○   Work on root")  # idle, so its process has been found
+    desk.shows(deck, "   Work on root")
+    until(lambda: "reading history" not in desk.text(deck))  # by then its process has been found
     desk.keys(deck, key)
     desk.shows(deck, showing)
     return deck
