@@ -132,7 +132,7 @@ class Transcript:
             ps = ["ps", "-o", "lstart=", "-p", str(pid)]
             lstart = subprocess.check_output(ps, env={**os.environ, "TZ": "UTC", "LC_ALL": "C"}, text=True)
             real = {"procStart": lstart.strip(), "pidDomain": "darwin"}
-        return self.pid_file(pid, status, **{**real, "startedAt": 1000, **fields})
+        return self.pid_file(pid, status, **{**real, "startedAt": (START - 86_400) * 1000, **fields})
 
 
 def notice(agent, status="completed", result="All good."):
