@@ -1,11 +1,13 @@
 """Finds deck on another host, and starts its collector there."""
 
 import re
+import sys
 
 from deck import __version__
 from deck.collector import wire
 from deck.hosts.shell import skip_until
 from deck.hosts.transport import Stream, Transport
+from deck.model.fleet import LOCAL
 from deck.model.problems import UserError
 
 # Named after the kind of machine too, because unlike machines may share a home.
@@ -13,13 +15,13 @@ PRIVATE_FOLDER = '"${XDG_DATA_HOME:-$HOME/.local/share}/deck/installs/$1-$(uname
 
 _START = f"""
 if [ -n "$2" ]; then
-    case $2 in "~/"*) exec "$HOME/${{2#??}}" collect ;; *) exec "$2" collect ;; esac
+    case $2 in "~/"*) exec "$HOME/${{2#??}}" "$3" ;; *) exec "$2" "$3" ;; esac
 fi
 private={PRIVATE_FOLDER}/deck
-[ -x "$private" ] && exec "$private" collect
+[ -x "$private" ] && exec "$private" "$3"
 at_login() {{ "${{SHELL:-sh}}" -l -c 'command -v deck' </dev/null 2>/dev/null; }}
 found=$(command -v deck || at_login | grep '/deck$' | tail -n 1)
-[ -x "$found" ] && exec "$found" collect
+[ -x "$found" ] && exec "$found" "$3"
 printf '\\000deck-wire none\\n'
 """
 
@@ -32,9 +34,18 @@ def install_advice(host: str) -> str:
     return f"To install {__version__} there, run: deck hosts add {host}"
 
 
-async def open_collector(transport: Transport, path: str = "") -> Stream:
+def deck_argv(host: str, command: str, path: str = "") -> list[str]:
+    """Runs a command of the same deck that runs the host's collector."""
+    return [sys.executable, "-P", "-m", "deck", command] if host == LOCAL else _remote_argv(command, path)
+
+
+def _remote_argv(command: str, path: str) -> list[str]:
     """The deck at `path`; else this version's private install; else one on the PATH, or on a login's PATH."""
-    return await transport.open(["/bin/sh", "-c", _START, "deck", __version__, path])
+    return ["/bin/sh", "-c", _START, "deck", __version__, path, command]
+
+
+async def open_collector(transport: Transport, path: str = "") -> Stream:
+    return await transport.open(_remote_argv("collect", path))
 
 
 async def after_greeting(stream: Stream, host: str) -> bytes | None:

@@ -48,6 +48,7 @@ class Terminal(Struct, frozen=True, omit_defaults=True):
     tmux_socket: str = ""
     tmux_pane: str = ""
     job: str = ""  # the engine's handle for a session that has no terminal
+    tmux_program: str = ""  # the executable of that tmux server, if it is known
 
 
 class Observation(Struct, frozen=True, omit_defaults=True):

@@ -95,6 +95,7 @@ class SystemProcesses:
                 tty=tty,
                 tmux_socket=_text(environment.get("TMUX", "").rsplit(",", 2)[0]),
                 tmux_pane=_text(environment.get("TMUX_PANE", "")),
+                tmux_program=tmux_program(environment.get("TMUX", "")),
             )
             # What is missing may only have been unreadable for a moment.
             retry = now if time.time() - started < SETTLING else now + RECHECK
@@ -160,6 +161,22 @@ class SystemProcesses:
                 major, minor, inode = file.split(":")
                 holders[os.makedev(int(major, 16), int(minor, 16)), int(inode)] = int(pid)
         return holders
+
+
+def tmux_program(variable: str) -> str:
+    """The executable of the server that a value of $TMUX names. Empty if that is no tmux of this user's."""
+    _, *numbers = variable.rsplit(",", 2)
+    if not numbers or not numbers[0].isdecimal():
+        return ""
+    pid = int(numbers[0])
+    path = _ask(pid, lambda process: process.exe() if process.uids().real == os.getuid() else "", "")
+    if not os.path.basename(path).startswith("tmux"):
+        return ""
+    with suppress(OSError):
+        # An upgrade has replaced the file, but Linux can still run the old one.
+        if os.readlink(link := f"/proc/{pid}/exe").endswith(" (deleted)"):
+            return link
+    return path if os.access(path, os.X_OK) and path == _text(path) else ""
 
 
 def _read(path: str) -> str:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import entry_points
 
 from deck.config.file import Config, ConfigError, suggest
 from deck.config.sections.sources import Section
-from deck.model.problems import Problem
+from deck.model.problems import Problem, UserError
 from deck.sources.source import Source
+from deck.sources.terminal import EngineTerminal
 
 GROUP = "deck.sources"
 
@@ -29,3 +31,26 @@ def load_sources(
         except Exception as error:
             problems.append(Problem(point.value, f"the {point.name} source failed to load: {error!r}"))
     return sources, problems
+
+
+def load_source(engine: str, config: Config) -> Source:
+    return _source_class(engine)(os.environ, config)
+
+
+def terminal_of(engine: str) -> type[EngineTerminal]:
+    """An engine whose source does not load here has no commands."""
+    try:
+        return _source_class(engine).terminal
+    except UserError:
+        return EngineTerminal
+
+
+@cache
+def _source_class(engine: str) -> type[Source]:
+    for point in entry_points(group=GROUP, name=engine):
+        try:
+            found: type[Source] = point.load()
+        except Exception as error:
+            raise UserError(f"the {engine} source failed to load: {error!r}") from None
+        return found
+    raise UserError(f"deck has no source for {engine}, so it does not know its screen")

@@ -15,6 +15,7 @@ from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.engine import Engine
 from deck.sources.processes import ProcessTable
+from deck.sources.terminal import EngineTerminal
 
 
 class Listing(NamedTuple):
@@ -62,6 +63,7 @@ class Source(ABC):
     description: ClassVar[Engine] = Engine(name="")
     engine: ClassVar[str]  # its name, which is taken from the description if there is one
     one_log: ClassVar[bool] = False  # its origins follow each other, and are read in the order of their names
+    terminal: ClassVar[type[EngineTerminal]] = EngineTerminal  # its command line and its screen
 
     def __init_subclass__(cls) -> None:
         if "description" in vars(cls):

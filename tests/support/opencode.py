@@ -25,7 +25,7 @@ PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS credential (id TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS session (
     id TEXT PRIMARY KEY, parent_id TEXT, directory TEXT, title TEXT, version TEXT,
-    time_created INTEGER, time_updated INTEGER);
+    time_created INTEGER, time_updated INTEGER, project_id TEXT DEFAULT 'project');
 CREATE TABLE IF NOT EXISTS message (
     id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, time_updated INTEGER, data TEXT);
 CREATE TABLE IF NOT EXISTS part (

@@ -1,21 +1,42 @@
 import os
 import signal
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from deck.config.file import Config
 from deck.hosts.local import Local
+from deck.hosts.terminal import keyboard
+from deck.hosts.terminal.keyboard import Keyboard
 from deck.hosts.terminal.occupant import occupant
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.problems import UserError
 from deck.model.typed import Typed
 from deck.sources.processes import SystemProcesses
+from deck.sources.terminal import Target
 from tests.support.running import eventually, until
 from tests.support.screens import live_screen
 from tests.support.tmux import recorder
 
 HOSTILE = """-t %1 "a" 'b' $HOME #{pane_id} ~ \\; kill-server ; } é語"""
+
+
+def at_input_box(tmux, home, **options):
+    argv = [sys.executable, "-IS", Path(__file__).with_name("standin.py"), tmux.folder / "root.keys"]
+    talk = tmux.agent(home, argv, **options)
+    tmux.shows(talk.pane, "ready")
+    return talk
+
+
+def open_dialog(tmux, talk):
+    """Only the screen says so, as when the collector is held up or the engine records no prompts."""
+    (tmux.folder / "root.keys.dialog").touch()
+    os.kill(talk.pid, signal.SIGUSR1)
+    tmux.shows(talk.pane, "Do you want to proceed?")
 
 
 async def ask_to_send(screen, text="Go on"):
@@ -28,7 +49,7 @@ async def ask_to_send(screen, text="Go on"):
 
 
 async def test_text_is_confirmed_typed_as_it_is_and_gets_its_receipt(system, tmux, home):
-    talk = tmux.agent(home, greeting="\x1b[?2004h")
+    talk = at_input_box(tmux, home)
     async with live_screen() as screen:
         await ask_to_send(screen, HOSTILE)
         await screen.shows(f"to Work on root in tmux pane {talk.pane} on local")
@@ -49,7 +70,7 @@ async def test_text_is_confirmed_typed_as_it_is_and_gets_its_receipt(system, tmu
 
 
 async def test_no_types_nothing_and_keeps_the_text(tmux, home):
-    talk = tmux.agent(home)
+    talk = at_input_box(tmux, home)
     async with live_screen() as screen:
         await ask_to_send(screen)
         await screen.press("n", "x")
@@ -73,13 +94,16 @@ def synchronize(tmux, talk):
     ("change", "reason"),
     [
         (replace_it, "has ended"),
+        (open_dialog, "a dialog or an unknown screen. a attaches"),
+        (lambda tmux, talk: talk.run_as(talk.pid, "idle", sessionId="later"), "another conversation"),
+        (lambda tmux, talk: talk.run_as(talk.pid, "idle", parkedJobId="7c1f"), "moved to the background"),
         (synchronize, "synchronize-panes is on"),
         (lambda tmux, talk: tmux("copy-mode", "-t", talk.pane), "copy mode"),
         (lambda tmux, talk: tmux("select-pane", "-d", "-t", talk.pane), "input is turned off"),
     ],
 )
 async def test_the_pane_is_checked_after_the_confirmation(tmux, home, change, reason):
-    talk = tmux.agent(home)
+    talk = at_input_box(tmux, home)
     async with live_screen() as screen:
         await ask_to_send(screen)
         change(tmux, talk)
@@ -114,7 +138,7 @@ async def test_an_agent_that_reads_no_keys_is_sent_none(tmux, home):
 
 
 async def test_text_never_answers_a_prompt(tmux, home):
-    talk = tmux.agent(home)
+    talk = at_input_box(tmux, home)
     async with live_screen() as screen:
         await ask_to_send(screen, "No, do not")
         talk.prompt("Deploy").call()
@@ -125,8 +149,87 @@ async def test_text_never_answers_a_prompt(tmux, home):
         assert not talk.typed()
 
 
+async def test_escape_never_answers_a_prompt_that_opened_after_the_question(tmux, home):
+    talk = at_input_box(tmux, home, status="busy")
+    async with live_screen() as screen:
+        await eventually(lambda: screen.state.agent and screen.state.agent.terminal)
+        await screen.press("x")
+        await screen.shows("y interrupt")
+        open_dialog(tmux, talk)
+        await screen.press("y")
+        await screen.shows("Not interrupted: it shows a dialog")
+        assert not talk.typed()
+
+
+async def test_interrupting_a_subagent_says_first_that_it_may_keep_running(tmux, home):
+    talk = at_input_box(tmux, home, status="busy")
+    talk.prompt("More").spawn("a1")
+    async with live_screen() as screen:
+        await eventually(lambda: screen.state.agent and screen.state.agent.children)
+        await screen.press("j", "x")
+        await screen.shows("y interrupt")
+        assert "deck cannot stop it alone" in " ".join(screen.text.split()) and not talk.typed()
+
+
+def keyboard_for(talk, engine="claude"):
+    return Keyboard(engine, Target("claude:root", SystemProcesses().terminal(talk.pid)), Config.load())
+
+
+async def test_enter_is_withheld_from_a_prompt_that_opens_after_the_paste(tmux, home, monkeypatch):
+    monkeypatch.setattr(keyboard, "ECHO", 0.1)
+    talk = at_input_box(tmux, home)
+    (tmux.folder / "root.keys.trap").touch()
+    with pytest.raises(UserError, match="Enter was not pressed"):
+        await keyboard_for(talk).send("No")
+    assert await eventually(talk.typed) == b"\x1b[200~No\x1b[201~"
+
+
+async def test_a_key_is_withheld_from_a_prompt_that_opens_after_the_capture(tmux, home, monkeypatch):
+    talk, capture = at_input_box(tmux, home), keyboard.capture
+
+    async def capture_then_open(*arguments):
+        screen = await capture(*arguments)
+        open_dialog(tmux, talk)
+        return screen
+
+    monkeypatch.setattr(keyboard, "capture", capture_then_open)
+    with pytest.raises(UserError, match="a dialog"):
+        await keyboard_for(talk).interrupt()
+    assert not talk.typed()
+
+
+async def test_text_does_not_join_a_draft(tmux, home):
+    talk = at_input_box(tmux, home)
+    tmux.keys(talk.pane, "half")
+    tmux.shows(talk.pane, "half")
+    with pytest.raises(UserError, match="holds a draft"):
+        await keyboard_for(talk).send("Go on")
+    assert talk.typed() == b"half"
+
+
+async def test_a_last_word_that_opens_completions_is_closed_with_a_space(tmux, home):
+    talk = at_input_box(tmux, home)
+    await keyboard_for(talk).send("Read @cart")
+    await eventually(lambda: talk.typed() == b"\x1b[200~Read @cart \x1b[201~\r")
+
+
+@pytest.mark.parametrize(
+    ("engine", "text", "reason"),
+    [
+        ("pi", "Go", "does not know pi's screen"),
+        ("new", "Go", "no source for new"),
+        ("claude", "!ls", "as a command"),
+    ],
+)
+async def test_nothing_is_typed_where_deck_cannot_tell_the_effect(tmux, home, engine, text, reason):
+    talk = at_input_box(tmux, home)
+    with pytest.raises(UserError, match=reason):
+        await keyboard_for(talk, engine).send(text)
+    assert not talk.typed()
+
+
 def test_text_reaches_another_host(tmux, desk, box):
-    talk, deck = tmux.agent(box.home), desk.deck()
+    talk, deck = at_input_box(tmux, box.home), desk.deck()
     desk.shows(deck, "idle")
     desk.keys(deck, "s")
     desk.shows(deck, f"to tmux pane {talk.pane} on box")
@@ -134,7 +237,7 @@ def test_text_reaches_another_host(tmux, desk, box):
     desk.keys(deck, "Enter")
     desk.shows(deck, "y send")
     desk.keys(deck, "y")
-    until(lambda: talk.typed() == f"{HOSTILE}\r".encode())
+    until(lambda: talk.typed() == f"\x1b[200~{HOSTILE}\x1b[201~\r".encode())
 
 
 @pytest.mark.parametrize("asking", ["/proc", "ps"])

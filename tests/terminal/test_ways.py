@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from deck.hosts.terminal.engines import command_for
+from deck.sources.terminal import command_for
 from tests.support.claude import Transcript
 from tests.support.running import deck as run_deck
 from tests.support.running import until

@@ -9,9 +9,10 @@ from deck.app.confirming import confirm
 from deck.app.feature import Feature
 from deck.app.features.attaching import selected_seat, sentence
 from deck.app.features.navigation import Navigation
-from deck.hosts.terminal.drive import interrupt, send_text
+from deck.hosts.terminal.drive import NoReply, interrupt, send_text
 from deck.hosts.terminal.feed import pasted
 from deck.hosts.terminal.way import Seat
+from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.status import Status
 from deck.model.text import brief
@@ -38,14 +39,15 @@ class Driving(Feature):
     can_interrupt = can_send
 
     def do_send(self) -> None:
-        if seat := self._target(self._check_sending):
+        if seat := self._target():
             draft, hint = self._drafts.get(seat.owner.id, ""), f"to {_terminal_of(seat)}"
             ask = self.app.feature(Navigation).ask
             ask(f"⇢ {brief(seat.owner.label, 30)}", partial(self._confirm_text, seat), draft, hint)
 
     def do_interrupt(self) -> None:
-        if seat := self._target(self._check):
-            answer = confirm(self.app, f"Interrupt {self._describe(seat)}", {"y": "interrupt"})
+        if seat := self._target():
+            question = f"Interrupt {self._describe(seat)}{self._subagent_warning(seat)}"
+            answer = confirm(self.app, question, {"y": "interrupt"})
             self.app.run_worker(self._drive(answer, "Not interrupted", partial(self._interrupt, seat)))
 
     def _confirm_text(self, seat: Seat, typed: str | None) -> None:
@@ -54,64 +56,65 @@ class Driving(Feature):
             answer = confirm(self.app, f'Send "{brief(text, 120)}" to {self._describe(seat)}', {"y": "send"})
             self.app.run_worker(self._drive(answer, "Not sent", partial(self._send, seat, text)))
 
+    def _selected_subagent(self, seat: Seat) -> Agent | None:
+        agent = self.state.agent
+        return agent if agent and agent.id != seat.owner.id and agent.root.id == seat.owner.root.id else None
+
     def _describe(self, seat: Seat) -> str:
-        owner, agent = seat.owner, self.state.agent
-        question = f"{brief(owner.label, 60)} in {_terminal_of(seat)}?"
-        if agent and agent.id != owner.id and agent.root.id == owner.root.id:
-            question += f" {brief(agent.label, 60)} has no terminal of its own."
-        return question + " That this is its process is inferred." * bool(
-            owner.seen and not owner.seen.certain
-        )
+        question = f"{brief(seat.owner.label, 60)} in {_terminal_of(seat)}?"
+        if subagent := self._selected_subagent(seat):
+            question += f" {brief(subagent.label, 60)} has no terminal of its own."
+        return question
+
+    def _subagent_warning(self, seat: Seat) -> str:
+        if self._selected_subagent(seat):
+            return " deck cannot stop it alone, and if it runs in the background it will keep running."
+        below = (one for one in seat.owner.walk() if one.id != seat.owner.id)
+        if any(one.status in (Status.RUNNING, Status.WAITING) for one in below):
+            return " Subagents that run in the background will keep running."
+        return ""
 
     async def _drive(self, answer: Awaitable[str], failure: str, work: Callable[[], Awaitable[str]]) -> None:
         if await answer:
             try:
                 async with self._turn:
                     self.state.say(await work(), "good")
-            except (UserError, OSError) as error:
-                self.state.say(f"{failure}: {error}.", "bad")
+            except NoReply as error:
+                self.state.say(f"The keys may have been typed: {error}. {self._offer}", "bad")
+            except UserError as error:
+                self.state.say(f"{failure}: {error}. {self._offer}", "bad")
 
     async def _send(self, seat: Seat, text: str) -> str:
         began = self.state.now()
-        await send_text(seat, text, partial(self._check_sending, seat))
+        await send_text(seat, text)
         self._drafts.pop(seat.owner.id, None)
         self._typed.add(seat.host, seat.owner.id, text, began)
         return f"Typed into {_terminal_of(seat)}."
 
     async def _interrupt(self, seat: Seat) -> str:
-        self._check(seat)
         await interrupt(seat)
         return f"Pressed Escape in {_terminal_of(seat)}."
 
-    def _target(self, check: Callable[[Seat], object]) -> Seat | None:
+    @property
+    def _offer(self) -> str:
+        return f"{self.state.key_for('attach')} attaches."
+
+    def _target(self) -> Seat | None:
+        """This only spares the user a pointless question. The proof is taken on the host, before each key."""
         try:
             if self.state.read_only:
                 raise UserError("deck is read-only, so it types nothing")
             seat = selected_seat(self.state)
-            if not seat.has_pane:
-                raise UserError(f"it has no tmux pane to type into. {self.state.key_for('attach')} attaches")
-            check(seat)
         except UserError as error:
             self.state.say(sentence(error))
             return None
-        return seat
-
-    def _check(self, seat: Seat) -> Seat:
-        """The seat as it is now, if it is still the one that the user was shown."""
-        now = selected_seat(self.state, seat.owner.id)
-        if (now.host, now.terminal) != (seat.host, seat.terminal):
-            raise UserError("its process has ended or moved")
-        if now.owner.seen and now.owner.seen.moved_on:
-            raise UserError("its terminal shows another session now")
-        return now
-
-    def _check_sending(self, seat: Seat) -> None:
-        """At a prompt the text would be dropped, and its Enter would say yes."""
-        family = self._check(seat).owner.walk()
-        if any(one.status is Status.BLOCKED and one.terminal == seat.terminal for one in family):
-            raise UserError(
-                f"it shows a prompt, which Enter would accept. {self.state.key_for('attach')} opens it"
-            )
+        if not seat.has_pane:
+            self.state.say(f"It has no tmux pane to type into. {self._offer}")
+        elif any(one.status is Status.BLOCKED and one.terminal == seat.terminal for one in seat.owner.walk()):
+            self.state.say(f"It shows a prompt, which the keys would answer. {self._offer}")
+        else:
+            return seat
+        return None
 
 
 def _terminal_of(seat: Seat) -> str:

@@ -30,7 +30,7 @@ class Control:
     async def open(cls, transport: Transport, pane: Pane) -> "Control":
         # A pane as the target would switch the user's window. Without -E the session's environment would
         # change, and without no-output a stalled deck would freeze the program.
-        attach = tmux(pane.socket, "-C", "attach", "-E", "-f", "ignore-size,no-output", "-t", pane.session)
+        attach = tmux(pane.server, "-C", "attach", "-E", "-f", "ignore-size,no-output", "-t", pane.session)
         return cls(await transport.open(["/bin/sh", "-c", _ALWAYS_READ, "deck", *attach]))
 
     def ask(self, command: str, answered: Answered) -> None:

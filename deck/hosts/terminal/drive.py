@@ -1,43 +1,65 @@
-"""Types into an agent's tmux pane, if that is still where the keys would reach it."""
+"""Asks the deck on an agent's host to type. It checks and types there, with no round trip in between."""
 
-import asyncio
-from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal
 
-from deck.hosts.terminal.engines import manners_of
-from deck.hosts.terminal.feed import pasted
-from deck.hosts.terminal.tmux import Pane, type_into
-from deck.hosts.terminal.way import Seat, pane_of
+from msgspec import DecodeError, Struct, json
+
+from deck.hosts.finding import deck_argv, install_advice
+from deck.hosts.transport import run
+from deck.model.observations import Terminal
 from deck.model.problems import UserError
+from deck.model.text import brief
 
-PAUSE = 0.15  # between steps. An Enter that comes with a paste is taken as part of it
+if TYPE_CHECKING:
+    from deck.hosts.terminal.way import Seat
 
-
-async def _listening_pane(seat: Seat) -> Pane:
-    """Keys that the agent does not read are left for the shell, which would run them."""
-    pane, found = await pane_of(seat)
-    if not found.in_front:
-        raise UserError("its process is suspended or in the background, so something else has the keyboard")
-    if found.stdin != pane.tty or set(found.arguments[1:]) & set(manners_of(seat.owner.engine).headless):
-        raise UserError("its process does not read from the keyboard")
-    return pane
+PATIENCE = 60.0
+_NO_SUCH_COMMAND = (0, 2, 126, 127)  # how it ends when deck is missing, or too old
 
 
-async def send_text(seat: Seat, text: str, check: Callable[[], None]) -> None:
-    """`check` is called just before each step, and may raise UserError to stop there."""
-    pane = await _listening_pane(seat)
-    check()
-    await type_into(seat.transport, pane, pane.pasting(pasted(text)))
-    await asyncio.sleep(PAUSE)
+class Request(Struct, forbid_unknown_fields=True):
+    """What `deck type` reads."""
+
+    action: Literal["send", "interrupt"]
+    engine: str
+    agent: str
+    terminal: Terminal
+    text: str = ""
+
+
+class Reply(Struct):
+    """What `deck type` prints."""
+
+    refusal: str  # empty if every key was pressed
+
+
+class NoReply(UserError):
+    """The keys may or may not have been pressed."""
+
+
+async def send_text(seat: "Seat", text: str) -> None:
+    await _ask(seat, "send", text)
+
+
+async def interrupt(seat: "Seat") -> None:
+    await _ask(seat, "interrupt")
+
+
+async def _ask(seat: "Seat", action: Literal["send", "interrupt"], text: str = "") -> None:
+    owner = seat.owner
+    if not (seat.terminal and seat.has_pane):
+        raise UserError("it has no tmux pane to type into")
+    request = Request(action, owner.engine, owner.seen.agent if owner.seen else owner.id, seat.terminal, text)
+    argv = deck_argv(seat.host, "type", seat.deck_path)
     try:
-        pane = await _listening_pane(seat)
-        check()
-        await type_into(seat.transport, pane, pane.typing(b"\r"))
-    except UserError as error:
-        raise UserError(f"the text was typed, but not Enter: {error}") from None
-
-
-async def interrupt(seat: Seat) -> None:
-    for number, key in enumerate(manners_of(seat.owner.engine).interrupt):
-        await asyncio.sleep(PAUSE * bool(number))
-        pane = await _listening_pane(seat)
-        await type_into(seat.transport, pane, pane.typing(key))
+        done = await run(seat.transport, argv, json.encode(request), patience=PATIENCE)
+    except (UserError, OSError) as error:
+        raise NoReply(f"{seat.host} did not answer ({error})") from None
+    try:
+        reply = json.decode(done.output, type=Reply)
+    except DecodeError:
+        if done.status in _NO_SUCH_COMMAND:
+            raise UserError(f"the deck on {seat.host} cannot type. {install_advice(seat.host)}") from None
+        raise NoReply(f"{seat.host} did not answer ({done.last_words})") from None
+    if reply.refusal:
+        raise UserError(brief(reply.refusal, 300))

@@ -6,7 +6,7 @@ import re
 import signal
 import termios
 import tty
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from deck.hosts.terminal import tmux
 from deck.hosts.terminal.way import Way
@@ -32,6 +32,11 @@ class Ended(Exception):
 
 async def take_over(way: Way, *, read_only: bool) -> int:
     """Returns the program's exit status, or 0 if the user left. It leaves _SIGNALS at their defaults."""
+    async with tmux.keeping_active_pane(way.seat.transport, way.pane) if way.pane else nullcontext():
+        return await _take_over(way, read_only=read_only)
+
+
+async def _take_over(way: Way, *, read_only: bool) -> int:
     title = f"{way.titles[0]}{', read-only' * read_only}   ctrl+] leaves"
     argv = tmux.full_screen_argv(way.pane, title, read_only=read_only) if way.pane else way.argv
     # The host may know nothing of this terminal's own type.

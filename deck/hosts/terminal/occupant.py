@@ -1,10 +1,13 @@
-"""Asks a host, at this moment, whether a process is still the one that was observed."""
+"""Asks a host, at this moment, whether a process is still the one that was observed, and in which pane."""
 
 import os
 from typing import NamedTuple
 
+from deck.hosts.terminal import tmux
 from deck.hosts.transport import Transport, run
 from deck.model.observations import Terminal
+from deck.model.problems import UserError
+from deck.model.text import brief
 
 SAME_START = 2.5  # seconds. Both ways of asking round twice
 
@@ -45,3 +48,14 @@ async def occupant(transport: Transport, terminal: Terminal) -> Occupant | None:
     except ValueError:
         return None
     return Occupant(group == front and state[0] not in "Tt", stdin, arguments)
+
+
+async def find_pane(transport: Transport, terminal: Terminal) -> tuple[tmux.Pane, Occupant]:
+    """A process inherits TMUX_PANE, so only its tty shows that the pane is its own."""
+    if (found := await occupant(transport, terminal)) is None:
+        raise UserError(f"its process {terminal.pid} has ended")
+    panes = await tmux.list_panes(transport, tmux.Server(terminal.tmux_socket, terminal.tmux_program))
+    own = [pane for pane in panes if (pane.id, pane.tty) == (terminal.tmux_pane, terminal.tty)]
+    if not own:
+        raise UserError(f"tmux pane {brief(terminal.tmux_pane)} is not the terminal of its process")
+    return min(own, key=lambda pane: int(pane.session[1:])), found  # the oldest session is the user's own

@@ -2,17 +2,27 @@
 
 import re
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from deck.hosts.transport import Transport, run
 from deck.model.problems import UserError
 from deck.model.text import brief
 
-_LISTING = "#{pane_id} #{window_id} #{session_id} #{pane_pid} #{pane_dead} #{window_panes} "
-_LISTING += "#{window_zoomed_flag} #{pane_tty} #{session_name}:#{window_index}.#{pane_index}"
-_LISTED = re.compile(r"^(%\d+) (@\d+) (\$\d+) (\d+) 0 (\d{1,9}) ([01]) (\S+) (.*)$", re.MULTILINE | re.ASCII)
+_LISTING = (
+    "#{pane_id} #{window_id} #{session_id} #{pane_pid} #{pane_dead} #{window_panes} #{window_zoomed_flag} "
+    "#{pane_active} #{version} #{pane_tty} #{session_name}:#{window_index}.#{pane_index}"
+)
+_LISTED = re.compile(
+    r"^(%\d+) (@\d+) (\$\d+) (\d+) 0 (\d{1,9}) ([01]) ([01]) (\S*) (\S+) (.*)$", re.MULTILINE | re.ASCII
+)
 
-TYPED = "typed"
+OLDEST = (3, 2)
+SHARES_ACTIVE_PANE = (3, 8)  # from this release on, a client cannot have an active pane of its own
+
+CURSOR = "#{cursor_x} #{cursor_y} #{cursor_flag}"
+TYPED, MOVED = "typed", "moved"
 OBSTACLES = {
     "gone": "the pane has closed, or runs something else now",
     "mode": "the pane is in copy mode or a menu, which would swallow the keys",
@@ -21,10 +31,19 @@ OBSTACLES = {
 }
 
 
+class CursorMoved(UserError):
+    """Nothing was typed, because the screen has changed since it was captured."""
+
+
+class Server(NamedTuple):
+    socket: str
+    program: str = ""  # its own executable. A client of another release may fail to talk to it
+
+
 class Pane(NamedTuple):
     """Its ids hold only digits after their sign, so they are safe in a command."""
 
-    socket: str
+    server: Server
     id: str
     window: str
     session: str
@@ -32,6 +51,9 @@ class Pane(NamedTuple):
     beside_others: bool
     tty: str
     name: str  # outside text
+    active: bool
+    version: tuple[int, ...]  # of its server; empty if that is unknown
+    cursor: tuple[int, int, bool] | None = None  # if set, keys go only while `CURSOR` reads so
 
     @property
     def obstacle(self) -> str:
@@ -42,6 +64,9 @@ class Pane(NamedTuple):
             "#{&&:#{pane_synchronized},#{!=:#{window_panes},1}}": "synchronized",
             "pane_input_off": "off",
         }
+        if self.cursor:
+            x, y, visible = self.cursor
+            tests[f"#{{!=:{CURSOR},{x} {y} {visible:d}}}"] = MOVED
         return "".join(f"#{{?{test},{name}," for test, name in tests.items()) + "}" * len(tests)
 
     def typing(self, keys: bytes) -> str:
@@ -61,40 +86,78 @@ class Pane(NamedTuple):
         return f"if -F {about} {{ display -p {about} }} {{ {command} ; display -p {TYPED} }}"
 
 
-def tmux(socket: str, *words: str) -> list[str]:
+def tmux(server: Server, *words: str) -> list[str]:
     """-N: never start a server."""
-    return ["tmux", "-u", "-N", "-S", socket, *words]
+    return [server.program or "tmux", "-u", "-N", "-S", server.socket, *words]
 
 
-async def ask(transport: Transport, socket: str, *words: str, stdin: str = "") -> str:
-    done = await run(transport, tmux(socket, *words), stdin.encode(), patience=10)
+async def ask(transport: Transport, server: Server, *words: str, stdin: str = "") -> str:
+    done = await run(transport, tmux(server, *words), stdin.encode(), patience=10)
     if done.status:
+        said = await run(transport, [server.program or "tmux", "-V"], patience=10)
+        version = _version_in(said.output.decode(errors="replace"))
+        if version and version < OLDEST:
+            raise UserError("deck needs tmux {}.{} or later, and this is {}.{}".format(*OLDEST, *version))
         raise UserError(f"tmux: {done.last_words}")
     return done.output.decode(errors="replace")
 
 
-async def list_panes(transport: Transport, socket: str) -> list[Pane]:
+def _version_in(text: str) -> tuple[int, ...]:
+    """From "tmux 3.3a" or "next-3.8". OpenBSD's tmux gives the system's version, which says nothing."""
+    found = re.match(r"(?:tmux )?(?:next-)?(\d{1,3})\.(\d{1,3})", text)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+async def list_panes(transport: Transport, server: Server) -> list[Pane]:
     """A pane is listed once for each session that has its window."""
-    listed = _LISTED.findall(await ask(transport, socket, "list-panes", "-a", "-F", _LISTING))
+    listed = _LISTED.findall(await ask(transport, server, "list-panes", "-a", "-F", _LISTING))
     return [
-        Pane(socket, pane, window, session, pid, int(count) > 1 and zoomed == "0", tty, brief(name))
-        for pane, window, session, pid, count, zoomed, tty, name in listed
+        Pane(
+            server,
+            pane,
+            window,
+            session,
+            pid,
+            beside_others=int(count) > 1 and zoomed == "0",
+            tty=tty,
+            name=brief(name),
+            active=active == "1",
+            version=_version_in(version),
+        )
+        for pane, window, session, pid, count, zoomed, active, version, tty, name in listed
     ]
 
 
 async def type_into(transport: Transport, pane: Pane, command: str) -> None:
     """`command` is from `Pane.typing` or `Pane.pasting`."""
-    said = (await ask(transport, pane.socket, "source-file", "-", stdin=f"{command}\n")).split()
+    said = (await ask(transport, pane.server, "source-file", "-", stdin=f"{command}\n")).split()
+    if MOVED in said:
+        raise CursorMoved("its screen keeps changing")
     if TYPED not in said:
         raise UserError(next((OBSTACLES[word] for word in said if word in OBSTACLES), OBSTACLES["gone"]))
 
 
-async def list_clients(transport: Transport, socket: str, session: str) -> list[tuple[str, str]]:
+async def list_clients(transport: Transport, server: Server, session: str) -> list[tuple[str, str]]:
     """The tty and TERM of each terminal that shows the session. The last used comes first."""
     layout = "#{client_activity} #{client_control_mode} #{client_tty} #{client_termname}"
-    said = await ask(transport, socket, "list-clients", "-t", session, "-F", layout)
+    said = await ask(transport, server, "list-clients", "-t", session, "-F", layout)
     found = re.findall(r"^(\d+) 0 (/dev/\S+) (.*)$", said, re.MULTILINE)
     return [(tty, term) for _, tty, term in sorted(found, key=lambda client: -int(client[0]))]
+
+
+@asynccontextmanager
+async def keeping_active_pane(transport: Transport, pane: Pane) -> AsyncIterator[None]:
+    """Where showing a pane makes it active for every client, puts the one that was active back afterwards."""
+    shared = pane.version >= SHARES_ACTIVE_PANE and not pane.active
+    panes = await list_panes(transport, pane.server) if shared else []
+    before = next((one for one in panes if one.window == pane.window and one.active), None)
+    try:
+        yield
+    finally:
+        if before:
+            restore = ["if", "-F", "-t", pane.id, "#{pane_active}", f"select-pane -t '{before.id}'"]
+            with suppress(UserError, OSError):  # either pane may have closed
+                await ask(transport, pane.server, *restore)
 
 
 def full_screen_argv(pane: Pane, title: str, *, read_only: bool) -> list[str]:
@@ -110,4 +173,4 @@ def full_screen_argv(pane: Pane, title: str, *, read_only: bool) -> list[str]:
         ["set", "-t", own, "status-format[0]", f" {re.sub('[#%]', lambda sign: sign[0] * 2, title)} "],
         ["select-pane", "-t", f"{own}{pane.window}.{pane.id}"],
     ]
-    return tmux(pane.socket, *[word for command in commands for word in (";", *command)][1:])
+    return tmux(pane.server, *[word for command in commands for word in (";", *command)][1:])

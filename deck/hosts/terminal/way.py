@@ -1,5 +1,6 @@
 """Chooses what to attach to: the agent's tmux pane, else the engine's own way to join, else a shell."""
 
+import asyncio
 import os
 import socket
 from dataclasses import dataclass, replace
@@ -7,8 +8,7 @@ from enum import Enum
 
 from deck.hosts.hosts import Hosts
 from deck.hosts.terminal import tmux
-from deck.hosts.terminal.engines import command_for, manners_of
-from deck.hosts.terminal.occupant import Occupant, occupant
+from deck.hosts.terminal.occupant import find_pane
 from deck.hosts.transport import Transport, run
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL, Fleet
@@ -16,6 +16,9 @@ from deck.model.observations import LIVING, Presence, Terminal
 from deck.model.problems import UserError
 from deck.model.targets import FILE
 from deck.model.text import brief
+from deck.sources.processes import tmux_program
+from deck.sources.registry import terminal_of
+from deck.sources.terminal import command_for
 
 _SHELL = 'cd "${1:-$HOME}" && exec "${SHELL:-/bin/sh}" -l'
 # Over SSH a command lacks the PATH of a login, which is where engines tend to be.
@@ -41,6 +44,7 @@ class Seat:
     transport: Transport
     terminal: Terminal | None
     cwd: str
+    deck_path: str = ""  # where the config says that deck is on that host
 
     @property
     def has_pane(self) -> bool:
@@ -110,7 +114,7 @@ def seat_of(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> Seat:
     transport = hosts.transport(host)
     if agent.stale:
         raise UserError(f"{host} is out of reach")
-    return Seat(owner, host, transport, terminal, agent.cwd or owner.cwd)
+    return Seat(owner, host, transport, terminal, agent.cwd or owner.cwd, hosts.deck_path(host))
 
 
 def _has_screen(terminal: Terminal | None) -> bool:
@@ -121,31 +125,25 @@ def _is_path(text: str) -> bool:
     return text.startswith("/") and "\0" not in text
 
 
-async def pane_of(seat: Seat) -> tuple[tmux.Pane, Occupant]:
-    """Checked now. A process inherits TMUX_PANE, so only its tty shows that the pane is its own."""
-    terminal = seat.terminal
-    if terminal is None or not seat.has_pane:
-        raise UserError("it does not run in a tmux pane" if terminal else "no process of it is in sight")
-    panes = await tmux.list_panes(seat.transport, terminal.tmux_socket)
-    if (found := await occupant(seat.transport, terminal)) is None:
-        raise UserError(f"its process {terminal.pid} has ended")
-    own = [pane for pane in panes if (pane.id, pane.tty) == (terminal.tmux_pane, terminal.tty)]
-    if not own:
-        raise UserError(f"tmux pane {brief(terminal.tmux_pane)} is not the terminal of its process")
-    return min(own, key=lambda pane: int(pane.session[1:])), found  # the oldest session is the user's own
+async def _pane_of(seat: Seat) -> tmux.Pane:
+    if seat.terminal is None or not seat.has_pane:
+        raise UserError("it does not run in a tmux pane" if seat.terminal else "no process of it is in sight")
+    pane, _ = await find_pane(seat.transport, seat.terminal)
+    return pane
 
 
 async def find_way(seat: Seat) -> Way:
     try:
-        return Way(seat, Kind.PANE, (await pane_of(seat))[0])
+        return Way(seat, Kind.PANE, await _pane_of(seat))
     except UserError as error:
         remark = str(error)
-    owner, manners = seat.owner, manners_of(seat.owner.engine)
-    kind, command = Kind.JOIN, command_for(manners.join, seat.terminal.job if seat.terminal else "")
+    owner = seat.owner
+    engine = await asyncio.to_thread(terminal_of, owner.engine)  # it imports the source
+    kind, command = Kind.JOIN, command_for(engine.join, seat.terminal.job if seat.terminal else "")
     # A second process on a session that is running would fork it.
     may_run = seat.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))
     if not may_run and not owner.placeholder:
-        kind, command = Kind.RESUME, command_for(manners.resume, owner.native_id)
+        kind, command = Kind.RESUME, command_for(engine.resume, owner.native_id)
     cwd = owner.cwd if command else seat.cwd
     if not _is_path(cwd) or (await run(seat.transport, ["test", "-d", cwd], patience=10)).status:
         remark += f", and {brief(cwd)} is not a folder there" if cwd else ""
@@ -153,17 +151,18 @@ async def find_way(seat: Seat) -> Way:
     return Way(seat, kind if command else Kind.SHELL, None, command, cwd, remark)
 
 
-def own_pane() -> tuple[str, str]:
-    """The socket and pane in which deck runs, if it runs in tmux."""
-    return os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_PANE", "")
+def own_pane() -> tuple[tmux.Server, str]:
+    """The server and pane in which deck runs, if it runs in tmux."""
+    variable = os.environ.get("TMUX", "")
+    return tmux.Server(variable.rsplit(",", 2)[0], tmux_program(variable)), os.environ.get("TMUX_PANE", "")
 
 
 async def move_focus(way: Way, *, only_from_side: bool) -> bool:
     """If deck is in the pane's own server, take the user there. False if it is not, or is no side pane."""
     (server, own_id), pane, transport = own_pane(), way.pane, way.seat.transport
-    if not (pane and server and way.seat.host == LOCAL):
+    if not (pane and server.socket and way.seat.host == LOCAL):
         return False
-    if os.path.realpath(server) != os.path.realpath(pane.socket):
+    if os.path.realpath(server.socket) != os.path.realpath(pane.server.socket):
         return False
     panes = await tmux.list_panes(transport, server)
     homes = [one for one in panes if one.id == own_id and os.isatty(0) and one.tty == os.ttyname(0)]

@@ -6,6 +6,7 @@ from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.liveness import Liveness
 from deck.sources.claude.records import RECORD
 from deck.sources.claude.sidecars import META, MetaFile
+from deck.sources.claude.terminal import ClaudeTerminal
 from deck.sources.claude.transcript import Transcript
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
@@ -18,6 +19,7 @@ _NOT_TRANSCRIPTS = ("/journal.jsonl", "/timeline.jsonl", "/history.jsonl")
 
 class ClaudeSource(FileSource):
     description = CLAUDE
+    terminal = ClaudeTerminal
 
     def watched(self) -> list[str]:
         return [os.path.join(root, folder) for root in self.roots for folder in ("projects", "sessions")]

@@ -151,7 +151,9 @@ class Liveness:
             terminal = terminals[one.thread.id]
             unserved = not questions or one.thread.id in self._unanswered
             if terminal.tmux_pane and (unserved if one.served else screens.is_interactive(one.arguments)):
-                questions.add(prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane))
+                questions.add(
+                    prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane, terminal.tmux_program)
+                )
         return frozenset(questions)
 
 

@@ -22,7 +22,7 @@ APPROVAL, QUESTION, ACTIVE, IDLE, ACTION, NO_ACTION = (
     "action",
     "none",
 )
-_ACTION_REQUIRED = re.compile(r"(?:\[ . \] )?Action Required(?: \||$)")
+ACTION_REQUIRED = re.compile(r"(?:\[ . \] )?Action Required(?: \||$)")
 
 
 class AskDaemon(NamedTuple):
@@ -77,6 +77,7 @@ def _state_of(status: object) -> str:
 class AskPane(NamedTuple):
     socket: str
     pane: str
+    program: str = ""
 
     @property
     def name(self) -> str:
@@ -85,14 +86,23 @@ class AskPane(NamedTuple):
     def ask(self) -> dict[str, str]:
         import subprocess
 
-        command = ["tmux", "-S", self.socket, "display-message", "-p", "-t", self.pane, "#{pane_title}"]
+        command = [
+            self.program or "tmux",
+            "-S",
+            self.socket,
+            "display",
+            "-p",
+            "-t",
+            self.pane,
+            "#{pane_title}",
+        ]
         try:
             title = subprocess.check_output(
                 command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=PATIENCE
             ).decode(errors="replace")
         except (OSError, ValueError, subprocess.SubprocessError):
             return {}
-        return {self.name: ACTION if _ACTION_REQUIRED.match(title) else NO_ACTION}
+        return {self.name: ACTION if ACTION_REQUIRED.match(title) else NO_ACTION}
 
 
 Question = AskDaemon | AskPane

@@ -64,6 +64,11 @@ class Titles:
         recorder.label(self._titles[part].thread_name, e.Rank.CHOSEN)
         return Reading(out.events, b"-", fresh=True)
 
+    def names(self) -> dict[str, str]:
+        """By thread."""
+        self._refresh()
+        return {thread: title.thread_name for thread, title in self._titles.items()}
+
     def _refresh(self) -> None:
         status = os.stat(self._path)
         if (stamp := (status.st_size, status.st_mtime_ns)) != self._stamp:

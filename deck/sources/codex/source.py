@@ -12,6 +12,7 @@ from deck.sources.codex.liveness import UNHELD, Liveness
 from deck.sources.codex.records import ENGINE, RECORD, meta_in, thread_named_by
 from deck.sources.codex.rollout import Rollout
 from deck.sources.codex.sidecars import QUEUE, TITLES, Queue, Titles
+from deck.sources.codex.terminal import CodexTerminal
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
 from deck.sources.processes import ProcessTable
@@ -24,6 +25,7 @@ _PACKED = ".zst"
 
 class CodexSource(FileSource):
     description = CODEX
+    terminal = CodexTerminal
 
     def watched(self) -> list[str]:
         return [*self.roots, *self.transcript_folders(), *(os.path.join(root, LOCKS) for root in self.roots)]

@@ -10,6 +10,7 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.sources.database import Database
 from deck.sources.opencode.conversation import body
 from deck.sources.opencode.json_store import JsonStore
 from deck.sources.opencode.liveness import Liveness
@@ -17,6 +18,7 @@ from deck.sources.opencode.reading import read_on
 from deck.sources.opencode.records import ENGINE
 from deck.sources.opencode.sqlite_store import SqliteStore
 from deck.sources.opencode.store import Store
+from deck.sources.opencode.terminal import OpenCodeTerminal
 from deck.sources.processes import ProcessTable
 from deck.sources.source import Listing, Reading, Source, SourceError
 
@@ -33,6 +35,7 @@ class OpenCodeSource(Source):
     """An origin is a session: `DATABASE#SESSION`, or in the older store `SESSION_FILE#SESSION`."""
 
     engine = ENGINE
+    terminal = OpenCodeTerminal
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         super().__init__(environment, config)
@@ -143,6 +146,10 @@ class OpenCodeSource(Source):
         finally:
             for store in self._stores.values():
                 store.rest()
+
+    def databases(self) -> list[Database]:
+        self._discover([])
+        return [store.database for store in self._own if isinstance(store, SqliteStore)]
 
     def blind_spots(self) -> list[Problem]:
         return [server.problem for server in self.servers if server.problem]

@@ -80,7 +80,7 @@ class OmpLiveness(Liveness):
                     self._last_held[terminal] = place
             if places:
                 continue
-            if named := self._named_by_terminal(terminal):
+            if named := self.named_by_terminal(terminal):
                 yield self._alive(named, terminal, f"process {pid} is on its terminal", cwd, certain=False)
             elif terminal in before:
                 last = self._last_held[terminal] = before[terminal]
@@ -93,7 +93,7 @@ class OmpLiveness(Liveness):
         paths = sorted(path for path in processes.open_files(pid) if path.endswith(".jsonl"))
         return [place_of(path) for path in paths if is_named_by_engine(path) or path.startswith(folders)]
 
-    def _named_by_terminal(self, terminal: Terminal) -> Place | None:
+    def named_by_terminal(self, terminal: Terminal) -> Place | None:
         """The note outlives its process, so only one written since this process began is its own."""
         name = terminal.tty.removeprefix("/dev/").replace("/", "-") or f"tmux-{terminal.tmux_pane}"
         notes = []

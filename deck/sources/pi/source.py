@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from deck.model.events import Event, StatusChange, agent_id
-from deck.model.observations import Observation
+from deck.model.observations import Observation, Terminal
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.files import FileSource, opening_lines
@@ -12,6 +12,7 @@ from deck.sources.parser import Parser
 from deck.sources.pi.liveness import Liveness, OmpLiveness, PiLiveness
 from deck.sources.pi.places import OMP, PI, SUFFIXES, TOMBSTONE, place_of
 from deck.sources.pi.records import ENTRY, Entry
+from deck.sources.pi.terminal import OmpTerminal, PiTerminal
 from deck.sources.pi.transcript import OmpTranscript, PiTranscript, is_copy
 from deck.sources.processes import ProcessTable
 from deck.sources.records import decode
@@ -82,10 +83,17 @@ class _Source(FileSource):
 
 class PiSource(_Source):
     engine, transcript, liveness = PI, PiTranscript, PiLiveness
+    terminal = PiTerminal
 
 
 class OmpSource(_Source):
     engine, transcript, liveness = OMP, OmpTranscript, OmpLiveness
+    terminal = OmpTerminal
+
+    def session_on(self, terminal: Terminal) -> str:
+        """The session that omp has noted as open on this terminal, if any."""
+        place = OmpLiveness(self._stores).named_by_terminal(terminal)
+        return place.session if place else ""
 
     @property
     def _homes(self) -> list[str]:

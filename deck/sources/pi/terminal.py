@@ -1,0 +1,69 @@
+"""The command lines of pi and omp, and omp's screen. omp notes which session each terminal has open."""
+
+import re
+from typing import TYPE_CHECKING, cast
+
+from deck.sources.terminal import (
+    AT_PROMPT,
+    AT_SUBAGENT,
+    NO_INPUT_BOX,
+    OTHER_CONVERSATION,
+    EngineTerminal,
+    InputBox,
+    Screen,
+    Target,
+    Unproven,
+    typed_in,
+)
+
+if TYPE_CHECKING:
+    from deck.sources.pi.source import OmpSource
+
+_HEADLESS = ("-p", "--print", "--mode")
+_WANTS_ATTENTION = "π !"  # how the title starts
+_GUTTER = "╰─ "
+_SUBAGENT_ICONS = ("👻", "\U000f02a0", "@")  # one for each set of symbols
+
+
+class PiTerminal(EngineTerminal):
+    """Nothing shows which session a pi process has open, so nothing is typed into it."""
+
+    resume = ("pi", "--session")
+    headless = _HEADLESS
+
+
+class OmpTerminal(EngineTerminal):
+    """Knows the default input box: a status band, and the text on the rows below it."""
+
+    resume = ("omp", "--resume")
+    headless = _HEADLESS
+    shell_prefixes = ("!", "$")
+    folded_paste = re.compile(r"\S+ #\d+")
+
+    def conversation(self, target: Target) -> str:
+        session = cast("OmpSource", self.source).session_on(target.terminal)
+        if not session:
+            raise Unproven("omp has not noted which session its terminal has open")
+        if session != target.native_id:
+            raise Unproven(OTHER_CONVERSATION)
+        return ""
+
+    def input_box(self, screen: Screen) -> InputBox:
+        if screen.title.startswith(_WANTS_ATTENTION):
+            raise Unproven(AT_PROMPT)
+        rows, top, end = screen.rows, screen.cursor_y, screen.cursor_y + 1
+        indent = " " * len(_GUTTER)
+        while top and (not rows[top] or rows[top].startswith(indent)):
+            top -= 1
+        while end < len(rows) and rows[end].startswith(indent):
+            end += 1
+        has_gutter = f"{rows[top]} ".startswith(_GUTTER) and not rows[top].endswith("╯")
+        band = rows[top - 1] if top else ""
+        first_word = re.search(r"\w", band)
+        if not (screen.cursor_visible and has_gutter and first_word) or band.startswith(("│", "╭")):
+            raise Unproven(NO_INPUT_BOX)
+        # While a subagent is in view the band is dim, and most layouts start it with an icon.
+        is_dim = not screen.solid_rows[top - 1][first_word.start() : first_word.end()].strip()
+        if is_dim or band.lstrip().startswith(_SUBAGENT_ICONS):
+            raise Unproven(AT_SUBAGENT)
+        return InputBox(typed_in(screen, range(top, end), left=len(_GUTTER)))

@@ -1,0 +1,64 @@
+"""Working with whichever tmux the user runs, and with GNU screen."""
+
+import os
+import shutil
+
+import pytest
+
+from deck.hosts.local import Local
+from deck.hosts.terminal.desktop import sequence
+from deck.hosts.terminal.occupant import find_pane
+from deck.hosts.terminal.tmux import Server, keeping_active_pane, list_panes
+from deck.model.problems import UserError
+from deck.sources.processes import SystemProcesses, tmux_program
+
+
+@pytest.fixture
+def old_tmux(home):
+    path = home / "bin/tmux"
+    path.parent.mkdir()
+    path.write_text('#!/bin/sh\n[ "$1" = -V ] && echo "tmux 3.1c" && exit\necho "[-S socket]" >&2\nexit 1\n')
+    path.chmod(0o700)
+    return path
+
+
+async def test_the_servers_own_executable_is_run(tmux, home, old_tmux, monkeypatch):
+    talk = tmux.agent(home)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", f"{old_tmux.parent}:{os.environ['PATH']}")
+        pane, _ = await find_pane(Local(), SystemProcesses().terminal(talk.pid))
+    assert pane.id == talk.pane
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/exe"), reason="only Linux can run a deleted file")
+async def test_a_server_is_reached_after_an_upgrade_removed_its_file(tmux, home):
+    tmux.argv[0] = shutil.copy(shutil.which("tmux"), home)
+    talk = tmux.agent(home)
+    os.unlink(tmux.argv[0])
+    tmux.argv[0] = "tmux"
+    pane, _ = await find_pane(Local(), SystemProcesses().terminal(talk.pid))
+    assert pane.server.program == f"/proc/{tmux.fact(talk.pane, 'pid')}/exe"
+
+
+@pytest.mark.parametrize("variable", ["", "/socket", "/socket,x,0", f"/socket,{os.getpid()},0"])
+def test_a_process_that_is_no_tmux_is_never_run_as_one(variable):
+    assert tmux_program(variable) == ""
+
+
+async def test_an_old_tmux_is_named_as_the_cause(old_tmux):
+    with pytest.raises(UserError, match=r"needs tmux 3\.2 or later, and this is 3\.1"):
+        await list_panes(Local(), Server("/socket", str(old_tmux)))
+
+
+async def test_the_active_pane_is_put_back_where_clients_share_it(tmux):
+    users = tmux.start(["cat"])
+    agents = tmux.start(["cat"], how=("split-window", "-t", users))
+    pane = next(one for one in await list_panes(Local(), Server(tmux.socket)) if one.id == agents)
+    async with keeping_active_pane(Local(), pane._replace(version=(3, 8))):
+        tmux("select-pane", "-t", agents)
+    assert tmux.fact(users, "pane_active") == "1"
+
+
+def test_gnu_screen_gets_its_own_wrapper_and_no_character_that_it_would_cut():
+    assert sequence("auto", "screen-256color", "a\u011b") == "\x1bP\x1b]9;deck: a?\x07\x1b\\"
+    assert max(map(len, sequence("osc777", "screen", "a" * 300).split("\x1b\\"))) < 210
