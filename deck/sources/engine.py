@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from string import Template
 from typing import NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
@@ -35,7 +37,7 @@ OTHER_TOOL = Tool()
 @dataclass(frozen=True, kw_only=True)
 class Engine:
     name: str
-    # Each may start with `~` or with a `$VARIABLE`. All are read: a variable is often set in one shell only.
+    # Each may start with `~`, and hold a `$VARIABLE`. All are read, as a shell may lack a variable.
     roots: Sequence[str] = ()
     transcript_folders: Sequence[str] = ("",)  # below each root
     tools: Mapping[str, Tool] = field(default_factory=dict)
@@ -43,13 +45,11 @@ class Engine:
 
     def roots_in(self, home: str, environment: Mapping[str, str]) -> list[str]:
         """Without those whose variable is not set."""
+        values = {name: value.strip() for name, value in environment.items() if value.strip()}
         found = []
         for root in self.roots:
-            first, slash, rest = root.partition("/")
-            if first.startswith("$") and not (first := environment.get(first[1:], "").strip()):
-                continue
-            path = first + slash + rest
-            found.append(home + path[1:] if path[:2] in ("~", "~/") else path)
+            with suppress(KeyError):
+                found.append(expanded(Template(root).substitute(values), home))
         return found
 
     def transcript_folders_in(self, roots: Sequence[str]) -> list[str]:
@@ -62,3 +62,7 @@ class Engine:
             return None
         found, by = min(matches, key=lambda pair: pair[0].start())
         return Refused(by, found.groupdict().get("why") or error)
+
+
+def expanded(path: str, home: str) -> str:
+    return home + path[1:] if path[:2] in ("~", "~/") else path

@@ -12,6 +12,7 @@ PatchReader = Callable[[str, Any], Iterable[Patch]]  # given a call's path and i
 MOST_COMPARED_LINES = 1000  # difflib's time can grow with the square of this
 
 _HUNK_HEADER = re.compile(r"@@(?: -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@)?")
+_NUMBERED_LINE = re.compile(r"([ +-]) *(\d{1,9})[| ](.*)")
 _ENVELOPE_FILE = re.compile(
     r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+))?", re.MULTILINE
 )
@@ -79,6 +80,21 @@ def hunks_in(diff: str) -> tuple[Hunk, ...]:
         for header, lines in found
         if lines
     )
+
+
+def numbered_hunks(diff: str) -> tuple[Hunk, ...]:
+    """Of lines such as `-12|old` and `+12 new`. An added line bears its new number, any other its old one."""
+    found: list[tuple[list[str], int, int]] = []
+    growth, expected = 0, None
+    for match in filter(None, map(_NUMBERED_LINE.match, _lines(diff))):
+        sign, number = match[1], int(match[2])
+        old = number - growth if sign == "+" else number
+        if old != expected:
+            found.append(([], old, old + growth))
+        found[-1][0].append(sign + match[3])
+        growth += {"+": 1, "-": -1, " ": 0}[sign]
+        expected = old if sign == "+" else old + 1
+    return tuple(Hunk(tuple(lines), old_start, new_start) for lines, old_start, new_start in found)
 
 
 def _compared(old: str, new: str) -> Hunk:

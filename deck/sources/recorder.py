@@ -49,6 +49,7 @@ class OpenCall(Struct, array_like=True, gc=False):
     name: str
     summary: str
     waits: e.Waits
+    path: str
     outgoing: Outgoing | None = None
     child: str = ""  # once a record has said which agent it spawned
     memo: str = ""  # whatever else the parser will need when the result comes
@@ -213,11 +214,18 @@ class Recorder(Struct, array_like=True, dict=True):
         path = path or (tool.path and string(dig(arguments, tool.path)))
         summary = summarise_input(arguments) if summary is None else brief(summary, SUMMARY_LIMIT)
         digest = e.digest_of(describe_input(arguments).encode() if raw is None else raw)
-        call = OpenCall(self.clock.tick(), key or self.key(id), brief(name), summary, tool.waits)
+        call = OpenCall(
+            self.clock.tick(),
+            key or self.key(id),
+            brief(name),
+            summary,
+            tool.waits,
+            path and brief(path, PATH_LIMIT),
+        )
         remember(self.calls, id, call)
         event = e.ToolCall(
             call.t, self.agent, call.key, call.name, summary, self.at, digest, tool.waits,
-            kind=tool.kind, path=path and brief(path, PATH_LIMIT),
+            kind=tool.kind, path=call.path,
         )  # fmt: skip
         if self.out.bodies is None:
             self.out.emit(event)

@@ -13,7 +13,7 @@ from deck.model.bodies import Body
 from deck.model.events import NOWHERE, Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.sources.engine import Engine
+from deck.sources.engine import Engine, expanded
 from deck.sources.processes import ProcessTable
 from deck.sources.terminal import EngineTerminal
 
@@ -74,7 +74,7 @@ class Source(ABC):
         self.wake: Callable[[], None] | None = None  # while watching: asks for an `observe`, from any thread
         self.home = environment.get("HOME") or os.path.expanduser("~")
         extra = config.get(Section).roots.get(self.engine, [])
-        paths = (self.home + root[1:] if root[:2] in ("~", "~/") else root for root in extra)
+        paths = (expanded(root, self.home) for root in extra)
         self.roots = list(dict.fromkeys(map(os.path.abspath, [*self.default_roots(), *paths])))
 
     def default_roots(self) -> list[str]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from deck.config.file import Config
 from deck.model.events import in_order
-from deck.sources.opencode import reading
+from deck.sources.opencode import cursor
 from deck.sources.opencode.source import OpenCodeSource
 from deck.sources.source import SourceError
 from tests.support.opencode import REJECTED, Store
@@ -255,7 +255,7 @@ def read_into(held, source):
 def test_reading_in_any_pieces_equals_a_cold_read(form, actions, random, size):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         store, source, held = Store(Path(folder), form, start=1e9), source_in(folder), {}
-        patch.setattr(reading, "CHANGES_PER_READING", size)
+        patch.setattr(cursor, "CHANGES_PER_READING", size)
         store.after_write = lambda: random.random() < 0.4 and read_into(held, source)
         root, calls = store.session().prompt(), []
         for action in actions:

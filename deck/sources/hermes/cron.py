@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
@@ -16,9 +15,11 @@ from deck.model.problems import Problem
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.compression import open_content
+from deck.sources.hermes.engine import HERMES
 from deck.sources.hermes.records import Execution, Job, hermes_id, job_id
-from deck.sources.parser import TICK, Clock
+from deck.sources.parser import Clock, Output
 from deck.sources.processes import ProcessTable
+from deck.sources.recorder import Recorder
 from deck.sources.records import decode, parse_time
 from deck.sources.source import SourceError
 
@@ -50,7 +51,7 @@ def read_jobs(path: str, problems: list[Problem]) -> list[Job]:
     return jobs
 
 
-def job_events(jobs: list[Job], executions: list[Execution], saved: float) -> Iterator[e.Event]:
+def job_events(jobs: list[Job], executions: list[Execution], saved: float) -> list[e.Event]:
     """`saved` dates a job that bears no time of its own."""
     runs_of = defaultdict(list)
     for run in sorted(executions, key=lambda run: parse_time(run.claimed_at) or 0):
@@ -59,54 +60,57 @@ def job_events(jobs: list[Job], executions: list[Execution], saved: float) -> It
     gone = [
         Job(name, enabled=False, state="completed") for name in runs_of.keys() - {str(j.id) for j in jobs}
     ]
+    out = Output({})
     for job in (*jobs, *sorted(gone, key=lambda job: str(job.id))):
-        yield from _history(job, runs_of[str(job.id)], saved)
+        _record_job(job, runs_of[str(job.id)], saved, out)
+    return out.events
 
 
-def _history(job: Job, runs: list[Execution], saved: float) -> Iterator[e.Event]:
-    agent, running = job_id(job.id), bool(runs) and runs[-1].under_way
+def _record_job(job: Job, runs: list[Execution], saved: float, out: Output) -> None:
+    running = bool(runs) and runs[-1].under_way
     times = (job.created_at, runs[0].claimed_at if runs else None, job.last_run_at, job.next_run_at)
-    clock = Clock(min([saved, *filter(None, map(_moment, times))]))
+    agent = Recorder(job_id(job.id), Clock(min([saved, *filter(None, map(_moment, times))])))
+    agent.bind(HERMES, out)
 
-    def at(stamp: str | None) -> float:
-        clock.t = max(clock.t + TICK, _moment(stamp) or 0)
-        return clock.t
+    def change(stamp: str | None, status: Status, why: str) -> tuple[Status, float]:
+        agent.advance(_moment(stamp))
+        agent.status(status, why)
+        return status, agent.clock.t
 
-    kind, cwd, model = brief(job.schedule_display or "cron"), brief(job.workdir or "", 4096), job.model or ""
     # During a run there is a process to watch, which is better evidence than the job's word.
-    yield e.Profile(
-        clock.t, agent, e.Role.JOB, kind, cwd, lingers=True, self_reported=not running, model=brief(model)
+    kind = job.schedule_display or "cron"
+    agent.profile(
+        role=e.Role.JOB, type=kind, cwd=job.workdir, model=job.model, lingers=True, self_reported=not running
     )
-    yield e.Label(clock.tick(), agent, brief(job.name or job.prompt or f"job {job.id}"), e.Rank.CHOSEN)
-    last = e.StatusChange(clock.tick(), agent, Status.IDLE, "it has not run yet")
-    yield last
+    agent.label(job.name or job.prompt or f"job {job.id}", e.Rank.CHOSEN)
+    status, since = change(None, Status.IDLE, "it has not run yet")
     for run in runs:
-        yield e.StatusChange(
-            at(run.started_at or run.claimed_at), agent, Status.RUNNING, "a run is under way"
-        )
+        change(run.started_at or run.claimed_at, Status.RUNNING, "a run is under way")
         if not run.under_way:
-            yield (last := e.StatusChange(at(run.finished_at), agent, *_outcome(run.status, run.error)))
+            status, since = change(run.finished_at, *_outcome(run.status, run.error))
     if running:
         return
-    if (_moment(job.last_run_at) or 0) > last.t:  # releases before the ledger, and runs that bypass it
+    if (_moment(job.last_run_at) or 0) > since:  # releases before the ledger, and runs that bypass it
         outcome = _outcome("failed" if job.last_status == "error" else "completed", job.last_error)
-        yield (last := e.StatusChange(at(job.last_run_at), agent, *outcome))
-    undelivered = job.last_delivery_error and f"its output was not delivered: {job.last_delivery_error}"
+        status, since = change(job.last_run_at, *outcome)
     if job.state == "error":
-        yield e.StatusChange(clock.tick(), agent, Status.FAILED, brief(job.last_error or "it is broken", 400))
+        agent.status(Status.FAILED, brief(job.last_error or "it is broken", 400))
     elif job.state == "paused" or (job.enabled is False and job.state != "completed"):
-        why = brief(f"paused: {job.paused_reason}" if job.paused_reason else "paused")
-        yield e.StatusChange(at(job.paused_at), agent, Status.STOPPED, why)
-    elif last.status is not Status.IDLE:
+        change(
+            job.paused_at,
+            Status.STOPPED,
+            brief(f"paused: {job.paused_reason}" if job.paused_reason else "paused"),
+        )
+    elif status is not Status.IDLE:
         return
-    elif undelivered:
-        yield e.StatusChange(clock.tick(), agent, Status.FAILED, brief(undelivered, 400))
+    elif job.last_delivery_error:
+        agent.status(Status.FAILED, brief(f"its output was not delivered: {job.last_delivery_error}", 400))
     elif job.state == "completed":
-        yield e.StatusChange(clock.tick(), agent, Status.DONE, "it has no more runs to make")
+        agent.status(Status.DONE, "it has no more runs to make")
     elif due := _due(job.next_run_at):
-        t, deadline = clock.tick(), due.timestamp() + STALE_AFTER
-        yield e.StatusChange(t, agent, Status.IDLE, f"next run due {due:%Y-%m-%d %H:%M %z}")
-        yield e.Heartbeat(clock.tick(), agent, max(round(due.timestamp() - t), TICKS_EVERY), deadline)
+        agent.status(Status.IDLE, f"next run due {due:%Y-%m-%d %H:%M %z}")
+        interval = max(round(due.timestamp() - agent.clock.t), TICKS_EVERY)
+        agent.heartbeat(interval, overdue_at=due.timestamp() + STALE_AFTER)
 
 
 def _outcome(status: str, error: str | None) -> tuple[Status, str]:
@@ -144,25 +148,26 @@ def observe_run(run: Execution, processes: ProcessTable) -> Observation:
     return Observation(agent, Presence.GONE, f"its process {run.pid} is gone", certain=False)
 
 
-def ticker_events(folder: str, profile: str) -> Iterator[e.Event]:
+def ticker_events(folder: str, profile: str) -> list[e.Event]:
     beat, success = _epoch_in(os.path.join(folder, BEAT)), None
     if beat is None:
         raise SourceError("does not hold a time in seconds since the epoch")
     with suppress(FileNotFoundError):
         success = _epoch_in(os.path.join(folder, SUCCESS))
     # It has no id. The inode keeps two machines' tickers apart, and a shared folder's as one.
-    agent, clock = (
-        hermes_id(f"ticker-{e.key_of(f'{folder} {os.stat(folder).st_ino}') >> 28:08x}"),
-        Clock(beat),
-    )
-    yield e.Profile(beat, agent, e.Role.JOB, "scheduler", self_reported=True)
-    yield e.Label(clock.tick(), agent, brief(f"Hermes scheduler {profile}"), e.Rank.CHOSEN)
+    agent = Recorder(hermes_id(f"ticker-{e.key_of(f'{folder} {os.stat(folder).st_ino}') >> 28:08x}"))
+    agent.bind(HERMES, out := Output({}))
+    agent.advance(beat)
+    agent.profile(role=e.Role.JOB, type="scheduler", self_reported=True)
+    agent.label(f"Hermes scheduler {profile}", e.Rank.CHOSEN)
     if success and beat - success > STALE_AFTER:
-        why = f"it ticks, but no tick has succeeded for {(beat - success) / 60:.0f} minutes"
-        yield e.StatusChange(clock.tick(), agent, Status.FAILED, why)
+        agent.status(
+            Status.FAILED, f"it ticks, but no tick has succeeded for {(beat - success) / 60:.0f} minutes"
+        )
     else:
-        yield e.StatusChange(clock.tick(), agent, Status.IDLE, "it looks for due jobs every minute")
-        yield e.Heartbeat(clock.tick(), agent, TICKS_EVERY, beat + STALE_AFTER)
+        agent.status(Status.IDLE, "it looks for due jobs every minute")
+        agent.heartbeat(TICKS_EVERY, overdue_at=beat + STALE_AFTER)
+    return out.events
 
 
 def _epoch_in(path: str) -> float | None:

@@ -11,13 +11,12 @@ from msgspec.json import Decoder
 from deck.model.events import agent_id
 from deck.model.tokens import Count
 from deck.sources.database import columns_of
-from deck.sources.records import decode
+from deck.sources.records import ANYTHING, decode
 from deck.sources.source import SourceError
 
 T = TypeVar("T", bound=Struct)
 
 ENGINE = "hermes"
-ANYTHING = Decoder[Any]()
 
 _JSON_CONTENT = "\0json:"
 

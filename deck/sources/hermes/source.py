@@ -9,10 +9,11 @@ from deck.model.events import Event
 from deck.model.observations import Observation, Presence, every_agent_of
 from deck.model.problems import Problem
 from deck.sources.hermes import cron
+from deck.sources.hermes.engine import HERMES
 from deck.sources.hermes.records import ENGINE
 from deck.sources.hermes.store import STATE, Store
 from deck.sources.processes import ProcessTable
-from deck.sources.source import Listing, Reading, Source, SourceError
+from deck.sources.source import Listing, Reading, Source, SourceError, bodies_among
 
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
@@ -21,11 +22,7 @@ _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
 class HermesSource(Source):
     """An origin is `state.db#SESSION`, `cron/jobs.json` with its ledger, or the ticker's heartbeat."""
 
-    engine = ENGINE
-
-    def default_roots(self) -> list[str]:
-        chosen = self.environment.get("HERMES_HOME", "").strip()
-        return [*([chosen] if chosen else []), os.path.join(self.home, ".hermes")]
+    description = HERMES
 
     def watched(self) -> list[str]:
         return [folder for store in self._own() for folder in (store.folder, store.cron)]
@@ -70,17 +67,18 @@ class HermesSource(Source):
     def recognises(self, path: str) -> bool:
         return path.endswith(_SCHEDULE) or (path.endswith(".db") and self._store_of(path).is_hermes())
 
-    def read(self, origin: str, cursor: bytes | None) -> Reading:
+    def read(self, origin: str, cursor: bytes | None, *, bodies: bool = False) -> Reading:
         path = self.path_of(origin)
         store = self._store_of(path)
         if path != origin:
-            return store.read_session(origin[len(path) + 1 :])
+            return store.read_session(origin[len(path) + 1 :], bodies=bodies)
         return store.read_jobs() if path == store.jobs_path else store.read_ticker()
 
+    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
+        return self.read(origin, cursor, bodies=True)
+
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
-        if origin.endswith(_SCHEDULE):
-            return [""] * len(events)
-        return self._store_of(self.path_of(origin)).bodies(events)
+        return bodies_among(self.all_bodies(origin), events)
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         stores = self._own()

@@ -5,13 +5,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 
-from deck.model.bodies import Body
-from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.database import SOUND_ID, Database, columns_of, tables_in
 from deck.sources.hermes import cron, history
-from deck.sources.hermes.records import Execution, Message, select
-from deck.sources.hermes.session import Teller, body
+from deck.sources.hermes.records import Execution, select
+from deck.sources.hermes.session import record_session
+from deck.sources.parser import Output
 from deck.sources.source import Listing, Reading, SourceError
 
 STATE = "state.db"
@@ -81,19 +80,13 @@ class Store:
             for row in (connection.execute(query) if present else ())
         }
 
-    def read_session(self, name: str) -> Reading:
+    def read_session(self, name: str, *, bodies: bool) -> Reading:
         found = self._state.read(lambda connection: history.load(connection, name))
         if found is None:
             raise FileNotFoundError(name)
         problems = [Problem(f"{self.state_path}#{name}", fault) for fault in found.skipped]
-        return Reading(list(Teller(found).events()), b"", fresh=True, problems=problems)
-
-    def bodies(self, events: list[Event]) -> list[Body]:
-        def fetch(connection: sqlite3.Connection, event: Event) -> str:
-            rows = select(connection, Message, "messages", "WHERE id = ?", [getattr(event, "at", -1)])
-            return body(rows[0], event) if rows else ""
-
-        return self._state.read(lambda connection: [fetch(connection, event) for event in events])
+        record_session(found, out := Output({}, bodies=bodies))
+        return Reading(out.events, b"", fresh=True, problems=problems, bodies=out.bodies or [])
 
     # The scheduler
 
@@ -136,13 +129,13 @@ class Store:
             problems += [Problem(self._ledger.path, fault) for fault in self._skipped]
         except SourceError as error:
             problems.append(Problem(self._ledger.path, str(error)))
-        events = list(cron.job_events(jobs, self._executions, os.stat(self.jobs_path).st_mtime))
+        events = cron.job_events(jobs, self._executions, os.stat(self.jobs_path).st_mtime)
         return Reading(events, b"", fresh=True, problems=problems)
 
     def read_ticker(self) -> Reading:
         above, name = os.path.split(self.folder)
         profile = name if os.path.basename(above) == "profiles" else ""
-        return Reading(list(cron.ticker_events(self.cron, profile)), b"", fresh=True)
+        return Reading(cron.ticker_events(self.cron, profile), b"", fresh=True)
 
 
 def _statuses(*paths: str) -> Iterator[os.stat_result]:

@@ -111,13 +111,8 @@ class _SessionFiles(Rows):
     def parts(self, message: str) -> list[Part | None]:
         return [self._part(message, name) for name in self._part_ids(message)]
 
-    def parts_by_key(self, keys: set[int]) -> dict[int, Part | None]:
-        return {
-            key: self._part(message, name)
-            for message in self.message_ids()
-            for name in self._part_ids(message)
-            if (key := key_of(name)) in keys
-        }
+    def messages_holding(self, keys: set[int]) -> set[str]:
+        return {name for name in self.message_ids() if not keys.isdisjoint(map(key_of, self._part_ids(name)))}
 
     def _part_ids(self, message: str) -> list[str]:
         return _records_in(os.path.join(self._storage, "part", message))

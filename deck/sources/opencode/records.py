@@ -1,5 +1,6 @@
 """OpenCode's records. Both stores and the event log hold the same objects. Times are in milliseconds."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
@@ -12,6 +13,8 @@ from deck.sources.records import decode
 ENGINE = "opencode"
 
 _NULL = Raw(b"null")
+_UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
+_SUBAGENT = re.compile(r" \(@([^()]{1,100}) subagent\)$")
 
 Amount = Annotated[float, Meta(ge=-1e12, le=1e12)]  # of tokens. Those found by subtraction can be negative
 
@@ -32,6 +35,16 @@ class Session(Struct):
     version: str = ""
     agent: str | None = None
     time: Times = field(default_factory=Times)
+
+    @property
+    def kind(self) -> str:
+        """Its type of agent, which older releases give only in a child's title."""
+        named = _SUBAGENT.search(self.title)
+        return self.agent or (named[1] if named else "")
+
+    @property
+    def given_title(self) -> str:
+        return "" if _UNTITLED.fullmatch(self.title) else _SUBAGENT.sub("", self.title)
 
 
 class Cache(Struct):
@@ -82,6 +95,7 @@ class Message(Struct):
 class Metadata(Struct):
     child: Any = field(default=None, name="sessionId")  # a plugin's tool may put anything in these
     exit: Any = 0
+    diff: Raw = _NULL
 
 
 class ToolState(Struct):

@@ -11,11 +11,10 @@ from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.database import Database
-from deck.sources.opencode.conversation import body
+from deck.sources.opencode.cursor import bodies_in, read_on
+from deck.sources.opencode.engine import OPENCODE
 from deck.sources.opencode.json_store import JsonStore
 from deck.sources.opencode.liveness import Liveness
-from deck.sources.opencode.reading import read_on
-from deck.sources.opencode.records import ENGINE
 from deck.sources.opencode.sqlite_store import SqliteStore
 from deck.sources.opencode.store import Store
 from deck.sources.opencode.terminal import OpenCodeTerminal
@@ -34,7 +33,7 @@ STORAGE = "storage"
 class OpenCodeSource(Source):
     """An origin is a session: `DATABASE#SESSION`, or in the older store `SESSION_FILE#SESSION`."""
 
-    engine = ENGINE
+    description = OPENCODE
     terminal = OpenCodeTerminal
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
@@ -51,9 +50,7 @@ class OpenCodeSource(Source):
             self.servers = [server.Server(settings, environment) for settings in wanted]
 
     def default_roots(self) -> list[str]:
-        # Both: the variable is often set for one shell only.
-        shares = [self.environment.get("XDG_DATA_HOME", ""), os.path.join(self.home, ".local", "share")]
-        folders = [os.path.join(share, "opencode") for share in shares if os.path.isabs(share)]
+        folders = list(filter(os.path.isabs, super().default_roots()))
         chosen = self.environment.get("OPENCODE_DB", ":memory:") or ":memory:"
         return folders if chosen == ":memory:" else [*folders, os.path.join(folders[0], chosen)]
 
@@ -124,14 +121,13 @@ class OpenCodeSource(Source):
         store, session = self._locate(origin)
         return store.read(session, lambda rows: read_on(rows, origin, cursor))
 
+    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
+        store, session = self._locate(origin)
+        return store.read(session, lambda rows: read_on(rows, origin, cursor, bodies=True))
+
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         store, session = self._locate(origin)
-        keys = [getattr(event, "at", -1) for event in events]
-        parts = store.read(session, lambda rows: rows.parts_by_key(set(keys)))
-        return [
-            body(part, event) if (part := parts.get(key)) else ""
-            for key, event in zip(keys, events, strict=True)
-        ]
+        return store.read(session, lambda rows: bodies_in(rows, events))
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         if not self._discovered:

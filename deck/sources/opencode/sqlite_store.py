@@ -169,18 +169,15 @@ class _SessionRows(Rows):
         return message
 
     def parts(self, message: str) -> list[Part | None]:
-        return self._parts("message_id = ? ORDER BY id", message)
-
-    def parts_by_key(self, keys: set[int]) -> dict[int, Part | None]:
-        query = f"SELECT id FROM part WHERE session_id = ? AND {SOUND_ID}"
-        names = self._db.execute(query, [self._id]).fetchall()
-        return {key: self._parts("id = ?", name)[0] for (name,) in names if (key := key_of(name)) in keys}
-
-    def _parts(self, condition: str, value: str) -> list[Part | None]:
         parts = []
-        query = f"SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE {SOUND_ID} AND {condition}"
-        for name, message, content in self._db.execute(query, [value]):
+        query = f"SELECT id, CAST(data AS BLOB) FROM part WHERE {SOUND_ID} AND message_id = ? ORDER BY id"
+        for name, content in self._db.execute(query, [message]):
             if part := decode(content or b"", PART):
                 part.id, part.message = name, message
             parts.append(part)
         return parts
+
+    def messages_holding(self, keys: set[int]) -> set[str]:
+        query = f"SELECT id, message_id FROM part WHERE session_id = ? AND {SOUND_ID}"
+        holders = {message for name, message in self._db.execute(query, [self._id]) if key_of(name) in keys}
+        return holders.intersection(self.message_ids())

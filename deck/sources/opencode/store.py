@@ -40,8 +40,8 @@ class Rows(ABC):
     def parts(self, message: str) -> list[Part | None]: ...
 
     @abstractmethod
-    def parts_by_key(self, keys: set[int]) -> dict[int, Part | None]:
-        """By `key_of` their ids, which is what an event's `at` holds."""
+    def messages_holding(self, keys: set[int]) -> set[str]:
+        """Those with any of these parts, by `key_of` their ids, which is what an event's `at` holds."""
 
     def logged(self) -> bool:
         """Whether an event log tells its whole story."""

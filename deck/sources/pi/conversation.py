@@ -1,83 +1,240 @@
-"""What the parser remembers about a transcript's agent."""
+"""A transcript's agent: its calls, and omp's signals, which are Hub messages, results and advice."""
 
-from msgspec import Struct, field
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import field
 
 from deck.model import events as e
+from deck.model.bodies import Patch
 from deck.model.status import Status
-from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.parser import Clock, Output
-from deck.sources.pi.places import Place
+from deck.model.text import brief
+from deck.sources.engine import Tool
+from deck.sources.patches import numbered_hunks
+from deck.sources.pi.places import OMP, Place
+from deck.sources.pi.records import Advice, Block, Details, Letter, Message, details_of, text_of
+from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Outgoing, Recorder
+from deck.sources.records import ANYTHING, decode, describe_input, dig, string
 
-MOST_REMEMBERED = 256
+_AGENT_SCHEME, _PROCESS_SCHEME = "agent://", "proc://"
+_EVERYONE = "all"
+_COORDINATING = ("task", "hub", "irc", "job", "wait")
+_COORDINATES = "coordinates"  # the memo of a call whose result may hold messages, or news of subagents
+_RESULT = re.compile(r'<task-result id="([^"]{1,300})"[^>]{0,300}? status="([^"]{0,100})"[^>]{0,300}>')
+_RESULT_MARKUP = re.compile(r"</?(?:meta|output|preview|abort-reason|merge-summary)\b[^>]{0,300}>")
 
 
-class Outgoing(Struct, array_like=True):
-    to: str
-    key: int
+class Incoming(NamedTuple):
+    verb: e.Verb
+    sender: str  # its name among peers
     text: str
-    awaits_reply: bool = False
-    announced: bool = False
 
 
-class OpenCall(Struct, array_like=True):
-    t: float
-    key: int
-    name: str
-    summary: str
-    coordinates: bool  # its result may hold messages, or news of subagents
-    outgoing: Outgoing | None = None
-
-
-class Conversation(Struct, array_like=True):
-    agent: str
-    place: Place
-    started: float
-    clock: Clock = field(default_factory=Clock)
+class Conversation(Recorder):
+    place: Place = field(default=Place("", "", 0.0))
     made: float = 0.0  # when the engine made the message being read, which may be before it was written
     model: str = ""
-    prompted: bool = False
-    in_turn: bool = False
     awaiting: bool = False  # its turn is over, and it will be woken by its subagents' results
     yielded: bool = False
     ending: tuple[Status, str] | None = None  # by a yield, while other calls of that response are open
     last_words: str = ""
-    calls: dict[str, OpenCall] = field(default_factory=dict)
-    unread: list[tuple[int, float]] = field(default_factory=list)  # keys, and when each was made
     background: list[str] = field(default_factory=list)  # subagents whose results are yet to come
     reported: list[str] = field(default_factory=list)
 
-    def change(self, out: Output, status: Status, why: str, *, certain: bool = True) -> None:
+    def status(self, status: Status, why: str, *, certain: bool = True) -> None:
         if self.in_turn and self.place.is_advisor:
-            self.review(out, begins=False)
-        self.in_turn, self.awaiting, self.ending = status is Status.RUNNING, status is Status.WAITING, None
-        out.emit(e.StatusChange(self.clock.tick(), self.agent, status, why, certain))
+            self.advising(self.place.address(self.place.parent), begins=False, text=self.last_words)
+        self.awaiting, self.ending = status is Status.WAITING, None
+        super().status(status, why, certain=certain)
 
-    def review(self, out: Output, *, begins: bool) -> None:
-        host, text = self.place.address(self.place.parent), "" if begins else brief(self.last_words)
-        out.emit(e.AdvisorSpan(self.clock.tick(), self.agent, host, begins, text))
+    def entry_key(self, entry: str, call: str = "") -> int:
+        """Entry ids are short and absent from the first format, and some providers reuse call ids."""
+        return e.key_of(f"{self.agent} {entry or self.at} {call}")
 
-    def note(self, out: Output, text: str, at: int = e.NOWHERE) -> None:
-        out.emit(e.Note(self.clock.tick(), self.agent, brief(text), at))
+    # Calls
 
-    def deliver(
-        self, out: Output, key: int, sender: str, verb: str, text: str, at: int, wakes: bool = True
-    ) -> None:
-        self.in_turn = self.in_turn or wakes
-        self.unread = [*self.unread[-MOST_REMEMBERED:], (key, self.made)]
-        text = brief(text, SIGNAL_LIMIT)
-        out.emit(e.Delivery(self.clock.tick(), self.agent, key, sender, verb, text, at, wakes))
+    def tool_used(self, entry: str, block: Block) -> None:
+        arguments, name, key = decode(block.arguments, ANYTHING), block.name, self.entry_key(entry, block.id)
+        if self.engine.name != OMP or not isinstance(arguments, dict):
+            self.call(block.id, name, arguments, raw=block.arguments, key=key)
+            return
+        path, outgoing = str(arguments.get("path", "")), self._message_in(name, arguments)
+        coordinates = name in _COORDINATING or path.startswith((_AGENT_SCHEME, _PROCESS_SCHEME))
+        summary, tool = None, Tool() if coordinates and name != "task" else None
+        if name == "write" and coordinates:  # named for what it does, since it edits no file
+            name = "send" if outgoing else "kill" if path.endswith("/kill") else "proc"
+        if outgoing:
+            summary = f"to {outgoing.to}: {outgoing.text}"
+            tool = Tool(waits=e.Waits.PEERS) if arguments.get("await") is True else tool
+        elif name == "advise" and self.place.is_advisor:
+            text = _advice(Advice(str(arguments.get("note", "")), str(arguments.get("severity") or "")))
+            outgoing = Outgoing(self.place.parent, text, self.place.key(e.Verb.ADVICE, text))
+        elif name == "yield":
+            summary = describe_input(arguments.get("data") or arguments.get("error") or "")
+        elif tool and "wait" in (name, arguments.get("op")) and not arguments.get("name"):  # an OS process's
+            tool = Tool(waits=e.Waits.PEERS)
+        call = self.call(block.id, name, arguments, raw=block.arguments, key=key, summary=summary, tool=tool)
+        call.outgoing, call.memo = outgoing, _COORDINATES if coordinates else ""
 
-    def acknowledge(self, out: Output, requested: float | None) -> None:
-        """The model answered. It cannot have seen what was made after the request began."""
-        waiting, self.unread = self.unread, []
-        for key, made in waiting:
-            if requested is None or made <= requested:
-                evidence = "its model answered a request that held it"
-                out.emit(e.Receipt(self.clock.tick(), self.agent, key, evidence))
-            else:
-                self.unread.append((key, made))
+    def tool_started(self, call_id: str) -> None:
+        """A send that awaits its reply has no result until then, and is on its way meanwhile."""
+        call = self.calls.get(call_id)
+        message = call.outgoing if call and call.waits is e.Waits.PEERS else None
+        if message and message.to != _EVERYONE and not message.sent:
+            message.sent = True
+            self.send(self.place.address(message.to), message.text, key=message.key, call=call)
+
+    def tool_returned(self, message: Message) -> None:
+        call = self.calls.get(message.tool_call_id)
+        if call is None:
+            return
+        error = (text_of(message.content) or "failed") if message.is_error else ""
+        self.result(
+            message.tool_call_id,
+            lambda: text_of(message.content),
+            raw=message.content,
+            error=error,
+            patches=lambda: _patches_in(call, message),
+        )
+        if call.memo == _COORDINATES:
+            self._coordinated(call, message, error)
+        elif advice := call.outgoing:
+            host = self.place.address(advice.to)
+            self.send(host, advice.text, verb=e.Verb.ADVICE, key=advice.key, error=error, call=call)
+        elif call.name == "yield" and self.place.parent and not error:
+            self._yielded(call, details_of(message.details))
+        if self.ending and not self.calls:
+            self.status(*self.ending)
+
+    def _coordinated(self, call: OpenCall, message: Message, error: str) -> None:
+        details = details_of(message.details)
+        if call.outgoing:
+            self._handed_off(call, call.outgoing, details, error)
+        if call.name == "task":
+            spawned = [job.id for job in details.progress if job.status in ("", "pending", "running")]
+            self.background = [*self.background, *spawned][-MOST_REMEMBERED * 4 :]
+        for job in (*details.jobs, *details.cancelled):
+            if job.status != "running":
+                self._settle(job.id)
+        if call.name == "kill" and not error:
+            self._settle(call.summary.removeprefix(_PROCESS_SCHEME).removesuffix("/kill"))
+        for letter in filter(None, (details.waited, *details.inbox)):
+            self.receive(_incoming(letter), wakes=False)
+        # Later snapshots of the jobs repeat their results.
+        results = _results_of_jobs(text_of(message.content), details)
+        for result in [result for result in results if result.sender not in self.reported]:
+            self.receive(result, wakes=False)
+
+    def _yielded(self, call: OpenCall, details: Details) -> None:
+        if details.status == "aborted":
+            text = details.error or "It gave no reason."
+            self.refuse(e.Refuser.AGENT, "its task", text, key=call.key)
+            self.ending = Status.FAILED, f"it gave up: {brief(text, 400)}"
+        elif isinstance(details.type, list) and details.type and not details.complete:
+            return  # one section of its result, with more to come
+        else:
+            text = self.last_words if details.data is None else describe_input(details.data)
+            self.ending = Status.DONE, "it yielded its result"
+        # The first result goes to the parent. A later one goes to whoever woke the agent.
+        to, self.yielded = "" if self.yielded else self.place.address(self.place.parent), True
+        self.send(to, text, verb=e.Verb.RESULT, key=self.place.key(e.Verb.RESULT, self.place.name))
+
+    # Signals
+
+    def _message_in(self, tool: str, arguments: dict[str, Any]) -> Outgoing | None:
+        path = str(arguments.get("path", ""))
+        if tool == "write" and path.startswith(_AGENT_SCHEME):
+            to, text = path.removeprefix(_AGENT_SCHEME).strip("/"), str(arguments.get("content", ""))
+        elif tool in ("hub", "irc") and arguments.get("op") == "send" and arguments.get("to"):
+            to, text = str(arguments["to"]), str(arguments.get("message", ""))
+        else:
+            return None
+        return Outgoing(brief(to.strip()), text, self.place.key(e.Verb.MESSAGE, text))
+
+    def _handed_off(self, call: OpenCall, message: Outgoing, details: Details, error: str) -> None:
+        """One signal for each recipient. That the hub took it proves no delivery."""
+        handoffs = (details.message if isinstance(details.message, Details) else details).receipts
+        legs = [(leg.to, (leg.error or "failed") if leg.outcome == "failed" else "") for leg in handoffs]
+        for to, failure in legs or [
+            (message.to, error or ("nobody was there" if message.to == _EVERYONE else ""))
+        ]:
+            if not message.sent:
+                self.send(self.place.address(to), message.text, key=message.key, error=failure, call=call)
+            elif failure:
+                self.note(f"its message to {to} failed: {failure}")
+
+    def notified(self, kind: str, text: str, details: Details) -> None:
+        brought = _brought_by_notice(kind, text, details)
+        for incoming in brought:
+            # Advice may be held until after the turn, and then starts no other.
+            self.receive(incoming, wakes=incoming.verb is not e.Verb.ADVICE)
+        if not brought:
+            self.note(f"{kind}: {text[:400]}", body=text)
+
+    def receive(self, mail: Incoming, *, wakes: bool = True, body: str = "") -> None:
+        if mail.verb is e.Verb.RESULT:
+            self._settle(mail.sender)
+            self.reported = [*self.reported[-MOST_REMEMBERED:], mail.sender]
+        key = self.place.key(mail.verb, mail.sender if mail.verb is e.Verb.RESULT else mail.text)
+        sender = self.place.address(mail.sender) if mail.sender else ""
+        self.deliver(
+            mail.text, sender=sender, verb=mail.verb, key=key, wakes=wakes, body=body, position=self.made
+        )
+
+    def _settle(self, name: str) -> None:
+        self.background = [other for other in self.background if other != name]
 
 
-def entry_key(agent: str, entry: str, at: int, call: str = "") -> int:
-    """Entry ids are short and absent from the first format, and some providers reuse call ids."""
-    return e.key_of(f"{agent} {entry or at} {call}")
+def _brought_by_notice(kind: str, text: str, details: Details) -> list[Incoming]:
+    if kind == "irc:incoming":
+        body = details.message if isinstance(details.message, str) else text
+        return [_incoming(Letter(details.sender or "", body, details.wake_relay))]
+    if kind == "advisor":
+        return [Incoming(e.Verb.ADVICE, "", _advice(note)) for note in details.notes or [Advice(text)]]
+    if kind != "async-result":
+        return []
+    results = _results_in(text)
+    jobs = [(job.job_id or job.id, job.type) for job in details.jobs] or [(name, "task") for name in results]
+    return [
+        Incoming(e.Verb.RESULT, name, results.get(name, text))
+        if job_type == "task"
+        else Incoming(e.Verb.WAKE, "", f"background job {name} ended")
+        for name, job_type in jobs
+    ] or [Incoming(e.Verb.WAKE, "", text)]
+
+
+def _results_of_jobs(text: str, details: Details) -> Iterator[Incoming]:
+    said = _results_in(text)
+    yield from (Incoming(e.Verb.RESULT, job.id, said.get(job.id, text)) for job in details.results if job.id)
+    for job in details.jobs:
+        if job.type == "task" and job.status != "running" and (outcome := job.result_text or job.error_text):
+            yield Incoming(e.Verb.RESULT, job.id, _results_in(outcome).get(job.id, outcome))
+
+
+def _incoming(letter: Letter) -> Incoming:
+    """omp relays a woken subagent's yield as a message, with no send behind it."""
+    if letter.relayed and (result := _results_in(letter.body).get(letter.sender)):
+        return Incoming(e.Verb.RESULT, letter.sender, result)
+    return Incoming(e.Verb.MESSAGE, letter.sender, letter.body)
+
+
+def _results_in(text: str) -> dict[str, str]:
+    """By subagent. The outcome is only in the markup: the sentence before it calls every job completed."""
+    results = {}
+    for part in text.split("</task-result>"):
+        if opening := _RESULT.search(part):
+            name, status = opening.groups()
+            output = _RESULT_MARKUP.sub("", part[opening.end() :]).strip()
+            results[name] = output if output and status == "completed" else f"{status}: {output}".rstrip(": ")
+    return results
+
+
+def _advice(advice: Advice) -> str:
+    return f"{advice.severity}: {advice.note}" if advice.severity else advice.note
+
+
+def _patches_in(call: OpenCall, message: Message) -> Iterator[Patch]:
+    details = decode(message.details, ANYTHING) if call.name == "edit" else None
+    if hunks := numbered_hunks(string(dig(details, "diff"))):
+        yield Patch(string(dig(details, "path")) or call.path, hunks)

@@ -135,7 +135,7 @@ class Details(Struct, rename="camel"):
     data: Any = None
 
 
-ENTRY, MARKER, ANYTHING = Decoder(Entry), Decoder(Marker), Decoder[Any]()
+ENTRY, MARKER = Decoder(Entry), Decoder(Marker)
 _DETAILS, _CONTENT = Decoder(Details), Decoder[str | list[Block] | None](str | list[Block] | None)
 
 

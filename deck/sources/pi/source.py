@@ -7,8 +7,10 @@ from deck.model.events import Event, StatusChange, agent_id
 from deck.model.observations import Observation, Terminal
 from deck.model.status import Status
 from deck.model.text import brief
+from deck.sources.engine import expanded
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
+from deck.sources.pi.engine import AGENT_FOLDER, OMP_ENGINE, PI_ENGINE, SESSION_FOLDER
 from deck.sources.pi.liveness import Liveness, OmpLiveness, PiLiveness
 from deck.sources.pi.places import OMP, PI, SUFFIXES, TOMBSTONE, place_of
 from deck.sources.pi.records import ENTRY, Entry
@@ -18,7 +20,6 @@ from deck.sources.processes import ProcessTable
 from deck.sources.records import decode
 from deck.sources.source import Reading
 
-_SHARED_VARIABLES = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")  # both engines obey them
 _SIGNS_OF_A_HOME = ("agent", "sessions", "profiles", "archive")
 
 
@@ -29,8 +30,10 @@ class _Source(FileSource):
     liveness: ClassVar[type[Liveness]]
 
     def transcript_folders(self) -> list[str]:
-        folders = [f"{store}/{name}" for store in self._stores() for name in ("sessions", "archive/sessions")]
-        chosen = set(self.roots) - set(map(os.path.abspath, self._homes))
+        folders = self.description.transcript_folders_in(self._stores())
+        # Only these are never themselves a folder of sessions.
+        homes = self.description.roots_in(self.home, {**self.environment, SESSION_FOLDER: ""})
+        chosen = set(self.roots) - set(map(os.path.abspath, homes))
         bare = (r for r in chosen if not any(os.path.isdir(f"{r}/{name}") for name in _SIGNS_OF_A_HOME))
         return [*folders, *sorted(bare)]
 
@@ -44,10 +47,16 @@ class _Source(FileSource):
         return _engine_of(_transcript_beside(path)) == self.engine
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
-        if not cursor and origin.startswith(self._shared_folders) and not self.recognises(origin):
-            return Reading([], b"", fresh=True)
         self._liveness.written(origin)
-        return _read_tombstone(origin) if origin.endswith(TOMBSTONE) else super().read(origin, cursor)
+        return self._without_transcript(origin, cursor) or super().read(origin, cursor)
+
+    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
+        return self._without_transcript(origin, cursor) or super().read_with_bodies(origin, cursor)
+
+    def _without_transcript(self, origin: str, cursor: bytes | None) -> Reading | None:
+        if not cursor and origin.startswith(self._shared_folders) and not self.recognises(origin):
+            return Reading([], b"", fresh=True)  # it is the other engine's
+        return _read_tombstone(origin) if origin.endswith(TOMBSTONE) else None
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         return self._liveness.observe(processes) if any(map(os.path.isdir, self.roots)) else []
@@ -60,21 +69,10 @@ class _Source(FileSource):
                 homes += [f"{root}/profiles/{name}" for name in sorted(os.listdir(f"{root}/profiles"))]
         return [store for home in homes for store in (home, f"{home}/agent")]
 
-    def _paths_in(self, *variables: str) -> list[str]:
-        paths = filter(None, map(self.environment.get, variables))
-        return [self.home + path[1:] if path[:2] in ("~", "~/") else path for path in paths]
-
-    @property
-    def _homes(self) -> list[str]:
-        """The roots that are never themselves a folder of sessions."""
-        return [os.path.join(self.home, f".{self.engine}"), *self._paths_in(_SHARED_VARIABLES[0])]
-
-    def default_roots(self) -> list[str]:
-        return [*self._homes, *self._paths_in(_SHARED_VARIABLES[1])]
-
     @cached_property
     def _shared_folders(self) -> tuple[str, ...]:
-        return tuple(os.path.realpath(path) + os.sep for path in self._paths_in(*_SHARED_VARIABLES))
+        paths = filter(None, map(self.environment.get, (AGENT_FOLDER, SESSION_FOLDER)))
+        return tuple(os.path.realpath(expanded(path, self.home)) + os.sep for path in paths)
 
     @cached_property
     def _liveness(self) -> Liveness:
@@ -82,26 +80,18 @@ class _Source(FileSource):
 
 
 class PiSource(_Source):
-    engine, transcript, liveness = PI, PiTranscript, PiLiveness
+    description, transcript, liveness = PI_ENGINE, PiTranscript, PiLiveness
     terminal = PiTerminal
 
 
 class OmpSource(_Source):
-    engine, transcript, liveness = OMP, OmpTranscript, OmpLiveness
+    description, transcript, liveness = OMP_ENGINE, OmpTranscript, OmpLiveness
     terminal = OmpTerminal
 
     def session_on(self, terminal: Terminal) -> str:
         """The session that omp has noted as open on this terminal, if any."""
         place = OmpLiveness(self._stores).named_by_terminal(terminal)
         return place.session if place else ""
-
-    @property
-    def _homes(self) -> list[str]:
-        renamed = self.environment.get("PI_CONFIG_DIR")  # a name below HOME, even with a leading slash
-        data = self.environment.get("XDG_DATA_HOME") or f"{self.home}/.local/share"
-        state = self._paths_in("XDG_STATE_HOME")  # where its terminals' notes go
-        moved = [f"{self.home}/{renamed}"] if renamed else []
-        return [*super()._homes, *moved, *(f"{folder}/omp" for folder in (data, *state))]
 
     def parser_for(self, path: str) -> type[Parser] | None:
         if not path.endswith((*SUFFIXES, TOMBSTONE)):

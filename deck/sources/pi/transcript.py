@@ -1,6 +1,7 @@
 """A session's, subagent's or advisor's transcript."""
 
-from collections.abc import Sequence
+import re
+from math import inf
 from typing import ClassVar
 
 from msgspec.json import Decoder
@@ -8,12 +9,25 @@ from msgspec.json import Decoder
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.parser import Clock, Output, Parser
-from deck.sources.pi import calls, mail, turns
-from deck.sources.pi.conversation import Conversation, entry_key
+from deck.model.tokens import Tokens
+from deck.sources.engine import Engine
+from deck.sources.parser import Output, Parser
+from deck.sources.pi.conversation import Conversation, Incoming
+from deck.sources.pi.engine import OMP_ENGINE, PI_ENGINE
 from deck.sources.pi.places import OMP, PI, Place, place_of
-from deck.sources.pi.records import ANYTHING, ENTRY, MARKER, Entry, Message, blocks_of, details_of, text_of
-from deck.sources.records import decode, describe_input, parse_time
+from deck.sources.pi.records import (
+    ENTRY,
+    MARKER,
+    Entry,
+    Marker,
+    Message,
+    Usage,
+    blocks_of,
+    details_of,
+    text_of,
+)
+from deck.sources.recorder import ANSWERED_REQUEST
+from deck.sources.records import decode, parse_time
 
 _SKIPPED = frozenset({
     "context_edit", "credential_pin", "label", "mcp_tool_selection", "mode_change", "service_tier_change",
@@ -30,156 +44,118 @@ _ROLES = {
     "designer": e.Role.DESIGNER,
     "plan": e.Role.DESIGNER,
 }
+_ASSIGNMENT = "Complete assignment thoroughly:"
+_STEERING, _WRAPPED_STEERING = "Parent IRC message:", re.compile(r'<irc from="parent"[^>]{0,300}>')
+_MODEL_REFUSED = re.compile(r"Refusal\b|Provider finish_reason: content_filter")
 
 
 class Transcript(Parser):
     decoder: ClassVar["Decoder[Entry]"] = ENTRY
-    engine: ClassVar[str]
+    uses_recorder: ClassVar[bool] = True
+    engine: ClassVar[Engine]
 
-    talk: Conversation | None = None
+    agent: Conversation | None = None
     title: str = ""
-    title_chosen: bool = False
+    title_rank: e.Rank = e.Rank.STATED
     copied_until: float = 0.0  # a fork opens with another file's entries, which bear their old times
     last_entry: str = ""
 
     def feed(self, record: Entry, at: int, out: Output) -> None:
-        talk = self.talk or self._open(record, out)
-        if talk is None or (self.copied_until and self._is_copied(talk, record, out)):
+        agent = self.agent or self._open(record, out)
+        if agent is None:
+            return
+        agent.bind(self.engine, out, at)
+        if self.copied_until and self._is_copied(agent, record):
             return
         if record.type == "message" and record.message:
-            self._message(talk, record, record.message, at, out)
+            self._message(agent, record, record.message)
         elif record.type == "custom":
-            _marked(talk, record, out)
+            _marked(agent, record)
         elif record.type not in _SKIPPED:
-            self._bookkeeping(talk, record, at, out)
+            _bookkeeping(agent, record)
         self.last_entry = record.id
 
     def _open(self, record: Entry, out: Output) -> Conversation | None:
         if record.type == "title":
-            self.title, self.title_chosen = brief(record.title or ""), record.source == "user"
+            self.title = brief(record.title or "")
+            self.title_rank = e.Rank.CHOSEN if record.source == "user" else e.Rank.STATED
         if record.type not in ("session", "message"):
             return None
-        place = place_of(self.path, nested=self.engine == OMP)
+        place = place_of(self.path, nested=self.engine.name == OMP)
         native_id = brief(record.id) if record.type == "session" else ""
         if not native_id:
             out.fault("the header is missing, so the agent is named after its file")
             native_id = place.address(place.name).partition(":")[2]
-        clock = Clock()
-        started = clock.read(record.timestamp, out)
-        talk = self.talk = Conversation(e.agent_id(self.engine, native_id), place, started, clock)
+        agent = self.agent = Conversation(e.agent_id(self.engine.name, native_id), place=place)
+        agent.bind(self.engine, out)
+        agent.time(record.timestamp)
         if place.parent and is_copy(place, record):
-            self.copied_until, talk.prompted, talk.yielded = place.began, True, True
-            return talk
-        self._introduce(talk, record, out)
+            self.copied_until, agent.prompted, agent.yielded = place.began, True, True
+            return agent
+        self._introduce(agent, record)
         if not place.parent and (original := record.parent_session or record.branched_from):
-            self.copied_until = started
-            origin = place_of(original, nested=False).session if "/" in original else original
-            talk.note(out, f"forked from {origin}")
-            talk.change(out, Status.DONE, "forked, and not prompted since")
-        return talk
+            self.copied_until = agent.started
+            agent.note(
+                f"forked from {place_of(original, nested=False).session if '/' in original else original}"
+            )
+            agent.status(Status.DONE, "forked, and not prompted since")
+        return agent
 
-    def _introduce(self, talk: Conversation, header: Entry, out: Output) -> None:
-        place, tick, agent = talk.place, talk.clock.tick, talk.agent
-        role = e.Role.ADVISOR if place.is_advisor else e.Role.TASK if place.parent else e.Role.MAIN
-        kind = "advisor" if place.is_advisor else ""
-        out.emit(e.Profile(talk.started, agent, role, kind, brief(header.cwd or "", 4096)))
-        if self.engine == OMP and not place.is_advisor and place.address(place.name) != agent:
-            out.emit(e.Alias(tick(), agent, place.address(place.name)))
-        elif self.engine == PI and e.agent_id(PI, place.session) != agent:
-            out.emit(e.Alias(tick(), agent, e.agent_id(PI, place.session)))
-        if place.parent:
-            name = (place.name.partition(".")[2] or "Advisor") if place.is_advisor else place.name
-            out.emit(e.Link(tick(), agent, place.address(place.parent)))
-            out.emit(e.Label(tick(), agent, brief(name), e.Rank.CHOSEN))
+    def _introduce(self, agent: Conversation, header: Entry) -> None:
+        place = agent.place
+        if place.is_advisor:
+            agent.profile(role=e.Role.ADVISOR, type="advisor", cwd=header.cwd)
         else:
-            _entitle(talk, self.title or header.title, self.title_chosen, out)
+            agent.profile(role=e.Role.TASK if place.parent else e.Role.MAIN, cwd=header.cwd)
+            name = place.address(place.name) if self.engine.name == OMP else e.agent_id(PI, place.session)
+            if name != agent.agent:
+                agent.alias(name)
+        if place.parent:
+            agent.link(place.address(place.parent))
+            agent.label(
+                (place.name.partition(".")[2] or "Advisor") if place.is_advisor else place.name, e.Rank.CHOSEN
+            )
+        else:
+            agent.label(self.title or header.title, self.title_rank)
 
-    def _is_copied(self, talk: Conversation, record: Entry, out: Output) -> bool:
-        written = parse_time(record.timestamp) or 0
-        if written < self.copied_until or record.type == "session":
+    def _is_copied(self, agent: Conversation, record: Entry) -> bool:
+        place = agent.place
+        if (parse_time(record.timestamp) or 0) < self.copied_until or record.type == "session":
             return True
-        if talk.place.parent:
+        if place.parent:
             if record.type not in ("message", "custom_message"):
                 return True
             # The fork revived its copy of a subagent, which runs in the fork's process from here on.
-            place, t = talk.place, talk.clock.read(record.timestamp, out)
-            out.emit(e.Alias(t, talk.agent, place.address(place.name)))
-            out.emit(e.Link(talk.clock.tick(), talk.agent, place.address(place.parent), e.Rank.CHOSEN))
+            agent.time(record.timestamp)
+            agent.alias(place.address(place.name))
+            agent.link(place.address(place.parent), e.Rank.CHOSEN)
         self.copied_until = 0.0
         return False
 
-    def _message(self, talk: Conversation, record: Entry, message: Message, at: int, out: Output) -> None:
+    def _message(self, agent: Conversation, record: Entry, message: Message) -> None:
         if message.role == "assistant":
-            turns.answered(talk, record, message, at, out)
+            _answered(agent, record, message)
             return
-        talk.clock.read(record.timestamp, out)
-        talk.made = parse_time(message.timestamp) or 0.0
+        agent.time(record.timestamp)
+        agent.made = parse_time(message.timestamp) or 0.0
         if message.role == "toolResult":
-            calls.returned(talk, message, at, out)
+            agent.tool_returned(message)
         elif message.role in ("user", "developer"):
             if record.id and record.parent_id != self.last_entry:
-                talk.unread.clear()  # a new branch, on which they may not lie
-            turns.prompted(talk, message, at, out)
+                agent.withdraw()  # a new branch, on which what was unread may not lie
+            _prompted(agent, message)
         elif message.command:
-            talk.note(out, f"! {message.command}", at)
-            if not talk.prompted:
-                talk.change(out, Status.DONE, "ran a shell command, which starts no turn")
-
-    def _bookkeeping(self, talk: Conversation, record: Entry, at: int, out: Output) -> None:
-        kind = record.type
-        if kind == "custom_message":
-            talk.clock.read(record.timestamp, out)
-            # One that wakes the agent is in the request that it causes, even if written just after.
-            talk.made = (parse_time(record.timestamp) or 0.0) if talk.in_turn else 0.0
-            turns.notified(talk, record, at, out)
-        elif kind == "model_change":
-            talk.model = brief(record.model_id or (record.model or "").split("/", 1)[-1])
-            if not talk.prompted:  # later, its responses say which model it used
-                out.emit(e.Profile(talk.clock.tick(), talk.agent, model=talk.model))
-        elif kind == "session_init":
-            role = _ROLES.get(record.agent or "", e.Role.TASK)
-            out.emit(e.Profile(talk.clock.tick(), talk.agent, role, brief(record.agent or "")))
-        elif kind in ("title_change", "session_info"):
-            if not talk.place.parent:
-                _entitle(talk, record.title or record.name, record.source != "auto", out)
-        elif kind in _NOTES or kind in ("model_usage", "usage"):
-            talk.clock.read(record.timestamp, out)
-            if kind in _NOTES:
-                talk.note(out, _NOTES[kind], at)
-            if kind == "reset_boundary":
-                talk.unread.clear()
-            if record.usage:
-                key, model = entry_key(talk.agent, record.id, at), brief(record.model or talk.model)
-                turns.spend(talk, key, record.provider or "", model, record.usage, out, aside=True)
-        else:
-            out.unknown(kind)
-
-    @classmethod
-    def body(cls, records: Sequence[Entry], event: e.Event) -> str:
-        for record in records if type(event) is e.ToolCall else ():
-            for block in blocks_of(record.message.content) if record.message else ():
-                assert type(event) is e.ToolCall
-                if entry_key(event.agent, record.id, event.at, block.id) == event.key:
-                    return describe_input(decode(block.arguments, ANYTHING))
-        record = records[-1]
-        holder = record.message or record
-        text = text_of(holder.content)
-        if type(event) is e.Delivery:
-            details = details_of(holder.details)
-            letters, results = mail.in_result(text, details)
-            brought = (*mail.in_notice(record.custom_type, text, details), *letters, *results)
-            return next((m.text for m in brought if brief(m.text, SIGNAL_LIMIT) == event.text), text)
-        if record.message and record.message.command:
-            return f"{record.message.command}\n{record.message.output}"
-        return text or record.summary or ""
+            agent.note(f"! {message.command}", body=f"{message.command}\n{message.output}")
+            if not agent.prompted:
+                agent.status(Status.DONE, "ran a shell command, which starts no turn")
 
 
 class OmpTranscript(Transcript):
-    engine: ClassVar[str] = OMP
+    engine: ClassVar[Engine] = OMP_ENGINE
 
 
 class PiTranscript(Transcript):
-    engine: ClassVar[str] = PI
+    engine: ClassVar[Engine] = PI_ENGINE
 
 
 def is_copy(place: Place, header: Entry) -> bool:
@@ -188,17 +164,156 @@ def is_copy(place: Place, header: Entry) -> bool:
     return started < place.began and place.session not in (header.parent_session or "")
 
 
-def _entitle(talk: Conversation, title: str | None, chosen: bool, out: Output) -> None:
-    if text := brief(title or ""):
-        out.emit(e.Label(talk.clock.tick(), talk.agent, text, e.Rank.CHOSEN if chosen else e.Rank.STATED))
+def _bookkeeping(agent: Conversation, record: Entry) -> None:
+    kind = record.type
+    if kind == "custom_message":
+        agent.time(record.timestamp)
+        # One that wakes the agent is in the request that it causes, even if written just after.
+        agent.made = (parse_time(record.timestamp) or 0.0) if agent.in_turn else 0.0
+        agent.notified(record.custom_type, text_of(record.content), details_of(record.details))
+    elif kind == "model_change":
+        agent.model = brief(record.model_id or (record.model or "").split("/", 1)[-1])
+        if not agent.prompted:  # later, its responses say which model it used
+            agent.profile(model=agent.model)
+    elif kind == "session_init":
+        agent.profile(role=_ROLES.get(record.agent or "", e.Role.TASK), type=record.agent or "")
+    elif kind in ("title_change", "session_info"):
+        if not agent.place.parent:
+            agent.label(
+                record.title or record.name, e.Rank.STATED if record.source == "auto" else e.Rank.CHOSEN
+            )
+    elif kind in _NOTES or kind in ("model_usage", "usage"):
+        agent.time(record.timestamp)
+        if kind in _NOTES:
+            agent.note(_NOTES[kind], body=record.summary or "")
+        if kind == "reset_boundary":
+            agent.withdraw()
+        _spend(agent, record, record.usage, record.provider, record.model or agent.model, aside=True)
+    else:
+        agent.out.unknown(kind)
 
 
-def _marked(talk: Conversation, record: Entry, out: Output) -> None:
+def _marked(agent: Conversation, record: Entry) -> None:
     """Other custom entries are extensions' own."""
     if record.custom_type == "session_exit" and (marker := decode(record.data, MARKER)):
-        talk.clock.read(record.timestamp, out)
-        turns.exited(talk, marker, out)
-    elif record.custom_type == "tool_execution_start" and any(c.outgoing for c in talk.calls.values()):
-        marker = decode(record.data, MARKER)
-        if marker and (call := talk.calls.get(marker.tool_call_id)):
-            mail.started(talk, call, out)
+        agent.time(record.timestamp)
+        _exited(agent, marker)
+    elif record.custom_type == "tool_execution_start" and any(call.outgoing for call in agent.calls.values()):
+        agent.tool_started((decode(record.data, MARKER) or Marker()).tool_call_id)
+
+
+def _exited(agent: Conversation, marker: Marker) -> None:
+    """Neither success nor the end of the file: finished agents get one too, and may be revived."""
+    cause, at_work = brief(marker.reason or marker.kind), agent.in_turn or agent.awaiting
+    if marker.kind == "fatal" and at_work:
+        agent.status(Status.FAILED, f"omp crashed ({cause})")
+    elif marker.kind != "normal" and at_work:
+        agent.status(Status.STOPPED, f"omp was ended mid-work ({cause})")
+    elif agent.in_turn or (agent.place.parent and (agent.awaiting or not agent.prompted)):
+        agent.status(Status.STOPPED, "it was closed mid-work")
+    elif agent.awaiting:
+        agent.status(Status.DONE, "its turn ended, and it was closed before its subagents reported")
+    agent.background = []
+
+
+# What was put to the model
+
+
+def _prompted(agent: Conversation, message: Message) -> None:
+    place, text = agent.place, text_of(message.content)
+    by_human = message.attribution == "user" or not (message.attribution or place.parent)
+    if place.is_advisor:
+        if not agent.in_turn:
+            agent.advising(place.address(place.parent), begins=True)
+            agent.note("was shown its host's latest steps", body=text)
+            agent.status(Status.RUNNING, "reviewing")
+    elif place.parent and not agent.prompted:
+        task, key = text.removeprefix(_ASSIGNMENT).strip(), place.key(e.Verb.SPAWN, place.name)
+        agent.assigned(place.address(place.parent), task, key=key, body=text, position=agent.made)
+    elif place.parent and not by_human and (steering := _steering_in(text)) is not None:
+        agent.receive(Incoming(e.Verb.MESSAGE, place.parent, steering), body=text)
+    elif message.synthetic or message.role != "user":
+        agent.note(text, body=text)
+        if place.parent and not agent.yielded and not agent.in_turn:
+            agent.status(Status.RUNNING, "reminded to yield")
+    elif by_human:
+        if not (agent.prompted or brief(text)):
+            agent.label("(no text)", e.Rank.GUESSED)
+        agent.prompt(text, key=place.key(e.Verb.PROMPT, text), position=agent.made)
+    else:
+        agent.receive(Incoming(e.Verb.WAKE, "", text))
+    agent.prompted = agent.prompted or agent.in_turn
+
+
+def _steering_in(text: str) -> str | None:
+    """The body of a parent's message to a busy child, which is written as a prompt."""
+    if wrapped := _WRAPPED_STEERING.search(text, 0, 1000):
+        return text[wrapped.end() :].rsplit("</irc>", 1)[0].strip()
+    _, found, body = text.partition(_STEERING)
+    return body.strip() if found else None
+
+
+# What it answered
+
+
+def _answered(agent: Conversation, entry: Entry, message: Message) -> None:
+    stop, requested = message.stop_reason, parse_time(message.timestamp)
+    # Ending a session aborts whatever it had under way, after the entry that says why.
+    after_ending = stop == "aborted" and agent.prompted and not agent.in_turn and not agent.awaiting
+    agent.model = brief(message.model or "") or agent.model
+    if not after_ending:
+        agent.advance(min(requested or 0, parse_time(entry.timestamp) or 0))
+        agent.request(agent.model)
+    agent.time(entry.timestamp)
+    agent.ending = None
+    agent.calls.clear()
+    blocks = [block for block in blocks_of(message.content) if block.type == "toolCall" or block.text.strip()]
+    if blocks or stop not in ("error", "aborted"):
+        # The model cannot have seen what was made after the request began.
+        agent.answered(through=requested or inf, evidence=ANSWERED_REQUEST)
+    _spend(agent, entry, message.usage, message.provider, agent.model)
+    if after_ending:
+        return
+    for block in blocks:
+        if block.type == "toolCall":
+            agent.tool_used(entry.id, block)
+        else:
+            agent.last_words = brief(block.text, SIGNAL_LIMIT)
+            agent.reply(block.text)
+    error = message.error_message or ""
+    if (message.stop_details and message.stop_details.type == "refusal") or _MODEL_REFUSED.match(error):
+        why = error or "The model declined, and gave no reason."
+        agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.entry_key(entry.id))
+    if stop == "error":
+        agent.status(Status.FAILED, brief(error or "its request failed", 400))
+    elif stop == "aborted":
+        agent.status(Status.STOPPED, "its request was aborted")
+    elif not agent.calls:
+        _turn_ended(agent)
+
+
+def _turn_ended(agent: Conversation) -> None:
+    if agent.background and not agent.yielded:
+        agent.status(Status.WAITING, f"waiting for {len(agent.background)}")
+    elif agent.place.is_advisor:
+        agent.status(Status.DONE, "its review ended")
+    elif agent.place.parent and not agent.yielded:
+        agent.status(Status.DONE, "its turn ended without a yield", certain=False)
+    else:
+        agent.end_turn()
+
+
+def _spend(
+    agent: Conversation,
+    entry: Entry,
+    usage: Usage | None,
+    provider: str | None,
+    model: str,
+    *,
+    aside: bool = False,
+) -> None:
+    usage = usage or Usage()
+    tokens = Tokens(usage.input or 0, usage.output or 0, usage.cache_read or 0, usage.cache_write or 0)
+    if tokens.total:
+        key, hour = agent.entry_key(entry.id), (usage.cttl and usage.cttl.ephemeral1h) or 0
+        agent.spend(key, model, tokens, cache_write_1h=hour, provider=provider or "", aside=aside)

@@ -13,14 +13,15 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from deck.model import events as e
+from deck.model.bodies import Body
 from deck.model.problems import Problem
-from deck.sources.opencode import conversation
 from deck.sources.opencode import records as r
+from deck.sources.opencode.conversation import Conversation
+from deck.sources.opencode.engine import OPENCODE
 from deck.sources.opencode.store import Rows
-from deck.sources.opencode.talk import Talk
 from deck.sources.parser import Fault, Output
 from deck.sources.records import decode
-from deck.sources.source import Reading
+from deck.sources.source import Reading, bodies_among
 
 CHANGES_PER_READING = 4000
 
@@ -38,9 +39,9 @@ Change = r.SessionChange | r.MessageChange | r.PartChange | r.Removal
 
 
 class Cursor(Struct, array_like=True):
-    talk: Talk
+    conversation: Conversation
     logged: bool
-    position: int = 0  # how many changes of the log, or messages, `talk` has taken in
+    position: int = 0  # how many changes of the log, or messages, `conversation` has taken in
     anchor: str = ""  # the id of the last of them
     provisional: list[int] = field(default_factory=list)  # digests of the events read from beyond it
     faults: dict[str, Fault] = field(default_factory=dict)
@@ -49,42 +50,55 @@ class Cursor(Struct, array_like=True):
 _CURSOR = msgspec.msgpack.Decoder(Cursor)
 
 
-def read_on(rows: Rows, origin: str, saved: bytes | None) -> Reading:
+def read_on(rows: Rows, origin: str, saved: bytes | None, *, bodies: bool = False) -> Reading:
     agent, logged = r.opencode_id(rows.session().id), rows.logged()
     advance = _by_log if logged else _by_rows
     cursor = _CURSOR.decode(saved) if saved else None
-    read = advance(rows, cursor) if cursor and cursor.logged == logged else None
+    read = advance(rows, cursor, bodies=bodies) if cursor and cursor.logged == logged else None
     fresh = read is None
     if cursor is None or read is None:
-        read = advance(rows, cursor := Cursor(Talk(agent), logged))
+        read = advance(rows, cursor := Cursor(Conversation(agent), logged), bodies=bodies)
     assert read is not None  # nothing can contradict an empty cursor
     out, more = read
     problems = [
         Problem(origin, message + f" ({fault.count} times)" * (fault.count > 1), fault.minor)
         for message, fault in out.faults.items()
     ]
-    return Reading(out.events, e.pack(cursor), fresh, more, problems)
+    return Reading(out.events, e.pack(cursor), fresh, more, problems, out.bodies or [])
 
 
-def _feed(talk: Talk, change: Change | None, out: Output) -> None:
+def bodies_in(rows: Rows, events: list[e.Event]) -> list[Body]:
+    """Records again just the messages that hold the events' parts."""
+    session, out = rows.session(), Output({}, bodies=True)
+    for name in rows.messages_holding({getattr(event, "at", e.NOWHERE) for event in events}):
+        conversation = Conversation(r.opencode_id(session.id))
+        conversation.begin(session)
+        for change in _history(rows, [rows.message(name)]):
+            _feed(conversation, change, out)
+    return bodies_among(out.take_bodies(), events)
+
+
+def _feed(conversation: Conversation, change: Change | None, out: Output) -> None:
+    conversation.bind(OPENCODE, out)
     try:
         if isinstance(change, r.PartChange):
-            conversation.part_changed(talk, change.part, change.time, out)
+            conversation.bind(OPENCODE, out, e.key_of(change.part.id))
+            conversation.part_changed(change.part, change.time)
         elif isinstance(change, r.MessageChange):
-            conversation.message_changed(talk, change.info, out)
+            conversation.message_changed(change.info)
         elif isinstance(change, r.SessionChange):
-            conversation.session_changed(talk, change.info, out)
+            conversation.session_changed(change.info)
         elif change:
-            conversation.removed(talk, change, out)
+            conversation.removed(change)
         else:
             out.fault(_MISSHAPEN)
     except Exception as error:  # one odd record must not cost the rest of the session
         out.fault(f"a record was not understood ({type(error).__name__}), skipped")
 
 
-def _by_log(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
+def _by_log(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
     """Also returns whether more remains. None if the log no longer holds what was read from it."""
-    out, taken = Output(cursor.faults), 0
+    out, taken = Output(cursor.faults, bodies=bodies), 0
     changes = rows.changes(cursor.position - 1, CHANGES_PER_READING + bool(cursor.position))
     if cursor.position and next(changes, (0, ""))[1] != cursor.anchor:
         return None
@@ -94,13 +108,13 @@ def _by_log(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
             out.fault("some of its events are missing from the store")
         cursor.position, cursor.anchor = number + 1, name
         if decoder := _CHANGES.get(kind.rpartition(".")[0]):
-            _feed(cursor.talk, decode(content, decoder), out)
+            _feed(cursor.conversation, decode(content, decoder), out)
         else:
             out.unknown(kind)
     return out, taken == CHANGES_PER_READING
 
 
-def _by_rows(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
+def _by_rows(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
     """Rows change in place, so the newest step is read again each time and only what is new is reported.
 
     None if something reported earlier is no longer true.
@@ -108,12 +122,13 @@ def _by_rows(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
     session, names = rows.session(), rows.message_ids()
     if cursor.position and names[cursor.position - 1 : cursor.position] != [cursor.anchor]:
         return None
-    talk, out = cursor.talk, Output(cursor.faults)
-    conversation.begin(talk, session)
-    if names or session.parent:
-        out.events += conversation.introduce(session, talk.agent)
-        if title := conversation.title_of(session):
-            out.emit(e.Label(out.events[0].t, talk.agent, title))
+    conversation, out = cursor.conversation, Output(cursor.faults, bodies=bodies)
+    conversation.begin(session)
+    if names or session.parent:  # on a clock of its own, so that each reading gives the same events
+        header = Conversation(conversation.agent)
+        header.bind(OPENCODE, out)
+        header.begin(session)
+        header.introduce(session, session.given_title)
     opening = len(out.events)
     start, messages = cursor.position, [rows.message(name) for name in names[cursor.position :]]
     cuts = [n for n, message in enumerate(messages) if n and message and message.role == "assistant"]
@@ -121,16 +136,23 @@ def _by_rows(rows: Rows, cursor: Cursor) -> tuple[Output, bool] | None:
     for first, end in pairwise([0, *cuts, len(messages)]):
         changes = _history(rows, messages[first:end])
         if settled is None and (end == len(messages) or (rows.may_be_half_written and None in changes)):
-            settled, cursor.talk, cursor.faults = len(out.events), deepcopy(talk), deepcopy(out.faults)
+            settled, cursor.conversation, cursor.faults = (
+                len(out.events),
+                deepcopy(conversation),
+                deepcopy(out.faults),
+            )
         elif settled is None:
             cursor.position, cursor.anchor = start + end, names[start + end - 1]
         for change in changes:
-            _feed(talk, change, out)
+            _feed(conversation, change, out)
     digests = [xxh3_64_intdigest(e.pack(event)) for event in out.events]
     reported, cursor.provisional = set(cursor.provisional), digests[:opening] + digests[settled:]
     if not reported.issubset(digests):
         return None
     out.events = [event for event, digest in zip(out.events, digests, strict=True) if digest not in reported]
+    if out.bodies:
+        news = set(out.events)
+        out.bodies = [(event, body) for event, body in out.bodies if event in news]
     return out, False
 
 

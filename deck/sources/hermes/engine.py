@@ -1,0 +1,26 @@
+"""What Hermes is: where it keeps its records, what its tools do, and how it shows a refusal."""
+
+from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.hermes.records import ENGINE
+from deck.sources.patches import replaces, writes
+
+HERMES = Engine(
+    name=ENGINE,
+    roots=("$HERMES_HOME", "~/.hermes"),
+    tools={
+        "terminal": Tool(ToolKind.SHELL),
+        "read_file": Tool(ToolKind.READ, path="path"),
+        "patch": Tool(ToolKind.EDIT, path="path", patch=replaces("old_string", "new_string")),
+        "write_file": Tool(ToolKind.EDIT, path="path", patch=writes("content")),
+        "search_files": Tool(ToolKind.SEARCH),
+        **dict.fromkeys(("web_search", "web_extract"), Tool(ToolKind.WEB)),
+        "delegate_task": Tool(ToolKind.SPAWN, Waits.CHILDREN),
+        "clarify": Tool(ToolKind.QUESTION, Waits.HUMAN),
+        "todo": Tool(ToolKind.PLAN),
+    },
+    refusals=(
+        RefusalRule(Refuser.HUMAN, r"^BLOCKED: (?:User denied|[\w ]{1,40} denied by user)"),
+        RefusalRule(Refuser.RULE, r"^BLOCKED"),
+    ),
+)

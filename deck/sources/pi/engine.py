@@ -1,0 +1,58 @@
+"""What pi and omp are: where they keep their records, what their tools do, and how they show a refusal."""
+
+from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.patches import replaces, writes
+from deck.sources.pi.places import OMP, PI
+
+AGENT_FOLDER, SESSION_FOLDER = "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"  # both engines obey them
+
+_TOOLS = {
+    "bash": Tool(ToolKind.SHELL),
+    "read": Tool(ToolKind.READ, path="path"),
+    "edit": Tool(ToolKind.EDIT, path="path", patch=replaces("oldText", "newText")),
+    "write": Tool(ToolKind.EDIT, path="path", patch=writes("content")),
+    **dict.fromkeys(("grep", "find", "ls"), Tool(ToolKind.SEARCH)),
+}
+_REFUSALS = (
+    RefusalRule(Refuser.HUMAN, r"^(?:Tool|Eval prelude) call denied by user"),
+    RefusalRule(
+        Refuser.RULE,
+        r'^(?:Tool|Eval prelude) "[^"\n]{1,200}" '
+        r"(?:is blocked by (?:user|tool) policy|requires approval|has pending provider safety checks)",
+    ),
+    RefusalRule(Refuser.HOOK, r"^Tool execution was blocked"),
+)
+
+# pi's extensions may use the names of omp's tools for anything.
+PI_ENGINE = Engine(
+    name=PI,
+    roots=("~/.pi", f"${AGENT_FOLDER}", f"${SESSION_FOLDER}"),
+    transcript_folders=("sessions", "archive/sessions"),
+    tools=_TOOLS,
+    refusals=_REFUSALS,
+)
+
+OMP_ENGINE = Engine(
+    name=OMP,
+    roots=(
+        "~/.omp",
+        f"${AGENT_FOLDER}",
+        "~/$PI_CONFIG_DIR",
+        "$XDG_DATA_HOME/omp",
+        "~/.local/share/omp",
+        "$XDG_STATE_HOME/omp",  # where its terminals' notes go
+        f"${SESSION_FOLDER}",
+    ),
+    transcript_folders=PI_ENGINE.transcript_folders,
+    tools={
+        **_TOOLS,
+        "edit": Tool(ToolKind.EDIT, path="path", patch=replaces("old_string", "new_string")),
+        "glob": Tool(ToolKind.SEARCH),
+        **dict.fromkeys(("web_search", "fetch"), Tool(ToolKind.WEB)),
+        "task": Tool(ToolKind.SPAWN, Waits.CHILDREN),
+        "ask": Tool(ToolKind.QUESTION, Waits.HUMAN),
+        **dict.fromkeys(("todo", "todo_write"), Tool(ToolKind.PLAN)),
+    },
+    refusals=_REFUSALS,
+)
