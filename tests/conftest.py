@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from deck.model import directory, pages
+from deck.model.store import pages, sorted_multimap
 
 settings.register_profile(
     "seeded",
@@ -18,7 +18,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # So that the small fleets of tests are packed and split as large ones are.
-pages.MOST_OPEN, pages.PAGE_SIZE, directory.BLOCK_SIZE = 10, 7, 6
+pages.MOST_OPEN, pages.PAGE_SIZE, sorted_multimap.BLOCK_SIZE = 10, 7, 6
 
 _KEPT = ("PATH", "CI", "TMPDIR")
 

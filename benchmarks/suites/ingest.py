@@ -128,8 +128,8 @@ def _one_file(bench, smaller, larger):
 
 def _append(bench, home, path):
     """Against the index that the last run left."""
-    from deck.collector import indexing
-    from deck.collector.index import Index
+    from deck.collector.index import indexer
+    from deck.collector.index.database import Index
     from deck.config.file import Config
     from deck.sources.claude.source import ClaudeSource
 
@@ -142,9 +142,9 @@ def _append(bench, home, path):
             file.write(record)
         start = time.perf_counter()
         stale = [(source.engine, listing) for listing in source.touched(str(path))]
-        list(indexing.update(index, {source.engine: source}, stale))
+        list(indexer.update(index, {source.engine: source}, stale))
         seconds.append(time.perf_counter() - start)
-    if indexing.stale_among(stale, index) or not index.usable:
+    if indexer.stale_among(stale, index) or not index.usable:
         raise AssertionError("the appends did not reach the index")
     index.close()
     return statistics.median(seconds)

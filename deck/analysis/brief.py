@@ -9,14 +9,14 @@ from math import inf
 from typing import Any, NamedTuple
 
 from deck.model import events as e
-from deck.model import units
 from deck.model.agent import Agent, Totals
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
-from deck.model.outline import place_of
 from deck.model.redact import redact, redact_brief, redact_json
 from deck.model.status import WORKING, Status
-from deck.model.wording import doing
+from deck.present import units
+from deck.present.labels import doing
+from deck.present.outline import place_of
 
 MOST_SHOWN = 20  # of each section, in Markdown
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from deck.analysis.prices import PriceBook
+from deck.analysis.cost.prices import PriceBook
 from deck.collector.survey import Survey
 from deck.model.problems import Problem
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from deck.model import units
 from deck.model.agent import Agent
 from deck.model.frame import Frame
 from deck.model.status import BROKEN, GLYPHS, WORKING, Status
 from deck.model.tokens import NO_TOKENS, Tokens
+from deck.present import units
 
 
 @dataclass

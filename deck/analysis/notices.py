@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from deck.model import units
 from deck.model.agent import Agent
 from deck.model.frame import Frame
 from deck.model.status import BROKEN, WORKING, Status
+from deck.present import units
 
 NEEDS_YOU, FAILED, FINISHED, ALERT = "needs-you", "failed", "finished", "alert"
 SETTLING = 0.4  # seconds for which a change must hold. An engine's files disagree for a moment

@@ -9,7 +9,7 @@ from deck.model.events import HUMAN, Refusal, Verb
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.signals import Signal
-from deck.model.units import duration
+from deck.present.units import duration
 
 
 @dataclass

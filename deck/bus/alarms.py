@@ -10,10 +10,10 @@ from deck.analysis.guards.live import LiveGuards
 from deck.bus.live import Live
 from deck.bus.webhook import Webhook
 from deck.model.agent import Agent
-from deck.model.contract import agent_json
 from deck.model.frame import Frame
 from deck.model.redact import redact
-from deck.model.wording import doing
+from deck.present.agent_json import agent_json
+from deck.present.labels import doing
 
 LOOK_EVERY = 0.5
 

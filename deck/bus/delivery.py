@@ -23,7 +23,7 @@ class Poster:
     """Follows no proxy and no redirect, so the token goes only where it was told to."""
 
     def __init__(self, url: str, token: str | None) -> None:
-        from deck.model.urls import web_address
+        from deck.config.urls import web_address
 
         self._url, self._token = web_address(url, "/event"), token or os.environ.get(TOKEN_VARIABLE)
         if not self._token and self._url.hostname not in ("localhost", "127.0.0.1", "::1"):

@@ -7,8 +7,8 @@ import msgspec
 from aiohttp import web
 
 from deck.bus.token import load_token
-from deck.model.contract import SCHEMA
 from deck.model.problems import UserError
+from deck.present.agent_json import SCHEMA
 
 SOCKET_PATHS = ("/", "/ws", "/events")
 

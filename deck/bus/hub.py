@@ -12,8 +12,8 @@ from deck.bus.live import Live
 from deck.bus.metrics import Traffic
 from deck.bus.news import News
 from deck.model.agent import Agent, oldest_first
-from deck.model.contract import agent_json
 from deck.model.frame import Frame
+from deck.present.agent_json import agent_json
 
 TICK = 1.0  # statuses also change with the clock alone
 

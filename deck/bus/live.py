@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from deck.analysis.prices import PriceBook
+from deck.analysis.cost.prices import PriceBook
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts

@@ -13,7 +13,7 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.frame import Frame
 from deck.model.status import Status
-from deck.model.units import iso
+from deck.present.units import iso
 from deck.sources.records import BROKEN
 from deck.sources.spool.parser import STATUSES
 

@@ -11,8 +11,8 @@ from deck.bus.hub import Hub
 from deck.bus.listeners import Listeners
 from deck.bus.metrics import Metrics
 from deck.bus.writer import Writer
-from deck.model.contract import SCHEMA
 from deck.model.problems import UserError
+from deck.present.agent_json import SCHEMA
 from deck.sources.spool import schema, store
 
 

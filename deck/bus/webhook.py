@@ -7,9 +7,9 @@ from typing import Any
 
 import aiohttp
 
-from deck.model.contract import SCHEMA
+from deck.config.urls import server_of, web_address
 from deck.model.redact import redact_brief, redact_json
-from deck.model.urls import server_of, web_address
+from deck.present.agent_json import SCHEMA
 
 MOST_QUEUED = 1000
 TIMEOUT = 10.0

@@ -10,11 +10,11 @@ from math import inf
 from msgspec.structs import replace
 
 from deck import __version__
-from deck.collector.index import Index, Key
-from deck.collector.indexing import ORIGINS_PER_COMMIT, Listed
-from deck.collector.kinship import PROCESSES, Kinship
-from deck.collector.pieces import read_piece
-from deck.collector.tables import Update
+from deck.collector.index.chunks import read_piece
+from deck.collector.index.database import Index, Key
+from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
+from deck.collector.index.tables import Update
+from deck.collector.relatives import PROCESSES, Kinship
 from deck.collector.wire import (
     BODIES_PER_FETCH,
     BODY_LIMIT,

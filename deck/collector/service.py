@@ -8,9 +8,9 @@ from contextlib import suppress
 from math import inf
 from queue import Empty, SimpleQueue
 
-from deck.collector import indexing
 from deck.collector.collector import Collector
 from deck.collector.held_files import HeldFiles
+from deck.collector.index import indexer
 from deck.collector.watcher import CALM_AFTER, Changed, Watcher, Watching, as_named
 from deck.collector.wire import Fetch, Order, Ping, Pong, Progress, Scan, Watch, WireError
 from deck.config.machine import is_macos
@@ -201,7 +201,7 @@ class Service:
 
     def _sweeping(self) -> Iterator[None]:
         """Lists every origin, then indexes history, then looks there for relatives of what is shown."""
-        collector, listed, cost = self._collector, list[indexing.Listed](), 0.0
+        collector, listed, cost = self._collector, list[indexer.Listed](), 0.0
         for target in collector.scope.targets:
             if os.path.isabs(target):
                 collector.follow_path(target)
@@ -216,12 +216,12 @@ class Service:
                 yield
                 start = time.thread_time()
         collector.store_what_was_read()
-        stale = indexing.stale_among(listed, collector.index)
+        stale = indexer.stale_among(listed, collector.index)
         self._sweep_cost = cost + time.thread_time() - start
         for engine, listing in listed if not collector.index.usable and collector.scope.targets else ():
             collector.consider(engine, listing, wanted=True)
         del listed
-        for done in indexing.update(collector.index, collector.sources, stale):
+        for done in indexer.update(collector.index, collector.sources, stale):
             self._report(done, len(stale))
             yield
         if not self._progress.complete:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 
-from deck.collector import indexing
 from deck.collector.collector import Collector
-from deck.collector.index import Index, index_path
+from deck.collector.index import indexer
+from deck.collector.index.database import Index, index_path
 from deck.collector.wire import Report, Watch
 from deck.config.file import Config
 from deck.sources.processes import SystemProcesses
@@ -25,8 +25,8 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     for target in filter(os.path.isabs, scope.targets):
         collector.follow_path(target)
     listed = list(collector.scan())
-    stale = indexing.stale_among(listed, index)
-    for done in indexing.update_on_all_cores(index, collector.sources, stale, {}):
+    stale = indexer.stale_among(listed, index)
+    for done in indexer.update_on_all_cores(index, collector.sources, stale, {}):
         progress(done, len(stale))
     for engine, listing in () if index.usable else listed:
         collector.consider(engine, listing, wanted=True)  # without the index, any may be a relative

@@ -9,14 +9,14 @@ from typing import get_args
 
 import msgspec
 
-from deck.collector import indexing
 from deck.collector.collector import Collector
-from deck.collector.contests import Contests, Tallied, contested
-from deck.collector.pieces import read_piece
-from deck.collector.tables import Key, Overview
+from deck.collector.index import indexer
+from deck.collector.index.chunks import read_piece
+from deck.collector.index.duplicates import Contests, Tallied, contested
+from deck.collector.index.tables import Key, Overview
+from deck.collector.index.tally import Sum, Tally, tally_of
 from deck.model.events import Event, Response, Statement
 from deck.model.problems import Problem
-from deck.model.tally import Sum, Tally, tally_of
 from deck.sources.source import SourceError
 
 TOGETHER = 0  # the piece that stands for all those which are contested
@@ -78,10 +78,10 @@ class Survey:
 
 def survey(collector: Collector, progress: Callable[[int, int], None], *, indexed: bool = True) -> Survey:
     """Brings the index up to date. Whatever it then lacks is read directly."""
-    index, failures, listed = collector.index, indexing.Failures(), list(collector.scan())
+    index, failures, listed = collector.index, indexer.Failures(), list(collector.scan())
     found = Survey(collector, Counter([engine for engine, _ in listed]))
-    stale = indexing.stale_among(listed, index) if indexed else []
-    for done in indexing.update_on_all_cores(index, collector.sources, stale, failures):
+    stale = indexer.stale_among(listed, index) if indexed else []
+    for done in indexer.update_on_all_cores(index, collector.sources, stale, failures):
         progress(done, len(stale))
     overview = index.overview() if indexed else None
     lacking = {(engine, listing.origin) for engine, listing in listed}

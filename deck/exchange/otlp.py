@@ -17,6 +17,7 @@ from requests import Response, Session
 from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from deck import __version__
+from deck.config.urls import server_of, web_address
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import Fleet
@@ -24,7 +25,6 @@ from deck.model.problems import UserError
 from deck.model.redact import redact, redact_name
 from deck.model.status import BROKEN, WORKING
 from deck.model.text import brief
-from deck.model.urls import server_of, web_address
 
 SPANS_PER_REQUEST = 512
 

@@ -11,7 +11,7 @@ from deck.model.events import HUMAN, NOWHERE, TIMELESS, Alias, Event, key_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.model.targets import FILE
+from deck.present.targets import FILE
 
 UNDATED = 1_767_225_600.0  # where a file that bears no date begins: 2026-01-01, UTC
 

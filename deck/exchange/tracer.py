@@ -11,7 +11,7 @@ from deck.model import events as e
 from deck.model.problems import Problem
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
-from deck.model.units import plural
+from deck.present.units import plural
 
 ENGINE = "tracer"
 STEP_MS = 1400

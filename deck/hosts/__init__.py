@@ -1,1 +1,1 @@
-"""Connections to collectors, here and over SSH, and to the terminals behind agents."""
+"""Connections to collectors, here and over SSH."""

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from deck.hosts.asking import Denied, HostKeyRefused, Question
-from deck.hosts.builtin_ssh import BuiltinSsh, Keyring, system_ssh_advice
-from deck.hosts.system_ssh import SystemSsh
+from deck.hosts.questions import Denied, HostKeyRefused, Question
+from deck.hosts.ssh.builtin import BuiltinSsh, Keyring, system_ssh_advice
+from deck.hosts.ssh.system import SystemSsh
 from deck.hosts.transport import Transport, run
 from deck.model.problems import UserError
 

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from deck import __version__
 from deck.collector import wire
-from deck.collector.copies import Copies
-from deck.collector.intake import FloodError, Intake
-from deck.collector.vetting import shifted, vetted
-from deck.hosts.asking import Denied
 from deck.hosts.clock import JUMP, NEGLIGIBLE, Clock
-from deck.hosts.finding import MissingDeck, after_greeting, install_advice
-from deck.hosts.pace import SLICE, Pace
+from deck.hosts.install.locate import MissingDeck, after_greeting, install_advice
+from deck.hosts.intake.intake import FloodError, Intake
+from deck.hosts.intake.rate_limit import SLICE, Pace
+from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.validation import shifted, vetted
+from deck.hosts.questions import Denied
 from deck.hosts.transport import Stream
 from deck.hosts.watchdog import Watchdog
 from deck.model.bodies import Body

@@ -8,16 +8,16 @@ from math import isfinite
 
 from msgspec.structs import replace
 
-from deck.collector.copies import Copies
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.sections.hosts import Section, address_of
-from deck.hosts.asking import Ask, one_at_a_time
-from deck.hosts.builtin_ssh import BuiltinSsh, Keyring
 from deck.hosts.connection import Connection
-from deck.hosts.finding import open_collector
+from deck.hosts.install.locate import open_collector
+from deck.hosts.intake.replicas import Copies
 from deck.hosts.local import ChildStream, Local
-from deck.hosts.system_ssh import SystemSsh
+from deck.hosts.questions import Ask, one_at_a_time
+from deck.hosts.ssh.builtin import BuiltinSsh, Keyring
+from deck.hosts.ssh.system import SystemSsh
 from deck.hosts.transport import Stream, Transport, start_collector
 from deck.model.bodies import Body
 from deck.model.events import Event

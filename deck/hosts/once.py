@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from deck.collector.collector import OWN
-from deck.collector.copies import Copies
-from deck.collector.intake import Intake
 from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
-from deck.hosts.asking import Ask
 from deck.hosts.connection import Connection
 from deck.hosts.hosts import Hosts
+from deck.hosts.intake.intake import Intake
+from deck.hosts.intake.replicas import Copies
+from deck.hosts.questions import Ask
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem
 

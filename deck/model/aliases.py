@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 
 from deck.model.events import ANY_ENGINE, BUS, Alias, agent_id
-from deck.model.multimap import discard_from
+from deck.model.store.multimap import discard_from
 
 
 def loose_names(agent: str) -> tuple[str, str]:

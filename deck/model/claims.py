@@ -6,9 +6,9 @@ from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
-from deck.model.directory import Directory
 from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pack, without
-from deck.model.pages import Page, Shelf
+from deck.model.store.pages import Page, Shelf
+from deck.model.store.sorted_multimap import Directory
 
 Claim = Response | ToolCall | Refusal | Statement
 Placed = Iterable[tuple[Page, Sequence[Event]]]  # events, with the page of their origin that holds them

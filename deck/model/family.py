@@ -9,7 +9,7 @@ from deck.model.agent import Agent, Totals
 from deck.model.aliases import Aliases
 from deck.model.observations import LIVING, Observations, Presence, every_agent_of
 from deck.model.state import Pricer, State
-from deck.model.track import Track
+from deck.model.store.track import Track
 from deck.model.verdict import Judge
 
 _UNRECORDED = State()

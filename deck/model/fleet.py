@@ -17,15 +17,15 @@ from deck.model.family import Evidence
 from deck.model.frame import Frame
 from deck.model.ledger import Ledger
 from deck.model.lineage import Lineage
-from deck.model.multimap import discard_from
 from deck.model.observations import Observation, Observations, Presence
-from deck.model.pages import Pages, Shelf
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signal, Signals
 from deck.model.state import Pricer, unpriced
 from deck.model.statements import Statements
 from deck.model.status import Status
-from deck.model.track import Track
+from deck.model.store.multimap import discard_from
+from deck.model.store.pages import Pages, Shelf
+from deck.model.store.track import Track
 
 LOCAL = "local"
 

@@ -6,9 +6,9 @@ from copy import copy
 from itertools import islice
 
 from deck.model import events as e
-from deck.model.directory import Directory
 from deck.model.status import BROKEN, Status
-from deck.model.track import Track
+from deck.model.store.sorted_multimap import Directory
+from deck.model.store.track import Track
 
 Entry = e.Event | str  # an agent's id stands for an event in its track
 

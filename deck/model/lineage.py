@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from deck.model.family import Evidence, Family
-from deck.model.multimap import discard_from
+from deck.model.store.multimap import discard_from
 
 
 class Lineage:

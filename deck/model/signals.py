@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, pack, time_of
-from deck.model.multimap import discard_from
+from deck.model.store.multimap import discard_from
 
 Mail = Sent | Delivery | Receipt
 Resolver = Callable[[str, float], str | None]

@@ -4,13 +4,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 
+from deck.analysis.cost.spend import tokens_per_minute
 from deck.analysis.signals import subject_of
-from deck.analysis.spend import tokens_per_minute
-from deck.model import units
 from deck.model.agent import Agent
 from deck.model.events import Refusal, time_of
 from deck.model.status import GLYPHS, Status
-from deck.model.wording import cost_of
+from deck.present import units
+from deck.present.labels import cost_of
 from deck.widgets import parts
 from deck.widgets.line import Line, Span, paragraph, spread, wrap
 from deck.widgets.sheet import Sheet

@@ -8,7 +8,7 @@ from textual import events
 
 from deck.model import events as e
 from deck.model.agent import Agent
-from deck.model.forces import CENTRE, Placement
+from deck.present.graph_layout import CENTRE, Placement
 from deck.widgets import parts
 from deck.widgets.braille import Cell, dots_between, dots_of, glyph_of
 from deck.widgets.canvas import Canvas

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from deck.model import units
 from deck.model.agent import Agent
-from deck.model.forces import CENTRE
+from deck.present import units
+from deck.present.graph_layout import CENTRE
 from deck.widgets import parts
 from deck.widgets.line import Line, Span, cut, targeting, tinted, width_of
 from deck.widgets.state import RECENT, DeckState

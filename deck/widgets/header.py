@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from deck.model import units
+from deck.present import units
 from deck.widgets.line import Line, Span, first_that_fits, joined, spread, tinted, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState

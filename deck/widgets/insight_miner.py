@@ -4,9 +4,9 @@ import asyncio
 import time
 from itertools import islice
 
-from deck.analysis.mining.folding import Abandoned, Folded, Folding
 from deck.analysis.mining.mined import GROUPINGS, Mined, grouped, mine
 from deck.analysis.mining.profiles import Profiles
+from deck.analysis.mining.run_cache import Abandoned, Folded, Folding
 from deck.model.frame import Frame
 from deck.widgets.state import DeckState
 

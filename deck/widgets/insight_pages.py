@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from deck.analysis.mining import moments
 from deck.analysis.mining.conformance import FEWEST_RUNS, Conformance
-from deck.analysis.mining.drawing import draw
+from deck.analysis.mining.diagram import draw
 from deck.analysis.mining.mined import Mined
 from deck.analysis.mining.moments import Moment
 from deck.analysis.mining.plots import bar, length, path_text, spread
 from deck.analysis.mining.steps import Move
 from deck.analysis.mining.timings import Timing
 from deck.analysis.mining.variants import FAILING, HAPPY
-from deck.model import units
+from deck.present import units
 from deck.widgets.line import Line, Span, fit, paragraph
 
 MOST_ROWS = 300

@@ -5,7 +5,7 @@ import asyncio
 from deck.analysis.mining.moments import Moment
 from deck.analysis.mining.plots import histogram, length
 from deck.analysis.mining.steps import Outcome
-from deck.model import units
+from deck.present import units
 from deck.widgets.insight_pages import Subject
 from deck.widgets.line import Line, Span, bars, paragraph, spread, targeting, tinted
 from deck.widgets.state import DeckState

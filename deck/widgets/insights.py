@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from deck.analysis.mining.mined import Mined
 from deck.analysis.mining.steps import Outcome
-from deck.model import units
+from deck.present import units
 from deck.widgets.insight_miner import Miner
 from deck.widgets.insight_pages import PAGES, Entry, Subject
 from deck.widgets.insight_runs import RunsBehind

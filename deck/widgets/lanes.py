@@ -7,10 +7,10 @@ from operator import attrgetter
 
 from deck.model import events as e
 from deck.model.agent import Agent
-from deck.model.axis import Axis
-from deck.model.phases import Phases
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, GLYPHS, WORKING, Status
+from deck.present.phases import Phases
+from deck.present.time_axis import Axis
 from deck.widgets.canvas import Canvas
 from deck.widgets.parts import look_of
 from deck.widgets.state import DeckState

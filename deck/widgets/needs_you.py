@@ -1,7 +1,7 @@
 """Whoever needs you, pinned on top with what they ask."""
 
 from deck.model.agent import Agent
-from deck.model.outline import place_of
+from deck.present.outline import place_of
 from deck.widgets.line import Line, Span, clipped, fit, spread, targeting, tinted, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.parts import request_of, status_mark

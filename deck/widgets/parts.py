@@ -5,7 +5,7 @@ from deck.model.agent import Agent
 from deck.model.events import Refusal, Waits
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
-from deck.model.wording import doing
+from deck.present.labels import doing
 from deck.widgets.line import Line, Span, bars, paragraph
 from deck.widgets.state import DeckState
 

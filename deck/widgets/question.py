@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label
 
-from deck.hosts.asking import YES, Question, Wants
+from deck.hosts.questions import YES, Question, Wants
 
 LONGEST = 4096
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deck.model.agent import Agent
-from deck.model.outline import Finished, Row, outline
+from deck.present.outline import Finished, Row, outline
 from deck.widgets.panel import Mover
 from deck.widgets.parts import is_finished
 from deck.widgets.state import RECENT, DeckState

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from deck.model import units
 from deck.model.agent import Agent, Totals, total_of
 from deck.model.events import Role
+from deck.present import units
 from deck.widgets import parts
 from deck.widgets.empty import empty_lines
 from deck.widgets.line import Line, Span, cut, first_that_fits, fit, targeting, tinted, width_of

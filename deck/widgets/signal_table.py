@@ -5,9 +5,9 @@ from collections import defaultdict
 from operator import attrgetter
 
 from deck.analysis.signals import is_unread, name_of, subject_of
-from deck.model import units
 from deck.model.events import Verb
 from deck.model.signals import Signal
+from deck.present import units
 from deck.widgets.line import Line, Span, clipped, fit, paragraph, rule, spread, targeting, tinted
 from deck.widgets.parts import signal_stage, verb_mark
 from deck.widgets.state import DeckState

@@ -3,8 +3,8 @@
 from itertools import islice, zip_longest
 
 from deck.analysis.signals import Repeats, grouped
-from deck.model import units
 from deck.model.events import Refusal
+from deck.present import units
 from deck.widgets.line import Line, Span, fit, paragraph, spread, targeting
 from deck.widgets.panel import Mover
 from deck.widgets.parts import refusal_lines

@@ -10,15 +10,15 @@ from typing import Any
 from deck.analysis.signals import name_of
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
-from deck.model import units
 from deck.model.agent import Agent, oldest_first
 from deck.model.bodies import Body
 from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.frame import Frame
-from deck.model.playhead import Playhead
-from deck.model.query import Query
-from deck.model.targets import narrow
+from deck.present import units
+from deck.present.playhead import Playhead
+from deck.present.query import Query
+from deck.present.targets import narrow
 from deck.widgets.faults import Faults
 from deck.widgets.line import Line
 from deck.widgets.palette import Palette

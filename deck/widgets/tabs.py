@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
-from deck.model import units
+from deck.present import units
 from deck.widgets.line import Line, Span, cut, first_that_fits, joined, spread, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState

@@ -5,8 +5,8 @@ from math import sqrt
 
 from textual import events
 
-from deck.model import units
-from deck.model.axis import Axis
+from deck.present import units
+from deck.present.time_axis import Axis
 from deck.widgets.line import Line, Span, bars, width_of
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState

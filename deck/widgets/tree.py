@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from deck.model import units
 from deck.model.agent import Agent, total_of
-from deck.model.outline import Row, place_of
 from deck.model.status import WORKING, Status
-from deck.model.wording import cost_of, tokens_of
+from deck.present import units
+from deck.present.labels import cost_of, tokens_of
+from deck.present.outline import Row, place_of
 from deck.widgets import parts
 from deck.widgets.empty import empty_lines
 from deck.widgets.line import Line, Span, cut, fit, targeting, tinted, width_of

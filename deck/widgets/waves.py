@@ -1,8 +1,8 @@
 """The Waves view: a lane an agent, with time running to the right."""
 
-from deck.model import units
-from deck.model.axis import Axis
-from deck.model.outline import Row
+from deck.present import units
+from deck.present.outline import Row
+from deck.present.time_axis import Axis
 from deck.widgets.canvas import Canvas
 from deck.widgets.empty import empty_lines
 from deck.widgets.lanes import Lanes

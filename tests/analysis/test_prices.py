@@ -8,9 +8,9 @@ import pytest
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
-from deck.analysis import prices
-from deck.analysis.price_table import look_up
-from deck.analysis.prices import PriceBook
+from deck.analysis.cost import prices
+from deck.analysis.cost.price_table import look_up
+from deck.analysis.cost.prices import PriceBook
 from deck.config.file import Config, ConfigError
 from deck.config.paths import cache_folder
 from deck.model.events import Link, Profile, Response
@@ -190,7 +190,7 @@ def test_the_library_stays_out_of_the_caller_s_process(tmp_path):
     (tmp_path / "genai_prices.py").write_text("raise SystemExit('taken from the working folder')")
     script = f"""
 import sys
-from deck.analysis.prices import Config, PriceBook
+from deck.analysis.cost.prices import Config, PriceBook
 book = PriceBook(Config())
 book.learn([("", "{SONNET}")])
 print(book.context_window("{SONNET}"), "genai_prices" in sys.modules)

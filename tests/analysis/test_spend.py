@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from deck.analysis.prices import PriceBook
-from deck.analysis.spend import SpendMeter, day_around, tokens_per_minute
+from deck.analysis.cost.prices import PriceBook
+from deck.analysis.cost.spend import SpendMeter, day_around, tokens_per_minute
 from deck.config.file import Config
 from deck.model.events import Response
 from deck.model.fleet import LOCAL, Fleet, Origin

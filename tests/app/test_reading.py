@@ -8,7 +8,7 @@ import pytest
 from rich.cells import cell_len
 from textual import events
 
-from deck.cli.output import fitted
+from deck.cli.reports.output import fitted
 from deck.widgets.line import Span, cut, width_of
 from tests.support.claude import Transcript
 from tests.support.running import deck, eventually

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from textual import events
 
 from deck.app.actions import ACTIONS
-from deck.model.forces import CENTRE, Placement
+from deck.present.graph_layout import CENTRE, Placement
 from tests.support.screens import NARROW, WIDE, mouse, scene_screen
 
 VIEWS = ("tree", "waves", "seats", "graph", "signals")

@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deck.model import events as e
-from deck.model.contract import agent_json
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.ledger import listed
 from deck.model.tokens import Tokens
+from deck.present.agent_json import agent_json
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.parser import Output
 from deck.sources.spool import schema, store

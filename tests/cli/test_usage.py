@@ -10,16 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deck.analysis.prices import PriceBook
-from deck.analysis.tariffs import Period, Tariff, rates
-from deck.analysis.usage import Usage, usage_of_frame, usage_of_survey
-from deck.cli.surveying import surveyed
-from deck.collector.index import Index
+from deck.analysis.cost.prices import PriceBook
+from deck.analysis.cost.tariffs import Period, Tariff, rates
+from deck.analysis.cost.usage import Usage, usage_of_frame, usage_of_survey
+from deck.cli.reports.history import surveyed
+from deck.collector.index.database import Index
+from deck.collector.index.tally import tally_of
 from deck.collector.survey import Outdated
 from deck.config.file import Config
 from deck.config.paths import config_file
 from deck.model.events import Response
-from deck.model.tally import tally_of
 from deck.model.tokens import Tokens
 from deck.sources.claude.source import ClaudeSource
 from tests.support.claude import START, Transcript, stamp

@@ -2,6 +2,7 @@ import importlib
 import json
 import os
 import random
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -9,11 +10,12 @@ from contextlib import closing
 
 import pytest
 
+import deck
 from benchmarks import homes
-from deck.collector import indexing
-from deck.collector.index import Index, index_path
-from deck.collector.pieces import read_piece
-from deck.collector.tables import Update
+from deck.collector.index import indexer
+from deck.collector.index.chunks import read_piece
+from deck.collector.index.database import Index, index_path
+from deck.collector.index.tables import Update
 from deck.config.file import Config
 from deck.config.paths import cache_folder
 from deck.sources import tail
@@ -158,11 +160,11 @@ def test_workers_index_what_one_process_would(home, source, tmp_path, monkeypatc
     for number in range(20):
         Transcript.root(home, f"s{number}").prompt().reply()
     os.mkfifo(pipe := home / ".claude/projects/pipe.jsonl")
-    monkeypatch.setattr(indexing, "WORTH_WORKERS", 2)
+    monkeypatch.setattr(indexer, "WORTH_WORKERS", 2)
     stale, failures = [("claude", listing) for listing in source.scan([])], {}
     with closing(Index(tmp_path / "one")) as one, closing(Index(tmp_path / "many")) as many:
-        list(indexing.update(one, {"claude": source}, stale))
-        assert max(indexing.update_on_all_cores(many, {"claude": source}, stale, failures)) >= 20
+        list(indexer.update(one, {"claude": source}, stale))
+        assert max(indexer.update_on_all_cores(many, {"claude": source}, stale, failures)) >= 20
         keys = one.stamps()
         assert len(keys) == 20
         for ours, theirs in zip(map(many.entry, keys), map(one.entry, keys), strict=True):
@@ -215,3 +217,16 @@ def test_a_plugin_whose_code_changed_gets_a_new_index(tmp_path, monkeypatch, par
         assert index_path(sources) != before
     finally:
         del sys.modules["wren"], sys.modules["wren.source"]
+
+
+@pytest.mark.parametrize(
+    ("edited", "kept"),
+    [("present/graph_layout.py", True), ("sources/tail.py", False), ("model/events.py", False)],
+)
+def test_only_code_that_fills_the_index_discards_it(source, tmp_path, monkeypatch, edited, kept):
+    package = tmp_path / "deck"
+    shutil.copytree(os.path.dirname(deck.__file__), package, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(deck, "__file__", str(package / "__init__.py"))
+    before = index_path([source])
+    (package / edited).write_text((package / edited).read_text() + "# edited\n")
+    assert (index_path([source]) == before) is kept

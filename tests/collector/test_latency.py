@@ -12,9 +12,9 @@ from math import inf
 import pytest
 
 from deck.collector import service, wire
-from deck.collector.intake import take
 from deck.collector.setup import local_collector
 from deck.config.file import Config
+from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
 from tests.support import claude, codex, omp, opencode
 from tests.support.processes import Processes

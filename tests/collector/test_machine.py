@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from deck.collector.index import index_path
+from deck.collector.index.database import index_path
 from deck.config import machine
 from deck.config.paths import cache_folder, machine_file
 

@@ -15,13 +15,13 @@ import psutil
 import pytest
 
 from deck.collector import watcher, wire
-from deck.collector.index import Index
-from deck.collector.intake import take
+from deck.collector.index.database import Index
 from deck.collector.service import Service
 from deck.collector.setup import local_collector
 from deck.config.file import Config
 from deck.hosts import watchdog
 from deck.hosts.hosts import Hosts
+from deck.hosts.intake.intake import take
 from deck.model.fleet import Fleet
 from tests.support.claude import Transcript
 from tests.support.running import eventually, until

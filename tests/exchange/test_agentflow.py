@@ -1,6 +1,6 @@
 import pytest
 
-from deck.exchange import opening
+from deck.exchange import loader
 from deck.model import events as e
 from deck.model.problems import UserError
 from tests.support.claude import Transcript
@@ -63,7 +63,7 @@ def test_a_step_after_the_end_does_not_revive_its_agent(tmp_path):
 )
 def test_a_wrong_trace_names_the_place(tmp_path, changes, message):
     with pytest.raises(UserError, match=message):
-        opening.open_file(str(written(tmp_path / "run.json", trace(**changes))))
+        loader.open_file(str(written(tmp_path / "run.json", trace(**changes))))
 
 
 def test_a_folder_keeps_runs_apart_and_loses_none_to_a_broken_one(tmp_path, home):
@@ -80,9 +80,9 @@ def test_a_folder_keeps_runs_apart_and_loses_none_to_a_broken_one(tmp_path, home
 
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="nested too deeply"):
-        opening.open_file(str(written(tmp_path / "deep.json", "[" * 200_000)))
-    monkeypatch.setattr(opening, "LARGEST_FILE", 1 << 20)
+        loader.open_file(str(written(tmp_path / "deep.json", "[" * 200_000)))
+    monkeypatch.setattr(loader, "LARGEST_FILE", 1 << 20)
     with pytest.raises(UserError, match="larger than the limit of 1 MB"):
-        opening.open_file(str(written(tmp_path / "big.json", {"pad": "x" * (2 << 20)})))
+        loader.open_file(str(written(tmp_path / "big.json", {"pad": "x" * (2 << 20)})))
     transcript = Transcript.root(tmp_path).prompt("x" * (2 << 20)).reply()
-    assert opening.open_file(str(transcript.path)) is None
+    assert loader.open_file(str(transcript.path)) is None

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from deck.analysis.signals import refusals_in, signals_in
 from deck.exchange.excerpt import excerpt_of
 from deck.exchange.recording import put_into
-from deck.exchange.scene.reading import read
-from deck.exchange.scene.writing import scene_text
+from deck.exchange.scene.reader import read
+from deck.exchange.scene.writer import scene_text
 from deck.model import events as e
-from deck.model.contract import agent_json
 from deck.model.fleet import Fleet, Origin
 from deck.model.observations import Asker, Observation, Presence
 from deck.model.status import Status
 from deck.model.tokens import Tokens
+from deck.present.agent_json import agent_json
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json
 

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from deck.exchange.bundled import bundled_scenes
-from deck.exchange.opening import open_file
+from deck.exchange.loader import open_file
 from deck.exchange.scene.format import FactKind, StoryKind, json_schema
 from deck.model import events as e
 from deck.model.problems import UserError

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from deck.exchange.opening import open_file
+from deck.exchange.loader import open_file
 from deck.model.problems import UserError
 from tests.support.files import Replay, written
 

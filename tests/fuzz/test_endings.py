@@ -16,14 +16,14 @@ from tests.support.running import DECK, until
 
 SLOW_WORKERS = """
 import os, time
-from deck.collector import indexing
+from deck.collector.index import indexer
 from deck.cli.main import main
 os.sched_getaffinity = lambda pid: {0, 1}
-indexing.WORTH_WORKERS = 2
+indexer.WORTH_WORKERS = 2
 def _update_share(share):
     os.write(2, b"%d\\n" % os.getpid())
     time.sleep(600)
-indexing._update_share = _update_share
+indexer._update_share = _update_share
 main()
 """
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from deck.collector.intake import BATCH_LIMIT
-from deck.collector.pieces import read_piece
+from deck.collector.index.chunks import read_piece
+from deck.hosts.intake.intake import BATCH_LIMIT
 from deck.model import events as e
 from deck.sources.source import Reading
 from tests.fuzz import samples

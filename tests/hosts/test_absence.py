@@ -2,7 +2,7 @@
 
 import time
 
-from deck.collector.copies import Copies
+from deck.hosts.intake.replicas import Copies
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence, every_agent_of

@@ -7,9 +7,9 @@ from io import BytesIO
 import pytest
 
 from deck import __version__
+from deck.config.host_list import add_host, remove_host
 from deck.config.paths import config_file
-from deck.hosts import installer
-from deck.hosts.listing import add_host, remove_host
+from deck.hosts.install import installer
 from deck.hosts.local import Local
 from deck.hosts.transport import Pty
 from tests.support.claude import Transcript

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deck.collector import intake
-from deck.collector.copies import Copies
-from deck.collector.intake import FloodError, Intake
 from deck.collector.wire import Batch, Progress, Scan, WireError
+from deck.hosts.intake import intake
+from deck.hosts.intake.intake import FloodError, Intake
+from deck.hosts.intake.replicas import Copies
 from deck.model import events as e
-from deck.model.contract import agent_json
 from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import Status
 from deck.model.tokens import Tokens
+from deck.present.agent_json import agent_json
 
 T, AGENT = 1_780_000_000.0, "claude:one"
 NOTES = [e.Note(T + n, AGENT, f"note {n}") for n in range(6)]

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import pytest
 
-from deck.collector import intake
-from deck.hosts import connection, shell, watchdog
+from deck.hosts import connection, watchdog
+from deck.hosts.intake import intake
+from deck.hosts.ssh import login_shell
 from deck.model.events import Reply, Response
 from deck.model.status import Status
 from tests.support.claude import Transcript
@@ -28,7 +29,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(watchdog, "GARBLED_BEATS", 50)
     monkeypatch.setattr(watchdog, "STUCK_BEATS", 50)
     monkeypatch.setattr(connection, "LAST_RETRY", 0.3)
-    monkeypatch.setattr(shell, "KEEP_ALIVE", 1)
+    monkeypatch.setattr(login_shell, "KEEP_ALIVE", 1)
 
 
 def at_work(home, session, turns=1, ahead=0):

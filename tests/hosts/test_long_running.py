@@ -5,12 +5,12 @@ from math import inf
 
 import pytest
 
-from deck.collector import intake
-from deck.collector.copies import Copies
-from deck.collector.intake import Intake
 from deck.collector.wire import Batch, Progress, Scan, Watch
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
+from deck.hosts.intake import intake
+from deck.hosts.intake.intake import Intake
+from deck.hosts.intake.replicas import Copies
 from deck.model import events as e
 from deck.model import observations
 from deck.model.fleet import Fleet, Origin

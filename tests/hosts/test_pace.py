@@ -1,12 +1,12 @@
 import pytest
 
-from deck.hosts import pace
+from deck.hosts.intake import rate_limit
 
 
 @pytest.fixture
 def paced(monkeypatch):
-    monkeypatch.setattr(pace.time, "monotonic", lambda: 1000.0)
-    return pace.Pace()
+    monkeypatch.setattr(rate_limit.time, "monotonic", lambda: 1000.0)
+    return rate_limit.Pace()
 
 
 def test_a_burst_passes_and_a_flood_waits(paced):

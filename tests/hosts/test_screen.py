@@ -4,7 +4,7 @@ from math import inf
 
 from deck.app.features.watching import Watching
 from deck.collector.wire import Watch
-from deck.hosts.asking import Question, Wants
+from deck.hosts.questions import Question, Wants
 from deck.widgets.question import ask_on
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript

@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import pytest
 
-from deck.hosts import asking
-from deck.hosts.asking import YES, Denied, Wants
+from deck.hosts import questions
+from deck.hosts.questions import YES, Denied, Wants
 from deck.hosts.transport import run
 from deck.model.problems import UserError
 from tests.support.running import eventually, until
@@ -114,7 +114,7 @@ async def test_time_stands_still_while_the_user_thinks(network, listener, client
         return "pw"
 
     network.host("box", password="pw")
-    monkeypatch.setattr(asking, "CONNECT_PATIENCE", 2)
+    monkeypatch.setattr(questions, "CONNECT_PATIENCE", 2)
     assert await works(listener("box", client=client, ask=slow_user))
 
 

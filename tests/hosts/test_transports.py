@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from deck.hosts.local import Local
-from deck.hosts.shell import command_line
+from deck.hosts.ssh.login_shell import command_line
 from deck.hosts.transport import Pty, run
 from deck.model.problems import UserError
 from tests.support.running import PATIENCE, eventually

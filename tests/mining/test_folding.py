@@ -1,7 +1,7 @@
 import pytest
 
-from deck.analysis.mining.folding import Abandoned, Folding
 from deck.analysis.mining.mined import mine, mined_json
+from deck.analysis.mining.run_cache import Abandoned, Folding
 from deck.analysis.mining.runs import Records
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Origin

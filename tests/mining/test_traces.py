@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from deck.analysis.mining.drawing import draw
+from deck.analysis.mining.diagram import draw
 from deck.analysis.mining.runs import Records
 from deck.analysis.mining.traced import run_of_trace
 from deck.exchange import agentflow

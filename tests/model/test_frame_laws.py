@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from deck.model import events as e
-from deck.model.contract import agent_json
 from deck.model.fleet import Fleet, Origin
 from deck.model.observations import Asker, Observation, Presence
 from deck.model.state import State, unpriced
 from deck.model.status import Status
 from deck.model.tokens import Tokens
+from deck.present.agent_json import agent_json
 
 AGENTS = [f"x:{name}" for name in "abcde"]
 times = st.integers(10, 60).map(float)

@@ -1,7 +1,7 @@
 from deck.model import events as e
 from deck.model.fleet import Fleet, Origin
-from deck.model.outline import whole_outline
 from deck.model.tokens import Tokens
+from deck.present.outline import whole_outline
 
 
 def fleet_of(links):

@@ -8,11 +8,11 @@ from math import inf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deck.model import directory, pages
 from deck.model import events as e
-from deck.model.directory import Directory
 from deck.model.fleet import Fleet, Origin
-from deck.model.pages import Shelf, TimedPages
+from deck.model.store import pages, sorted_multimap
+from deck.model.store.pages import Shelf, TimedPages
+from deck.model.store.sorted_multimap import Directory
 from deck.model.tokens import Tokens
 
 moments = st.integers(0, 40).map(float)
@@ -87,7 +87,7 @@ def test_keys_that_a_directory_cannot_tell_apart_both_count():
 
 def test_a_long_track_takes_a_fraction_of_its_events_memory(monkeypatch):
     monkeypatch.setattr(pages, "PAGE_SIZE", 96)
-    monkeypatch.setattr(directory, "BLOCK_SIZE", 512)
+    monkeypatch.setattr(sorted_multimap, "BLOCK_SIZE", 512)
     calls = [
         e.ToolCall(10.0 + n, "x:a", e.key_of(f"{n}"), "Bash", f"make part{n}", n * 900) for n in range(5000)
     ]

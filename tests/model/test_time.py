@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deck.model.axis import Axis
 from deck.model.events import Note
 from deck.model.ledger import Series
-from deck.model.playhead import Playhead
+from deck.present.playhead import Playhead
+from deck.present.time_axis import Axis
 
 
 def series_at(times):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deck.model.contract import agent_json
+from deck.present.agent_json import agent_json
 from deck.sources import tail
 from deck.sources.claude.source import ClaudeSource
 from tests.support.claude import Transcript, notice

@@ -3,7 +3,7 @@
 import json
 
 from deck.analysis.signals import refusals_in, signals_in
-from deck.exchange.opening import open_targets
+from deck.exchange.loader import open_targets
 from deck.exchange.recording import put_into
 from deck.model.fleet import Fleet
 

@@ -11,13 +11,13 @@ from deck.app.features.alerts import Alerts
 from deck.app.features.pricing import Pricing
 from deck.app.features.replay import Replay
 from deck.app.views import VIEWS
-from deck.cli.loading import load
+from deck.cli.load import load
 from deck.cli.main import deck
 from deck.cli.scope import make_scope
 from deck.collector import wire
-from deck.collector.intake import BATCH_LIMIT
 from deck.collector.setup import collect_once, local_collector
 from deck.config.file import Config
+from deck.hosts.intake.intake import BATCH_LIMIT
 from deck.model.events import unpack
 from deck.model.problems import UserError
 from deck.widgets.state import DeckState

@@ -19,14 +19,14 @@ from textual.geometry import Size
 from textual.keys import _character_to_key
 from textual.strip import Strip
 
-from deck.analysis.prices import PriceBook
+from deck.analysis.cost.prices import PriceBook
 from deck.app.features.pricing import Pricing
 from deck.app.features.watching import Watching
 from deck.app.launch import make_app
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.exchange.bundled import bundled_scenes
-from deck.exchange.opening import open_targets
+from deck.exchange.loader import open_targets
 from deck.exchange.recording import put_into
 from deck.widgets.state import DeckState
 from deck.widgets.terminal.emulator import Emulator

@@ -4,11 +4,11 @@ from functools import partial
 from math import inf
 
 from deck.collector.collector import Collector
-from deck.collector.index import Index, index_path
-from deck.collector.intake import take
+from deck.collector.index.database import Index, index_path
 from deck.collector.setup import collect_once
 from deck.collector.wire import Watch
 from deck.config.file import Config
+from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
 from tests.support.processes import Processes
 

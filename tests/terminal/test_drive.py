@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from deck.config.file import Config
+from deck.control import keyboard
+from deck.control.keyboard import Keyboard
+from deck.control.occupant import occupant
+from deck.control.sent_text import Typed
 from deck.hosts.local import Local
-from deck.hosts.terminal import keyboard
-from deck.hosts.terminal.keyboard import Keyboard
-from deck.hosts.terminal.occupant import occupant
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
-from deck.model.typed import Typed
 from deck.sources.processes import SystemProcesses
 from deck.sources.terminal import Target
 from tests.support.running import eventually, until
@@ -243,7 +243,7 @@ def test_text_reaches_another_host(tmux, desk, box):
 @pytest.mark.parametrize("asking", ["/proc", "ps"])
 async def test_a_later_process_with_the_same_pid_is_not_the_agent(tmux, home, asking, monkeypatch):
     if asking == "ps":
-        from deck.hosts.terminal import occupant as module
+        from deck.control import occupant as module
 
         monkeypatch.setattr(module, "_PROBE", module._PROBE.replace("/proc/self/stat", "/no/proc"))
     terminal = SystemProcesses().terminal(tmux.agent(home).pid)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from textual import events
 
-from deck.hosts.terminal.feed import pasted
+from deck.control.display import pasted
 from deck.model.text import clean_block
 from deck.widgets.terminal.crop import GAP, Crop
 from deck.widgets.terminal.emulator import Emulator

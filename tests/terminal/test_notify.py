@@ -13,7 +13,7 @@ from deck.app.features.alerts import Alerts
 from deck.app.features.watching import Watching
 from deck.collector import wire
 from deck.config.file import Config
-from deck.hosts.terminal.desktop import sequence
+from deck.control.desktop import sequence
 from deck.model import events as e
 from deck.model.fleet import Fleet, Origin
 from deck.model.status import Status

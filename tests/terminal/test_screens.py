@@ -5,8 +5,8 @@ import time
 import pytest
 
 from deck.config.file import Config
-from deck.hosts.terminal.capture import screen_of
-from deck.hosts.terminal.keyboard import check_box
+from deck.control.capture import screen_of
+from deck.control.keyboard import check_box
 from deck.model.observations import Terminal
 from deck.sources.registry import load_source
 from deck.sources.terminal import Target, Unproven

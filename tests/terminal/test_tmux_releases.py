@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
+from deck.control.desktop import sequence
+from deck.control.occupant import find_pane
+from deck.control.tmux import Server, keeping_active_pane, list_panes
 from deck.hosts.local import Local
-from deck.hosts.terminal.desktop import sequence
-from deck.hosts.terminal.occupant import find_pane
-from deck.hosts.terminal.tmux import Server, keeping_active_pane, list_panes
 from deck.model.problems import UserError
 from deck.sources.processes import SystemProcesses, tmux_program
 

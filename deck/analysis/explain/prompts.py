@@ -10,12 +10,12 @@ from deck.analysis.guards.wording import limit_text
 from deck.analysis.mining.mined import Mined
 from deck.analysis.mining.plots import length, path_text
 from deck.analysis.mining.steps import Outcome, Run
-from deck.model import units
 from deck.model.events import Refusal, ToolCall
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.redact import redact, redact_brief, redact_json, redact_name
 from deck.model.status import BROKEN
+from deck.present import units
 
 MOST = 10  # of each kind of fact
 LAST_STEPS = 12

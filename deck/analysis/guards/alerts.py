@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from deck.model.events import key_of
-from deck.model.units import iso
+from deck.present.units import iso
 
 
 class Guard(StrEnum):

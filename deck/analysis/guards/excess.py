@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from deck.analysis.guards import findings
+from deck.analysis.guards import thresholds
 from deck.analysis.guards.alerts import Alert, Limit
 from deck.analysis.guards.inspection import Inspection
 from deck.analysis.mining import sizes
@@ -13,23 +13,25 @@ from deck.model.events import Response, time_of
 
 def loop(run: Inspection) -> Iterator[Alert]:
     for agent in run.agents:
-        for _, alert in findings.loops(agent.id, run.trail(agent.id).repeats, run.limits):
+        for _, alert in thresholds.loops(agent.id, run.trail(agent.id).repeats, run.limits):
             yield alert
 
 
 def spawn_explosion(run: Inspection) -> Iterator[Alert]:
     root, limits = run.root, run.limits
-    yield from findings.too_deep(root.id, sizes.depth_of(root, run.trail, run.within), limits)
+    yield from thresholds.too_deep(root.id, sizes.depth_of(root, run.trail, run.within), limits)
     if root.children:
         turns = sizes.spawns_by_turn(root, run.trail(root.id))
-        many = [one for turn in turns.items() for one in findings.too_many(root.id, *turn, limits)]
-        yield from many or findings.too_fast(root.id, [t for one in turns.values() for t in one], limits)
+        many = [one for turn in turns.items() for one in thresholds.too_many(root.id, *turn, limits)]
+        yield from many or thresholds.too_fast(root.id, [t for one in turns.values() for t in one], limits)
 
 
 def budget(run: Inspection) -> Iterator[Alert]:
     totals, limits = run.root.subtree, run.limits
     tokens, dollars, passed = limits["tokens"], limits["dollars"], run.notes[run.root.id].overspent
-    for alert in findings.overspent(run.root.id, totals.updated, totals.tokens, totals.cost, tokens, dollars):
+    for alert in thresholds.overspent(
+        run.root.id, totals.updated, totals.tokens, totals.cost, tokens, dollars
+    ):
         passed[alert.subject] = passed.get(alert.subject) or _when_passed(run, alert.limit) or alert.t
         yield replace(alert, t=passed[alert.subject])
 

@@ -11,7 +11,7 @@ from deck.model.agent import Agent
 from deck.model.events import Waits
 from deck.model.observations import Presence
 from deck.model.status import Status
-from deck.model.units import duration
+from deck.present.units import duration
 
 GROWTH = 1 / 16  # a run is compared again when it has grown by this much, which keeps the total cost linear
 

@@ -12,7 +12,7 @@ from typing import IO
 import msgspec
 from msgspec import Raw, Struct
 
-from deck.analysis.guards import findings
+from deck.analysis.guards import thresholds
 from deck.analysis.guards.alerts import Alert, Guard
 from deck.analysis.guards.limits import Limits
 from deck.analysis.guards.marks import dismissals
@@ -102,7 +102,7 @@ class _Hook:
         """Only a call that would go round again is refused."""
         recorded = (one for one in followed.calls if type(one) is e.ToolCall and one.key == self._key)
         digest = next((one.digest for one in recorded), e.digest_of(self._call.tool_input))
-        for stretch, alert in findings.loops(self._agent, followed.repeats(), self._limits):
+        for stretch, alert in thresholds.loops(self._agent, followed.repeats(), self._limits):
             again = any((one.name, one.digest) == (self._call.tool_name, digest) for one in stretch.calls)
             if again and not stretch.over:
                 yield alert
@@ -119,9 +119,9 @@ class _Hook:
         now, turn = min(own, time.time()), files[self._call.transcript_path].prompted
         starts = sorted([*starts, now])
         # The new agent is a level below this one, and its calls one more.
-        yield from findings.too_deep(self._root, Depth(self._level() + 2, now), self._limits)
-        yield from findings.too_many(self._root, turn, [t for t in starts if t >= turn], self._limits)
-        yield from findings.too_fast(self._root, [t for t in starts if t > now - RATE_WINDOW], self._limits)
+        yield from thresholds.too_deep(self._root, Depth(self._level() + 2, now), self._limits)
+        yield from thresholds.too_many(self._root, turn, [t for t in starts if t >= turn], self._limits)
+        yield from thresholds.too_fast(self._root, [t for t in starts if t > now - RATE_WINDOW], self._limits)
 
     def _level(self) -> int:
         line, agent = set[str](), self._agent
@@ -135,10 +135,10 @@ class _Hook:
         price = self._pricer() if self._budgets[1] else unpriced
         spent = [followed.spent(price) for followed in self._session.files.values()]
         tokens, cost = sum(one[0] for one in spent), sum(one[1] for one in spent)
-        return findings.overspent(self._root, time.time(), tokens, cost, *self._budgets)
+        return thresholds.overspent(self._root, time.time(), tokens, cost, *self._budgets)
 
     def _pricer(self) -> Pricer:
-        from deck.analysis.prices import PriceBook
+        from deck.analysis.cost.prices import PriceBook
 
         book, files = PriceBook(self._config), self._session.files.values()
         book.learn({(one.provider, one.model) for followed in files for one in followed.responses.values()})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from deck.analysis.guards.alerts import Limit
 from deck.analysis.mining.profiles import ENOUGH_SAMPLES, Profile, Profiles, scope_keys
 from deck.config.sections.guards import Section
-from deck.model.units import duration
+from deck.present.units import duration
 
 
 class Rule(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 
+from deck.analysis.guards.alert_command import announce
 from deck.analysis.guards.alerts import Alert
-from deck.analysis.guards.announcing import announce
 from deck.analysis.guards.guards import Guards
 from deck.analysis.guards.marks import dismissals
 from deck.analysis.mining.profiles import LEARN_EVERY, Profiles

@@ -10,8 +10,8 @@ from deck.model.events import Waits
 from deck.model.observations import LIVING, Observation, Presence
 from deck.model.status import BROKEN, WORKING, Status
 from deck.model.text import brief
-from deck.model.units import duration
 from deck.model.verdict import HEARTBEAT_GRACE, SLACK
+from deck.present.units import duration
 
 
 def hung(run: Inspection) -> Iterator[Alert]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from deck.analysis.guards.alerts import Alert, Guard
-from deck.model import units
 from deck.model.text import clean
+from deck.present import units
 
 _TIMED = (Guard.HUNG, Guard.BOTTLENECK, Guard.MISSED_HEARTBEAT)
 _WRITERS: dict[str, Callable[[float], str]] = {

@@ -12,7 +12,7 @@ from deck.analysis.mining.runs import Records
 from deck.analysis.mining.steps import Move, Outcome, Run, move_to, moves_of
 from deck.analysis.mining.timings import Timing, timings_of
 from deck.analysis.mining.variants import Recurring, Variant, sequences_of, variants_of
-from deck.model.units import iso
+from deck.present.units import iso
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from math import log10
 
 from deck.analysis.mining.timings import Timing
-from deck.model.units import duration
+from deck.present.units import duration
 
 _SHORTEST = 0.01
 

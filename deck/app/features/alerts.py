@@ -15,7 +15,7 @@ from deck.app.features.navigation import Navigation
 from deck.model.agent import Agent
 from deck.model.frame import Frame
 from deck.model.problems import UserError
-from deck.model.units import plural
+from deck.present.units import plural
 from deck.widgets.alerts import FLAG, AlertList, alert_body, guard_mark
 from deck.widgets.line import Line, Span
 

@@ -12,10 +12,10 @@ from textual.worker import Worker
 from deck.app.confirming import confirm
 from deck.app.feature import Feature
 from deck.app.shutdown import exit_on_signals
-from deck.hosts.terminal.feed import Feed, Program
-from deck.hosts.terminal.full_screen import Ended, take_over
-from deck.hosts.terminal.mirror import Mirror
-from deck.hosts.terminal.way import Kind, Seat, Way, find_way, move_focus, seat_of
+from deck.control.attach_target import Kind, Seat, Way, find_way, move_focus, seat_of
+from deck.control.display import Feed, Program
+from deck.control.full_screen import Ended, take_over
+from deck.control.mirror import Mirror
 from deck.model.problems import UserError
 from deck.widgets.state import DeckState
 from deck.widgets.terminal.keys import keep_keys_as_typed

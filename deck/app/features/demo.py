@@ -5,13 +5,13 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from deck.app.feature import Feature
-from deck.collector.intake import take
 from deck.collector.wire import Batch
 from deck.exchange.recording import Recording
+from deck.hosts.intake.intake import take
 from deck.model.events import Event, pack, time_of
 from deck.model.fleet import LOCAL
 from deck.model.observations import Observation
-from deck.model.targets import FILE
+from deck.present.targets import FILE
 
 if TYPE_CHECKING:
     from deck.app.app import DeckApp

@@ -9,14 +9,14 @@ from deck.app.confirming import confirm
 from deck.app.feature import Feature
 from deck.app.features.attaching import selected_seat, sentence
 from deck.app.features.navigation import Navigation
-from deck.hosts.terminal.drive import NoReply, interrupt, send_text
-from deck.hosts.terminal.feed import pasted
-from deck.hosts.terminal.way import Seat
+from deck.control.attach_target import Seat
+from deck.control.display import pasted
+from deck.control.drive import NoReply, interrupt, send_text
+from deck.control.sent_text import Typed
 from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.model.typed import Typed
 
 if TYPE_CHECKING:
     from deck.app.app import DeckApp

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from deck.app.feature import Feature
 from deck.app.views import VIEWS
 from deck.model.agent import Agent
-from deck.model.query import Query
+from deck.present.query import Query
 from deck.widgets.panel import Panel
 from deck.widgets.state import SORTS
 

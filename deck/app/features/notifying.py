@@ -10,8 +10,8 @@ from deck.analysis.notices import ALERT, Notice, Notices
 from deck.app.feature import Feature
 from deck.app.features.alerts import Alerts
 from deck.config.sections.notify import Section
+from deck.control import desktop
 from deck.hosts.local import spawn
-from deck.hosts.terminal import desktop
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
 from deck.model.redact import redact_brief, redact_json, redact_name

@@ -3,10 +3,10 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from deck.analysis.prices import PriceBook
-from deck.analysis.spend import SpendMeter
+from deck.analysis.cost.prices import PriceBook
+from deck.analysis.cost.spend import SpendMeter
 from deck.app.feature import Feature
-from deck.model import units
+from deck.present import units
 from deck.widgets.line import Span
 
 if TYPE_CHECKING:

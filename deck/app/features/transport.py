@@ -4,7 +4,7 @@ from math import inf
 
 from deck.app.feature import Feature
 from deck.model.ledger import Series
-from deck.model.playhead import SCRUB
+from deck.present.playhead import SCRUB
 
 SHORTEST_ZOOM = 1.0
 SAME_MOMENT = 1e-3  # a record's events are a microsecond apart, and one step takes them all

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from deck.app.feature import Feature
 from deck.collector.wire import Watch
-from deck.hosts.asking import Question
 from deck.hosts.hosts import Hosts
+from deck.hosts.questions import Question
 from deck.model.fleet import LOCAL
 
 if TYPE_CHECKING:

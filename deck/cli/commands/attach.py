@@ -7,8 +7,8 @@ from deck.cli.scope import make_scope
 from deck.model.problems import UserError
 
 if TYPE_CHECKING:
+    from deck.control.attach_target import Seat
     from deck.hosts.hosts import Hosts
-    from deck.hosts.terminal.way import Seat
 
 
 @click.command("attach")
@@ -30,10 +30,10 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
     import asyncio
     import gc
 
-    from deck.cli.asking import terminal_ask
-    from deck.cli.loading import load
+    from deck.cli.load import load
+    from deck.cli.ssh_questions import terminal_ask
+    from deck.control.attach_target import seat_of
     from deck.hosts.hosts import Hosts
-    from deck.hosts.terminal.way import seat_of
 
     scope = make_scope((agent,), None, False, None, names)
     loaded = load(scope)
@@ -47,8 +47,8 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
 
 
 async def _attach(seat: "Seat", hosts: "Hosts", read_only: bool) -> int:
-    from deck.hosts.terminal.full_screen import Ended, take_over
-    from deck.hosts.terminal.way import Kind, find_way, move_focus
+    from deck.control.attach_target import Kind, find_way, move_focus
+    from deck.control.full_screen import Ended, take_over
 
     try:
         way = await find_way(seat)

@@ -1,8 +1,8 @@
 import click
 
 from deck.analysis.brief import Brief
-from deck.cli.loading import load
-from deck.cli.output import print_json, warn_of
+from deck.cli.load import load
+from deck.cli.reports.output import print_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 
 

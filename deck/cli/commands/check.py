@@ -51,7 +51,7 @@ def command(
       deck check --since 7d --json
       deck check --dismiss 3fa9c1
     """
-    from deck.cli import alerts_report as report
+    from deck.cli.reports import alerts as report
 
     if hook_settings:
         report.hook_settings()

@@ -20,7 +20,7 @@ def command(screen: ScreenOptions) -> None:
     from deck.app.features.pricing import Pricing
     from deck.app.launch import make_app, run
     from deck.exchange.bundled import bundled_scenes
-    from deck.exchange.opening import open_targets
+    from deck.exchange.loader import open_targets
     from deck.widgets.state import DeckState
 
     [scene] = open_targets([str(bundled_scenes()["demo"])]).recordings

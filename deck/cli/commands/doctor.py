@@ -6,14 +6,14 @@ import click
 import msgspec
 
 from deck import __version__
-from deck.cli.output import print_json, problems_json
+from deck.cli.reports.output import print_json, problems_json
 from deck.cli.scope import json_option
 from deck.config.file import Config, ConfigError
 from deck.config.paths import config_file
-from deck.model import units
 from deck.model.fleet import LOCAL
 from deck.model.problems import Problem
 from deck.model.text import clean
+from deck.present import units
 
 if TYPE_CHECKING:
     from deck.analysis.diagnosis import Engine, Finding
@@ -37,8 +37,8 @@ def command(as_json: bool) -> None:
     from importlib.metadata import version
 
     from deck.analysis import diagnosis
-    from deck.analysis.prices import PriceBook
-    from deck.cli.surveying import problems_in, surveyed
+    from deck.analysis.cost.prices import PriceBook
+    from deck.cli.reports.history import problems_in, surveyed
 
     config, mistakes = _usable_config()
     book = PriceBook(config)

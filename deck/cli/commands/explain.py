@@ -25,18 +25,18 @@ def command(
       deck explain anomaly --alert 3fa9c1
       deck explain fixes --show-prompt
     """
-    from deck.analysis.explain.asking import PROJECT, ask
+    from deck.analysis.explain.model_command import PROJECT, ask
     from deck.analysis.explain.prompts import Evidence, prompt_for
     from deck.analysis.guards.marks import dismissals
     from deck.analysis.mining.mined import mine
     from deck.analysis.mining.profiles import Profiles
     from deck.analysis.mining.runs import Records
-    from deck.cli.alerts_report import alerts_in, named
-    from deck.cli.loading import load
-    from deck.cli.output import print_json, warn_of
+    from deck.cli.load import load
+    from deck.cli.reports.alerts import alerts_in, named
+    from deck.cli.reports.output import print_json, warn_of
     from deck.config.sections.explain import Section
     from deck.model.text import clean
-    from deck.model.units import iso, moment
+    from deck.present.units import iso, moment
 
     if alert_id and topic not in ("anomaly", "fixes"):
         raise click.UsageError("--alert goes with anomaly or fixes")

@@ -3,19 +3,19 @@ from collections import defaultdict
 
 import click
 
-from deck.cli.loading import Loaded, load
-from deck.cli.output import warn_of
+from deck.cli.load import Loaded, load
+from deck.cli.reports.output import warn_of
 from deck.cli.scope import Scope, scope_options
 from deck.exchange.excerpt import excerpt_of
-from deck.exchange.opening import LARGEST_FILE
+from deck.exchange.loader import LARGEST_FILE
 from deck.exchange.saving import check_free, save
 from deck.model.bodies import body_text
 from deck.model.events import NOWHERE, Event
 from deck.model.fleet import LOCAL, Origin
 from deck.model.problems import UserError
-from deck.model.targets import FILE
 from deck.model.text import clean
-from deck.model.units import plural
+from deck.present.targets import FILE
+from deck.present.units import plural
 from deck.sources.registry import load_sources
 from deck.sources.source import SourceError
 
@@ -65,7 +65,7 @@ def _send_spans(loaded: Loaded, url: str) -> None:
 
 
 def _write_scene(loaded: Loaded, output: str, with_bodies: bool, force: bool) -> None:
-    from deck.exchange.scene.writing import scene_text  # pydantic is slow to import
+    from deck.exchange.scene.writer import scene_text  # pydantic is slow to import
 
     if os.path.realpath(output) in {origin.name.partition("#")[0] for origin in loaded.fleet.origins}:
         raise UserError(f"{output} is one of the files that are being read. Name another")

@@ -1,11 +1,11 @@
 import click
 
 from deck.analysis.health import Health
-from deck.cli.loading import load
-from deck.cli.output import print_json, print_table, warn_of
+from deck.cli.load import load
+from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
-from deck.model import units
 from deck.model.text import clean
+from deck.present import units
 
 
 @click.command("health")

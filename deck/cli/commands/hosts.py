@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from deck.cli.output import Cell, print_json, print_table
+from deck.cli.reports.output import Cell, print_json, print_table
 from deck.cli.scope import json_option
 from deck.config.file import Config
 from deck.config.sections.hosts import Section, address_of
@@ -32,8 +32,8 @@ def command(context: click.Context, names: tuple[str, ...], as_json: bool) -> No
     """
     if context.invoked_subcommand:
         return
-    from deck.cli.asking import terminal_ask
-    from deck.hosts.checking import check_all
+    from deck.cli.ssh_questions import terminal_ask
+    from deck.hosts.check import check_all
 
     hosts = check_all(Config.load(), names, terminal_ask())
     if as_json:
@@ -73,10 +73,10 @@ def add(name: str, system_ssh: bool | None, yes: bool, reinstall: bool) -> None:
       deck hosts add build-box
       deck hosts add --system-ssh me@gpu-3
     """
-    from deck.cli.asking import terminal_ask
-    from deck.hosts.checking import prepare
+    from deck.cli.ssh_questions import terminal_ask
+    from deck.config.host_list import add_host
+    from deck.hosts.check import prepare
     from deck.hosts.choice import needs_system_ssh
-    from deck.hosts.listing import add_host
 
     config = Config.load()
     section = config.get(Section)
@@ -106,9 +106,9 @@ def remove(name: str, uninstall: bool) -> None:
     Example:
       deck hosts remove --uninstall build-box
     """
-    from deck.cli.asking import terminal_ask
-    from deck.hosts.checking import clean_up
-    from deck.hosts.listing import remove_host
+    from deck.cli.ssh_questions import terminal_ask
+    from deck.config.host_list import remove_host
+    from deck.hosts.check import clean_up
 
     config = Config.load()
     names = config.get(Section).names

@@ -2,17 +2,17 @@ from collections.abc import Iterator
 
 import click
 
-from deck.cli.loading import load
-from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
+from deck.cli.load import load
+from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
-from deck.model import units
 from deck.model.agent import oldest_first
-from deck.model.contract import agent_json
 from deck.model.frame import Frame
-from deck.model.outline import place_of, whole_outline
-from deck.model.short_ids import short_ids
 from deck.model.status import GLYPHS, Status
-from deck.model.wording import cost_of, doing, tokens_of
+from deck.present import units
+from deck.present.agent_json import agent_json
+from deck.present.labels import cost_of, doing, tokens_of
+from deck.present.outline import place_of, whole_outline
+from deck.present.short_ids import short_ids
 
 _COLOURS = {Status.BLOCKED: "yellow", Status.RUNNING: "green", Status.FAILED: "red", Status.DEAD: "red"}
 

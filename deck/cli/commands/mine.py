@@ -28,7 +28,7 @@ def command(
       deck mine --all --runs 'tool:Edit > tool:Bash'
       deck mine ./traces --json
     """
-    from deck.cli import mining_report as report
+    from deck.cli.reports import mining as report
 
     if not learn and not show_profiles:
         report.report(scope, by, path, top, as_json)

@@ -8,14 +8,14 @@ from typing import Any
 import click
 
 from deck.analysis import signals as analysis
-from deck.cli.loading import load
-from deck.cli.output import Cell, print_json, print_table, problems_json, warn_of
+from deck.cli.load import load
+from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
-from deck.model import units
 from deck.model.events import TIMELESS, Refusal, Refuser
 from deck.model.frame import Frame
 from deck.model.signals import Signal
 from deck.model.text import clean, clean_block
+from deck.present import units
 
 
 @click.command("signals")

@@ -4,7 +4,7 @@ import click
 
 from deck.cli.times import When, WhenType
 from deck.model.text import clean
-from deck.model.units import plural
+from deck.present.units import plural
 from deck.sources.spool import store
 
 

@@ -16,8 +16,8 @@ def command() -> None:
     from msgspec import DecodeError, json
 
     from deck.config.file import Config
-    from deck.hosts.terminal.drive import Reply, Request
-    from deck.hosts.terminal.keyboard import Keyboard
+    from deck.control.drive import Reply, Request
+    from deck.control.keyboard import Keyboard
     from deck.model.problems import UserError
     from deck.sources.terminal import Target
 

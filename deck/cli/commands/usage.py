@@ -3,17 +3,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from deck.cli.output import print_json, print_table, problems_json, warn_of
+from deck.cli.reports.output import print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.config.file import Config
 from deck.config.sections.hosts import Section as HostsSection
-from deck.model import units
 from deck.model.problems import Problem
 from deck.model.text import clean
 from deck.model.tokens import Tokens
+from deck.present import units
 
 if TYPE_CHECKING:
-    from deck.analysis.usage import Row, Usage
+    from deck.analysis.cost.usage import Row, Usage
 
 Problems = list[tuple[str, Problem]]
 
@@ -65,12 +65,12 @@ def command(scope: Scope, by: str, as_json: bool, as_csv: bool) -> None:
 
 
 def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
-    from deck.analysis.usage import usage_of_frame
+    from deck.analysis.cost.usage import usage_of_frame
     from deck.collector.survey import Outdated
 
     config = Config.load()
     if scope.targets or scope.at or scope.hosts or config.get(HostsSection).names:
-        from deck.cli.loading import load
+        from deck.cli.load import load
 
         loaded = load(scope)
         return usage_of_frame(loaded.fleet, loaded.frame, by, scope.since), loaded.fleet.problems()
@@ -81,9 +81,9 @@ def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
 
 
 def _from_survey(config: Config, scope: Scope, by: str, *, indexed: bool) -> tuple["Usage", Problems]:
-    from deck.analysis.prices import PriceBook
-    from deck.analysis.usage import usage_of_survey
-    from deck.cli.surveying import problems_in, surveyed
+    from deck.analysis.cost.prices import PriceBook
+    from deck.analysis.cost.usage import usage_of_survey
+    from deck.cli.reports.history import problems_in, surveyed
 
     book = PriceBook(config)
     with book.readied(), surveyed(config, indexed=indexed) as found:

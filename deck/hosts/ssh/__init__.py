@@ -1,1 +1,1 @@
-"""SSH through asyncssh, which is slow to import: only `BuiltinSsh` loads this, in a thread."""
+"""SSH, built in or the system's. asyncssh is slow to import, so `BuiltinSsh` loads it in a thread."""

@@ -10,7 +10,7 @@ from typing import cast
 from asyncssh import SSHKey, SSHKnownHosts
 from asyncssh.config import SSHConfig
 
-from deck.hosts.asking import YES, Asking, Denied, HostKeyRefused, Wants
+from deck.hosts.questions import YES, Asking, Denied, HostKeyRefused, Wants
 
 _USERS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
 _SYSTEMS = ["/etc/ssh/ssh_known_hosts"]

@@ -11,8 +11,8 @@ import asyncssh
 from asyncssh import SSHCertificate, SSHClientConnection, SSHKey, SSHKeyPair
 from asyncssh.config import SSHConfig
 
-from deck.hosts.asking import Asking
-from deck.hosts.builtin_ssh import Keyring
+from deck.hosts.questions import Asking
+from deck.hosts.ssh.builtin import Keyring
 
 TRIES = 3
 _USUAL = [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk")]

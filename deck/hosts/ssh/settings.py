@@ -7,7 +7,7 @@ from typing import Any, cast
 from asyncssh.config import SSHClientConfig, SSHConfig
 
 from deck.config.sections.hosts import Address
-from deck.hosts import shell
+from deck.hosts.ssh import login_shell
 
 
 class _Config(SSHClientConfig):
@@ -20,9 +20,9 @@ class _Config(SSHClientConfig):
 def read_settings(address: Address) -> SSHConfig:
     host, user, port = address
     whom = (getpass.getuser(), user or (), host, port or (), (), ())
-    config = _Config.load(None, shell.ssh_config(), False, False, False, *whom)
+    config = _Config.load(None, login_shell.ssh_config(), False, False, False, *whom)
     if config.has_match_final():
-        config = _Config.load(config, shell.ssh_config(), True, False, True, *whom)
+        config = _Config.load(config, login_shell.ssh_config(), True, False, True, *whom)
     return config
 
 

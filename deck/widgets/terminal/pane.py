@@ -11,7 +11,7 @@ from textual import events
 from textual.geometry import clamp
 from textual.strip import Strip
 
-from deck.hosts.terminal.feed import PASTE_LIMIT, Feed, pasted
+from deck.control.display import PASTE_LIMIT, Feed, pasted
 from deck.model.text import brief
 from deck.widgets.line import Line, Span, cut, joined, rule, targeting, width_of
 from deck.widgets.palette import Palette, to_ascii

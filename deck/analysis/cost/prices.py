@@ -1,0 +1,188 @@
+"""Prices for a fleet: from the config, else from genai-prices, whose answers are kept in a cache."""
+
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from deck import __version__
+from deck.analysis.cost.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
+from deck.config.file import Config
+from deck.config.paths import cache_folder, make_private
+from deck.config.sections.prices import Buckets, Price, Section
+from deck.model.agent import Agent
+from deck.model.events import Response
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.problems import Problem
+from deck.model.state import Pricer
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+MOST_CACHED = 1000
+LOOK_UP_TIMEOUT = 60.0
+
+# -P keeps the working folder off the import path.
+_LOOK_UP = (sys.executable, "-P", "-m", "deck.analysis.cost.price_table")
+_ORIGIN = Origin(LOCAL, "deck", "prices")
+
+
+class PriceBook:
+    """`pricer` is pure. Learning of more models replaces it."""
+
+    def __init__(self, config: Config) -> None:
+        section = config.get(Section)
+        self._chosen = {name.lower(): _chosen_tariff(price) for name, price in section.models.items()}
+        self._chosen_windows = {name.lower(): size for name, size in section.context_windows.items()}
+        self._listed: dict[Model, Tariff] = {}
+        self._tariffs: dict[Model, Tariff] = {}
+        self._windows: dict[str, int] = {}
+        self._child: Popen[bytes] | None = None
+        self.pricer: Pricer = lambda response: None
+        self.problems: list[Problem] = []
+
+    @contextmanager
+    def readied(self) -> Iterator[None]:
+        """With no cache yet, loads the table meanwhile, for a caller that has other work before it asks."""
+        with suppress(OSError):
+            self._child = None if self._cache.exists() else _start_look_up()
+        try:
+            yield
+        finally:
+            if self._child:
+                with self._child:
+                    self._child.kill()
+            self._child = None
+
+    def lacks(self, fleet: Fleet) -> bool:
+        """Whether the fleet has a model that this book has not been asked about."""
+        return not self._tariffs.keys() >= fleet.models
+
+    def price(self, fleet: Fleet) -> None:
+        """Price every model in the fleet. It may block for a second."""
+        self._reprice(fleet, self.learn(fleet.models))
+
+    async def price_async(self, fleet: Fleet) -> bool:
+        """As `price`, without holding up the loop. True if the fleet changed."""
+        if not self.lacks(fleet):
+            return False
+        import asyncio
+
+        models = set(fleet.models)
+        self._reprice(fleet, self._adopt(models, await asyncio.to_thread(self._find, models)))
+        return True
+
+    def learn(self, models: Collection[Model]) -> set[str]:
+        """Make `pricer` cover these models. Returns the names that are new to it."""
+        return self._adopt(models, self._find(models)) if set(models) - self._tariffs.keys() else set()
+
+    def tariff(self, provider: str, model: str) -> Tariff:
+        return self._tariffs.get((provider, model), UNKNOWN)
+
+    def unpriced(self) -> list[Model]:
+        return sorted(model for model, tariff in self._tariffs.items() if not tariff.periods)
+
+    def context_window(self, model: str) -> int | None:
+        chosen = self._chosen_windows
+        return chosen.get(model.lower()) or chosen.get(undated(model)) or self._windows.get(model)
+
+    def window_of(self, agent: Agent) -> int | None:
+        """None if it is unknown, or if the agent has outgrown the one listed, which is then not its own."""
+        state = agent.state
+        window = state.profile.context_window or self.context_window(state.model)
+        return window if window and state.context <= window else None
+
+    def _reprice(self, fleet: Fleet, names: set[str]) -> None:
+        fleet.reprice(self.pricer, names)
+        fleet.report(_ORIGIN, self.problems)
+
+    def _adopt(self, models: Collection[Model], listed: dict[Model, Tariff]) -> set[str]:
+        self._listed = {**self._listed, **listed}
+        tariffs, new = dict(self._tariffs), set(models) - self._tariffs.keys()
+        for provider, name in sorted(new):
+            tariff = self._listed.get((provider, name), UNKNOWN)
+            if tariff.context_window:
+                self._windows.setdefault(name, tariff.context_window)
+            forms = (f"{provider}/{name}".lower(), undated(f"{provider}/{name}"), name.lower(), undated(name))
+            tariffs[provider, name] = next(filter(None, map(self._chosen.get, forms)), tariff)
+
+        def pricer(response: Response) -> float | None:
+            return tariffs.get((response.provider, response.model), UNKNOWN).cost(response)
+
+        self._tariffs, self.pricer = tariffs, pricer
+        return {name for _, name in new}
+
+    def _find(self, models: Iterable[Model]) -> dict[Model, Tariff]:
+        listed = {**_read_cache(self._cache), **self._listed}
+        if missing := sorted(set(models) - listed.keys()):
+            import subprocess
+
+            try:
+                child, self._child = self._child or _start_look_up(), None
+                listed.update(zip(missing, _ask(child, missing), strict=True))
+            except (OSError, ValueError, subprocess.SubprocessError) as error:
+                last_words = (getattr(error, "stderr", None) or b"").decode(errors="replace").splitlines()
+                why = last_words[-1] if last_words else type(error).__name__
+                self.problems = [
+                    Problem("genai-prices", f"prices cannot be looked up ({why}). Install it again")
+                ]
+            else:
+                _write_cache(self._cache, listed)
+        return listed
+
+    @cached_property
+    def _cache(self) -> Path:
+        return cache_folder() / f"prices-{__version__}-{version('genai-prices')}.json"
+
+
+def _start_look_up() -> "Popen[bytes]":
+    from subprocess import PIPE, Popen
+
+    return Popen(_LOOK_UP, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+
+
+def _ask(child: "Popen[bytes]", models: list[Model]) -> list[Tariff]:
+    from subprocess import CalledProcessError
+
+    with child:
+        try:
+            answer, complaint = child.communicate(msgspec.json.encode(models), LOOK_UP_TIMEOUT)
+        finally:
+            child.kill()
+    if child.returncode:
+        raise CalledProcessError(child.returncode, _LOOK_UP, stderr=complaint)
+    return msgspec.json.decode(answer, type=list[Tariff])
+
+
+def _chosen_tariff(price: Price) -> Tariff:
+    def tier(above: int, of: Buckets) -> Rates:
+        return rates(above, of.input, of.output, of.cache_read, of.cache_write, of.cache_write_1h)
+
+    higher = sorted(price.tiers, key=lambda one: -one.above)
+    return Tariff((Period((*(tier(one.above, one) for one in higher), tier(0, price))),))
+
+
+def _read_cache(path: Path) -> dict[Model, Tariff]:
+    try:
+        return dict(msgspec.json.decode(path.read_bytes(), type=list[tuple[Model, Tariff]]))
+    except (OSError, ValueError):
+        return {}
+
+
+def _write_cache(path: Path, listed: dict[Model, Tariff]) -> None:
+    import tempfile
+
+    with suppress(OSError):  # then the next run looks them up again
+        descriptor, draft = tempfile.mkstemp(dir=make_private(path.parent), prefix="prices-")
+        with open(descriptor, "wb") as file:
+            file.write(msgspec.json.encode(list(islice(reversed(listed.items()), MOST_CACHED))[::-1]))
+        os.replace(draft, path)
+        for other in set(path.parent.glob("prices-*.json")) - {path}:
+            other.unlink()

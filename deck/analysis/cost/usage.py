@@ -1,0 +1,172 @@
+"""Tokens and dollars, grouped by day, model, project, engine or host."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from math import fsum
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+from deck.analysis.cost.prices import PriceBook
+from deck.analysis.cost.tariffs import Tariff
+from deck.collector.index.tally import SPAN, Sum, merged, total_of
+from deck.collector.survey import Survey
+from deck.model.agent import project_of
+from deck.model.claims import winners
+from deck.model.events import TIMELESS, Event, Profile, Response, time_of
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.frame import Frame
+from deck.model.state import Pricer
+from deck.model.tokens import Tokens
+
+K = TypeVar("K")
+
+_model_of = attrgetter("provider", "model")
+
+
+class Place(NamedTuple):
+    cwd: str = ""
+    host: str = LOCAL
+
+
+@dataclass
+class Row:
+    responses: int = 0
+    unpriced_tokens: int = 0
+    amounts: list[Tokens] = field(default_factory=list)
+    costs: list[float] = field(default_factory=list)
+
+    @property
+    def tokens(self) -> Tokens:
+        return total_of(self.amounts)
+
+    @property
+    def cost(self) -> float:
+        """Of the responses that have a price."""
+        return fsum(self.costs)
+
+    def as_json(self) -> dict[str, Any]:
+        cost = self.cost
+        return {
+            "responses": self.responses,
+            "tokens": self.tokens.as_json(),
+            "cost_usd": None if self.unpriced_tokens and not cost else round(cost, 8),
+            "partial": bool(self.unpriced_tokens),
+            "unpriced_tokens": self.unpriced_tokens,
+        }
+
+
+class Usage:
+    def __init__(self, by: str, places: Mapping[str, Place]) -> None:
+        self.by, self._places = by, places
+        self.rows: defaultdict[str, Row] = defaultdict(Row)  # under "" when the record does not say
+        self.unpriced_models: set[str] = set()
+        self._day = cache(_day)
+
+    def add(self, spent: Response | Sum, t: float, responses: int, cost: float | None) -> None:
+        row = self.rows[self._group(spent, t)]
+        row.responses += responses
+        row.amounts.append(spent.tokens)
+        if cost is not None:
+            row.costs.append(cost)
+        elif spent.tokens.total:
+            row.unpriced_tokens += spent.tokens.total
+            if not spent.tokens.unsplit:
+                self.unpriced_models.add(spent.model)
+
+    def add_responses(self, events: Iterable[Event], since: float, price: Pricer) -> None:
+        for event in events:
+            if type(event) is Response and event.t >= since:
+                self.add(event, event.t, 1, price(event))
+
+    def add_sums(self, sums: list[Sum], tariff: Tariff) -> None:
+        """Of one model, and each of them even. A row's are priced as one where they can be."""
+        for alike in _grouped(
+            sums, lambda some: (self._group(some, some.first), not some.tokens.unsplit)
+        ).values():
+            for some in [together] if tariff.is_even(together := merged(alike)) else alike:
+                self.add(some, some.first, some.responses, tariff.cost_of_sum(some))
+
+    def total(self) -> Row:
+        rows = self.rows.values()
+        return Row(
+            sum(row.responses for row in rows), sum(row.unpriced_tokens for row in rows),
+            [row.tokens for row in rows], [row.cost for row in rows],
+        )  # fmt: skip
+
+    def in_order(self) -> list[tuple[str, Row]]:
+        """Days by date, and anything else by cost."""
+        rows = sorted(self.rows.items(), key=lambda pair: pair[0])
+        return rows if self.by == "day" else sorted(rows, key=lambda p: (-p[1].cost, -p[1].unpriced_tokens))
+
+    def _group(self, spent: Response | Sum, t: float) -> str:
+        match self.by:
+            case "day":
+                return self._day(t // SPAN) if t >= TIMELESS else ""
+            case "model":
+                return spent.model
+            case "engine":
+                return spent.agent.partition(":")[0]
+        place = self._places.get(spent.agent) or Place()
+        return place.host if self.by == "host" else project_of(place.cwd)
+
+
+def _grouped(sums: Iterable[Sum], key: Callable[[Sum], K]) -> dict[K, list[Sum]]:
+    groups: defaultdict[K, list[Sum]] = defaultdict(list)
+    for some in sums:
+        groups[key(some)].append(some)
+    return groups
+
+
+def _day(span: float) -> str:
+    return date.fromtimestamp(span * SPAN).isoformat()
+
+
+def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
+    places = {agent.id: Place(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
+    usage = Usage(by, places)
+    for agent in places:
+        usage.add_responses(fleet.each_event_of(agent, end=frame.t), since, fleet.price)
+    return usage
+
+
+def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> Usage:
+    """The same figures as from a frame. A piece is opened only if its sums cannot be taken whole."""
+    by_model = _grouped([some for one in survey.pieces for some in one.tally.sums], _model_of)
+    book.learn(by_model)
+    uneven = {model for model, sums in by_model.items() if not book.tariff(*model).is_even(merged(sums))}
+    whole, opened, fleet = list[Sum](), list[Event](), Fleet()
+    for one in survey.pieces:
+        sums = [some for some in one.tally.sums if some.last >= since]
+        simple = one.tally.summable
+        for some in sums:
+            if some.first < since or (
+                _model_of(some) in uneven and not book.tariff(*_model_of(some)).is_even(some)
+            ):
+                simple = False
+        if simple:
+            whole += sums
+        elif one.tally.summable:
+            opened += survey.events(one.piece)
+        else:
+            fleet.add(Origin(LOCAL, *one.key), survey.events(one.piece))
+    book.price(fleet)
+    usage = Usage(by, _places(survey, fleet) if by in ("project", "host") else {})
+    for model, sums in _grouped(whole, _model_of).items():
+        usage.add_sums(sums, book.tariff(*model))
+    counted: list[Event] = [*winners([event for event in opened if type(event) is Response])]
+    counted += [event for track in fleet.tracks.values() for event in track.events]
+    usage.add_responses(counted, since, book.pricer)
+    return usage
+
+
+def _places(survey: Survey, fleet: Fleet) -> dict[str, Place]:
+    profiles = [profile for one in survey.pieces for profile in one.tally.profiles]
+    profiles += [event for track in fleet.tracks.values() for event in track.events if type(event) is Profile]
+    places: dict[str, Place] = {}
+    for profile in sorted(profiles, key=time_of):
+        known = places.get(profile.agent) or Place()
+        places[profile.agent] = Place(profile.cwd or known.cwd, profile.host or known.host)
+    return places

@@ -1,0 +1,1 @@
+"""The index: a cache of what has been read."""

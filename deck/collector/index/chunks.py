@@ -1,0 +1,78 @@
+"""A reading, packed for the index and the wire, with what is needed to find its relatives."""
+
+from array import array
+from contextlib import suppress
+from typing import NamedTuple
+
+from deck.collector.index.tally import tally_of
+from deck.collector.wire import EVENTS_PER_BATCH
+from deck.model import events as e
+from deck.model.problems import Problem
+from deck.sources.source import Source, SourceError
+
+BLOB_LIMIT = 512 << 10
+
+_MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
+_LOOKED_AT = frozenset({e.Response, e.Profile, e.Statement, e.Link, e.Alias, e.Sent, e.Delivery})
+
+
+class Piece(NamedTuple):
+    blobs: list[bytes]
+    names: set[str]  # agents and aliases that it mentions
+    keys: bytes  # of the responses and messages in it, which other origins may hold too
+    tally: bytes  # only the index needs it
+    cursor: bytes
+    fresh: bool
+    more: bool
+    problems: list[Problem]
+
+
+def read_piece(source: Source, origin: str, cursor: bytes | None, *, tallied: bool = True) -> Piece:
+    """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
+    try:
+        reading = source.read(origin, cursor)
+        events, blobs, problems = list[e.Event](), list[bytes](), reading.problems
+        for at in range(0, len(reading.events), EVENTS_PER_BATCH):
+            _pack(reading.events[at : at + EVENTS_PER_BATCH], blobs, events)
+        if len(events) < len(reading.events):
+            message = f"a name or number in it is far too long, so {len(reading.events) - len(events)} of its"
+            problems = [*problems, Problem(origin, f"{message} events are left out")]
+        kept = [event for event in events if type(event) in _LOOKED_AT]
+        tally = e.pack(tally_of(kept)) if tallied else b""
+    except (FileNotFoundError, SourceError):
+        raise
+    except OSError as error:
+        raise SourceError(f"cannot be read: {error.strerror or error}") from None
+    except Exception as error:
+        raise SourceError(f"the {source.engine} source failed on it ({type(error).__name__})") from error
+    names, keys = {event.agent for event in events}, array("I")
+    if source.engine == e.BUS:
+        parts = [part for event in kept if type(event) is e.Statement for part in event.events]
+        kept += [part for part in parts if type(part) is not e.Response]
+    for event in kept:
+        if type(event) is e.Response:
+            keys.append(event.key & _MASK)
+        elif type(event) is e.Link:
+            # A name of its own is found by the job as a target, and brings in no other run.
+            names.add(f"{event.parent}/{event.agent}" if event.recurring else event.parent)
+        elif type(event) is e.Alias:
+            names.add(event.name)
+        elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:
+            keys.append(event.key & _MASK)
+    return Piece(blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, problems)
+
+
+def _pack(events: list[e.Event], blobs: list[bytes], packed: list[e.Event]) -> None:
+    """Halves a batch until it fits the wire. An event that does not fit by itself is left out."""
+    with suppress(OverflowError):
+        if len(blob := e.pack(events)) <= BLOB_LIMIT:
+            blobs.append(blob)
+            packed += events
+            return
+    if half := len(events) // 2:
+        _pack(events[:half], blobs, packed)
+        _pack(events[half:], blobs, packed)
+
+
+def keys_in(packed: bytes) -> "array[int]":
+    return array("I", packed)

@@ -1,0 +1,165 @@
+"""The index: a cache of what has been read, shared by every deck on this machine.
+
+Deleting it loses nothing. When it cannot be used, every method acts as if it were empty.
+"""
+
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from xxhash import xxh3_64
+
+import deck
+from deck.collector.index import tables
+from deck.collector.index.chunks import keys_in
+from deck.collector.index.duplicates import Contests
+from deck.collector.index.tables import Entry, Overview, Update
+from deck.collector.index.tables import Key as Key
+from deck.config.paths import cache_folder, machine_key, make_private
+from deck.model.problems import Problem
+from deck.sources.source import Source
+
+T = TypeVar("T")
+
+UNUSED = 86_400.0
+
+_FILLED_BY = ("sources", "collector", "model")
+
+_SETTINGS = """
+PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
+"""
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+
+
+def index_path(sources: Sequence[Source]) -> Path:
+    """Named after the code that fills it and the roots that it covers, so it is never another's."""
+    package, code = Path(deck.__file__).parent, xxh3_64()
+    for path in sorted(path for name in _FILLED_BY for path in (package / name).rglob("*.py")):
+        code.update(path.read_bytes())
+    plugins = {type(source).__module__.partition(".")[0] for source in sources} - {"deck"}
+    for path in sorted(path for name in plugins for path in _files_of(name)):
+        stat = path.stat()  # an upgrade writes every file anew, even one whose text is the same
+        code.update(f"{path} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace"))
+    code.update(repr([source.roots for source in sources]).encode())
+    return cache_folder() / f"index-{machine_key()}-{code.hexdigest()}.sqlite"
+
+
+def _files_of(name: str) -> list[Path]:
+    """Of an imported top-level package, or module."""
+    module = sys.modules[name]
+    if folders := getattr(module, "__path__", None):
+        return [path for folder in folders for path in Path(folder).rglob("*.py")]
+    return [Path(module.__file__)] if module.__file__ else []
+
+
+class Index:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problem: Problem | None = None
+        self.usable = True
+        self._db: sqlite3.Connection | None = None
+
+    def stamps(self) -> dict[Key, str]:
+        query = "SELECT engine, name, stamp FROM origins"
+        return self._run(lambda db: {(engine, name): stamp for engine, name, stamp in db.execute(query)}, {})
+
+    def cursors(self, keys: Iterable[Key]) -> dict[Key, bytes | None]:
+        wanted = dict.fromkeys(keys)
+        return self._run(lambda db: {key: tables.cursor_of(db, key) for key in wanted}, wanted)
+
+    def entry(self, key: Key) -> Entry | None:
+        return self._run(lambda db: tables.entry_of(db, key), None)
+
+    def overview(self) -> Overview | None:
+        return self._run(tables.overview, None)
+
+    def note_contests(self, contests: Contests) -> None:
+        """Of the last overview."""
+        # An index that has been rebuilt since numbers its pieces anew.
+        self._run(lambda db: None if self.problem else tables.note_contests(db, contests), None, writes=True)
+
+    def blobs(self, piece: int) -> list[bytes] | None:
+        """None if the piece has been taken back since the overview."""
+        return self._run(lambda db: tables.blobs_of(db, piece), None)
+
+    def mentioning(self, names: Collection[str]) -> set[Key]:
+        query = (
+            "SELECT engine, origins.name FROM mentions JOIN origins ON id = origin WHERE mentions.name = ?"
+        )
+        return self._run(lambda db: {key for name in names for key in db.execute(query, [name])}, set())
+
+    def named_like(self, prefix: str) -> set[str]:
+        """The names that are the prefix or lie below it, or whose native part begins with it."""
+        query = (
+            "SELECT name FROM mentions WHERE name = ?1 OR substr(name, 1, length(?1) + 1) = ?1 || '/'"
+            " OR substr(name, instr(name, ':') + 1, length(?1)) = ?1"
+        )
+        return self._run(lambda db: {name for (name,) in db.execute(query, [prefix])}, set())
+
+    def holding(self, keys: set[int]) -> set[Key]:
+        def find(db: sqlite3.Connection) -> set[Key]:
+            rows = db.execute("SELECT engine, name, keys FROM pieces JOIN origins ON origins.id = origin")
+            return {(engine, name) for engine, name, held in rows if not keys.isdisjoint(keys_in(held))}
+
+        return self._run(find, set())
+
+    def store(self, updates: Sequence[Update]) -> None:
+        self._run(lambda db: tables.store(db, updates), None, writes=True)
+
+    def forget(self, keys: Collection[Key]) -> None:
+        if keys:
+            self._run(lambda db: tables.forget(db, keys), None, writes=True)
+            with suppress(sqlite3.Error):  # or the log keeps the text for as long as any deck runs
+                if self._db:
+                    self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        if self._db:
+            with suppress(sqlite3.Error):
+                self._db.close()
+        self._db = None
+
+    def _run(self, work: Callable[[sqlite3.Connection], T], empty: T, *, writes: bool = False) -> T:
+        for attempts_left in (1, 0) if self.usable else ():
+            try:
+                with self._db or self._open() as db:
+                    db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                    return work(db)
+            except (sqlite3.Error, OSError, ValueError, TypeError, KeyError) as error:
+                self.close()
+                name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+                if attempts_left and name.startswith(_DAMAGE) and not isinstance(error, OSError):
+                    self.problem = Problem(
+                        str(self.path), "the index was damaged, so it is rebuilt", minor=True
+                    )
+                    _remove(self.path.parent.glob(f"{self.path.name}*"))
+                elif not (attempts_left and name.startswith("SQLITE_BUSY")):
+                    message = f"the index cannot be used ({error}), so every start reads everything again"
+                    self.problem, self.usable = Problem(str(self.path), message, minor=True), False
+                    break
+        return empty
+
+    def _open(self) -> sqlite3.Connection:
+        folder = make_private(self.path.parent)
+        if not self.path.exists():
+            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        os.utime(self.path)
+        # An index that no deck opens any more would keep text that the user has since deleted.
+        for other in folder.glob("index-*.sqlite"):
+            with suppress(OSError):
+                if other.stat().st_mtime < time.time() - UNUSED:
+                    _remove(folder.glob(f"{other.name}*"))
+        self._db = sqlite3.connect(self.path, timeout=5, isolation_level=None)
+        self._db.executescript(_SETTINGS + tables.SCHEMA)
+        return self._db
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        with suppress(OSError):
+            path.unlink()

@@ -1,0 +1,124 @@
+"""Brings the index up to date with the origins."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from deck.collector.index.chunks import read_piece
+from deck.collector.index.database import Index
+from deck.collector.index.tables import Key, Update
+from deck.model.problems import Problem
+from deck.sources.records import FUTURE_LIMIT
+from deck.sources.source import Listing, Source, SourceError
+
+ORIGINS_PER_COMMIT = 64
+BYTES_PER_COMMIT = 4 << 20
+WORTH_WORKERS = 200  # stale origins
+ALONE_FOR = 0.1  # seconds
+MOST_WORKERS = 8
+
+Listed = tuple[str, Listing]  # with its engine
+Failures = dict[Key, Problem]
+
+
+def stale_among(listed: Iterable[Listed], index: Index) -> list[Listed]:
+    """What the index lacks, newest first. On the way, it forgets what the user has deleted."""
+    stamps = index.stamps()
+    stale = [(engine, one) for engine, one in listed if stamps.pop((engine, one.origin), None) != one.stamp]
+    index.forget(stamps.keys())
+    # While the clock is far behind, true times look absurd. That must not outlast the fault.
+    latest = time.time() + FUTURE_LIMIT
+    stale = [pair for pair in stale if pair[1].modified < latest]
+    return sorted(stale, key=lambda pair: -pair[1].modified) if index.usable else []
+
+
+def update(
+    index: Index, sources: Mapping[str, Source], stale: Sequence[Listed], failures: Failures | None = None
+) -> Iterator[int]:
+    """Yields how many origins are done, after each piece, so that the caller can do other things."""
+    updates: list[Update] = []
+    cursors: dict[Key, bytes | None] = {}
+    weight = 0
+    for done, (engine, listing) in enumerate(stale):
+        key, more = (engine, listing.origin), True
+        if key not in cursors:
+            cursors = index.cursors(
+                (name, one.origin) for name, one in stale[done : done + ORIGINS_PER_COMMIT]
+            )
+        cursor = cursors.pop(key)
+        try:
+            while more and index.usable:
+                piece = read_piece(sources[engine], listing.origin, cursor)
+                updates.append(Update(key, "" if piece.more else listing.stamp, cursor, piece))
+                cursor, more, weight = piece.cursor, piece.more, weight + sum(map(len, piece.blobs))
+                if more or len(updates) >= ORIGINS_PER_COMMIT or weight > BYTES_PER_COMMIT:
+                    index.store(updates)
+                    updates, weight = [], 0
+                yield done + (not more)
+        except FileNotFoundError:
+            index.forget([key])
+        except SourceError as error:
+            if failures is not None:  # else whoever follows the origin meets the same error, and reports it
+                failures[key] = Problem(listing.origin, str(error))
+    if updates:
+        index.store(updates)
+
+
+_inherited: tuple[Index, Mapping[str, Source], Sequence[Listed]]
+
+
+def update_on_all_cores(
+    index: Index, sources: Mapping[str, Source], stale: Sequence[Listed], failures: Failures
+) -> Iterator[int]:
+    """As `update`. It forks, so the process must not have started a thread."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers, done = min(cores, MOST_WORKERS), 0
+    # A listing does not say how much there is to read, so a few origins are tried alone first.
+    patience = time.monotonic() + ALONE_FOR
+    while done < len(stale) < WORTH_WORKERS and time.monotonic() < patience:
+        for _ in update(index, sources, stale[done : done + 1], failures):
+            pass
+        yield (done := done + 1)
+    rest = stale[done:]
+    if workers < 2 or len(rest) < 2 or not index.usable:
+        yield from (done + count for count in update(index, sources, rest, failures))
+        return
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    global _inherited
+    _inherited = index, sources, rest
+    index.close()  # a connection must not cross a fork
+    size = min(ORIGINS_PER_COMMIT, len(rest) // (workers * 8) + 1)
+    shares = [slice(at, at + size) for at in range(0, len(rest), size)]
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _end_with_parent)
+    try:
+        for share, failed in zip(shares, pool.map(_update_share, shares), strict=True):
+            failures.update(failed)
+            yield (done := done + len(rest[share]))
+    except BrokenExecutor:  # a worker was killed, perhaps for its memory
+        yield from (done + count for count in update(index, sources, stale[done:], failures))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would wait for work for ever, and hold its output open."""
+    import signal
+    import threading
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _update_share(share: slice) -> Failures:
+    (index, sources, stale), failures = _inherited, Failures()
+    for _ in update(index, sources, stale[share], failures):
+        pass
+    return failures

@@ -1,0 +1,1 @@
+"""Acts on agents: attaches to their terminals, and types into them."""

@@ -1,0 +1,180 @@
+"""Chooses what to attach to: the agent's tmux pane, else the engine's own way to join, else a shell."""
+
+import asyncio
+import os
+import socket
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from deck.control import tmux
+from deck.control.occupant import find_pane
+from deck.hosts.hosts import Hosts
+from deck.hosts.transport import Transport, run
+from deck.model.agent import Agent
+from deck.model.fleet import LOCAL, Fleet
+from deck.model.observations import LIVING, Presence, Terminal
+from deck.model.problems import UserError
+from deck.model.text import brief
+from deck.present.targets import FILE
+from deck.sources.processes import tmux_program
+from deck.sources.registry import terminal_of
+from deck.sources.terminal import command_for
+
+_SHELL = 'cd "${1:-$HOME}" && exec "${SHELL:-/bin/sh}" -l'
+# Over SSH a command lacks the PATH of a login, which is where engines tend to be.
+_ENGINE = """cd "${1:-$HOME}" || exit; shift
+command -v "$1" >/dev/null || PATH=$PATH:$("${SHELL:-/bin/sh}" -lc 'printenv PATH' </dev/null | tail -n 1)
+exec "$@"
+"""
+
+
+class Kind(Enum):
+    PANE = "pane"
+    JOIN = "join"
+    RESUME = "resume"  # starts a process, so the user is asked first
+    SHELL = "shell"
+
+
+@dataclass(frozen=True)
+class Seat:
+    """Where an agent can be reached, by the fleet's account."""
+
+    owner: Agent  # whose conversation the terminal shows: a subagent's root
+    host: str
+    transport: Transport
+    terminal: Terminal | None
+    cwd: str
+    deck_path: str = ""  # where the config says that deck is on that host
+
+    @property
+    def has_pane(self) -> bool:
+        one = self.terminal
+        return bool(one and one.pid > 0 and one.tty and one.tmux_pane and _is_path(one.tmux_socket))
+
+    @property
+    def where(self) -> str:
+        return f"{LOCAL} ({socket.gethostname()})" if self.host == LOCAL else self.host
+
+
+@dataclass(frozen=True)
+class Way:
+    seat: Seat
+    kind: Kind
+    pane: tmux.Pane | None = None
+    command: tuple[str, ...] = ()
+    cwd: str = ""  # it exists. Empty for the home folder
+    remark: str = ""  # why it is not something better
+
+    @property
+    def argv(self) -> list[str]:
+        return ["/bin/sh", "-c", _ENGINE if self.command else _SHELL, "deck", self.cwd, *self.command]
+
+    @property
+    def titles(self) -> list[str]:
+        """From the fullest to the barest."""
+        host, where = self.seat.host, self.seat.where
+        if self.pane:
+            return [f"tmux pane {self.pane.id} ({self.pane.name}) on {where}", f"{self.pane.id} on {host}"]
+        if self.command:
+            return [f"{' '.join(self.command)} on {where}", f"{' '.join(self.command[:2])} on {host}"]
+        return [f"a shell in {brief(self.cwd) or '~'} on {where}", f"a shell on {host}"]
+
+    @property
+    def question(self) -> str:
+        """To be answered before resuming."""
+        return f"{brief(self.seat.owner.label, 60)}: {self.remark}. Start a new one, {self.titles[0]}?"
+
+    def check_allowed(self, *, read_only: bool) -> None:
+        if read_only and self.kind in (Kind.RESUME, Kind.SHELL):
+            raise UserError(f"{self.remark}, and a read-only deck starts nothing")
+
+    def as_shell(self) -> "Way":
+        return replace(self, kind=Kind.SHELL, command=())
+
+
+def seat_of(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> Seat:
+    """`agent` is from a live frame."""
+    line = agent.lineage()
+    origins = [origin for one in line for origin in fleet.origins_of(one.id)]
+    if hosts is None or any(origin.engine == FILE for origin in origins):
+        raise UserError("this agent is from a file, so it has no terminal")
+    # The nearest process, unless it has no screen and an ancestor's has.
+    living = [one for one in reversed(line) if one.terminal]
+    holder = next((one for one in living if _has_screen(one.terminal)), living[0] if living else None)
+    owner = next(one for one in line if holder is None or one.terminal == holder.terminal)
+    if holder and holder.seen:
+        # The host that saw the process, whatever any record claims.
+        host, terminal = holder.seen.host, holder.terminal
+        if all(seen.terminal != terminal for seen in fleet.observations.current(host)):
+            raise UserError("this agent's process was recorded, not seen, so it has no terminal")
+    else:
+        host, terminal = agent.host, None
+        if host == socket.gethostname() and host not in hosts.connections:
+            host = LOCAL
+    transport = hosts.transport(host)
+    if agent.stale:
+        raise UserError(f"{host} is out of reach")
+    return Seat(owner, host, transport, terminal, agent.cwd or owner.cwd, hosts.deck_path(host))
+
+
+def _has_screen(terminal: Terminal | None) -> bool:
+    return bool(terminal and (terminal.job or (terminal.tty and terminal.tmux_pane)))
+
+
+def _is_path(text: str) -> bool:
+    return text.startswith("/") and "\0" not in text
+
+
+async def _pane_of(seat: Seat) -> tmux.Pane:
+    if seat.terminal is None or not seat.has_pane:
+        raise UserError("it does not run in a tmux pane" if seat.terminal else "no process of it is in sight")
+    pane, _ = await find_pane(seat.transport, seat.terminal)
+    return pane
+
+
+async def find_way(seat: Seat) -> Way:
+    try:
+        return Way(seat, Kind.PANE, await _pane_of(seat))
+    except UserError as error:
+        remark = str(error)
+    owner = seat.owner
+    engine = await asyncio.to_thread(terminal_of, owner.engine)  # it imports the source
+    kind, command = Kind.JOIN, command_for(engine.join, seat.terminal.job if seat.terminal else "")
+    # A second process on a session that is running would fork it.
+    may_run = seat.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))
+    if not may_run and not owner.placeholder:
+        kind, command = Kind.RESUME, command_for(engine.resume, owner.native_id)
+    cwd = owner.cwd if command else seat.cwd
+    if not _is_path(cwd) or (await run(seat.transport, ["test", "-d", cwd], patience=10)).status:
+        remark += f", and {brief(cwd)} is not a folder there" if cwd else ""
+        cwd, command = "", command if kind is Kind.JOIN else ()
+    return Way(seat, kind if command else Kind.SHELL, None, command, cwd, remark)
+
+
+def own_pane() -> tuple[tmux.Server, str]:
+    """The server and pane in which deck runs, if it runs in tmux."""
+    variable = os.environ.get("TMUX", "")
+    return tmux.Server(variable.rsplit(",", 2)[0], tmux_program(variable)), os.environ.get("TMUX_PANE", "")
+
+
+async def move_focus(way: Way, *, only_from_side: bool) -> bool:
+    """If deck is in the pane's own server, take the user there. False if it is not, or is no side pane."""
+    (server, own_id), pane, transport = own_pane(), way.pane, way.seat.transport
+    if not (pane and server.socket and way.seat.host == LOCAL):
+        return False
+    if os.path.realpath(server.socket) != os.path.realpath(pane.server.socket):
+        return False
+    panes = await tmux.list_panes(transport, server)
+    homes = [one for one in panes if one.id == own_id and os.isatty(0) and one.tty == os.ttyname(0)]
+    if not homes or (only_from_side and not homes[0].beside_others):
+        return False
+    # Of the sessions that show deck, the one that the user is looking at.
+    watched = [(home, await tmux.list_clients(transport, server, home.session)) for home in homes]
+    home, clients = next((pair for pair in watched if pair[1]), watched[0])
+    shared = any((one.id, one.session) == (pane.id, home.session) for one in panes)
+    target = f"{home.session if shared else pane.session}:{pane.window}.{pane.id}"
+    words = ["select-window", "-t", target, ";", "select-pane", "-t", target]
+    if clients and not shared:
+        words += [";", "switch-client", "-E", "-c", clients[0][0], "-t", target]
+    await tmux.ask(transport, server, *words)
+    return True

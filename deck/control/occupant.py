@@ -1,0 +1,61 @@
+"""Asks a host, at this moment, whether a process is still the one that was observed, and in which pane."""
+
+import os
+from typing import NamedTuple
+
+from deck.control import tmux
+from deck.hosts.transport import Transport, run
+from deck.model.observations import Terminal
+from deck.model.problems import UserError
+from deck.model.text import brief
+
+SAME_START = 2.5  # seconds. Both ways of asking round twice
+
+# The first line is the start, state, process group, foreground group and stdin. Its arguments follow.
+# ps will not do on Linux: it is often missing from a container, where it also misjudges starts.
+_PROBE = r"""
+pid=$1
+if [ -r /proc/self/stat ]; then
+    stat=$(cat "/proc/$pid/stat") || exit
+    set -- ${stat##*) }
+    boot=$(sed -n 's/^btime //p' /proc/stat)
+    echo "$((boot + ${20} / $(getconf CLK_TCK))) $1 $3 $6 $(readlink "/proc/$pid/fd/0")"
+    tr '\0' '\n' <"/proc/$pid/cmdline"
+else
+    set -- $(ps -o etime= -o stat= -o pgid= -o tpgid= -o tty= -p "$pid")
+    age=$(echo "${1:?}" | awk -F '[-:]' '{ split("1 60 3600 86400", unit, " ")
+        for (i = NF; i; i--) age += $i * unit[NF - i + 1]; print age }')
+    echo "$(($(date +%s) - age)) $2 $3 $4 /dev/$5"
+    ps -ww -o args= -p "$pid" | tr ' ' '\n'
+fi
+"""
+
+
+class Occupant(NamedTuple):
+    in_front: bool  # what is typed at its terminal goes to its process group
+    stdin: str
+    arguments: list[str]
+
+
+async def occupant(transport: Transport, terminal: Terminal) -> Occupant | None:
+    """None if it has ended."""
+    done = await run(transport, ["/bin/sh", "-c", _PROBE, "deck", str(terminal.pid)], patience=10)
+    first, *arguments = os.fsdecode(done.output).split("\n")
+    try:
+        started, state, group, front, stdin = first.split(" ", 4)
+        if abs(int(started) - terminal.started) > SAME_START or state[:1] in "ZX":
+            return None
+    except ValueError:
+        return None
+    return Occupant(group == front and state[0] not in "Tt", stdin, arguments)
+
+
+async def find_pane(transport: Transport, terminal: Terminal) -> tuple[tmux.Pane, Occupant]:
+    """A process inherits TMUX_PANE, so only its tty shows that the pane is its own."""
+    if (found := await occupant(transport, terminal)) is None:
+        raise UserError(f"its process {terminal.pid} has ended")
+    panes = await tmux.list_panes(transport, tmux.Server(terminal.tmux_socket, terminal.tmux_program))
+    own = [pane for pane in panes if (pane.id, pane.tty) == (terminal.tmux_pane, terminal.tty)]
+    if not own:
+        raise UserError(f"tmux pane {brief(terminal.tmux_pane)} is not the terminal of its process")
+    return min(own, key=lambda pane: int(pane.session[1:])), found  # the oldest session is the user's own

@@ -1,0 +1,95 @@
+"""Writes an excerpt of a fleet as a scene."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from math import floor
+from typing import Any
+
+from msgspec.structs import replace
+
+from deck.exchange.excerpt import Excerpt
+from deck.exchange.scene.facts import stated, to_fact
+from deck.exchange.scene.format import VERSION, SceneAgent, SceneObservation
+from deck.exchange.scene.omissions import redact_event
+from deck.model import events as e
+from deck.model.agent import Agent
+from deck.model.fleet import LOCAL
+from deck.model.observations import Observation
+from deck.model.redact import redact_json
+from deck.model.status import ALIVE, WORKING
+from deck.model.text import clean_block
+from deck.present.units import iso, plural
+
+
+def scene_text(
+    excerpt: Excerpt, clock: float, *, mock: bool, bodies: Mapping[e.Event, str] | None = None
+) -> str:
+    """One record a line. Without `bodies`, labels are redacted."""
+    agents, seen_at = excerpt.agents, [seen.t for seen in excerpt.observations]
+    times = [event.t for event in excerpt.events if event.t >= e.TIMELESS] or seen_at or [clock]
+    under_way = any(agent.status in ALIVE or agent.state.status in WORKING for agent in agents)
+    writer = _Writer(floor(min(times)), bodies)
+    head = {
+        "version": VERSION,
+        "id": agents[0].id,
+        "title": writer.shown(agents[0].label),
+        "summary": f"{plural(len(agents), 'agent')}, exported by deck",
+        "mock": mock,
+        "startedAt": iso(writer.start),
+        "durationMs": writer.offset(max(times + seen_at if under_way else times)),
+        "clockMs": writer.offset(clock),
+    }
+    unseen = {event.agent for event in excerpt.events} - {agent.id for agent in agents}
+    lists: dict[str, Iterable[dict[str, Any]]] = {
+        "agents": [*map(writer.agent, agents), *({"id": name, "recorded": True} for name in sorted(unseen))],
+        "events": writer.facts(excerpt.events),
+        "observations": map(writer.observation, excerpt.observations),
+    }
+    parts = [f'  "{name}": {json.dumps(value)}' for name, value in head.items()]
+    for name, records in lists.items():
+        parts.append(
+            f'  "{name}": [' + ",".join(f"\n    {json.dumps(record)}" for record in records) + "\n  ]"
+        )
+    return "{\n" + ",\n".join(parts) + "\n}\n"
+
+
+class _Writer:
+    def __init__(self, start: float, bodies: Mapping[e.Event, str] | None) -> None:
+        self.start, self._bodies = start, bodies
+
+    def shown(self, value: Any) -> Any:
+        return redact_json(value) if self._bodies is None else value
+
+    def offset(self, t: float) -> float:
+        """The fewest digits that read back as exactly this moment."""
+        exact = (t - self.start) * 1000
+        rounded = (round(exact, digits) for digits in (None, 3, 4, 6))
+        return next((ms for ms in rounded if self.start + ms / 1000 == t), exact)
+
+    def agent(self, agent: Agent) -> dict[str, Any]:
+        fields = {
+            "id": agent.id,
+            "label": agent.label,
+            "role": agent.role,
+            "parent": agent.parent.id if agent.parent else None,
+            "host": "" if agent.host == LOCAL else agent.host,
+        }
+        return stated(SceneAgent, {**self.shown(fields), "recorded": True})
+
+    def facts(self, events: list[e.Event]) -> Iterator[dict[str, Any]]:
+        digests = {0: 0}  # renumbered, since a digest would confirm a guess at a body
+        for event in events:
+            body = self._bodies.get(event) if self._bodies else None
+            when = {"t": self.offset(event.t)} if event.t >= e.TIMELESS else {"t": None, "order": event.t}
+            if isinstance(event, e.ToolCall | e.ToolResult):
+                event = replace(event, digest=digests.setdefault(event.digest, len(digests)))
+            fact = to_fact(redact_event(event) if self._bodies is None else event)
+            yield {**when, **fact, **({"body": clean_block(body)} if body else {})}
+
+    def observation(self, seen: Observation) -> dict[str, Any]:
+        """Without its terminal, so that no replay can reach a real one."""
+        fields = {name: getattr(seen, name) for name in SceneObservation.model_fields}
+        fields |= {
+            name: self.offset(fields[name]) if fields[name] else None for name in ("t", "started", "since")
+        }
+        return stated(SceneObservation, self.shown(fields))

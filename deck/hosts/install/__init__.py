@@ -1,0 +1,1 @@
+"""Finds deck on another host, and installs it there."""

@@ -1,0 +1,1 @@
+"""Takes collectors' reports into the fleet."""

@@ -1,0 +1,206 @@
+"""Puts a collector's reports into a fleet."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import inf
+from typing import Annotated
+
+import msgspec
+
+from deck.collector.wire import EVENTS_PER_BATCH, Batch, Progress, Report, Scan, WireError
+from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.validation import shifted, vetted
+from deck.model.events import BUS, Event, time_of
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.observations import Observation
+from deck.model.problems import Problem
+from deck.present.units import plural
+
+# What one other host may hold in memory at a time.
+MOST_BYTES, MOST_AGENTS = 512 << 20, 100_000
+BATCH_LIMIT, MOST_PROBLEMS = 8 << 20, 100
+_ORIGIN_BYTES, _EVENT_BYTES = 500, 200  # roughly, beside their text
+
+_unpack = msgspec.msgpack.Decoder(Annotated[list[Event], msgspec.Meta(max_length=EVENTS_PER_BATCH)]).decode
+
+
+class FloodError(WireError):
+    pass
+
+
+@dataclass(slots=True)
+class _Held:
+    """What one origin takes."""
+
+    event_bytes: int
+    problem_bytes: int = 0
+    agents: set[str] = field(default_factory=set)
+
+
+class _Quota:
+    """What another host has in memory now. What it takes back is refunded, so time alone never uses it up."""
+
+    def __init__(self) -> None:
+        self._held: dict[Origin, _Held] = {}
+        self._bytes = 0
+        self.agents: Counter[str] = Counter()  # by how many origins
+
+    def charge(self, origin: Origin, size: int, agents: set[str], problems: list[Problem] | None) -> None:
+        """Events add up. Problems replace the origin's last."""
+        if origin not in self._held:
+            self._held[origin] = _Held(0)
+            size += _ORIGIN_BYTES + len(origin.name)
+        held = self._held[origin]
+        before = held.event_bytes + held.problem_bytes
+        held.event_bytes += size
+        if problems is not None:
+            held.problem_bytes = sum(len(problem.path) + len(problem.message) for problem in problems)
+        self._bytes += held.event_bytes + held.problem_bytes - before
+        self.agents.update(agents - held.agents)
+        held.agents |= agents
+        if self._bytes > MOST_BYTES or len(self.agents) > MOST_AGENTS:
+            limits = f"{MOST_BYTES >> 20} MiB of events or {MOST_AGENTS:,} agents"
+            raise FloodError(f"it sent more than {limits}. Try a shorter --since")
+
+    def refund(self, origin: Origin) -> None:
+        held = self._held.pop(origin, _Held(0))
+        self._bytes -= held.event_bytes + held.problem_bytes
+        for agent in held.agents:
+            self.agents[agent] -= 1
+            if not self.agents[agent]:
+                del self.agents[agent]
+
+
+def take(fleet: Fleet, host: str, report: Report) -> None:
+    """For a fleet that hears one collector, once, on this machine."""
+    if isinstance(report, Batch):
+        origin = Origin(host, report.engine, report.origin)
+        fleet.add(origin, _events_in(report), fresh=report.fresh)
+        if report.problems is not None:
+            fleet.report(origin, report.problems)
+    elif isinstance(report, Scan):
+        fleet.observe(host, report.t, report.observations)
+
+
+def _events_in(batch: Batch) -> list[Event]:
+    try:
+        events: list[Event] = _unpack(batch.events) if batch.events else []
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise WireError(f"a batch does not hold events: {error}") from None
+    return events
+
+
+class Intake:
+    """One host's reports, from one collector after another.
+
+    A new collector sends everything again. What the fleet has of an origin stays until the new reading has
+    come as far, and the agents stay stale until all of it has, so nothing flickers.
+    """
+
+    def __init__(self, copies: Copies, host: str) -> None:
+        self.offset = 0.0  # how far the host's clock is ahead
+        self.caught_up = False
+        self._copies, self._fleet, self._host = copies, copies.fleet, host
+        self._unconfirmed: set[Origin] = set()
+        self._staged: dict[Origin, list[Event]] = {}
+        self._scan: Scan | None = None
+        self._resuming = self._complete = self._scanned = False
+        self._quota = _Quota()
+        self._events = self._new_agents = 0
+
+    def begin(self) -> None:
+        """A collector has started."""
+        self._unconfirmed, self._staged, self._scan = self._copies.origins_of(self._host), {}, None
+        self._resuming = bool(self._unconfirmed)
+        self.caught_up = self._complete = self._scanned = False
+        if not self._resuming:
+            self._reach(time.time(), reachable=True)
+
+    def end(self, last_heard: float) -> None:
+        self.caught_up, self._staged = False, {}
+        self._reach(last_heard, reachable=False)
+
+    def count(self) -> tuple[int, int]:
+        """The events and the new agents that another host has sent since the last call."""
+        counts = self._events, self._new_agents
+        self._events = self._new_agents = 0
+        return counts
+
+    def take(self, report: Report) -> None:
+        if isinstance(report, Batch):
+            self._take_batch(report)
+        elif isinstance(report, Scan):
+            self._scan, self._scanned = report, True
+        elif isinstance(report, Progress):
+            self._complete = report.complete
+        if self._complete and self._scanned and not self.caught_up:
+            self._catch_up()
+        # An exit must not show before the last words that were written in the meantime.
+        if self._scan and not self._resuming:
+            self._observe(self._scan.t, self._scan.observations)
+            self._scan = None
+
+    def _take_batch(self, batch: Batch) -> None:
+        origin, problems = Origin(self._host, batch.engine, batch.origin), batch.problems
+        events, problems = (_events_in(batch), problems) if self._host == LOCAL else self._vet(origin, batch)
+        resent = origin in self._unconfirmed
+        self._unconfirmed.discard(origin)
+        if batch.fresh and (resent or origin in self._staged):
+            self._staged[origin] = []
+        if (staged := self._staged.get(origin)) is None:
+            self._copies.add(origin, events, self.offset, fresh=batch.fresh)
+        else:
+            staged += events
+            known = self._fleet.origins.get(origin, ())
+            if len(staged) >= len(known) and _last(staged) >= _last(known):
+                self._copies.add(origin, self._staged.pop(origin), self.offset, fresh=True)
+        if problems is not None or resent:
+            self._fleet.report(origin, problems or ())
+
+    def _vet(self, origin: Origin, batch: Batch) -> tuple[list[Event], list[Problem] | None]:
+        if len(batch.events) > BATCH_LIMIT:
+            raise WireError(f"a batch is over the limit of {BATCH_LIMIT >> 20} MiB")
+        sent, now = _events_in(batch), time.time()
+        self._events += len(sent)
+        events = vetted(sent, self.offset, now, statements=batch.engine == BUS)
+        problems = batch.problems and vetted(batch.problems[:MOST_PROBLEMS], 0, now)
+        if left_out := len(sent) - len(events):
+            message = f"left out {plural(left_out, 'event')} with an impossible time or count"
+            problems = [*(problems or ()), Problem(batch.origin, message)]
+        agents = {event.agent for event in events}
+        self._new_agents += sum(agent not in self._quota.agents for agent in agents)
+        if batch.fresh:
+            self._quota.refund(origin)
+        if events or problems or not batch.fresh:
+            self._quota.charge(origin, len(batch.events) + len(events) * _EVENT_BYTES, agents, problems)
+        return events, problems
+
+    def _observe(self, t: float, found: list[Observation]) -> None:
+        if self._host != LOCAL:
+            now = time.time()
+            t, found = shifted(t, -self.offset), vetted(found, self.offset, now)
+            t = t if 0 < t < now else now
+            names = {seen.agent for seen in found if seen.agent not in self._quota.agents}
+            self._new_agents += sum(name not in self._fleet.observations for name in names)
+        self._fleet.observe(self._host, t, found)
+        self._copies.reconsider()
+
+    def _catch_up(self) -> None:
+        while self._staged:
+            self._copies.add(*self._staged.popitem(), self.offset, fresh=True)
+        while self._unconfirmed:  # these went away in the meantime
+            self._copies.add(origin := self._unconfirmed.pop(), (), self.offset, fresh=True)
+            self._fleet.report(origin, ())
+            self._quota.refund(origin)
+        self.caught_up, self._resuming = True, False
+        self._reach(time.time(), reachable=True)
+
+    def _reach(self, t: float, *, reachable: bool) -> None:
+        self._fleet.reach(self._host, t, reachable=reachable)
+        self._copies.reconsider()
+
+
+def _last(events: Iterable[Event]) -> float:
+    return max(map(time_of, events), default=-inf)

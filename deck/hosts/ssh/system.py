@@ -1,0 +1,96 @@
+"""A host reached with the system's `ssh`, for what asyncssh lacks."""
+
+import asyncio
+import shlex
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
+
+from deck.hosts.local import ChildStream, spawn
+from deck.hosts.questions import CANCELLED, YES, Ask, Asking, Denied, HostKeyRefused, Wants, attempt
+from deck.hosts.ssh import login_shell
+from deck.hosts.transport import CHUNK, Pty, Stream
+from deck.model.problems import UserError
+
+_STRICT = ("-oStrictHostKeyChecking=yes", "-oNoHostAuthenticationForLocalhost=no")
+
+# ssh runs this with a question as its argument, and reads the answer from its output.
+_ASKPASS = """
+import os, socket, sys
+if os.environ.get("SSH_ASKPASS_PROMPT") != "none":
+    deck = socket.socket(socket.AF_UNIX)
+    deck.connect(sys.argv[1])
+    deck.sendall(os.fsencode(os.environ.get("SSH_ASKPASS_PROMPT", "") + ":" + sys.argv[2]) + bytes(1))
+    answer = deck.makefile("rb").read()
+    sys.stdout.buffer.write(answer)
+    sys.exit(not answer)
+"""
+
+
+class SystemSsh:
+    """With `strict`, only a known host key will do, whatever the user's SSH config allows."""
+
+    def __init__(self, name: str, ask: Ask | None, *, strict: bool = False) -> None:
+        self._name, self._ask, self._strict = name, ask, strict
+
+    async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
+        options = [
+            "-tt" if pty else "-T",
+            "-enone",  # or a typed "~." would hang up
+            f"-oServerAliveInterval={login_shell.KEEP_ALIVE}",
+            f"-oServerAliveCountMax={login_shell.MISSED_KEEP_ALIVES}",
+            *([] if self._ask else ["-oBatchMode=yes"]),
+            *(_STRICT if self._strict else []),
+        ]
+        command = login_shell.ssh_argv(self._name, login_shell.command_line(argv, pty), *options)
+        ssh: ChildStream | None = None
+
+        def give_up() -> None:
+            """Left alone, ssh would try an empty password, which counts against the account."""
+            if ssh:
+                ssh.kill()
+
+        async with attempt(self._name, self._ask) as asking, _askpass(asking, give_up) as variables:
+            try:
+                ssh = await spawn(command, pty, variables, own_stderr=True)
+                return await login_shell.skip_chatter(ssh, pty)
+            except OSError as error:
+                raise UserError(f"the system's ssh cannot be run: {error.strerror}") from None
+            except UserError as error:
+                if "Host key verification failed" in str(error):
+                    advice = f"`ssh {self._name}` says why"
+                    raise HostKeyRefused(f"its host key is unknown or has changed: {advice}") from None
+                if asking.declined:
+                    raise Denied(CANCELLED) from None
+                raise Denied(str(error)) if "Permission denied" in str(error) else error from None
+
+    def close(self) -> None:
+        pass  # each stream has its own ssh
+
+
+@asynccontextmanager
+async def _askpass(asking: Asking, give_up: Callable[[], None]) -> AsyncIterator[dict[str, str]]:
+    """The environment in which ssh puts its questions to deck, through a socket in a private folder."""
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(asyncio.IncompleteReadError, asyncio.CancelledError):
+            kind, _, text = (await reader.readuntil(b"\0"))[:-1].decode(errors="replace").partition(":")
+            if kind == "confirm" or "(yes/no" in text:
+                agreed = await asking(
+                    text.partition(" (yes/no")[0] + "?" * ("(yes/no" in text), Wants.CONSENT
+                )
+                writer.write(b"yes\n" if agreed == YES else b"")
+            elif (secret := await asking(text)) is not None:
+                writer.write(secret.encode() + b"\n")
+            else:
+                give_up()
+
+    with tempfile.TemporaryDirectory(prefix="deck-") as folder:
+        program, socket = Path(folder, "ask"), f"{folder}/socket"
+        relay = shlex.join([sys.executable, "-I", "-S", "-c", _ASKPASS, socket])
+        program.write_text(f'#!/bin/sh\nexec {relay} "$@"\n')
+        program.chmod(0o700)
+        with closing(await asyncio.start_unix_server(answer, socket, limit=4 * CHUNK)):
+            yield {"SSH_ASKPASS": str(program), "SSH_ASKPASS_REQUIRE": "force"}

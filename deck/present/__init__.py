@@ -1,0 +1,1 @@
+"""Labels, outlines, queries and JSON: what the screen and the reports share."""

@@ -1,0 +1,37 @@
+"""An agent in the JSON that scripts rely on. Fields are only ever added."""
+
+from typing import Any
+
+from deck.model.agent import Agent
+from deck.present.units import iso
+
+SCHEMA = 1
+
+
+def agent_json(agent: Agent) -> dict[str, Any]:
+    state, tool = agent.state, agent.tool
+    return {
+        "id": agent.id,
+        "native_id": agent.native_id,
+        "parent": agent.parent.id if agent.parent else None,
+        "placeholder": agent.placeholder,
+        "engine": agent.engine,
+        "host": agent.host,
+        "role": agent.role,
+        "type": state.profile.type or None,
+        "label": agent.label,
+        "cwd": agent.cwd or None,
+        "model": state.model or None,
+        "status": agent.status,
+        "why": agent.why,
+        "certain": agent.certain,
+        "stale": bool(agent.stale),
+        "since": iso(agent.since),
+        "tool": {"name": tool.name, "summary": tool.summary} if tool else None,
+        "tool_calls": state.tool_calls,
+        "refusals": state.refusals,
+        "tokens": state.tokens.as_json(),
+        "cost_usd": None if agent.cost is None else round(agent.cost, 8),
+        "started_at": iso(agent.started),
+        "updated_at": iso(state.updated),
+    }

@@ -1,0 +1,27 @@
+"""An agent's activity and spend in a few words, for the screen and for reports alike."""
+
+from deck.model.agent import Agent, Totals
+from deck.model.events import BUS, Role
+from deck.model.text import clean
+from deck.present import units
+
+
+def doing(agent: Agent) -> str:
+    """What it is at, in a few words."""
+    if agent.tool and agent.status != "waiting":
+        return clean(f"{agent.tool.name} {agent.tool.summary}".strip())
+    if agent.status == "running":
+        # Only an engine's record shows that the time between calls is its model's.
+        return "running" if agent.engine == BUS or agent.role is Role.JOB else "thinking"
+    return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)
+
+
+def tokens_of(totals: Totals, agent: Agent | None = None) -> str:
+    """An agent with no transcript has spent an unknown amount, not nothing."""
+    if agent and agent.state.profile.self_reported and not totals.tokens:
+        return ""  # it has not said
+    return "?" if agent and agent.placeholder and not totals.tokens else units.count(totals.tokens)
+
+
+def cost_of(totals: Totals) -> str:
+    return units.dollars(totals.cost, totals.unpriced_tokens) if totals.tokens else ""
