@@ -40,7 +40,9 @@ async def test_a_server_is_reached_after_an_upgrade_removed_its_file(tmux, home)
     assert pane.server.program == f"/proc/{tmux.fact(talk.pane, 'pid')}/exe"
 
 
-@pytest.mark.parametrize("variable", ["", "/socket", "/socket,x,0", f"/socket,{os.getpid()},0"])
+@pytest.mark.parametrize(
+    "variable", ["", "/socket", "/socket,x,0", pytest.param(f"/socket,{os.getpid()},0", id="python")]
+)
 def test_a_process_that_is_no_tmux_is_never_run_as_one(variable):
     assert tmux_program(variable) == ""
 
