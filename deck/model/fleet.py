@@ -274,10 +274,14 @@ class Fleet:
     def _relay(
         self, gained: list[e.Event], lost: list[e.Event], kept: Sequence[e.Event], said: Sequence[e.Event]
     ) -> None:
-        whole = dict(zip(kept[::-1], said[::-1], strict=True)) if self.relays else {}
+        if not self.relays:
+            return
+        position = {one: number for number, one in reversed(list(enumerate(kept)))}
+        # Claims are settled last, so an event that came with its own retry has lost its place.
+        gained = sorted(gained, key=lambda one: position.get(one, -1))
+        whole = [said[position[one]] if one in position else one for one in gained]
         for relay in self.relays:
-            changes = ([whole.get(one, one) for one in gained], lost)
-            relay(*([one for one in events if type(one) is e.Statement] for events in changes))
+            relay(*([one for one in events if type(one) is e.Statement] for events in (whole, lost)))
 
     def _came_or_went(self, agent: str) -> None:
         self._aliases.engines.add(agent.partition(":")[0])

@@ -1,5 +1,7 @@
 import json
 
+from deck.model import events as e
+from deck.model.fleet import Fleet, Origin
 from deck.sources.spool import store
 from deck.sources.spool.source import SpoolSource
 from tests.support.bus import event, spool
@@ -14,3 +16,11 @@ def test_a_backlog_over_several_files_is_passed_on_in_order(monkeypatch):
     watching.fleet.relays.append(lambda gained, lost: heard.extend(json.loads(one.said) for one in gained))
     watching.look()
     assert [one["tokens"] for one in heard] == list(range(3600))
+
+
+def test_an_event_that_is_read_with_its_own_retry_is_relayed_in_its_place():
+    first, retry = (e.Statement(t, "bus:a", 7, (), b"call") for t in (1.0, 2.0))
+    fleet, heard = Fleet(), []
+    fleet.relays.append(lambda gained, lost: heard.extend(one.said for one in gained))
+    fleet.add(Origin("local", e.BUS, "spool"), [first, retry, e.Statement(3.0, "bus:a", 0, (), b"end")])
+    assert heard == [b"call", b"end"]
