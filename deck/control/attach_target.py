@@ -17,7 +17,7 @@ from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.present.targets import FILE
 from deck.sources.processes import tmux_program
-from deck.sources.registry import terminal_of
+from deck.sources.registry import description_of
 from deck.sources.terminal import command_for
 
 _SHELL = 'cd "${1:-$HOME}" && exec "${SHELL:-/bin/sh}" -l'
@@ -138,7 +138,7 @@ async def find_way(seat: Seat) -> Way:
     except UserError as error:
         remark = str(error)
     owner = seat.owner
-    engine = await asyncio.to_thread(terminal_of, owner.engine)  # it imports the source
+    engine = (await asyncio.to_thread(description_of, owner.engine)).command_line  # it imports the source
     kind, command = Kind.JOIN, command_for(engine.join, seat.terminal.job if seat.terminal else "")
     # A second process on a session that is running would fork it.
     may_run = seat.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))

@@ -34,11 +34,11 @@ Check = Callable[[EngineTerminal, Screen, str], None]
 class Keyboard:
     def __init__(self, engine: str, target: Target, config: Config) -> None:
         self._new_source: Callable[[], Source] = partial(load_source, engine, config)
-        self._engine = self._new_source().terminal
+        self._engine = self._new_source().description
         self._target, self._transport = target, Local()
 
     async def send(self, text: str) -> None:
-        if text.startswith(self._engine.shell_prefixes):
+        if text.startswith(self._engine.terminal.shell_prefixes):
             raise UserError(f"text that starts with {text[0]} would be run as a command")
         text = pasted(text).decode()
         closed = f"{text} " if _COMPLETABLE.search(text) else text
@@ -50,7 +50,7 @@ class Keyboard:
             raise UserError(f"the text was pasted, but Enter was not pressed: {error}") from None
 
     async def interrupt(self) -> None:
-        for number, key in enumerate(self._engine.interrupt):
+        for number, key in enumerate(self._engine.command_line.interrupt):
             if number:
                 await asyncio.sleep(PAUSE)
             try:
@@ -73,7 +73,7 @@ class Keyboard:
     async def _try(self, command: Callable[[Pane], str], check: Check) -> None:
         """The slow questions come first, so that the capture is the last thing before the key."""
         pane = await self._listening_pane()
-        engine = self._engine(self._new_source(), SystemProcesses())
+        engine = self._engine.terminal(self._new_source(), SystemProcesses())
         try:
             name = engine.conversation(self._target)
         except (OSError, SourceError) as error:
@@ -89,7 +89,7 @@ class Keyboard:
         pane, found = await find_pane(self._transport, self._target.terminal)
         if not found.in_front:
             raise UserError("its process is suspended or in the background")
-        if found.stdin != pane.tty or set(found.arguments[1:]) & set(self._engine.headless):
+        if found.stdin != pane.tty or set(found.arguments[1:]) & set(self._engine.command_line.headless):
             raise UserError("its process does not read from the keyboard")
         return pane
 

@@ -13,6 +13,7 @@ from deck.model.events import agent_id, pack, time_of
 MOST_OUTAGES = 100  # that are remembered of one host
 MOST_BYTES = 64 << 20  # of one host's observations. Past it, the older half is dropped
 _OVERHEAD = 500  # bytes that an observation takes beside its text, roughly
+PERMISSION_CHOICES = ("allow", "always", "deny")
 
 
 class Presence(StrEnum):
@@ -69,6 +70,8 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     adopted: bool = False  # the process has outlived the one that started it; set by the collector
     t: float = 0.0  # set by the fleet, as is `host`
     host: str = ""
+    prompt_id: str = ""  # the engine's own id for the prompt, if it gives one
+    choices: tuple[str, ...] = ()  # of the prompt, if known: `PERMISSION_CHOICES`, or its options' labels
 
 
 def every_agent_of(engine: str) -> str:

@@ -204,6 +204,11 @@ class Database:
         return SourceError(_ADVICE.get(name, f"cannot be read: {error}"))
 
 
+def main_file_of(path: str) -> str:
+    """A write to a database often shows only in one of the files beside it."""
+    return path.removesuffix("-wal").removesuffix("-shm").removesuffix("-journal")
+
+
 def tables_in(connection: sqlite3.Connection) -> set[str]:
     return {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
 

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from string import Template
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.liveness import Liveness
 from deck.sources.patches import PatchReader
+from deck.sources.terminal import ESCAPE, EngineTerminal
 
 
 class Tool(NamedTuple):
@@ -31,7 +33,14 @@ class RefusalRule(NamedTuple):
     pattern: str  # a regular expression. Start it with `^` unless the words can only be the engine's own
 
 
-OTHER_TOOL = Tool()
+class CommandLine(NamedTuple):
+    join: tuple[str, ...] = ()  # followed by a job's id: shows a session that runs elsewhere
+    resume: tuple[str, ...] = ()  # followed by a session's id: starts a process for it
+    headless: tuple[str, ...] = ()  # arguments with which it reads no keys
+    interrupt: tuple[bytes, ...] = (ESCAPE,)  # the keys that end its turn
+
+
+OTHER_TOOL, NO_COMMAND_LINE = Tool(), CommandLine()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +51,11 @@ class Engine:
     transcript_folders: Sequence[str] = ("",)  # below each root
     tools: Mapping[str, Tool] = field(default_factory=dict)
     refusals: Sequence[RefusalRule] = ()
+    programs: Sequence[str] = ()  # the names of its processes
+    start_up: float = 15.0  # the most seconds from the start of its process to its first record
+    liveness: type[Liveness[Any]] = Liveness  # proves that an agent is alive, or at a prompt
+    command_line: CommandLine = NO_COMMAND_LINE
+    terminal: type[EngineTerminal] = EngineTerminal  # proves what its screen shows, before deck types
 
     def roots_in(self, home: str, environment: Mapping[str, str]) -> list[str]:
         """Without those whose variable is not set."""
@@ -62,6 +76,9 @@ class Engine:
             return None
         found, by = min(matches, key=lambda pair: pair[0].start())
         return Refused(by, found.groupdict().get("why") or error)
+
+
+NO_ENGINE = Engine(name="")
 
 
 def expanded(path: str, home: str) -> str:

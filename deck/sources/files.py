@@ -39,6 +39,7 @@ class FileSource(Source):
             yield _listing(_real_path(path, status.st_ino, time.monotonic() // 5), status)
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
+        self.liveness.written(origin)
         return read_on(origin, self._parser(origin), cursor)
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:

@@ -16,7 +16,7 @@ from deck.model.bodies import Edit, Patch
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
-from deck.sources.engine import OTHER_TOOL, Engine, Refused, Tool
+from deck.sources.engine import NO_ENGINE, OTHER_TOOL, Engine, Refused, Tool
 from deck.sources.parser import TICK, Clock, Output
 from deck.sources.records import describe_input, dig, parse_time, string, summarise_input
 
@@ -346,6 +346,13 @@ class Recorder(Struct, array_like=True, dict=True):
         if self.out.bodies is not None and getattr(event, "at", e.NOWHERE) != e.NOWHERE:
             patches = tuple(patches)
             self.out.bodies.append((event, Edit(_text(text), patches) if patches else _text(text)))
+
+
+def recorder_for(agent: str, out: Output) -> Recorder:
+    """For what is recorded in one go and has no calls, such as a file beside a transcript."""
+    recorder = Recorder(agent)
+    recorder.bind(NO_ENGINE, out)
+    return recorder
 
 
 def text_key(text: str) -> int:

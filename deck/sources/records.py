@@ -1,6 +1,7 @@
 """JSON records as engines really write them. The one place that repairs a broken record."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -114,6 +115,22 @@ def read_document(path: str, decoder: "Decoder[T]", limit: int = 16 << 20) -> T 
             return decode(file.read(limit), decoder)
     except OSError:
         return None
+
+
+def names_in(folder: str) -> list[str]:
+    """Empty if it cannot be listed."""
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def modified_ns(path: str) -> int:
+    """0 if it is gone."""
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
 
 
 def parse_time(stamp: object) -> float | None:

@@ -8,8 +8,8 @@ from importlib.metadata import entry_points
 from deck.config.file import Config, ConfigError, suggest
 from deck.config.sections.sources import Section
 from deck.model.problems import Problem, UserError
+from deck.sources.engine import NO_ENGINE, Engine
 from deck.sources.source import Source
-from deck.sources.terminal import EngineTerminal
 
 GROUP = "deck.sources"
 
@@ -37,12 +37,12 @@ def load_source(engine: str, config: Config) -> Source:
     return _source_class(engine)(os.environ, config)
 
 
-def terminal_of(engine: str) -> type[EngineTerminal]:
-    """An engine whose source does not load here has no commands."""
+def description_of(engine: str) -> Engine:
+    """An engine whose source does not load here has no tools and no commands."""
     try:
-        return _source_class(engine).terminal
+        return _source_class(engine).description
     except UserError:
-        return EngineTerminal
+        return NO_ENGINE
 
 
 @cache

@@ -3,7 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import ClassVar, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct, field
 
@@ -13,9 +14,9 @@ from deck.model.bodies import Body
 from deck.model.events import NOWHERE, Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.sources.engine import Engine, expanded
+from deck.sources.engine import NO_ENGINE, Engine, expanded
+from deck.sources.liveness import Liveness
 from deck.sources.processes import ProcessTable
-from deck.sources.terminal import EngineTerminal
 
 
 class Listing(NamedTuple):
@@ -60,10 +61,9 @@ class Source(ABC):
     Reading must depend on one origin alone, and give the same events in any number of pieces.
     """
 
-    description: ClassVar[Engine] = Engine(name="")
+    description: ClassVar[Engine] = NO_ENGINE
     engine: ClassVar[str]  # its name, which is taken from the description if there is one
     one_log: ClassVar[bool] = False  # its origins follow each other, and are read in the order of their names
-    terminal: ClassVar[type[EngineTerminal]] = EngineTerminal  # its command line and its screen
 
     def __init_subclass__(cls) -> None:
         if "description" in vars(cls):
@@ -137,7 +137,11 @@ class Source(ABC):
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         """All that is alive now, and any proof of death. Called about once a second, so it must be cheap."""
-        return []
+        return self.liveness.observe(processes)
+
+    @cached_property
+    def liveness(self) -> Liveness[Any]:
+        return self.description.liveness(self)
 
     def blind_spots(self) -> list[Problem]:
         """What the last `observe` could not see."""

@@ -1,4 +1,4 @@
-"""What an engine says about its own command line and screen. deck types only where this proves it safe."""
+"""What an engine says about its own screen. deck types only where this proves it safe."""
 
 import re
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -54,15 +54,11 @@ class Target(NamedTuple):
 
 
 class EngineTerminal:
-    """Set as `Source.terminal`. As it stands it knows no command and no screen, so nothing is typed.
+    """Set as `Engine.terminal`. As it stands it knows no screen, so nothing is typed.
 
     It is made anew before each key, with a new source, so that nothing it reads comes from a cache.
     """
 
-    join: ClassVar[tuple[str, ...]] = ()  # followed by a job's id: shows a session that runs elsewhere
-    resume: ClassVar[tuple[str, ...]] = ()  # followed by a session's id: starts a process for it
-    headless: ClassVar[tuple[str, ...]] = ()  # arguments with which it reads no keys
-    interrupt: ClassVar[tuple[bytes, ...]] = (ESCAPE,)
     shell_prefixes: ClassVar[tuple[str, ...]] = ()  # text that starts so is run, and not sent to the model
     folded_paste: ClassVar[re.Pattern[str] | None] = None  # what the box shows in place of a long paste
 

@@ -59,7 +59,7 @@ def test_credentials_cannot_be_read(home):
     source = source_in(home)
     list(source.scan([]))
     with pytest.raises(SourceError, match="prohibited"):
-        source._own[0].database.read(lambda db: db.execute("SELECT value FROM credential").fetchall())
+        source.own_stores[0].database.read(lambda db: db.execute("SELECT value FROM credential").fetchall())
 
 
 def test_a_report_leaves_the_folder_as_it_was(home):

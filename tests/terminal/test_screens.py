@@ -40,7 +40,7 @@ def barred(*rows, mode="Build · large", title="OC | Fix totals"):
 
 def engine_terminal(engine, processes=None):
     source = load_source(engine, Config.load())
-    return source.terminal(source, Processes() if processes is None else processes)
+    return source.description.terminal(source, Processes() if processes is None else processes)
 
 
 BAND = " π > large > ~/shop ▶──────"

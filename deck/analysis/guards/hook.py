@@ -27,8 +27,8 @@ from deck.model.agent import project_of
 from deck.model.state import Pricer, unpriced
 from deck.model.text import brief
 from deck.sources.claude.engine import SPAWNS
-from deck.sources.claude.records import ENGINE, claude_id
-from deck.sources.claude.sidecars import META, MetaFile
+from deck.sources.claude.records import ENGINE, META, claude_id
+from deck.sources.claude.sidecars import MetaFile
 from deck.sources.records import read_document
 
 SIZE_LIMIT = 32 << 20

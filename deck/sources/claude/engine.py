@@ -1,10 +1,12 @@
-"""What Claude Code is: where it keeps its records, what its tools do, and how it shows a refusal."""
+"""Describes Claude Code: folders, tools, refusals, processes and command line."""
 
 import re
 
 from deck.model.events import Refuser, Role, ToolKind, Waits
+from deck.sources.claude.liveness import ClaudeLiveness
 from deck.sources.claude.records import ENGINE, Decision, Record
-from deck.sources.engine import Engine, RefusalRule, Refused, Tool
+from deck.sources.claude.terminal import ClaudeTerminal
+from deck.sources.engine import CommandLine, Engine, RefusalRule, Refused, Tool
 from deck.sources.patches import replaces, writes
 
 SPAWNS = ("Agent", "Task")
@@ -41,6 +43,13 @@ CLAUDE = Engine(
         RefusalRule(Refuser.RULE, r"(?s)^Permission to use .* has been denied"),
         RefusalRule(Refuser.RULE, r"^(?:This command requires approval|Claude requested permissions? to )"),
     ),
+    programs=("claude",),
+    start_up=120.0,  # to its pid file, unless it asks something first
+    liveness=ClaudeLiveness,
+    command_line=CommandLine(
+        join=("claude", "attach"), resume=("claude", "--resume"), headless=("-p", "--print")
+    ),
+    terminal=ClaudeTerminal,
 )
 
 _ROLES = {"Explore": Role.SCOUT, "Plan": Role.DESIGNER}

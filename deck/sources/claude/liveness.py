@@ -13,15 +13,14 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from deck.model.observations import Asker, Observation, Presence, Terminal, every_agent_of
+from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.text import brief
-from deck.sources.claude.records import ENGINE, claude_id
-from deck.sources.claude.sidecars import META
+from deck.sources.claude.records import META, claude_id
+from deck.sources.engine import Engine
+from deck.sources.liveness import SLACK, Liveness, PidFiles
 from deck.sources.processes import ProcessTable
-from deck.sources.records import parse_time, read_document
-
-START_UP = 120.0  # the longest that a process takes to write its pid file, unless it asks something first
-SLACK = 2.0  # a process's start time is only known to about a second
+from deck.sources.records import names_in, parse_time, read_document
+from deck.sources.source import Source
 
 
 class PidFile(Struct, rename="camel"):
@@ -61,15 +60,25 @@ _ASKERS = {
 }
 
 
-class Liveness:
-    def __init__(self, root: str) -> None:
-        self._root = root
-        self._pid_files: dict[str, tuple[tuple[int, int], PidFile]] = {}
+class ClaudeLiveness(Liveness[Source]):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self._homes = [_Home(root, self.engine) for root in source.roots]
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        found = [seen for home in self._homes for seen in home.observe(processes)]
+        return [*found, self.of_the_rest(Presence.UNSEEN, "no pid file names it")]
+
+
+class _Home:
+    def __init__(self, root: str, engine: Engine) -> None:
+        self._root, self._engine = root, engine
+        self._pid_files = PidFiles(os.path.join(root, "sessions"), _PID_FILE)
         self._places: dict[tuple[int, str], tuple[tuple[str, ...], list[str]]] = {}
 
     def observe(self, processes: ProcessTable) -> Iterator[Observation]:
         places, self._places = self._places, {}
-        for file in self._read_pid_files():
+        for file in self._pid_files.read():
             seen = self._check(file, processes)
             if seen.terminal is None:
                 yield seen
@@ -82,25 +91,6 @@ class Liveness:
                 yield replace(seen, agent=claude_id(session), why=why, moved_on=True)
         if self._places:
             yield from self._pane_teammates(processes)
-        yield Observation(every_agent_of(ENGINE), Presence.UNSEEN, "no pid file names it")
-
-    def _read_pid_files(self) -> list[PidFile]:
-        known, self._pid_files = self._pid_files, {}
-        folder = os.path.join(self._root, "sessions")
-        for name in _names_in(folder):
-            if not name.removesuffix(".json").isdigit():
-                continue
-            try:
-                status = os.stat(path := os.path.join(folder, name))
-            except OSError:
-                continue
-            stamp = status.st_mtime_ns, status.st_size
-            unchanged = name in known and known[name][0] == stamp
-            if not unchanged and (file := read_document(path, _PID_FILE)):
-                self._pid_files[name] = stamp, file
-            elif name in known:  # a file caught mid-rewrite still means what it last said
-                self._pid_files[name] = known[name]
-        return [file for _, file in self._pid_files.values()]
 
     def _check(self, file: PidFile, processes: ProcessTable) -> Observation:
         agent, pid, domain = claude_id(file.session_id), file.pid, processes.domain()
@@ -108,7 +98,7 @@ class Liveness:
         if file.pid_domain and _is_foreign(file.pid_domain, domain):
             return Observation(agent, Presence.FOREIGN, f"its pid {pid} is another machine's or container's")
         terminal = processes.terminal(pid)
-        if terminal is None or not _is_its_process(file, terminal, processes):
+        if terminal is None or not _is_its_process(file, terminal, processes, self._engine):
             here = bool(file.pid_domain)
             return Observation(agent, Presence.GONE, f"its process {pid} is gone", here, since=since)
         presence = _PRESENCES.get(file.status or "", Presence.ALIVE)
@@ -136,7 +126,7 @@ class Liveness:
         earlier: set[str] = set()
         if (file.session_since or 0) > file.started_at:
             # /clear copies each subagent's meta file into the new session's folder.
-            carried = {name for name in _names_in(os.path.join(folder, "subagents")) if name.endswith(META)}
+            carried = {name for name in names_in(os.path.join(folder, "subagents")) if name.endswith(META)}
             for path in glob(f"{escape(project)}/*/subagents/*{META}") if carried else ():
                 if os.path.basename(path) in carried:
                     earlier.add(path.split(os.sep)[-3])
@@ -145,13 +135,11 @@ class Liveness:
     def _pane_teammates(self, processes: ProcessTable) -> Iterator[Observation]:
         """They have no pid file, but their command lines name them."""
         teams = os.path.join(self._root, "teams")
-        configs = (
-            read_document(os.path.join(teams, name, "config.json"), _TEAM) for name in _names_in(teams)
-        )
+        configs = (read_document(os.path.join(teams, name, "config.json"), _TEAM) for name in names_in(teams))
         members = {
             m.agent_id: m for team in configs if team for m in team.members if m.backend_type != "in-process"
         }
-        for pid in processes.named("claude", "--agent-id") if members else ():
+        for pid in processes.named(*self._engine.programs, "--agent-id") if members else ():
             arguments = processes.arguments(pid)
             name = dict(pairwise(arguments)).get("--agent-id", "")
             terminal: Terminal | None = processes.terminal(pid) if name in members else None
@@ -162,7 +150,7 @@ class Liveness:
                 )
 
 
-def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable) -> bool:
+def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable, engine: Engine) -> bool:
     """Whether the process that has the file's pid is the one that wrote the file."""
     if processes.domain() is not None and str(file.proc_start).isdigit():
         return processes.start_ticks(file.pid) == str(file.proc_start)
@@ -173,15 +161,8 @@ def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable) 
     # time, but a far older process that can ask nothing only has the pid of one in a container.
     delay = file.started_at / 1000 - terminal.started
     return delay > -SLACK and (
-        delay < START_UP or bool(terminal.tty) or file.pid in processes.named("claude")
+        delay < engine.start_up or bool(terminal.tty) or file.pid in processes.named(*engine.programs)
     )
-
-
-def _names_in(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
 
 
 def _is_foreign(pid_domain: str, domain: tuple[str, str] | None) -> bool:

@@ -11,6 +11,7 @@ from deck.sources.records import decode
 
 ENGINE = "claude"
 SYNTHETIC = "<synthetic>"
+META = ".meta.json"  # ends the name of the file beside a subagent's transcript
 LEAD = "team-lead"
 
 

@@ -7,12 +7,10 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.sources.claude.engine import CLAUDE, role_of
-from deck.sources.claude.records import call_alias, claude_id, member_alias
+from deck.sources.claude.engine import role_of
+from deck.sources.claude.records import META, call_alias, claude_id, member_alias
 from deck.sources.parser import Output, Parser
-from deck.sources.recorder import Recorder
-
-META = ".meta.json"
+from deck.sources.recorder import recorder_for
 
 
 class Meta(Struct, rename="camel"):
@@ -33,8 +31,9 @@ class MetaFile(Parser):
     whole_file: ClassVar[bool] = True
 
     def feed(self, record: Meta, at: int, out: Output) -> None:
-        recorder = Recorder(claude_id(os.path.basename(self.path).removeprefix("agent-").removesuffix(META)))
-        recorder.bind(CLAUDE, out)
+        recorder = recorder_for(
+            claude_id(os.path.basename(self.path).removeprefix("agent-").removesuffix(META)), out
+        )
         teammate = record.task_kind == "in_process_teammate"
         kind = "teammate" if teammate else record.agent_type or ""
         recorder.profile(role=role_of(kind), type=kind, lingers=teammate)

@@ -1,16 +1,11 @@
 import os
-from functools import cached_property
 
-from deck.model.observations import Observation
 from deck.sources.claude.engine import CLAUDE
-from deck.sources.claude.liveness import Liveness
-from deck.sources.claude.records import RECORD
-from deck.sources.claude.sidecars import META, MetaFile
-from deck.sources.claude.terminal import ClaudeTerminal
+from deck.sources.claude.records import META, RECORD
+from deck.sources.claude.sidecars import MetaFile
 from deck.sources.claude.transcript import Transcript
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
-from deck.sources.processes import ProcessTable
 from deck.sources.records import decode
 
 # A workflow's journal and a job's timeline say nothing that the transcripts do not, and bear no times.
@@ -19,7 +14,6 @@ _NOT_TRANSCRIPTS = ("/journal.jsonl", "/timeline.jsonl", "/history.jsonl")
 
 class ClaudeSource(FileSource):
     description = CLAUDE
-    terminal = ClaudeTerminal
 
     def watched(self) -> list[str]:
         return [os.path.join(root, folder) for root in self.roots for folder in ("projects", "sessions")]
@@ -36,10 +30,3 @@ class ClaudeSource(FileSource):
         return path.endswith(".jsonl") and any(
             record and record.type and record.session_id for record in records
         )
-
-    def observe(self, processes: ProcessTable) -> list[Observation]:
-        return [seen for liveness in self._liveness for seen in liveness.observe(processes)]
-
-    @cached_property
-    def _liveness(self) -> list[Liveness]:
-        return [Liveness(root) for root in self.roots]

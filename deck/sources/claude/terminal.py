@@ -1,4 +1,4 @@
-"""Claude Code's command line and screen. Its pid file names the session that a process has open."""
+"""Claude Code's screen. Its pid file names the session that a process has open."""
 
 import os
 import re
@@ -38,9 +38,6 @@ _PARKING = Decoder(_Parking)
 
 
 class ClaudeTerminal(EngineTerminal):
-    join = ("claude", "attach")
-    resume = ("claude", "--resume")
-    headless = ("-p", "--print")
     shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted text #\d+(?: \+\d+ lines?)?\]")
 

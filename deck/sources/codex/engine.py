@@ -1,8 +1,10 @@
-"""What Codex is: where it keeps its records, what its tools do, and how it shows a refusal."""
+"""Describes Codex: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.codex.liveness import CodexLiveness
 from deck.sources.codex.records import ENGINE
-from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.codex.terminal import CodexTerminal
+from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import applies_envelope
 
 CODEX = Engine(
@@ -34,4 +36,17 @@ CODEX = Engine(
         RefusalRule(Refuser.HUMAN, "rejected by user|user (?:rejected|cancelled) MCP tool call"),
         RefusalRule(Refuser.SANDBOX, "failed in sandbox|SandboxDenied"),
     ),
+    programs=(
+        "codex",
+        "codex-x86_64-unknown-linux-musl",
+        "codex-aarch64-unknown-linux-musl",
+        "codex-x86_64-apple-darwin",
+        "codex-aarch64-apple-darwin",
+    ),
+    start_up=10.0,  # to a terminal UI's first thread
+    liveness=CodexLiveness,
+    command_line=CommandLine(
+        join=("codex", "resume"), resume=("codex", "resume"), headless=("exec", "e", "review", "app-server")
+    ),
+    terminal=CodexTerminal,
 )

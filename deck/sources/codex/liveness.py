@@ -9,12 +9,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from deck.model.observations import Asker, Observation, Presence, Terminal
-from deck.sources.codex import prompts, screens
-from deck.sources.codex.holders import Holder, Holders
-from deck.sources.codex.loaded import Loaded, filed_under_its_day
+from deck.sources.codex import clients, prompts
+from deck.sources.codex.holders import Holder, Holders, Loaded, filed_under_its_day
 from deck.sources.codex.records import codex_id, thread_named_by
+from deck.sources.engine import Engine
+from deck.sources.liveness import Liveness
 from deck.sources.processes import ProcessTable
-from deck.sources.source import Listing
+from deck.sources.source import Listing, Source
 
 SOCKET = "app-server-control/app-server-control.sock"
 UNHELD = "no process here holds its lock"
@@ -47,15 +48,31 @@ class Running(NamedTuple):
         return (self.thread.meta and self.thread.meta.session_id) or self.thread.id
 
 
-class Liveness:
-    """For one Codex home."""
+class CodexLiveness(Liveness[Source]):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.homes = [Home(root, self.engine) for root in dict.fromkeys(map(os.path.realpath, source.roots))]
 
-    def __init__(self, root: str) -> None:
-        self.holders = Holders(root)
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        homes = [home for home in self.homes if os.path.isdir(home.holders.root)]
+        if not homes:
+            return []
+        for home in homes:
+            home.holders.list_locks()
+        locked = processes.lock_holders() if any(home.holders.locks for home in homes) else None
+        found = [seen for home in homes for seen in home.observe(processes, locked or {}, self.source.wake)]
+        sees_locks = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
+        why = UNHELD if sees_locks else "no Codex process here has it open"
+        return [*found, self.of_the_rest(Presence.GONE, why)]
+
+
+class Home:
+    def __init__(self, root: str, engine: Engine) -> None:
+        self.holders, self._engine = Holders(root, engine.programs), engine
         self._socket = os.path.join(self.holders.root, SOCKET)
         self._threads: dict[str, Loaded] = {}
         self._arguments: dict[Terminal, list[str]] = {}
-        self._screens: dict[Terminal | None, screens.Screen | None] = {}
+        self._clients: dict[Terminal | None, clients.Client | None] = {}
         self._poller = prompts.Poller()
         self._unanswered: set[str] = set()
         self._seen_locked: set[str] = set()
@@ -124,12 +141,14 @@ class Liveness:
     ) -> dict[str, Terminal]:
         roots = [one.thread.meta for one in running if one.served and one.thread.is_root and one.thread.meta]
         holding = {one.holder.pid for one in running}
-        clients = {processes.terminal(pid): pid for pid in pids if pid not in holding} if roots else {}
-        self._screens = {
-            process: self._screens[process] if process in self._screens else screens.screen_of(processes, pid)
-            for process, pid in clients.items()
+        others = {processes.terminal(pid): pid for pid in pids if pid not in holding} if roots else {}
+        self._clients = {
+            process: self._clients[process]
+            if process in self._clients
+            else clients.client_of(processes, pid, self._engine)
+            for process, pid in others.items()
         }
-        matched = screens.match(roots, [screen for screen in self._screens.values() if screen])
+        matched = clients.match(roots, list(filter(None, self._clients.values())), self._engine)
         terminals = {}
         for one in running:
             job = one.root if any(word.startswith("unix://") for word in one.arguments) else ""
@@ -150,7 +169,7 @@ class Liveness:
         for one in busy:
             terminal = terminals[one.thread.id]
             unserved = not questions or one.thread.id in self._unanswered
-            if terminal.tmux_pane and (unserved if one.served else screens.is_interactive(one.arguments)):
+            if terminal.tmux_pane and (unserved if one.served else clients.is_interactive(one.arguments)):
                 questions.add(
                     prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane, terminal.tmux_program)
                 )
@@ -175,7 +194,7 @@ def _observation(
         if one.root in asking:
             presence, why, asker = Presence.BLOCKED, "its terminal says Action Required", Asker.ANY_CALL
             certain = certain and len(asking) == 1 and not one.served
-    elif title is None and thread.escalating and (one.served or screens.is_interactive(one.arguments)):
+    elif title is None and thread.escalating and (one.served or clients.is_interactive(one.arguments)):
         why, certain = f"{why}, and it may be waiting for approval: deck cannot see its prompts", False
     return Observation(
         codex_id(thread.id), presence, why, certain, one.process.started, asker=asker,

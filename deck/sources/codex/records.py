@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from deck.model.events import agent_id
+from deck.model.events import agent_id, key_of
 from deck.model.tokens import Count, Tokens
 from deck.sources.records import decode, dig, string
 
@@ -80,7 +80,7 @@ class Completed(Struct, gc=False):
     changes: Raw = Raw()
 
 
-class Happening(Struct, gc=False):
+class EventMessage(Struct, gc=False):
     """An `event_msg`."""
 
     type: str = ""
@@ -166,13 +166,17 @@ class Typed(Struct, gc=False):
     turn_id: Any = None
 
 
-RECORD, ITEM, HAPPENING, TYPED = Decoder(Record), Decoder(Item), Decoder(Happening), Decoder(Typed)
+RECORD, ITEM, EVENT_MESSAGE, TYPED = Decoder(Record), Decoder(Item), Decoder(EventMessage), Decoder(Typed)
 META, TURN_CONTEXT, USAGE_RECORD = Decoder(Meta), Decoder(TurnContext), Decoder(UsageRecord)
 _CONTENT: "Decoder[str | list[Part] | None]" = Decoder(str | list[Part] | None)
 
 
 def codex_id(thread: str) -> str:
     return agent_id(ENGINE, thread)
+
+
+def prompt_key(client_id: str) -> int:
+    return key_of(f"codex prompt {client_id}")
 
 
 def thread_named_by(path: str) -> str:

@@ -12,10 +12,9 @@ from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import brief, reason
 from deck.sources.codex import records as r
+from deck.sources.codex.duplicates import Inheritance, Meter
 from deck.sources.codex.engine import CODEX
-from deck.sources.codex.inheritance import Inheritance
 from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
-from deck.sources.codex.usage import Meter
 from deck.sources.parser import Output, Parser
 from deck.sources.recorder import ANSWERED_REQUEST, PATH_LIMIT
 from deck.sources.records import decode, dig, json_in, string
@@ -59,9 +58,9 @@ class Rollout(Parser):
             if kind == "session_meta" and at == 0:
                 return
             if self.inheritance.covers(record):
-                happening = decode(record.payload, r.HAPPENING) if kind == "event_msg" else None
-                if happening and happening.info:
-                    self.meter.count(thread, happening.info, owner=self.inheritance.claimant)
+                event = decode(record.payload, r.EVENT_MESSAGE) if kind == "event_msg" else None
+                if event and event.info:
+                    self.meter.count(thread, event.info, owner=self.inheritance.claimant)
                 return
             self.inheritance = None
         if not len(record.payload):
@@ -93,8 +92,8 @@ class Rollout(Parser):
             if position.sampled_through_sequence:
                 thread.answered(through=position.sampled_through_sequence, evidence=ANSWERED_REQUEST)
         elif kind == "event_msg":
-            if happening := _payload(record, r.HAPPENING, out):
-                self._happening(thread, happening, numbered=record.ordinal is not None)
+            if event := _payload(record, r.EVENT_MESSAGE, out):
+                self._event(thread, event, numbered=record.ordinal is not None)
         elif kind == "token_usage_record":
             if usage := _payload(record, r.USAGE_RECORD, out):
                 self.meter.record(thread, usage, place)
@@ -106,36 +105,36 @@ class Rollout(Parser):
         else:
             out.unknown(kind)
 
-    def _happening(self, thread: Thread, happening: r.Happening, *, numbered: bool) -> None:
-        kind = happening.type
+    def _event(self, thread: Thread, event: r.EventMessage, *, numbered: bool) -> None:
+        kind = event.type
         if kind == "token_count":
-            if happening.info:
-                _widen(thread, happening.info.model_context_window)
+            if event.info:
+                _widen(thread, event.info.model_context_window)
                 # A fork that copies nothing still repeats its original's count until its own first answer.
                 inherited = numbered and not thread.has_answered
-                self.meter.count(thread, happening.info, owner="" if inherited else thread.id)
+                self.meter.count(thread, event.info, owner="" if inherited else thread.id)
         elif kind == "item_completed":
-            self._completed(thread, happening.item or r.Completed())
+            self._completed(thread, event.item or r.Completed())
         elif kind in ("task_started", "turn_started"):
             self.last_prompt = "", 0
-            _turn_started(thread, happening)
+            _turn_started(thread, event)
         elif kind in ("task_complete", "turn_complete"):
-            _turn_completed(thread, happening)
+            _turn_completed(thread, event)
         elif kind == "turn_aborted":
             _close_turn(thread)
-            cause = string(happening.reason) or "interrupted"
+            cause = string(event.reason) or "interrupted"
             how = "interrupted" if cause == "interrupted" else f"cut short: {brief(cause)}"
             thread.status(Status.STOPPED, f"its turn was {how}")
         elif kind == "user_message":
-            self._prompt(thread, kind, string(happening.message), happening.client_id)
+            self._prompt(thread, kind, string(event.message), event.client_id)
         elif kind == "error":
-            thread.error = _error_of(happening.message)[0], string(happening.codex_error_info)
+            thread.error = _error_of(event.message)[0], string(event.codex_error_info)
         elif kind == "entered_review_mode":
             thread.turn = None  # the reviewer's own turn may be recorded inside this one
         elif kind == "thread_rolled_back":
             thread.note("rolled back to an earlier turn")
-        elif kind == "patch_apply_end" and happening.success is True:
-            thread.patched(string(happening.call_id), happening.changes)
+        elif kind == "patch_apply_end" and event.success is True:
+            thread.patched(string(event.call_id), event.changes)
         elif not _is_skipped(kind):
             thread.out.unknown(kind)
 
@@ -234,22 +233,22 @@ def _widen(thread: Thread, context_window: int | None) -> None:
         thread.profile(context_window=context_window)
 
 
-def _turn_started(thread: Thread, happening: r.Happening) -> None:
-    turn = happening.turn_id or ""
+def _turn_started(thread: Thread, event: r.EventMessage) -> None:
+    turn = event.turn_id or ""
     if thread.turn not in (None, turn):  # a living process closes a turn before it opens the next
         thread.restarted()
         thread.calls.clear()
     thread.marks_turns, thread.turn, thread.error = True, turn, None
-    _widen(thread, happening.model_context_window)
+    _widen(thread, event.model_context_window)
     thread.request()
     if thread.chore == "guardian" and thread.parent:
         thread.advising(thread.parent, begins=True)
 
 
-def _turn_completed(thread: Thread, happening: r.Happening) -> None:
-    last_words = happening.last_agent_message or ""
+def _turn_completed(thread: Thread, event: r.EventMessage) -> None:
+    last_words = event.last_agent_message or ""
     # After an error of its own record, last words show that the turn recovered.
-    error = _error_of(happening.error) if happening.error else None if last_words else thread.error
+    error = _error_of(event.error) if event.error else None if last_words else thread.error
     _close_turn(thread, last_words)
     if error and error[1] in _POLICIES:
         thread.refuse(e.Refuser.MODEL, "its request", error[0])

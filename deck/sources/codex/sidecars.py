@@ -9,13 +9,11 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.sources.codex.engine import CODEX
-from deck.sources.codex.records import codex_id
-from deck.sources.codex.thread import prompt_key
+from deck.sources.codex.records import codex_id, prompt_key
 from deck.sources.compression import open_content
 from deck.sources.database import Database, tables_in
 from deck.sources.parser import Output
-from deck.sources.recorder import Recorder
+from deck.sources.recorder import recorder_for
 from deck.sources.records import decode, dig, json_in, parse_time, string
 from deck.sources.source import Listing, Reading, SourceError
 
@@ -59,8 +57,7 @@ class Titles:
         if part not in self._titles:
             raise FileNotFoundError(part)
         # With no time, the title of a deleted thread does not make an agent.
-        recorder = Recorder(codex_id(part))
-        recorder.bind(CODEX, out := Output({}))
+        recorder = recorder_for(codex_id(part), out := Output({}))
         recorder.label(self._titles[part].thread_name, e.Rank.CHOSEN)
         return Reading(out.events, b"-", fresh=True)
 
@@ -105,8 +102,7 @@ class Queue:
         for row_id, thread, payload, created in rows:
             prompt = dig(json_in(string(payload)), "UserInput")
             if parse_time(created) and isinstance(parts := dig(prompt, "content"), list):
-                recorder = Recorder(codex_id(str(thread)))
-                recorder.bind(CODEX, out)
+                recorder = recorder_for(codex_id(str(thread)), out)
                 recorder.time(created)
                 text = " ".join(string(dig(part, "text")) for part in parts)
                 recorder.queued(text, key=prompt_key(dig(prompt, "client_id") or row_id))

@@ -4,18 +4,15 @@ from functools import cached_property
 
 from deck.model.bodies import Body
 from deck.model.events import Event
-from deck.model.observations import Observation, Presence, every_agent_of
 from deck.model.problems import Problem
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.holders import LOCKS
-from deck.sources.codex.liveness import UNHELD, Liveness
-from deck.sources.codex.records import ENGINE, RECORD, meta_in, thread_named_by
+from deck.sources.codex.liveness import CodexLiveness
+from deck.sources.codex.records import RECORD, meta_in, thread_named_by
 from deck.sources.codex.rollout import Rollout
 from deck.sources.codex.sidecars import QUEUE, TITLES, Queue, Titles
-from deck.sources.codex.terminal import CodexTerminal
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
-from deck.sources.processes import ProcessTable
 from deck.sources.records import decode
 from deck.sources.source import Listing, Reading
 
@@ -25,7 +22,7 @@ _PACKED = ".zst"
 
 class CodexSource(FileSource):
     description = CODEX
-    terminal = CodexTerminal
+    liveness: CodexLiveness
 
     def watched(self) -> list[str]:
         return [*self.roots, *self.transcript_folders(), *(os.path.join(root, LOCKS) for root in self.roots)]
@@ -69,8 +66,8 @@ class CodexSource(FileSource):
         for place in [os.path.join(path, folder) for folder in _FOLDERS] if path in self._homes else [path]:
             for listing in super().touched(place):
                 if not _is_superseded(listing.origin):
-                    for liveness in self._liveness:
-                        liveness.noticed(listing)
+                    for home in self.liveness.homes:
+                        home.noticed(listing)
                     yield listing
 
     def path_of(self, origin: str) -> str:
@@ -94,19 +91,6 @@ class CodexSource(FileSource):
             [""] * len(events) if self.path_of(origin) in self._sidecars else super().bodies(origin, events)
         )
 
-    def observe(self, processes: ProcessTable) -> list[Observation]:
-        homes = [liveness for liveness in self._liveness if os.path.isdir(liveness.holders.root)]
-        if not homes:
-            return []
-        for home in homes:
-            home.holders.list_locks()
-        locked = processes.lock_holders() if any(home.holders.locks for home in homes) else None
-        found = [seen for home in homes for seen in home.observe(processes, locked or {}, self.wake)]
-        sees_locks = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
-        why = UNHELD if sees_locks else "no Codex process here has it open"
-        # It may run in a container, or on another machine that shares the home.
-        return [*found, Observation(every_agent_of(ENGINE), Presence.GONE, why, certain=False)]
-
     @cached_property
     def _homes(self) -> dict[str, str]:
         """Each root's real path, by either of its names."""
@@ -119,10 +103,6 @@ class CodexSource(FileSource):
         kinds: dict[str, type[Titles | Queue]] = {TITLES: Titles, QUEUE: Queue}
         paths = [os.path.join(home, name) for home in self._homes.values() for name in kinds]
         return {path: kinds[os.path.basename(path)](path) for path in paths}
-
-    @cached_property
-    def _liveness(self) -> list[Liveness]:
-        return [Liveness(home) for home in dict.fromkeys(self._homes.values())]
 
 
 def _is_superseded(path: str) -> bool:

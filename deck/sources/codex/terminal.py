@@ -1,4 +1,4 @@
-"""Codex's command line and screen. Only the terminal's title says which thread is in view."""
+"""Codex's screen. Only the terminal's title says which thread is in view."""
 
 import os
 import re
@@ -23,9 +23,6 @@ _TITLE = re.compile(r"(?:[\u2800-\u28ff] )?(?P<thread>.*) \| [^|]*")  # a spinne
 
 
 class CodexTerminal(EngineTerminal):
-    join = ("codex", "resume")
-    resume = ("codex", "resume")
-    headless = ("exec", "e", "review", "app-server")
     shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted Content \d+ chars\]")
 

@@ -12,7 +12,7 @@ from msgspec import Raw, field
 from deck.model import events as e
 from deck.model.text import brief
 from deck.sources.codex import tools
-from deck.sources.codex.records import ROOT_PATH, Completed, Item, codex_id, parts_of
+from deck.sources.codex.records import ROOT_PATH, Completed, Item, codex_id, parts_of, prompt_key
 from deck.sources.engine import Refused
 from deck.sources.recorder import SHORTEST_UNIQUE_ID, OpenCall, Outgoing, Recorder, remember
 from deck.sources.records import dig, json_in, string
@@ -223,10 +223,6 @@ class Thread(Recorder):
         """The only receipt in files that do not number their history."""
         self.has_answered = True
         self.answered(through=UNNUMBERED, evidence="its model answered after it arrived")
-
-
-def prompt_key(client_id: str) -> int:
-    return e.key_of(f"codex prompt {client_id}")
 
 
 def _key(recipient: str, digest: int) -> int:

@@ -3,23 +3,19 @@
 import os
 from collections import defaultdict
 from contextlib import suppress
-from datetime import datetime
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.model.observations import Observation, Presence
 from deck.model.problems import Problem
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.compression import open_content
-from deck.sources.hermes.engine import HERMES
-from deck.sources.hermes.records import Execution, Job, hermes_id, job_id
-from deck.sources.parser import Clock, Output
-from deck.sources.processes import ProcessTable
-from deck.sources.recorder import Recorder
+from deck.sources.hermes.records import Execution, Job, hermes_id, job_id, local_datetime, local_time
+from deck.sources.parser import Output
+from deck.sources.recorder import recorder_for
 from deck.sources.records import decode, parse_time
 from deck.sources.source import SourceError
 
@@ -69,11 +65,11 @@ def job_events(jobs: list[Job], executions: list[Execution], saved: float) -> li
 def _record_job(job: Job, runs: list[Execution], saved: float, out: Output) -> None:
     running = bool(runs) and runs[-1].under_way
     times = (job.created_at, runs[0].claimed_at if runs else None, job.last_run_at, job.next_run_at)
-    agent = Recorder(job_id(job.id), Clock(min([saved, *filter(None, map(_moment, times))])))
-    agent.bind(HERMES, out)
+    agent = recorder_for(job_id(job.id), out)
+    agent.advance(min([saved, *filter(None, map(local_time, times))]))
 
     def change(stamp: str | None, status: Status, why: str) -> tuple[Status, float]:
-        agent.advance(_moment(stamp))
+        agent.advance(local_time(stamp))
         agent.status(status, why)
         return status, agent.clock.t
 
@@ -90,7 +86,7 @@ def _record_job(job: Job, runs: list[Execution], saved: float, out: Output) -> N
             status, since = change(run.finished_at, *_outcome(run.status, run.error))
     if running:
         return
-    if (_moment(job.last_run_at) or 0) > since:  # releases before the ledger, and runs that bypass it
+    if (local_time(job.last_run_at) or 0) > since:  # releases before the ledger, and runs that bypass it
         outcome = _outcome("failed" if job.last_status == "error" else "completed", job.last_error)
         status, since = change(job.last_run_at, *outcome)
     if job.state == "error":
@@ -107,7 +103,7 @@ def _record_job(job: Job, runs: list[Execution], saved: float, out: Output) -> N
         agent.status(Status.FAILED, brief(f"its output was not delivered: {job.last_delivery_error}", 400))
     elif job.state == "completed":
         agent.status(Status.DONE, "it has no more runs to make")
-    elif due := _due(job.next_run_at):
+    elif due := local_datetime(job.next_run_at):
         agent.status(Status.IDLE, f"next run due {due:%Y-%m-%d %H:%M %z}")
         interval = max(round(due.timestamp() - agent.clock.t), TICKS_EVERY)
         agent.heartbeat(interval, overdue_at=due.timestamp() + STALE_AFTER)
@@ -121,33 +117,6 @@ def _outcome(status: str, error: str | None) -> tuple[Status, str]:
     return Status.FAILED, brief(f"its last run failed: {error or 'no reason given'}", 400)
 
 
-def _due(stamp: str | None) -> datetime | None:
-    """To Hermes, a time without a zone is local."""
-    with suppress(ValueError, OverflowError, OSError):
-        moment = datetime.fromisoformat(stamp or "")
-        return moment if moment.tzinfo else moment.astimezone()
-    return None
-
-
-def _moment(stamp: str | None) -> float | None:
-    return parse_time(moment.isoformat()) if (moment := _due(stamp)) else None
-
-
-def observe_run(run: Execution, processes: ProcessTable) -> Observation:
-    agent, terminal, born = job_id(run.job_id), processes.terminal(run.pid), run.process_started_at
-    exact = processes.domain() is not None and born is not None
-    if terminal is None:
-        is_it = False
-    elif exact:
-        is_it = processes.start_ticks(run.pid) == str(born)
-    else:
-        is_it = terminal.started <= (_moment(run.claimed_at) or 0) + 2
-    if terminal and is_it:
-        return Observation(agent, Presence.ALIVE, f"process {run.pid} is alive", exact, terminal.started)
-    # The ledger does not say whose pids it holds: they may be a container's.
-    return Observation(agent, Presence.GONE, f"its process {run.pid} is gone", certain=False)
-
-
 def ticker_events(folder: str, profile: str) -> list[e.Event]:
     beat, success = _epoch_in(os.path.join(folder, BEAT)), None
     if beat is None:
@@ -155,8 +124,9 @@ def ticker_events(folder: str, profile: str) -> list[e.Event]:
     with suppress(FileNotFoundError):
         success = _epoch_in(os.path.join(folder, SUCCESS))
     # It has no id. The inode keeps two machines' tickers apart, and a shared folder's as one.
-    agent = Recorder(hermes_id(f"ticker-{e.key_of(f'{folder} {os.stat(folder).st_ino}') >> 28:08x}"))
-    agent.bind(HERMES, out := Output({}))
+    agent = recorder_for(
+        hermes_id(f"ticker-{e.key_of(f'{folder} {os.stat(folder).st_ino}') >> 28:08x}"), out := Output({})
+    )
     agent.advance(beat)
     agent.profile(role=e.Role.JOB, type="scheduler", self_reported=True)
     agent.label(f"Hermes scheduler {profile}", e.Rank.CHOSEN)

@@ -1,7 +1,8 @@
-"""What Hermes is: where it keeps its records, what its tools do, and how it shows a refusal."""
+"""Describes Hermes: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.hermes.liveness import HermesLiveness
 from deck.sources.hermes.records import ENGINE
 from deck.sources.patches import replaces, writes
 
@@ -23,4 +24,5 @@ HERMES = Engine(
         RefusalRule(Refuser.HUMAN, r"^BLOCKED: (?:User denied|[\w ]{1,40} denied by user)"),
         RefusalRule(Refuser.RULE, r"^BLOCKED"),
     ),
+    liveness=HermesLiveness,
 )

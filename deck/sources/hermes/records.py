@@ -2,6 +2,8 @@
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,7 +13,7 @@ from msgspec.json import Decoder
 from deck.model.events import agent_id
 from deck.model.tokens import Count
 from deck.sources.database import columns_of
-from deck.sources.records import ANYTHING, decode
+from deck.sources.records import ANYTHING, decode, parse_time
 from deck.sources.source import SourceError
 
 T = TypeVar("T", bound=Struct)
@@ -140,6 +142,18 @@ def hermes_id(native_id: str) -> str:
 
 def job_id(native_id: str | int) -> str:
     return hermes_id(f"job-{native_id}")
+
+
+def local_datetime(stamp: str | None) -> datetime | None:
+    """To Hermes, a time without a zone is local."""
+    with suppress(ValueError, OverflowError, OSError):
+        moment = datetime.fromisoformat(stamp or "")
+        return moment if moment.tzinfo else moment.astimezone()
+    return None
+
+
+def local_time(stamp: str | None) -> float | None:
+    return parse_time(moment.isoformat()) if (moment := local_datetime(stamp)) else None
 
 
 def select(

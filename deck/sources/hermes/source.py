@@ -1,21 +1,20 @@
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
 from deck.model.bodies import Body
 from deck.model.events import Event
-from deck.model.observations import Observation, Presence, every_agent_of
+from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.sources.database import main_file_of
 from deck.sources.hermes import cron
 from deck.sources.hermes.engine import HERMES
-from deck.sources.hermes.records import ENGINE
 from deck.sources.hermes.store import STATE, Store
 from deck.sources.processes import ProcessTable
+from deck.sources.records import names_in
 from deck.sources.source import Listing, Reading, Source, SourceError, bodies_among
 
-_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
 
 
@@ -25,14 +24,14 @@ class HermesSource(Source):
     description = HERMES
 
     def watched(self) -> list[str]:
-        return [folder for store in self._own() for folder in (store.folder, store.cron)]
+        return [folder for store in self.own_stores() for folder in (store.folder, store.cron)]
 
     def watches_below(self, folder: str) -> bool:
         """A home also holds Hermes's own installation, and every run's output."""
         return False
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
-        for store in self._own():
+        for store in self.own_stores():
             yield from store.schedule()
             try:
                 yield from store.sessions()
@@ -40,7 +39,7 @@ class HermesSource(Source):
                 problems.append(Problem(store.state_path, str(error)))
 
     def touched(self, path: str) -> Iterator[Listing]:
-        path = _SIDE_FILE.sub("", path)
+        path = main_file_of(path)
         for store in list(self._stores.values()):
             if path == store.state_path:
                 with suppress(SourceError):  # a scan reports it
@@ -81,26 +80,18 @@ class HermesSource(Source):
         return bodies_among(self.all_bodies(origin), events)
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
-        stores = self._own()
-        found = [cron.observe_run(run, processes) for store in stores for run in store.runs_under_way()]
+        found = super().observe(processes)
         for store in self._stores.values():
             store.rest()
-        # A schedule is read whatever its age: one that nothing has touched for days is the one to hear of.
-        why, schedules = "no record names its process", tuple(store.cron for store in stores)
-        return (
-            [*found, Observation(every_agent_of(ENGINE), Presence.UNSEEN, why, paths=schedules)]
-            if stores
-            else []
-        )
+        return found
 
-    def _own(self) -> list[Store]:
-        folders = list(filter(os.path.isdir, self.roots))
-        for root in list(folders):
-            with suppress(OSError), os.scandir(os.path.join(root, "profiles")) as profiles:
-                folders += sorted(profile.path for profile in profiles if profile.is_dir())
-        return [
-            self._store_of(f"{folder}/{STATE}") for folder in dict.fromkeys(map(os.path.realpath, folders))
+    def own_stores(self) -> list[Store]:
+        roots = list(filter(os.path.isdir, self.roots))
+        profiles = [
+            f"{root}/profiles/{name}" for root in roots for name in sorted(names_in(f"{root}/profiles"))
         ]
+        folders = dict.fromkeys(map(os.path.realpath, filter(os.path.isdir, roots + profiles)))
+        return [self._store_of(f"{folder}/{STATE}") for folder in folders]
 
     def _store_of(self, path: str) -> Store:
         if path.endswith(_SCHEDULE):

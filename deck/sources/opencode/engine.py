@@ -1,9 +1,12 @@
-"""What OpenCode is: where it keeps its records, what its tools do, and how it shows a refusal."""
+"""Describes OpenCode: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.engine import Engine, RefusalRule, Refused, Tool
+from deck.sources.engine import CommandLine, Engine, RefusalRule, Refused, Tool
+from deck.sources.opencode.liveness import OpenCodeLiveness
 from deck.sources.opencode.records import ENGINE, ToolState
+from deck.sources.opencode.terminal import OpenCodeTerminal
 from deck.sources.patches import applies_envelope, replaces, writes
+from deck.sources.terminal import ESCAPE
 
 OPENCODE = Engine(
     name=ENGINE,
@@ -25,6 +28,13 @@ OPENCODE = Engine(
         **dict.fromkeys(("todowrite", "todoread"), Tool(ToolKind.PLAN)),
     },
     refusals=(RefusalRule(Refuser.RULE, "specified a rule|depth limit reached"),),
+    programs=("opencode", ".opencode", ".opencode-wrapped", "opencode.exe", "opencode-cli"),
+    start_up=60.0,  # to opening its store and its log
+    liveness=OpenCodeLiveness,
+    command_line=CommandLine(
+        resume=("opencode", "--session"), headless=("run", "serve", "web", "acp"), interrupt=(ESCAPE, ESCAPE)
+    ),
+    terminal=OpenCodeTerminal,
 )
 
 REFLEX_MS = 200  # no human reads a prompt and answers it sooner

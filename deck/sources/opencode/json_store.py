@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from deck.model.events import key_of
 from deck.sources.opencode.records import MESSAGE, PART, SESSION, Message, Part, Session
-from deck.sources.opencode.store import WARM, Entry, Rows, Store
-from deck.sources.records import read_document
+from deck.sources.opencode.store import WARM, Rows, Store, StoredSession
+from deck.sources.records import modified_ns, read_document
 from deck.sources.source import Listing, SourceError
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class JsonStore(Store):
 
     def _look_at(self, name: str, *, changed: bool = False) -> None:
         file, folder = self._files[name], os.path.join(self.path, "message", name)
-        known, outline = self.entries.get(name), [_modified(file), _modified(folder)]
+        known, outline = self.entries.get(name), [modified_ns(file), modified_ns(folder)]
         if not outline[0]:
             self._drop([name])
             return
@@ -77,12 +77,12 @@ class JsonStore(Store):
         with suppress(SourceError):  # reading the session reports it, and the others go on
             for message in _records_in(folder)[-OPEN_MESSAGES:]:
                 parts = os.path.join(self.path, "part", message)
-                times.append(_modified(os.path.join(folder, f"{message}.json")))
-                times += [_modified(os.path.join(parts, part)) for part in _listed(parts)]
+                times.append(modified_ns(os.path.join(folder, f"{message}.json")))
+                times += [modified_ns(os.path.join(parts, part)) for part in _listed(parts)]
         listing = Listing(f"{file}#{name}", max(times) / 1e9, f"{prefix}{sum(times)}")
         if known is None or known.listing.stamp != listing.stamp:
             session = read_document(file, SESSION, RECORD_LIMIT) or Session()
-            self._note(name, Entry(listing, session.parent or "", session.directory, 0.0))
+            self._note(name, StoredSession(listing, session.parent or "", session.directory, 0.0))
 
 
 class _SessionFiles(Rows):
@@ -139,10 +139,3 @@ def _listed(folder: str) -> list[str]:
 def _records_in(folder: str) -> list[str]:
     """Their ids, which sort by age."""
     return sorted(name[:-5] for name in _listed(folder) if name.endswith(".json") and name.isascii())
-
-
-def _modified(path: str) -> int:
-    try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return 0

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from deck.model.observations import Observation, Presence
+from deck.model.observations import PERMISSION_CHOICES, Observation, Presence
 from deck.model.text import brief
-from deck.sources.opencode.logbook import Ask, Logbook
+from deck.sources.opencode.log import Ask, Log
 from deck.sources.opencode.records import opencode_id
 from deck.sources.opencode.store import Rows
 from deck.sources.records import parse_time, summarise_input
@@ -46,9 +46,13 @@ class Latest(NamedTuple):
         return self.open or self.unanswered or self.between
 
 
-class Suspicion(NamedTuple):
+class OpenPrompt(NamedTuple):
+    session: str
     since: float
     why: str
+    id: str = ""  # by which a server takes the answer
+    text: str = ""
+    choices: tuple[str, ...] = PERMISSION_CHOICES
 
 
 def latest_of(rows: Rows) -> Latest:
@@ -75,10 +79,10 @@ def latest_of(rows: Rows) -> Latest:
     return Latest(written, False, unanswered)
 
 
-def suspicions(sessions: Mapping[str, Latest], log: Logbook, now: float) -> dict[str, Suspicion]:
+def suspicions(sessions: Mapping[str, Latest], log: Log, now: float) -> dict[str, OpenPrompt]:
     """The sessions that seem to be at a prompt. The log names no session, and never the answer."""
     calls = [(session, call) for session, latest in sessions.items() for call in latest.calls]
-    found: dict[str, Suspicion] = {}
+    found: dict[str, OpenPrompt] = {}
     if not any(call.silent for _, call in calls):
         return found
     for ask in log.asks:
@@ -86,11 +90,11 @@ def suspicions(sessions: Mapping[str, Latest], log: Logbook, now: float) -> dict
         if (asker := _asker(ask, mine)) and asker[1].silent:
             calls.remove(asker)
             why = f"its log shows a permission prompt, and its {asker[1].tool} call has not gone on since"
-            found.setdefault(asker[0], Suspicion(ask.t, why))
+            found.setdefault(asker[0], OpenPrompt(asker[0], ask.t, why, ask.id))
     for session, call in calls:
         if call.silent and call.tool == "bash" and session not in log.runs and now > call.start + SHELL_START:
             why = "its command has not started, as at a permission prompt"
-            found.setdefault(session, Suspicion(call.start, why))
+            found.setdefault(session, OpenPrompt(session, call.start, why))
     return found
 
 
@@ -107,9 +111,10 @@ def _asker(ask: Ask, calls: Iterable[tuple[str, Call]]) -> tuple[str, Call] | No
     return min(fitting)[-2:] if fitting else None
 
 
-def blocked(session: str, root: Observation, why: str, since: float, *, certain: bool) -> Observation:
-    """The session is at a prompt, in its root's process."""
+def blocked(root: Observation, prompt: OpenPrompt, *, certain: bool) -> Observation:
+    """The prompt's session is blocked, in its root's process."""
     return replace(
-        root, agent=opencode_id(session), presence=Presence.BLOCKED, why=why, since=since, certain=certain,
-        moved_on=False,
+        root, agent=opencode_id(prompt.session), presence=Presence.BLOCKED, why=prompt.why,
+        since=prompt.since, certain=certain, moved_on=False, prompt=prompt.text, prompt_id=prompt.id,
+        choices=prompt.choices,
     )  # fmt: skip

@@ -15,8 +15,9 @@ from msgspec.json import Decoder
 from deck.config.sections.opencode import Server as Settings
 from deck.model.problems import Problem
 from deck.model.text import brief
-from deck.sources.opencode.testimony import Asking, Testimony
-from deck.sources.records import decode, summarise_input
+from deck.sources.opencode.liveness import ServerState
+from deck.sources.opencode.prompts import OpenPrompt
+from deck.sources.records import decode, dig, string, summarise_input
 from deck.sources.source import SourceError
 
 T = TypeVar("T")
@@ -60,13 +61,13 @@ class Server:
 
     def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
         self.settings, self._environment = settings, environment
-        self.testimony = Testimony(settings.url)  # replaced whole, so any thread may read it
+        self.state = ServerState()  # replaced whole, so any thread may read it
         self.problem: Problem | None = None
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
         self._busy: dict[str, str] = {}
         self._served: set[str] = set()
-        self._asks: dict[str, Asking] = {}
+        self._asks: dict[str, OpenPrompt] = {}
 
     def ask(self) -> None:
         """Look once, for a report."""
@@ -100,7 +101,7 @@ class Server:
             cause = f"cannot be reached ({getattr(error, 'strerror', None) or type(error).__name__})"
             minor = isinstance(error, ConnectionRefusedError)  # it is simply not running
         self.problem = Problem(self.settings.url, f"{cause}, so permission prompts are inferred", minor)
-        self.testimony = Testimony(self.settings.url, served=frozenset(self._served))
+        self.state = ServerState(served=frozenset(self._served))
 
     def _stream(self, wake: Callable[[], None]) -> None:
         # Subscribing comes first, so that nothing falls between the stock-taking and the stream.
@@ -132,8 +133,10 @@ class Server:
             self._served.add(about.session)
         if kind in _ASKED:
             what = summarise_input(about.questions) or brief(" ".join([about.permission, *about.patterns]))
-            asking = Asking(about.session, kind == "question.asked", what, time.time())
-            self._asks.setdefault(about.id, asking)
+            prompt = OpenPrompt(about.session, time.time(), "permission prompt", brief(about.id), what)
+            if kind == "question.asked":
+                prompt = prompt._replace(why="question", choices=_options_of(about.questions))
+            self._asks.setdefault(about.id, prompt)
         elif kind in _ANSWERED:
             self._asks.pop(about.request, None)
         elif status.type == "busy":
@@ -145,9 +148,9 @@ class Server:
             self._asks = {name: ask for name, ask in self._asks.items() if ask.session != about.session}
 
     def _publish(self) -> bool:
-        before, asks = self.testimony, tuple(self._asks.values())
-        self.testimony = Testimony(self.settings.url, True, frozenset(self._served), self._busy.copy(), asks)
-        return self.testimony != before
+        before, asks = self.state, tuple(self._asks.values())
+        self.state = ServerState(True, frozenset(self._served), self._busy.copy(), asks)
+        return self.state != before
 
     def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
         with self._get(path, PATIENCE) as response:
@@ -178,3 +181,11 @@ class Server:
                 yield response
         finally:
             connection.close()
+
+
+def _options_of(questions: object) -> tuple[str, ...]:
+    """Several questions have no one list of choices."""
+    options = dig(questions[0], "options") if isinstance(questions, list) and len(questions) == 1 else None
+    return (
+        tuple(brief(string(dig(option, "label"))) for option in options) if isinstance(options, list) else ()
+    )

@@ -10,14 +10,12 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.sources.database import Database
+from deck.sources.database import Database, main_file_of
 from deck.sources.opencode.cursor import bodies_in, read_on
 from deck.sources.opencode.engine import OPENCODE
 from deck.sources.opencode.json_store import JsonStore
-from deck.sources.opencode.liveness import Liveness
 from deck.sources.opencode.sqlite_store import SqliteStore
 from deck.sources.opencode.store import Store
-from deck.sources.opencode.terminal import OpenCodeTerminal
 from deck.sources.processes import ProcessTable
 from deck.sources.source import Listing, Reading, Source, SourceError
 
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from deck.sources.opencode.server import Server
 
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
-_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 _SESSION_FILE = re.compile(r"(.*)/session/[^/]+/ses_\w+\.json")
 STORAGE = "storage"
 
@@ -34,15 +31,13 @@ class OpenCodeSource(Source):
     """An origin is a session: `DATABASE#SESSION`, or in the older store `SESSION_FILE#SESSION`."""
 
     description = OPENCODE
-    terminal = OpenCodeTerminal
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         super().__init__(environment, config)
         self.roots = list(dict.fromkeys(map(os.path.realpath, self.roots)))
         self._stores: dict[str, Store] = {}  # by path, those that the user only named included
-        self._own: list[Store] = []
+        self.own_stores: list[Store] = []
         self._discovered = False
-        self._liveness = Liveness()
         self.servers: list[Server] = []
         if wanted := config.get(Section).servers:
             from deck.sources.opencode import server
@@ -55,11 +50,11 @@ class OpenCodeSource(Source):
         return folders if chosen == ":memory:" else [*folders, os.path.join(folders[0], chosen)]
 
     def watched(self) -> list[str]:
-        folders = [os.path.dirname(store.path) for store in self._own]
+        folders = [os.path.dirname(store.path) for store in self.own_stores]
         folders += [root for root in self.roots if root not in self._stores]
-        logs = [os.path.join(os.path.dirname(store.path), "log") for store in self._own]
+        logs = [os.path.join(os.path.dirname(store.path), "log") for store in self.own_stores]
         # Beside a database, the older store is a leftover, and can have more folders than may be watched.
-        older = [] if any(isinstance(store, SqliteStore) for store in self._own) else self._own
+        older = [] if any(isinstance(store, SqliteStore) for store in self.own_stores) else self.own_stores
         return list(dict.fromkeys([*folders, *logs, *(store.path for store in older)]))
 
     def watches_below(self, folder: str) -> bool:
@@ -68,14 +63,14 @@ class OpenCodeSource(Source):
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
         self._discover(problems)
-        for store in self._own:
+        for store in self.own_stores:
             try:
                 store.refresh(thorough=True)
             except SourceError as error:
                 problems.append(Problem(store.path, str(error)))
             store.news()
         # A copy, as the caller may pause between two, and the stores move on.
-        return iter([listing for store in self._own for listing in self._listings(store)])
+        return iter([listing for store in self.own_stores for listing in self._listings(store)])
 
     def touched(self, path: str) -> Iterator[Listing]:
         file, _, session = path.rpartition("#")
@@ -83,7 +78,7 @@ class OpenCodeSource(Source):
             if session in store.entries:
                 yield store.entries[session].listing
             return
-        path = _SIDE_FILE.sub("", path)
+        path = main_file_of(path)
         if path not in self._stores and (path in self.roots or os.path.dirname(path) in self.roots):
             self._discover([])
         for store in list(self._stores.values()):
@@ -138,14 +133,14 @@ class OpenCodeSource(Source):
             else:
                 server.ask()
         try:
-            return self._liveness.observe(processes, self._own, [server.testimony for server in self.servers])
+            return super().observe(processes)
         finally:
             for store in self._stores.values():
                 store.rest()
 
     def databases(self) -> list[Database]:
         self._discover([])
-        return [store.database for store in self._own if isinstance(store, SqliteStore)]
+        return [store.database for store in self.own_stores if isinstance(store, SqliteStore)]
 
     def blind_spots(self) -> list[Problem]:
         return [server.problem for server in self.servers if server.problem]
@@ -167,7 +162,7 @@ class OpenCodeSource(Source):
             databases += [os.path.join(root, name) for name in names if _DATABASE.fullmatch(name)]
             older += [os.path.join(root, STORAGE)] * os.path.isdir(os.path.join(root, STORAGE, "session"))
         paths = dict.fromkeys(map(os.path.realpath, [*databases, *older]))
-        self._own, self._discovered = list(map(self._open, paths)), True
+        self.own_stores, self._discovered = list(map(self._open, paths)), True
 
     def _open(self, path: str) -> Store:
         if path not in self._stores:
@@ -196,9 +191,11 @@ class OpenCodeSource(Source):
 
     def _superseded(self, store: Store, session: str) -> bool:
         """A session that is in several stores is read from the one with its latest update."""
-        if len(self._own) < 2 or store not in self._own:
+        if len(self.own_stores) < 2 or store not in self.own_stores:
             return False
-        updates = {other: other.entries[session].updated for other in self._own if session in other.entries}
+        updates = {
+            other: other.entries[session].updated for other in self.own_stores if session in other.entries
+        }
         updates.setdefault(store, -1.0)
         return store is not max(updates, key=updates.__getitem__)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from deck.model.events import key_of
 from deck.sources.database import SOUND_ID, Database, tables_in
 from deck.sources.opencode.records import MESSAGE, PART, Message, Part, Session, Times
-from deck.sources.opencode.store import WARM, Entry, Rows, Store
+from deck.sources.opencode.store import WARM, Rows, Store, StoredSession
 from deck.sources.records import decode, parse_time
 from deck.sources.source import Listing, SourceError
 
@@ -76,7 +76,7 @@ class SqliteStore(Store):
             updated = parse_time(time_updated) or 0.0
             modified = max(updated or self.database.modified, changed_at)
             listing = Listing(f"{self.path}#{name}", modified, f"{time_updated} {stamp}")
-            self._note(name, Entry(listing, parent or "", directory or "", updated))
+            self._note(name, StoredSession(listing, parent or "", directory or "", updated))
             patience = WARM if stamp.startswith("open") else COOLING * self.listed
             warm = not stamp.startswith("log") and now < self.entries[name].listing.modified + patience
             (self._warm.add if warm else self._warm.discard)(name)

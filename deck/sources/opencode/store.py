@@ -13,7 +13,7 @@ T = TypeVar("T")
 WARM = 86_400.0  # a session with no log is checked for changes in place for this long after its last
 
 
-class Entry(NamedTuple):
+class StoredSession(NamedTuple):
     listing: Listing
     parent: str
     directory: str
@@ -55,7 +55,7 @@ class Rows(ABC):
 class Store(ABC):
     def __init__(self, path: str) -> None:
         self.path = path
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, StoredSession] = {}
         self.listed = False
         self.revision = 0  # rises with every change to `entries`
         self._news: dict[str, Listing] = {}
@@ -95,7 +95,7 @@ class Store(ABC):
             visited.add(session := entry.parent)
         return session
 
-    def _note(self, session: str, entry: Entry) -> None:
+    def _note(self, session: str, entry: StoredSession) -> None:
         known = self.entries.get(session)
         if known is None or known.listing.stamp != entry.listing.stamp:
             self.entries[session], self._news[session] = entry, entry.listing

@@ -1,4 +1,4 @@
-"""OpenCode's command line and screen. Only the terminal's title says which session is in view."""
+"""OpenCode's screen. Only the terminal's title says which session is in view."""
 
 import re
 from functools import partial
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, cast
 
 from deck.sources.terminal import (
     AT_PROMPT,
-    ESCAPE,
     NO_INPUT_BOX,
     EngineTerminal,
     InputBox,
@@ -28,9 +27,6 @@ _BOX_SIDE = "┃"
 
 
 class OpenCodeTerminal(EngineTerminal):
-    resume = ("opencode", "--session")
-    headless = ("run", "serve", "web", "acp")
-    interrupt = (ESCAPE, ESCAPE)
     shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted ~\d+ lines?\]")
 

@@ -12,8 +12,8 @@ from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.engine import Tool
 from deck.sources.patches import numbered_hunks
-from deck.sources.pi.places import OMP, Place
-from deck.sources.pi.records import Advice, Block, Details, Letter, Message, details_of, text_of
+from deck.sources.pi.paths import OMP, AgentPath
+from deck.sources.pi.records import Advice, Block, Details, HubMessage, Message, details_of, text_of
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Outgoing, Recorder
 from deck.sources.records import ANYTHING, decode, describe_input, dig, string
 
@@ -32,7 +32,7 @@ class Incoming(NamedTuple):
 
 
 class Conversation(Recorder):
-    place: Place = field(default=Place("", "", 0.0))
+    place: AgentPath = field(default=AgentPath("", "", 0.0))
     made: float = 0.0  # when the engine made the message being read, which may be before it was written
     model: str = ""
     awaiting: bool = False  # its turn is over, and it will be woken by its subagents' results
@@ -119,8 +119,8 @@ class Conversation(Recorder):
                 self._settle(job.id)
         if call.name == "kill" and not error:
             self._settle(call.summary.removeprefix(_PROCESS_SCHEME).removesuffix("/kill"))
-        for letter in filter(None, (details.waited, *details.inbox)):
-            self.receive(_incoming(letter), wakes=False)
+        for hub_message in filter(None, (details.waited, *details.inbox)):
+            self.receive(_incoming(hub_message), wakes=False)
         # Later snapshots of the jobs repeat their results.
         results = _results_of_jobs(text_of(message.content), details)
         for result in [result for result in results if result.sender not in self.reported]:
@@ -189,7 +189,7 @@ class Conversation(Recorder):
 def _brought_by_notice(kind: str, text: str, details: Details) -> list[Incoming]:
     if kind == "irc:incoming":
         body = details.message if isinstance(details.message, str) else text
-        return [_incoming(Letter(details.sender or "", body, details.wake_relay))]
+        return [_incoming(HubMessage(details.sender or "", body, details.wake_relay))]
     if kind == "advisor":
         return [Incoming(e.Verb.ADVICE, "", _advice(note)) for note in details.notes or [Advice(text)]]
     if kind != "async-result":
@@ -212,11 +212,11 @@ def _results_of_jobs(text: str, details: Details) -> Iterator[Incoming]:
             yield Incoming(e.Verb.RESULT, job.id, _results_in(outcome).get(job.id, outcome))
 
 
-def _incoming(letter: Letter) -> Incoming:
+def _incoming(hub_message: HubMessage) -> Incoming:
     """omp relays a woken subagent's yield as a message, with no send behind it."""
-    if letter.relayed and (result := _results_in(letter.body).get(letter.sender)):
-        return Incoming(e.Verb.RESULT, letter.sender, result)
-    return Incoming(e.Verb.MESSAGE, letter.sender, letter.body)
+    if hub_message.relayed and (result := _results_in(hub_message.body).get(hub_message.sender)):
+        return Incoming(e.Verb.RESULT, hub_message.sender, result)
+    return Incoming(e.Verb.MESSAGE, hub_message.sender, hub_message.body)
 
 
 def _results_in(text: str) -> dict[str, str]:

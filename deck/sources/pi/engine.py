@@ -1,9 +1,11 @@
-"""What pi and omp are: where they keep their records, what their tools do, and how they show a refusal."""
+"""Describes pi and omp: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import replaces, writes
-from deck.sources.pi.places import OMP, PI
+from deck.sources.pi.liveness import OmpLiveness, PiLiveness
+from deck.sources.pi.paths import OMP, PI
+from deck.sources.pi.terminal import OmpTerminal
 
 AGENT_FOLDER, SESSION_FOLDER = "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"  # both engines obey them
 
@@ -31,6 +33,10 @@ PI_ENGINE = Engine(
     transcript_folders=("sessions", "archive/sessions"),
     tools=_TOOLS,
     refusals=_REFUSALS,
+    programs=(PI,),
+    liveness=PiLiveness,
+    # Nothing shows which session a pi process has open, so it has no `terminal`, and deck types nothing.
+    command_line=CommandLine(resume=("pi", "--session"), headless=("-p", "--print", "--mode")),
 )
 
 OMP_ENGINE = Engine(
@@ -55,4 +61,8 @@ OMP_ENGINE = Engine(
         **dict.fromkeys(("todo", "todo_write"), Tool(ToolKind.PLAN)),
     },
     refusals=_REFUSALS,
+    programs=(OMP,),
+    liveness=OmpLiveness,
+    command_line=PI_ENGINE.command_line._replace(resume=("omp", "--resume")),
+    terminal=OmpTerminal,
 )

@@ -94,7 +94,7 @@ class Handoff(Struct):
     error: str | None = None
 
 
-class Letter(Struct):
+class HubMessage(Struct):
     sender: str = field(name="from", default="")
     body: str = ""
     relayed: bool = field(name="wakeRelay", default=False)
@@ -121,8 +121,8 @@ class Details(Struct, rename="camel"):
     message: "str | Details | None" = None  # a notice's text; from 18.3, the details of a send
     wake_relay: bool = False
     receipts: list[Handoff] = []
-    waited: Letter | None = None
-    inbox: list[Letter] = []
+    waited: HubMessage | None = None
+    inbox: list[HubMessage] = []
     jobs: list[Job] = []
     cancelled: list[Job] = []
     progress: list[Job] = []

@@ -4,19 +4,15 @@ from functools import cached_property
 from typing import ClassVar
 
 from deck.model.events import Event, StatusChange, agent_id
-from deck.model.observations import Observation, Terminal
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.engine import expanded
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.parser import Parser
 from deck.sources.pi.engine import AGENT_FOLDER, OMP_ENGINE, PI_ENGINE, SESSION_FOLDER
-from deck.sources.pi.liveness import Liveness, OmpLiveness, PiLiveness
-from deck.sources.pi.places import OMP, PI, SUFFIXES, TOMBSTONE, place_of
+from deck.sources.pi.paths import OMP, PI, SUFFIXES, TOMBSTONE, agent_path, stores_in
 from deck.sources.pi.records import ENTRY, Entry
-from deck.sources.pi.terminal import OmpTerminal, PiTerminal
 from deck.sources.pi.transcript import OmpTranscript, PiTranscript, is_copy
-from deck.sources.processes import ProcessTable
 from deck.sources.records import decode
 from deck.sources.source import Reading
 
@@ -27,10 +23,9 @@ class _Source(FileSource):
     """A root is the engine's home, an agent folder, or a folder of sessions."""
 
     transcript: ClassVar[type[Parser]]
-    liveness: ClassVar[type[Liveness]]
 
     def transcript_folders(self) -> list[str]:
-        folders = self.description.transcript_folders_in(self._stores())
+        folders = self.description.transcript_folders_in(stores_in(self.roots))
         # Only these are never themselves a folder of sessions.
         homes = self.description.roots_in(self.home, {**self.environment, SESSION_FOLDER: ""})
         chosen = set(self.roots) - set(map(os.path.abspath, homes))
@@ -47,7 +42,6 @@ class _Source(FileSource):
         return _engine_of(_transcript_beside(path)) == self.engine
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
-        self._liveness.written(origin)
         return self._without_transcript(origin, cursor) or super().read(origin, cursor)
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
@@ -58,46 +52,24 @@ class _Source(FileSource):
             return Reading([], b"", fresh=True)  # it is the other engine's
         return _read_tombstone(origin) if origin.endswith(TOMBSTONE) else None
 
-    def observe(self, processes: ProcessTable) -> list[Observation]:
-        return self._liveness.observe(processes) if any(map(os.path.isdir, self.roots)) else []
-
-    def _stores(self) -> list[str]:
-        """The folders that may hold `sessions`. Profiles come and go while deck runs."""
-        homes = list(filter(os.path.isdir, self.roots))
-        for root in list(homes):
-            with suppress(OSError):
-                homes += [f"{root}/profiles/{name}" for name in sorted(os.listdir(f"{root}/profiles"))]
-        return [store for home in homes for store in (home, f"{home}/agent")]
-
     @cached_property
     def _shared_folders(self) -> tuple[str, ...]:
         paths = filter(None, map(self.environment.get, (AGENT_FOLDER, SESSION_FOLDER)))
         return tuple(os.path.realpath(expanded(path, self.home)) + os.sep for path in paths)
 
-    @cached_property
-    def _liveness(self) -> Liveness:
-        return self.liveness(self._stores)
-
 
 class PiSource(_Source):
-    description, transcript, liveness = PI_ENGINE, PiTranscript, PiLiveness
-    terminal = PiTerminal
+    description, transcript = PI_ENGINE, PiTranscript
 
 
 class OmpSource(_Source):
-    description, transcript, liveness = OMP_ENGINE, OmpTranscript, OmpLiveness
-    terminal = OmpTerminal
-
-    def session_on(self, terminal: Terminal) -> str:
-        """The session that omp has noted as open on this terminal, if any."""
-        place = OmpLiveness(self._stores).named_by_terminal(terminal)
-        return place.session if place else ""
+    description, transcript = OMP_ENGINE, OmpTranscript
 
     def parser_for(self, path: str) -> type[Parser] | None:
         if not path.endswith((*SUFFIXES, TOMBSTONE)):
             return None
         # `local` in a session's folder holds whatever files its agents wrote.
-        is_scratch = "/local/" in path and path.startswith(f"{place_of(path).root}/local/")
+        is_scratch = "/local/" in path and path.startswith(f"{agent_path(path).root}/local/")
         return None if is_scratch else self.transcript
 
 
@@ -110,7 +82,7 @@ def _engine_of(path: str) -> str | None:
     entries = _opening(path) if path.endswith(SUFFIXES) else []
     if not any(entry.type == "session" and entry.id and entry.cwd is not None for entry in entries):
         return None
-    return OMP if entries[0].type == "title" or "/.omp/" in path or place_of(path).parent else PI
+    return OMP if entries[0].type == "title" or "/.omp/" in path or agent_path(path).parent else PI
 
 
 def _transcript_beside(path: str) -> str:
@@ -122,7 +94,7 @@ def _read_tombstone(path: str) -> Reading:
     cancelled, events = os.stat(path).st_mtime, list[Event]()
     with suppress(FileNotFoundError):
         for header in _opening(_transcript_beside(path)):
-            if header.type == "session" and not is_copy(place_of(path), header):
+            if header.type == "session" and not is_copy(agent_path(path), header):
                 agent = agent_id(OMP, brief(header.id))
                 events.append(
                     StatusChange(cancelled, agent, Status.STOPPED, "it was cancelled", hearsay=True)

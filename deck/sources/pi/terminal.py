@@ -1,8 +1,9 @@
-"""The command lines of pi and omp, and omp's screen. omp notes which session each terminal has open."""
+"""omp's screen. omp notes which session each terminal has open."""
 
 import re
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from deck.sources.pi.liveness import OmpLiveness
 from deck.sources.terminal import (
     AT_PROMPT,
     AT_SUBAGENT,
@@ -16,35 +17,22 @@ from deck.sources.terminal import (
     typed_in,
 )
 
-if TYPE_CHECKING:
-    from deck.sources.pi.source import OmpSource
-
-_HEADLESS = ("-p", "--print", "--mode")
 _WANTS_ATTENTION = "π !"  # how the title starts
 _GUTTER = "╰─ "
 _SUBAGENT_ICONS = ("👻", "\U000f02a0", "@")  # one for each set of symbols
 
 
-class PiTerminal(EngineTerminal):
-    """Nothing shows which session a pi process has open, so nothing is typed into it."""
-
-    resume = ("pi", "--session")
-    headless = _HEADLESS
-
-
 class OmpTerminal(EngineTerminal):
     """Knows the default input box: a status band, and the text on the rows below it."""
 
-    resume = ("omp", "--resume")
-    headless = _HEADLESS
     shell_prefixes = ("!", "$")
     folded_paste = re.compile(r"\S+ #\d+")
 
     def conversation(self, target: Target) -> str:
-        session = cast("OmpSource", self.source).session_on(target.terminal)
+        session = cast(OmpLiveness, self.source.liveness).noted_on(target.terminal)
         if not session:
             raise Unproven("omp has not noted which session its terminal has open")
-        if session != target.native_id:
+        if session.native_id != target.native_id:
             raise Unproven(OTHER_CONVERSATION)
         return ""
 

@@ -14,7 +14,7 @@ from deck.sources.engine import Engine
 from deck.sources.parser import Output, Parser
 from deck.sources.pi.conversation import Conversation, Incoming
 from deck.sources.pi.engine import OMP_ENGINE, PI_ENGINE
-from deck.sources.pi.places import OMP, PI, Place, place_of
+from deck.sources.pi.paths import OMP, PI, AgentPath, agent_path
 from deck.sources.pi.records import (
     ENTRY,
     MARKER,
@@ -81,7 +81,7 @@ class Transcript(Parser):
             self.title_rank = e.Rank.CHOSEN if record.source == "user" else e.Rank.STATED
         if record.type not in ("session", "message"):
             return None
-        place = place_of(self.path, nested=self.engine.name == OMP)
+        place = agent_path(self.path, nested=self.engine.name == OMP)
         native_id = brief(record.id) if record.type == "session" else ""
         if not native_id:
             out.fault("the header is missing, so the agent is named after its file")
@@ -96,7 +96,7 @@ class Transcript(Parser):
         if not place.parent and (original := record.parent_session or record.branched_from):
             self.copied_until = agent.started
             agent.note(
-                f"forked from {place_of(original, nested=False).session if '/' in original else original}"
+                f"forked from {agent_path(original, nested=False).session if '/' in original else original}"
             )
             agent.status(Status.DONE, "forked, and not prompted since")
         return agent
@@ -158,7 +158,7 @@ class PiTranscript(Transcript):
     engine: ClassVar[Engine] = PI_ENGINE
 
 
-def is_copy(place: Place, header: Entry) -> bool:
+def is_copy(place: AgentPath, header: Entry) -> bool:
     """A fork copies the folder of subagents, so one that is older than its root belongs to another."""
     started = parse_time(header.timestamp) or place.began
     return started < place.began and place.session not in (header.parent_session or "")

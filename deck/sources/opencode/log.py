@@ -14,7 +14,7 @@ MOST_ASKS = 64
 
 _LINE = re.compile(rb"^timestamp=(\S+) level=\w+ run=(\w+) message=(.{0,2000})", re.MULTILINE)
 _SESSION = re.compile(rb"(?:loop|process|stream [^\"]*?) ?session\.id=(\w+)")
-_ASK = re.compile(rb'asking id=per_\w+ permission=(\S+)(?: patterns=(".*"))?')
+_ASK = re.compile(rb'asking id=(per_\w+) permission=(\S+)(?: patterns=(".*"))?')
 _TEXT, _TEXTS = Decoder(str), Decoder(list[str])
 _START_UP = (b"loading ", b'"creating instance"')
 
@@ -22,11 +22,12 @@ _START_UP = (b"loading ", b'"creating instance"')
 class Ask(NamedTuple):
     t: float
     run: str
+    id: str
     permission: str
     patterns: list[str]  # commands or paths. Empty if they are too long to read
 
 
-class Logbook:
+class Log:
     def __init__(self, path: str) -> None:
         self._path = path
         self._inode, self._offset, self._whole = 0, 0, True
@@ -64,9 +65,11 @@ class Logbook:
         if session := _SESSION.match(message):
             self.runs[session[1].decode()] = run
         elif ask := _ASK.match(message):
-            listed = decode(ask[2] or b"null", _TEXT) or "[]"  # JSON within a JSON string
+            listed = decode(ask[3] or b"null", _TEXT) or "[]"  # JSON within a JSON string
             patterns = decode(listed.encode(), _TEXTS) or []
-            self.asks.append(Ask(_time(stamp), run, ask[1].decode(errors="replace"), patterns))
+            self.asks.append(
+                Ask(_time(stamp), run, ask[1].decode(), ask[2].decode(errors="replace"), patterns)
+            )
 
 
 def _time(stamp: bytes) -> float:

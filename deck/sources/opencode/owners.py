@@ -4,29 +4,95 @@ import os
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.text import brief
-from deck.sources.opencode.logbook import Logbook
-from deck.sources.opencode.process import START_UP, Process
+from deck.sources.engine import Engine
+from deck.sources.liveness import SLACK, follows_start
+from deck.sources.opencode.log import Log
 from deck.sources.opencode.prompts import Latest, blocked, latest_of, suspicions
 from deck.sources.opencode.records import opencode_id
 from deck.sources.opencode.store import Store
+from deck.sources.processes import ProcessTable
 from deck.sources.source import SourceError
 
-SLACK = 1.0  # a process's start is known to about a second
 UNANSWERED = 30.0  # a prompt that has led to no request by now never will
 MOST_IDLE = 32  # a server outlives any number of sessions. Beyond the latest few, they are simply done
+_SERVERS = ("serve", "web", "acp")
+_WITHOUT_SESSIONS = (
+    "attach", "auth", "providers", "agent", "mcp", "models", "stats", "export", "import", "session", "db",
+    "upgrade", "uninstall", "debug", "completion", "plugin",
+)  # fmt: skip
 
 Family = dict[str, Latest]  # a root, and those of its descendants that were active lately
 
 
+class Process(NamedTuple):
+    terminal: Terminal
+    cwd: str
+    files: frozenset[str]  # empty if the system does not say
+    serves: bool  # sessions in any folder, and many at once
+    prompts: bool  # `opencode run` answers every permission prompt itself
+    resumed: str  # the session on its command line
+
+    @property
+    def started(self) -> float:
+        return self.terminal.started
+
+    @property
+    def has_database(self) -> bool:
+        return any(file.endswith("-wal") for file in self.files)
+
+
+class Processes:
+    """Inspects each process only until it has opened its store."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._known: dict[Terminal, Process | None] = {}
+
+    def living(self, table: ProcessTable) -> list[Process]:
+        known, self._known, now = self._known, {}, time.time()
+        for terminal in filter(None, map(table.terminal, table.named(*self._engine.programs))):
+            process = known.get(terminal)
+            starting = now < terminal.started + self._engine.start_up and not (
+                process and process.has_database
+            )
+            self._known[terminal] = (
+                _inspect(terminal, table, self._engine) if terminal not in known or starting else process
+            )
+        return list(filter(None, self._known.values()))
+
+
+def _inspect(terminal: Terminal, table: ProcessTable, engine: Engine) -> Process | None:
+    program, *words = table.arguments(terminal.pid) or [""]
+    commands = (
+        word for before, word in pairwise(["", *words]) if word[:1] != "-" and before != "--log-level"
+    )
+    command = next(commands, "")
+    halves = [half for word in words for half in word.split("=", 1)]
+    options = dict(pairwise(halves))
+    # Named only in an argument, it is npm's launcher or any command about a folder of that name.
+    if (
+        os.path.basename(program) not in engine.programs
+        or command in _WITHOUT_SESSIONS
+        or "--attach" in options
+    ):
+        return None
+    resumed = "" if "--fork" in halves else options.get("--session") or options.get("-s", "")
+    serves = command in _SERVERS or "--port" in options
+    files = frozenset(table.open_files(terminal.pid))
+    return Process(terminal, table.cwd(terminal.pid), files, serves, command != "run", resumed)
+
+
 class Matcher:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._log = Logbook(os.path.join(os.path.dirname(store.path), "log", "opencode.log"))
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self._store, self._engine = store, engine
+        self._log = Log(os.path.join(os.path.dirname(store.path), "log", "opencode.log"))
         self._latest: dict[str, tuple[str, Latest]] = {}  # each with the stamp that it holds for
         self._found: dict[str, Observation] = {}
         self._found_from: object = None  # None if the mere passing of time may change it
@@ -98,8 +164,8 @@ class Matcher:
                     may_ask[name] = one
         if any(call.silent for one in may_ask.values() for call in one.calls):
             self._found_from = None
-        for name, (since, why) in suspicions(may_ask, self._log, now).items():
-            found[name] = blocked(name, found[self._store.root_of(name)], why, since, certain=False)
+        for name, prompt in suspicions(may_ask, self._log, now).items():
+            found[name] = blocked(found[self._store.root_of(name)], prompt, certain=False)
         return found
 
     def _owners(self, root: str, written: float, processes: list[Process]) -> tuple[list[Process], bool]:
@@ -109,7 +175,7 @@ class Matcher:
         fitting = [p for p in older if p.serves or p.cwd in ("", directory)]
         fitting.sort(key=lambda p: (p.cwd != directory, -p.started))
         if began := self._log.starts.get(self._log.runs.get(root, ""), 0.0):
-            runners = [p for p in older if -SLACK <= began - p.started <= START_UP]
+            runners = [p for p in older if follows_start(began, p.terminal, self._engine.start_up)]
             if runners := [p for p in runners if p in fitting or p.resumed == root]:
                 runners.sort(key=lambda p: abs(began - p.started))
                 return runners, len(runners) == 1 and bool(runners[0].files)

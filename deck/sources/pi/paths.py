@@ -6,7 +6,7 @@ import re
 from msgspec import Struct
 
 from deck.model.events import agent_id, key_of
-from deck.sources.records import parse_time
+from deck.sources.records import names_in, parse_time
 
 OMP, PI = "omp", "pi"
 MAIN = "Main"
@@ -16,7 +16,7 @@ SUFFIXES = (".jsonl", ".jsonl.gz")
 _ROOT_NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3})Z_(.+)")
 
 
-class Place(Struct, array_like=True, frozen=True):
+class AgentPath(Struct, array_like=True, frozen=True):
     session: str  # the root's id
     root: str  # the root's path, less its suffix, which is also the folder of its subagents
     began: float  # when the root did; 0 if its name does not say
@@ -36,16 +36,23 @@ class Place(Struct, array_like=True, frozen=True):
         return key_of(" ".join([self.session, *" ".join(parts).split()]))
 
 
-def place_of(path: str, *, nested: bool = True) -> Place:
+def agent_path(path: str, *, nested: bool = True) -> AgentPath:
     stem = path.removesuffix(TOMBSTONE).removesuffix(".gz").removesuffix(".jsonl")
     root = _root_of(stem) if nested else stem
     named = _ROOT_NAME.fullmatch(os.path.basename(root))
     session = named[5] if named else f"{key_of(root):x}"
     began = (named and parse_time("{}:{}:{}.{}Z".format(*named.groups()))) or 0.0
     if root == stem:
-        return Place(session, root, began)
+        return AgentPath(session, root, began)
     folder, name = os.path.split(stem)
-    return Place(session, root, began, name, MAIN if folder == root else os.path.basename(folder))
+    return AgentPath(session, root, began, name, MAIN if folder == root else os.path.basename(folder))
+
+
+def stores_in(roots: list[str]) -> list[str]:
+    """The folders that may hold `sessions`. Profiles come and go while deck runs."""
+    homes = list(filter(os.path.isdir, roots))
+    homes += [f"{root}/profiles/{name}" for root in homes for name in sorted(names_in(f"{root}/profiles"))]
+    return [store for home in homes for store in (home, f"{home}/agent")]
 
 
 def is_named_by_engine(path: str) -> bool:
