@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 
 class Hunk(Struct, frozen=True, array_like=True):
@@ -40,10 +40,6 @@ def shortened(body: Body, limit: int) -> Body:
     text = body_text(body)
     if len(text) > limit:
         text = f"{text[:limit]}\n… and {len(text) - limit:,} more characters"
-    if isinstance(body, str) or sum(map(_size, body.patches)) > limit:
+    if isinstance(body, str) or len(msgpack.encode(body.patches)) > limit:
         return text
     return Edit(text, body.patches)
-
-
-def _size(patch: Patch) -> int:
-    return len(patch.path) + sum(len(line) + 1 for hunk in patch.hunks for line in hunk.lines)

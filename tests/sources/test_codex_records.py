@@ -343,3 +343,12 @@ def test_tailing_in_any_pieces_equals_a_cold_read(home, legacy):
         assert (events, reading.problems) == (cold.events, [])
 
     check()
+
+
+def test_refusals_in_a_copied_rollout_count_once(home):
+    root = Rollout.root(home).turn("Push it")
+    root.output(root.call("exec_command", cmd="git push"), "exec command rejected by user")
+    root.fail("Not allowed.", "invalid_prompt")
+    (archive := home / ".codex/archived_sessions").mkdir()
+    (archive / root.path.name).write_bytes(root.path.read_bytes())
+    assert look()[root.id].state.refusals == 2

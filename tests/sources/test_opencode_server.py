@@ -13,6 +13,7 @@ from deck.config.file import Config, ConfigError
 from deck.config.paths import config_file
 from deck.sources.opencode.source import OpenCodeSource
 from tests.support.opencode import Store
+from tests.support.processes import Processes
 from tests.support.running import until
 from tests.support.watching import Watching
 
@@ -87,6 +88,30 @@ def test_a_report_asks_once_and_is_certain(server, family):
     ]
     assert (agents[child.id].status, agents[child.id].certain) == ("blocked", True)
     assert (agents[root.id].status, agents[child.id].why) == ("waiting", "permission prompt: edit a.py")
+
+
+def test_a_prompt_has_its_id_and_choices(server, family):
+    server.answers["/permission"] = [asking(family[1])]
+    source = configured(server).collector.sources["opencode"]
+    source.wake = None
+    [seen] = [one for one in source.observe(Processes()) if one.prompt_id]
+    assert (seen.agent, seen.prompt_id, seen.choices) == (
+        f"opencode:{family[1].id}",
+        "per_1",
+        ("allow", "always", "deny"),
+    )
+
+
+def test_a_question_s_choices_are_its_options(server, family):
+    source = configured(server).collector.sources["opencode"]
+    source.wake = lambda: None
+    question = {"question": "Which font?", "options": [{"label": "Sans"}, {"label": "Serif"}]}
+    server.tell("question.asked", id="que_1", sessionID=family[0].id, questions=[question])
+    try:
+        [seen] = until(lambda: [one for one in source.observe(Processes()) if one.prompt_id])
+    finally:
+        source.servers[0].stop()
+    assert (seen.prompt, seen.prompt_id, seen.choices) == ("Which font?", "que_1", ("Sans", "Serif"))
 
 
 def test_a_busy_server_overrules_a_suspected_prompt(server, family):

@@ -78,6 +78,8 @@ def _vet(item: Struct, offset: float, latest: float) -> None:
             if len(value) > MOST_PARTS and type(item) is Observation:
                 force_setattr(item, name, value := value[:MOST_PARTS])
             _vet_parts(value, offset, latest)
+            if name == "choices":
+                force_setattr(item, name, tuple(map(brief, value)))
         elif kind is not int and isinstance(value, Struct):
             _vet(value, offset, latest)
 
