@@ -12,11 +12,11 @@ from deck.model import events as e
 from deck.model.agent import Agent, Totals
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
-from deck.model.redact import redact, redact_brief, redact_json
 from deck.model.status import WORKING, Status
 from deck.present import units
 from deck.present.labels import doing
 from deck.present.outline import place_of
+from deck.present.redact import redact, redact_brief, redact_json
 
 MOST_SHOWN = 20  # of each section, in Markdown
 
@@ -28,7 +28,7 @@ HEADINGS = {
 _MARKUP = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
 
 
-class Item(NamedTuple):
+class BriefItem(NamedTuple):
     agent: Agent
     t: float
     why: str
@@ -39,7 +39,7 @@ class Brief:
     start: float
     end: float
     down: Mapping[str, str]  # hosts that could not be read, and why
-    sections: dict[str, list[Item]] = field(default_factory=lambda: {name: [] for name in HEADINGS})
+    sections: dict[str, list[BriefItem]] = field(default_factory=lambda: {name: [] for name in HEADINGS})
     projects: defaultdict[str, Totals] = field(default_factory=lambda: defaultdict(Totals))  # their spend
 
     @classmethod
@@ -50,7 +50,7 @@ class Brief:
             for agent in root.walk():
                 events = fleet.events_of(agent.id, start, frame.t)
                 for section, t, why in _news_of(agent, agent is root, events, start):
-                    made.sections[section].append(Item(agent, t, why))
+                    made.sections[section].append(BriefItem(agent, t, why))
                 made._count(fleet, place_of(root) or "no project", events)
         for name, items in made.sections.items():
             items.sort(key=lambda item: (item.t if name == "needs_you" else -item.t, item.agent.id))
@@ -104,7 +104,7 @@ class Brief:
     def _dearest(self) -> list[tuple[str, Totals]]:
         return sorted(self.projects.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens, pair[0]))
 
-    def _line(self, item: Item) -> str:
+    def _line(self, item: BriefItem) -> str:
         agent = item.agent
         facts = [_plain(place_of(agent)), f"{units.age(self.end - item.t)} ago" if item.t else ""]
         within = f" in {_plain(agent.root.label)}" if agent.parent else ""
@@ -133,14 +133,14 @@ def _news_of(
     elif (
         is_root and agent.subtree.updated >= start and not (agent.placeholder or agent.state.profile.internal)
     ):
-        helpers = agent.subtree.agents - 1
+        subagents = agent.subtree.agents - 1
         if Status.STOPPED in (status, agent.state.status):
             yield "stopped", agent.subtree.updated, why
         elif agent.state.status is not Status.FAILED:
             yield (
                 "finished",
                 agent.subtree.updated,
-                f"with {units.plural(helpers, 'subagent')}" * bool(helpers),
+                f"with {units.plural(subagents, 'subagent')}" * bool(subagents),
             )
     if failures and status is not Status.FAILED:
         times = units.plural(len(failures), "time")

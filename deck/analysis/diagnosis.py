@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from deck.analysis.cost.prices import PriceBook
-from deck.collector.survey import Survey
+from deck.collector.inventory import Inventory
 from deck.model.problems import Problem
 
 _VERSION = re.compile(r"v?\d{1,9}(?:\.\d{1,14}){1,3}[\w.+-]{0,24}")
@@ -28,14 +28,14 @@ _REMEDIES = (
 )  # fmt: skip
 
 
-class Root(Struct):
+class RootFolder(Struct):
     path: str
     exists: bool
 
 
-class Engine(Struct):
+class EngineSummary(Struct):
     engine: str
-    roots: list[Root]
+    roots: list[RootFolder]
     transcripts: int  # files, or sessions in a database
     versions: list[str]  # oldest first, as its records state them
     problems: int  # that may have cost something
@@ -50,24 +50,24 @@ class Finding(Struct):
     problems: list[Problem]
 
 
-def engines_in(survey: Survey) -> list[Engine]:
+def engines_in(inventory: Inventory) -> list[EngineSummary]:
     versions: defaultdict[str, set[str]] = defaultdict(set)
-    for one in survey.pieces:
+    for one in inventory.chunks:
         versions[one.key[0]].update(profile.version for profile in one.tally.profiles)
     serious: defaultdict[str, int] = defaultdict(int)
-    for (engine, origin), problems in survey.problems.items():
+    for (engine, origin), problems in inventory.problems.items():
         # The collector's own are named `ENGINE scan` and `ENGINE processes`.
-        owner = engine if engine in survey.collector.sources else origin.partition(" ")[0]
+        owner = engine if engine in inventory.collector.sources else origin.partition(" ")[0]
         serious[owner] += sum(not problem.minor for problem in problems)
     return [
-        Engine(
+        EngineSummary(
             name,
-            [Root(root, os.path.exists(root)) for root in source.roots],
-            survey.origins[name],
+            [RootFolder(root, os.path.exists(root)) for root in source.roots],
+            inventory.origins[name],
             sorted(filter(_VERSION.fullmatch, versions[name]), key=_release_order),
             serious[name],
         )
-        for name, source in survey.collector.sources.items()
+        for name, source in inventory.collector.sources.items()
     ]
 
 
@@ -75,8 +75,8 @@ def _release_order(version: str) -> tuple[list[int], str]:
     return [int(number) for number in re.findall(r"\d+", version)], version
 
 
-def unpriced_models(survey: Survey, book: PriceBook) -> list[str]:
-    sums = (some for one in survey.pieces for some in one.tally.sums if some.tokens.total)
+def unpriced_models(inventory: Inventory, book: PriceBook) -> list[str]:
+    sums = (some for one in inventory.chunks for some in one.tally.sums if some.tokens.total)
     book.learn({(some.provider, some.model) for some in sums})
     return sorted({name for _, name in book.unpriced() if name})
 

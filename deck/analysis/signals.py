@@ -29,7 +29,7 @@ class Pair:
 
 
 @dataclass
-class Repeats:
+class RepeatedRefusal:
     """One agent's refusals of the same thing, by the same party."""
 
     refusals: list[Refusal]  # oldest first
@@ -58,11 +58,13 @@ def refusals_in(fleet: Fleet, frame: Frame) -> list[Refusal]:
     return sorted(found, key=attrgetter("t", "agent"))
 
 
-def grouped(refusals: Iterable[Refusal]) -> list[Repeats]:
+def grouped(refusals: Iterable[Refusal]) -> list[RepeatedRefusal]:
     """In the order in which each first happened."""
-    groups: dict[tuple[str, str, str], Repeats] = {}
+    groups: dict[tuple[str, str, str], RepeatedRefusal] = {}
     for refusal in refusals:
-        groups.setdefault((refusal.agent, refusal.by, refusal.what), Repeats([])).refusals.append(refusal)
+        groups.setdefault((refusal.agent, refusal.by, refusal.what), RepeatedRefusal([])).refusals.append(
+            refusal
+        )
     return list(groups.values())
 
 

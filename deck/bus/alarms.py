@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from deck.analysis.guards.live import LiveGuards
-from deck.bus.live import Live
+from deck.bus.live import LiveFleet
 from deck.bus.webhook import Webhook
 from deck.model.agent import Agent
 from deck.model.frame import Frame
-from deck.model.redact import redact
 from deck.present.agent_json import agent_json
 from deck.present.labels import doing
+from deck.present.redact import redact
 
 LOOK_EVERY = 0.5
 
@@ -21,7 +21,7 @@ LOOK_EVERY = 0.5
 class Alarms:
     """With no webhook, the guards still run the config's `on_alert` command."""
 
-    def __init__(self, live: Live, webhook: Webhook | None, say: Callable[[str], None]) -> None:
+    def __init__(self, live: LiveFleet, webhook: Webhook | None, say: Callable[[str], None]) -> None:
         self._live, self._webhook, self._say = live, webhook, say
         self._guards = LiveGuards(live.fleet, live.config)
         self._blocked: dict[str, Agent] = {}

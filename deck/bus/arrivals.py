@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import astuple
 
-from deck.bus.live import Live
+from deck.bus.live import LiveFleet
 from deck.model import events as e
 
 ECHO_TIME = 60.0  # for which a file that was taken back may still be on its way in again
@@ -25,7 +25,7 @@ class Arrived(NamedTuple):
 
 
 class Arrivals:
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: LiveFleet) -> None:
         self._live = live
         self._gained: list[e.Event] = []
         self._lost: list[e.Event] = []

@@ -8,7 +8,7 @@ import msgspec
 
 from deck.analysis.health import Health
 from deck.bus.feed import Feed
-from deck.bus.live import Live
+from deck.bus.live import LiveFleet
 from deck.bus.metrics import Traffic
 from deck.bus.news import News
 from deck.model.agent import Agent, oldest_first
@@ -19,7 +19,7 @@ TICK = 1.0  # statuses also change with the clock alone
 
 
 class Hub:
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: LiveFleet) -> None:
         self.live, self.feed, self.traffic = live, Feed(), Traffic()
         self._news, self._unloaded = News(live), set(live.unloaded)
         self._families: dict[str, tuple[Agent, bytes]] = {}

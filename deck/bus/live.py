@@ -18,7 +18,7 @@ RELOAD_EVERY = 6 * 3600.0  # new collectors leave out what has aged, so memory d
 LOAD_PATIENCE = 5.0
 
 
-class Live:
+class LiveFleet:
     def __init__(self, config: Config, host_names: Sequence[str]) -> None:
         self.fleet, self.config, self.started = Fleet(), config, time.time()
         self.changed = asyncio.Event()

@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from deck.analysis.health import Health
-from deck.model.redact import redact_name
+from deck.present.redact import redact_name
 
 
 @dataclass

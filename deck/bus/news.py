@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from deck.bus.arrivals import Arrivals, Said
-from deck.bus.live import Live
+from deck.bus.live import LiveFleet
 from deck.bus.translation import WORDS, Fields, about, event_fields, status_fields, token_fields
 from deck.model import events as e
 from deck.model.agent import Agent
@@ -37,7 +37,7 @@ class _Told:
 class News:
     """Passes events on, and then adds whatever they leave untold or overstated."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: LiveFleet) -> None:
         self._live, self._arrivals = live, Arrivals(live)
         self._told: dict[str, _Told] = {}
         self._roots: dict[str, Agent] = {}

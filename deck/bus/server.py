@@ -12,7 +12,7 @@ from aiohttp import web
 
 from deck.bus.alarms import Alarms
 from deck.bus.hub import Hub
-from deck.bus.live import Live
+from deck.bus.live import LiveFleet
 from deck.bus.routes import Routes
 from deck.bus.token import load_token
 from deck.bus.webhook import Webhook
@@ -32,7 +32,7 @@ async def serve(config: Config, settings: Section, host_names: Sequence[str], sa
         prepare()  # so that it is watched from the start
     except OSError as error:
         raise UserError(f"{error.filename}: cannot be made: {error.strerror}") from None
-    hub = Hub(live := Live(config, host_names))
+    hub = Hub(live := LiveFleet(config, host_names))
     duties: list[Callable[[], Awaitable[None]]] = [live.run, hub.run]
     if webhook := Webhook(settings.webhook, say) if settings.webhook else None:
         duties.append(webhook.run)

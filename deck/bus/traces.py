@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from deck.bus.live import Live
+from deck.bus.live import LiveFleet
 from deck.exchange.otlp import Exporter, spans_of
 from deck.model.agent import Agent
 from deck.model.frame import Frame
@@ -16,7 +16,7 @@ RETRY_AFTER = 30.0
 
 
 class Traces:
-    def __init__(self, live: Live, url: str, say: Callable[[str], None]) -> None:
+    def __init__(self, live: LiveFleet, url: str, say: Callable[[str], None]) -> None:
         self._live, self._exporter, self._say = live, Exporter(url), say
         self._sent: dict[str, set[int]] = {}  # spans, by root
         self._done: dict[str, Agent] = {}

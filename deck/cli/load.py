@@ -17,7 +17,7 @@ from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.sections.hosts import Section as HostsSection
-from deck.exchange.loader import Opened, open_targets
+from deck.exchange.loader import OpenedFiles, open_targets
 from deck.exchange.recording import put_into
 from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
@@ -26,18 +26,18 @@ from deck.present.targets import narrow
 
 
 @dataclass
-class Loaded:
+class LoadedFleet:
     """The fleet may hold more than the scope, such as relatives. The frame's roots are what is in scope."""
 
     config: Config
     fleet: Fleet
     frame: Frame
     prices: PriceBook
-    opened: Opened = field(default_factory=Opened)  # the scenes, logs and traces among the targets
+    opened: OpenedFiles = field(default_factory=OpenedFiles)  # the scenes, logs and traces among the targets
     links: dict[str, str] = field(default_factory=dict)  # as `Hosts.links`, of the hosts that were read
 
 
-def load(scope: Scope) -> Loaded:
+def load(scope: Scope) -> LoadedFleet:
     gc.disable()  # a report is short-lived, and makes no garbage worth a pass over every event
     config, fleet = Config.load(), Fleet()
     opened = open_targets(scope.targets)
@@ -50,7 +50,7 @@ def load(scope: Scope) -> Loaded:
         click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
     prices = PriceBook(config)
     prices.price(fleet)
-    return Loaded(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
+    return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
 
 
 def _collect(fleet: Fleet, config: Config, watch: Watch, names: Sequence[str]) -> dict[str, str]:
@@ -64,7 +64,7 @@ def _collect(fleet: Fleet, config: Config, watch: Watch, names: Sequence[str]) -
     return read_everywhere(fleet, config, watch, names, terminal_ask(), show_progress).links
 
 
-def frame_of(fleet: Fleet, scope: Scope, opened: Opened) -> Frame:
+def frame_of(fleet: Fleet, scope: Scope, opened: OpenedFiles) -> Frame:
     def in_scope(frame: Frame, *, strict: bool) -> Frame:
         return (
             narrow(frame, fleet, scope.targets, strict=strict) if scope.targets else frame.since(scope.since)

@@ -10,11 +10,11 @@ from math import inf
 from msgspec.structs import replace
 
 from deck import __version__
-from deck.collector.index.chunks import read_piece
-from deck.collector.index.database import Index, Key
+from deck.collector.index.chunks import read_chunk
+from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
 from deck.collector.index.tables import Update
-from deck.collector.relatives import PROCESSES, Kinship
+from deck.collector.relatives import PROCESSES, Relatives
 from deck.collector.wire import (
     BODIES_PER_FETCH,
     BODY_LIMIT,
@@ -39,7 +39,7 @@ OWN = "deck"  # the engine under which the collector reports its own problems
 
 
 @dataclass(slots=True)
-class Followed:
+class FollowedOrigin:
     """An origin in scope."""
 
     listing: Listing
@@ -55,13 +55,13 @@ class Collector:
         self.sources = {source.engine: source for source in sources}
         self.index, self.processes, self.send = index, processes, send
         self.scope = Watch(inf)
-        self.followed: dict[Key, Followed] = {}
+        self.followed: dict[OriginKey, FollowedOrigin] = {}
         self.living_paths: set[tuple[str, str]] = set()  # with their engines
-        self._readers: OrderedDict[Key, Iterator[None]] = OrderedDict()
+        self._readers: OrderedDict[OriginKey, Iterator[None]] = OrderedDict()
         self._observations: list[Observation] | None = None
-        self._troubles: dict[str, list[Problem]] = {}
+        self._own_problems: dict[str, list[Problem]] = {}
         self._unstored: list[Update] = []
-        self._kinship = Kinship(self.sources)
+        self._relatives = Relatives(self.sources)
 
     @property
     def unread(self) -> int:
@@ -69,7 +69,7 @@ class Collector:
 
     @property
     def may_have_relatives(self) -> bool:
-        return self._kinship.has_news and self.scope.since > -inf
+        return self._relatives.has_news and self.scope.since > -inf
 
     def greet(self) -> None:
         roots = [
@@ -77,10 +77,10 @@ class Collector:
         ]
         self.send(Hello(__version__, machine_name(), time.time(), roots))
 
-    def trouble(self, about: str, problems: list[Problem]) -> None:
+    def set_problems(self, about: str, problems: list[Problem]) -> None:
         """Replace the problems that belong to no origin."""
-        if self._troubles.get(about, []) != problems:
-            self._troubles[about] = problems
+        if self._own_problems.get(about, []) != problems:
+            self._own_problems[about] = problems
             self.send(Batch(OWN, about, b"", problems=problems))
 
     # Finding origins
@@ -98,7 +98,7 @@ class Collector:
                     yield engine, listing
             except Exception as error:
                 problems.append(_failure(source, error))
-            self.trouble(f"{engine} scan", problems)
+            self.set_problems(f"{engine} scan", problems)
         for key in unlisted & self.followed.keys():
             self._reread(key)
 
@@ -107,7 +107,7 @@ class Collector:
         key = engine, listing.origin
         followed = self.followed.get(key)
         if followed is None and (wanted or listing.modified >= self._earliest()):
-            followed = self.followed[key] = Followed(listing)
+            followed = self.followed[key] = FollowedOrigin(listing)
         elif followed is None:
             return False
         elif followed.listing.stamp == listing.stamp:
@@ -130,7 +130,7 @@ class Collector:
         try:
             listings = list(source.touched(path))
         except Exception as error:
-            self.trouble(f"{engine} scan", [_failure(source, error)])
+            self.set_problems(f"{engine} scan", [_failure(source, error)])
             return []
         if not listings and not os.path.exists(path):
             gone = os.path.realpath(path) + os.sep
@@ -152,30 +152,30 @@ class Collector:
         if self.scope.since == -inf:
             return
         targets = [name for target in self.scope.targets if again for name in self.index.named_like(target)]
-        names, keys = self._kinship.to_look_up(again=again, names=targets)
+        names, keys = self._relatives.to_look_up(again=again, names=targets)
         found = self.index.mentioning(names) | (self.index.holding(keys) if keys else set())
         for engine, origin in sorted(found - self.followed.keys()):
             if engine in self.sources:
                 self.consider(engine, Listing(origin, 0, ""), wanted=True)
 
-    def let_go(self) -> None:
+    def drop_out_of_scope(self) -> None:
         """Take back what the scope has moved past, so that a deck left open for months does not grow."""
         since = self.scope.since
         if self.scope.targets or since == -inf or not self.index.usable:
             return
         recent = [key for key, followed in self.followed.items() if followed.listing.modified >= since]
-        for key in self.followed.keys() - self._kinship.kin_of(recent) - self._readers.keys():
+        for key in self.followed.keys() - self._relatives.related_to(recent) - self._readers.keys():
             self._drop(key)
 
-    def _drop(self, key: Key) -> None:
+    def _drop(self, key: OriginKey) -> None:
         del self.followed[key]
-        self._kinship.forget(key)
+        self._relatives.forget(key)
         self.send(Batch(*key, b"", fresh=True, problems=[]))
 
     # Reading them
 
     def read_some(self) -> bool:
-        """Read one piece of the most urgent origin. False if there is nothing to read."""
+        """Read one chunk of the most urgent origin. False if there is nothing to read."""
         if not self._readers:
             return False
         key = next(iter(self._readers))
@@ -197,12 +197,12 @@ class Collector:
             self.index.store(self._unstored)
             self._unstored = []
 
-    def _reread(self, key: Key) -> None:
+    def _reread(self, key: OriginKey) -> None:
         self.followed[key].stamp = None
         self.followed[key].listing = self.followed[key].listing._replace(stamp="")
         self._readers.setdefault(key, self._read(key, self.followed[key]))
 
-    def _read(self, key: Key, followed: Followed) -> Iterator[None]:
+    def _read(self, key: OriginKey, followed: FollowedOrigin) -> Iterator[None]:
         if followed.cursor is None and (entry := self.index.entry(key)):
             self._learn(key, entry.names, entry.keys)
             followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
@@ -210,7 +210,7 @@ class Collector:
         while followed.stamp != (stamp := followed.listing.stamp):
             stored = followed.stamp is None  # later appends are too small to be worth a commit each
             try:
-                piece = read_piece(self.sources[key[0]], key[1], followed.cursor, tallied=stored)
+                chunk = read_chunk(self.sources[key[0]], key[1], followed.cursor, with_tally=stored)
             except FileNotFoundError:
                 self._drop(key)
                 self.store_what_was_read()
@@ -223,19 +223,24 @@ class Collector:
                 return
             # Copies of other origins' responses come at the start of a file.
             self._learn(
-                key, piece.names, piece.keys if piece.fresh or piece.more or not followed.stamp else b""
+                key, chunk.names, chunk.keys if chunk.fresh or chunk.more or not followed.stamp else b""
             )
             if stored:
-                self._unstored.append(Update(key, "" if piece.more else stamp, followed.cursor, piece))
-            if piece.more or len(self._unstored) >= ORIGINS_PER_COMMIT:
+                self._unstored.append(Update(key, "" if chunk.more else stamp, followed.cursor, chunk))
+            if chunk.more or len(self._unstored) >= ORIGINS_PER_COMMIT:
                 self.store_what_was_read()
-            followed.stamp, followed.cursor = None if piece.more else stamp, piece.cursor
-            yield from self._report(key, followed, piece.blobs, piece.fresh, piece.problems)
-            if piece.more:
+            followed.stamp, followed.cursor = None if chunk.more else stamp, chunk.cursor
+            yield from self._report(key, followed, chunk.blobs, chunk.fresh, chunk.problems)
+            if chunk.more:
                 yield
 
     def _report(
-        self, key: Key, followed: Followed, blobs: Iterable[bytes], fresh: bool, problems: list[Problem]
+        self,
+        key: OriginKey,
+        followed: FollowedOrigin,
+        blobs: Iterable[bytes],
+        fresh: bool,
+        problems: list[Problem],
     ) -> Iterator[None]:
         changed, followed.problems = (
             problems if problems != list(followed.problems) else None,
@@ -247,9 +252,9 @@ class Collector:
             yield
             self.send(Batch(*key, blob))
 
-    def _learn(self, key: Key, names: Iterable[str], keys: bytes = b"") -> None:
+    def _learn(self, key: OriginKey, names: Iterable[str], keys: bytes = b"") -> None:
         if self.scope.since > -inf:  # else every origin is in scope already
-            self._kinship.learn(key, names, keys)
+            self._relatives.learn(key, names, keys)
 
     # The process table, and bodies
 
@@ -262,7 +267,7 @@ class Collector:
             except Exception as error:
                 observed = [seen for seen in self._observations or () if seen.agent.startswith(f"{engine}:")]
                 problems = [_failure(source, error)]
-            self.trouble(f"{engine} processes", problems)
+            self.set_problems(f"{engine} processes", problems)
             found += map(self._with_adoption, observed)
             paths.update((engine, path) for seen in observed for path in seen.paths)
         if found == self._observations:
@@ -270,7 +275,7 @@ class Collector:
         for engine, path in paths ^ self.living_paths:
             self.touch(engine, path, wanted=True)
         self._observations, self.living_paths = found, paths
-        self._kinship.forget(PROCESSES)
+        self._relatives.forget(PROCESSES)
         self._learn(PROCESSES, [seen.agent for seen in found if seen.presence in LIVING])
         return Scan(t, found)
 

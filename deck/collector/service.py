@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from deck.collector.collector import Collector
 from deck.collector.held_files import HeldFiles
 from deck.collector.index import indexer
-from deck.collector.watcher import CALM_AFTER, Changed, Watcher, Watching, as_named
+from deck.collector.watcher import CALM_AFTER, Changed, Watcher, WatchStatus, as_named
 from deck.collector.wire import Fetch, Order, Ping, Pong, Progress, Scan, Watch, WireError
 from deck.config.machine import is_macos
 from deck.model.problems import Problem
@@ -26,13 +26,13 @@ SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
 LOOKUP_SHARE = 0.05  # of the time. One look for relatives costs as much for one origin as for thousands
 BLIND_SHARE, BLIND_TICK, BLIND_FOR = 0.05, 0.25, 600.0  # the same while the watch is known to miss changes
 
-Letter = Order | Changed | Watching | None  # None asks for a look at the processes
+InboxItem = Order | Changed | WatchStatus | None  # None asks for a look at the processes
 
 
 class Service:
     def __init__(self, collector: Collector, flush: Callable[[], None]) -> None:
         self._collector, self._flush = collector, flush
-        self._inbox: SimpleQueue[Letter | EOFError] = SimpleQueue()
+        self._inbox: SimpleQueue[InboxItem | EOFError] = SimpleQueue()
         self._watcher: Watcher | None = None
         self._held = HeldFiles(collector)
         self._watching_since = inf
@@ -41,7 +41,7 @@ class Service:
         self._swept, self._sweep_cost, self._sweep_again = -inf, 0.0, False
         self._next_tick = self._next_observation = inf
         self._next_lookup = 0.0
-        self._observed, self._ticks, self._stirred = -inf, 0, time.monotonic()
+        self._observed, self._ticks, self._last_activity = -inf, 0, time.monotonic()
         self._scan: Scan | None = None
         self._progress, self._progress_sent = Progress(0, 0, False), 0.0
         for source in collector.sources.values():
@@ -76,28 +76,28 @@ class Service:
                 self._inbox.put(order)
         self._inbox.put(EOFError())
 
-    def _handle(self, letter: Letter | EOFError) -> None:
+    def _handle(self, item: InboxItem | EOFError) -> None:
         collector = self._collector
-        if isinstance(letter, EOFError):
-            raise letter
-        if isinstance(letter, Watch):
-            collector.scope, self._progress = letter, Progress(0, 0, False)
-            self._sweep, self._next_observation = self._sweeping(), 0
+        if isinstance(item, EOFError):
+            raise item
+        if isinstance(item, Watch):
+            collector.scope, self._progress = item, Progress(0, 0, False)
+            self._sweep, self._next_observation = self._run_sweep(), 0
             self._next_tick = min(self._next_tick, time.monotonic() + HEAD_START)
             if is_macos():
                 self._held.due = self._next_tick
             collector.send(self._progress)
-        elif isinstance(letter, Fetch):
-            collector.fetch(letter)
-        elif isinstance(letter, Ping):
-            collector.send(Pong(letter.request, time.time()))
-        elif isinstance(letter, Watching):
-            self._watch_changed(letter.error)
-        elif isinstance(letter, Changed):
+        elif isinstance(item, Fetch):
+            collector.fetch(item)
+        elif isinstance(item, Ping):
+            collector.send(Pong(item.request, time.time()))
+        elif isinstance(item, WatchStatus):
+            self._watch_changed(item.error)
+        elif isinstance(item, Changed):
             self._held.choose_again()
-            self._take_changes(letter.paths)
+            self._take_changes(item.paths)
         else:
-            self._stir()
+            self._note_activity()
 
     def _take_changes(self, paths: set[str]) -> None:
         for engine, source in self._collector.sources.items():
@@ -105,11 +105,11 @@ class Service:
             for path in paths:
                 if (path + os.sep).startswith(folders):
                     self._collector.touch(engine, path)
-        self._stir()
+        self._note_activity()
 
-    def _stir(self) -> None:
-        self._stirred = time.monotonic()
-        self._next_tick = min(self._next_tick, self._stirred + TICK)
+    def _note_activity(self) -> None:
+        self._last_activity = time.monotonic()
+        self._next_tick = min(self._next_tick, self._last_activity + TICK)
         self._next_observation = min(self._next_observation, self._observed + OBSERVE_AT_MOST_EVERY)
 
     def _watch_changed(self, error: str) -> None:
@@ -118,15 +118,15 @@ class Service:
         advice = " Raise fs.inotify.max_user_watches and max_user_instances." if "limit" in error else ""
         message = f"cannot be watched ({error}), so deck checks for changes on a timer.{advice}"
         folders = sorted(self._watcher.folders) if self._watcher and error else []
-        self._collector.trouble("watch", [Problem(folder, message) for folder in folders[:1]])
+        self._collector.set_problems("watch", [Problem(folder, message) for folder in folders[:1]])
 
     def _keep_time(self) -> None:
         now = time.monotonic()
         if now >= self._held.due:
-            self._poll_held_files(calm=now > self._stirred + CALM_AFTER)
+            self._poll_held_files(calm=now > self._last_activity + CALM_AFTER)
         if now >= self._next_tick:
             blind = now < self._blind_until
-            tick = BLIND_TICK if blind else CALM_TICK if now > self._stirred + CALM_AFTER else TICK
+            tick = BLIND_TICK if blind else CALM_TICK if now > self._last_activity + CALM_AFTER else TICK
             self._next_tick, self._ticks = now + tick, self._ticks + 1
             self._next_observation = now
             self._watch_what_exists()
@@ -138,7 +138,7 @@ class Service:
             self._observed, self._next_observation = now, inf
             self._scan = self._collector.observe() or self._scan
         if self._sweep_again and not self._sweep:
-            self._sweep, self._sweep_again = self._sweeping(), False
+            self._sweep, self._sweep_again = self._run_sweep(), False
 
     def _poll_held_files(self, *, calm: bool) -> None:
         if changed := self._held.poll(calm=calm):
@@ -199,7 +199,7 @@ class Service:
         self._next_lookup = time.monotonic() + (time.thread_time() - start) / LOOKUP_SHARE
         return True
 
-    def _sweeping(self) -> Iterator[None]:
+    def _run_sweep(self) -> Iterator[None]:
         """Lists every origin, then indexes history, then looks there for relatives of what is shown."""
         collector, listed, cost = self._collector, list[indexer.Listed](), 0.0
         for target in collector.scope.targets:
@@ -225,7 +225,7 @@ class Service:
             self._report(done, len(stale))
             yield
         if not self._progress.complete:
-            collector.let_go()
+            collector.drop_out_of_scope()
             collector.find_relatives(again=True)
             yield
             while collector.may_have_relatives:
@@ -233,7 +233,7 @@ class Service:
                 yield
             collector.send(progress := Progress(len(stale), len(stale), complete=True))
             self._progress = progress
-        collector.trouble("index", [collector.index.problem] if collector.index.problem else [])
+        collector.set_problems("index", [collector.index.problem] if collector.index.problem else [])
         self._swept = time.monotonic()
 
     def _report(self, done: int, total: int) -> None:

@@ -15,7 +15,7 @@ from deck.sources.registry import load_sources
 def local_collector(config: Config, send: Callable[[Report], None]) -> Collector:
     sources, problems = load_sources(config)
     collector = Collector(sources, Index(index_path(sources)), SystemProcesses(), send)
-    collector.trouble("sources", problems)
+    collector.set_problems("sources", problems)
     return collector
 
 
@@ -35,5 +35,5 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     collector.read_all()
     if scan:
         collector.send(scan)
-    collector.trouble("index", [index.problem] if index.problem else [])
+    collector.set_problems("index", [index.problem] if index.problem else [])
     index.close()

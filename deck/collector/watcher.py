@@ -17,7 +17,7 @@ class Changed:
 
 
 @dataclass
-class Watching:
+class WatchStatus:
     """The watch is in place, or with an error, is not."""
 
     error: str = ""
@@ -26,7 +26,7 @@ class Watching:
 class Watcher:
     """`folders` says of each whether its subfolders are watched too."""
 
-    def __init__(self, folders: Mapping[str, bool], tell: Callable[[Changed | Watching], None]) -> None:
+    def __init__(self, folders: Mapping[str, bool], tell: Callable[[Changed | WatchStatus], None]) -> None:
         self.folders, self._tell = folders, tell
         self._stop = threading.Event()
         self._failed = False
@@ -44,16 +44,16 @@ class Watcher:
         try:
             with RustNotify(sorted(set(real.values())), False, False, 0, deep, False) as notify:
                 if not self._failed:
-                    self._tell(Watching())
-                stirred = -inf
+                    self._tell(WatchStatus())
+                last_activity = -inf
                 while not self._stop.is_set():
-                    step = CALM_STEP_MS if time.monotonic() > stirred + CALM_AFTER else STEP_MS
+                    step = CALM_STEP_MS if time.monotonic() > last_activity + CALM_AFTER else STEP_MS
                     if isinstance(changes := notify.watch(1, step, 1000, self._stop), set):
-                        stirred = time.monotonic()
+                        last_activity = time.monotonic()
                         self._tell(Changed(as_named({path for _, path in changes}, real)))
         except Exception as error:
             self._failed = True
-            self._tell(Watching(str(error) or type(error).__name__))
+            self._tell(WatchStatus(str(error) or type(error).__name__))
 
 
 def as_named(paths: set[str], real: Mapping[str, str]) -> set[str]:

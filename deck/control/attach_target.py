@@ -28,7 +28,7 @@ exec "$@"
 """
 
 
-class Kind(Enum):
+class AttachKind(Enum):
     PANE = "pane"
     JOIN = "join"
     RESUME = "resume"  # starts a process, so the user is asked first
@@ -36,7 +36,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Seat:
+class AgentLocation:
     """Where an agent can be reached, by the fleet's account."""
 
     owner: Agent  # whose conversation the terminal shows: a subagent's root
@@ -57,9 +57,9 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Way:
-    seat: Seat
-    kind: Kind
+class AttachTarget:
+    location: AgentLocation
+    kind: AttachKind
     pane: tmux.Pane | None = None
     command: tuple[str, ...] = ()
     cwd: str = ""  # it exists. Empty for the home folder
@@ -72,7 +72,7 @@ class Way:
     @property
     def titles(self) -> list[str]:
         """From the fullest to the barest."""
-        host, where = self.seat.host, self.seat.where
+        host, where = self.location.host, self.location.where
         if self.pane:
             return [f"tmux pane {self.pane.id} ({self.pane.name}) on {where}", f"{self.pane.id} on {host}"]
         if self.command:
@@ -82,17 +82,17 @@ class Way:
     @property
     def question(self) -> str:
         """To be answered before resuming."""
-        return f"{brief(self.seat.owner.label, 60)}: {self.remark}. Start a new one, {self.titles[0]}?"
+        return f"{brief(self.location.owner.label, 60)}: {self.remark}. Start a new one, {self.titles[0]}?"
 
     def check_allowed(self, *, read_only: bool) -> None:
-        if read_only and self.kind in (Kind.RESUME, Kind.SHELL):
+        if read_only and self.kind in (AttachKind.RESUME, AttachKind.SHELL):
             raise UserError(f"{self.remark}, and a read-only deck starts nothing")
 
-    def as_shell(self) -> "Way":
-        return replace(self, kind=Kind.SHELL, command=())
+    def as_shell(self) -> "AttachTarget":
+        return replace(self, kind=AttachKind.SHELL, command=())
 
 
-def seat_of(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> Seat:
+def locate_agent(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> AgentLocation:
     """`agent` is from a live frame."""
     line = agent.lineage()
     origins = [origin for one in line for origin in fleet.origins_of(one.id)]
@@ -114,7 +114,7 @@ def seat_of(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> Seat:
     transport = hosts.transport(host)
     if agent.stale:
         raise UserError(f"{host} is out of reach")
-    return Seat(owner, host, transport, terminal, agent.cwd or owner.cwd, hosts.deck_path(host))
+    return AgentLocation(owner, host, transport, terminal, agent.cwd or owner.cwd, hosts.deck_path(host))
 
 
 def _has_screen(terminal: Terminal | None) -> bool:
@@ -125,30 +125,35 @@ def _is_path(text: str) -> bool:
     return text.startswith("/") and "\0" not in text
 
 
-async def _pane_of(seat: Seat) -> tmux.Pane:
-    if seat.terminal is None or not seat.has_pane:
-        raise UserError("it does not run in a tmux pane" if seat.terminal else "no process of it is in sight")
-    pane, _ = await find_pane(seat.transport, seat.terminal)
+async def _pane_of(location: AgentLocation) -> tmux.Pane:
+    if location.terminal is None or not location.has_pane:
+        raise UserError(
+            "it does not run in a tmux pane" if location.terminal else "no process of it is in sight"
+        )
+    pane, _ = await find_pane(location.transport, location.terminal)
     return pane
 
 
-async def find_way(seat: Seat) -> Way:
+async def find_attach_target(location: AgentLocation) -> AttachTarget:
     try:
-        return Way(seat, Kind.PANE, await _pane_of(seat))
+        return AttachTarget(location, AttachKind.PANE, await _pane_of(location))
     except UserError as error:
         remark = str(error)
-    owner = seat.owner
+    owner = location.owner
     engine = (await asyncio.to_thread(description_of, owner.engine)).command_line  # it imports the source
-    kind, command = Kind.JOIN, command_for(engine.join, seat.terminal.job if seat.terminal else "")
+    kind, command = (
+        AttachKind.JOIN,
+        command_for(engine.join, location.terminal.job if location.terminal else ""),
+    )
     # A second process on a session that is running would fork it.
-    may_run = seat.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))
+    may_run = location.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))
     if not may_run and not owner.placeholder:
-        kind, command = Kind.RESUME, command_for(engine.resume, owner.native_id)
-    cwd = owner.cwd if command else seat.cwd
-    if not _is_path(cwd) or (await run(seat.transport, ["test", "-d", cwd], patience=10)).status:
+        kind, command = AttachKind.RESUME, command_for(engine.resume, owner.native_id)
+    cwd = owner.cwd if command else location.cwd
+    if not _is_path(cwd) or (await run(location.transport, ["test", "-d", cwd], timeout=10)).status:
         remark += f", and {brief(cwd)} is not a folder there" if cwd else ""
-        cwd, command = "", command if kind is Kind.JOIN else ()
-    return Way(seat, kind if command else Kind.SHELL, None, command, cwd, remark)
+        cwd, command = "", command if kind is AttachKind.JOIN else ()
+    return AttachTarget(location, kind if command else AttachKind.SHELL, None, command, cwd, remark)
 
 
 def own_pane() -> tuple[tmux.Server, str]:
@@ -157,10 +162,10 @@ def own_pane() -> tuple[tmux.Server, str]:
     return tmux.Server(variable.rsplit(",", 2)[0], tmux_program(variable)), os.environ.get("TMUX_PANE", "")
 
 
-async def move_focus(way: Way, *, only_from_side: bool) -> bool:
+async def move_focus(target: AttachTarget, *, only_from_side: bool) -> bool:
     """If deck is in the pane's own server, take the user there. False if it is not, or is no side pane."""
-    (server, own_id), pane, transport = own_pane(), way.pane, way.seat.transport
-    if not (pane and server.socket and way.seat.host == LOCAL):
+    (server, own_id), pane, transport = own_pane(), target.pane, target.location.transport
+    if not (pane and server.socket and target.location.host == LOCAL):
         return False
     if os.path.realpath(server.socket) != os.path.realpath(pane.server.socket):
         return False
@@ -172,9 +177,9 @@ async def move_focus(way: Way, *, only_from_side: bool) -> bool:
     watched = [(home, await tmux.list_clients(transport, server, home.session)) for home in homes]
     home, clients = next((pair for pair in watched if pair[1]), watched[0])
     shared = any((one.id, one.session) == (pane.id, home.session) for one in panes)
-    target = f"{home.session if shared else pane.session}:{pane.window}.{pane.id}"
-    words = ["select-window", "-t", target, ";", "select-pane", "-t", target]
+    address = f"{home.session if shared else pane.session}:{pane.window}.{pane.id}"
+    words = ["select-window", "-t", address, ";", "select-pane", "-t", address]
     if clients and not shared:
-        words += [";", "switch-client", "-E", "-c", clients[0][0], "-t", target]
+        words += [";", "switch-client", "-E", "-c", clients[0][0], "-t", address]
     await tmux.ask(transport, server, *words)
     return True

@@ -32,7 +32,7 @@ class Display(Protocol):
     def mode(self, number: int) -> bool: ...
 
 
-class Feed(ABC):
+class TerminalBackend(ABC):
     home_and_end_as_tmux = False
 
     def __init__(self, display: Display, changed: Callable[[], None]) -> None:
@@ -63,7 +63,7 @@ class Feed(ABC):
         self.changed()
 
 
-class Program(Feed):
+class Program(TerminalBackend):
     """Runs on a pty of deck's own, and ends when the pane closes."""
 
     def __init__(

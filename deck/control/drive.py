@@ -11,13 +11,13 @@ from deck.model.problems import UserError
 from deck.model.text import brief
 
 if TYPE_CHECKING:
-    from deck.control.attach_target import Seat
+    from deck.control.attach_target import AgentLocation
 
-PATIENCE = 60.0
+TIMEOUT = 60.0
 _NO_SUCH_COMMAND = (0, 2, 126, 127)  # how it ends when deck is missing, or too old
 
 
-class Request(Struct, forbid_unknown_fields=True):
+class TypeRequest(Struct, forbid_unknown_fields=True):
     """What `deck type` reads."""
 
     action: Literal["send", "interrupt"]
@@ -27,7 +27,7 @@ class Request(Struct, forbid_unknown_fields=True):
     text: str = ""
 
 
-class Reply(Struct):
+class TypeReply(Struct):
     """What `deck type` prints."""
 
     refusal: str  # empty if every key was pressed
@@ -37,29 +37,33 @@ class NoReply(UserError):
     """The keys may or may not have been pressed."""
 
 
-async def send_text(seat: "Seat", text: str) -> None:
-    await _ask(seat, "send", text)
+async def send_text(location: "AgentLocation", text: str) -> None:
+    await _ask(location, "send", text)
 
 
-async def interrupt(seat: "Seat") -> None:
-    await _ask(seat, "interrupt")
+async def interrupt(location: "AgentLocation") -> None:
+    await _ask(location, "interrupt")
 
 
-async def _ask(seat: "Seat", action: Literal["send", "interrupt"], text: str = "") -> None:
-    owner = seat.owner
-    if not (seat.terminal and seat.has_pane):
+async def _ask(location: "AgentLocation", action: Literal["send", "interrupt"], text: str = "") -> None:
+    owner = location.owner
+    if not (location.terminal and location.has_pane):
         raise UserError("it has no tmux pane to type into")
-    request = Request(action, owner.engine, owner.seen.agent if owner.seen else owner.id, seat.terminal, text)
-    argv = deck_argv(seat.host, "type", seat.deck_path)
+    request = TypeRequest(
+        action, owner.engine, owner.seen.agent if owner.seen else owner.id, location.terminal, text
+    )
+    argv = deck_argv(location.host, "type", location.deck_path)
     try:
-        done = await run(seat.transport, argv, json.encode(request), patience=PATIENCE)
+        done = await run(location.transport, argv, json.encode(request), timeout=TIMEOUT)
     except (UserError, OSError) as error:
-        raise NoReply(f"{seat.host} did not answer ({error})") from None
+        raise NoReply(f"{location.host} did not answer ({error})") from None
     try:
-        reply = json.decode(done.output, type=Reply)
+        reply = json.decode(done.output, type=TypeReply)
     except DecodeError:
         if done.status in _NO_SUCH_COMMAND:
-            raise UserError(f"the deck on {seat.host} cannot type. {install_advice(seat.host)}") from None
-        raise NoReply(f"{seat.host} did not answer ({done.last_words})") from None
+            raise UserError(
+                f"the deck on {location.host} cannot type. {install_advice(location.host)}"
+            ) from None
+        raise NoReply(f"{location.host} did not answer ({done.exit_message})") from None
     if reply.refusal:
         raise UserError(brief(reply.refusal, 300))

@@ -9,7 +9,7 @@ import tty
 from contextlib import nullcontext, suppress
 
 from deck.control import tmux
-from deck.control.attach_target import Way
+from deck.control.attach_target import AttachTarget
 from deck.hosts.transport import CHUNK, Pty, Stream
 
 # As a plain terminal sends ctrl+], and as those with extended keys do.
@@ -30,19 +30,21 @@ class Ended(Exception):
         self.status = 128 + number
 
 
-async def take_over(way: Way, *, read_only: bool) -> int:
+async def take_over(target: AttachTarget, *, read_only: bool) -> int:
     """Returns the program's exit status, or 0 if the user left. It leaves _SIGNALS at their defaults."""
-    async with tmux.keeping_active_pane(way.seat.transport, way.pane) if way.pane else nullcontext():
-        return await _take_over(way, read_only=read_only)
+    async with (
+        tmux.keeping_active_pane(target.location.transport, target.pane) if target.pane else nullcontext()
+    ):
+        return await _take_over(target, read_only=read_only)
 
 
-async def _take_over(way: Way, *, read_only: bool) -> int:
-    title = f"{way.titles[0]}{', read-only' * read_only}   ctrl+] leaves"
-    argv = tmux.full_screen_argv(way.pane, title, read_only=read_only) if way.pane else way.argv
+async def _take_over(target: AttachTarget, *, read_only: bool) -> int:
+    title = f"{target.titles[0]}{', read-only' * read_only}   ctrl+] leaves"
+    argv = tmux.full_screen_argv(target.pane, title, read_only=read_only) if target.pane else target.argv
     # The host may know nothing of this terminal's own type.
-    stream = await way.seat.transport.open(argv, Pty(*os.get_terminal_size(STDOUT)))
+    stream = await target.location.transport.open(argv, Pty(*os.get_terminal_size(STDOUT)))
     loop, before = asyncio.get_running_loop(), termios.tcgetattr(STDIN)
-    showing = asyncio.create_task(_show(stream, b"" if way.pane else f"deck: {title}\r\n".encode()))
+    showing = asyncio.create_task(_show(stream, b"" if target.pane else f"deck: {title}\r\n".encode()))
 
     def take_keys() -> None:
         keys = b""

@@ -45,7 +45,7 @@ class Keyboard:
         await self.press(lambda pane: pane.pasting(closed.encode()), partial(check_box, ""))
         await asyncio.sleep(PAUSE)
         try:
-            await self.press(lambda pane: pane.typing(b"\r"), partial(check_box, text), patience=ECHO)
+            await self.press(lambda pane: pane.typing(b"\r"), partial(check_box, text), timeout=ECHO)
         except UserError as error:
             raise UserError(f"the text was pasted, but Enter was not pressed: {error}") from None
 
@@ -58,9 +58,9 @@ class Keyboard:
             except UserError as error:
                 raise UserError(f"only the first key was pressed: {error}" if number else error) from None
 
-    async def press(self, command: Callable[[Pane], str], check: Check, patience: float = REDRAW) -> None:
+    async def press(self, command: Callable[[Pane], str], check: Check, timeout: float = REDRAW) -> None:
         """Runs the tmux command at most once, straight after a capture that passes `check`."""
-        deadline, looks = time.monotonic() + patience, 0
+        deadline, looks = time.monotonic() + timeout, 0
         while True:
             try:
                 return await self._try(command, check)

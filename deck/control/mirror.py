@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from deck.control.display import Display, Feed
+from deck.control.display import Display, TerminalBackend
 from deck.control.tmux import OBSTACLES, Pane
-from deck.control.tmux_control import Control
+from deck.control.tmux_control import ControlClient
 from deck.hosts.transport import Transport
 from deck.model.problems import UserError
 
@@ -29,7 +29,7 @@ _STATUS = re.compile(rf"((?:[0-9]{{1,12}} ){{{len(_NUMBERS) + 1}}})(\w*)\n")
 _CLEAR = b"\x1b[?7l\x1b)0\x0f\x1b[0m\x1b[H\x1b[J"
 
 
-class Mirror(Feed):
+class Mirror(TerminalBackend):
     home_and_end_as_tmux = True
 
     def __init__(
@@ -37,7 +37,7 @@ class Mirror(Feed):
     ) -> None:
         super().__init__(display, changed)
         self._transport, self._pane = transport, pane
-        self._control: Control | None = None
+        self._control: ControlClient | None = None
         numbers = " ".join(f"#{{{name}}}" for name in _NUMBERS)
         self._status = f"display -p -t '{pane.id}' '%s {numbers} {pane.obstacle}'"
         self._facts: dict[str, int] = {}
@@ -47,7 +47,7 @@ class Mirror(Feed):
         self._next_look: asyncio.TimerHandle | None = None
 
     async def run(self) -> str:
-        control = self._control = await Control.open(self._transport, self._pane)
+        control = self._control = await ControlClient.open(self._transport, self._pane)
         try:
             self._look()
             return await control.listen()

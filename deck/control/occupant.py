@@ -39,7 +39,7 @@ class Occupant(NamedTuple):
 
 async def occupant(transport: Transport, terminal: Terminal) -> Occupant | None:
     """None if it has ended."""
-    done = await run(transport, ["/bin/sh", "-c", _PROBE, "deck", str(terminal.pid)], patience=10)
+    done = await run(transport, ["/bin/sh", "-c", _PROBE, "deck", str(terminal.pid)], timeout=10)
     first, *arguments = os.fsdecode(done.output).split("\n")
     try:
         started, state, group, front, stdin = first.split(" ", 4)

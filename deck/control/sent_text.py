@@ -12,7 +12,7 @@ SLACK = 1.0  # seconds by which a host's corrected clock may still be behind
 
 
 @dataclass
-class _Letter:
+class _SentText:
     origin: Origin
     agent: str
     text: str
@@ -22,21 +22,21 @@ class _Letter:
         return Sent(t, self.agent, key, self.agent, Verb.PROMPT, self.text, HUMAN)
 
 
-class Typed:
+class SentTextTracker:
     """Most engines key a prompt by an id that they make up, so a signal takes its key from their record."""
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet, self._count = fleet, 0
-        self._unmatched: list[_Letter] = []
+        self._unmatched: list[_SentText] = []
         self._matched: set[tuple[int, float]] = set()  # the key and time of each record that one has taken
         self._revision = -1
 
     def add(self, host: str, agent: str, text: str, t: float) -> None:
         """`t` is from before it was typed."""
         self._count += 1
-        letter = _Letter(Origin(host, TYPED, f"text {self._count}"), agent, brief(text, SIGNAL_LIMIT), t)
-        self._unmatched.append(letter)
-        self._fleet.add(letter.origin, [letter.sent(key_of(f"{TYPED} {self._count}"), t)])
+        typed = _SentText(Origin(host, TYPED, f"text {self._count}"), agent, brief(text, SIGNAL_LIMIT), t)
+        self._unmatched.append(typed)
+        self._fleet.add(typed.origin, [typed.sent(key_of(f"{TYPED} {self._count}"), t)])
         self.match()
 
     def match(self) -> bool:
@@ -44,27 +44,27 @@ class Typed:
         if not self._unmatched or self._revision == self._fleet.revision:
             return False
         before = self._fleet.revision
-        self._unmatched = [letter for letter in self._unmatched if not self._settle(letter)]
+        self._unmatched = [typed for typed in self._unmatched if not self._settle(typed)]
         self._revision = self._fleet.revision
         return self._revision != before
 
-    def _settle(self, letter: _Letter) -> bool:
+    def _settle(self, typed: _SentText) -> bool:
         ours = {key_of(f"{TYPED} {number + 1}") for number in range(self._count)}
         records = [
             event
-            for event in self._fleet.events_of(letter.agent, letter.t - SLACK, letter.t + LONGEST_WAIT)
+            for event in self._fleet.events_of(typed.agent, typed.t - SLACK, typed.t + LONGEST_WAIT)
             if isinstance(event, Sent | Delivery) and event.sender == HUMAN
-            if event.text.split() == letter.text.split()
+            if event.text.split() == typed.text.split()
             if event.key not in ours and (event.key, event.t) not in self._matched
         ]
         if not records:
             return False
         first = records[0]
         if isinstance(first, Sent):  # the engine noted it in its queue, and one account is enough
-            self._fleet.retract(letter.origin)
+            self._fleet.retract(typed.origin)
             self._matched.add((first.key, first.t))
             return True
-        sent = letter.sent(first.key, min(letter.t, first.t))
-        self._fleet.add(letter.origin, [sent], fresh=True)
+        sent = typed.sent(first.key, min(typed.t, first.t))
+        self._fleet.add(typed.origin, [sent], fresh=True)
         self._matched |= {(first.key, first.t), (sent.key, sent.t)}
         return True

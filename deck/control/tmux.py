@@ -92,13 +92,13 @@ def tmux(server: Server, *words: str) -> list[str]:
 
 
 async def ask(transport: Transport, server: Server, *words: str, stdin: str = "") -> str:
-    done = await run(transport, tmux(server, *words), stdin.encode(), patience=10)
+    done = await run(transport, tmux(server, *words), stdin.encode(), timeout=10)
     if done.status:
-        said = await run(transport, [server.program or "tmux", "-V"], patience=10)
+        said = await run(transport, [server.program or "tmux", "-V"], timeout=10)
         version = _version_in(said.output.decode(errors="replace"))
         if version and version < OLDEST:
             raise UserError("deck needs tmux {}.{} or later, and this is {}.{}".format(*OLDEST, *version))
-        raise UserError(f"tmux: {done.last_words}")
+        raise UserError(f"tmux: {done.exit_message}")
     return done.output.decode(errors="replace")
 
 

@@ -19,7 +19,7 @@ _BLOCK = re.compile(rb"^%begin (\d+ \d+ (\d+))\n(.*?)^%(end|error) \1$", re.MULT
 Answered = Callable[[list[bytes]], None]  # gets what each command printed, if it printed anything
 
 
-class Control:
+class ControlClient:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self.waiting: deque[Answered] = deque()
@@ -27,7 +27,7 @@ class Control:
         self._mark = f"deck-{secrets.token_hex(8)}"
 
     @classmethod
-    async def open(cls, transport: Transport, pane: Pane) -> "Control":
+    async def open(cls, transport: Transport, pane: Pane) -> "ControlClient":
         # A pane as the target would switch the user's window. Without -E the session's environment would
         # change, and without no-output a stalled deck would freeze the program.
         attach = tmux(pane.server, "-C", "attach", "-E", "-f", "ignore-size,no-output", "-t", pane.session)

@@ -27,7 +27,7 @@ _BROKEN = object()
 
 
 @dataclass
-class Opened:
+class OpenedFiles:
     recordings: list[Recording] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # the targets that are left for the engines' sources
 
@@ -47,9 +47,9 @@ class Opened:
         return max(each.end + each.lag for each in self.recordings) if closed else now
 
 
-def open_targets(targets: Iterable[str]) -> Opened:
+def open_targets(targets: Iterable[str]) -> OpenedFiles:
     """Open every absolute path among the targets. Raises UserError for a named file that is wrong."""
-    opened, by_path = Opened(), dict[str, Recording]()
+    opened, by_path = OpenedFiles(), dict[str, Recording]()
     for target in dict.fromkeys(targets):
         found, more = list[Recording](), False
         if os.path.isabs(target) and os.path.isdir(target):

@@ -22,9 +22,9 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import Fleet
 from deck.model.problems import UserError
-from deck.model.redact import redact, redact_name
 from deck.model.status import BROKEN, WORKING
 from deck.model.text import brief
+from deck.present.redact import redact, redact_name
 
 SPANS_PER_REQUEST = 512
 

@@ -12,7 +12,7 @@ from deck.config.sections.hosts import Section
 from deck.hosts.connection import Connection
 from deck.hosts.hosts import Hosts
 from deck.hosts.install.locate import MissingDeck, install_advice
-from deck.hosts.install.upload import install, survey, uninstall
+from deck.hosts.install.upload import install, probe_site, uninstall
 from deck.hosts.questions import YES, Ask, Denied, Question, Wants
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.problems import UserError
@@ -62,7 +62,7 @@ def prepare(
         found = f"it has deck {one.hello.version}" if works and one.hello else found
         if name in config.get(Section).deck_paths:
             raise UserError(f"{found}. Mend its entry in hosts.deck_paths, or take that out")
-        site = await survey(transport)
+        site = await probe_site(transport)
         offer = f"{found}. Install {__version__} in {clean(site.folder)}?"
         if not consent and not (ask and await ask(Question(name, offer, Wants.CONSENT)) == YES):
             if works and ask:

@@ -2,8 +2,9 @@
 
 import asyncio
 
-from deck.hosts.questions import Denied, HostKeyRefused, Question
-from deck.hosts.ssh.builtin import BuiltinSsh, Keyring, system_ssh_advice
+from deck.hosts.questions import Denied, HostKeyRefused, Keyring, Question
+from deck.hosts.ssh.builtin import BuiltinSsh
+from deck.hosts.ssh.login_shell import system_ssh_advice
 from deck.hosts.ssh.system import SystemSsh
 from deck.hosts.transport import Transport, run
 from deck.model.problems import UserError

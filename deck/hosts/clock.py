@@ -11,7 +11,7 @@ MOST_OFFSET = 100 * 365 * 86_400.0
 GRAIN = 1 / 1024  # a time that is moved by a multiple of this, and back, is exactly what it was
 
 
-class Clock:
+class RemoteClock:
     def __init__(self) -> None:
         self.offset = 0.0
         self.round_trip: float | None = None  # the latest

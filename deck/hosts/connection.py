@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from deck import __version__
 from deck.collector import wire
-from deck.hosts.clock import JUMP, NEGLIGIBLE, Clock
+from deck.hosts.clock import JUMP, NEGLIGIBLE, RemoteClock
 from deck.hosts.install.locate import MissingDeck, after_greeting, install_advice
 from deck.hosts.intake.intake import FloodError, Intake
-from deck.hosts.intake.rate_limit import SLICE, Pace
-from deck.hosts.intake.replicas import Copies
-from deck.hosts.intake.validation import shifted, vetted
+from deck.hosts.intake.rate_limit import SLICE, RateLimiter
+from deck.hosts.intake.replicas import Replicas
+from deck.hosts.intake.validation import shifted, validated
 from deck.hosts.questions import Denied
 from deck.hosts.transport import Stream
 from deck.hosts.watchdog import Watchdog
@@ -27,7 +27,7 @@ from deck.model.text import brief
 
 FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
 DENIED_RETRY = 300.0  # slow enough not to be banned for it
-FETCH_PATIENCE = 60.0
+FETCH_TIMEOUT = 60.0
 CLOCK_SAMPLES = 4
 
 
@@ -35,7 +35,7 @@ class Connection:
     """`changed` is called after anything that the screen might show.
 
     `open_stream` starts a collector, and sends it the bytes that it is given. The connections of one fleet
-    share `copies` and `turn`.
+    share `replicas` and `turn`.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Connection:
         watch: wire.Watch,
         changed: Callable[[], None],
         *,
-        copies: Copies | None = None,
+        replicas: Replicas | None = None,
         turn: asyncio.Lock | None = None,
     ) -> None:
         self.host, self.watch = host, watch
@@ -57,9 +57,9 @@ class Connection:
         self.down_since: float | None = None
         self.retrying = True  # false while it is down and only `retry` will bring it back
         self.restarts = 0
-        self.clock = Clock()
+        self.clock = RemoteClock()
         self._open_stream, self._changed = open_stream, changed
-        self._intake, self._turn = Intake(copies or Copies(fleet), host), turn or asyncio.Lock()
+        self._intake, self._turn = Intake(replicas or Replicas(fleet), host), turn or asyncio.Lock()
         self._stream: Stream | None = None
         self._requests = itertools.count()
         self._answers: dict[int, asyncio.Future[wire.Answer]] = {}
@@ -117,7 +117,7 @@ class Connection:
         self._answers[request] = asyncio.get_running_loop().create_future()
         self._send(wire.Fetch(request, origin.engine, origin.name, recorded, needle))
         try:
-            answer = await asyncio.wait_for(self._answers[request], FETCH_PATIENCE)
+            answer = await asyncio.wait_for(self._answers[request], FETCH_TIMEOUT)
         except TimeoutError:
             raise UserError(f"{self.host} did not answer") from None
         finally:
@@ -167,17 +167,17 @@ class Connection:
             self._stream = None
             for request in self._answers:
                 self._answer(wire.Answer(request, [], f"the collector on {self.host} ended"))
-            last_words = await stream.close()
+            exit_message = await stream.close()
         if remote and not self._last_heard and not done:
-            raise MissingDeck(f"its deck did not start: {last_words}. {install_advice(self.host)}")
-        return None if done else last_words
+            raise MissingDeck(f"its deck did not start: {exit_message}. {install_advice(self.host)}")
+        return None if done else exit_message
 
     def _ping(self) -> None:
         if not self._samples_left:
             self._send(self.clock.ping())
 
     async def _take_reports(self, stream: Stream, enough: Callable[[], bool]) -> bool:
-        frames, pace, data = wire.reports(), Pace(), await after_greeting(stream, self.host)
+        frames, limiter, data = wire.reports(), RateLimiter(), await after_greeting(stream, self.host)
         if data is not None:
             self._intake.begin()
         while data is not None:
@@ -187,7 +187,7 @@ class Connection:
                 is_history = not self.progress.complete
                 more, spent = await self._take_slice(reports)
                 if self.host != LOCAL and (
-                    rest := pace.rest(spent, *self._intake.count(), is_history=is_history)
+                    rest := limiter.rest(spent, *self._intake.count(), is_history=is_history)
                 ):
                     await self._watchdog.excuse(rest)
             if enough():
@@ -231,7 +231,7 @@ class Connection:
     def _take_hello(self, hello: wire.Hello) -> None:
         if self._greeted:
             raise wire.WireError("it greeted twice")
-        roots = vetted(hello.roots, 0, time.time())
+        roots = validated(hello.roots, 0, time.time())
         self._greeted = wire.Hello(brief(hello.version, 40), brief(hello.machine), hello.time, roots)
         self.clock.restart()
         if self._samples_left:

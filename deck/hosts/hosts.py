@@ -13,10 +13,10 @@ from deck.config.file import Config
 from deck.config.sections.hosts import Section, address_of
 from deck.hosts.connection import Connection
 from deck.hosts.install.locate import open_collector
-from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.replicas import Replicas
 from deck.hosts.local import ChildStream, Local
-from deck.hosts.questions import Ask, one_at_a_time
-from deck.hosts.ssh.builtin import BuiltinSsh, Keyring
+from deck.hosts.questions import Ask, Keyring, one_at_a_time
+from deck.hosts.ssh.builtin import BuiltinSsh
 from deck.hosts.ssh.system import SystemSsh
 from deck.hosts.transport import Stream, Transport, start_collector
 from deck.model.bodies import Body
@@ -56,10 +56,10 @@ class Hosts:
         early: subprocess.Popen[bytes] | None = None,
         names: Sequence[str] = (),
         ask: Ask | None = None,
-        copies: Copies | None = None,
+        replicas: Replicas | None = None,
     ) -> None:
         self._early, self._changed, self._section = early, changed, config.get(Section)
-        self._copies = copies or Copies(fleet)
+        self._replicas = replicas or Replicas(fleet)
         self._settling: asyncio.TimerHandle | None = None
         self._transports: dict[str, Transport] = {LOCAL: Local()}
         ask, keyring, turn = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
@@ -70,7 +70,13 @@ class Hosts:
                 self._transports[name] = BuiltinSsh(name, ask, keyring)
         self.connections = {
             name: Connection(
-                name, partial(self._open, name), fleet, watch, self._on_change, copies=self._copies, turn=turn
+                name,
+                partial(self._open, name),
+                fleet,
+                watch,
+                self._on_change,
+                replicas=self._replicas,
+                turn=turn,
             )
             for name in self._transports
         }
@@ -138,7 +144,7 @@ class Hosts:
             connection.retry()
 
     def rewatch(self, watch: Watch) -> None:
-        self._copies.fleet.forget_observed(before=watch.since)
+        self._replicas.fleet.forget_observed(before=watch.since)
         for connection in self.connections.values():
             connection.rewatch(watch)
 
@@ -156,11 +162,11 @@ class Hosts:
         return stream
 
     def _on_change(self) -> None:
-        if self._copies.contested and not self._settling:
+        if self._replicas.undecided and not self._settling:
             self._settling = asyncio.get_running_loop().call_later(CATCH_UP, self._settle)
         self._changed()
 
     def _settle(self) -> None:
         self._settling = None
-        self._copies.settle()
+        self._replicas.settle()
         self._changed()

@@ -10,7 +10,7 @@ from deck.config.file import Config
 from deck.hosts.connection import Connection
 from deck.hosts.hosts import Hosts
 from deck.hosts.intake.intake import Intake
-from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.replicas import Replicas
 from deck.hosts.questions import Ask
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem
@@ -25,12 +25,12 @@ def read_everywhere(
     progress: Callable[[int, int], None],
 ) -> Hosts:
     """A host that fails becomes one of the fleet's problems."""
-    copies = Copies(fleet)
-    hosts = Hosts(fleet, config, watch, lambda: None, names=names, ask=ask, copies=copies)
+    replicas = Replicas(fleet)
+    hosts = Hosts(fleet, config, watch, lambda: None, names=names, ask=ask, replicas=replicas)
     # This machine is first, because its reading may fork, and connecting starts threads.
-    collect_once(local_collector(config, Intake(copies, LOCAL).take), watch, progress)
+    collect_once(local_collector(config, Intake(replicas, LOCAL).take), watch, progress)
     asyncio.run(hosts.visit(hosts.remote, Connection.read_once))
-    copies.settle(for_good=True)
+    replicas.settle(final=True)
     for one in hosts.remote:
         if one.down_since:
             problem = Problem("", f"its agents are left out, or stale: {one.failure}")

@@ -1,6 +1,7 @@
-"""Questions that come up while connecting. An answer is used once, and never kept."""
+"""Questions that come up while connecting. A password or passphrase is used once, and never kept."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from enum import Enum
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from deck.model.problems import UserError
 from deck.model.text import clean_block
 
-CONNECT_PATIENCE = 20.0
+CONNECT_TIMEOUT = 20.0
 QUESTION_LIMIT = 1000
 YES = "yes"
 CANCELLED = "signing in was cancelled"
@@ -42,7 +43,16 @@ class HostKeyRefused(Denied):
     """The host may not be the one that was meant, so no other way in may be tried."""
 
 
-class Asking:
+class Keyring:
+    """The keys that the user has unlocked, in memory alone, so that one passphrase serves every host."""
+
+    def __init__(self) -> None:
+        self.unlocked: dict[str, object] = {}
+        self.refusals: Counter[str] = Counter()  # how often the user would not unlock each
+        self.turn = asyncio.Lock()
+
+
+class LoginPrompter:
     """One attempt to connect. Its time limit stands still while the user thinks."""
 
     def __init__(self, host: str, ask: Ask | None, limit: asyncio.Timeout) -> None:
@@ -50,7 +60,7 @@ class Asking:
         self._host, self._ask, self._limit = host, ask, limit
         self._open: set[asyncio.Future[str | None]] = set()
         self._over = False
-        self.patience = CONNECT_PATIENCE
+        self.timeout = CONNECT_TIMEOUT
 
     async def __call__(self, text: str, wants: Wants = Wants.SECRET) -> str | None:
         if self._ask is None or self.declined or self._over or self._limit.expired():
@@ -77,8 +87,8 @@ class Asking:
 
     def allow(self, seconds: float | None = None) -> None:
         """Start the time limit again."""
-        self.patience = seconds or CONNECT_PATIENCE
-        self._set_limit(asyncio.get_running_loop().time() + self.patience)
+        self.timeout = seconds or CONNECT_TIMEOUT
+        self._set_limit(asyncio.get_running_loop().time() + self.timeout)
 
     def _set_limit(self, when: float | None) -> None:
         if not self._over and not self._limit.expired():
@@ -91,21 +101,21 @@ class Asking:
 
 
 @asynccontextmanager
-async def attempt(host: str, ask: Ask | None) -> AsyncIterator[Asking]:
+async def attempt(host: str, ask: Ask | None) -> AsyncIterator[LoginPrompter]:
     try:
-        async with asyncio.timeout(CONNECT_PATIENCE) as limit:
-            asking = Asking(host, ask, limit)
+        async with asyncio.timeout(CONNECT_TIMEOUT) as limit:
+            prompter = LoginPrompter(host, ask, limit)
             try:
-                yield asking
+                yield prompter
             except UserError as error:
-                if asking.asked:
+                if prompter.asked:
                     kind = type(error) if isinstance(error, Denied) else Denied
                     raise kind(str(error), final=True) from None
                 raise
             finally:
-                asking.withdraw()
+                prompter.withdraw()
     except TimeoutError:
-        raise UserError(f"no answer within {asking.patience:g}s") from None
+        raise UserError(f"no answer within {prompter.timeout:g}s") from None
 
 
 def one_at_a_time(ask: Ask) -> Ask:

@@ -11,7 +11,7 @@ from deck.model.problems import UserError
 from deck.model.text import brief
 
 CHUNK = 1 << 16
-LAST_WORDS = 2000
+STDERR_KEPT = 2000
 OUTPUT_LIMIT = 16 << 20
 
 
@@ -53,19 +53,19 @@ class Transport(Protocol):
         """Hang up. A later `open` connects again."""
 
 
-class Finished(NamedTuple):
+class RunResult(NamedTuple):
     status: int
     output: bytes
-    last_words: str
+    exit_message: str
 
 
 async def run(
-    transport: Transport, argv: Sequence[str], stdin: bytes = b"", patience: float = 30
-) -> Finished:
+    transport: Transport, argv: Sequence[str], stdin: bytes = b"", timeout: float = 30
+) -> RunResult:
     """Run a program to its end."""
     stream, output = await transport.open(argv), bytearray()
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             stream.write(stdin)
             stream.end_input()
             while data := await stream.read():
@@ -74,10 +74,10 @@ async def run(
                     raise UserError(f"{argv[0]} printed more than {OUTPUT_LIMIT >> 20} MiB")
             status = await stream.wait()
     except TimeoutError:
-        raise UserError(f"{argv[0]} did not end within {patience:g}s") from None
+        raise UserError(f"{argv[0]} did not end within {timeout:g}s") from None
     finally:
-        last_words = await stream.close()
-    return Finished(status, bytes(output), last_words)
+        exit_message = await stream.close()
+    return RunResult(status, bytes(output), exit_message)
 
 
 def start_collector(first_order: bytes) -> subprocess.Popen[bytes]:
@@ -101,7 +101,7 @@ class Stderr:
 
     async def _drain(self, read: Callable[[int], Awaitable[bytes]]) -> None:
         while data := await read(CHUNK):
-            self._kept = (self._kept + data)[-LAST_WORDS:]
+            self._kept = (self._kept + data)[-STDERR_KEPT:]
             await asyncio.sleep(0.01)  # so that a flood holds up only its sender
 
     async def last_line(self) -> str:

@@ -7,7 +7,7 @@ from math import inf
 
 BEAT = 5.0  # seconds between pings
 SILENT_BEATS, GARBLED_BEATS, STUCK_BEATS = 3, 12, 24
-READ_PATIENCE = 900.0
+READ_TIMEOUT = 900.0
 
 
 class Watchdog:
@@ -27,12 +27,12 @@ class Watchdog:
         if self.garbled > GARBLED_BEATS:
             return "it sends no whole message"
         if time.monotonic() > self._deadline:
-            return f"it was not done within {READ_PATIENCE / 60:g} minutes"
+            return f"it was not done within {READ_TIMEOUT / 60:g} minutes"
         return "its collector gets nowhere" if self.stuck > STUCK_BEATS else ""
 
     def hurry(self) -> None:
         """Somebody waits for the whole reading."""
-        self._deadline = time.monotonic() + READ_PATIENCE
+        self._deadline = time.monotonic() + READ_TIMEOUT
 
     async def excuse(self, seconds: float) -> None:
         """Wait, and hold none of that time against the host."""

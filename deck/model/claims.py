@@ -7,12 +7,12 @@ from typing import Any, TypeVar, get_args
 from msgspec.structs import replace
 
 from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pack, without
-from deck.model.store.pages import Page, Shelf
-from deck.model.store.sorted_multimap import Directory
+from deck.model.store.pages import Page, PageCache
+from deck.model.store.sorted_multimap import SortedMultimap
 
 Claim = Response | ToolCall | Refusal | Statement
 Placed = Iterable[tuple[Page, Sequence[Event]]]  # events, with the page of their origin that holds them
-Name = tuple[type, float]  # a kind of claim, and a key as a directory holds it
+ClaimId = tuple[type, float]  # a kind of claim, and a key as a directory holds it
 
 C = TypeVar("C", bound=Claim)
 
@@ -33,7 +33,9 @@ def winners(claims: Iterable[C]) -> list[C]:
     for claim in claims:
         by_key[claim.key].append(claim)
     keyless = by_key.pop(0, [])
-    return keyless + [rivals[0] if len(rivals) == 1 else winner(rivals) for rivals in by_key.values()]
+    return keyless + [
+        duplicates[0] if len(duplicates) == 1 else winner(duplicates) for duplicates in by_key.values()
+    ]
 
 
 class Claims:
@@ -42,44 +44,52 @@ class Claims:
     So a claim that lost is still there to win, when the winner's origin is retracted.
     """
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
-        self._holders: dict[type, Directory[Page]] = {kind: Directory() for kind in get_args(Claim)}
+    def __init__(self, cache: PageCache) -> None:
+        self._cache = cache
+        self._holders: dict[type, SortedMultimap[Page]] = {kind: SortedMultimap() for kind in get_args(Claim)}
 
     def change(self, added: Placed, removed: Placed) -> tuple[list[Event], list[Event]]:
         """The events that now count and did not, and those that counted and no longer do."""
-        contested: set[Name] = set()
-        lost = self._enter(removed, Directory.remove, contested)
-        gained = self._enter(added, Directory.add, contested)
-        if not contested:
+        duplicated: set[ClaimId] = set()
+        lost = self._enter(removed, SortedMultimap.remove, duplicated)
+        gained = self._enter(added, SortedMultimap.add, duplicated)
+        if not duplicated:
             return gained, lost
-        pages = {page for kind, key in contested for page in self._holders[kind].at(key)}
-        _, standing = _sift([event for page in pages for event in self._shelf.read(page)], contested)
-        (gained, come), (lost, gone) = _sift(gained, contested), _sift(lost, contested)
-        for name in contested:
-            before, after = winners(without(standing[name], come[name]) + gone[name]), winners(standing[name])
+        pages = {page for kind, key in duplicated for page in self._holders[kind].at(key)}
+        _, stored = _partition([event for page in pages for event in self._cache.read(page)], duplicated)
+        (gained, just_added), (lost, just_removed) = (
+            _partition(gained, duplicated),
+            _partition(lost, duplicated),
+        )
+        for claim_id in duplicated:
+            before, after = (
+                winners(without(stored[claim_id], just_added[claim_id]) + just_removed[claim_id]),
+                winners(stored[claim_id]),
+            )
             if before != after:
                 gained += without(after, before)
                 lost += without(before, after)
         return gained, lost
 
-    def _enter(self, placed: Placed, change: Any, contested: set[Name]) -> list[Event]:
+    def _enter(self, placed: Placed, change: Any, duplicated: set[ClaimId]) -> list[Event]:
         holders, found = self._holders, list[Event]()
         for page, events in placed:
             found += events
             claims: Sequence[Any] = [event for event in events if type(event) in holders]
             for claim in claims:
                 if claim.key and change(holders[type(claim)], key := float(claim.key), page):
-                    contested.add((type(claim), key))
+                    duplicated.add((type(claim), key))
         return found
 
 
-def _sift(events: list[Any], contested: set[Name]) -> tuple[list[Event], defaultdict[Name, list[Claim]]]:
+def _partition(
+    events: list[Any], duplicated: set[ClaimId]
+) -> tuple[list[Event], defaultdict[ClaimId, list[Claim]]]:
     """The other events, and the contested claims."""
-    others, claims, kinds = [], defaultdict[Name, list[Claim]](list), {kind for kind, _ in contested}
+    others, claims, kinds = [], defaultdict[ClaimId, list[Claim]](list), {kind for kind, _ in duplicated}
     for event in events:
-        if type(event) in kinds and (name := (type(event), float(event.key))) in contested:
-            claims[name].append(event)
+        if type(event) in kinds and (claim_id := (type(event), float(event.key))) in duplicated:
+            claims[claim_id].append(event)
         else:
             others.append(event)
     return others, claims

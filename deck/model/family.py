@@ -129,7 +129,9 @@ class Family:
         witness = self._evidence.host_of(agent.id)
         witness = witness or next(filter(None, map(self._evidence.host_of, self.members)), "")
         if agent.seen is None:
-            agent.seen = self._evidence.observations.failing_that([every_agent_of(agent.engine)], t, witness)
+            agent.seen = self._evidence.observations.engine_fallback(
+                [every_agent_of(agent.engine)], t, witness
+            )
         if agent.seen and agent.seen.presence in LIVING:
             witness = agent.seen.host or witness
         agent.host, agent.stale = profile.host or witness, self._evidence.observations.lost_since(witness, t)

@@ -24,7 +24,7 @@ from deck.model.state import Pricer, unpriced
 from deck.model.statements import Statements
 from deck.model.status import Status
 from deck.model.store.multimap import discard_from
-from deck.model.store.pages import Pages, Shelf
+from deck.model.store.pages import PageCache, PagedEvents
 from deck.model.store.track import Track
 
 LOCAL = "local"
@@ -43,8 +43,8 @@ class Origin(NamedTuple):
 class Fleet:
     def __init__(self) -> None:
         self.revision = 0  # rises with every change
-        self._shelf = Shelf()
-        self.origins: dict[Origin, Pages] = {}
+        self._cache = PageCache()
+        self.origins: dict[Origin, PagedEvents] = {}
         self.tracks: dict[str, Track] = {}
         self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
         self.observations = Observations()
@@ -55,7 +55,7 @@ class Fleet:
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
         self._agents_in: dict[Origin, list[str]] = {}
-        self._claims = Claims(self._shelf)
+        self._claims = Claims(self._cache)
         self._statements = Statements()
         self._aliases = Aliases(self.tracks)
         self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
@@ -71,16 +71,16 @@ class Fleet:
     def add(self, origin: Origin, events: Sequence[e.Event], *, fresh: bool = False) -> None:
         """Add to an origin's events or, if `fresh`, replace them."""
         retracted = self.origins.pop(origin, None) if fresh else None
-        removed = [(page, self._shelf.read(page)) for page in retracted.pages] if retracted else []
+        removed = [(page, self._cache.read(page)) for page in retracted.pages] if retracted else []
         for agent in self._agents_in.pop(origin, ()) if fresh else ():
             discard_from(self._origins_of, agent, origin)
             self._changed.add(agent)
         if retracted:
             retracted.release()
-        kept, added = list(map(_unsaid, events)) if origin.engine == e.BUS else events, []
+        kept, added = list(map(_without_json, events)) if origin.engine == e.BUS else events, []
         if events:
             if origin not in self.origins:
-                self.origins[origin] = Pages(self._shelf)
+                self.origins[origin] = PagedEvents(self._cache)
             added = self.origins[origin].extend(kept)
             for agent in map(sys.intern, set(map(e.agent_of, events))):
                 if origin not in self._origins_of[agent]:
@@ -117,7 +117,7 @@ class Fleet:
     def reach(self, host: str, t: float, *, reachable: bool) -> None:
         """From t on, the host can or cannot be heard. While it cannot, its agents are stale."""
         if self.observations.reach(host, t, reachable=reachable):
-            self._hosts_changed({host, *self.observations.housemates(host)})
+            self._hosts_changed({host, *self.observations.hosts_sharing_home(host)})
             for seen in self.observations.current(host):
                 self._changed |= self._lineage.affected_by(seen.agent)
 
@@ -180,7 +180,7 @@ class Fleet:
 
     def each_event_of(self, agent: str, start: float = -inf, end: float = inf) -> Iterable[e.Event]:
         """The same a page at a time, so they may be read later, and in another thread."""
-        return self.tracks[agent].events.stretch(start, end) if agent in self.tracks else ()
+        return self.tracks[agent].events.snapshot(start, end) if agent in self.tracks else ()
 
     def refusals_of(self, agent: str, end: float) -> list[e.Refusal]:
         return [one for one in self.tracks[agent].refusals if one.t <= end] if agent in self.tracks else []
@@ -283,7 +283,7 @@ class Fleet:
         for relay in self.relays:
             relay(*([one for one in events if type(one) is e.Statement] for events in (whole, lost)))
 
-    def _came_or_went(self, agent: str) -> None:
+    def _agent_added_or_removed(self, agent: str) -> None:
         self._aliases.engines.add(agent.partition(":")[0])
         self._signals.renamed(agent)
         for name in loose_names(agent):
@@ -308,13 +308,13 @@ class Fleet:
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
                 agent = sys.intern(agent)
-                self.tracks[agent] = Track(agent, self._shelf)
-                self._came_or_went(agent)
+                self.tracks[agent] = Track(agent, self._cache)
+                self._agent_added_or_removed(agent)
             self.tracks[agent].change(added, removed)
             if not self.tracks[agent].events:
                 del self.tracks[agent]
                 self._unrecorded.add(agent)
-                self._came_or_went(agent)
+                self._agent_added_or_removed(agent)
         self._changed.update(changes)
         self.revision += 1
         for listener in self.listeners:
@@ -367,5 +367,5 @@ def _prompts(observations: Iterable[Observation]) -> list[e.Event]:
     ]
 
 
-def _unsaid(event: e.Event) -> e.Event:
+def _without_json(event: e.Event) -> e.Event:
     return replace(event, said=b"") if type(event) is e.Statement else event

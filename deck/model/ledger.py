@@ -7,10 +7,10 @@ from itertools import islice
 
 from deck.model import events as e
 from deck.model.status import BROKEN, Status
-from deck.model.store.sorted_multimap import Directory
+from deck.model.store.sorted_multimap import SortedMultimap
 from deck.model.store.track import Track
 
-Entry = e.Event | str  # an agent's id stands for an event in its track
+_EventOrAgent = e.Event | str  # an agent's id stands for an event in its track
 
 _LISTED = frozenset(
     {e.ToolCall, e.Reply, e.StatusChange, e.Restart, e.Sent, e.Delivery, e.Receipt, e.Refusal}
@@ -52,16 +52,16 @@ def blocks(events: Iterable[e.Event]) -> list[e.Event]:
     ]
 
 
-class Series:
+class TimeIndex:
     """Events in order, with counts and neighbours at any time for the cost of a bisection."""
 
     def __init__(
-        self, tracks: Mapping[str, Track] | None = None, entries: Directory[Entry] | None = None
+        self, tracks: Mapping[str, Track] | None = None, entries: SortedMultimap[_EventOrAgent] | None = None
     ) -> None:
         """With `tracks` it keeps no event that they hold, only its time and its agent."""
         self.revision = 0
         self._tracks = {} if tracks is None else tracks
-        self._entries = entries or Directory[Entry]()
+        self._entries = entries or SortedMultimap[_EventOrAgent]()
         self.count_until = self._entries.count_until
 
     def change(self, added: list[e.Event], removed: list[e.Event], *, tracked: bool = False) -> None:
@@ -70,13 +70,13 @@ class Series:
                 change(event.t, sys.intern(event.agent) if tracked else event)
         self.revision += bool(added or removed)
 
-    def of(self, agents: Container[str]) -> "Series":
+    def of(self, agents: Container[str]) -> "TimeIndex":
         """A copy with only their events."""
 
-        def theirs(entries: list[Entry]) -> list[bool]:
+        def theirs(entries: list[_EventOrAgent]) -> list[bool]:
             return [(entry if isinstance(entry, str) else entry.agent) in agents for entry in entries]
 
-        return Series(self._tracks, self._entries.only(theirs))
+        return TimeIndex(self._tracks, self._entries.only(theirs))
 
     def time_until(self, t: float) -> float | None:
         """Of the last event at or before t."""
@@ -100,7 +100,7 @@ class Series:
             yield from self._events(*moment, of, backwards=False)
 
     def _events(
-        self, t: float, entries: list[Entry], of: Container[str] | None, *, backwards: bool
+        self, t: float, entries: list[_EventOrAgent], of: Container[str] | None, *, backwards: bool
     ) -> Iterator[e.Event]:
         tracked, kept = {entry for entry in entries if isinstance(entry, str)}, dict[str, list[e.Event]]()
         for event in (entry for entry in entries if not isinstance(entry, str)):
@@ -116,7 +116,12 @@ class Ledger:
 
     def __init__(self, tracks: Mapping[str, Track]) -> None:
         self.agents: frozenset[str] | None = None
-        self.lines, self.troubles, self.refusals, self.blocks = Series(tracks), Series(), Series(), Series()
+        self.lines, self.troubles, self.refusals, self.blocks = (
+            TimeIndex(tracks),
+            TimeIndex(),
+            TimeIndex(),
+            TimeIndex(),
+        )
 
     def of(self, agents: frozenset[str]) -> "Ledger":
         """Add its `change` to the fleet's listeners to keep it current."""

@@ -30,14 +30,14 @@ class Lineage:
 
     def rebuild(self, changed: Iterable[str]) -> list[str]:
         """Returns the agents whose parent changed."""
-        homeless = set(changed)
-        moved = [agent for agent in homeless if self._relink(agent)]
-        for agent in list(homeless):
-            homeless.update(self._dissolve(agent))
-        while homeless:
-            agent = homeless.pop()
+        unassigned = set(changed)
+        moved = [agent for agent in unassigned if self._relink(agent)]
+        for agent in list(unassigned):
+            unassigned.update(self._dissolve(agent))
+        while unassigned:
+            agent = unassigned.pop()
             if agent not in self._root_of and self._exists(agent):
-                homeless.update(self._found(self._climb(agent)))
+                unassigned.update(self._build_family(self._find_root(agent)))
         return moved
 
     def _exists(self, agent: str) -> bool:
@@ -71,14 +71,14 @@ class Lineage:
             del self._root_of[member]
         return members
 
-    def _climb(self, agent: str) -> str:
+    def _find_root(self, agent: str) -> str:
         path: dict[str, int] = {}
         while agent in self.parents and agent not in path:
             path[agent] = len(path)
             agent = self.parents[agent]
         return min(list(path)[path[agent] :]) if agent in path else agent
 
-    def _found(self, root: str) -> list[str]:
+    def _build_family(self, root: str) -> list[str]:
         """Make the root's family. Returns whoever lost theirs to it."""
         members: dict[str, str | None] = {root: None}
         queue = [root]

@@ -94,7 +94,7 @@ class Observations:
         self._history: dict[str, dict[str, list[Observation]]] = {}
         self._current: dict[str, dict[str, Observation]] = {}
         self._outages: dict[str, list[float]] = {}  # by host: when it was lost, regained, lost, ...
-        self._housemates: dict[str, set[str]] = {}  # by host: the others that have the same records
+        self._sharing_home: dict[str, set[str]] = {}  # by host: the others that have the same records
         self._bytes: Counter[str] = Counter()  # by host
 
     def __iter__(self) -> Iterator[Observation]:
@@ -172,7 +172,7 @@ class Observations:
             found = heard or found
         return strongest(found) if found else None
 
-    def failing_that(self, names: Iterable[str], t: float, host: str) -> Observation | None:
+    def engine_fallback(self, names: Iterable[str], t: float, host: str) -> Observation | None:
         """What `every_agent_of` says of an agent whose record is on `host`.
 
         That no process runs on one host proves nothing of another's agents. Where a home is shared, it takes
@@ -181,11 +181,11 @@ class Observations:
         found = self._all_at(names, t)
         if len(self._current) < 2:
             return strongest(found)
-        housemates = self.housemates(host)
-        found = [s for s in found if s.host == host or s.host in housemates or s.host not in self._current]
+        sharing = self.hosts_sharing_home(host)
+        found = [s for s in found if s.host == host or s.host in sharing or s.host not in self._current]
         seen = strongest(found)
-        if seen and seen.presence is Presence.GONE and housemates:
-            if any(self.lost_since(other, t) for other in housemates):
+        if seen and seen.presence is Presence.GONE and sharing:
+            if any(self.lost_since(other, t) for other in sharing):
                 return replace(seen, presence=Presence.UNSEEN, why="a host that may run it is out of reach")
             return max(found, key=lambda one: (_WEAKNESS[one.presence], not one.certain, one is seen))
         return seen
@@ -199,15 +199,15 @@ class Observations:
             if (count := bisect_right(past, t, key=time_of))
         ]
 
-    def housemates(self, host: str) -> Set[str]:
-        return self._housemates.get(host, frozenset())
+    def hosts_sharing_home(self, host: str) -> Set[str]:
+        return self._sharing_home.get(host, frozenset())
 
     def share(self, host: str, other: str) -> bool:
         """Note that two hosts have the same records. Returns whether that is news."""
-        if host == other or other in self.housemates(host):
+        if host == other or other in self.hosts_sharing_home(host):
             return False
-        self._housemates.setdefault(host, set()).add(other)
-        self._housemates.setdefault(other, set()).add(host)
+        self._sharing_home.setdefault(host, set()).add(other)
+        self._sharing_home.setdefault(other, set()).add(host)
         return True
 
     def reach(self, host: str, t: float, *, reachable: bool) -> bool:

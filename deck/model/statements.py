@@ -53,10 +53,10 @@ class Statements:
         stated.sort(key=lambda total: (total.t, astuple(total.tokens), total.model))
         after: list[_Step] = []
         for total in stated:
-            after.append(_climb(after[-1] if after else first, total))
+            after.append(_next_step(after[-1] if after else first, total))
         # Later steps change only until one comes out as it was.
         while end < len(steps):
-            step = _climb(after[-1] if after else first, steps[end].stated)
+            step = _next_step(after[-1] if after else first, steps[end].stated)
             if step == steps[end]:
                 break
             after.append(step)
@@ -71,7 +71,7 @@ def _time(step: _Step) -> float:
     return step.stated.t
 
 
-def _climb(last: _Step | None, total: Response) -> _Step:
+def _next_step(last: _Step | None, total: Response) -> _Step:
     reached, model = (last.reached, last.increment.model) if last else (NO_TOKENS, "")
     growth = _growth(reached, total.tokens)
     reached = total.tokens if growth.total else reached

@@ -1,9 +1,14 @@
-"""An agent's activity and spend in a few words, for the screen and for reports alike."""
+"""An agent's id, activity and spend in a few words, for the screen and for reports alike."""
+
+from collections.abc import Iterable
+from itertools import pairwise, takewhile
 
 from deck.model.agent import Agent, Totals
 from deck.model.events import BUS, Role
 from deck.model.text import clean
 from deck.present import units
+
+SHORTEST_ID = 8
 
 
 def doing(agent: Agent) -> str:
@@ -25,3 +30,13 @@ def tokens_of(totals: Totals, agent: Agent | None = None) -> str:
 
 def cost_of(totals: Totals) -> str:
     return units.dollars(totals.cost, totals.unpriced_tokens) if totals.tokens else ""
+
+
+def short_ids(agents: Iterable[Agent]) -> dict[str, str]:
+    """By id. Some engines' ids begin with a time, so eight characters are not always enough."""
+    ordered = sorted(agents, key=lambda agent: agent.native_id)
+    sizes = {agent.id: SHORTEST_ID for agent in ordered}
+    for one, other in pairwise(ordered):
+        shared = sum(1 for _ in takewhile(bool, map(str.__eq__, one.native_id, other.native_id)))
+        sizes[one.id], sizes[other.id] = max(sizes[one.id], shared + 1), max(SHORTEST_ID, shared + 1)
+    return {agent.id: agent.native_id[: sizes[agent.id]] for agent in ordered}

@@ -9,7 +9,7 @@ from deck.model.fleet import LOCAL
 DEEPEST_GUIDE = 12  # levels drawn; a deeper row shows its depth as a number
 
 
-class Finished(NamedTuple):
+class FinishedGroup(NamedTuple):
     """Siblings that are folded into one row."""
 
     parent: Agent
@@ -27,14 +27,16 @@ class Row(NamedTuple):
         return self.agent.id if self.finished is None else f"{self.agent.id} finished"
 
 
-Shown = Callable[[Agent], Sequence[Agent | Finished] | None]  # the rows under an agent; None if it is folded
+Shown = Callable[
+    [Agent], Sequence[Agent | FinishedGroup] | None
+]  # the rows under an agent; None if it is folded
 
 
 def outline(roots: Sequence[Agent], shown: Shown) -> Iterator[Row]:
-    stack: list[tuple[Agent | Finished, str, str, int]] = [(root, "", "", 0) for root in reversed(roots)]
+    stack: list[tuple[Agent | FinishedGroup, str, str, int]] = [(root, "", "", 0) for root in reversed(roots)]
     while stack:
         node, guide, indent, depth = stack.pop()
-        if isinstance(node, Finished):
+        if isinstance(node, FinishedGroup):
             yield Row(node.parent, guide, False, node.agents)
             continue
         children = shown(node) if node.children else ()

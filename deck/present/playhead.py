@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deck.model.ledger import Series
+from deck.model.ledger import TimeIndex
 
 SPEEDS = (0.5, 1, 2, 4, 8, 16, 64, 256)
 SCRUB = 0.05
@@ -28,7 +28,7 @@ class Playhead:
     def change_speed(self, steps: int) -> None:
         self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + steps, 0), len(SPEEDS) - 1)]
 
-    def advance(self, now: float, lines: Series, end: float) -> None:
+    def advance(self, now: float, lines: TimeIndex, end: float) -> None:
         """Move on by the real time that has passed, and stop at `end`."""
         if not self.playing or self.t is None:
             return

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from itertools import pairwise
 
-from deck.model.ledger import Series
+from deck.model.ledger import TimeIndex
 
 SHORTEST_GAP = 30.0
 PROBES = 48  # so a gap is cut only if it would take some twenty-fourth of the width
 PASSES = 2  # with the night cut, a lunch break is long beside what is left
 
 
-def gaps_in(lines: Series, start: float, end: float) -> list[tuple[float, float]]:
+def gaps_in(lines: TimeIndex, start: float, end: float) -> list[tuple[float, float]]:
     """Long stretches with no event. The cost does not depend on how many events there are."""
     gaps: list[tuple[float, float]] = []
     for _ in range(PASSES):
@@ -19,7 +19,7 @@ def gaps_in(lines: Series, start: float, end: float) -> list[tuple[float, float]
     return gaps
 
 
-def _gaps_found(lines: Series, start: float, end: float, step: float) -> list[tuple[float, float]]:
+def _gaps_found(lines: TimeIndex, start: float, end: float, step: float) -> list[tuple[float, float]]:
     gaps, t = [], start
     while t < end:
         before, after = lines.time_until(t), lines.time_after(t)
@@ -33,7 +33,7 @@ def _gaps_found(lines: Series, start: float, end: float, step: float) -> list[tu
 class Axis:
     """Column x covers the times after `edges[x]`, up to and including `edges[x + 1]`."""
 
-    def __init__(self, lines: Series, start: float, end: float, width: int) -> None:
+    def __init__(self, lines: TimeIndex, start: float, end: float, width: int) -> None:
         end, width = max(end, start + 0.001), max(width, 1)
         gaps = sorted(sorted(gaps_in(lines, start, end), key=lambda gap: gap[0] - gap[1])[: (width - 1) // 4])
         bounds = [start, *(t for gap in gaps for t in gap), end]
@@ -61,5 +61,5 @@ class Axis:
         """The last moment of a column."""
         return self.edges[min(max(column, 0), self.width - 1) + 1]
 
-    def counts(self, series: Series) -> list[int]:
-        return [later - earlier for earlier, later in pairwise(map(series.count_until, self.edges))]
+    def counts(self, events: TimeIndex) -> list[int]:
+        return [later - earlier for earlier, later in pairwise(map(events.count_until, self.edges))]

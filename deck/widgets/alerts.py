@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from deck.analysis.guards.alerts import Alert
+from deck.analysis.guards.alerts import Alert, limit_text
 from deck.analysis.guards.live import LiveGuards
-from deck.analysis.guards.wording import limit_text
 from deck.present.outline import place_of
 from deck.widgets.line import Line, Span, fit, paragraph, spread, targeting, tinted
 from deck.widgets.panel import Mover

@@ -5,8 +5,8 @@ import time
 from itertools import islice
 
 from deck.analysis.mining.mined import GROUPINGS, Mined, grouped, mine
-from deck.analysis.mining.profiles import Profiles
-from deck.analysis.mining.run_cache import Abandoned, Folded, Folding
+from deck.analysis.mining.profiles import RunProfiles
+from deck.analysis.mining.run_cache import Abandoned, CachedRuns, RunBuilder
 from deck.model.frame import Frame
 from deck.widgets.state import DeckState
 
@@ -29,7 +29,7 @@ class Miner:
         self._asked_for: tuple[object, ...] = ()
         self._drawn_for: tuple[object, ...] = ()
         self._frame: Frame | None = None
-        self._folded: dict[str, Folded] = {}
+        self._folded: dict[str, CachedRuns] = {}
         self._wanted, self._urgent = asyncio.Event(), asyncio.Event()
 
     def regroup(self) -> None:
@@ -86,7 +86,7 @@ class Miner:
         def outdated() -> bool:
             return left or asked != self._question()
 
-        folding = Folding(state.fleet, state.frame, self._folded, outdated, each_agent=self.by == "type")
+        folding = RunBuilder(state.fleet, state.frame, self._folded, outdated, each_agent=self.by == "type")
         try:
             while some := list(islice(roots, ROOTS_AT_ONCE)):
                 if outdated():
@@ -106,9 +106,9 @@ class Miner:
             self._asked_for = ()  # the playhead may be back where it was
 
 
-def _mined(folding: Folding, by: str | None, group: str, mock: bool) -> tuple[list[str], str, Mined]:
+def _mined(folding: RunBuilder, by: str | None, group: str, mock: bool) -> tuple[list[str], str, Mined]:
     runs = folding.runs()
     groups = grouped(runs, by) if by else {}
     group = group if group in groups else next(iter(groups), "")
-    profiles = None if mock else Profiles.load()
+    profiles = None if mock else RunProfiles.load()
     return list(groups), group, mine(groups.get(group, runs), profiles, folding.pause)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deck.model.agent import Agent
-from deck.present.outline import Finished, Row, outline
+from deck.present.outline import FinishedGroup, Row, outline
 from deck.widgets.panel import Mover
 from deck.widgets.parts import is_finished
 from deck.widgets.state import RECENT, DeckState
@@ -144,7 +144,7 @@ class Rows:
                 return index if row is not root or root is agent else None
         return None
 
-    def _shown(self, agent: Agent) -> Sequence[Agent | Finished] | None:
+    def _shown(self, agent: Agent) -> Sequence[Agent | FinishedGroup] | None:
         state = self.state
         settled = state.clock - (LINGER if agent.parent else RECENT)
         busy = bool(agent.subtree.alive) or agent.subtree.updated > settled
@@ -168,8 +168,8 @@ class Rows:
         if len(finished) < FEWEST_FOLDED:
             finished = [child for child in finished if child.state.profile.internal]
         folded = {child.id for child in finished}
-        rest: list[Agent | Finished] = [child for child in children if child.id not in folded]
-        return [*rest, Finished(agent, finished)] if finished else rest
+        rest: list[Agent | FinishedGroup] = [child for child in children if child.id not in folded]
+        return [*rest, FinishedGroup(agent, finished)] if finished else rest
 
     def _is_spent(self, child: Agent, crowded: bool) -> bool:
         if not is_finished(child) or child.subtree.failed:

@@ -2,7 +2,7 @@
 
 from itertools import islice, zip_longest
 
-from deck.analysis.signals import Repeats, grouped
+from deck.analysis.signals import RepeatedRefusal, grouped
 from deck.model.events import Refusal
 from deck.present import units
 from deck.widgets.line import Line, Span, fit, paragraph, spread, targeting
@@ -22,7 +22,7 @@ class Signals(Mover):
         super().__init__(state)
         self._table = SignalTable(state)
         self._in_refusals: bool | None = None  # until the user chooses: if there are any
-        self._groups: list[Repeats] = []  # latest first
+        self._groups: list[RepeatedRefusal] = []  # latest first
         self._group = self._line = 0  # at the top of the refusals
         self._width = 0  # of the refusals
 
@@ -124,7 +124,7 @@ class Signals(Mover):
             lines[height - 1 :] = [spread([], [Span("↓ more ", "faint")], self._width)]
         return lines[:height]
 
-    def _entry(self, group: Repeats, width: int, *, chosen: bool = False) -> list[Line]:
+    def _entry(self, group: RepeatedRefusal, width: int, *, chosen: bool = False) -> list[Line]:
         last, state = group.last, self.state
         who = [
             Span(f" {state.when(last.t).strip()}  ", "faint"),

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.tariffs import Period, Tariff, rates
-from deck.analysis.cost.usage import Usage, usage_of_frame, usage_of_survey
-from deck.cli.reports.history import surveyed
+from deck.analysis.cost.usage import Usage, usage_of_frame, usage_of_inventory
+from deck.cli.reports.history import local_inventory
 from deck.collector.index.database import Index
 from deck.collector.index.tally import tally_of
-from deck.collector.survey import Outdated
+from deck.collector.inventory import Outdated
 from deck.config.file import Config
 from deck.config.paths import config_file
 from deck.model.events import Response
@@ -104,23 +104,23 @@ def test_the_config_s_hosts_are_counted(spent, tmp_path, monkeypatch):
     assert {host: row[0] for host, row in rows("host").items()} == {"local": 4, "far": 1}
 
 
-def test_a_piece_that_left_the_index_is_never_taken_for_empty(spent):
-    with surveyed(Config()) as found:
-        found.collector.index.forget([found.pieces[0].key])
+def test_a_chunk_that_left_the_index_is_never_taken_for_empty(spent):
+    with local_inventory(Config()) as found:
+        found.collector.index.forget([found.chunks[0].key])
         with pytest.raises(Outdated):
-            found.events(found.pieces[0].piece)
+            found.events(found.chunks[0].chunk)
 
 
 def test_copied_responses_are_settled_once(home, monkeypatch):
     files = [Transcript.root(home, name).prompt().reply(response=f"msg_{0:020}") for name in ("one", "copy")]
 
     def responses():
-        with surveyed(Config()) as found:
-            return usage_of_survey(found, PriceBook(Config()), "day", -inf).total().responses
+        with local_inventory(Config()) as found:
+            return usage_of_inventory(found, PriceBook(Config()), "day", -inf).total().responses
 
     assert responses() == 1
     files[1].reply()
-    monkeypatch.setattr(Index, "blobs", lambda index, piece: pytest.fail("a piece was opened"))
+    monkeypatch.setattr(Index, "blobs", lambda index, chunk: pytest.fail("a chunk was opened"))
     assert responses() == 2
 
 
@@ -152,13 +152,13 @@ def test_tallies_give_what_the_fleet_gives(home, writes, since):
         files[file].clock[0] += pause
         files[file].reply(response=f"msg_{response:020}", model=model, tokens=(tokens, 3, 0, 0))
         if index_now:
-            with surveyed(config):
+            with local_inventory(config):
                 pass
     (watching := Watching(ClaudeSource)).look()
     PriceBook(config).price(fleet := watching.fleet)
     for indexed, by in ((True, "day"), (True, "project"), (True, "model"), (False, "project")):
-        with surveyed(config, indexed=indexed) as found:
-            fast = usage_of_survey(found, PriceBook(config), by, since)
+        with local_inventory(config, indexed=indexed) as found:
+            fast = usage_of_inventory(found, PriceBook(config), by, since)
         slow = usage_of_frame(fleet, fleet.live(START), by, since)
         assert {k: v.as_json() for k, v in fast.rows.items()} == {
             k: v.as_json() for k, v in slow.rows.items()

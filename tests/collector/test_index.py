@@ -13,7 +13,7 @@ import pytest
 import deck
 from benchmarks import homes
 from deck.collector.index import indexer
-from deck.collector.index.chunks import read_piece
+from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, index_path
 from deck.collector.index.tables import Update
 from deck.config.file import Config
@@ -74,7 +74,7 @@ def test_a_warm_start_reads_only_what_was_appended(root, monkeypatch):
         "UPDATE cursors SET cursor = NULL",
         "UPDATE origins SET problems = 'text'",
         "DELETE FROM batches",
-        "DELETE FROM pieces",
+        "DELETE FROM chunks",
         "DELETE FROM cursors",
         "ALTER TABLE origins DROP COLUMN stamp",
     ],
@@ -92,9 +92,9 @@ def test_a_damaged_row_costs_nothing(root, source, damage):
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE pieces SET tally = x'00' || tally",
-        "UPDATE contests SET found = x'00' || found",
-        "DELETE FROM pieces",
+        "UPDATE chunks SET tally = x'00' || tally",
+        "UPDATE duplicates SET found = x'00' || found",
+        "DELETE FROM chunks",
         "DELETE FROM origins",
     ],
 )
@@ -138,9 +138,9 @@ def test_a_read_only_index_does_not_hide_what_is_new(root, monkeypatch):
 def test_of_two_decks_that_read_the_same_lines_one_stores_them(root, source):
     key, path = ("claude", str(root.path)), index_path([source])
     with closing(Index(path)) as one, closing(Index(path)) as other:
-        first = read_piece(source, key[1], None)
+        first = read_chunk(source, key[1], None)
         root.reply()
-        second = read_piece(source, key[1], first.cursor)
+        second = read_chunk(source, key[1], first.cursor)
         for update in (Update(key, "a", None, first), Update(key, "b", first.cursor, second)):
             one.store([update])
             other.store([update])
@@ -176,7 +176,7 @@ def test_it_forgets_a_deleted_file_down_to_the_bytes(root, home, source):
     Transcript.root(home, "other").prompt().reply()
     look()
     with closing(sqlite3.connect(index_path([source]))) as db:
-        (events,) = db.execute("SELECT blobs FROM batches JOIN pieces ON id = piece ORDER BY id").fetchall()[
+        (events,) = db.execute("SELECT blobs FROM batches JOIN chunks ON id = chunk ORDER BY id").fetchall()[
             [name for (name,) in db.execute("SELECT name FROM origins ORDER BY id")].index(str(root.path))
         ]
     traces = (events, b"claude:root", b"root.jsonl")

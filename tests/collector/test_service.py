@@ -116,7 +116,7 @@ def test_a_calm_watcher_still_tells_of_a_change(tmp_path, monkeypatch):
     monkeypatch.setattr(watcher, "CALM_AFTER", 0)
     told = queue.SimpleQueue()
     watching = watcher.Watcher({str(tmp_path): True}, told.put)
-    assert told.get(timeout=30) == watcher.Watching()
+    assert told.get(timeout=30) == watcher.WatchStatus()
     (tmp_path / "new").touch()
     assert told.get(timeout=30) == watcher.Changed({str(tmp_path / "new")})
     watching.stop()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from deck.collector.index.chunks import read_piece
+from deck.collector.index.chunks import read_chunk
 from deck.hosts.intake.intake import BATCH_LIMIT
 from deck.model import events as e
 from deck.sources.source import Reading
@@ -38,7 +38,7 @@ def test_long_events_are_spread_over_batches_and_one_that_fits_none_is_left_out(
     refusals = [e.Refusal(n, "a", e.Refuser.HOOK, "push", "n" * 20_000) for n in range(500)]
     absurd = [e.Request(1, "a", HUGE), e.Profile(1, "a", context_window=10**30)]
     reading = Reading([*refusals[:9], *absurd, *refusals[9:]], b"", fresh=True)
-    piece = read_piece(SimpleNamespace(engine="any", read=lambda *_: reading), "/a", None)
+    piece = read_chunk(SimpleNamespace(engine="any", read=lambda *_: reading), "/a", None)
     assert [event for blob in piece.blobs for event in e.unpack(blob)] == refusals
     assert max(map(len, piece.blobs)) < BATCH_LIMIT
     assert ["2 of its events are left out" in problem.message for problem in piece.problems] == [True]

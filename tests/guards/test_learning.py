@@ -4,7 +4,7 @@ import time
 import pytest
 
 from deck.analysis.guards.limits import Limits
-from deck.analysis.mining.profiles import Profiles, profiles_file
+from deck.analysis.mining.profiles import RunProfiles, profiles_file
 from deck.config.sections.guards import Section
 from deck.model.observations import Presence
 from tests.support.claude import Transcript
@@ -136,6 +136,6 @@ def test_a_damaged_cache_rebuilds(home):
     deck("check")
     for path in (profiles_file(), *profiles_file().parent.glob("history-*")):
         path.write_bytes(path.read_bytes()[:30])
-    assert Profiles.load().get("claude") is None
+    assert RunProfiles.load().get("claude") is None
     deck("check")
-    assert Profiles.load().get("claude").runs == 2
+    assert RunProfiles.load().get("claude").runs == 2

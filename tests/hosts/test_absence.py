@@ -2,7 +2,7 @@
 
 import time
 
-from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence, every_agent_of
@@ -14,22 +14,22 @@ UNMATCHED = Observation(every_agent_of("claude"), Presence.UNSEEN, "no process w
 
 
 def test_one_hosts_empty_process_table_does_not_kill_anothers_agent():
-    copies = Copies(Fleet())
-    Far(copies, "a").finish(NONE_RUNS)
-    b = Far(copies, "b").send([e.Request(time.time(), AGENT)]).finish(UNMATCHED)
-    assert agent(copies).status is Status.RUNNING
+    replicas = Replicas(Fleet())
+    Far(replicas, "a").finish(NONE_RUNS)
+    b = Far(replicas, "b").send([e.Request(time.time(), AGENT)]).finish(UNMATCHED)
+    assert agent(replicas).status is Status.RUNNING
     b.finish(NONE_RUNS)
-    assert agent(copies).status is Status.DEAD
+    assert agent(replicas).status is Status.DEAD
 
 
 def test_in_a_shared_home_it_takes_every_host_to_prove_a_death():
-    copies, record = Copies(Fleet()), [e.Request(time.time(), AGENT)]
-    Far(copies, "a").send(record).finish(NONE_RUNS)
-    b = Far(copies, "b").finish(UNMATCHED)
-    assert agent(copies).status is Status.DEAD
+    replicas, record = Replicas(Fleet()), [e.Request(time.time(), AGENT)]
+    Far(replicas, "a").send(record).finish(NONE_RUNS)
+    b = Far(replicas, "b").finish(UNMATCHED)
+    assert agent(replicas).status is Status.DEAD
     b.send(record)
-    assert agent(copies).status is Status.RUNNING
+    assert agent(replicas).status is Status.RUNNING
     b.finish(NONE_RUNS)
-    assert agent(copies).status is Status.DEAD
+    assert agent(replicas).status is Status.DEAD
     b.end(time.time())
-    assert (agent(copies).status, agent(copies).certain) == (Status.RUNNING, False)
+    assert (agent(replicas).status, agent(replicas).certain) == (Status.RUNNING, False)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from deck.collector.wire import Batch, Progress, Scan, WireError
 from deck.hosts.intake import intake
 from deck.hosts.intake.intake import FloodError, Intake
-from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence, Terminal
@@ -25,8 +25,8 @@ FOREIGN = Observation(AGENT, Presence.FOREIGN, "its process is on another machin
 
 
 class Far(Intake):
-    def __init__(self, copies, host, offset=0.0):
-        super().__init__(copies, host)
+    def __init__(self, replicas, host, offset=0.0):
+        super().__init__(replicas, host)
         self.offset, self.path = offset, f"/{host}/home/one.jsonl"
         self.begin()
 
@@ -41,22 +41,22 @@ class Far(Intake):
 
 
 @pytest.fixture
-def copies():
-    return Copies(Fleet())
+def replicas():
+    return Replicas(Fleet())
 
 
-def agent(copies, later=0):
-    return copies.fleet.live(time.time() + later).get(AGENT)
+def agent(replicas, later=0):
+    return replicas.fleet.live(time.time() + later).get(AGENT)
 
 
-def texts(copies):
-    return [event.text for event in copies.fleet.events_of(AGENT)]
+def texts(replicas):
+    return [event.text for event in replicas.fleet.events_of(AGENT)]
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["more", "again", "settle"])), max_size=40))
 def test_copies_that_arrive_in_any_order_count_once(steps):
-    copies = Copies(Fleet())
-    hosts = {name: Far(copies, name, offset) for name, offset in zip("abc", (0, 64.5, -900), strict=True)}
+    replicas = Replicas(Fleet())
+    hosts = {name: Far(replicas, name, offset) for name, offset in zip("abc", (0, 64.5, -900), strict=True)}
     sent = dict.fromkeys(hosts, 0)
     for name, step in steps:
         if step == "more":
@@ -67,74 +67,74 @@ def test_copies_that_arrive_in_any_order_count_once(steps):
             hosts[name].begin()
             hosts[name].send(NOTES[: sent[name]], fresh=True).finish()
         else:
-            copies.settle()
-        assert texts(copies) == [note.text for note in NOTES[: len(texts(copies))]]
-    copies.settle()
-    assert len(texts(copies)) == max(sent.values())
+            replicas.settle()
+        assert texts(replicas) == [note.text for note in NOTES[: len(texts(replicas))]]
+    replicas.settle()
+    assert len(texts(replicas)) == max(sent.values())
 
 
-def test_the_host_that_runs_an_agent_proves_it_alive_and_sets_its_clock(copies):
-    Far(copies, "a").send([e.Request(T, AGENT)], fresh=True).finish(FOREIGN)
-    Far(copies, "b", 100).send([e.Request(T, AGENT)], fresh=True).finish(ALIVE)
-    copies.settle()
-    one = agent(copies)
+def test_the_host_that_runs_an_agent_proves_it_alive_and_sets_its_clock(replicas):
+    Far(replicas, "a").send([e.Request(T, AGENT)], fresh=True).finish(FOREIGN)
+    Far(replicas, "b", 100).send([e.Request(T, AGENT)], fresh=True).finish(ALIVE)
+    replicas.settle()
+    one = agent(replicas)
     assert (one.host, one.status, one.certain, one.started) == ("b", Status.RUNNING, True, T - 100)
 
 
-def test_of_two_proofs_of_life_the_one_still_heard_counts(copies):
-    Far(copies, "a").send([e.Request(T, AGENT)], fresh=True).finish(ALIVE)
-    Far(copies, "b").send([e.Request(T, AGENT)], fresh=True).finish(ALIVE).end(time.time())
-    assert (agent(copies).host, agent(copies).certain) == ("a", True)
+def test_of_two_proofs_of_life_the_one_still_heard_counts(replicas):
+    Far(replicas, "a").send([e.Request(T, AGENT)], fresh=True).finish(ALIVE)
+    Far(replicas, "b").send([e.Request(T, AGENT)], fresh=True).finish(ALIVE).end(time.time())
+    assert (agent(replicas).host, agent(replicas).certain) == ("a", True)
 
 
-def test_a_copy_takes_over_when_the_counted_one_is_deleted(copies):
-    a, b = (Far(copies, name).send(NOTES, fresh=True) for name in "ab")
+def test_a_copy_takes_over_when_the_counted_one_is_deleted(replicas):
+    a, b = (Far(replicas, name).send(NOTES, fresh=True) for name in "ab")
     a.send([], fresh=True)
-    assert (len(texts(copies)), agent(copies).host) == (6, "b")
+    assert (len(texts(replicas)), agent(replicas).host) == (6, "b")
     b.send([], fresh=True)
-    assert agent(copies) is None
+    assert agent(replicas) is None
 
 
-def test_what_the_fleet_held_before_is_not_doubled(copies):
-    Far(copies, "a").send(NOTES, fresh=True)
-    Far(Copies(copies.fleet), "b").send(NOTES, fresh=True)
-    assert len(texts(copies)) == 6
+def test_what_the_fleet_held_before_is_not_doubled(replicas):
+    Far(replicas, "a").send(NOTES, fresh=True)
+    Far(Replicas(replicas.fleet), "b").send(NOTES, fresh=True)
+    assert len(texts(replicas)) == 6
 
 
-def test_files_that_only_share_a_name_both_count(copies):
-    Far(copies, "a").send(NOTES[:3], fresh=True)
-    Far(copies, "b").send(NOTES[3:], fresh=True)
-    assert len(texts(copies)) == 6
+def test_files_that_only_share_a_name_both_count(replicas):
+    Far(replicas, "a").send(NOTES[:3], fresh=True)
+    Far(replicas, "b").send(NOTES[3:], fresh=True)
+    assert len(texts(replicas)) == 6
 
 
-def test_silence_does_not_finish_an_agent_whose_host_is_out_of_reach(copies):
-    host = Far(copies, "a").send([e.Reply(time.time(), AGENT, "Let me look", maybe_last=True)]).finish()
-    assert agent(copies, 3600).status is Status.DONE
+def test_silence_does_not_finish_an_agent_whose_host_is_out_of_reach(replicas):
+    host = Far(replicas, "a").send([e.Reply(time.time(), AGENT, "Let me look", maybe_last=True)]).finish()
+    assert agent(replicas, 3600).status is Status.DONE
     host.end(time.time())
-    stale = agent(copies, 3600)
+    stale = agent(replicas, 3600)
     assert (stale.status, stale.certain, stale.subtree.running) == (Status.RUNNING, False, 0)
     assert agent_json(stale)["stale"] and "out of reach" in stale.why
 
 
-def test_an_exit_during_an_outage_does_not_show_before_the_last_words(copies):
+def test_an_exit_during_an_outage_does_not_show_before_the_last_words(replicas):
     started = [e.Request(T, AGENT)]
-    host = Far(copies, "a").send(started, fresh=True).finish(ALIVE)
+    host = Far(replicas, "a").send(started, fresh=True).finish(ALIVE)
     host.end(time.time())
     host.begin()
     host.take(Scan(time.time(), []))
-    assert agent(copies).status is Status.RUNNING
+    assert agent(replicas).status is Status.RUNNING
     host.send([*started, e.StatusChange(T + 1, AGENT, Status.DONE, "it ended its turn")], fresh=True).finish()
-    assert (agent(copies).status, agent(copies).stale) == (Status.DONE, 0)
+    assert (agent(replicas).status, agent(replicas).stale) == (Status.DONE, 0)
 
 
-def test_an_origin_rewritten_during_an_outage_is_swapped_whole(copies):
-    host = Far(copies, "a").send(NOTES, fresh=True).finish()
+def test_an_origin_rewritten_during_an_outage_is_swapped_whole(replicas):
+    host = Far(replicas, "a").send(NOTES, fresh=True).finish()
     host.end(time.time())
     host.begin()
     host.send(NOTES[1:2], fresh=True)
-    assert len(texts(copies)) == 6
+    assert len(texts(replicas)) == 6
     host.finish()
-    assert texts(copies) == ["note 1"]
+    assert texts(replicas) == ["note 1"]
 
 
 @pytest.mark.parametrize(
@@ -149,34 +149,36 @@ def test_an_origin_rewritten_during_an_outage_is_swapped_whole(copies):
     ],
 )
 @pytest.mark.parametrize("engine", ["claude", e.BUS])
-def test_an_impossible_event_is_left_out_and_the_rest_kept(copies, absurd, engine):
-    Far(copies, "a").send([NOTES[0], absurd], engine=engine)
-    assert texts(copies) == ["note 0"]
-    assert [p.message for _, p in copies.fleet.problems()] == [
+def test_an_impossible_event_is_left_out_and_the_rest_kept(replicas, absurd, engine):
+    Far(replicas, "a").send([NOTES[0], absurd], engine=engine)
+    assert texts(replicas) == ["note 0"]
+    assert [p.message for _, p in replicas.fleet.problems()] == [
         "left out 1 event with an impossible time or count"
     ]
 
 
-def test_text_is_cleaned_and_cut_and_a_terminal_keeps_its_own_clock(copies):
+def test_text_is_cleaned_and_cut_and_a_terminal_keeps_its_own_clock(replicas):
     hostile = "\x1b]0;x\x07\u202e" + "w" * 1_000_000
     seen = Observation(AGENT, Presence.BLOCKED, hostile, started=T, terminal=Terminal(7, T), host="local")
-    host = Far(copies, "a", 100).send([e.Label(T, AGENT, hostile), e.ToolCall(T, AGENT, 1, hostile, hostile)])
+    host = Far(replicas, "a", 100).send(
+        [e.Label(T, AGENT, hostile), e.ToolCall(T, AGENT, 1, hostile, hostile)]
+    )
     host.take(Scan(nan, [seen, Observation("claude:two", Presence.BUSY, "", since=nan)]))
-    one = agent(copies)
+    one = agent(replicas)
     for text in (one.label, one.why, one.tool.name, one.tool.summary):
         assert text.isprintable() and len(text) < 21_000
     assert (one.seen.host, one.seen.started, one.terminal.started) == ("a", T - 100, T)
-    assert copies.fleet.live(time.time()).totals.agents == 1
+    assert replicas.fleet.live(time.time()).totals.agents == 1
 
 
-def test_a_flood_meets_a_limit(copies, monkeypatch):
+def test_a_flood_meets_a_limit(replicas, monkeypatch):
     with pytest.raises(WireError, match="length <= 500"):
-        Far(copies, "a").send(NOTES * 100)
+        Far(replicas, "a").send(NOTES * 100)
     monkeypatch.setattr(intake, "MOST_AGENTS", 3)
     with pytest.raises(FloodError):
-        Far(copies, "b").send([e.Request(T, f"claude:{n}") for n in range(4)])
+        Far(replicas, "b").send([e.Request(T, f"claude:{n}") for n in range(4)])
     monkeypatch.setattr(intake, "MOST_BYTES", 5000)
-    host = Far(copies, "c")
+    host = Far(replicas, "c")
     for _ in range(50):
         host.send(NOTES, fresh=True)  # what is replaced does not add up
     with pytest.raises(FloodError):

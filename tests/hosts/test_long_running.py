@@ -10,7 +10,7 @@ from deck.config.file import Config
 from deck.hosts.hosts import Hosts
 from deck.hosts.intake import intake
 from deck.hosts.intake.intake import Intake
-from deck.hosts.intake.replicas import Copies
+from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
 from deck.model import observations
 from deck.model.fleet import Fleet, Origin
@@ -85,7 +85,7 @@ def fleet():
 def host(fleet, monkeypatch):
     monkeypatch.setattr(intake, "MOST_BYTES", 20_000)
     monkeypatch.setattr(intake, "MOST_AGENTS", 10)
-    host = Intake(Copies(fleet), "far")
+    host = Intake(Replicas(fleet), "far")
     host.begin()
     host.take(Progress(0, 0, True))
     return host

@@ -6,7 +6,7 @@ from deck.hosts.intake import rate_limit
 @pytest.fixture
 def paced(monkeypatch):
     monkeypatch.setattr(rate_limit.time, "monotonic", lambda: 1000.0)
-    return rate_limit.Pace()
+    return rate_limit.RateLimiter()
 
 
 def test_a_burst_passes_and_a_flood_waits(paced):

@@ -114,7 +114,7 @@ async def test_time_stands_still_while_the_user_thinks(network, listener, client
         return "pw"
 
     network.host("box", password="pw")
-    monkeypatch.setattr(questions, "CONNECT_PATIENCE", 2)
+    monkeypatch.setattr(questions, "CONNECT_TIMEOUT", 2)
     assert await works(listener("box", client=client, ask=slow_user))
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from deck.analysis.mining.mined import mine, mined_json
-from deck.analysis.mining.run_cache import Abandoned, Folding
-from deck.analysis.mining.runs import Records
+from deck.analysis.mining.run_cache import Abandoned, RunBuilder
+from deck.analysis.mining.runs import FleetSnapshot
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Origin
 from deck.model.observations import Presence
@@ -10,7 +10,7 @@ from tests.support.runs import START, World
 
 
 def folded(world, frame, kept, outdated=lambda: False, each_agent=False):
-    folding = Folding(world.fleet, frame, kept, outdated, each_agent=each_agent)
+    folding = RunBuilder(world.fleet, frame, kept, outdated, each_agent=each_agent)
     folding.add(frame.roots)
     return folding.runs()
 
@@ -42,7 +42,7 @@ def test_what_is_kept_between_frames_never_shows():
         for each_agent in (True, False):
             past = [world.fleet.frame_at(world.t - back) for back in (70, 35, 12, 1)]
             for frame in (world.frame(5), *past, world.frame(60)):
-                afresh = Records(world.fleet, frame).runs(each_agent=each_agent)
+                afresh = FleetSnapshot(world.fleet, frame).runs(each_agent=each_agent)
                 runs = folded(world, frame, kept, each_agent=each_agent)
                 assert mined_json(mine(runs)) == mined_json(mine(afresh))
 

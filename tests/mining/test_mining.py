@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from deck.analysis.mining import moments
 from deck.analysis.mining.mined import grouped, mine, runs_for
-from deck.analysis.mining.percentiles import percentile
+from deck.analysis.mining.timings import percentile
 from deck.analysis.mining.variants import kept_of
 from deck.model import events as e
 from deck.model.observations import Presence

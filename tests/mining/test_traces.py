@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from deck.analysis.mining.diagram import draw
-from deck.analysis.mining.runs import Records
+from deck.analysis.mining.runs import FleetSnapshot
 from deck.analysis.mining.traced import run_of_trace
 from deck.exchange import agentflow
 from deck.exchange.recording import put_into
@@ -98,7 +98,7 @@ def test_the_quick_way_gives_what_a_fleet_gives(document, at):
         START + (at + 0.5) / 1000,
     )
     put_into(fleet, [recording])
-    (run,) = Records(fleet, fleet.frame_at(t)).runs()
+    (run,) = FleetSnapshot(fleet, fleet.frame_at(t)).runs()
     quick = run_of_trace([event for event in recording.events if event.t <= t], t)
     assert msgspec.to_builtins(quick) == msgspec.to_builtins(run)
 

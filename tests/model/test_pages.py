@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from deck.model import events as e
 from deck.model.fleet import Fleet, Origin
 from deck.model.store import pages, sorted_multimap
-from deck.model.store.pages import Shelf, TimedPages
-from deck.model.store.sorted_multimap import Directory
+from deck.model.store.pages import PageCache, SortedEvents
+from deck.model.store.sorted_multimap import SortedMultimap
 from deck.model.tokens import Tokens
 
 moments = st.integers(0, 40).map(float)
@@ -28,7 +28,7 @@ def notes(times):
     moments,
 )
 def test_timed_pages_equal_a_list_through_any_changes(changes, start, end):
-    paged, plain = TimedPages(Shelf()), []
+    paged, plain = SortedEvents(PageCache()), []
     for one, other, shares in changes:
         low, high = sorted((one, other))
         first, after = bisect_left(plain, low, key=e.time_of), bisect_right(plain, high, key=e.time_of)
@@ -37,7 +37,7 @@ def test_timed_pages_equal_a_list_through_any_changes(changes, start, end):
         paged.replace(first, after, new)
     assert list(paged) == [paged[position] for position in range(len(paged))] == plain
     within = [event for event in plain if start < event.t <= end]
-    assert paged.between(start, end) == list(paged.stretch(start, end)) == within
+    assert paged.between(start, end) == list(paged.snapshot(start, end)) == within
     times = [event.t for event in plain]
     assert paged.around(end) == (
         max([-inf, *(t for t in times if t <= end)]),
@@ -48,12 +48,12 @@ def test_timed_pages_equal_a_list_through_any_changes(changes, start, end):
 
 
 def test_a_stretch_stays_as_it_was_taken():
-    paged, before = TimedPages(Shelf()), notes(map(float, range(30)))
+    paged, before = SortedEvents(PageCache()), notes(map(float, range(30)))
     paged.extend(before)
-    stretch = paged.stretch(-1, 99)
+    snapshot = paged.snapshot(-1, 99)
     paged.replace(3, 28, notes([5.0]))
     paged.extend(notes([50.0]))
-    assert list(stretch) == before
+    assert list(snapshot) == before
 
 
 @given(
@@ -62,7 +62,7 @@ def test_a_stretch_stays_as_it_was_taken():
     moments,
 )
 def test_a_directory_equals_a_sorted_list(entries, random, t):
-    found, plain = Directory(), []
+    found, plain = SortedMultimap(), []
     for number, value in entries:
         assert found.add(number, value) == any(number == other for other, _ in plain)
         plain.append((number, value))

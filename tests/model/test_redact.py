@@ -4,8 +4,8 @@ import string
 
 import pytest
 
-from deck.model.redact import redact, redact_brief, redact_json
 from deck.model.text import brief
+from deck.present.redact import redact, redact_brief, redact_json
 
 # No template holds any of these letters, so one in the output is a piece of the secret.
 WEAK, SPACED = "zqzzqz", "zqz qzz zzq"

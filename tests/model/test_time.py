@@ -2,13 +2,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deck.model.events import Note
-from deck.model.ledger import Series
+from deck.model.ledger import TimeIndex
 from deck.present.playhead import Playhead
 from deck.present.time_axis import Axis
 
 
 def series_at(times):
-    series = Series()
+    series = TimeIndex()
     series.change([Note(float(t), "x:a", "") for t in times], [])
     return series
 

@@ -5,8 +5,8 @@ import itertools
 from deck.analysis.guards.guards import Guards
 from deck.analysis.mining import history
 from deck.analysis.mining.mined import mine
-from deck.analysis.mining.profiles import Profiles
-from deck.analysis.mining.runs import Records
+from deck.analysis.mining.profiles import RunProfiles
+from deck.analysis.mining.runs import FleetSnapshot
 from deck.config.sections.guards import Section
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Fleet, Origin
@@ -47,13 +47,13 @@ class World:
         return self.fleet.live(self.t + later)
 
     def records(self, later=0):
-        return Records(self.fleet, self.frame(later))
+        return FleetSnapshot(self.fleet, self.frame(later))
 
     def mined(self, later=0):
         return mine(self.records(later).runs())
 
     def profiles(self):
-        return Profiles(history.profiles_of(run for _, run in history.summaries(self.records())))
+        return RunProfiles(history.profiles_of(run for _, run in history.summaries(self.records())))
 
     def alerts(self, later=0, profiles=None, **settings):
         guards = Guards(self.fleet, Section(**settings), profiles)

@@ -11,7 +11,7 @@ from deck.config.file import Config
 from deck.control import keyboard
 from deck.control.keyboard import Keyboard
 from deck.control.occupant import occupant
-from deck.control.sent_text import Typed
+from deck.control.sent_text import SentTextTracker
 from deck.hosts.local import Local
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Fleet, Origin
@@ -266,7 +266,7 @@ def stages(fleet):
 
 @pytest.mark.parametrize("keys", [(7, 7, 7), (1, 2, 3)])
 def test_each_sending_takes_one_later_prompt_whatever_its_key(keys):
-    typed = Typed(fleet := Fleet())
+    typed = SentTextTracker(fleet := Fleet())
     fleet.add(FILE, prompt(50, keys[0]))
     typed.add(LOCAL, AGENT, "go on", 100)
     typed.add(LOCAL, AGENT, "go on", 101)
@@ -279,7 +279,7 @@ def test_each_sending_takes_one_later_prompt_whatever_its_key(keys):
 
 
 def test_the_engines_own_record_of_a_queued_prompt_is_not_doubled():
-    typed = Typed(fleet := Fleet())
+    typed = SentTextTracker(fleet := Fleet())
     typed.add(LOCAL, AGENT, "go on", 100)
     fleet.add(FILE, [e.Sent(100.2, AGENT, 7, AGENT, e.Verb.PROMPT, "go on", e.HUMAN)])
     typed.match()

@@ -76,7 +76,7 @@ class SpendMeter:
         self._minutes.clear()
         for track in self._fleet.tracks.values():
             if track.events.last >= self._start - 60:
-                self._count(track.events.stretch(self._start - 61, self._end), 1)
+                self._count(track.events.snapshot(self._start - 61, self._end), 1)
 
     def _change(self, gained: list[Event], lost: list[Event]) -> None:
         self._count(gained, 1)

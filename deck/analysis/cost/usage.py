@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.tariffs import Tariff
 from deck.collector.index.tally import SPAN, Sum, merged, total_of
-from deck.collector.survey import Survey
+from deck.collector.inventory import Inventory
 from deck.model.agent import project_of
 from deck.model.claims import winners
 from deck.model.events import TIMELESS, Event, Profile, Response, time_of
@@ -26,13 +26,13 @@ K = TypeVar("K")
 _model_of = attrgetter("provider", "model")
 
 
-class Place(NamedTuple):
+class Workplace(NamedTuple):
     cwd: str = ""
     host: str = LOCAL
 
 
 @dataclass
-class Row:
+class UsageRow:
     responses: int = 0
     unpriced_tokens: int = 0
     amounts: list[Tokens] = field(default_factory=list)
@@ -59,9 +59,9 @@ class Row:
 
 
 class Usage:
-    def __init__(self, by: str, places: Mapping[str, Place]) -> None:
+    def __init__(self, by: str, places: Mapping[str, Workplace]) -> None:
         self.by, self._places = by, places
-        self.rows: defaultdict[str, Row] = defaultdict(Row)  # under "" when the record does not say
+        self.rows: defaultdict[str, UsageRow] = defaultdict(UsageRow)  # under "" when the record does not say
         self.unpriced_models: set[str] = set()
         self._day = cache(_day)
 
@@ -89,14 +89,14 @@ class Usage:
             for some in [together] if tariff.is_even(together := merged(alike)) else alike:
                 self.add(some, some.first, some.responses, tariff.cost_of_sum(some))
 
-    def total(self) -> Row:
+    def total(self) -> UsageRow:
         rows = self.rows.values()
-        return Row(
+        return UsageRow(
             sum(row.responses for row in rows), sum(row.unpriced_tokens for row in rows),
             [row.tokens for row in rows], [row.cost for row in rows],
         )  # fmt: skip
 
-    def in_order(self) -> list[tuple[str, Row]]:
+    def in_order(self) -> list[tuple[str, UsageRow]]:
         """Days by date, and anything else by cost."""
         rows = sorted(self.rows.items(), key=lambda pair: pair[0])
         return rows if self.by == "day" else sorted(rows, key=lambda p: (-p[1].cost, -p[1].unpriced_tokens))
@@ -109,7 +109,7 @@ class Usage:
                 return spent.model
             case "engine":
                 return spent.agent.partition(":")[0]
-        place = self._places.get(spent.agent) or Place()
+        place = self._places.get(spent.agent) or Workplace()
         return place.host if self.by == "host" else project_of(place.cwd)
 
 
@@ -125,20 +125,20 @@ def _day(span: float) -> str:
 
 
 def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
-    places = {agent.id: Place(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
+    places = {agent.id: Workplace(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
     usage = Usage(by, places)
     for agent in places:
         usage.add_responses(fleet.each_event_of(agent, end=frame.t), since, fleet.price)
     return usage
 
 
-def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> Usage:
-    """The same figures as from a frame. A piece is opened only if its sums cannot be taken whole."""
-    by_model = _grouped([some for one in survey.pieces for some in one.tally.sums], _model_of)
+def usage_of_inventory(inventory: Inventory, book: PriceBook, by: str, since: float) -> Usage:
+    """The same figures as from a frame. A chunk is opened only if its sums cannot be taken whole."""
+    by_model = _grouped([some for one in inventory.chunks for some in one.tally.sums], _model_of)
     book.learn(by_model)
     uneven = {model for model, sums in by_model.items() if not book.tariff(*model).is_even(merged(sums))}
     whole, opened, fleet = list[Sum](), list[Event](), Fleet()
-    for one in survey.pieces:
+    for one in inventory.chunks:
         sums = [some for some in one.tally.sums if some.last >= since]
         simple = one.tally.summable
         for some in sums:
@@ -149,11 +149,11 @@ def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> U
         if simple:
             whole += sums
         elif one.tally.summable:
-            opened += survey.events(one.piece)
+            opened += inventory.events(one.chunk)
         else:
-            fleet.add(Origin(LOCAL, *one.key), survey.events(one.piece))
+            fleet.add(Origin(LOCAL, *one.key), inventory.events(one.chunk))
     book.price(fleet)
-    usage = Usage(by, _places(survey, fleet) if by in ("project", "host") else {})
+    usage = Usage(by, _places(inventory, fleet) if by in ("project", "host") else {})
     for model, sums in _grouped(whole, _model_of).items():
         usage.add_sums(sums, book.tariff(*model))
     counted: list[Event] = [*winners([event for event in opened if type(event) is Response])]
@@ -162,11 +162,11 @@ def usage_of_survey(survey: Survey, book: PriceBook, by: str, since: float) -> U
     return usage
 
 
-def _places(survey: Survey, fleet: Fleet) -> dict[str, Place]:
-    profiles = [profile for one in survey.pieces for profile in one.tally.profiles]
+def _places(inventory: Inventory, fleet: Fleet) -> dict[str, Workplace]:
+    profiles = [profile for one in inventory.chunks for profile in one.tally.profiles]
     profiles += [event for track in fleet.tracks.values() for event in track.events if type(event) is Profile]
-    places: dict[str, Place] = {}
+    places: dict[str, Workplace] = {}
     for profile in sorted(profiles, key=time_of):
-        known = places.get(profile.agent) or Place()
-        places[profile.agent] = Place(profile.cwd or known.cwd, profile.host or known.host)
+        known = places.get(profile.agent) or Workplace()
+        places[profile.agent] = Workplace(profile.cwd or known.cwd, profile.host or known.host)
     return places

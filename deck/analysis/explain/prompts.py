@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from deck.analysis.guards.alerts import Alert
-from deck.analysis.guards.wording import limit_text
+from deck.analysis.guards.alerts import Alert, limit_text
 from deck.analysis.mining.mined import Mined
 from deck.analysis.mining.plots import length, path_text
 from deck.analysis.mining.steps import Outcome, Run
 from deck.model.events import Refusal, ToolCall
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
-from deck.model.redact import redact, redact_brief, redact_json, redact_name
 from deck.model.status import BROKEN
 from deck.present import units
+from deck.present.redact import redact, redact_brief, redact_json, redact_name
 
 MOST = 10  # of each kind of fact
 LAST_STEPS = 12
@@ -36,17 +35,19 @@ Facts = dict[str, Any]
 
 
 @dataclass
-class Evidence:
+class PromptInput:
     fleet: Fleet
     frame: Frame
     mined: Mined
     alerts: Sequence[Alert]
 
 
-def prompt_for(topic: str, evidence: Evidence) -> str | None:
+def prompt_for(topic: str, evidence: PromptInput) -> str | None:
     """None when there is nothing of that kind to explain."""
-    failures, oddities = _failures(evidence), _oddities(evidence)
-    particular = {"failures": failures, "anomaly": oddities, "fixes": {**failures, **oddities}}.get(topic, {})
+    failures, anomalies = _failures(evidence), _anomalies(evidence)
+    particular = {"failures": failures, "anomaly": anomalies, "fixes": {**failures, **anomalies}}.get(
+        topic, {}
+    )
     if not evidence.mined.runs or (topic in ("failures", "anomaly") and not particular):
         return None
     facts = json.dumps({**redact_json(_overview(evidence.mined)), **particular}, indent=1, ensure_ascii=False)
@@ -54,18 +55,18 @@ def prompt_for(topic: str, evidence: Evidence) -> str | None:
 
 
 def _overview(mined: Mined) -> Facts:
-    return _present(
+    return _non_empty(
         runs={outcome.value: count for outcome in Outcome if (count := mined.count(outcome))},
         paths=[
-            _present(steps=path_text(one.steps, 20), runs=len(one.runs), failed=one.failed, name=one.name)
+            _non_empty(steps=path_text(one.steps, 20), runs=len(one.runs), failed=one.failed, name=one.name)
             for one in mined.variants[:MOST]
         ],
         frequent_sequences=[
-            _present(steps=path_text(one.steps), runs=one.runs, failed_runs=one.failed)
+            _non_empty(steps=path_text(one.steps), runs=one.runs, failed_runs=one.failed)
             for one in mined.sequences[:MOST]
         ],
         slowest_steps=[
-            _present(
+            _non_empty(
                 step=one.step, count=one.count, failed=one.failed, p50=length(one.at(0.5)),
                 p95=length(one.at(0.95)), waiting_on_a_human=one.human and length(one.human),
                 tokens=round(one.tokens), cost=one.tokens and units.dollars(one.cost, round(one.unpriced)),
@@ -75,12 +76,12 @@ def _overview(mined: Mined) -> Facts:
     )  # fmt: skip
 
 
-def _failures(evidence: Evidence) -> Facts:
+def _failures(evidence: PromptInput) -> Facts:
     mined = evidence.mined
     troubled = [run for run in mined.runs if any(step.failed for step in run.steps)]
     troubled.sort(key=lambda run: (run.outcome is not Outcome.FAILED, -run.start))
     failing = sorted((one for one in mined.timings if one.failed), key=lambda one: -one.failed)
-    return _present(
+    return _non_empty(
         failing_steps=[
             {"step": redact(one.step), "failed": one.failed, "of": one.count} for one in failing[:MOST]
         ],
@@ -88,7 +89,7 @@ def _failures(evidence: Evidence) -> Facts:
     )
 
 
-def _account(run: Run, evidence: Evidence) -> Facts:
+def _account(run: Run, evidence: PromptInput) -> Facts:
     """The run's errors and refusals, and the steps that led up to its last failure."""
     agents = list(filter(None, (evidence.frame.get(step.agent) for step in run.steps if step.is_agent)))
     events = [event for agent in agents for event in evidence.fleet.events_of(agent.id, end=evidence.frame.t)]
@@ -97,7 +98,7 @@ def _account(run: Run, evidence: Evidence) -> Facts:
         position for position, step in enumerate(run.steps, 1) if step.failed and not step.is_agent
     ]
     steps = run.steps[: failed_calls[-1] if failed_calls and run.outcome is not Outcome.FAILED else None]
-    return _present(
+    return _non_empty(
         run=redact_brief(run.label, 200),
         project=redact_name(run.project),
         outcome=run.outcome,
@@ -116,12 +117,12 @@ def _account(run: Run, evidence: Evidence) -> Facts:
     )
 
 
-def _oddities(evidence: Evidence) -> Facts:
+def _anomalies(evidence: PromptInput) -> Facts:
     alerts = [(alert, evidence.frame.get(alert.agent)) for alert in evidence.alerts[-MOST:]]
     runs, named = {run.id: run for run in evidence.mined.runs}, len(alerts) == 1
-    return _present(
+    return _non_empty(
         alerts=[
-            _present(
+            _non_empty(
                 guard=alert.guard, agent=redact_brief(agent.label, 200), saw=redact_brief(alert.why, 300),
                 limit=redact(limit_text(alert)), inferred=not alert.certain,
                 run=agent.root.id in runs and _account(runs[agent.root.id], evidence),
@@ -138,5 +139,5 @@ def _oddities(evidence: Evidence) -> Facts:
     )  # fmt: skip
 
 
-def _present(**facts: Any) -> Facts:
+def _non_empty(**facts: Any) -> Facts:
     return {name: value for name, value in facts.items() if value}

@@ -9,9 +9,9 @@ from deck.analysis.guards.alerts import Alert
 from deck.analysis.guards.marks import Marks
 from deck.model.agent import Agent
 from deck.model.problems import UserError
-from deck.model.redact import redact_json
 from deck.model.text import brief, clean
 from deck.present.agent_json import SCHEMA
+from deck.present.redact import redact_json
 
 TIMEOUT = 60.0
 REMEMBERED = 90 * 86_400.0

@@ -1,12 +1,14 @@
 """An alert: a guard's finding."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
 
 from deck.model.events import key_of
-from deck.present.units import iso
+from deck.model.text import clean
+from deck.present import units
 
 
 class Guard(StrEnum):
@@ -59,9 +61,30 @@ class Alert(Struct, frozen=True):
             "source": self.limit.source,
             "basis": self.limit.basis,
             "certain": self.certain,
-            "at": iso(self.t),
+            "at": units.iso(self.t),
         }
 
 
 def _plain(number: float) -> float:
     return int(number) if number == int(number) else round(number, 3)
+
+
+_TIMED = (Guard.HUNG, Guard.BOTTLENECK, Guard.MISSED_HEARTBEAT)
+_WRITERS: dict[str, Callable[[float], str]] = {
+    "dollars": units.dollars,
+    "tokens": units.count,
+    "conformance": "{:.0%}".format,
+}
+
+
+def limit_text(alert: Alert) -> str:
+    """The limit and where it came from. Empty for a guard that counts nothing."""
+    limit = alert.limit
+    if alert.guard in _TIMED:
+        value = units.duration(limit.value)
+    elif limit.name:
+        value = _WRITERS.get(limit.name, "{:g}".format)(limit.value)
+    else:
+        return ""
+    learned = "learned as " if limit.source == "learned" else ""
+    return clean(f"limit {value}: {learned}{limit.basis}")

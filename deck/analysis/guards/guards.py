@@ -10,7 +10,7 @@ from deck.analysis.guards import excess, habits, liveness
 from deck.analysis.guards.alerts import Alert, Guard
 from deck.analysis.guards.inspection import Inspection, Notes
 from deck.analysis.guards.limits import Limits
-from deck.analysis.mining.profiles import Profiles
+from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.trail import SHAPING, Trail
 from deck.config.sections.guards import Section
 from deck.model.agent import Agent
@@ -43,7 +43,7 @@ class _Judged(NamedTuple):
 class Guards:
     """Call `update` when the fleet has changed, and again when the clock reaches `wake_at`."""
 
-    def __init__(self, fleet: Fleet, section: Section, profiles: Profiles | None = None) -> None:
+    def __init__(self, fleet: Fleet, section: Section, profiles: RunProfiles | None = None) -> None:
         self.fleet, self._section = fleet, section
         self.alerts: list[Alert] = []  # oldest first, dismissed or not
         self.wake_at = inf
@@ -53,10 +53,10 @@ class Guards:
         self._judged: dict[str, _Judged] = {}
         self._ended: OrderedDict[str, list[str]] = OrderedDict()  # agents by root, the last judged last
         self._moment = (-inf, -inf)
-        self.use(profiles or Profiles())
+        self.use(profiles or RunProfiles())
         fleet.listeners.append(self._note_late_events)
 
-    def use(self, profiles: Profiles) -> None:
+    def use(self, profiles: RunProfiles) -> None:
         """Judge by these from the next update on."""
         self._profiles, self._limits = profiles, dict[tuple[str, str], Limits]()
         self._notes = {agent: Notes(notes.trail) for agent, notes in self._notes.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from deck.analysis.guards.alerts import Alert, Guard, Limit
 from deck.analysis.guards.inspection import Inspection
 from deck.analysis.mining.profiles import FEWEST_MOVES
-from deck.analysis.mining.runs import prompt_spells, run_of, time_at_prompts
+from deck.analysis.mining.runs import prompt_intervals, run_of, time_at_prompts
 from deck.analysis.mining.steps import Step, moves_of
 from deck.model.agent import Agent
 from deck.model.events import Waits
@@ -33,7 +33,9 @@ def bottleneck(run: Inspection) -> Iterator[Alert]:
 def _slow(run: Inspection, agent: Agent, step: Step, limit: Limit) -> Alert | None:
     """A call that nobody watched may have spent its time at a prompt, so history alone accuses none."""
     seconds = step.seconds or 0.0
-    seconds -= time_at_prompts(prompt_spells(run.fleet, agent, run.frame), step.start, step.start + seconds)
+    seconds -= time_at_prompts(
+        prompt_intervals(run.fleet, agent, run.frame), step.start, step.start + seconds
+    )
     then = run.fleet.observations.at([agent.seen.agent], step.start) if agent.seen else None
     certain = agent.state.profile.self_reported or bool(then and then.presence in _REPORTS_PROMPTS)
     if seconds <= limit.value or not (certain or limit.source == "config"):
@@ -53,7 +55,7 @@ def _still_running(run: Inspection, agent: Agent) -> Iterator[tuple[str, Alert]]
         name = f"{call.type}:{call.name}"
         if call.waits is not Waits.TOOL or not (limit := run.limits.slow(name)):
             continue
-        answered = max((over for _, over in prompt_spells(run.fleet, agent, run.frame)), default=0.0)
+        answered = max((over for _, over in prompt_intervals(run.fleet, agent, run.frame)), default=0.0)
         since = max(call.t, answered, seen.since if seen and busy else 0.0)
         if run.passed(agent, since + limit.value):
             why, seconds = f"{name} has run for over {duration(limit.value)}", run.frame.clock - since

@@ -13,12 +13,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from deck.analysis.guards import thresholds
-from deck.analysis.guards.alerts import Alert, Guard
+from deck.analysis.guards.alerts import Alert, Guard, limit_text
 from deck.analysis.guards.limits import Limits
 from deck.analysis.guards.marks import dismissals
-from deck.analysis.guards.session import Followed, Session
-from deck.analysis.guards.wording import limit_text
-from deck.analysis.mining.profiles import Profiles
+from deck.analysis.guards.session import HookState, TranscriptState
+from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.sizes import RATE_WINDOW, Depth
 from deck.config.file import Config
 from deck.config.sections.guards import Section
@@ -71,13 +70,13 @@ class _Hook:
     def __init__(self, call: Call) -> None:
         self._call, self._config = call, Config.load()
         self._section = self._config.get(Section)
-        self._limits = Limits(self._section, Profiles.load(), ENGINE, project_of(call.cwd))
+        self._limits = Limits(self._section, RunProfiles.load(), ENGINE, project_of(call.cwd))
         self._root = claude_id(os.path.basename(call.transcript_path).removesuffix(".jsonl"))
         self._agent = claude_id(call.agent_id) if call.agent_id else self._root
         self._key = e.key_of(call.tool_use_id)
         # Only a budget that the user chose may stop work.
         self._budgets = self._limits.chosen("tokens"), self._limits.chosen("dollars")
-        self._session = Session.load(call.transcript_path, priced=bool(self._budgets[1]))
+        self._session = HookState.load(call.transcript_path, priced=bool(self._budgets[1]))
         self._paths = {self._root: call.transcript_path}
         if call.agent_id or call.tool_name in SPAWNS or any(self._budgets):
             folder = escape(call.transcript_path.removesuffix(".jsonl"))
@@ -90,21 +89,21 @@ class _Hook:
         deadline = time.monotonic() + READING_TIME
         caught_up = own is not None and session.read(own, deadline)
         all_read = whole and all(session.read(path, deadline) for path in self._paths.values())
-        followed = session.files[own] if own and caught_up else Followed()
-        alerts = [*self._budget(), *self._loop(followed), *(self._spawn() if all_read else ())]
+        transcript = session.files[own] if own and caught_up else TranscriptState()
+        alerts = [*self._budget(), *self._loop(transcript), *(self._spawn() if all_read else ())]
         session.save(self._call.transcript_path)
         for alert in alerts:
             if alert.guard not in self._section.off and alert.id not in dismissals():
-                return _refusal(alert, stop=followed.refusals_in_a_row() >= REFUSALS_BEFORE_STOPPING)
+                return _refusal(alert, stop=transcript.refusals_in_a_row() >= REFUSALS_BEFORE_STOPPING)
         return ""
 
-    def _loop(self, followed: Followed) -> Iterator[Alert]:
+    def _loop(self, transcript: TranscriptState) -> Iterator[Alert]:
         """Only a call that would go round again is refused."""
-        recorded = (one for one in followed.calls if type(one) is e.ToolCall and one.key == self._key)
+        recorded = (one for one in transcript.calls if type(one) is e.ToolCall and one.key == self._key)
         digest = next((one.digest for one in recorded), e.digest_of(self._call.tool_input))
-        for stretch, alert in thresholds.loops(self._agent, followed.repeats(), self._limits):
-            again = any((one.name, one.digest) == (self._call.tool_name, digest) for one in stretch.calls)
-            if again and not stretch.over:
+        for loop, alert in thresholds.loops(self._agent, transcript.repeats(), self._limits):
+            again = any((one.name, one.digest) == (self._call.tool_name, digest) for one in loop.calls)
+            if again and not loop.over:
                 yield alert
 
     def _spawn(self) -> Iterator[Alert]:
@@ -112,7 +111,7 @@ class _Hook:
         if self._call.tool_name not in SPAWNS:
             return
         files = self._session.files
-        asked = {key: t for followed in files.values() for key, t in followed.spawns.items()}
+        asked = {key: t for transcript in files.values() for key, t in transcript.spawns.items()}
         own = asked.pop(self._key, inf)
         starts = [t for t in asked.values() if t < own]
         starts += [one.started for path, one in files.items() if "/workflows/" in path and one.started]
@@ -133,7 +132,7 @@ class _Hook:
 
     def _budget(self) -> Iterator[Alert]:
         price = self._pricer() if self._budgets[1] else unpriced
-        spent = [followed.spent(price) for followed in self._session.files.values()]
+        spent = [transcript.spent(price) for transcript in self._session.files.values()]
         tokens, cost = sum(one[0] for one in spent), sum(one[1] for one in spent)
         return thresholds.overspent(self._root, time.time(), tokens, cost, *self._budgets)
 
@@ -141,7 +140,9 @@ class _Hook:
         from deck.analysis.cost.prices import PriceBook
 
         book, files = PriceBook(self._config), self._session.files.values()
-        book.learn({(one.provider, one.model) for followed in files for one in followed.responses.values()})
+        book.learn(
+            {(one.provider, one.model) for transcript in files for one in transcript.responses.values()}
+        )
         return book.pricer
 
 

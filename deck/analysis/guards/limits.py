@@ -4,7 +4,7 @@ from math import ceil, inf
 from typing import NamedTuple
 
 from deck.analysis.guards.alerts import Limit
-from deck.analysis.mining.profiles import ENOUGH_SAMPLES, Profile, Profiles, scope_keys
+from deck.analysis.mining.profiles import ENOUGH_SAMPLES, RunProfile, RunProfiles, scope_keys
 from deck.config.sections.guards import Section
 from deck.present.units import duration
 
@@ -34,12 +34,12 @@ SLOW_AT_LEAST = 30.0
 class Limits:
     """For the runs of one engine in one project."""
 
-    def __init__(self, section: Section, profiles: Profiles, engine: str, project: str) -> None:
+    def __init__(self, section: Section, profiles: RunProfiles, engine: str, project: str) -> None:
         self._section, self._project = section, project
         self._chain = list(profiles.chain(engine, project)) if section.learn else []
         # Projects use different tools, so only its own habits are a model for drifting from.
         own = profiles.get(scope_keys(engine, project)[0])
-        self.model: Profile | None = own if self._chain and self._chain[0] is own else None
+        self.model: RunProfile | None = own if self._chain and self._chain[0] is own else None
         self._limits: dict[str, Limit] = {}
         self._slow: dict[str, Limit | None] = {}
 

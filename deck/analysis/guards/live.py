@@ -12,7 +12,7 @@ from deck.analysis.guards.alert_command import announce
 from deck.analysis.guards.alerts import Alert
 from deck.analysis.guards.guards import Guards
 from deck.analysis.guards.marks import dismissals
-from deck.analysis.mining.profiles import LEARN_EVERY, Profiles
+from deck.analysis.mining.profiles import LEARN_EVERY, RunProfiles
 from deck.config.file import Config
 from deck.config.sections.guards import Section
 from deck.model.agent import Agent
@@ -38,7 +38,7 @@ class LiveGuards:
 
     def __init__(self, fleet: Fleet, config: Config, *, real: bool = True) -> None:
         self._section, self._real = config.get(Section), real
-        self._profiles = Profiles.load() if real and self._section.learn else Profiles()
+        self._profiles = RunProfiles.load() if real and self._section.learn else RunProfiles()
         self.guards = Guards(fleet, self._section, self._profiles)
         self.alerts: list[Alert] = []  # oldest first, without the dismissed
         self.revision = 0  # rises when `alerts` changes
@@ -109,9 +109,9 @@ class LiveGuards:
         revision = None
         while self._section.learn:
             idle, revision = revision == self.guards.fleet.revision, self.guards.fleet.revision
-            if not idle and Profiles.load().stale(time.time()):
+            if not idle and RunProfiles.load().stale(time.time()):
                 await _learn_in_child()
-            if (profiles := Profiles.load()).learned != self._profiles.learned:
+            if (profiles := RunProfiles.load()).learned != self._profiles.learned:
                 self._profiles = profiles
                 self.guards.use(profiles)
                 changed()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from deck.analysis.guards.alerts import NONE_ALLOWED, Alert, Guard, Limit
 from deck.analysis.guards.inspection import Inspection
-from deck.analysis.mining.runs import is_traced, prompt_spells
+from deck.analysis.mining.runs import is_traced, prompt_intervals
 from deck.model.agent import Agent
 from deck.model.events import Waits
 from deck.model.observations import LIVING, Observation, Presence
@@ -24,7 +24,7 @@ def hung(run: Inspection) -> Iterator[Alert]:
             c.subtree.working or _says_it_works(c) for c in agent.children
         ):
             continue
-        answered = max((over for _, over in prompt_spells(run.fleet, agent, run.frame)), default=0.0)
+        answered = max((over for _, over in prompt_intervals(run.fleet, agent, run.frame)), default=0.0)
         busy_since = seen.since if seen and seen.presence is Presence.BUSY else 0.0
         since = max(agent.subtree.updated, answered, busy_since)
         if since and run.passed(agent, since + limit.value):

@@ -23,7 +23,7 @@ RECENT_RESPONSES = 8  # the records of one response lie together
 KEPT_FOR = 7 * 86_400.0
 
 
-class Followed(Struct, array_like=True):
+class TranscriptState(Struct, array_like=True):
     """One transcript."""
 
     cursor: bytes = b""
@@ -80,13 +80,13 @@ class Followed(Struct, array_like=True):
         return [*results, False].index(False)
 
 
-class Session(Struct):
+class HookState(Struct):
     version: str = __version__
     priced: bool = False
-    files: dict[str, Followed] = field(default_factory=dict)
+    files: dict[str, TranscriptState] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, transcript: str, *, priced: bool) -> "Session":
+    def load(cls, transcript: str, *, priced: bool) -> "HookState":
         with suppress(OSError, ValueError):
             saved = msgspec.msgpack.decode(_file_for(transcript).read_bytes(), type=cls)
             if (saved.version, saved.priced) == (__version__, priced):
@@ -103,21 +103,21 @@ class Session(Struct):
 
     def read(self, path: str, deadline: float) -> bool:
         """False if time ran out first. The next call goes on from there."""
-        followed = self.files.setdefault(path, Followed())
+        transcript = self.files.setdefault(path, TranscriptState())
         try:
             size = os.path.getsize(path)
         except FileNotFoundError:
             return True
-        while followed.size != size:
+        while transcript.size != size:
             if time.monotonic() > deadline:
                 return False
-            reading = read_on(path, Transcript, followed.cursor or None)
+            reading = read_on(path, Transcript, transcript.cursor or None)
             if reading.fresh:
-                followed = self.files[path] = Followed()
+                transcript = self.files[path] = TranscriptState()
             for event in reading.events:
-                followed.take(event)
-            del followed.calls[: -2 * RECENT_CALLS]
-            followed.cursor, followed.size = reading.cursor, -1 if reading.more else size
+                transcript.take(event)
+            del transcript.calls[: -2 * RECENT_CALLS]
+            transcript.cursor, transcript.size = reading.cursor, -1 if reading.more else size
         return True
 
 

@@ -4,23 +4,23 @@ from collections.abc import Iterator
 
 from deck.analysis.guards.alerts import Alert, Guard, Limit
 from deck.analysis.guards.limits import Limits
-from deck.analysis.mining.repeats import Repeats, Stretch
+from deck.analysis.mining.repeats import Loop, Repeats
 from deck.analysis.mining.sizes import Depth, busiest_minute
 from deck.model.text import brief
 from deck.present import units
 
 
-def loops(agent: str, repeats: Repeats, limits: Limits) -> Iterator[tuple[Stretch, Alert]]:
+def loops(agent: str, repeats: Repeats, limits: Limits) -> Iterator[tuple[Loop, Alert]]:
     exact, alike = limits["repeats"], limits["retries"]
-    for stretch in repeats.longer_than(exact.value, alike.value):
-        limit, first = exact if stretch.exact else alike, stretch.calls[0]
-        names = " → ".join(call.name for call in stretch.calls)
-        what = f"the cycle {names}" if stretch.calls[1:] else brief(f"{first.name} {first.summary}", 70)
+    for loop in repeats.longer_than(exact.value, alike.value):
+        limit, first = exact if loop.exact else alike, loop.calls[0]
+        names = " → ".join(call.name for call in loop.calls)
+        what = f"the cycle {names}" if loop.calls[1:] else brief(f"{first.name} {first.summary}", 70)
         known = bool(first.digest or first.summary)
-        how = "with the same input and result" if stretch.exact else "with no sign of progress"
-        why = f"{what} ran {stretch.rounds} times in a row {how if known else '(its input is not recorded)'}"
-        t, subject = stretch.ends[int(limit.value)], f"{stretch.start:.3f}"
-        yield stretch, Alert(Guard.LOOP, agent, t, why, stretch.rounds, limit, subject, stretch.exact)
+        how = "with the same input and result" if loop.exact else "with no sign of progress"
+        why = f"{what} ran {loop.rounds} times in a row {how if known else '(its input is not recorded)'}"
+        t, subject = loop.ends[int(limit.value)], f"{loop.start:.3f}"
+        yield loop, Alert(Guard.LOOP, agent, t, why, loop.rounds, limit, subject, loop.exact)
 
 
 def too_deep(root: str, depth: Depth, limits: Limits) -> Iterator[Alert]:

@@ -31,7 +31,7 @@ class Conformance(NamedTuple):
     deviations: list[Deviation]
 
 
-class Model:
+class ProcessModel:
     """The moves that more runs than one have made, so a run that is in the model cannot vouch for itself."""
 
     def __init__(self, moves: set[Move], expected: dict[str, set[str]] | None = None) -> None:
@@ -39,7 +39,7 @@ class Model:
         self._expected = expected or {}  # by a run's first step: what nearly all that ended well went through
 
     @classmethod
-    def of(cls, runs: Sequence[Run], moves: Sequence[frozenset[Move]]) -> "Model":
+    def of(cls, runs: Sequence[Run], moves: Sequence[frozenset[Move]]) -> "ProcessModel":
         """`moves` are those of each run."""
         made, ended_well = Counter[Move](), Counter[str]()
         held: dict[str, Counter[str]] = {}

@@ -13,7 +13,7 @@ _LABEL = 5  # columns between a step and its lanes, for a count or an arrowhead
 _NAME_ROOM = 26
 
 
-class Row(NamedTuple):
+class DiagramRow(NamedTuple):
     left: str
     middle: str
     right: str
@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    rows: list[Row]
+    rows: list[DiagramRow]
     left_out: int  # arrows that are too rare, or for which there is no room
 
 
@@ -92,12 +92,16 @@ def draw(follows: Counter[Move], totals: dict[str, int], width: int, most_steps:
     left = _Side([move for move in arcs if place[move[1]] < place[move[0]]], place, lanes)
     right = _Side([move for move in arcs if place[move[1]] > place[move[0]]], place, lanes)
 
-    middles, lefts, rights = list[Row](), list[tuple[str, Move | None]](), list[tuple[str, Move | None]]()
+    middles, lefts, rights = (
+        list[DiagramRow](),
+        list[tuple[str, Move | None]](),
+        list[tuple[str, Move | None]](),
+    )
     for position, step in enumerate(steps):
         if position:
             move = steps[position - 1], step
             arrow = f"   ▼ {count(follows[move])}" if follows[move] else ""
-            middles.append(Row("", arrow.ljust(room + 4), "", move=move if arrow else None))
+            middles.append(DiagramRow("", arrow.ljust(room + 4), "", move=move if arrow else None))
             lefts.append(("", None))
             rights.append(("", None))
         on_left, on_right = left.ports(step), right.ports(step)
@@ -105,7 +109,7 @@ def draw(follows: Counter[Move], totals: dict[str, int], width: int, most_steps:
             lefts.append((step, on_left[line] if line < len(on_left) else None))
             rights.append((step, on_right[line] if line < len(on_right) else None))
             text = " " * room if line else _fit(clean(step), room - len(notes[step]) - 1) + f" {notes[step]}"
-            middles.append(Row("", f"┃ {text} ┃", "", "" if line else step))
+            middles.append(DiagramRow("", f"┃ {text} ┃", "", "" if line else step))
     sides = zip(left.draw(lefts, follows, left=True), right.draw(rights, follows, left=False), strict=True)
     rows = [row._replace(left=one, right=other) for row, (one, other) in zip(middles, sides, strict=True)]
     straight = sum(place[move[1]] - place[move[0]] in (0, 1) for move in among)

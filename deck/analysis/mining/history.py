@@ -8,19 +8,19 @@ import msgspec
 from msgspec import Struct, field
 
 from deck.analysis.mining import sizes
-from deck.analysis.mining.percentiles import percentile
 from deck.analysis.mining.profiles import (
     ENOUGH_RUNS,
     FEWEST_MOVES,
     VERSION,
-    Profile,
-    Stored,
+    RunProfile,
+    StoredProfiles,
     profiles_file,
     scope_keys,
 )
-from deck.analysis.mining.runs import Records, run_of
+from deck.analysis.mining.runs import FleetSnapshot, run_of
 from deck.analysis.mining.steps import Move, Outcome, moves_of
 from deck.analysis.mining.storing import store
+from deck.analysis.mining.timings import percentile
 from deck.config.paths import cache_folder, machine_file
 from deck.model.agent import oldest_first
 
@@ -44,7 +44,7 @@ class History(Struct):
     runs: dict[str, Summary] = field(default_factory=dict)
 
 
-def summaries(records: Records) -> Iterator[tuple[str, Summary]]:
+def summaries(records: FleetSnapshot) -> Iterator[tuple[str, Summary]]:
     for root in oldest_first(records.roots):
         trails = records.trails_of(root)
         run = run_of(root, trails.__getitem__, records.within, records.clock)
@@ -71,7 +71,7 @@ def summaries(records: Records) -> Iterator[tuple[str, Summary]]:
         yield run.id, Summary(run.engine, run.project, totals.updated, failed, measured, sampled, moves)
 
 
-def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str, Profile]:
+def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str, RunProfile]:
     scopes = defaultdict[str, list[Summary]](list)
     for run in sorted(runs, key=lambda run: -run.ended):
         for key in scope_keys(run.engine, run.project):
@@ -80,10 +80,10 @@ def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str
     return {key: _profile(key, found, with_sizes) for key, found in scopes.items()}
 
 
-def _profile(key: str, runs: list[Summary], with_sizes: bool) -> Profile:
+def _profile(key: str, runs: list[Summary], with_sizes: bool) -> RunProfile:
     engine, _, project = key.partition("/")
     scope = f"{engine} in {project}" if project else engine or "the fleet"
-    profile = Profile(scope, len(runs), sum(run.failed for run in runs))
+    profile = RunProfile(scope, len(runs), sum(run.failed for run in runs))
     if len(runs) < ENOUGH_RUNS:
         return profile
     measured, seconds = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
@@ -113,7 +113,7 @@ def load_history() -> History:
         return History()
 
 
-def learn(history: History, records: Records) -> dict[str, Profile]:
+def learn(history: History, records: FleetSnapshot) -> dict[str, RunProfile]:
     """Add the runs that have ended, and store the result. Raises OSError if it cannot be stored."""
     history.runs.update(summaries(records))
     latest = sorted(history.runs.items(), key=lambda item: item[1].ended)[-MOST_RUNS:]
@@ -121,7 +121,7 @@ def learn(history: History, records: Records) -> dict[str, Profile]:
     profiles = profiles_of(history.runs.values())
     packed = {key: msgspec.Raw(msgspec.msgpack.encode(one)) for key, one in profiles.items()}
     store(_history_file(), history)
-    store(profiles_file(), Stored(records.clock, packed))
+    store(profiles_file(), StoredProfiles(records.clock, packed))
     return profiles
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from deck.analysis.mining.conformance import FEWEST_RUNS, Conformance, Model
-from deck.analysis.mining.profiles import Profiles
-from deck.analysis.mining.runs import Records
+from deck.analysis.mining.conformance import FEWEST_RUNS, Conformance, ProcessModel
+from deck.analysis.mining.profiles import RunProfiles
+from deck.analysis.mining.runs import FleetSnapshot
 from deck.analysis.mining.steps import Move, Outcome, Run, move_to, moves_of
 from deck.analysis.mining.timings import Timing, timings_of
 from deck.analysis.mining.variants import Recurring, Variant, sequences_of, variants_of
@@ -44,7 +44,7 @@ class Mined:
 
 
 def mine(
-    runs: list[Run], profiles: Profiles | None = None, pause: Callable[[], None] = lambda: None
+    runs: list[Run], profiles: RunProfiles | None = None, pause: Callable[[], None] = lambda: None
 ) -> Mined:
     """Runs that are too few to be their own model are held against the profiles. `pause` is called often."""
 
@@ -60,10 +60,14 @@ def mine(
         calls.update(map(_nesting_of, run.steps))
     if len(runs) >= FEWEST_RUNS:
         moves = list(map(moves_of, paced(runs)))
-        checked = list(map(Model.of(runs, moves).check, paced(runs), moves))
+        checked = list(map(ProcessModel.of(runs, moves).check, paced(runs), moves))
     else:
-        chains = ((run, (profiles or Profiles()).chain(run.engine, run.project, fleet=False)) for run in runs)
-        checked = [Model(known.moves).check(run) for run, chain in chains if (known := next(chain, None))]
+        chains = (
+            (run, (profiles or RunProfiles()).chain(run.engine, run.project, fleet=False)) for run in runs
+        )
+        checked = [
+            ProcessModel(known.moves).check(run) for run, chain in chains if (known := next(chain, None))
+        ]
     variants = variants_of(paced(runs))
     timings = timings_of((step for run in paced(runs) for step in run.steps), pause)
     return Mined(
@@ -77,7 +81,7 @@ def _between_steps(counts: Counter[Move]) -> Counter[Move]:
     return Counter({move: count for move, count in ordered if move[0]})
 
 
-def runs_for(records: Records, by: str | None) -> list[Run]:
+def runs_for(records: FleetSnapshot, by: str | None) -> list[Run]:
     """By type, every agent is a run, so that a kind of subagent can be seen apart from its parents."""
     return records.runs(each_agent=by == "type")
 

@@ -15,7 +15,7 @@ FEWEST_MOVES = 4  # a shorter run says too little to be scored
 LEARN_EVERY = 3600.0
 
 
-class Profile(Struct):
+class RunProfile(Struct):
     """Of the runs that have ended."""
 
     scope: str  # in words
@@ -27,7 +27,7 @@ class Profile(Struct):
     conformance: float = 0.0  # the p5 of its own runs' scores
 
 
-class Stored(Struct):
+class StoredProfiles(Struct):
     learned: float = 0.0  # when
     packed: dict[str, msgspec.Raw] = field(default_factory=dict)
 
@@ -41,40 +41,42 @@ def profiles_file() -> Path:
     return machine_file(cache_folder(), f"profiles-{VERSION}")
 
 
-class Profiles:
-    def __init__(self, profiles: dict[str, Profile] | None = None, stored: Stored | None = None) -> None:
-        self._profiles, self._stored = profiles or {}, stored or Stored()
+class RunProfiles:
+    def __init__(
+        self, profiles: dict[str, RunProfile] | None = None, stored: StoredProfiles | None = None
+    ) -> None:
+        self._profiles, self._stored = profiles or {}, stored or StoredProfiles()
         self.learned = self._stored.learned
 
     @classmethod
-    def load(cls) -> "Profiles":
+    def load(cls) -> "RunProfiles":
         """Empty if the cache is absent or damaged."""
         try:
-            return cls(stored=msgspec.msgpack.decode(profiles_file().read_bytes(), type=Stored))
+            return cls(stored=msgspec.msgpack.decode(profiles_file().read_bytes(), type=StoredProfiles))
         except (OSError, ValueError):
             return cls()
 
     def stale(self, now: float) -> bool:
         return not 0 <= now - self.learned < LEARN_EVERY
 
-    def get(self, key: str) -> Profile | None:
+    def get(self, key: str) -> RunProfile | None:
         if key not in self._profiles and key in self._stored.packed:
             try:
-                self._profiles[key] = msgspec.msgpack.decode(self._stored.packed[key], type=Profile)
+                self._profiles[key] = msgspec.msgpack.decode(self._stored.packed[key], type=RunProfile)
             except ValueError:
                 return None
         return self._profiles.get(key)
 
-    def all(self) -> list[Profile]:
+    def all(self) -> list[RunProfile]:
         return list(filter(None, map(self.get, sorted({*self._profiles, *self._stored.packed}))))
 
-    def fill(self, others: dict[str, Profile]) -> None:
+    def fill(self, others: dict[str, RunProfile]) -> None:
         """Take these for the scopes whose own history is too thin."""
         for key, other in others.items():
             if (own := self.get(key)) is None or own.runs < ENOUGH_RUNS <= other.runs:
                 self._profiles[key] = other
 
-    def chain(self, engine: str, project: str, *, fleet: bool = True) -> Iterator[Profile]:
+    def chain(self, engine: str, project: str, *, fleet: bool = True) -> Iterator[RunProfile]:
         """Those with enough history: the project's, the engine's, the fleet's."""
         for key in scope_keys(engine, project):
             if (key or fleet) and (profile := self.get(key)) and profile.runs >= ENOUGH_RUNS:

@@ -15,7 +15,7 @@ MOST_KEPT = 200
 _PAUSE = re.compile(r"sleep \d")
 
 
-class Stretch(Struct, gc=False):
+class Loop(Struct, gc=False):
     """Some rounds of one cycle."""
 
     calls: tuple[ToolCall, ...]
@@ -30,11 +30,11 @@ class Stretch(Struct, gc=False):
 
 
 class _Finder:
-    def __init__(self, exact: bool, found: deque[Stretch]) -> None:
+    def __init__(self, exact: bool, found: deque[Loop]) -> None:
         self._exact, self._found = exact, found
         self._recent: deque[tuple[object, ToolCall, float]] = deque(maxlen=LONGEST_CYCLE * FEWEST_ROUNDS)
         self._matched = [0] * (LONGEST_CYCLE + 1)  # by period: calls in a row that equal the one so far back
-        self._growing: dict[int, Stretch] = {}
+        self._growing: dict[int, Loop] = {}
         self._marks: deque[object] = deque(maxlen=LONGEST_CYCLE)
 
     def take(self, mark: object, call: ToolCall, t: float) -> None:
@@ -59,7 +59,7 @@ class _Finder:
             elif not any(period % shorter == 0 and matched[shorter] >= period for shorter in self._growing):
                 calls = tuple(call for _, call, _ in list(recent)[-period:])
                 ends = [recent[-1 - period][2], t]
-                self._growing[period] = Stretch(calls, self._exact, recent[-2 * period][1].t, ends)
+                self._growing[period] = Loop(calls, self._exact, recent[-2 * period][1].t, ends)
                 self._found.append(self._growing[period])
 
     def interrupt(self) -> None:
@@ -78,7 +78,7 @@ class Repeats:
     """Takes each call as it returns."""
 
     def __init__(self) -> None:
-        self._found: deque[Stretch] = deque()
+        self._found: deque[Loop] = deque()
         self._exact, self._alike = _Finder(True, self._found), _Finder(False, self._found)
 
     def take(self, call: ToolCall, result: ToolResult) -> None:
@@ -101,7 +101,7 @@ class Repeats:
         self._exact.interrupt()
         self._alike.interrupt()
 
-    def longer_than(self, exact: float, alike: float) -> list[Stretch]:
+    def longer_than(self, exact: float, alike: float) -> list[Loop]:
         """Those with more rounds than their kind's limit. A stretch that is both is given as exact."""
         over = [one for one in self._found if one.rounds > (exact if one.exact else alike)]
         proven = [one for one in over if one.exact]

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from deck.analysis.mining.runs import Records, is_run, is_traced, prompt_spells
+from deck.analysis.mining.runs import FleetSnapshot, is_run, is_traced, prompt_intervals
 from deck.analysis.mining.steps import Run
 from deck.model.agent import Agent, oldest_first
 from deck.model.fleet import Fleet
@@ -17,27 +17,27 @@ class Abandoned(Exception):
     pass
 
 
-class Folded(NamedTuple):
+class CachedRuns(NamedTuple):
     root: Agent  # held, so that no other state can take the id of one in `basis`
     basis: object
     runs: list[Run]
 
 
-class Folding:
+class RunBuilder:
     """The runs of one frame. `add` reads the fleet, and the rest may then be called in another thread."""
 
     def __init__(
         self,
         fleet: Fleet,
         frame: Frame,
-        folded: dict[str, Folded],
+        folded: dict[str, CachedRuns],
         outdated: Callable[[], bool],
         *,
         each_agent: bool,
     ) -> None:
         """`folded` is by root, and is kept for the next frame. It grows even if this one is abandoned."""
         self._fleet, self._frame, self._folded, self._outdated = fleet, frame, folded, outdated
-        self._records, self._each_agent = Records(fleet, frame, (), self.pause), each_agent
+        self._records, self._each_agent = FleetSnapshot(fleet, frame, (), self.pause), each_agent
         self._roots: list[Agent] = []
         self._unfolded: dict[str, object] = {}  # with its basis
         self._turn_ends = 0.0
@@ -65,14 +65,16 @@ class Folding:
     def _basis(self, root: Agent) -> object:
         """A track makes a new state whenever its events or their prices change."""
         agents = list(root.walk())
-        spells = [spell for one in agents for spell in prompt_spells(self._fleet, one, self._frame)]
+        intervals = [
+            interval for one in agents for interval in prompt_intervals(self._fleet, one, self._frame)
+        ]
         facts = [(one.id, id(one.state), one.status, one.started, len(one.children)) for one in agents]
-        return self._each_agent, root.project, spells, facts
+        return self._each_agent, root.project, intervals, facts
 
     def _runs_of(self, root: Agent) -> list[Run]:
         if root.id not in self._unfolded:
             return self._folded[root.id].runs
         runs = self._records.runs_of(root, each_agent=self._each_agent)
         if not root.subtree.working and not any(map(is_traced, root.walk())):  # else the clock plays a part
-            self._folded[root.id] = Folded(root, self._unfolded[root.id], runs)
+            self._folded[root.id] = CachedRuns(root, self._unfolded[root.id], runs)
         return runs

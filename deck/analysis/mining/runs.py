@@ -15,7 +15,7 @@ from deck.model.frame import Frame
 from deck.model.observations import Presence
 from deck.model.status import BROKEN, WORKING, Status
 
-Spell = tuple[float, float]
+Interval = tuple[float, float]
 
 EVENTS_AT_ONCE = 256
 
@@ -50,7 +50,7 @@ def is_run(agent: Agent) -> bool:
     return not agent.state.profile.internal and bool(agent.state.recorded or agent.children)
 
 
-def prompt_spells(fleet: Fleet, agent: Agent, frame: Frame) -> list[Spell]:
+def prompt_intervals(fleet: Fleet, agent: Agent, frame: Frame) -> list[Interval]:
     """When the agent's process was seen showing a prompt."""
     if agent.seen is None or agent.seen.presence is Presence.UNSEEN:
         return []
@@ -63,10 +63,10 @@ def prompt_spells(fleet: Fleet, agent: Agent, frame: Frame) -> list[Spell]:
     ]
 
 
-def time_at_prompts(spells: list[Spell], start: float, end: float) -> float:
-    first = bisect_right(spells, start, key=lambda spell: spell[1])
-    last = bisect_right(spells, end, key=lambda spell: spell[0])
-    return min(sum(min(over, end) - max(shown, start) for shown, over in spells[first:last]), end - start)
+def time_at_prompts(intervals: list[Interval], start: float, end: float) -> float:
+    first = bisect_right(intervals, start, key=lambda interval: interval[1])
+    last = bisect_right(intervals, end, key=lambda interval: interval[0])
+    return min(sum(min(over, end) - max(shown, start) for shown, over in intervals[first:last]), end - start)
 
 
 def nested_in(fleet: Fleet, agent: Agent) -> int:
@@ -76,13 +76,13 @@ def nested_in(fleet: Fleet, agent: Agent) -> int:
     return link.within if link else 0
 
 
-class Record(NamedTuple):
+class AgentSnapshot(NamedTuple):
     events: Iterable[e.Event]
     within: int
-    spells: list[Spell]
+    intervals: list[Interval]
 
 
-class Records:
+class FleetSnapshot:
     """A copy of what mining reads, so that the fleet may change while another thread mines."""
 
     def __init__(
@@ -95,18 +95,18 @@ class Records:
         """`pause` is called every few hundred events."""
         self.clock, self._price, self._pause = frame.clock, fleet.price, pause
         self.roots: list[Agent] = []
-        self._records: dict[str, Record] = {}
+        self._records: dict[str, AgentSnapshot] = {}
         self.add(fleet, frame, frame.roots if roots is None else roots)
 
     def add(self, fleet: Fleet, frame: Frame, roots: Iterable[Agent]) -> None:
         for root in filter(is_run, roots):
             self.roots.append(root)
             for agent in root.walk():
-                events, spells = (
+                events, intervals = (
                     fleet.each_event_of(agent.id, end=frame.t),
-                    prompt_spells(fleet, agent, frame),
+                    prompt_intervals(fleet, agent, frame),
                 )
-                self._records[agent.id] = Record(events, nested_in(fleet, agent), spells)
+                self._records[agent.id] = AgentSnapshot(events, nested_in(fleet, agent), intervals)
 
     def runs(self, *, each_agent: bool = False) -> list[Run]:
         """Oldest first."""
@@ -143,10 +143,10 @@ class Records:
                 asking = call.waits is e.Waits.HUMAN
                 step.human = max(self.clock - step.start, 0.0) if asking else step.human
                 step.seconds = max(self.clock - step.start - step.human, 0.0)
-        for step in trail.steps if record.spells else ():
+        for step in trail.steps if record.intervals else ():
             if step.seconds:
                 step.human += (
-                    waited := time_at_prompts(record.spells, step.start, step.start + step.seconds)
+                    waited := time_at_prompts(record.intervals, step.start, step.start + step.seconds)
                 )
                 step.seconds -= waited
         return trail

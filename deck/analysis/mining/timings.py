@@ -1,10 +1,9 @@
 """Where the time and the money go, step by step."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
-from deck.analysis.mining.percentiles import percentile
 from deck.analysis.mining.steps import Step
 
 SORTED_AT_ONCE = 4096  # no other thread runs during a sort, and sorted stretches merge quickly
@@ -56,3 +55,11 @@ def _each_once(steps: Iterable[Step]) -> Iterator[Step]:
         else:
             yield step
     yield from agents.values()
+
+
+def percentile(ordered: Sequence[float], share: float) -> float:
+    """Interpolates linearly between the values either side of `share`, which is from 0 to 1."""
+    position = share * (len(ordered) - 1)
+    below = int(position)
+    low, high = ordered[below], ordered[min(below + 1, len(ordered) - 1)]
+    return low + (high - low) * (position - below)

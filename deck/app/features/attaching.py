@@ -12,8 +12,15 @@ from textual.worker import Worker
 from deck.app.confirming import confirm
 from deck.app.feature import Feature
 from deck.app.shutdown import exit_on_signals
-from deck.control.attach_target import Kind, Seat, Way, find_way, move_focus, seat_of
-from deck.control.display import Feed, Program
+from deck.control.attach_target import (
+    AgentLocation,
+    AttachKind,
+    AttachTarget,
+    find_attach_target,
+    locate_agent,
+    move_focus,
+)
+from deck.control.display import Program, TerminalBackend
 from deck.control.full_screen import Ended, take_over
 from deck.control.mirror import Mirror
 from deck.model.problems import UserError
@@ -29,14 +36,14 @@ USUAL_SHARE, LARGEST_SHARE, STEP = 0.6, 0.75, 0.1  # of the screen's height
 FEWEST_ROWS, ROWS_ABOVE = 4, 3  # for the split, and for the view
 
 
-def selected_seat(state: DeckState, agent_id: str | None = None) -> Seat:
+def selected_seat(state: DeckState, agent_id: str | None = None) -> AgentLocation:
     """As it is now, wherever the playhead is."""
     if state.mock:
         raise UserError("mock agents have no terminal")
     agent = state.fleet.live(state.now()).get(agent_id or state.selected or "")
     if agent is None:
         raise UserError("that agent is gone")
-    return seat_of(agent, state.fleet, state.hosts)
+    return locate_agent(agent, state.fleet, state.hosts)
 
 
 def sentence(error: object) -> str:
@@ -48,8 +55,8 @@ class Attaching(Feature):
         super().__init__(app)
         keep_keys_as_typed()
         self.pane: TerminalPane | None = None
-        self._seat: Seat | None = None
-        self._way: Way | None = None
+        self._seat: AgentLocation | None = None
+        self._way: AttachTarget | None = None
         self._work: Worker[None] | None = None
         self._share: float | None = None  # once the user has chosen one
         self._zoomed, self._rows = False, 0
@@ -97,14 +104,14 @@ class Attaching(Feature):
             self.app.grabs.append(_ignore)  # what is typed ahead is meant for the agent, not for deck
             self.app.run_worker(self._fill_screen(seat))
 
-    def _selected(self) -> Seat | None:
+    def _selected(self) -> AgentLocation | None:
         try:
             return selected_seat(self.state)
         except UserError as error:
             self.state.say(sentence(error))
             return None
 
-    def _open(self, seat: Seat) -> None:
+    def _open(self, seat: AgentLocation) -> None:
         # The pane has the keyboard before anything is found, so that no key meant for it acts on deck.
         pane = self.pane = TerminalPane(self.state, seat.owner.label, self._resize)
         self._seat, self._rows = seat, 0
@@ -112,9 +119,11 @@ class Attaching(Feature):
         self.do_enter_terminal()
         self._work = self.app.run_worker(self._fill(pane, seat))
 
-    async def _choose(self, seat: Seat, *, emulator: Awaitable[bool] | None = None) -> Way | None:
+    async def _choose(
+        self, seat: AgentLocation, *, emulator: Awaitable[bool] | None = None
+    ) -> AttachTarget | None:
         """None if nothing is left to do. For the split, `emulator` says whether that has loaded."""
-        way = await find_way(seat)
+        way = await find_attach_target(seat)
         if await move_focus(way, only_from_side=emulator is not None):
             self.state.say(f"Moved to {way.titles[0]}.", "muted")
             return None
@@ -124,14 +133,14 @@ class Attaching(Feature):
             raise UserError(
                 f"press {key} for the whole screen: the split needs deck's `split` extra (pyghostty)"
             )
-        if way.kind is Kind.RESUME:
+        if way.kind is AttachKind.RESUME:
             answer = await confirm(self.app, way.question, {"y": "start it", "s": "a shell"})
             return way if answer == "y" else way.as_shell() if answer else None
-        if way.kind is Kind.SHELL:
+        if way.kind is AttachKind.SHELL:
             self.state.say(f"Only a shell: {way.remark}.", "muted")
         return way
 
-    async def _fill(self, pane: TerminalPane, seat: Seat) -> None:
+    async def _fill(self, pane: TerminalPane, seat: AgentLocation) -> None:
         try:
             way = await self._choose(seat, emulator=asyncio.create_task(asyncio.to_thread(load_emulator)))
         except (UserError, OSError) as error:
@@ -143,13 +152,13 @@ class Attaching(Feature):
         from deck.widgets.terminal.emulator import Emulator
 
         emulator, changed = Emulator(), pane.output_changed
-        feed: Feed = (
+        feed: TerminalBackend = (
             Mirror(emulator, changed, seat.transport, way.pane)
             if way.pane
             else Program(emulator, changed, seat.transport, way.argv)
         )
         self._way, pane.titles = way, way.titles
-        pane.label = "" if way.kind is Kind.SHELL else pane.label  # a shell is nobody's terminal
+        pane.label = "" if way.kind is AttachKind.SHELL else pane.label  # a shell is nobody's terminal
         pane.show(feed, emulator)
         try:
             pane.ended = await feed.run()
@@ -158,7 +167,7 @@ class Attaching(Feature):
         # It keeps the keyboard, as whoever is still typing does not mean those keys for deck.
         self.state.changed()
 
-    async def _fill_screen(self, seat: Seat) -> None:
+    async def _fill_screen(self, seat: AgentLocation) -> None:
         try:
             if way := await self._choose(seat):
                 with self._lending():
@@ -243,7 +252,7 @@ class Attaching(Feature):
 
     @property
     def _runs_an_engine(self) -> bool:
-        return bool(self.pane and not self.pane.ended and self._way and self._way.kind is Kind.RESUME)
+        return bool(self.pane and not self.pane.ended and self._way and self._way.kind is AttachKind.RESUME)
 
     def _close_then(self, step: Callable[[], None]) -> None:
         async def after(answer: Awaitable[str]) -> None:
@@ -312,7 +321,7 @@ def _ignore(event: events.Key | events.Paste) -> None:
     pass
 
 
-def _same(one: Seat, other: Seat) -> bool:
+def _same(one: AgentLocation, other: AgentLocation) -> bool:
     return (one.owner.id, one.host) == (other.owner.id, other.host) and (
         one.terminal == other.terminal or not one.has_pane
     )

@@ -9,10 +9,10 @@ from deck.app.confirming import confirm
 from deck.app.feature import Feature
 from deck.app.features.attaching import selected_seat, sentence
 from deck.app.features.navigation import Navigation
-from deck.control.attach_target import Seat
+from deck.control.attach_target import AgentLocation
 from deck.control.display import pasted
 from deck.control.drive import NoReply, interrupt, send_text
-from deck.control.sent_text import Typed
+from deck.control.sent_text import SentTextTracker
 from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.status import Status
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Driving(Feature):
     def __init__(self, app: "DeckApp") -> None:
         super().__init__(app)
-        self._typed = Typed(self.state.fleet)
+        self._typed = SentTextTracker(self.state.fleet)
         self._drafts: dict[str, str] = {}  # by agent: what could not be sent
         self._turn = asyncio.Lock()
 
@@ -50,23 +50,23 @@ class Driving(Feature):
             answer = confirm(self.app, question, {"y": "interrupt"})
             self.app.run_worker(self._drive(answer, "Not interrupted", partial(self._interrupt, seat)))
 
-    def _confirm_text(self, seat: Seat, typed: str | None) -> None:
+    def _confirm_text(self, seat: AgentLocation, typed: str | None) -> None:
         text = self._drafts[seat.owner.id] = pasted(typed or "").decode().strip()
         if text:
             answer = confirm(self.app, f'Send "{brief(text, 120)}" to {self._describe(seat)}', {"y": "send"})
             self.app.run_worker(self._drive(answer, "Not sent", partial(self._send, seat, text)))
 
-    def _selected_subagent(self, seat: Seat) -> Agent | None:
+    def _selected_subagent(self, seat: AgentLocation) -> Agent | None:
         agent = self.state.agent
         return agent if agent and agent.id != seat.owner.id and agent.root.id == seat.owner.root.id else None
 
-    def _describe(self, seat: Seat) -> str:
+    def _describe(self, seat: AgentLocation) -> str:
         question = f"{brief(seat.owner.label, 60)} in {_terminal_of(seat)}?"
         if subagent := self._selected_subagent(seat):
             question += f" {brief(subagent.label, 60)} has no terminal of its own."
         return question
 
-    def _subagent_warning(self, seat: Seat) -> str:
+    def _subagent_warning(self, seat: AgentLocation) -> str:
         if self._selected_subagent(seat):
             return " deck cannot stop it alone, and if it runs in the background it will keep running."
         below = (one for one in seat.owner.walk() if one.id != seat.owner.id)
@@ -84,14 +84,14 @@ class Driving(Feature):
             except UserError as error:
                 self.state.say(f"{failure}: {error}. {self._offer}", "bad")
 
-    async def _send(self, seat: Seat, text: str) -> str:
+    async def _send(self, seat: AgentLocation, text: str) -> str:
         began = self.state.now()
         await send_text(seat, text)
         self._drafts.pop(seat.owner.id, None)
         self._typed.add(seat.host, seat.owner.id, text, began)
         return f"Typed into {_terminal_of(seat)}."
 
-    async def _interrupt(self, seat: Seat) -> str:
+    async def _interrupt(self, seat: AgentLocation) -> str:
         await interrupt(seat)
         return f"Pressed Escape in {_terminal_of(seat)}."
 
@@ -99,7 +99,7 @@ class Driving(Feature):
     def _offer(self) -> str:
         return f"{self.state.key_for('attach')} attaches."
 
-    def _target(self) -> Seat | None:
+    def _target(self) -> AgentLocation | None:
         """This only spares the user a pointless question. The proof is taken on the host, before each key."""
         try:
             if self.state.read_only:
@@ -117,5 +117,5 @@ class Driving(Feature):
         return None
 
 
-def _terminal_of(seat: Seat) -> str:
+def _terminal_of(seat: AgentLocation) -> str:
     return f"tmux pane {brief(seat.terminal.tmux_pane, 12) if seat.terminal else '?'} on {seat.where}"

@@ -14,8 +14,8 @@ from deck.control import desktop
 from deck.hosts.local import spawn
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
-from deck.model.redact import redact_brief, redact_json, redact_name
 from deck.model.text import brief
+from deck.present.redact import redact_brief, redact_json, redact_name
 
 if TYPE_CHECKING:
     from deck.app.app import DeckApp

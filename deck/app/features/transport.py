@@ -3,7 +3,7 @@
 from math import inf
 
 from deck.app.feature import Feature
-from deck.model.ledger import Series
+from deck.model.ledger import TimeIndex
 from deck.present.playhead import SCRUB
 
 SHORTEST_ZOOM = 1.0
@@ -55,7 +55,7 @@ class Transport(Feature):
         else:
             self.state.say("No earlier refusal or failure.", "muted")
 
-    def _forward(self, series: Series) -> str | None:
+    def _forward(self, series: TimeIndex) -> str | None:
         """Go to the next event, and return its agent."""
         event = None if self.state.live else next(series.on_from(self.state.clock), None)
         if event is None or event.t > self.state.end:
@@ -63,7 +63,7 @@ class Transport(Feature):
         self._land_on(event.t)
         return event.agent
 
-    def _backward(self, series: Series) -> str | None:
+    def _backward(self, series: TimeIndex) -> str | None:
         event = next(series.back_from(self.state.clock - 2 * SAME_MOMENT * (not self.state.live)), None)
         if event is None or event.t < self.state.start:
             return None

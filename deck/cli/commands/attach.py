@@ -7,7 +7,7 @@ from deck.cli.scope import make_scope
 from deck.model.problems import UserError
 
 if TYPE_CHECKING:
-    from deck.control.attach_target import Seat
+    from deck.control.attach_target import AgentLocation
     from deck.hosts.hosts import Hosts
 
 
@@ -32,7 +32,7 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
 
     from deck.cli.load import load
     from deck.cli.ssh_questions import terminal_ask
-    from deck.control.attach_target import seat_of
+    from deck.control.attach_target import locate_agent
     from deck.hosts.hosts import Hosts
 
     scope = make_scope((agent,), None, False, None, names)
@@ -43,23 +43,25 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
     if len(loaded.frame.roots) != 1:
         raise UserError(f"{agent} holds {len(loaded.frame.roots)} agents. Name one by its id: see `deck ls`")
     hosts = Hosts(loaded.fleet, loaded.config, scope.watch, lambda: None, names=names, ask=terminal_ask())
-    sys.exit(asyncio.run(_attach(seat_of(loaded.frame.roots[0], loaded.fleet, hosts), hosts, read_only)))
+    sys.exit(asyncio.run(_attach(locate_agent(loaded.frame.roots[0], loaded.fleet, hosts), hosts, read_only)))
 
 
-async def _attach(seat: "Seat", hosts: "Hosts", read_only: bool) -> int:
-    from deck.control.attach_target import Kind, find_way, move_focus
+async def _attach(location: "AgentLocation", hosts: "Hosts", read_only: bool) -> int:
+    from deck.control.attach_target import AttachKind, find_attach_target, move_focus
     from deck.control.full_screen import Ended, take_over
 
     try:
-        way = await find_way(seat)
-        if await move_focus(way, only_from_side=False):
+        attach_to = await find_attach_target(location)
+        if await move_focus(attach_to, only_from_side=False):
             return 0
-        way.check_allowed(read_only=read_only)
-        if way.kind is Kind.RESUME and not click.confirm(f"{way.question} (No gives a shell.)", err=True):
-            way = way.as_shell()
-        if way.kind is Kind.SHELL:
-            click.echo(f"deck: only a shell: {way.remark}", err=True)
-        return int(await take_over(way, read_only=read_only) != 0)
+        attach_to.check_allowed(read_only=read_only)
+        if attach_to.kind is AttachKind.RESUME and not click.confirm(
+            f"{attach_to.question} (No gives a shell.)", err=True
+        ):
+            attach_to = attach_to.as_shell()
+        if attach_to.kind is AttachKind.SHELL:
+            click.echo(f"deck: only a shell: {attach_to.remark}", err=True)
+        return int(await take_over(attach_to, read_only=read_only) != 0)
     except Ended as ended:
         return ended.status
     finally:

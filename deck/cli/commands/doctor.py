@@ -16,7 +16,7 @@ from deck.model.text import clean
 from deck.present import units
 
 if TYPE_CHECKING:
-    from deck.analysis.diagnosis import Engine, Finding
+    from deck.analysis.diagnosis import EngineSummary, Finding
 
 MOST_PLACES_SHOWN = 3
 MOST_VERSIONS_SHOWN = 4
@@ -38,11 +38,11 @@ def command(as_json: bool) -> None:
 
     from deck.analysis import diagnosis
     from deck.analysis.cost.prices import PriceBook
-    from deck.cli.reports.history import problems_in, surveyed
+    from deck.cli.reports.history import local_inventory, problems_in
 
     config, mistakes = _usable_config()
     book = PriceBook(config)
-    with surveyed(config) as found:
+    with local_inventory(config) as found:
         found.collector.observe()
     unpriced = diagnosis.unpriced_models(found, book)
     engines, index = diagnosis.engines_in(found), found.collector.index
@@ -94,7 +94,7 @@ def _say(text: str = "", indent: int = 0) -> None:
     click.echo(" " * indent + clean(text))
 
 
-def _print_engines(engines: list["Engine"]) -> None:
+def _print_engines(engines: list["EngineSummary"]) -> None:
     _say()
     for one in engines:
         there = one.transcripts or one.problems or any(root.exists for root in one.roots)

@@ -26,11 +26,11 @@ def command(
       deck explain fixes --show-prompt
     """
     from deck.analysis.explain.model_command import PROJECT, ask
-    from deck.analysis.explain.prompts import Evidence, prompt_for
+    from deck.analysis.explain.prompts import PromptInput, prompt_for
     from deck.analysis.guards.marks import dismissals
     from deck.analysis.mining.mined import mine
-    from deck.analysis.mining.profiles import Profiles
-    from deck.analysis.mining.runs import Records
+    from deck.analysis.mining.profiles import RunProfiles
+    from deck.analysis.mining.runs import FleetSnapshot
     from deck.cli.load import load
     from deck.cli.reports.alerts import alerts_in, named
     from deck.cli.reports.output import print_json, warn_of
@@ -45,8 +45,8 @@ def command(
     alerts = [named(alerts, alert_id)] if alert_id else [one for one in alerts if one.id not in dismissed]
     # Asking an engine leaves a run, which must not change the next prompt.
     frame = loaded.frame.only(lambda root: root.project != PROJECT)
-    mined = mine(Records(loaded.fleet, frame).runs(), Profiles.load())
-    prompt = prompt_for(topic, Evidence(loaded.fleet, loaded.frame, mined, alerts))
+    mined = mine(FleetSnapshot(loaded.fleet, frame).runs(), RunProfiles.load())
+    prompt = prompt_for(topic, PromptInput(loaded.fleet, loaded.frame, mined, alerts))
     warn_of(loaded.fleet.problems())
     if prompt and not show_prompt and not section.command:
         advice = (

@@ -3,7 +3,7 @@ from collections import defaultdict
 
 import click
 
-from deck.cli.load import Loaded, load
+from deck.cli.load import LoadedFleet, load
 from deck.cli.reports.output import warn_of
 from deck.cli.scope import Scope, scope_options
 from deck.exchange.excerpt import excerpt_of
@@ -56,7 +56,7 @@ def command(scope: Scope, output: str | None, bodies: bool, force: bool, otlp: s
         raise UserError(f"the export is incomplete: {', '.join(down)} could not be read")
 
 
-def _send_spans(loaded: Loaded, url: str) -> None:
+def _send_spans(loaded: LoadedFleet, url: str) -> None:
     from deck.exchange.otlp import Exporter, spans_of  # the SDK is slow to import
 
     fleet, frame = loaded.fleet, loaded.frame
@@ -64,7 +64,7 @@ def _send_spans(loaded: Loaded, url: str) -> None:
     click.echo(f"Sent {plural(sent, 'span')} of {plural(len(frame.roots), 'run')}.", err=True)
 
 
-def _write_scene(loaded: Loaded, output: str, with_bodies: bool, force: bool) -> None:
+def _write_scene(loaded: LoadedFleet, output: str, with_bodies: bool, force: bool) -> None:
     from deck.exchange.scene.writer import scene_text  # pydantic is slow to import
 
     if os.path.realpath(output) in {origin.name.partition("#")[0] for origin in loaded.fleet.origins}:
@@ -82,7 +82,7 @@ def _write_scene(loaded: Loaded, output: str, with_bodies: bool, force: bool) ->
     click.echo(clean(f"Wrote {counts} to {output}, {'with' if with_bodies else 'without'} bodies."), err=True)
 
 
-def _bodies_of(events: list[Event], loaded: Loaded) -> dict[Event, str]:
+def _bodies_of(events: list[Event], loaded: LoadedFleet) -> dict[Event, str]:
     wanted = {event for event in events if getattr(event, "at", NOWHERE) != NOWHERE}
     by_origin: defaultdict[Origin, list[Event]] = defaultdict(list)
     for origin in loaded.fleet.origins:

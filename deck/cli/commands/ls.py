@@ -10,9 +10,8 @@ from deck.model.frame import Frame
 from deck.model.status import GLYPHS, Status
 from deck.present import units
 from deck.present.agent_json import agent_json
-from deck.present.labels import cost_of, doing, tokens_of
+from deck.present.labels import cost_of, doing, short_ids, tokens_of
 from deck.present.outline import place_of, whole_outline
-from deck.present.short_ids import short_ids
 
 _COLOURS = {Status.BLOCKED: "yellow", Status.RUNNING: "green", Status.FAILED: "red", Status.DEAD: "red"}
 

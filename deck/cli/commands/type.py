@@ -16,7 +16,7 @@ def command() -> None:
     from msgspec import DecodeError, json
 
     from deck.config.file import Config
-    from deck.control.drive import Reply, Request
+    from deck.control.drive import TypeReply, TypeRequest
     from deck.control.keyboard import Keyboard
     from deck.model.problems import UserError
     from deck.sources.terminal import Target
@@ -26,11 +26,11 @@ def command() -> None:
     refusal = ""
     try:
         with redirect_stdout(sys.stderr):  # a stray print in a source must not reach the reply
-            request = json.decode(sys.stdin.buffer.read(), type=Request)
+            request = json.decode(sys.stdin.buffer.read(), type=TypeRequest)
             keyboard = Keyboard(request.engine, Target(request.agent, request.terminal), Config.load())
             asyncio.run(keyboard.send(request.text) if request.action == "send" else keyboard.interrupt())
     except DecodeError as error:
         refusal = f"the deck on its host does not understand the request ({error})"
     except UserError as error:
         refusal = str(error)
-    sys.stdout.buffer.write(json.encode(Reply(refusal)))
+    sys.stdout.buffer.write(json.encode(TypeReply(refusal)))

@@ -13,7 +13,7 @@ from deck.model.tokens import Tokens
 from deck.present import units
 
 if TYPE_CHECKING:
-    from deck.analysis.cost.usage import Row, Usage
+    from deck.analysis.cost.usage import Usage, UsageRow
 
 Problems = list[tuple[str, Problem]]
 
@@ -66,7 +66,7 @@ def command(scope: Scope, by: str, as_json: bool, as_csv: bool) -> None:
 
 def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
     from deck.analysis.cost.usage import usage_of_frame
-    from deck.collector.survey import Outdated
+    from deck.collector.inventory import Outdated
 
     config = Config.load()
     if scope.targets or scope.at or scope.hosts or config.get(HostsSection).names:
@@ -82,20 +82,20 @@ def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
 
 def _from_survey(config: Config, scope: Scope, by: str, *, indexed: bool) -> tuple["Usage", Problems]:
     from deck.analysis.cost.prices import PriceBook
-    from deck.analysis.cost.usage import usage_of_survey
-    from deck.cli.reports.history import problems_in, surveyed
+    from deck.analysis.cost.usage import usage_of_inventory
+    from deck.cli.reports.history import local_inventory, problems_in
 
     book = PriceBook(config)
-    with book.readied(), surveyed(config, indexed=indexed) as found:
-        usage = usage_of_survey(found, book, by, scope.since)
+    with book.readied(), local_inventory(config, indexed=indexed) as found:
+        usage = usage_of_inventory(found, book, by, scope.since)
         found.problems["deck", "prices"] = book.problems
     return usage, problems_in(found)
 
 
-def _print_table(by: str, rows: list[tuple[str, "Row"]], total: "Row") -> None:
+def _print_table(by: str, rows: list[tuple[str, "UsageRow"]], total: "UsageRow") -> None:
     buckets = list(total.tokens.as_json())
 
-    def cells(name: str, row: "Row") -> list[str]:
+    def cells(name: str, row: "UsageRow") -> list[str]:
         tokens = row.tokens
         counts = [*(getattr(tokens, bucket) for bucket in buckets), tokens.total]
         cost = units.dollars(row.cost, row.unpriced_tokens)
@@ -107,7 +107,7 @@ def _print_table(by: str, rows: list[tuple[str, "Row"]], total: "Row") -> None:
     print_table(header, table, right=range(1, len(header)), shrink=(0,), leave=(1, *split))
 
 
-def _print_csv(by: str, rows: list[tuple[str, "Row"]]) -> None:
+def _print_csv(by: str, rows: list[tuple[str, "UsageRow"]]) -> None:
     """With no row for the total, so that a column can be summed."""
     import csv
 

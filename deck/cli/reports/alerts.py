@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import click
 
 from deck.analysis.guards.alert_command import announce
-from deck.analysis.guards.alerts import Alert
+from deck.analysis.guards.alerts import Alert, limit_text
 from deck.analysis.guards.guards import Guards
 from deck.analysis.guards.marks import ALERT_ID, dismissals
-from deck.analysis.guards.wording import limit_text
-from deck.cli.load import Loaded, load
+from deck.cli.load import LoadedFleet, load
 from deck.cli.reports.baselines import profiles_for
 from deck.cli.reports.output import print_json, problems_json, warn_of
 from deck.cli.scope import Scope
@@ -25,7 +24,7 @@ from deck.present.outline import place_of
 HOOK_TIMEOUT = 5  # seconds, after which Claude Code lets the call through
 
 
-def alerts_in(scope: Scope, loaded: Loaded) -> list[Alert]:
+def alerts_in(scope: Scope, loaded: LoadedFleet) -> list[Alert]:
     guards = Guards(loaded.fleet, loaded.config.get(Section), profiles_for(scope, loaded))
     guards.update(loaded.frame)
     return guards.alerts

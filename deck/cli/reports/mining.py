@@ -15,8 +15,8 @@ from deck.analysis.guards.limits import RULES
 from deck.analysis.mining import moments
 from deck.analysis.mining.mined import Mined, grouped, mine, mined_json, runs_for
 from deck.analysis.mining.plots import bar, length, path_text, spread
-from deck.analysis.mining.profiles import ENOUGH_RUNS, Profiles
-from deck.analysis.mining.runs import Records
+from deck.analysis.mining.profiles import ENOUGH_RUNS, RunProfiles
+from deck.analysis.mining.runs import FleetSnapshot
 from deck.analysis.mining.steps import Outcome, Run
 from deck.analysis.mining.traced import run_of_trace
 from deck.analysis.mining.variants import FAILING, HAPPY
@@ -26,7 +26,7 @@ from deck.cli.reports.output import Cell, print_json, print_table, problems_json
 from deck.cli.scope import Scope
 from deck.config.file import suggest
 from deck.exchange import agentflow
-from deck.exchange.loader import Opened, open_targets
+from deck.exchange.loader import OpenedFiles, open_targets
 from deck.model import events as e
 from deck.model.fleet import LOCAL
 from deck.model.problems import Problem, UserError
@@ -43,7 +43,7 @@ class Found(NamedTuple):
 
 def report(scope: Scope, by: str | None, path: str | None, top: int, as_json: bool) -> None:
     runs, to_group, files, problems = _runs(scope, by)
-    groups, known = grouped(to_group, by) if by else {}, Profiles.load()
+    groups, known = grouped(to_group, by) if by else {}, RunProfiles.load()
     if path is not None:
         _runs_behind(runs, files, path, as_json)
     elif as_json:
@@ -61,7 +61,7 @@ def report(scope: Scope, by: str | None, path: str | None, top: int, as_json: bo
 def _runs(scope: Scope, by: str | None) -> Found:
     """Traces alone need no fleet: they state every status, and no two share an event."""
     gc.disable()
-    opened = Opened() if scope.hosts or by == "type" else open_targets(scope.targets)
+    opened = OpenedFiles() if scope.hosts or by == "type" else open_targets(scope.targets)
     found = [one for one in opened.recordings if one.events]
     engine = e.agent_id(agentflow.ENGINE, "")
     if (
@@ -70,7 +70,7 @@ def _runs(scope: Scope, by: str | None) -> Found:
         or any(one.closed or not one.events[0].agent.startswith(engine) for one in found)
     ):
         loaded = load(scope)
-        runs = (records := Records(loaded.fleet, loaded.frame)).runs()
+        runs = (records := FleetSnapshot(loaded.fleet, loaded.frame)).runs()
         origins = ((run.id, loaded.fleet.origins_of(run.id)) for run in runs if scope.paths)
         files = {
             agent: max(held, key=lambda one: len(loaded.fleet.origins[one])).name

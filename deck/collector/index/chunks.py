@@ -16,7 +16,7 @@ _MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
 _LOOKED_AT = frozenset({e.Response, e.Profile, e.Statement, e.Link, e.Alias, e.Sent, e.Delivery})
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     blobs: list[bytes]
     names: set[str]  # agents and aliases that it mentions
     keys: bytes  # of the responses and messages in it, which other origins may hold too
@@ -27,7 +27,7 @@ class Piece(NamedTuple):
     problems: list[Problem]
 
 
-def read_piece(source: Source, origin: str, cursor: bytes | None, *, tallied: bool = True) -> Piece:
+def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally: bool = True) -> Chunk:
     """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
     try:
         reading = source.read(origin, cursor)
@@ -38,7 +38,7 @@ def read_piece(source: Source, origin: str, cursor: bytes | None, *, tallied: bo
             message = f"a name or number in it is far too long, so {len(reading.events) - len(events)} of its"
             problems = [*problems, Problem(origin, f"{message} events are left out")]
         kept = [event for event in events if type(event) in _LOOKED_AT]
-        tally = e.pack(tally_of(kept)) if tallied else b""
+        tally = e.pack(tally_of(kept)) if with_tally else b""
     except (FileNotFoundError, SourceError):
         raise
     except OSError as error:
@@ -59,7 +59,7 @@ def read_piece(source: Source, origin: str, cursor: bytes | None, *, tallied: bo
             names.add(event.name)
         elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:
             keys.append(event.key & _MASK)
-    return Piece(blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, problems)
+    return Chunk(blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, problems)
 
 
 def _pack(events: list[e.Event], blobs: list[bytes], packed: list[e.Event]) -> None:

@@ -17,9 +17,9 @@ from xxhash import xxh3_64
 import deck
 from deck.collector.index import tables
 from deck.collector.index.chunks import keys_in
-from deck.collector.index.duplicates import Contests
-from deck.collector.index.tables import Entry, Overview, Update
-from deck.collector.index.tables import Key as Key
+from deck.collector.index.duplicates import Duplicates
+from deck.collector.index.tables import OriginKey as OriginKey
+from deck.collector.index.tables import Overview, StoredOrigin, Update
 from deck.config.paths import cache_folder, machine_key, make_private
 from deck.model.problems import Problem
 from deck.sources.source import Source
@@ -64,30 +64,32 @@ class Index:
         self.usable = True
         self._db: sqlite3.Connection | None = None
 
-    def stamps(self) -> dict[Key, str]:
+    def stamps(self) -> dict[OriginKey, str]:
         query = "SELECT engine, name, stamp FROM origins"
         return self._run(lambda db: {(engine, name): stamp for engine, name, stamp in db.execute(query)}, {})
 
-    def cursors(self, keys: Iterable[Key]) -> dict[Key, bytes | None]:
+    def cursors(self, keys: Iterable[OriginKey]) -> dict[OriginKey, bytes | None]:
         wanted = dict.fromkeys(keys)
         return self._run(lambda db: {key: tables.cursor_of(db, key) for key in wanted}, wanted)
 
-    def entry(self, key: Key) -> Entry | None:
+    def entry(self, key: OriginKey) -> StoredOrigin | None:
         return self._run(lambda db: tables.entry_of(db, key), None)
 
     def overview(self) -> Overview | None:
         return self._run(tables.overview, None)
 
-    def note_contests(self, contests: Contests) -> None:
+    def note_duplicates(self, duplicates: Duplicates) -> None:
         """Of the last overview."""
-        # An index that has been rebuilt since numbers its pieces anew.
-        self._run(lambda db: None if self.problem else tables.note_contests(db, contests), None, writes=True)
+        # An index that has been rebuilt since numbers its chunks anew.
+        self._run(
+            lambda db: None if self.problem else tables.note_duplicates(db, duplicates), None, writes=True
+        )
 
-    def blobs(self, piece: int) -> list[bytes] | None:
-        """None if the piece has been taken back since the overview."""
-        return self._run(lambda db: tables.blobs_of(db, piece), None)
+    def blobs(self, chunk: int) -> list[bytes] | None:
+        """None if the chunk has been taken back since the overview."""
+        return self._run(lambda db: tables.blobs_of(db, chunk), None)
 
-    def mentioning(self, names: Collection[str]) -> set[Key]:
+    def mentioning(self, names: Collection[str]) -> set[OriginKey]:
         query = (
             "SELECT engine, origins.name FROM mentions JOIN origins ON id = origin WHERE mentions.name = ?"
         )
@@ -101,9 +103,9 @@ class Index:
         )
         return self._run(lambda db: {name for (name,) in db.execute(query, [prefix])}, set())
 
-    def holding(self, keys: set[int]) -> set[Key]:
-        def find(db: sqlite3.Connection) -> set[Key]:
-            rows = db.execute("SELECT engine, name, keys FROM pieces JOIN origins ON origins.id = origin")
+    def holding(self, keys: set[int]) -> set[OriginKey]:
+        def find(db: sqlite3.Connection) -> set[OriginKey]:
+            rows = db.execute("SELECT engine, name, keys FROM chunks JOIN origins ON origins.id = origin")
             return {(engine, name) for engine, name, held in rows if not keys.isdisjoint(keys_in(held))}
 
         return self._run(find, set())
@@ -111,7 +113,7 @@ class Index:
     def store(self, updates: Sequence[Update]) -> None:
         self._run(lambda db: tables.store(db, updates), None, writes=True)
 
-    def forget(self, keys: Collection[Key]) -> None:
+    def forget(self, keys: Collection[OriginKey]) -> None:
         if keys:
             self._run(lambda db: tables.forget(db, keys), None, writes=True)
             with suppress(sqlite3.Error):  # or the log keeps the text for as long as any deck runs

@@ -4,9 +4,9 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from deck.collector.index.chunks import read_piece
+from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index
-from deck.collector.index.tables import Key, Update
+from deck.collector.index.tables import OriginKey, Update
 from deck.model.problems import Problem
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.source import Listing, Source, SourceError
@@ -18,7 +18,7 @@ ALONE_FOR = 0.1  # seconds
 MOST_WORKERS = 8
 
 Listed = tuple[str, Listing]  # with its engine
-Failures = dict[Key, Problem]
+Failures = dict[OriginKey, Problem]
 
 
 def stale_among(listed: Iterable[Listed], index: Index) -> list[Listed]:
@@ -35,9 +35,9 @@ def stale_among(listed: Iterable[Listed], index: Index) -> list[Listed]:
 def update(
     index: Index, sources: Mapping[str, Source], stale: Sequence[Listed], failures: Failures | None = None
 ) -> Iterator[int]:
-    """Yields how many origins are done, after each piece, so that the caller can do other things."""
+    """Yields how many origins are done, after each chunk, so that the caller can do other things."""
     updates: list[Update] = []
-    cursors: dict[Key, bytes | None] = {}
+    cursors: dict[OriginKey, bytes | None] = {}
     weight = 0
     for done, (engine, listing) in enumerate(stale):
         key, more = (engine, listing.origin), True
@@ -48,9 +48,9 @@ def update(
         cursor = cursors.pop(key)
         try:
             while more and index.usable:
-                piece = read_piece(sources[engine], listing.origin, cursor)
-                updates.append(Update(key, "" if piece.more else listing.stamp, cursor, piece))
-                cursor, more, weight = piece.cursor, piece.more, weight + sum(map(len, piece.blobs))
+                chunk = read_chunk(sources[engine], listing.origin, cursor)
+                updates.append(Update(key, "" if chunk.more else listing.stamp, cursor, chunk))
+                cursor, more, weight = chunk.cursor, chunk.more, weight + sum(map(len, chunk.blobs))
                 if more or len(updates) >= ORIGINS_PER_COMMIT or weight > BYTES_PER_COMMIT:
                     index.store(updates)
                     updates, weight = [], 0

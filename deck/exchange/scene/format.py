@@ -28,13 +28,13 @@ FactKind = Literal[
 ]  # fmt: skip
 
 
-class Record(BaseModel):
+class SceneRecord(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
 
-class SceneTokens(Record):
+class SceneTokens(SceneRecord):
     """Disjoint: input is uncached, and output includes reasoning."""
 
     input: Count = 0
@@ -44,7 +44,7 @@ class SceneTokens(Record):
     unsplit: Count = 0
 
 
-class SceneProfile(Record):
+class SceneProfile(SceneRecord):
     role: RoleName | None = None
     type: str = ""
     cwd: str = ""
@@ -58,7 +58,7 @@ class SceneProfile(Record):
     model: str = ""
 
 
-class SceneAgent(Record):
+class SceneAgent(SceneRecord):
     id: Name
     label: str = ""
     role: RoleName | None = None
@@ -76,7 +76,7 @@ class SceneAgent(Record):
     """From a real run: `id` is its id in the fleet, and only its events describe it."""
 
 
-class SceneEvent(Record):
+class SceneEvent(SceneRecord):
     id: str | int | None = None
     t: Span | None
     """Milliseconds from the start. Null for a fact whose record bore no time."""
@@ -123,7 +123,7 @@ class SceneEvent(Record):
     body: str = ""
 
 
-class SceneObservation(Record):
+class SceneObservation(SceneRecord):
     """What a host's process table showed."""
 
     t: Offset
@@ -140,7 +140,7 @@ class SceneObservation(Record):
     cwd: str = ""
 
 
-class Scene(Record):
+class Scene(SceneRecord):
     """A self-contained replay file for deck."""
 
     json_schema: Annotated[str, Field(alias="$schema")] = ""

@@ -24,8 +24,8 @@ def read(path: str, document: dict[str, Any]) -> Recording:
     start = scene.started_at.timestamp() if scene.started_at else UNDATED
     if not e.TIMELESS <= start < _LAST_MOMENT:
         raise WrongFile("startedAt: bad time: it must lie between 1970 and 5000")
-    stage = _Stage(scene, start)
-    events = stage.play()
+    reader = _SceneReader(scene, start)
+    events = reader.play()
     if all(agent.recorded for agent in scene.agents):  # so that offsets mean what they did in the real run
         start = min(
             (one.t for one in events if one.t >= e.TIMELESS and type(one) is not e.Alias), default=start
@@ -34,16 +34,16 @@ def read(path: str, document: dict[str, Any]) -> Recording:
         path,
         brief(scene.title or scene.id or os.path.basename(path)),
         start,
-        stage.time_at(scene.duration_ms),
+        reader.time_at(scene.duration_ms),
         events,
         reason(scene.summary),
         scene.mock,
         closed=True,
         lag=max((scene.clock_ms or 0) - scene.duration_ms, 0) / 1000,
-        observations=[stage.observed(seen, n) for n, seen in enumerate(scene.observations)],
-        bodies=stage.bodies,
+        observations=[reader.observed(seen, n) for n, seen in enumerate(scene.observations)],
+        bodies=reader.bodies,
         hosts={
-            name: agent.host for name, agent in stage.cast.agents.items() if agent.host and agent.recorded
+            name: agent.host for name, agent in reader.cast.agents.items() if agent.host and agent.recorded
         },
     )
 
@@ -68,7 +68,7 @@ def _validated(document: dict[str, Any]) -> Scene:
     return scene
 
 
-class _Stage:
+class _SceneReader:
     def __init__(self, scene: Scene, start: float) -> None:
         self.scene, self.start, self.cast, self.bodies = scene, start, Cast(scene.agents), list[str]()
         self._events: list[e.Event] = []

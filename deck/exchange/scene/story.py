@@ -32,7 +32,7 @@ class Beat(NamedTuple):
 
 
 @dataclass
-class Letter:
+class _Signal:
     beat: Beat
     sender: str
     to: str
@@ -47,8 +47,8 @@ class Story:
         self, cast: Cast, time_at: Callable[[float], float], emit: Callable[[e.Event], None]
     ) -> None:
         self._cast, self._time_at, self._emit = cast, time_at, emit
-        self._briefs: dict[str, Letter] = {}  # spawns, by the child that has yet to start
-        self._unread: dict[int, Letter] = {}
+        self._spawns: dict[str, _Signal] = {}  # spawns, by the child that has yet to start
+        self._unread: dict[int, _Signal] = {}
 
     def tell(self, beat: Beat) -> None:
         event, actor = beat.event, beat.actor
@@ -75,9 +75,9 @@ class Story:
             case "hub.message":
                 self._message(beat)
             case "signal":
-                letter = self._send(beat, actor, beat.target or e.HUMAN, e.Verb.WAKE)
+                signal = self._send(beat, actor, beat.target or e.HUMAN, e.Verb.WAKE)
                 if event.read_ms is not None:
-                    self._deliver(letter, beat.ms)
+                    self._deliver(signal, beat.ms)
             case "advisor.span":
                 self._advise(beat)
             case "receipt.readback":
@@ -89,8 +89,8 @@ class Story:
 
     def _start(self, beat: Beat, agent: str) -> None:
         self._status(beat, Status.RUNNING, beat.event.label, agent)
-        if letter := self._briefs.pop(agent, None):
-            self._deliver(letter, beat.ms)
+        if signal := self._spawns.pop(agent, None):
+            self._deliver(signal, beat.ms)
 
     def _spawn(self, beat: Beat) -> None:
         """Either end may be the actor, since the agents say who is whose child."""
@@ -99,16 +99,16 @@ class Story:
             parent, child = parents.get(beat.actor, e.HUMAN), beat.actor
         if parent != e.HUMAN:
             parents.setdefault(beat.agent(child, "target"), parent)
-        self._briefs[child] = self._send(beat, parent, child, e.Verb.SPAWN)
+        self._spawns[child] = self._send(beat, parent, child, e.Verb.SPAWN)
 
     def _message(self, beat: Beat) -> None:
         event = beat.event
         if not beat.target:
             raise WrongFile(f"{beat.place}.target: missing, and every {event.kind} needs it")
         usual = e.Verb.PROMPT if beat.actor == e.HUMAN else e.Verb.MESSAGE
-        letter = self._send(beat, beat.actor, beat.target, usual)
-        self._deliver(letter, beat.ms + (FLIGHT_MS if event.duration_ms is None else event.duration_ms))
-        if letter.verb in REFUSING and beat.actor != e.HUMAN:
+        signal = self._send(beat, beat.actor, beat.target, usual)
+        self._deliver(signal, beat.ms + (FLIGHT_MS if event.duration_ms is None else event.duration_ms))
+        if signal.verb in REFUSING and beat.actor != e.HUMAN:
             what, why = reason(event.label), reason(event.detail or "")
             self._emit(e.Refusal(self._time_at(beat.ms), beat.actor, e.Refuser.AGENT, what, why))
 
@@ -124,46 +124,46 @@ class Story:
             if self._cast.agents[advisor].role == "advisor":
                 self._status(beat, status, text, after_ms=after_ms)
 
-    def _send(self, beat: Beat, sender: str, to: str, verb: str) -> Letter:
-        letter = Letter(beat, sender, to, brief(beat.event.verb, 40).upper() or verb)
+    def _send(self, beat: Beat, sender: str, to: str, verb: str) -> _Signal:
+        signal = _Signal(beat, sender, to, brief(beat.event.verb, 40).upper() or verb)
         holder, named = (beat.agent(to, "target"), e.HUMAN) if sender == e.HUMAN else (sender, "")
         text = brief(beat.event.label, SIGNAL_LIMIT)
-        self._emit(e.Sent(self._time_at(beat.ms), holder, beat.key, to, letter.verb, text, named))
-        self._unread[beat.key] = letter
-        return letter
+        self._emit(e.Sent(self._time_at(beat.ms), holder, beat.key, to, signal.verb, text, named))
+        self._unread[beat.key] = signal
+        return signal
 
-    def _deliver(self, letter: Letter, ms: float) -> None:
-        letter.delivered_ms, beat = ms, letter.beat
-        if letter.to != e.HUMAN:
+    def _deliver(self, signal: _Signal, ms: float) -> None:
+        signal.delivered_ms, beat = ms, signal.beat
+        if signal.to != e.HUMAN:
             t, text = self._time_at(ms), brief(beat.event.label, SIGNAL_LIMIT)
-            self._emit(e.Delivery(t, letter.to, beat.key, letter.sender, letter.verb, text, wakes=False))
+            self._emit(e.Delivery(t, signal.to, beat.key, signal.sender, signal.verb, text, wakes=False))
         if beat.event.read_ms is not None:
-            self._read(letter, ms + beat.event.read_ms, "the scene says that it was read")
+            self._read(signal, ms + beat.event.read_ms, "the scene says that it was read")
 
-    def _read(self, letter: Letter, ms: float, evidence: str) -> None:
-        if self._unread.pop(letter.beat.key, None):
-            if letter.delivered_ms is None:
-                self._deliver(letter, ms)
-            reader = letter.sender if letter.to == e.HUMAN else letter.to  # a human keeps no record
-            t = self._time_at(max(ms, letter.delivered_ms or 0))
-            self._emit(e.Receipt(t, reader, letter.beat.key, evidence))
+    def _read(self, signal: _Signal, ms: float, evidence: str) -> None:
+        if self._unread.pop(signal.beat.key, None):
+            if signal.delivered_ms is None:
+                self._deliver(signal, ms)
+            reader = signal.sender if signal.to == e.HUMAN else signal.to  # a human keeps no record
+            t = self._time_at(max(ms, signal.delivered_ms or 0))
+            self._emit(e.Receipt(t, reader, signal.beat.key, evidence))
 
     def _read_back(self, beat: Beat) -> None:
         evidence = brief(beat.event.label, SIGNAL_LIMIT) or "read back"
-        letter = self._unread.get(beat.key) if beat.event.key else self._answered_by(beat)
-        if letter:
-            self._read(letter, beat.ms, evidence)
+        signal = self._unread.get(beat.key) if beat.event.key else self._answered_by(beat)
+        if signal:
+            self._read(signal, beat.ms, evidence)
         elif beat.event.key:
             raise WrongFile(f"{beat.place}.key: no earlier, unread signal has the id {beat.event.key!r}")
         elif (agent := beat.target if beat.actor == e.HUMAN else beat.actor) not in ("", e.HUMAN):
             self._emit(e.Note(self._time_at(beat.ms), agent, evidence))
 
-    def _answered_by(self, beat: Beat) -> Letter | None:
+    def _answered_by(self, beat: Beat) -> _Signal | None:
         """The latest wake-up between the two, or else the latest that the actor was sent."""
         parties, received = {beat.actor, beat.target} - {""}, None
-        for letter in reversed(self._unread.values()):
-            if parties <= {letter.sender, letter.to}:
-                if letter.beat.event.kind == "signal":
-                    return letter
-                received = received or (letter if letter.to == beat.actor else None)
+        for signal in reversed(self._unread.values()):
+            if parties <= {signal.sender, signal.to}:
+                if signal.beat.event.kind == "signal":
+                    return signal
+                received = received or (signal if signal.to == beat.actor else None)
         return received

@@ -10,15 +10,19 @@ from msgspec.structs import replace
 from deck.exchange.excerpt import Excerpt
 from deck.exchange.scene.facts import stated, to_fact
 from deck.exchange.scene.format import VERSION, SceneAgent, SceneObservation
-from deck.exchange.scene.omissions import redact_event
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
 from deck.model.observations import Observation
-from deck.model.redact import redact_json
 from deck.model.status import ALIVE, WORKING
 from deck.model.text import clean_block
+from deck.present.redact import redact, redact_json, redact_name
 from deck.present.units import iso, plural
+
+LEFT_OUT = "(not exported)"
+
+_TEXTS = ("text", "summary", "what", "why", "error", "evidence", "path")
+_NAMES = ("name", "type", "cwd", "host", "seat", "model", "provider", "verb")
 
 
 def scene_text(
@@ -93,3 +97,14 @@ class _Writer:
             name: self.offset(fields[name]) if fields[name] else None for name in ("t", "started", "since")
         }
         return stated(SceneObservation, self.shown(fields))
+
+
+def redact_event(event: e.Event) -> e.Event:
+    """A reply's label is the start of its body, and no frame shows it. A call's summary is in frames."""
+    if type(event) is e.Reply:
+        return replace(event, text=LEFT_OUT)
+    if type(event) is e.Alias:  # its name is an id
+        return event
+    texts = {name: redact(text) for name in _TEXTS if (text := getattr(event, name, ""))}
+    names = {name: redact_name(text) for name in _NAMES if (text := getattr(event, name, ""))}
+    return replace(event, **texts, **names) if texts or names else event

@@ -20,7 +20,7 @@ from deck.model.problems import UserError
 
 DISTRIBUTION = "darwin-deck"
 COLLECTORS_NEEDS = {"backports.zstd", "click", "msgspec", "platformdirs", "psutil", "watchfiles", "xxhash"}
-PATIENCE = 900.0
+TIMEOUT = 900.0
 
 _KIND = "import sys, sysconfig; print(sys.implementation.cache_tag, sysconfig.get_platform())"
 # Prefers a Python like ours, as it can use our libraries and then needs no network.
@@ -34,7 +34,7 @@ done 2>/dev/null
 """
 
 
-class Site(NamedTuple):
+class InstallSite(NamedTuple):
     """Where deck would go on a host."""
 
     folder: str
@@ -42,28 +42,30 @@ class Site(NamedTuple):
     like_ours: bool
 
 
-async def survey(transport: Transport) -> Site:
+async def probe_site(transport: Transport) -> InstallSite:
     ours = "python{}.{}".format(*sys.version_info)
     done = await run(transport, ["/bin/sh", "-c", _SURVEY, "deck", deck.__version__, ours])
     folder, *python = done.output.decode(errors="replace").splitlines() or [""]
     if len(python) != 2:
         raise UserError("it has no Python 3.11 or later. Without root, `uv python install` can fetch one")
-    return Site(folder, python[0], python[1] == f"{sys.implementation.cache_tag} {sysconfig.get_platform()}")
+    return InstallSite(
+        folder, python[0], python[1] == f"{sys.implementation.cache_tag} {sysconfig.get_platform()}"
+    )
 
 
-async def install(transport: Transport, site: Site) -> None:
+async def install(transport: Transport, site: InstallSite) -> None:
     archive = await asyncio.to_thread(_archive, with_libraries=site.like_ours)
     script = Path(installer.__file__).read_text()
-    done = await run(transport, [site.python, "-I", "-c", script, site.folder, *_needs()], archive, PATIENCE)
+    done = await run(transport, [site.python, "-I", "-c", script, site.folder, *_needs()], archive, TIMEOUT)
     if done.status:
-        raise UserError(f"installing failed: {done.last_words}")
+        raise UserError(f"installing failed: {done.exit_message}")
 
 
 async def uninstall(transport: Transport) -> None:
     """Removes the private installs of every version."""
     script = f'folder={PRIVATE_FOLDER}; rm -rf -- "${{folder%/*}}"'
     if (done := await run(transport, ["/bin/sh", "-c", script, "deck", deck.__version__])).status:
-        raise UserError(f"uninstalling failed: {done.last_words}")
+        raise UserError(f"uninstalling failed: {done.exit_message}")
 
 
 def _name_in(requirement: str) -> str:

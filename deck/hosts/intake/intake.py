@@ -10,8 +10,8 @@ from typing import Annotated
 import msgspec
 
 from deck.collector.wire import EVENTS_PER_BATCH, Batch, Progress, Report, Scan, WireError
-from deck.hosts.intake.replicas import Copies
-from deck.hosts.intake.validation import shifted, vetted
+from deck.hosts.intake.replicas import Replicas
+from deck.hosts.intake.validation import shifted, validated
 from deck.model.events import BUS, Event, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.observations import Observation
@@ -99,10 +99,10 @@ class Intake:
     come as far, and the agents stay stale until all of it has, so nothing flickers.
     """
 
-    def __init__(self, copies: Copies, host: str) -> None:
+    def __init__(self, replicas: Replicas, host: str) -> None:
         self.offset = 0.0  # how far the host's clock is ahead
         self.caught_up = False
-        self._copies, self._fleet, self._host = copies, copies.fleet, host
+        self._replicas, self._fleet, self._host = replicas, replicas.fleet, host
         self._unconfirmed: set[Origin] = set()
         self._staged: dict[Origin, list[Event]] = {}
         self._scan: Scan | None = None
@@ -112,7 +112,7 @@ class Intake:
 
     def begin(self) -> None:
         """A collector has started."""
-        self._unconfirmed, self._staged, self._scan = self._copies.origins_of(self._host), {}, None
+        self._unconfirmed, self._staged, self._scan = self._replicas.origins_of(self._host), {}, None
         self._resuming = bool(self._unconfirmed)
         self.caught_up = self._complete = self._scanned = False
         if not self._resuming:
@@ -144,28 +144,30 @@ class Intake:
 
     def _take_batch(self, batch: Batch) -> None:
         origin, problems = Origin(self._host, batch.engine, batch.origin), batch.problems
-        events, problems = (_events_in(batch), problems) if self._host == LOCAL else self._vet(origin, batch)
+        events, problems = (
+            (_events_in(batch), problems) if self._host == LOCAL else self._validate(origin, batch)
+        )
         resent = origin in self._unconfirmed
         self._unconfirmed.discard(origin)
         if batch.fresh and (resent or origin in self._staged):
             self._staged[origin] = []
         if (staged := self._staged.get(origin)) is None:
-            self._copies.add(origin, events, self.offset, fresh=batch.fresh)
+            self._replicas.add(origin, events, self.offset, fresh=batch.fresh)
         else:
             staged += events
             known = self._fleet.origins.get(origin, ())
             if len(staged) >= len(known) and _last(staged) >= _last(known):
-                self._copies.add(origin, self._staged.pop(origin), self.offset, fresh=True)
+                self._replicas.add(origin, self._staged.pop(origin), self.offset, fresh=True)
         if problems is not None or resent:
             self._fleet.report(origin, problems or ())
 
-    def _vet(self, origin: Origin, batch: Batch) -> tuple[list[Event], list[Problem] | None]:
+    def _validate(self, origin: Origin, batch: Batch) -> tuple[list[Event], list[Problem] | None]:
         if len(batch.events) > BATCH_LIMIT:
             raise WireError(f"a batch is over the limit of {BATCH_LIMIT >> 20} MiB")
         sent, now = _events_in(batch), time.time()
         self._events += len(sent)
-        events = vetted(sent, self.offset, now, statements=batch.engine == BUS)
-        problems = batch.problems and vetted(batch.problems[:MOST_PROBLEMS], 0, now)
+        events = validated(sent, self.offset, now, statements=batch.engine == BUS)
+        problems = batch.problems and validated(batch.problems[:MOST_PROBLEMS], 0, now)
         if left_out := len(sent) - len(events):
             message = f"left out {plural(left_out, 'event')} with an impossible time or count"
             problems = [*(problems or ()), Problem(batch.origin, message)]
@@ -180,18 +182,18 @@ class Intake:
     def _observe(self, t: float, found: list[Observation]) -> None:
         if self._host != LOCAL:
             now = time.time()
-            t, found = shifted(t, -self.offset), vetted(found, self.offset, now)
+            t, found = shifted(t, -self.offset), validated(found, self.offset, now)
             t = t if 0 < t < now else now
             names = {seen.agent for seen in found if seen.agent not in self._quota.agents}
             self._new_agents += sum(name not in self._fleet.observations for name in names)
         self._fleet.observe(self._host, t, found)
-        self._copies.reconsider()
+        self._replicas.reconsider()
 
     def _catch_up(self) -> None:
         while self._staged:
-            self._copies.add(*self._staged.popitem(), self.offset, fresh=True)
+            self._replicas.add(*self._staged.popitem(), self.offset, fresh=True)
         while self._unconfirmed:  # these went away in the meantime
-            self._copies.add(origin := self._unconfirmed.pop(), (), self.offset, fresh=True)
+            self._replicas.add(origin := self._unconfirmed.pop(), (), self.offset, fresh=True)
             self._fleet.report(origin, ())
             self._quota.refund(origin)
         self.caught_up, self._resuming = True, False
@@ -199,7 +201,7 @@ class Intake:
 
     def _reach(self, t: float, *, reachable: bool) -> None:
         self._fleet.reach(self._host, t, reachable=reachable)
-        self._copies.reconsider()
+        self._replicas.reconsider()
 
 
 def _last(events: Iterable[Event]) -> float:

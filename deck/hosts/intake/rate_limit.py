@@ -9,7 +9,7 @@ EVENTS = 5000, 50_000  # how many a second, and how many at once, when its histo
 NEW_AGENTS = 50, 2000
 
 
-class _Allowance:
+class _TokenBucket:
     def __init__(self, rate: float, burst: float) -> None:
         self._rate, self._burst = rate, burst
         self._restored = 0.0  # when it is whole again
@@ -20,9 +20,9 @@ class _Allowance:
         return self._restored - now - self._burst / self._rate
 
 
-class Pace:
+class RateLimiter:
     def __init__(self) -> None:
-        self._events, self._agents = _Allowance(*EVENTS), _Allowance(*NEW_AGENTS)
+        self._events, self._agents = _TokenBucket(*EVENTS), _TokenBucket(*NEW_AGENTS)
         self._history = 0.0
 
     def rest(self, spent: float, events: int, new_agents: int, *, is_history: bool) -> float:

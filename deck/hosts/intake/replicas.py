@@ -20,59 +20,59 @@ def _identity(origin: Origin, first: Event, offset: float) -> Identity:
 
 
 @dataclass(slots=True)
-class _Copy:
+class _Replica:
     identity: Identity
     last: float = -inf  # as it is recorded, so that clocks play no part
     held: list[bytes] = field(default_factory=list)  # packed, while it stands by
 
 
 @dataclass(slots=True)
-class _Original:
+class _ReplicaSet:
     host: str  # whose copy counts
     origins: list[Origin] = field(default_factory=list)
 
 
-class Copies:
-    """Stands between the hosts and the fleet. Call `settle` soon after `contested` has filled."""
+class Replicas:
+    """Stands between the hosts and the fleet. Call `settle` soon after `undecided` has filled."""
 
     def __init__(self, fleet: Fleet) -> None:
         self.fleet = fleet
-        self.contested: set[Identity] = set()
-        self._copies: dict[Origin, _Copy] = {}
-        self._originals: dict[Identity, _Original] = {}
+        self.undecided: set[Identity] = set()
+        self._replicas: dict[Origin, _Replica] = {}
+        self._sets: dict[Identity, _ReplicaSet] = {}
         self._shared: set[Identity] = set()
         for origin, events in fleet.origins.items():  # so that a copy of these is known for one
-            if _identity(origin, events[0], 0) not in self._originals:
+            if _identity(origin, events[0], 0) not in self._sets:
                 self._enter(origin, events[0], 0).last = max(map(time_of, events))
 
     def origins_of(self, host: str) -> set[Origin]:
-        return {origin for origin in (*self._copies, *self.fleet.known_origins()) if origin.host == host}
+        return {origin for origin in (*self._replicas, *self.fleet.known_origins()) if origin.host == host}
 
     def add(self, origin: Origin, events: Sequence[Event], offset: float, *, fresh: bool) -> None:
         """As `Fleet.add`. The events' times have been moved back by `offset`."""
-        before = self._copies.pop(origin, None) if fresh else None
+        before = self._replicas.pop(origin, None) if fresh else None
         if before:
-            self._originals[before.identity].origins.remove(origin)
-        copy = self._copies.get(origin) or (self._enter(origin, events[0], offset) if events else None)
-        if copy and events:
-            copy.last = max(copy.last, shifted(max(map(time_of, events)), offset))
-        if copy is None or self._originals[copy.identity].host == origin.host:
+            self._sets[before.identity].origins.remove(origin)
+        replica = self._replicas.get(origin) or (self._enter(origin, events[0], offset) if events else None)
+        if replica and events:
+            replica.last = max(replica.last, shifted(max(map(time_of, events)), offset))
+        if replica is None or self._sets[replica.identity].host == origin.host:
             self._count(origin, events, fresh)
         else:
             self._count(origin, (), fresh)
-            copy.held.append(pack(events))
-            self._shared.add(copy.identity)
-            self.contested.add(copy.identity)
+            replica.held.append(pack(events))
+            self._shared.add(replica.identity)
+            self.undecided.add(replica.identity)
         if before:
             self._left(before.identity)
 
     def reconsider(self) -> None:
         """A host has come or gone, or runs other agents now."""
-        self.contested |= self._shared
+        self.undecided |= self._shared
 
-    def settle(self, *, for_good: bool = False) -> None:
+    def settle(self, *, final: bool = False) -> None:
         """The copy that reaches furthest counts; then that of the host which runs the agent, and so set its
-        times. Changing over costs as much as the origin is long, so a tie changes nothing, unless `for_good`.
+        times. Changing over costs as much as the origin is long, so a tie changes nothing, unless `final`.
         """
         observations = self.fleet.observations
 
@@ -82,48 +82,48 @@ class Copies:
             return {seen.agent for seen in living}, tuple(path for seen in living for path in seen.paths)
 
         def merit(origin: Origin) -> tuple[float, bool, bool]:
-            copy, (agents, paths) = self._copies[origin], running_on(origin.host)
-            runs_it = copy.identity[2] in agents or origin.name.startswith(paths)
-            return copy.last, runs_it, not observations.lost_since(origin.host, inf)
+            replica, (agents, paths) = self._replicas[origin], running_on(origin.host)
+            runs_it = replica.identity[2] in agents or origin.name.startswith(paths)
+            return replica.last, runs_it, not observations.lost_since(origin.host, inf)
 
-        contested, self.contested = self._shared if for_good else self.contested, set()
-        for original in filter(None, map(self._originals.get, contested)):
-            favoured = LOCAL if for_good else original.host
-            best = max(sorted(original.origins, key=lambda o: (o.host != favoured, o.host)), key=merit)
-            self._hand_over(original, best.host)
+        undecided, self.undecided = self._shared if final else self.undecided, set()
+        for replica_set in filter(None, map(self._sets.get, undecided)):
+            favoured = LOCAL if final else replica_set.host
+            best = max(sorted(replica_set.origins, key=lambda o: (o.host != favoured, o.host)), key=merit)
+            self._hand_over(replica_set, best.host)
 
-    def _enter(self, origin: Origin, first: Event, offset: float) -> _Copy:
+    def _enter(self, origin: Origin, first: Event, offset: float) -> _Replica:
         identity = _identity(origin, first, offset)
-        original = self._originals.setdefault(identity, _Original(origin.host))
-        for other in original.origins:
+        replica_set = self._sets.setdefault(identity, _ReplicaSet(origin.host))
+        for other in replica_set.origins:
             self.fleet.share(origin.host, other.host)
-        original.origins.append(origin)
-        copy = self._copies[origin] = _Copy(identity)
-        return copy
+        replica_set.origins.append(origin)
+        replica = self._replicas[origin] = _Replica(identity)
+        return replica
 
     def _left(self, identity: Identity) -> None:
-        original = self._originals[identity]
-        if not original.origins:
-            del self._originals[identity]
+        replica_set = self._sets[identity]
+        if not replica_set.origins:
+            del self._sets[identity]
             self._shared.discard(identity)
             return
-        if all(origin.host != original.host for origin in original.origins):
-            self._hand_over(original, original.origins[0].host)
+        if all(origin.host != replica_set.host for origin in replica_set.origins):
+            self._hand_over(replica_set, replica_set.origins[0].host)
         if identity in self._shared:
-            self.contested.add(identity)
+            self.undecided.add(identity)
 
-    def _hand_over(self, original: _Original, host: str) -> None:
-        if host == original.host:
+    def _hand_over(self, replica_set: _ReplicaSet, host: str) -> None:
+        if host == replica_set.host:
             return
-        for origin in sorted(original.origins, key=lambda origin: origin.host == host):
-            copy = self._copies[origin]
-            if origin.host == original.host:
-                copy.held = [pack(list(self.fleet.origins.get(origin, ())))]
+        for origin in sorted(replica_set.origins, key=lambda origin: origin.host == host):
+            replica = self._replicas[origin]
+            if origin.host == replica_set.host:
+                replica.held = [pack(list(self.fleet.origins.get(origin, ())))]
                 self.fleet.add(origin, (), fresh=True)
             elif origin.host == host:
-                self.fleet.add(origin, [event for blob in copy.held for event in unpack(blob)])
-                copy.held = []
-        original.host = host
+                self.fleet.add(origin, [event for blob in replica.held for event in unpack(blob)])
+                replica.held = []
+        replica_set.host = host
 
     def _count(self, origin: Origin, events: Sequence[Event], fresh: bool) -> None:
         known = self.fleet.origins.get(origin) if fresh else None

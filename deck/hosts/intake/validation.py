@@ -24,11 +24,11 @@ _LABELS = {"text", "summary", "what", "evidence", "message"}
 _TIMES = {"t", "started", "since"}
 
 
-class _AbsurdError(Exception):
+class _InvalidError(Exception):
     pass
 
 
-def vetted(items: Sequence[S], offset: float, now: float, *, statements: bool = False) -> list[S]:
+def validated(items: Sequence[S], offset: float, now: float, *, statements: bool = False) -> list[S]:
     """Those that make sense, changed in place: their text is cleaned and cut, and their times are ours.
 
     `offset` is how far the host's clock is ahead.
@@ -37,9 +37,9 @@ def vetted(items: Sequence[S], offset: float, now: float, *, statements: bool = 
     for item in items:
         try:
             if statements or type(item) is not e.Statement:
-                _vet(item, offset, now + AHEAD)
+                _validate(item, offset, now + AHEAD)
                 kept.append(item)
-        except _AbsurdError:
+        except _InvalidError:
             pass
     return kept
 
@@ -59,7 +59,7 @@ def _fields(kind: type[Struct]) -> list[tuple[str, int, bool]]:
     ]
 
 
-def _vet(item: Struct, offset: float, latest: float) -> None:
+def _validate(item: Struct, offset: float, latest: float) -> None:
     for name, limit, is_time in _fields(type(item)):
         value: Any = getattr(item, name)
         kind = type(value)
@@ -69,26 +69,26 @@ def _vet(item: Struct, offset: float, latest: float) -> None:
         elif kind is float:
             value = shifted(value, -offset) if is_time else value
             if not -latest < value < (latest if is_time else 2 * latest):  # false for NaN too
-                raise _AbsurdError
+                raise _InvalidError
             force_setattr(item, name, value)
         elif kind is Tokens:
             if not all(0 <= getattr(value, bucket) < MOST_TOKENS for bucket in Tokens.__struct_fields__):
-                raise _AbsurdError
+                raise _InvalidError
         elif kind is tuple:
             if len(value) > MOST_PARTS and type(item) is Observation:
                 force_setattr(item, name, value := value[:MOST_PARTS])
-            _vet_parts(value, offset, latest)
+            _validate_parts(value, offset, latest)
             if name == "choices":
                 force_setattr(item, name, tuple(map(brief, value)))
         elif kind is not int and isinstance(value, Struct):
-            _vet(value, offset, latest)
+            _validate(value, offset, latest)
 
 
-def _vet_parts(parts: tuple[Struct | str, ...], offset: float, latest: float) -> None:
+def _validate_parts(parts: tuple[Struct | str, ...], offset: float, latest: float) -> None:
     if len(parts) > MOST_PARTS:
-        raise _AbsurdError
+        raise _InvalidError
     for part in parts:
         if type(part) is e.Statement or (isinstance(part, str) and len(part) > NAME_LIMIT):
-            raise _AbsurdError
+            raise _InvalidError
         if isinstance(part, Struct):
-            _vet(part, offset, latest)
+            _validate(part, offset, latest)

@@ -1,6 +1,7 @@
 """One connection to a host, through any jump hosts, as the user's ~/.ssh/config describes it."""
 
 import asyncio
+import getpass
 import os
 import socket
 from collections.abc import Sequence
@@ -9,16 +10,15 @@ from typing import Any, cast
 
 import asyncssh
 from asyncssh import SSHClientConnection, SSHClientProcess, SSHKey
-from asyncssh.config import SSHConfig
+from asyncssh.config import SSHClientConfig, SSHConfig
 from asyncssh.public_key import get_default_public_key_algs
 
 from deck.config.sections.hosts import Address, address_of
-from deck.hosts.questions import CANCELLED, Asking, Denied, HostKeyRefused, Wants
+from deck.hosts.questions import CANCELLED, Denied, HostKeyRefused, Keyring, LoginPrompter, Wants
 from deck.hosts.ssh import login_shell
-from deck.hosts.ssh.builtin import Keyring, system_ssh_advice
 from deck.hosts.ssh.host_keys import HostKeys
 from deck.hosts.ssh.identities import TRIES, Identities
-from deck.hosts.ssh.settings import connect_options, read_settings
+from deck.hosts.ssh.login_shell import system_ssh_advice
 from deck.hosts.transport import CHUNK, Pty, Stderr, ending
 from deck.model.problems import UserError
 from deck.model.text import brief
@@ -28,17 +28,17 @@ MOST_CHALLENGES = 8
 SSH_FAILED = 255
 
 
-async def connect(name: str, asking: Asking, keyring: Keyring) -> "Link":
-    link = Link(asking, keyring)
+async def connect(name: str, prompter: LoginPrompter, keyring: Keyring) -> "SshConnection":
+    connection = SshConnection(prompter, keyring)
     advice = system_ssh_advice(name)
     try:
-        await link.reach(name)
+        await connection.reach(name)
     except BaseException as error:
-        link.close()
+        connection.close()
         if isinstance(error, asyncssh.PermissionDenied):
-            if asking.declined:
+            if prompter.declined:
                 raise Denied(CANCELLED) from None
-            unasked = "" if asking.possible else " There is no terminal on which to ask for a secret."
+            unasked = "" if prompter.possible else " There is no terminal on which to ask for a secret."
             raise Denied(f"it accepted no key or password.{unasked} {advice}") from None
         if isinstance(error, socket.gaierror):
             raise UserError(f"its name is not known ({error.strerror}). {advice}") from None
@@ -50,12 +50,12 @@ async def connect(name: str, asking: Asking, keyring: Keyring) -> "Link":
         if isinstance(error, asyncssh.Error | ValueError):
             raise UserError(f"{brief(str(error), 300)}. {advice}") from None
         raise
-    return link
+    return connection
 
 
-class Link:
-    def __init__(self, asking: Asking, keyring: Keyring) -> None:
-        self._asking, self._keyring = asking, keyring
+class SshConnection:
+    def __init__(self, prompter: LoginPrompter, keyring: Keyring) -> None:
+        self._prompter, self._keyring = prompter, keyring
         self._hops: list[SSHClientConnection] = []
         self._jumps = 0
         self.lost = ""  # why
@@ -87,23 +87,23 @@ class Link:
         through = through or [hop for hop in cast(str, config.get("ProxyJump") or "").split(",") if hop]
         tunnel = await self.reach(through[-1], through[:-1]) if through else None
         while True:
-            self._asking.allow(cast(int | None, config.get("ConnectTimeout")))
+            self._prompter.allow(cast(int | None, config.get("ConnectTimeout")))
             try:
                 self._hops.append(await self._sign_in(address, config, tunnel, host_keys, identities))
                 return self._hops[-1]
             except asyncssh.HostKeyNotVerifiable as error:
-                if host_keys.stranger is None:
+                if host_keys.unknown_key is None:
                     if host_keys.give_up_certificates(str(error)):
                         continue
                     raise HostKeyRefused(f"its host key is refused: {brief(str(error))}") from None
-            await host_keys.meet_stranger(self._asking)
+            await host_keys.ask_about_unknown_key(self._prompter)
 
     def _read_files(self, address: Address) -> tuple[SSHConfig, HostKeys, Identities]:
         config = read_settings(address)
         host_keys = HostKeys(
             config, cast(str, config.get("Hostname", address.host)), cast(int, config.get("Port", 22))
         )
-        return config, host_keys, Identities(config, self._asking, self._keyring)
+        return config, host_keys, Identities(config, self._prompter, self._keyring)
 
     async def _sign_in(
         self,
@@ -122,9 +122,9 @@ class Link:
             username=address.user or (),
             config=login_shell.ssh_config() or None,
             tunnel=tunnel,
-            client_factory=lambda: _Client(self, address.host, self._asking, keys, identities),
+            client_factory=lambda: _Client(self, address.host, self._prompter, keys, identities),
             known_hosts=(keys.trusted, keys.authorities, keys.revoked),
-            connect_timeout=None,  # `asking` keeps the time
+            connect_timeout=None,  # `prompter` keeps the time
             login_timeout=0,
             keepalive_interval=login_shell.KEEP_ALIVE,
             keepalive_count_max=login_shell.MISSED_KEEP_ALIVES,
@@ -133,11 +133,18 @@ class Link:
 
 
 class _Client(asyncssh.SSHClient):
-    def __init__(self, link: Link, host: str, asking: Asking, keys: HostKeys, identities: Identities) -> None:
-        self._link, self._host, self._asking, self._keys, self._identities = (
-            link,
+    def __init__(
+        self,
+        connection: SshConnection,
+        host: str,
+        prompter: LoginPrompter,
+        keys: HostKeys,
+        identities: Identities,
+    ) -> None:
+        self._connection, self._host, self._prompter, self._keys, self._identities = (
+            connection,
             host,
-            asking,
+            prompter,
             keys,
             identities,
         )
@@ -148,15 +155,15 @@ class _Client(asyncssh.SSHClient):
         self._identities.arrange_agent_keys(conn)
 
     def begin_auth(self, username: str) -> None:
-        self._asking.allow()  # as in ssh, ConnectTimeout covers only the handshake
+        self._prompter.allow()  # as in ssh, ConnectTimeout covers only the handshake
 
     def auth_completed(self) -> None:
         self._signed_in = True
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._signed_in and not self._link.lost:
+        if self._signed_in and not self._connection.lost:
             silent = "keepalive" in str(exc)
-            self._link.lost = "it stopped answering" if silent else "the connection was lost"
+            self._connection.lost = "it stopped answering" if silent else "the connection was lost"
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
         return self._keys.accepts(key)
@@ -167,13 +174,13 @@ class _Client(asyncssh.SSHClient):
     async def password_auth_requested(self) -> str | None:
         self._passwords += 1
         question = f"{'Wrong. ' * (self._passwords > 1)}Password for {self._host}:"
-        return await self._asking(question) if self._passwords <= TRIES else None
+        return await self._prompter(question) if self._passwords <= TRIES else None
 
     def kbdint_auth_requested(self) -> str | None:
         # A server may offer this and then have nothing to ask, which is not worth a second round.
         self._rounds += 1
         worth_it = self._rounds <= min(self._challenges + 1, TRIES)
-        return "" if worth_it and self._asking.possible and not self._asking.declined else None
+        return "" if worth_it and self._prompter.possible and not self._prompter.declined else None
 
     async def kbdint_challenge_received(
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
@@ -184,15 +191,15 @@ class _Client(asyncssh.SSHClient):
             # The host wrote this, and it must not pass for deck's own question about a passphrase.
             text = "\n".join(filter(None, [f"{self._host} asks:", *map(brief, (name, instructions, prompt))]))
             wants = Wants.TEXT if echo else Wants.SECRET
-            if self._challenges > MOST_CHALLENGES or (answer := await self._asking(text, wants)) is None:
+            if self._challenges > MOST_CHALLENGES or (answer := await self._prompter(text, wants)) is None:
                 return None
             answers.append(answer)
         return answers
 
 
 class ChannelStream:
-    def __init__(self, process: SSHClientProcess[bytes], link: Link) -> None:
-        self._process, self._link = process, link
+    def __init__(self, process: SSHClientProcess[bytes], connection: SshConnection) -> None:
+        self._process, self._connection = process, connection
         self._stderr = Stderr(lambda size: _read(process.stderr, size))
 
     async def read(self) -> bytes:
@@ -224,7 +231,7 @@ class ChannelStream:
             process.channel.abort()
             said = await self._stderr.last_line()
         if process.returncode is None:
-            return self._link.lost or said or "it was hung up on"
+            return self._connection.lost or said or "it was hung up on"
         return said if said and process.returncode >= 0 else ending(process.returncode)
 
 
@@ -233,3 +240,31 @@ async def _read(reader: asyncssh.SSHReader[bytes], size: int) -> bytes:
         return await reader.read(size)
     except (OSError, asyncssh.Error):
         return b""
+
+
+class _ClientConfig(SSHClientConfig):
+    # asyncssh splits ProxyCommand into words, which loses what a shell would make of it.
+    _handlers = SSHClientConfig._handlers | {
+        option.lower(): (option, SSHConfig._set_string) for option in ("ProxyCommand", "ProxyUseFdpass")
+    }
+
+
+def read_settings(address: Address) -> SSHConfig:
+    host, user, port = address
+    whom = (getpass.getuser(), user or (), host, port or (), (), ())
+    config = _ClientConfig.load(None, login_shell.ssh_config(), False, False, False, *whom)
+    if config.has_match_final():
+        config = _ClientConfig.load(config, login_shell.ssh_config(), True, False, True, *whom)
+    return config
+
+
+def connect_options(config: SSHConfig) -> dict[str, Any]:
+    """For `asyncssh.connect`. Raises ValueError for a setting that only the system's ssh can follow."""
+    options: dict[str, Any] = {}
+    if command := config.get("ProxyCommand"):
+        if cast(str, config.get("ProxyUseFdpass") or "").lower() in ("yes", "true"):
+            raise ValueError("the built-in SSH does not have ProxyUseFdpass")
+        options["proxy_command"] = [os.environ.get("SHELL") or "/bin/sh", "-c", f"exec {command}"]
+    if (agent := cast(str, config.get("IdentityAgent") or "")).startswith("$"):
+        options["agent_path"] = os.environ.get(agent[1:], "")
+    return options

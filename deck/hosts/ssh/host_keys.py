@@ -10,7 +10,7 @@ from typing import cast
 from asyncssh import SSHKey, SSHKnownHosts
 from asyncssh.config import SSHConfig
 
-from deck.hosts.questions import YES, Asking, Denied, HostKeyRefused, Wants
+from deck.hosts.questions import YES, Denied, HostKeyRefused, LoginPrompter, Wants
 
 _USERS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
 _SYSTEMS = ["/etc/ssh/ssh_known_hosts"]
@@ -36,13 +36,13 @@ class HostKeys:
         exact, portless = (known.match(name, "", None) for name in (self._name, bare))
         self.trusted, self._portless = list(exact[0]), portless[0]
         self.authorities, self.revoked = [*exact[1], *portless[1]], [*exact[2], *portless[2]]
-        self.stranger: SSHKey | None = None
+        self.unknown_key: SSHKey | None = None
 
     def accepts(self, key: SSHKey) -> bool:
         """For a key that is not trusted. As in OpenSSH, one listed with no port holds for every port."""
         if not self.trusted and key in self._portless:
             return True
-        self.stranger = key
+        self.unknown_key = key
         return False
 
     def give_up_certificates(self, why: str) -> bool:
@@ -52,9 +52,9 @@ class HostKeys:
         self.authorities, self.trusted = [], self.trusted or list(self._portless)
         return True
 
-    async def meet_stranger(self, asking: Asking) -> None:
+    async def ask_about_unknown_key(self, prompter: LoginPrompter) -> None:
         """Returns only if the user trusts the key."""
-        key, self.stranger = self.stranger, None
+        key, self.unknown_key = self.unknown_key, None
         assert key
         described = f"{key.get_algorithm()} {key.get_fingerprint()}"
         if self.trusted:
@@ -63,8 +63,8 @@ class HostKeys:
                 f" If you expected it, run: ssh-keygen -R '{self._name}'"
             )
         question = f"The host key of {self._name} is not known. Its fingerprint is\n{described}\nTrust it?"
-        if await asking(question, Wants.CONSENT) != YES:
-            advice = "" if asking.possible else ". Run `deck hosts` in a terminal to check and accept it"
+        if await prompter(question, Wants.CONSENT) != YES:
+            advice = "" if prompter.possible else ". Run `deck hosts` in a terminal to check and accept it"
             raise Denied(f"the host key of {self._name} is not known ({described}){advice}")
         self.trusted.append(key)
         with suppress(OSError):  # then it is asked about again, as ssh would

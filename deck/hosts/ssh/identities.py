@@ -11,8 +11,7 @@ import asyncssh
 from asyncssh import SSHCertificate, SSHClientConnection, SSHKey, SSHKeyPair
 from asyncssh.config import SSHConfig
 
-from deck.hosts.questions import Asking
-from deck.hosts.ssh.builtin import Keyring
+from deck.hosts.questions import Keyring, LoginPrompter
 
 TRIES = 3
 _USUAL = [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk")]
@@ -21,8 +20,8 @@ _USUAL = [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa", "ed25519_s
 class Identities:
     """Reads files, so it is made in a thread. As in OpenSSH, a file that is missing is passed over."""
 
-    def __init__(self, config: SSHConfig, asking: Asking, keyring: Keyring) -> None:
-        self._asking, self._keyring = asking, keyring
+    def __init__(self, config: SSHConfig, prompter: LoginPrompter, keyring: Keyring) -> None:
+        self._prompter, self._keyring = prompter, keyring
         self._pairs: list[SSHKeyPair] = []
         self._public: list[SSHKey] = []
         self._certificates: list[SSHCertificate] = []
@@ -74,19 +73,19 @@ class Identities:
 
     async def unlock(self, path: str) -> SSHKey | None:
         keyring, refusals = self._keyring, self._keyring.refusals[path]
-        with self._asking.paused():
+        with self._prompter.paused():
             async with keyring.turn:
                 if keyring.refusals[path] > refusals:
-                    self._asking.decline()
-                elif path not in keyring.unlocked and not self._asking.declined:
+                    self._prompter.decline()
+                elif path not in keyring.unlocked and not self._prompter.declined:
                     await self._ask_to_unlock(path)
         return cast(SSHKey | None, keyring.unlocked.get(path))
 
     async def _ask_to_unlock(self, path: str) -> None:
         for tried in range(TRIES):
-            passphrase = await self._asking(f"{'Wrong. ' * bool(tried)}Passphrase for {path}:")
+            passphrase = await self._prompter(f"{'Wrong. ' * bool(tried)}Passphrase for {path}:")
             if passphrase is None:
-                self._keyring.refusals[path] += self._asking.declined
+                self._keyring.refusals[path] += self._prompter.declined
                 return
             with suppress(OSError, ValueError):
                 key = await asyncio.to_thread(asyncssh.read_private_key, path, passphrase)

@@ -10,7 +10,7 @@ from deck.config.sections.hosts import address_of
 from deck.hosts.transport import Pty, Stream
 from deck.model.problems import UserError
 
-CHATTER_LIMIT = 1 << 20
+LOGIN_OUTPUT_LIMIT = 1 << 20
 KEEP_ALIVE, MISSED_KEEP_ALIVES = 6, 2  # seconds of silence, and how often
 
 _MARK = b"\x1edeck\x1e"
@@ -27,7 +27,7 @@ _WIDEN_PATH = (
 
 
 def command_line(argv: Sequence[str], pty: Pty | None = None) -> str:
-    """The program's output follows a mark, for `skip_chatter` to find."""
+    """The program's output follows a mark, for `skip_login_output` to find."""
     if any("\0" in word for word in argv):
         raise UserError("a command cannot hold a null character")
     escaped = (_UNSAFE.sub(lambda byte: b"\\0%03o" % byte[0][0], os.fsencode(word)).decode() for word in argv)
@@ -39,7 +39,7 @@ async def skip_until(stream: Stream, mark: bytes) -> bytes | None:
     """What came after the mark, in the same read. None if the stream ends first."""
     heard, count = b"", 0
     while mark not in heard:
-        if count > CHATTER_LIMIT:
+        if count > LOGIN_OUTPUT_LIMIT:
             raise UserError("it prints without end, and not in deck's wire format")
         if not (data := await stream.read()):
             return None
@@ -47,7 +47,7 @@ async def skip_until(stream: Stream, mark: bytes) -> bytes | None:
     return heard.partition(mark)[2]
 
 
-async def skip_chatter(stream: Stream, pty: Pty | None) -> Stream:
+async def skip_login_output(stream: Stream, pty: Pty | None) -> Stream:
     """The stream from the mark on. If the mark never comes, the error is the stream's last words."""
     try:
         rest = await skip_until(stream, _MARK)
@@ -83,6 +83,10 @@ class _Resumed:
 
     async def close(self) -> str:
         return await self._stream.close()
+
+
+def system_ssh_advice(name: str) -> str:
+    return f"If `ssh {name}` works, run: deck hosts add --system-ssh {name}"
 
 
 def ssh_config() -> list[str]:

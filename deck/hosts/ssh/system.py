@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from deck.hosts.local import ChildStream, spawn
-from deck.hosts.questions import CANCELLED, YES, Ask, Asking, Denied, HostKeyRefused, Wants, attempt
+from deck.hosts.questions import CANCELLED, YES, Ask, Denied, HostKeyRefused, LoginPrompter, Wants, attempt
 from deck.hosts.ssh import login_shell
 from deck.hosts.transport import CHUNK, Pty, Stream
 from deck.model.problems import UserError
@@ -52,17 +52,17 @@ class SystemSsh:
             if ssh:
                 ssh.kill()
 
-        async with attempt(self._name, self._ask) as asking, _askpass(asking, give_up) as variables:
+        async with attempt(self._name, self._ask) as prompter, _askpass(prompter, give_up) as variables:
             try:
                 ssh = await spawn(command, pty, variables, own_stderr=True)
-                return await login_shell.skip_chatter(ssh, pty)
+                return await login_shell.skip_login_output(ssh, pty)
             except OSError as error:
                 raise UserError(f"the system's ssh cannot be run: {error.strerror}") from None
             except UserError as error:
                 if "Host key verification failed" in str(error):
                     advice = f"`ssh {self._name}` says why"
                     raise HostKeyRefused(f"its host key is unknown or has changed: {advice}") from None
-                if asking.declined:
+                if prompter.declined:
                     raise Denied(CANCELLED) from None
                 raise Denied(str(error)) if "Permission denied" in str(error) else error from None
 
@@ -71,18 +71,18 @@ class SystemSsh:
 
 
 @asynccontextmanager
-async def _askpass(asking: Asking, give_up: Callable[[], None]) -> AsyncIterator[dict[str, str]]:
+async def _askpass(prompter: LoginPrompter, give_up: Callable[[], None]) -> AsyncIterator[dict[str, str]]:
     """The environment in which ssh puts its questions to deck, through a socket in a private folder."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(asyncio.IncompleteReadError, asyncio.CancelledError):
             kind, _, text = (await reader.readuntil(b"\0"))[:-1].decode(errors="replace").partition(":")
             if kind == "confirm" or "(yes/no" in text:
-                agreed = await asking(
+                agreed = await prompter(
                     text.partition(" (yes/no")[0] + "?" * ("(yes/no" in text), Wants.CONSENT
                 )
                 writer.write(b"yes\n" if agreed == YES else b"")
-            elif (secret := await asking(text)) is not None:
+            elif (secret := await prompter(text)) is not None:
                 writer.write(secret.encode() + b"\n")
             else:
                 give_up()

@@ -4,14 +4,14 @@ from functools import cache
 from typing import Any
 
 
-def shrink(content: bytes) -> bytes:
+def compress(content: bytes) -> bytes:
     compressor = _compressor()
-    shrunk: bytes = compressor.compress(content, compressor.FLUSH_FRAME)
-    return shrunk
+    compressed: bytes = compressor.compress(content, compressor.FLUSH_FRAME)
+    return compressed
 
 
-def expand(shrunk: bytes) -> bytes:
-    content: bytes = _zstd().ZstdDecompressor().decompress(shrunk)
+def decompress(compressed: bytes) -> bytes:
+    content: bytes = _zstd().ZstdDecompressor().decompress(compressed)
     return content
 
 

@@ -12,7 +12,7 @@ V = TypeVar("V")
 BLOCK_SIZE = 512
 
 
-class Directory(Generic[V]):
+class SortedMultimap(Generic[V]):
     """A number may be in it many times. Those entries share a block."""
 
     def __init__(self) -> None:
@@ -74,9 +74,9 @@ class Directory(Generic[V]):
                 yield numbers[start], self._values[block][start:end]
                 start = end
 
-    def only(self, keep: Callable[[list[V]], list[bool]]) -> "Directory[V]":
+    def only(self, keep: Callable[[list[V]], list[bool]]) -> "SortedMultimap[V]":
         """A copy with the entries that pass. `keep` is asked about many values at once."""
-        copy = Directory[V]()
+        copy = SortedMultimap[V]()
         for floor, numbers, values in zip(self._floors, self._numbers, self._values, strict=True):
             if len(copy._values[-1]) >= BLOCK_SIZE // 2:
                 copy._floors.append(floor)

@@ -6,7 +6,7 @@ from math import inf
 
 from deck.model.events import TIMELESS, Event, Link, Refusal, Response, in_order, time_of, without
 from deck.model.state import Pricer, State, unpriced
-from deck.model.store.pages import Shelf, TimedPages
+from deck.model.store.pages import PageCache, SortedEvents
 
 CHECKPOINT_EVERY = 48
 MOST_TOTALS = 32
@@ -28,9 +28,9 @@ class Track:
         "refusals",
     )
 
-    def __init__(self, agent: str, shelf: Shelf) -> None:
+    def __init__(self, agent: str, cache: PageCache) -> None:
         self.agent = agent
-        self.events = TimedPages(shelf)
+        self.events = SortedEvents(cache)
         self.link: Link | None = None  # the one that holds
         self.models: tuple[str, ...] = ()
         self.refusals: Sequence[Refusal] = ()  # in order
@@ -44,14 +44,14 @@ class Track:
         """Costs only as much as lies between the earliest change and the latest."""
         times, events = list(map(time_of, [*added, *removed])), self.events
         start, end = events.count_before(earliest := min(times)), events.count_until(max(times))
-        stretch = in_order(without([*events.part(start, end), *added], removed))
-        events.replace(start, end, stretch)
+        rewritten = in_order(without([*events.part(start, end), *added], removed))
+        events.replace(start, end, rewritten)
         if models := {event.model for event in added if type(event) is Response}.difference(self.models):
             self.models += tuple(models)
         if Refusal in map(type, added) or Refusal in map(type, removed):
             refusals = without([*self.refusals, *(one for one in added if type(one) is Refusal)], removed)
             self.refusals = in_order(refusals)
-        rivals = events if self.link and self.link in removed else [self.link, *stretch]
+        rivals = events if self.link and self.link in removed else [self.link, *rewritten]
         links = [event for event in rivals if type(event) is Link]
         self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
         if earliest <= max(self.appears, TIMELESS):

@@ -11,7 +11,7 @@ from textual import events
 from textual.geometry import clamp
 from textual.strip import Strip
 
-from deck.control.display import PASTE_LIMIT, Feed, pasted
+from deck.control.display import PASTE_LIMIT, TerminalBackend, pasted
 from deck.model.text import brief
 from deck.widgets.line import Line, Span, cut, joined, rule, targeting, width_of
 from deck.widgets.palette import Palette, to_ascii
@@ -37,7 +37,7 @@ class TerminalPane(Panel):
         super().__init__(state)
         self.label, self.titles, self.ended = label, [OPENING], ""
         self.has_keys = True
-        self.feed: Feed | None = None
+        self.feed: TerminalBackend | None = None
         self._emulator: Emulator | None = None
         self._dragged, self._dragging = dragged, False
         self._crop, self._known_height = Crop(), 0
@@ -45,7 +45,7 @@ class TerminalPane(Panel):
         self._painting: asyncio.TimerHandle | None = None
         self._rested_at = self._typed_at = 0.0
 
-    def show(self, feed: Feed, emulator: "Emulator") -> None:
+    def show(self, feed: TerminalBackend, emulator: "Emulator") -> None:
         self.feed, self._emulator = feed, emulator
         self.on_resize()
 
@@ -78,7 +78,7 @@ class TerminalPane(Panel):
             self._return_to_cursor(self.feed)
             self.feed.paste(text)
 
-    def _return_to_cursor(self, feed: Feed) -> None:
+    def _return_to_cursor(self, feed: TerminalBackend) -> None:
         self._crop.following, self._typed_at = True, time.monotonic()
         if feed.back:
             feed.scroll_back(0)

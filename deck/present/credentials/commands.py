@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deck.model.credentials.values import Span, value_at
+from deck.present.credentials.values import Span, value_at
 
 # Programs, and what comes just before a credential among their arguments.
 _FLAGS = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deck.model.credentials.values import Span
+from deck.present.credentials.values import Span
 
 _KNOWN = re.compile(
     r"""(?x) (?<![A-Za-z0-9]) (?:

@@ -21,7 +21,7 @@ _HERE_DOCUMENT = re.compile(
 
 def redact(text: str) -> str:
     """Masks credentials, and leaves out here-documents and any word that shortening has cut in two."""
-    from deck.model.credentials import commands, names, shapes  # compiling them would slow every start
+    from deck.present.credentials import commands, names, shapes  # compiling them would slow every start
 
     finders = (
         names.named_values, commands.flag_values, commands.piped_values,
@@ -38,7 +38,7 @@ def redact(text: str) -> str:
 @lru_cache(1024)
 def redact_name(name: str) -> str:
     """For a folder, host, model or tool. Such a name may well look random, and scripts need it whole."""
-    from deck.model.credentials import names, shapes
+    from deck.present.credentials import names, shapes
 
     return _masked(name, [*names.named_values(name), *shapes.known_tokens(name), *shapes.url_passwords(name)])
 

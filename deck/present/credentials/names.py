@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deck.model.credentials.values import Span, value_at
+from deck.present.credentials.values import Span, value_at
 
 _NAME = re.compile(r"(?<![\w.-])[\w.-]++")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

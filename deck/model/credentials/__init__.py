@@ -1,4 +1,0 @@
-"""Finds credentials in text, for `deck.model.redact`. Every search takes time in proportion to the text.
-
-Only single characters are repeated possessively: before 3.11.5, Python gets that wrong for groups.
-"""
