@@ -41,6 +41,7 @@ def run(bench):
         ("memory", _peak(bench, home) / peak),
     ):
         yield Figure(f"{larger} over {size} MB, {name}", growth, "x", at_most=10)
+    yield from _bodies(homes.home(bench.inputs, size)[0])
     yield from _one_file(bench, bench.pick(1, 20, 200), bench.pick(10, 200, 2000))
 
 
@@ -148,3 +149,19 @@ def _append(bench, home, path):
         raise AssertionError("the appends did not reach the index")
     index.close()
     return statistics.median(seconds)
+
+
+def _bodies(home):
+    """Of the largest transcript."""
+    from deck.config.file import Config
+    from deck.sources.claude.source import ClaudeSource
+
+    source = ClaudeSource({"HOME": str(home)}, Config())
+    origin = str(max(home.rglob("*.jsonl"), key=lambda path: path.stat().st_size))
+    start = time.perf_counter()
+    last = dict(source.all_bodies(origin)[-64:])
+    middle = time.perf_counter()
+    if source.bodies(origin, list(last)) != list(last.values()):
+        raise AssertionError("the two ways of getting bodies disagree")
+    yield Figure("a transcript's last 64 bodies", (time.perf_counter() - middle) * 1000, "ms")
+    yield Figure("all its bodies, in one pass", Path(origin).stat().st_size / 1e6 / (middle - start), "MB/s")

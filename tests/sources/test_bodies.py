@@ -40,7 +40,7 @@ def codex_edit(home):
     root = codex.Rollout.root(home).turn("Fix it")
     call = root.call("apply_patch", input=ENVELOPE)
     changes = {"cart.py": {"type": "update", "unified_diff": UNIFIED}}
-    root.completed("FileChange", id="other", status="completed", changes=changes)
+    root.completed("FileChange", id=call, status="completed", changes=changes)
     root.output(call, "ok").finish()
     return CodexSource, DONE
 

@@ -40,6 +40,7 @@ class Thread(Recorder):
     context_window: int = 0
     sandboxed: bool = False
     auto_reviewed: bool = False  # a guardian answers its requests for approval
+    runs_scripts: bool = False  # it is in code mode
     marks_turns: bool = False
     turn: str | None = None  # the id of the one under way
     error: tuple[str, str] | None = None  # of this turn, where it has a record of its own
@@ -73,6 +74,7 @@ class Thread(Recorder):
         tool, path = tools.as_edit(item, name, arguments)
         call = self.call(call_id, name, arguments, raw=raw, key=key, summary=summary, tool=tool, path=path)
         call.outgoing, call.memo = outgoing, _ESCALATED if b"require_escalated" in raw else ""
+        self.runs_scripts = self.runs_scripts or item.name == "exec"
         if item.type in _RUN_BY_PROVIDER:
             self.result(call_id)
 
@@ -86,8 +88,9 @@ class Thread(Recorder):
             self.patched(item.id, item.changes)
 
     def patched(self, call_id: str | None, changes: Raw) -> None:
-        if self.wants_bodies and self.calls and len(changes):
-            call = self.calls.get(call_id or "") or next(reversed(self.calls.values()))
+        """A script's patch has an id of its own, so it is taken to be the latest call's."""
+        latest = next(reversed(self.calls.values()), None) if self.runs_scripts else None
+        if self.wants_bodies and len(changes) and (call := self.calls.get(call_id or "", latest)):
             call.patches += tuple(tools.patches_in(changes))
 
     def tool_returned(self, item: Item) -> None:
