@@ -99,6 +99,8 @@ def _not_among(events: Sequence[E], counts: Counter[int], identify: Callable[[E]
 
 
 def _hash_of(event: e.Event) -> int:
+    """The same for a record that comes again from a moved file, or from another host's copy."""
+    event = e.without_origin(event)
     if type(event) is e.Statement:
         return event.key or hash((event.t, event.agent, event.events))
     return hash((type(event), event))
@@ -107,4 +109,4 @@ def _hash_of(event: e.Event) -> int:
 def _timeless_hash_of(event: e.Event) -> int:
     if type(event) is e.Statement:
         return hash((event.agent, event.key, *map(_timeless_hash_of, event.events)))
-    return hash((type(event), astuple(event)[1:]))
+    return hash((type(event), astuple(e.without_origin(event))[1:]))

@@ -1,8 +1,6 @@
 """Adds hosts to the config file, and takes them out, leaving all else as the user wrote it."""
 
 import codecs
-import os
-import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +8,7 @@ import msgspec
 import tomlkit
 
 from deck.config.file import Config, ConfigError
-from deck.config.paths import config_file, make_private
+from deck.config.paths import config_file, make_private, write_atomically
 
 
 def add_host(name: str, *, system_ssh: bool, strict: bool = False) -> None:
@@ -57,12 +55,7 @@ def _edit(change: Callable[[Any], None]) -> None:
             raise ConfigError(f"{path}: deck cannot edit [hosts] as it is laid out. Please do it by hand")
         if not path.parent.exists():
             make_private(path.parent)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            with open(new := os.path.join(scratch, path.name), "wb") as file:
-                file.write(mark + edited.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            os.chmod(new, path.stat().st_mode if path.exists() else 0o600)
-            os.replace(new, path)
+        mode = path.stat().st_mode if path.exists() else 0o600
+        write_atomically(path, mark + edited.encode(), mode=mode, sync=True)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be written: {error.strerror}") from None

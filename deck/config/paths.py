@@ -50,3 +50,32 @@ def make_private(folder: Path) -> Path:
     if folder.stat().st_mode & 0o077:
         folder.chmod(0o700)
     return folder
+
+
+def write_atomically(
+    path: Path, content: bytes, *, mode: int = 0o600, overwrite: bool = True, sync: bool = False
+) -> None:
+    """The file appears whole or not at all. Without `overwrite`, an existing one raises FileExistsError."""
+    draft = path.parent / f".deck-{os.urandom(8).hex()}"
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+            file.flush()
+            if mode != 0o600:
+                os.fchmod(file.fileno(), mode)
+            if sync:
+                os.fsync(file.fileno())
+        if not overwrite:
+            try:
+                return os.link(draft, path)
+            except OSError:  # the name is taken, or the file system has no hard links
+                path.touch(0o600, exist_ok=False)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_cache(path: Path, content: bytes) -> None:
+    """Also makes its folder, private to the user."""
+    make_private(path.parent)
+    write_atomically(path, content)

@@ -25,10 +25,10 @@ from deck.model.problems import UserError
 from deck.model.status import BROKEN, WORKING
 from deck.model.text import brief
 from deck.present.redact import redact, redact_name
+from deck.sources.registry import description_of
 
 SPANS_PER_REQUEST = 512
 
-_ENGINES_PROVIDERS = {"claude": "anthropic", "codex": "openai"}
 # The conventions' name for a provider, and engines' names for it. Any other is passed on as it is.
 _PROVIDERS = {
     "aws.bedrock": ("amazon-bedrock", "aws-bedrock", "bedrock"),
@@ -82,7 +82,7 @@ def _agent_span(trace: int, parent: int, agent: Agent, root: Agent) -> Span:
     name = redact(agent.label) if profile.self_reported else profile.type or agent.engine
     attributes: Attributes = {
         "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.provider.name": _ENGINES_PROVIDERS.get(agent.engine, agent.engine),
+        "gen_ai.provider.name": description_of(agent.engine).provider or agent.engine,
         "gen_ai.agent.id": agent.id,
         "gen_ai.agent.name": name,
         "gen_ai.conversation.id": root.native_id,

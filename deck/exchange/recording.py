@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from deck.model.events import HUMAN, NOWHERE, TIMELESS, Alias, Event, key_of
+from deck.model.events import HUMAN, NOWHERE, TIMELESS, Alias, Event, key_of, origin_digest, set_origin
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.observations import Observation
 from deck.model.problems import Problem
@@ -80,6 +80,7 @@ def put_into(fleet: Fleet, recordings: Iterable[Recording]) -> None:
     """Each becomes an origin whose name is its path, so that a TARGET finds its agents."""
     for recording in recordings:
         here = Origin(LOCAL, FILE, recording.path)
+        set_origin(recording.events, origin_digest(recording.path))
         if recording.hosts:
             by_host: defaultdict[str, list[Event]] = defaultdict(list)
             for event in recording.events:

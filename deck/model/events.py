@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import force_setattr, replace
 from xxhash import xxh3_64_intdigest
 
 from deck.model.status import Status
@@ -105,6 +106,12 @@ class Fact(msgspec.Struct, frozen=True, array_like=True, gc=False, tag_field="ev
     agent: str
 
 
+class Located(Fact, frozen=True, kw_only=True):
+    """An event that may have a body. Its `at` is a position in the origin that `origin` identifies."""
+
+    origin: int = 0  # the `origin_digest` of its name. Parsers leave it to `set_origin`
+
+
 class Profile(Fact, tag=0, frozen=True):
     """What an agent is. An empty field leaves what was known."""
 
@@ -158,7 +165,7 @@ class Response(Fact, tag=5, frozen=True):
     aside: bool = False  # it is spend alone, and says nothing of the agent's model or context
 
 
-class Reply(Fact, tag=6, frozen=True):
+class Reply(Located, tag=6, frozen=True):
     """The agent's own words."""
 
     text: str
@@ -166,7 +173,7 @@ class Reply(Fact, tag=6, frozen=True):
     maybe_last: bool = False  # the record does not say whether the turn ended here
 
 
-class ToolCall(Fact, tag=7, frozen=True):
+class ToolCall(Located, tag=7, frozen=True):
     """A claim to one call. The key must be unique in the fleet, bar copies of the same call."""
 
     key: int
@@ -181,7 +188,7 @@ class ToolCall(Fact, tag=7, frozen=True):
     path: str = ""  # of the file that it reads or edits, as the call gives it; of several, the first
 
 
-class ToolResult(Fact, tag=8, frozen=True):
+class ToolResult(Located, tag=8, frozen=True):
     key: int
     failed: bool = False
     at: int = NOWHERE
@@ -214,7 +221,7 @@ class Sent(Fact, tag=11, frozen=True):
     encrypted: bool = False
 
 
-class Delivery(Fact, tag=12, frozen=True):
+class Delivery(Located, tag=12, frozen=True):
     """A signal, a prompt included, entered the agent's context."""
 
     key: int
@@ -253,7 +260,7 @@ class Heartbeat(Fact, tag=16, frozen=True):
     overdue_at: float = 0.0  # set by a job with a timetable, which is allowed no share of its interval
 
 
-class Note(Fact, tag=17, frozen=True):
+class Note(Located, tag=17, frozen=True):
     """Worth a line in the ledger, but changes no status: a compaction, a retry, a slash command."""
 
     text: str
@@ -281,6 +288,27 @@ E = TypeVar("E", bound=Event)
 time_of, agent_of = attrgetter("t"), attrgetter("agent")
 pack = msgspec.msgpack.Encoder().encode
 unpack = msgspec.msgpack.Decoder(list[Event]).decode
+
+
+def origin_digest(name: str) -> int:
+    return digest_of(name.encode(errors="replace"))
+
+
+def set_origin(events: Iterable[Event], digest: int) -> None:
+    """Marks the events that have a body. It changes them in place, so they must be newly made."""
+    for event in events:
+        if isinstance(event, Located):
+            if event.at != NOWHERE:
+                force_setattr(event, "origin", digest)
+        elif type(event) is Statement:
+            set_origin(event.events, digest)
+
+
+def without_origin(event: Event) -> Event:
+    """For comparing events from two copies of a file, whose paths may differ."""
+    if type(event) is Statement:
+        return replace(event, events=tuple(map(without_origin, event.events)))
+    return replace(event, origin=0) if isinstance(event, Located) else event
 
 
 def in_order(events: Iterable[E]) -> list[E]:

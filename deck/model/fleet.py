@@ -64,7 +64,6 @@ class Fleet:
         self._changed: set[str] = set()
         self._ledger: Ledger | None = None
         self._unrecorded: set[str] = set()  # names that have lost their record since the last `_settle`
-        self._searched: dict[tuple[int, Origin], set[e.Event]] = {}
 
     # Changing it
 
@@ -218,19 +217,14 @@ class Fleet:
     def agents_in(self, origin: Origin) -> Sequence[str]:
         return self._agents_in.get(origin, ())
 
-    def stated_in(self, origin: Origin) -> Iterable[e.Event]:
-        """The origin's events, with each statement opened."""
-        events = self.origins[origin]
-        if origin.engine != e.BUS:
-            return events
-        return [part for one in events for part in (one.events if type(one) is e.Statement else [one])]
-
     def origin_of(self, event: e.Event) -> Origin | None:
-        """Where the event's `at` points."""
-        origins = sorted(self.origins_of(event.agent), key=lambda origin: len(self.origins[origin]))
-        # The longest is never searched: an event that is in no other must be there.
-        found = (origin for origin in origins[:-1] if event in self._events_in(origin))
-        return next(found, origins[-1] if origins else None)
+        """The origin that the event's `at` points into. For an unmarked event, the agent's longest."""
+        digest = event.origin if isinstance(event, e.Located) else 0
+        return max(
+            self.origins_of(event.agent),
+            key=lambda origin: (e.origin_digest(origin.name) == digest, len(self.origins[origin])),
+            default=None,
+        )
 
     def signals(self) -> list[Signal]:
         self._settle()
@@ -261,15 +255,6 @@ class Fleet:
         return serious + len(self._lineage.cycles)
 
     # Inside
-
-    def _events_in(self, origin: Origin) -> set[e.Event]:
-        """Remembered until the next change, since a search asks about every event of a transcript."""
-        if (self.revision, origin) not in self._searched:
-            kept = {key: events for key, events in self._searched.items() if key[0] == self.revision}
-            self._searched = dict(list(kept.items())[-3:])
-            pointing = (event for event in self.stated_in(origin) if hasattr(event, "at"))
-            self._searched[self.revision, origin] = set(pointing)
-        return self._searched[self.revision, origin]
 
     def _relay(
         self, gained: list[e.Event], lost: list[e.Event], kept: Sequence[e.Event], said: Sequence[e.Event]

@@ -51,6 +51,7 @@ class Engine:
     transcript_folders: Sequence[str] = ("",)  # below each root
     tools: Mapping[str, Tool] = field(default_factory=dict)
     refusals: Sequence[RefusalRule] = ()
+    provider: str = ""  # its usual model provider, as OpenTelemetry names it
     programs: Sequence[str] = ()  # the names of its processes
     start_up: float = 15.0  # the most seconds from the start of its process to its first record
     liveness: type[Liveness[Any]] = Liveness  # proves that an agent is alive, or at a prompt

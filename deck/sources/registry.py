@@ -37,6 +37,7 @@ def load_source(engine: str, config: Config) -> Source:
     return _source_class(engine)(os.environ, config)
 
 
+@cache
 def description_of(engine: str) -> Engine:
     """An engine whose source does not load here has no tools and no commands."""
     try:

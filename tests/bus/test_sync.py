@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from deck.bus.writer import Writer
+from deck.bus.routes import Writer
 from deck.model.problems import UserError
 from deck.sources.spool import store
 from tests.support.bus import event, spool, spooled

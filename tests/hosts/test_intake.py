@@ -12,7 +12,7 @@ from deck.hosts.intake import intake
 from deck.hosts.intake.intake import FloodError, Intake
 from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
-from deck.model.fleet import Fleet
+from deck.model.fleet import Fleet, Origin
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import Status
 from deck.model.tokens import Tokens
@@ -184,3 +184,14 @@ def test_a_flood_meets_a_limit(replicas, monkeypatch):
     with pytest.raises(FloodError):
         for _ in range(50):
             host.send(NOTES)
+
+
+def test_an_event_names_its_origin_among_diverged_copies_of_one_file():
+    fleet, copies = Fleet(), {}
+    for path, count in (("/short/one.jsonl", 1), ("/long/one.jsonl", 3)):
+        copies[path] = [e.Note(T + n, AGENT, "the same words", at=n) for n in range(count)]
+        e.set_origin(copies[path], e.origin_digest(path))
+        fleet.add(Origin("a", "claude", path), copies[path])
+    short, long = (events[0] for events in copies.values())
+    assert [fleet.origin_of(event).name for event in (short, long)] == list(copies)
+    assert e.without_origin(short) == e.without_origin(long)

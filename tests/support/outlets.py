@@ -11,8 +11,8 @@ from deck.app.features.alerts import Alerts
 from deck.app.features.pricing import Pricing
 from deck.app.features.replay import Replay
 from deck.app.views import VIEWS
-from deck.cli.load import load
 from deck.cli.main import deck
+from deck.cli.reports.load import load
 from deck.cli.scope import make_scope
 from deck.collector import wire
 from deck.collector.setup import collect_once, local_collector

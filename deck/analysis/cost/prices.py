@@ -1,12 +1,10 @@
 """Prices for a fleet: from the config, else from genai-prices, whose answers are kept in a cache."""
 
-import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +13,7 @@ import msgspec
 from deck import __version__
 from deck.analysis.cost.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
 from deck.config.file import Config
-from deck.config.paths import cache_folder, make_private
+from deck.config.paths import cache_folder, write_cache
 from deck.config.sections.prices import Buckets, Price, Section
 from deck.model.agent import Agent
 from deck.model.events import Response
@@ -177,12 +175,8 @@ def _read_cache(path: Path) -> dict[Model, Tariff]:
 
 
 def _write_cache(path: Path, listed: dict[Model, Tariff]) -> None:
-    import tempfile
-
     with suppress(OSError):  # then the next run looks them up again
-        descriptor, draft = tempfile.mkstemp(dir=make_private(path.parent), prefix="prices-")
-        with open(descriptor, "wb") as file:
-            file.write(msgspec.json.encode(list(islice(reversed(listed.items()), MOST_CACHED))[::-1]))
-        os.replace(draft, path)
+        newest = list(listed.items())[-MOST_CACHED:]
+        write_cache(path, msgspec.json.encode(newest))
         for other in set(path.parent.glob("prices-*.json")) - {path}:
             other.unlink()

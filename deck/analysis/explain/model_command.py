@@ -11,8 +11,7 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
-from deck.analysis.mining.storing import store
-from deck.config.paths import cache_folder, make_private
+from deck.config.paths import cache_folder, make_private, write_cache
 from deck.config.sections.explain import Section
 from deck.model.problems import UserError
 from deck.model.text import brief, clean_block
@@ -38,7 +37,7 @@ def ask(section: Section, prompt: str, *, again: bool = False) -> Opinion:
             return Opinion(clean_block(kept.text), kept.asked, cached=True)
     opinion = Opinion(_run(section, prompt), time.time())
     with suppress(OSError):  # then it is asked again next time
-        store(path, opinion)
+        write_cache(path, msgspec.msgpack.encode(opinion))
         for old in sorted(folder.iterdir(), key=lambda kept: kept.stat().st_mtime)[:-MOST_KEPT]:
             old.unlink()
     return opinion

@@ -1,22 +1,17 @@
-"""A Claude Code PreToolUse hook that refuses the next call of a run that is over a limit."""
+"""Answers an engine's hook, and refuses the next call of a run that is over a limit."""
 
 import json
-import os
 import sys
 import time
 from collections.abc import Iterator
-from glob import escape, glob
 from math import inf
-from typing import IO
-
-import msgspec
-from msgspec import Raw, Struct
+from typing import IO, Any
 
 from deck.analysis.guards import thresholds
 from deck.analysis.guards.alerts import Alert, Guard, limit_text
+from deck.analysis.guards.hook_state import HookState, TranscriptState
 from deck.analysis.guards.limits import Limits
 from deck.analysis.guards.marks import dismissals
-from deck.analysis.guards.session import HookState, TranscriptState
 from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.sizes import RATE_WINDOW, Depth
 from deck.config.file import Config
@@ -25,10 +20,7 @@ from deck.model import events as e
 from deck.model.agent import project_of
 from deck.model.state import Pricer, unpriced
 from deck.model.text import brief
-from deck.sources.claude.engine import SPAWNS
-from deck.sources.claude.records import ENGINE, META, claude_id
-from deck.sources.claude.sidecars import MetaFile
-from deck.sources.records import read_document
+from deck.sources.hook import ToolHook, tool_hook
 
 SIZE_LIMIT = 32 << 20
 READING_TIME = 0.025  # no further piece of a transcript is begun after this; the next call goes on
@@ -41,81 +33,75 @@ _ADVICE = {
 }
 
 
-class Call(Struct):
-    hook_event_name: str
-    transcript_path: str  # the root's
-    cwd: str = ""
-    agent_id: str = ""
-    tool_name: str = ""
-    tool_use_id: str = ""
-    tool_input: Raw = Raw(b"{}")
-
-
 def answer(stream: IO[bytes]) -> str:
     """What to print. Without a refusal the call goes on to the user's own rules, also if deck fails."""
+    hook = tool_hook()
     try:
-        call = msgspec.json.decode(stream.read(SIZE_LIMIT), type=Call)
-        return _Hook(call).answer() if call.hook_event_name == "PreToolUse" else ""
+        call = hook(stream.read(SIZE_LIMIT))
+        reply = _Check(call).answer() if call.applies else None
     except Exception as error:
         warning = (
             f"deck's guards and budget are off, as this call cannot be checked: {brief(str(error), 400)}"
         )
         print(warning, file=sys.stderr)
-        return (
-            json.dumps({"systemMessage": warning}) + "\n"
-        )  # Claude Code shows no stderr of a hook that passes
+        reply = hook.warning(warning)
+    return json.dumps(reply) + "\n" if reply else ""
 
 
-class _Hook:
-    def __init__(self, call: Call) -> None:
+class _Check:
+    def __init__(self, call: ToolHook) -> None:
         self._call, self._config = call, Config.load()
         self._section = self._config.get(Section)
-        self._limits = Limits(self._section, RunProfiles.load(), ENGINE, project_of(call.cwd))
-        self._root = claude_id(os.path.basename(call.transcript_path).removesuffix(".jsonl"))
-        self._agent = claude_id(call.agent_id) if call.agent_id else self._root
-        self._key = e.key_of(call.tool_use_id)
+        self._limits = Limits(self._section, RunProfiles.load(), call.engine, project_of(call.cwd))
+        self._root, self._agent, self._key = call.root, call.agent, call.call_key
         # Only a budget that the user chose may stop work.
         self._budgets = self._limits.chosen("tokens"), self._limits.chosen("dollars")
-        self._session = HookState.load(call.transcript_path, priced=bool(self._budgets[1]))
-        self._paths = {self._root: call.transcript_path}
-        if call.agent_id or call.tool_name in SPAWNS or any(self._budgets):
-            folder = escape(call.transcript_path.removesuffix(".jsonl"))
-            for path in glob(f"{folder}/subagents/**/agent-*.jsonl", recursive=True):
-                self._paths[claude_id(os.path.basename(path)[len("agent-") : -len(".jsonl")])] = path
+        self._session = HookState.load(call.root_transcript, priced=bool(self._budgets[1]))
+        self._needs_family = call.is_spawn or any(self._budgets)
+        self._paths = {call.root: call.root_transcript}
+        if call.agent != call.root or self._needs_family:
+            self._paths |= call.subagent_transcripts()
 
-    def answer(self) -> str:
+    def answer(self) -> dict[str, Any] | None:
         own, session = self._paths.get(self._agent), self._session
-        whole = self._call.tool_name in SPAWNS or any(self._budgets)
-        deadline = time.monotonic() + READING_TIME
-        caught_up = own is not None and session.read(own, deadline)
-        all_read = whole and all(session.read(path, deadline) for path in self._paths.values())
+        parser, deadline = self._call.parser, time.monotonic() + READING_TIME
+        caught_up = own is not None and session.read(own, parser, deadline)
+        all_read = self._needs_family and all(
+            session.read(path, parser, deadline) for path in self._paths.values()
+        )
         transcript = session.files[own] if own and caught_up else TranscriptState()
         alerts = [*self._budget(), *self._loop(transcript), *(self._spawn() if all_read else ())]
-        session.save(self._call.transcript_path)
+        session.save(self._call.root_transcript)
         for alert in alerts:
             if alert.guard not in self._section.off and alert.id not in dismissals():
-                return _refusal(alert, stop=transcript.refusals_in_a_row() >= REFUSALS_BEFORE_STOPPING)
-        return ""
+                return _refusal(
+                    self._call, alert, stop=transcript.refusals_in_a_row() >= REFUSALS_BEFORE_STOPPING
+                )
+        return None
 
     def _loop(self, transcript: TranscriptState) -> Iterator[Alert]:
         """Only a call that would go round again is refused."""
         recorded = (one for one in transcript.calls if type(one) is e.ToolCall and one.key == self._key)
-        digest = next((one.digest for one in recorded), e.digest_of(self._call.tool_input))
+        digest = next((one.digest for one in recorded), self._call.input_digest)
         for loop, alert in thresholds.loops(self._agent, transcript.repeats(), self._limits):
             again = any((one.name, one.digest) == (self._call.tool_name, digest) for one in loop.calls)
             if again and not loop.over:
                 yield alert
 
     def _spawn(self) -> Iterator[Alert]:
-        """As things would stand with this spawn made. Others asked for in one reply count in their order."""
-        if self._call.tool_name not in SPAWNS:
+        """Checks the limits as if this spawn were made. Several spawns in one reply count in their order."""
+        if not self._call.is_spawn:
             return
         files = self._session.files
         asked = {key: t for transcript in files.values() for key, t in transcript.spawns.items()}
         own = asked.pop(self._key, inf)
         starts = [t for t in asked.values() if t < own]
-        starts += [one.started for path, one in files.items() if "/workflows/" in path and one.started]
-        now, turn = min(own, time.time()), files[self._call.transcript_path].prompted
+        starts += [
+            one.started
+            for path, one in files.items()
+            if self._call.started_without_call(path) and one.started
+        ]
+        now, turn = min(own, time.time()), files[self._call.root_transcript].prompted
         starts = sorted([*starts, now])
         # The new agent is a level below this one, and its calls one more.
         yield from thresholds.too_deep(self._root, Depth(self._level() + 2, now), self._limits)
@@ -126,8 +112,7 @@ class _Hook:
         line, agent = set[str](), self._agent
         while agent != self._root and agent in self._paths and agent not in line:
             line.add(agent)
-            meta = read_document(self._paths[agent].removesuffix(".jsonl") + META, MetaFile.decoder)
-            agent = claude_id(meta.parent_agent_id) if meta and meta.parent_agent_id else self._root
+            agent = self._call.parent_of(self._paths[agent])
         return len(line)
 
     def _budget(self) -> Iterator[Alert]:
@@ -146,19 +131,12 @@ class _Hook:
         return book.pricer
 
 
-def _refusal(alert: Alert, *, stop: bool) -> str:
+def _refusal(call: ToolHook, alert: Alert, *, stop: bool) -> dict[str, Any]:
     finding = f"deck's {alert.guard} guard: {alert.why} ({limit_text(alert)})."
-    decision = {
-        "hookEventName": "PreToolUse",
-        "permissionDecision": "deny",
-        "permissionDecisionReason": f"{finding} {_ADVICE[alert.guard]}",
-    }
     # How to lift the refusal is for the human alone.
     lift = f"To allow it: deck check --dismiss {alert.id}"
-    ending = {"continue": False, "stopReason": f"Stopped by {finding} {lift}"} if stop else {}
-    return (
-        json.dumps(
-            {"hookSpecificOutput": decision, "systemMessage": f"Refused by {finding} {lift}", **ending}
-        )
-        + "\n"
+    return call.refusal(
+        to_model=f"{finding} {_ADVICE[alert.guard]}",
+        to_user=f"Refused by {finding} {lift}",
+        stop_reason=f"Stopped by {finding} {lift}" if stop else "",
     )

@@ -19,9 +19,8 @@ from deck.analysis.mining.profiles import (
 )
 from deck.analysis.mining.runs import FleetSnapshot, run_of
 from deck.analysis.mining.steps import Move, Outcome, moves_of
-from deck.analysis.mining.storing import store
 from deck.analysis.mining.timings import percentile
-from deck.config.paths import cache_folder, machine_file
+from deck.config.paths import cache_folder, machine_file, write_cache
 from deck.model.agent import oldest_first
 
 MOST_RUNS = 10_000
@@ -120,8 +119,8 @@ def learn(history: History, records: FleetSnapshot) -> dict[str, RunProfile]:
     history.learned, history.runs = records.clock, dict(latest)
     profiles = profiles_of(history.runs.values())
     packed = {key: msgspec.Raw(msgspec.msgpack.encode(one)) for key, one in profiles.items()}
-    store(_history_file(), history)
-    store(profiles_file(), StoredProfiles(records.clock, packed))
+    write_cache(_history_file(), msgspec.msgpack.encode(history))
+    write_cache(profiles_file(), msgspec.msgpack.encode(StoredProfiles(records.clock, packed)))
     return profiles
 
 

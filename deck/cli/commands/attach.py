@@ -30,7 +30,7 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
     import asyncio
     import gc
 
-    from deck.cli.load import load
+    from deck.cli.reports.load import load
     from deck.cli.ssh_questions import terminal_ask
     from deck.control.attach_target import locate_agent
     from deck.hosts.hosts import Hosts

@@ -31,8 +31,8 @@ def command(
     from deck.analysis.mining.mined import mine
     from deck.analysis.mining.profiles import RunProfiles
     from deck.analysis.mining.runs import FleetSnapshot
-    from deck.cli.load import load
     from deck.cli.reports.alerts import alerts_in, named
+    from deck.cli.reports.load import load
     from deck.cli.reports.output import print_json, warn_of
     from deck.config.sections.explain import Section
     from deck.model.text import clean

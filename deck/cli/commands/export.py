@@ -1,14 +1,15 @@
 import os
 from collections import defaultdict
+from pathlib import Path
 
 import click
 
-from deck.cli.load import LoadedFleet, load
+from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import warn_of
 from deck.cli.scope import Scope, scope_options
+from deck.config.paths import write_atomically
 from deck.exchange.excerpt import excerpt_of
 from deck.exchange.loader import LARGEST_FILE
-from deck.exchange.saving import check_free, save
 from deck.model.bodies import body_text
 from deck.model.events import NOWHERE, Event
 from deck.model.fleet import LOCAL, Origin
@@ -43,7 +44,7 @@ def command(scope: Scope, output: str | None, bodies: bool, force: bool, otlp: s
     if bodies and not output:
         raise click.UsageError("--bodies is for a scene. Spans never hold them")
     if output and output != "-":
-        check_free(output, force=force)
+        _check_free(output, force=force)
     loaded = load(scope)
     warn_of(loaded.fleet.problems())
     if not loaded.frame.roots:
@@ -77,18 +78,16 @@ def _write_scene(loaded: LoadedFleet, output: str, with_bodies: bool, force: boo
     if output == "-":
         click.echo(text, nl=False)
         return
-    save(output, text.encode(), force=force)
+    _save(output, text.encode(), force=force)
     counts = f"{plural(len(excerpt.agents), 'agent')} and {plural(len(excerpt.events), 'event')}"
     click.echo(clean(f"Wrote {counts} to {output}, {'with' if with_bodies else 'without'} bodies."), err=True)
 
 
 def _bodies_of(events: list[Event], loaded: LoadedFleet) -> dict[Event, str]:
-    wanted = {event for event in events if getattr(event, "at", NOWHERE) != NOWHERE}
     by_origin: defaultdict[Origin, list[Event]] = defaultdict(list)
-    for origin in loaded.fleet.origins:
-        for event in loaded.fleet.stated_in(origin):
-            if event in wanted:
-                by_origin[origin].append(event)
+    for event in events:
+        if getattr(event, "at", NOWHERE) != NOWHERE and (origin := loaded.fleet.origin_of(event)):
+            by_origin[origin].append(event)
     sources = {source.engine: source for source in load_sources(loaded.config)[0]}
     recordings = {recording.path: recording for recording in loaded.opened.recordings}
     bodies: dict[Event, str] = {}
@@ -104,3 +103,18 @@ def _bodies_of(events: list[Event], loaded: LoadedFleet) -> dict[Event, str]:
                 raise UserError(f"the bodies in {origin.name} cannot be read: {error}") from None
         bodies.update(zip(held, texts, strict=True))
     return bodies
+
+
+def _check_free(path: str, *, force: bool) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UserError(f"{path} is not a regular file. Name a file, or - for standard output")
+    if os.path.lexists(path) and not force:
+        raise UserError(f"{path} already exists. Name another file, or give --force to replace it")
+
+
+def _save(path: str, content: bytes, *, force: bool) -> None:
+    _check_free(path, force=force)
+    try:
+        write_atomically(Path(path), content, overwrite=force, sync=True)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}") from None

@@ -1,7 +1,7 @@
 import click
 
 from deck.analysis.health import Health
-from deck.cli.load import load
+from deck.cli.reports.load import load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.model.text import clean

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from deck.cli.load import load
+from deck.cli.reports.load import load
 from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.model.agent import oldest_first

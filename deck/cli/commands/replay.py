@@ -29,7 +29,7 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
     from deck.app.features.replay import Replay
     from deck.app.features.watching import Watching
     from deck.app.launch import Maker, make_app, run
-    from deck.cli.load import load
+    from deck.cli.reports.load import load
     from deck.model.fleet import LOCAL
     from deck.widgets.state import DeckState
 

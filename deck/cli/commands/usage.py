@@ -70,7 +70,7 @@ def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
 
     config = Config.load()
     if scope.targets or scope.at or scope.hosts or config.get(HostsSection).names:
-        from deck.cli.load import load
+        from deck.cli.reports.load import load
 
         loaded = load(scope)
         return usage_of_frame(loaded.fleet, loaded.frame, by, scope.since), loaded.fleet.problems()

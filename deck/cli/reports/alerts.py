@@ -11,8 +11,8 @@ from deck.analysis.guards.alert_command import announce
 from deck.analysis.guards.alerts import Alert, limit_text
 from deck.analysis.guards.guards import Guards
 from deck.analysis.guards.marks import ALERT_ID, dismissals
-from deck.cli.load import LoadedFleet, load
 from deck.cli.reports.baselines import profiles_for
+from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, problems_json, warn_of
 from deck.cli.scope import Scope
 from deck.config.sections.guards import Section
@@ -20,8 +20,7 @@ from deck.model.problems import UserError
 from deck.model.text import clean
 from deck.present import units
 from deck.present.outline import place_of
-
-HOOK_TIMEOUT = 5  # seconds, after which Claude Code lets the call through
+from deck.sources.hook import tool_hook
 
 
 def alerts_in(scope: Scope, loaded: LoadedFleet) -> list[Alert]:
@@ -96,6 +95,6 @@ def change_dismissals(scope: Scope, dismiss: Sequence[str], restore: Sequence[st
 def hook_settings() -> None:
     # Exit status 2 would refuse the call, so no failure of deck or of Python may be passed on.
     command = f"{shlex.join([sys.executable, '-P', '-m', 'deck', 'check', '--hook'])} || true"
-    hook = {"type": "command", "command": command, "timeout": HOOK_TIMEOUT}
-    click.echo(json.dumps({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}}, indent=2))
-    click.echo("Merge this into ~/.claude/settings.json, or a project's .claude/settings.json.", err=True)
+    hook = tool_hook()
+    click.echo(json.dumps(hook.settings(command), indent=2))
+    click.echo(hook.settings_advice, err=True)

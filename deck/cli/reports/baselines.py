@@ -9,7 +9,7 @@ from deck.analysis.cost.prices import PriceBook
 from deck.analysis.mining import history
 from deck.analysis.mining.profiles import ENOUGH_RUNS, RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
-from deck.cli.load import LoadedFleet
+from deck.cli.reports.load import LoadedFleet
 from deck.cli.reports.output import show_progress
 from deck.cli.scope import Scope
 from deck.collector.setup import collect_once, local_collector

@@ -20,8 +20,8 @@ from deck.analysis.mining.runs import FleetSnapshot
 from deck.analysis.mining.steps import Outcome, Run
 from deck.analysis.mining.traced import run_of_trace
 from deck.analysis.mining.variants import FAILING, HAPPY
-from deck.cli.load import load
 from deck.cli.reports.baselines import learn
+from deck.cli.reports.load import load
 from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope
 from deck.config.file import suggest

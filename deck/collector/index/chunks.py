@@ -31,6 +31,7 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
     """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
     try:
         reading = source.read(origin, cursor)
+        e.set_origin(reading.events, e.origin_digest(origin))
         events, blobs, problems = list[e.Event](), list[bytes](), reading.problems
         for at in range(0, len(reading.events), EVENTS_PER_BATCH):
             _pack(reading.events[at : at + EVENTS_PER_BATCH], blobs, events)

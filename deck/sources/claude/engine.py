@@ -13,6 +13,7 @@ SPAWNS = ("Agent", "Task")
 
 CLAUDE = Engine(
     name=ENGINE,
+    provider="anthropic",
     roots=("$CLAUDE_CONFIG_DIR", "~/.claude"),
     transcript_folders=("projects",),
     tools={

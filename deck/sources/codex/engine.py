@@ -9,6 +9,7 @@ from deck.sources.patches import applies_envelope
 
 CODEX = Engine(
     name=ENGINE,
+    provider="openai",
     roots=("$CODEX_HOME", "~/.codex"),
     transcript_folders=("sessions", "archived_sessions"),
     tools={

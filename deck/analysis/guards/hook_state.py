@@ -1,4 +1,4 @@
-"""What the hook knows of one Claude Code session. Kept between calls, so each reads only what is new."""
+"""What the hook knows of one session. Kept between calls, so each reads only what is new."""
 
 import os
 import time
@@ -10,12 +10,10 @@ from msgspec import Struct, field
 
 from deck import __version__
 from deck.analysis.mining.repeats import Repeats
-from deck.analysis.mining.storing import store
-from deck.config.paths import cache_folder
+from deck.config.paths import cache_folder, write_cache
 from deck.model import events as e
 from deck.model.state import Pricer
-from deck.sources.claude.engine import SPAWNS
-from deck.sources.claude.transcript import Transcript
+from deck.sources.parser import Parser
 from deck.sources.tail import read_on
 
 RECENT_CALLS = 400
@@ -42,7 +40,7 @@ class TranscriptState(Struct, array_like=True):
             self.started = event.t
         if type(event) is e.ToolCall or type(event) is e.ToolResult:
             self.calls.append(event)
-            if type(event) is e.ToolCall and event.name in SPAWNS:
+            if type(event) is e.ToolCall and event.kind is e.ToolKind.SPAWN:
                 self.spawns[event.key] = event.t
         elif type(event) is e.Refusal:
             self.spawns.pop(event.key, None)
@@ -99,9 +97,9 @@ class HookState(Struct):
 
     def save(self, transcript: str) -> None:
         with suppress(OSError):  # then the next call reads it all again
-            store(_file_for(transcript), self)
+            write_cache(_file_for(transcript), msgspec.msgpack.encode(self))
 
-    def read(self, path: str, deadline: float) -> bool:
+    def read(self, path: str, parser: type[Parser], deadline: float) -> bool:
         """False if time ran out first. The next call goes on from there."""
         transcript = self.files.setdefault(path, TranscriptState())
         try:
@@ -111,7 +109,7 @@ class HookState(Struct):
         while transcript.size != size:
             if time.monotonic() > deadline:
                 return False
-            reading = read_on(path, Transcript, transcript.cursor or None)
+            reading = read_on(path, parser, transcript.cursor or None)
             if reading.fresh:
                 transcript = self.files[path] = TranscriptState()
             for event in reading.events:
