@@ -137,21 +137,15 @@ def _news_of(
         if Status.STOPPED in (status, agent.state.status):
             yield "stopped", agent.subtree.updated, why
         elif agent.state.status is not Status.FAILED:
-            yield (
-                "finished",
-                agent.subtree.updated,
-                f"with {units.plural(subagents, 'subagent')}" * bool(subagents),
-            )
+            detail = f"with {units.plural(subagents, 'subagent')}" if subagents else ""
+            yield "finished", agent.subtree.updated, detail
     if failures and status is not Status.FAILED:
         times = units.plural(len(failures), "time")
         yield "failed", failures[-1].t, f"{failures[-1].why} (failed {times}, and is now {status})"
     for event in events:
         if type(event) is e.Refusal:
-            yield (
-                "refused",
-                event.t,
-                ": ".join(filter(None, (f"by {event.by}", redact(event.what), event.why))),
-            )
+            parts = f"by {event.by}", redact(event.what), event.why
+            yield "refused", event.t, ": ".join(filter(None, parts))
 
 
 def _plain(text: str) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from deck.bus.live import LiveFleet
 from deck.model import events as e
 
-ECHO_TIME = 60.0  # for which a file that was taken back may still be on its way in again
+ECHO_TIME = 60.0  # seconds within which a retracted event that comes back is not news
 
 E = TypeVar("E", bound=e.Event)
 Said = tuple[float, str, bytes]  # when, by which self-reporter, and its JSON
@@ -49,9 +49,8 @@ class Arrivals:
         return arrived
 
     def _hear_events(self, gained: list[e.Event], lost: list[e.Event]) -> None:
-        gained, lost = _net(
-            *([one for one in part if not one.agent.startswith(_OWN)] for part in (gained, lost))
-        )
+        gained = [one for one in gained if not one.agent.startswith(_OWN)]
+        gained, lost = _net(gained, [one for one in lost if not one.agent.startswith(_OWN)])
         self._gained += self._without_history(gained)
         self._lost += lost
 
@@ -76,7 +75,7 @@ class Arrivals:
 
 
 def _net(gained: list[E], lost: list[E]) -> tuple[list[E], list[E]]:
-    """Of one change. A host that connects again sends all it has, with its clock's offset measured anew."""
+    """Drops events that are both gained and lost, as when a host reconnects with a new clock offset."""
     return _cancelled(*_cancelled(gained, lost, _hash_of), _timeless_hash_of)
 
 

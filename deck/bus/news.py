@@ -1,4 +1,4 @@
-"""What to tell listeners, so that whoever folds it over a snapshot has the fleet as it stands."""
+"""The events for listeners. Applied to a snapshot in order, they give the fleet's current state."""
 
 import time
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class _Told:
 
 
 class News:
-    """Passes events on, and then adds whatever they leave untold or overstated."""
+    """Passes events on, then adds corrections where a listener's state would differ from the fleet's."""
 
     def __init__(self, live: LiveFleet) -> None:
         self._live, self._arrivals = live, Arrivals(live)

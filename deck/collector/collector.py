@@ -111,9 +111,8 @@ class Collector:
         elif followed is None:
             return False
         elif followed.listing.stamp == listing.stamp:
-            followed.listing = (
-                listing  # a source may keep an unchanged origin recent, as for a job that is due
-            )
+            # A source may keep an unchanged origin recent, as for a job that is due.
+            followed.listing = listing
             return False
         followed.listing = listing
         self._readers.setdefault(key, self._read(key, followed))
@@ -159,7 +158,7 @@ class Collector:
                 self.consider(engine, Listing(origin, 0, ""), wanted=True)
 
     def drop_out_of_scope(self) -> None:
-        """Take back what the scope has moved past, so that a deck left open for months does not grow."""
+        """Retract the origins that are now too old, so that a deck left open for months does not grow."""
         since = self.scope.since
         if self.scope.targets or since == -inf or not self.index.usable:
             return
@@ -192,7 +191,7 @@ class Collector:
                 self.find_relatives()
 
     def store_what_was_read(self) -> None:
-        """So that indexing need not read it again."""
+        """Stores the pending chunks, so that indexing need not read them again."""
         if self._unstored:
             self.index.store(self._unstored)
             self._unstored = []
@@ -242,11 +241,10 @@ class Collector:
         fresh: bool,
         problems: list[Problem],
     ) -> Iterator[None]:
-        changed, followed.problems = (
-            problems if problems != list(followed.problems) else None,
-            tuple(problems),
-        )
-        if (first := next(rest := iter(blobs), b"")) or fresh or changed is not None:
+        changed = problems if problems != list(followed.problems) else None
+        followed.problems = tuple(problems)
+        rest = iter(blobs)
+        if (first := next(rest, b"")) or fresh or changed is not None:
             self.send(Batch(*key, first, fresh, changed))
         for blob in rest:
             yield
@@ -259,7 +257,7 @@ class Collector:
     # The process table, and bodies
 
     def observe(self) -> Scan | None:
-        """The scan, if it differs from the last. Send it after reading: last words precede an exit."""
+        """The scan, if it differs from the last. Send it after reading, so final records precede an exit."""
         t, found, paths = time.time(), list[Observation](), set[tuple[str, str]]()
         for engine, source in self.sources.items():
             try:
@@ -294,7 +292,9 @@ class Collector:
             self.send(Answer(order.request, [], f"its transcript cannot be read: {error}"))
             return
         if needle := order.needle.casefold():
-            self.send(Answer(order.request, ["1" * (needle in body_text(b).casefold()) for b in bodies]))
+            self.send(
+                Answer(order.request, ["1" if needle in body_text(b).casefold() else "" for b in bodies])
+            )
         else:
             self.send(Answer(order.request, [shortened(body, BODY_LIMIT) for body in bodies]))
 

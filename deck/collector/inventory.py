@@ -1,4 +1,4 @@
-"""All of this machine's history at a glance: tallies from the index, with events opened only on request."""
+"""An inventory of this machine's history: the index's tallies, with events unpacked only on request."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Set
@@ -19,7 +19,7 @@ from deck.model.events import Event, Response, Statement
 from deck.model.problems import Problem
 from deck.sources.source import SourceError
 
-TOGETHER = 0  # the chunk that stands for all those which are duplicated
+MERGED = 0  # the chunk that stands for all those which are duplicated
 
 _BEARS_ON_SPEND = (Response, Statement)
 
@@ -38,8 +38,8 @@ class Inventory:
     _duplicated: list[int] = field(default_factory=list)
 
     def events(self, chunk: int) -> list[Event]:
-        """Those that bear on spend."""
-        if chunk == TOGETHER:
+        """The chunk's responses and statements."""
+        if chunk == MERGED:
             return [event for one in self._duplicated for event in self.events(one)]
         if chunk < 0:
             return self._unindexed[chunk]
@@ -48,13 +48,13 @@ class Inventory:
         return _spend_in(blobs)
 
     def join(self, duplicated: Set[int], sums: list[Sum] | None) -> list[Sum]:
-        """Move these chunks' spend to one more, in which each response counts once. Returns its sums."""
+        """Moves these chunks' spend into one chunk, where each response counts once. Returns its sums."""
         joined = [one for one in self.chunks if one.chunk in duplicated and one.tally.summable]
         self._duplicated = [one.chunk for one in joined]
-        sums = tally_of(self.events(TOGETHER)).sums if sums is None else sums
+        sums = tally_of(self.events(MERGED)).sums if sums is None else sums
         for one in joined:
             one.tally.sums = []
-        self.chunks += [ChunkTally(TOGETHER, one.key, Tally(sums, b"", [], True)) for one in joined[:1]]
+        self.chunks += [ChunkTally(MERGED, one.key, Tally(sums, b"", [], True)) for one in joined[:1]]
         return sums
 
     def read_without_index(self, key: OriginKey) -> None:
@@ -97,14 +97,14 @@ def take_inventory(
     for key in sorted(lacking):
         found.read_without_index(key)
     try:
-        _settle(found, stored, overview)
+        _deduplicate(found, stored, overview)
     except Outdated:
         return take_inventory(collector, progress, indexed=False)
     return found
 
 
-def _settle(found: Inventory, stored: int, overview: Overview | None) -> None:
-    """The first `stored` chunks are the index's. What is worked out for exactly those is kept there."""
+def _deduplicate(found: Inventory, stored: int, overview: Overview | None) -> None:
+    """The first `stored` chunks are from the index. If there are no others, the result is cached there."""
     duplicates = overview.duplicates.after(overview.chunks) if overview else Duplicates()
     if overview and len(overview.chunks) == stored == len(found.chunks):
         duplicates.sums = found.join(duplicates.chunks, duplicates.sums)

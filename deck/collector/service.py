@@ -17,13 +17,13 @@ from deck.config.machine import is_macos
 from deck.model.problems import Problem
 
 SLICE = 0.015  # seconds of other work between looks at the inbox
-HEAD_START = 0.15  # that the first rows get, before setting up the watch takes the interpreter
+HEAD_START = 0.15  # seconds for sending the first rows, before the file watch is set up
 TICK = 1.0
 CALM_TICK = 3.0  # once no file has changed for a while
 OBSERVE_AT_MOST_EVERY = 0.1
 HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
 SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
-LOOKUP_SHARE = 0.05  # of the time. One look for relatives costs as much for one origin as for thousands
+LOOKUP_SHARE = 0.05  # of the time. Looking up relatives has a high fixed cost, so it is batched
 BLIND_SHARE, BLIND_TICK, BLIND_FOR = 0.05, 0.25, 600.0  # the same while the watch is known to miss changes
 
 InboxItem = Order | Changed | WatchStatus | None  # None asks for a look at the processes

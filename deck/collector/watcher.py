@@ -18,7 +18,7 @@ class Changed:
 
 @dataclass
 class WatchStatus:
-    """The watch is in place, or with an error, is not."""
+    """The file watch has started, or has failed with `error`."""
 
     error: str = ""
 
@@ -57,7 +57,7 @@ class Watcher:
 
 
 def as_named(paths: set[str], real: Mapping[str, str]) -> set[str]:
-    """The paths by way of each folder that holds them. `real` has the folders' real paths."""
+    """Rewrites real paths to start with the watched folder's own name. `real` maps folders to real paths."""
     return {
         folder + path.removeprefix(target)
         for folder, target in real.items()

@@ -9,7 +9,6 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from deck.config import sections
 from deck.config.paths import config_file
 from deck.model.problems import UserError
 
@@ -21,6 +20,9 @@ _TYPES = {
 }  # fmt: skip
 
 S = TypeVar("S", bound=msgspec.Struct)
+
+
+_SECTIONS = "deck.config.sections"
 
 
 class ConfigError(UserError):
@@ -68,9 +70,9 @@ class Config:
         return ConfigError(f"{self.path}: {key}: {message}")
 
     def _check(self, name: str, table: object) -> msgspec.Struct:
-        if name not in (names := modules_in(sections.__path__[0])):
+        if name not in (names := modules_in(import_module(_SECTIONS).__path__[0])):
             raise self.error(name, f"no such table. {suggest(name, names)}")
-        section = import_module(f"{sections.__name__}.{name}").Section
+        section = import_module(f"{_SECTIONS}.{name}").Section
         try:
             return cast(msgspec.Struct, msgspec.convert(table, section))
         except msgspec.ValidationError as error:

@@ -37,7 +37,7 @@ class AttachKind(Enum):
 
 @dataclass(frozen=True)
 class AgentLocation:
-    """Where an agent can be reached, by the fleet's account."""
+    """Where an agent can be reached, as far as the fleet knows."""
 
     owner: Agent  # whose conversation the terminal shows: a subagent's root
     host: str
@@ -63,7 +63,7 @@ class AttachTarget:
     pane: tmux.Pane | None = None
     command: tuple[str, ...] = ()
     cwd: str = ""  # it exists. Empty for the home folder
-    remark: str = ""  # why it is not something better
+    remark: str = ""  # why it is not the agent's own pane
 
     @property
     def argv(self) -> list[str]:

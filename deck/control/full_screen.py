@@ -39,7 +39,7 @@ async def take_over(target: AttachTarget, *, read_only: bool) -> int:
 
 
 async def _take_over(target: AttachTarget, *, read_only: bool) -> int:
-    title = f"{target.titles[0]}{', read-only' * read_only}   ctrl+] leaves"
+    title = f"{target.titles[0]}{', read-only' if read_only else ''}   ctrl+] leaves"
     argv = tmux.full_screen_argv(target.pane, title, read_only=read_only) if target.pane else target.argv
     # The host may know nothing of this terminal's own type.
     stream = await target.location.transport.open(argv, Pty(*os.get_terminal_size(STDOUT)))

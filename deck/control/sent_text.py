@@ -1,4 +1,4 @@
-"""Text that deck typed to an agent, as signals. The receipt is still the recipient's own to give."""
+"""Shows text that deck typed to an agent as a signal. Only the agent's own record proves it was read."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from deck.model.fleet import Fleet, Origin
 from deck.model.text import SIGNAL_LIMIT, brief
 
 TYPED = "typed"  # the engine of its origins
-LONGEST_WAIT = 3600.0  # the same words any later were typed anew
+LONGEST_WAIT = 3600.0  # seconds. The same words recorded any later are another prompt
 SLACK = 1.0  # seconds by which a host's corrected clock may still be behind
 
 

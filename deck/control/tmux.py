@@ -163,7 +163,9 @@ async def keeping_active_pane(transport: Transport, pane: Pane) -> AsyncIterator
 def full_screen_argv(pane: Pane, title: str, *, read_only: bool) -> list[str]:
     """A session of deck's own, which borrows the pane's window and ends with its client."""
     session = f"deck-{secrets.token_hex(4)}"
-    own, flags = f"={session}:", "ignore-size,active-pane" + ",read-only" * read_only
+    own, flags = f"={session}:", "ignore-size,active-pane"
+    if read_only:
+        flags += ",read-only"
     commands = [
         ["new-session", "-E", "-s", session, "-f", flags, "cat", "-"],
         ["set", "-t", own, "destroy-unattached", "on"],

@@ -132,7 +132,7 @@ class _Run:
             else:
                 t, label = node.start_time / 1000, brief(node.name)
                 waits = e.Waits.PEERS if node.type == "wait" else e.Waits.TOOL
-                emit(e.ToolCall(t, agent, key, label, "", e.NOWHERE, 0, waits, node.type, within))
+                emit(e.ToolCall(t, agent, key, label, waits=waits, type=node.type, within=within))
                 if node.end_time is not None:
                     emit(e.ToolResult(node.end_time / 1000, agent, key, node.status in _FAILURES))
                 if (ending := self._endings.get(agent)) and t > ending.t:  # else this would revive its agent

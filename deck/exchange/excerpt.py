@@ -57,7 +57,7 @@ def _names(agent: Agent) -> tuple[str, str]:
 
 
 def _as_it_bears_on(inside: dict[str, Agent], seen: Observation, fleet: Fleet) -> Observation:
-    """With the asker left out, its prompt would be pinned on whoever is left."""
+    """Hides a prompt whose agent is not exported, or it would be attributed to one that is."""
     if seen.presence is Presence.BLOCKED:
         then = fleet.frame_at(seen.t)
         owner = then.get(fleet.resolve(seen.agent, seen.t) or seen.agent)

@@ -1,4 +1,4 @@
-"""How far away a host is, and how far its clock is ahead of ours."""
+"""Measures the round trip to a host, and how far its clock is ahead of ours."""
 
 import itertools
 import time

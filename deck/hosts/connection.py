@@ -152,7 +152,7 @@ class Connection:
         """Returns why it ended, or None if it had enough."""
         remote = self.host != LOCAL
         # Another host is told what to watch only when its clock is known.
-        self._samples_left = CLOCK_SAMPLES * remote
+        self._samples_left = CLOCK_SAMPLES if remote else 0
         stream = self._stream = await self._open_stream(b"" if remote else wire.frame(self.watch))
         try:
             async with asyncio.timeout(None) as limit:
@@ -186,10 +186,10 @@ class Connection:
                 self._watchdog.silent, self._last_heard = 0, time.time()
                 is_history = not self.progress.complete
                 more, spent = await self._take_slice(reports)
-                if self.host != LOCAL and (
-                    rest := limiter.rest(spent, *self._intake.count(), is_history=is_history)
-                ):
-                    await self._watchdog.excuse(rest)
+                if self.host != LOCAL:
+                    rest = limiter.rest(spent, *self._intake.count(), is_history=is_history)
+                    if rest:
+                        await self._watchdog.excuse(rest)
             if enough():
                 return True
             data = await stream.read() or None
@@ -197,7 +197,7 @@ class Connection:
 
     async def _take_slice(self, reports: Iterator[wire.Report]) -> tuple[bool, float]:
         """Returns whether there may be more, and how long it took."""
-        async with self._turn:  # however many hosts are busy, only one goes between two turns of the screen
+        async with self._turn:  # so only one host's slice runs between two updates of the screen
             began, more, news = time.monotonic(), False, False
             for report in reports:
                 news |= self._take(report)
@@ -210,7 +210,7 @@ class Connection:
         return more, spent
 
     def _take(self, report: wire.Report) -> bool:
-        """Returns whether it may show."""
+        """Returns whether the screen may need to change."""
         self._watchdog.garbled = 0
         if isinstance(report, wire.Pong):
             return self._take_pong(report)

@@ -53,7 +53,7 @@ class Keyring:
 
 
 class LoginPrompter:
-    """One attempt to connect. Its time limit stands still while the user thinks."""
+    """Asks the questions of one attempt to connect, and pauses its timeout while the user answers."""
 
     def __init__(self, host: str, ask: Ask | None, limit: asyncio.Timeout) -> None:
         self.possible, self.asked, self.declined = ask is not None, False, False

@@ -40,7 +40,7 @@ class Stream(Protocol):
         """Its exit status, once it has ended. Negative for a signal, and 255 if SSH failed."""
 
     async def close(self) -> str:
-        """End it, and say what it said of its own end."""
+        """Ends the program. Returns the last line of its stderr, or else its exit status in words."""
 
 
 class Transport(Protocol):

@@ -31,7 +31,7 @@ class Watchdog:
         return "its collector gets nowhere" if self.stuck > STUCK_BEATS else ""
 
     def hurry(self) -> None:
-        """Somebody waits for the whole reading."""
+        """Sets a deadline for the whole reading, since a report is waiting for it."""
         self._deadline = time.monotonic() + READ_TIMEOUT
 
     async def excuse(self, seconds: float) -> None:

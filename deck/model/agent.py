@@ -133,10 +133,18 @@ class Agent(Struct, eq=False):
     def own_totals(self) -> Totals:
         state, status = self.state, self.status
         return Totals(
-            1, int(status in ALIVE), int(status in WORKING), int(status is Status.RUNNING and not self.stale),
-            int(status is Status.BLOCKED), int(status in BROKEN), state.refusals,
-            state.tokens.total, state.cost, state.unpriced_tokens, state.updated or state.started,
-        )  # fmt: skip
+            agents=1,
+            alive=int(status in ALIVE),
+            working=int(status in WORKING),
+            running=int(status is Status.RUNNING and not self.stale),
+            blocked=int(status is Status.BLOCKED),
+            failed=int(status in BROKEN),
+            refusals=state.refusals,
+            tokens=state.tokens.total,
+            cost=state.cost,
+            unpriced_tokens=state.unpriced_tokens,
+            updated=state.updated or state.started,
+        )
 
     def __repr__(self) -> str:
         return f"<Agent {self.id} {self.status}>"
@@ -147,7 +155,7 @@ def oldest_first(agents: Iterable[Agent]) -> list[Agent]:
 
 
 def total_of(agents: Iterable[Agent]) -> Totals:
-    """Of their subtrees, summed a column at a time, which is several times faster than `Totals.add`."""
+    """The totals of their subtrees. Summing a field at a time is several times faster than `Totals.add`."""
     subtrees = [agent.subtree for agent in agents]
     sums: list[Any] = [sum(map(column, subtrees)) for column in _SUMMED]
     sums.append(max(map(attrgetter("updated"), subtrees), default=0.0))

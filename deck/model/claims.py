@@ -1,4 +1,4 @@
-"""Engines copy records between files, so parsers only claim them. This decides which claim counts."""
+"""Deduplicates the records that engines copy between files. Each copy is a claim, and one claim counts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from deck.model.store.sorted_multimap import SortedMultimap
 
 Claim = Response | ToolCall | Refusal | Statement
 Placed = Iterable[tuple[Page, Sequence[Event]]]  # events, with the page of their origin that holds them
-ClaimId = tuple[type, float]  # a kind of claim, and a key as a directory holds it
+ClaimId = tuple[type, float]  # the type of the event, and its key as a SortedMultimap holds it
 
 C = TypeVar("C", bound=Claim)
 
@@ -28,7 +28,7 @@ def winner(claims: Sequence[C]) -> C:
 
 
 def winners(claims: Iterable[C]) -> list[C]:
-    """Those that count, of claims of one kind. One with no key has no rival."""
+    """The claims that count, given claims of one type. A claim without a key always counts."""
     by_key: defaultdict[int, list[C]] = defaultdict(list)
     for claim in claims:
         by_key[claim.key].append(claim)
@@ -39,9 +39,9 @@ def winners(claims: Iterable[C]) -> list[C]:
 
 
 class Claims:
-    """Knows only which pages hold each key, and opens them when a key is contested.
+    """Maps each key to the pages that hold it, and reads those only when a key has duplicates.
 
-    So a claim that lost is still there to win, when the winner's origin is retracted.
+    A duplicate is kept, and counts once the winning claim's origin is retracted.
     """
 
     def __init__(self, cache: PageCache) -> None:
@@ -57,15 +57,11 @@ class Claims:
             return gained, lost
         pages = {page for kind, key in duplicated for page in self._holders[kind].at(key)}
         _, stored = _partition([event for page in pages for event in self._cache.read(page)], duplicated)
-        (gained, just_added), (lost, just_removed) = (
-            _partition(gained, duplicated),
-            _partition(lost, duplicated),
-        )
+        gained, just_added = _partition(gained, duplicated)
+        lost, just_removed = _partition(lost, duplicated)
         for claim_id in duplicated:
-            before, after = (
-                winners(without(stored[claim_id], just_added[claim_id]) + just_removed[claim_id]),
-                winners(stored[claim_id]),
-            )
+            before = winners(without(stored[claim_id], just_added[claim_id]) + just_removed[claim_id])
+            after = winners(stored[claim_id])
             if before != after:
                 gained += without(after, before)
                 lost += without(before, after)
@@ -85,7 +81,7 @@ class Claims:
 def _partition(
     events: list[Any], duplicated: set[ClaimId]
 ) -> tuple[list[Event], defaultdict[ClaimId, list[Claim]]]:
-    """The other events, and the contested claims."""
+    """Splits events into those that have no duplicate, and the duplicated claims by id."""
     others, claims, kinds = [], defaultdict[ClaimId, list[Claim]](list), {kind for kind, _ in duplicated}
     for event in events:
         if type(event) in kinds and (claim_id := (type(event), float(event.key))) in duplicated:

@@ -26,7 +26,7 @@ TIMELESS = 1.0  # an earlier `t` only orders facts whose records bear no time; t
 
 
 def agent_id(engine: str, native_id: str) -> str:
-    if len(native_id) > LONGEST_ID:  # every event bears it
+    if len(native_id) > LONGEST_ID:  # every event repeats the id
         native_id = f"{native_id[: LONGEST_ID // 2]}…{key_of(native_id):x}"
     return f"{engine}:{native_id}"
 
@@ -139,7 +139,7 @@ class Link(Fact, tag=2, frozen=True):
     parent: str
     rank: Rank = Rank.STATED
     within: int = 0  # in a trace, the key of the parent's call that the agent is nested in
-    recurring: bool = False  # one of a job's endless runs, which are in scope each by its own age
+    recurring: bool = False  # one run of a scheduled job; it does not bring the other runs into scope
 
 
 class Alias(Fact, tag=3, frozen=True):
@@ -257,7 +257,7 @@ class AdvisorSpan(Fact, tag=15, frozen=True):
 
 class Heartbeat(Fact, tag=16, frozen=True):
     interval: float  # seconds until the next is due; 0 when none is
-    overdue_at: float = 0.0  # set by a job with a timetable, which is allowed no share of its interval
+    overdue_at: float = 0.0  # set by a scheduled job, in place of the usual grace period
 
 
 class Note(Located, tag=17, frozen=True):
@@ -315,13 +315,13 @@ def in_order(events: Iterable[E]) -> list[E]:
     """By time, with ties settled by content, so that the order of arrival never shows."""
     ordered = sorted(events, key=time_of)
     if len(set(map(time_of, ordered))) < len(ordered):
-        # Past the array's header, its kind comes first: a call precedes its result, and that an ending.
+        # The packed form starts with the type's tag, so a call sorts before its result, then an ending.
         ordered.sort(key=lambda event: (event.t, pack(event)[1:]))
     return ordered
 
 
 def without(events: list[E], removed: Collection[Event]) -> list[E]:
-    """Less one equal event for each of those removed."""
+    """Multiset difference: drops one equal event for each event in `removed`."""
     if not removed:
         return events
     gone, times, kept = Counter(removed), set(map(time_of, removed)), []

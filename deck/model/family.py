@@ -62,13 +62,12 @@ class Family:
         self.first = min([track.appears for track in tracks] + observed, default=inf)
         self.last = max([track.events.last for track in tracks] + observed, default=-inf)
         observed += evidence.observations.times({every_agent_of(one.partition(":")[0]) for one in members})
-        self._moments = sorted(
-            observed + evidence.observations.outage_times()
-        )  # at which observations change
+        # The times at which observations change.
+        self._moments = sorted(observed + evidence.observations.outage_times())
         self._present = self._past = _NEVER
 
     def at(self, t: float, clock: float) -> Judged:
-        """Cached for the present and for one past stretch, so a seek leaves most families alone."""
+        """Cached for the present and for one past interval, so a seek leaves most families alone."""
         judged = self._present if t >= self._present.t_from else self._past
         if judged.t_from <= t <= judged.t_until and judged.valid_from <= clock < judged.valid_until:
             return judged
@@ -118,7 +117,8 @@ class Family:
         evidence = self._evidence
         track = evidence.tracks.get(member)
         state = track.state_at(t, evidence.price) if track else _UNRECORDED
-        return Agent(member, None, state, "", evidence.observations.at(self._names[member], t), [], Totals())
+        seen = evidence.observations.at(self._names[member], t)
+        return Agent(member, parent=None, state=state, host="", seen=seen, children=[], subtree=Totals())
 
     def _place(self, agent: Agent, t: float) -> None:
         """Find the process that it runs in, and its host."""

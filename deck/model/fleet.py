@@ -48,9 +48,9 @@ class Fleet:
         self.tracks: dict[str, Track] = {}
         self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
         self.observations = Observations()
-        # Each is told of the events that have come to count, and of those that no longer do.
+        # Each listener is called with the events that were added, and those that were removed.
         self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = []
-        # The same for self-reporters' statements, while they still hold what was said.
+        # The same for self-reporters' statements, which still have their original JSON at that point.
         self.relays: list[Callable[[list[e.Statement], list[e.Statement]], None]] = []
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
@@ -76,7 +76,8 @@ class Fleet:
             self._changed.add(agent)
         if retracted:
             retracted.release()
-        kept, added = list(map(_without_json, events)) if origin.engine == e.BUS else events, []
+        kept = list(map(_without_json, events)) if origin.engine == e.BUS else events
+        added = []
         if events:
             if origin not in self.origins:
                 self.origins[origin] = PagedEvents(self._cache)
@@ -178,7 +179,7 @@ class Fleet:
         return self.tracks[agent].events.between(start, end) if agent in self.tracks else []
 
     def each_event_of(self, agent: str, start: float = -inf, end: float = inf) -> Iterable[e.Event]:
-        """The same a page at a time, so they may be read later, and in another thread."""
+        """As `events_of`, but a snapshot that is unpacked as it is read. Another thread may read it."""
         return self.tracks[agent].events.snapshot(start, end) if agent in self.tracks else ()
 
     def refusals_of(self, agent: str, end: float) -> list[e.Refusal]:
@@ -198,7 +199,7 @@ class Fleet:
 
     @property
     def ledger(self) -> Ledger:
-        """Of every agent. Most reports never ask for it, and so do not pay for it."""
+        """The ledger of all agents. It is built on first use, since most reports never need it."""
         if self._ledger is None:
             self._ledger = Ledger(self.tracks)
             self._ledger.change(_prompts(self.observations), (), tracked=False)
@@ -208,7 +209,7 @@ class Fleet:
         return self._ledger
 
     def known_origins(self) -> set[Origin]:
-        """Those with events, and those with only problems."""
+        """The origins that have events or problems."""
         return self.origins.keys() | self._problems.keys()
 
     def origins_of(self, agent: str) -> list[Origin]:
@@ -241,7 +242,7 @@ class Fleet:
         return self._resolve(name, t)
 
     def problems(self) -> list[tuple[str, Problem]]:
-        """Each with its host."""
+        """Every problem, with the host that it is on."""
         self._settle()
         found = [(origin.host, p) for origin, problems in sorted(self._problems.items()) for p in problems]
         for root in sorted(self._lineage.cycles):
@@ -250,7 +251,7 @@ class Fleet:
         return found
 
     def count_problems(self) -> int:
-        """Of those that are not minor."""
+        """Counts the problems that are not minor."""
         serious = sum(not problem.minor for found in self._problems.values() for problem in found)
         return serious + len(self._lineage.cycles)
 
@@ -266,7 +267,7 @@ class Fleet:
         gained = sorted(gained, key=lambda one: position.get(one, -1))
         whole = [said[position[one]] if one in position else one for one in gained]
         for relay in self.relays:
-            relay(*([one for one in events if type(one) is e.Statement] for events in (whole, lost)))
+            relay(_statements(whole), _statements(lost))
 
     def _agent_added_or_removed(self, agent: str) -> None:
         self._aliases.engines.add(agent.partition(":")[0])
@@ -344,12 +345,16 @@ class Fleet:
 
 
 def _prompts(observations: Iterable[Observation]) -> list[e.Event]:
-    """No record tells of a prompt, so these are ledger lines that no track has."""
+    """Ledger lines for permission prompts. Those are observed, so no track holds them."""
     return [
         e.StatusChange(seen.t, seen.agent, Status.BLOCKED, f"in its terminal: {seen.why}")
         for seen in observations
         if seen.presence is Presence.BLOCKED
     ]
+
+
+def _statements(events: list[e.Event]) -> list[e.Statement]:
+    return [event for event in events if type(event) is e.Statement]
 
 
 def _without_json(event: e.Event) -> e.Event:

@@ -58,7 +58,7 @@ class TimeIndex:
     def __init__(
         self, tracks: Mapping[str, Track] | None = None, entries: SortedMultimap[_EventOrAgent] | None = None
     ) -> None:
-        """With `tracks` it keeps no event that they hold, only its time and its agent."""
+        """For an event that is in `tracks`, it stores only the time and the agent's id."""
         self.revision = 0
         self._tracks = {} if tracks is None else tracks
         self._entries = entries or SortedMultimap[_EventOrAgent]()
@@ -79,7 +79,7 @@ class TimeIndex:
         return TimeIndex(self._tracks, self._entries.only(theirs))
 
     def time_until(self, t: float) -> float | None:
-        """Of the last event at or before t."""
+        """The time of the last event at or before t."""
         return next(self._entries.back_from(t), (None,))[0]
 
     def time_after(self, t: float) -> float | None:
@@ -108,11 +108,12 @@ class TimeIndex:
         for agent in sorted(tracked.union(kept), reverse=backwards):
             if of is None or agent in of:
                 events = listed(self._tracks[agent].events.at(t)) if agent in tracked else []
-                yield from (events + kept.get(agent, []))[:: -1 if backwards else 1]
+                events += kept.get(agent, [])
+                yield from reversed(events) if backwards else events
 
 
 class Ledger:
-    """Of the whole fleet, or of some agents."""
+    """The time indexes of the whole fleet, or of some agents."""
 
     def __init__(self, tracks: Mapping[str, Track]) -> None:
         self.agents: frozenset[str] | None = None
@@ -131,7 +132,7 @@ class Ledger:
         return part
 
     def change(self, added: Iterable[e.Event], removed: Iterable[e.Event], *, tracked: bool = True) -> None:
-        """The tracks have changed likewise, unless the events are not `tracked`."""
+        """`tracked` says that the events are in the tracks, which have already been changed."""
         added, removed = self._own(added), self._own(removed)
         self.lines.change(added, removed, tracked=tracked)
         self.blocks.change(blocks(added), blocks(removed))

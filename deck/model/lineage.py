@@ -79,7 +79,7 @@ class Lineage:
         return min(list(path)[path[agent] :]) if agent in path else agent
 
     def _build_family(self, root: str) -> list[str]:
-        """Make the root's family. Returns whoever lost theirs to it."""
+        """Builds the root's family. Returns the members of the families that it replaced."""
         members: dict[str, str | None] = {root: None}
         queue = [root]
         for parent in queue:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from deck.model.events import agent_id, pack, time_of
 
-MOST_OUTAGES = 100  # that are remembered of one host
+MOST_OUTAGES = 100  # remembered for one host
 MOST_BYTES = 64 << 20  # of one host's observations. Past it, the older half is dropped
 _OVERHEAD = 500  # bytes that an observation takes beside its text, roughly
 PERMISSION_CHOICES = ("allow", "always", "deny")
@@ -41,7 +41,7 @@ class Asker(StrEnum):
 
 
 class Terminal(Struct, frozen=True, omit_defaults=True):
-    """The way to a process's screen."""
+    """Where a process's terminal is."""
 
     pid: int = 0
     started: float = 0.0  # tells the process from a later one with its pid

@@ -55,7 +55,7 @@ def _names_in(event: Mail) -> set[str]:
 
 
 class Signals:
-    """Pairing is lazy and by key, so its cost follows the signals that changed."""
+    """Pairing is lazy and by key, so only the signals that changed are paired again."""
 
     def __init__(self, resolve: Resolver, parent_of: Callable[[str], str | None]) -> None:
         self._resolve, self._parent_of = resolve, parent_of

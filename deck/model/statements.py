@@ -1,4 +1,4 @@
-"""Opens self-reporters' statements. Running totals become increments here, so they never add up twice."""
+"""Unwraps self-reporters' statements, and turns their running token totals into increments."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -21,7 +21,7 @@ class Statements:
         self._steps: dict[int, list[_Step]] = {}  # by the key of the running total, in order
 
     def open(self, gained: list[Event], lost: list[Event]) -> tuple[list[Event], list[Event]]:
-        """The same change, with each statement replaced by what it amounts to."""
+        """Returns the same change, with each statement replaced by the events in it."""
         totals: defaultdict[int, tuple[list[Response], list[Response]]] = defaultdict(lambda: ([], []))
         opened: tuple[list[Event], list[Event]] = [], []
         for is_lost, events in enumerate((gained, lost)):

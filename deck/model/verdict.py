@@ -28,11 +28,11 @@ class Judge:
         for agent in family:
             inherited = restarts[agent.parent.id] if agent.parent else 0.0
             restarts[agent.id] = max(inherited, agent.state.restarted)
-            self._alone(agent, inherited)
+            self._judge_alone(agent, inherited)
         owners = [(a, a.seen) for a in family if a.seen and not (a.parent and a.parent.seen is a.seen)]
         for owner, seen in owners:
             if seen.presence is Presence.BLOCKED:
-                _pin_prompt(owner, seen)
+                _attribute_prompt(owner, seen)
         for agent in reversed(family):
             _with_children(agent)
             if agent.stale:
@@ -50,14 +50,14 @@ class Judge:
         self.valid_until = min(self.valid_until, deadline)
         return False
 
-    def _alone(self, agent: Agent, restarted: float) -> None:
+    def _judge_alone(self, agent: Agent, restarted: float) -> None:
         state, seen = agent.state, agent.seen
         agent.status, agent.why, agent.certain = state.status, state.why, state.certain
         agent.since, self._heard_until = state.since, agent.stale or inf
         if state.calls:
             _in_call(agent, state.calls)
         if state.profile.self_reported:
-            self._by_its_word(agent)
+            self._judge_self_reporter(agent)
         elif agent.status not in WORKING:
             _after_turn(agent)
         elif not state.recorded:
@@ -68,7 +68,7 @@ class Judge:
             _presume_over(agent)
         elif state.updated < restarted:
             _end(agent, Status.DEAD, "its session was restarted without it", certain=True)
-        elif seen and seen.presence is not Presence.UNSEEN and not _voided(agent, seen):
+        elif seen and seen.presence is not Presence.UNSEEN and not _is_outdated(agent, seen):
             gone = seen.presence is Presence.GONE
             status = Status.DEAD if gone else Status.UNKNOWN
             _end(agent, status, f"its record stops mid-work, and {seen.why}", certain=gone and seen.certain)
@@ -101,7 +101,7 @@ class Judge:
             agent.why = f"{agent.why}; {seen.why}"
             agent.certain = agent.certain and seen.certain and not at_rest
 
-    def _by_its_word(self, agent: Agent) -> None:
+    def _judge_self_reporter(self, agent: Agent) -> None:
         state, beat = agent.state, agent.state.heartbeat
         if agent.status is Status.PENDING and state.recorded:
             agent.status, agent.why, agent.since = Status.RUNNING, "it reports in", state.started
@@ -133,11 +133,8 @@ def _in_call(agent: Agent, calls: tuple[ToolCall, ...]) -> None:
         return
     agent.why = f"its {call.name} call has no result yet"
     if call.waits is Waits.HUMAN:
-        agent.status, agent.why, agent.since = (
-            Status.BLOCKED,
-            f"its {call.name} call awaits an answer",
-            call.t,
-        )
+        agent.status, agent.since = Status.BLOCKED, call.t
+        agent.why = f"its {call.name} call awaits an answer"
     elif call.waits is Waits.PEERS:
         agent.status, agent.why, agent.since = Status.WAITING, f"its {call.name} call waits on peers", call.t
 
@@ -174,17 +171,17 @@ def _unrecorded(agent: Agent) -> None:
         _end(agent, Status.UNKNOWN, "others name it, but it has no transcript", certain=False)
 
 
-def _voided(agent: Agent, seen: Observation) -> bool:
-    """Later records, or a turn that the dead process never noted, show that another has the session."""
+def _is_outdated(agent: Agent, seen: Observation) -> bool:
+    """Whether the observation is outdated: later records show that another process has the session."""
     prompted = agent.root.state.prompted
-    # What holds for a whole engine was not said of an agent that wrote after the look.
+    # An observation of a whole engine does not cover an agent that wrote after it was made.
     slack = 0.0 if seen.agent == every_agent_of(agent.engine) else SLACK
     return agent.state.updated > seen.t + slack or (
         seen.presence is Presence.GONE and 0 < seen.since < prompted - PROMPT_DELAY
     )
 
 
-def _pin_prompt(owner: Agent, seen: Observation) -> None:
+def _attribute_prompt(owner: Agent, seen: Observation) -> None:
     """The process shows a prompt. Find whose it is, and be sure only if it can be nobody else's."""
     shown = seen.since or seen.t
     wanted = (Waits.HUMAN,) if seen.asker is Asker.ANY_QUESTION else (Waits.TOOL, Waits.HUMAN)
@@ -196,11 +193,8 @@ def _pin_prompt(owner: Agent, seen: Observation) -> None:
         for call in agent.state.calls
         if call.waits in wanted
     ]
-    asker, call, sure = (
-        owner,
-        None,
-        seen.asker is Asker.ITSELF or not any(a.status in WORKING for a in suspects[1:]),
-    )
+    asker, call = owner, None
+    sure = seen.asker is Asker.ITSELF or not any(a.status in WORKING for a in suspects[1:])
     if calls:
         asker, _ = min(calls, key=lambda pair: (pair[1].t > shown + SLACK, abs(shown - pair[1].t)))
         call = next(call for agent, call in calls if agent is asker)  # an agent's calls are asked in order
@@ -211,7 +205,7 @@ def _pin_prompt(owner: Agent, seen: Observation) -> None:
     elif seen.moved_on:
         return
     asker.status, asker.tool, asker.since = Status.BLOCKED, call, shown
-    asker.certain, asker.seen = seen.certain and sure, seen  # its way to the terminal that shows the prompt
+    asker.certain, asker.seen = seen.certain and sure, seen  # `seen` has the terminal with the prompt
     asker.why = seen.why + (f": {seen.prompt}" if seen.prompt else "")
     if not sure:
         asker.why += "; the engine does not say which agent asks, and this is the likeliest"

@@ -12,7 +12,7 @@ SHORTEST_ID = 8
 
 
 def doing(agent: Agent) -> str:
-    """What it is at, in a few words."""
+    """What it is doing, in a few words."""
     if agent.tool and agent.status != "waiting":
         return clean(f"{agent.tool.name} {agent.tool.summary}".strip())
     if agent.status == "running":

@@ -1,4 +1,4 @@
-"""The one masker. Text passes through it on its way off the machine, and before any outlet shortens it."""
+"""Redacts credentials. All text passes through it before it is shortened or leaves the machine."""
 
 import re
 from collections.abc import Iterable

@@ -16,7 +16,7 @@ _SNAPSHOT = re.compile(r"(?:[-@]20\d\d-?\d\d-?\d\d|-latest)?(?:-v\d+:\d+|(?<=\d{
 
 
 def undated(name: str) -> str:
-    """A model's name without what only tells its snapshots apart."""
+    """A model's name without its date or version suffix."""
     return _SNAPSHOT.sub("", name.strip().lower(), count=1)
 
 

@@ -82,7 +82,7 @@ class Usage:
                 self.add(event, event.t, 1, price(event))
 
     def add_sums(self, sums: list[Sum], tariff: Tariff) -> None:
-        """Of one model, and each of them even. A row's are priced as one where they can be."""
+        """The sums are of one model, and each is `Tariff.is_even`. They are merged if that still holds."""
         for alike in _grouped(
             sums, lambda some: (self._group(some, some.first), not some.tokens.unsplit)
         ).values():

@@ -72,5 +72,5 @@ def _run(section: Section, prompt: str) -> str:
     if child.returncode or not text:
         why = brief(complaint[-600:].decode(errors="replace").strip() or text, 600)
         outcome = f"exited with {child.returncode}" if child.returncode else "printed nothing"
-        raise UserError(f"{name} {outcome}{why and ': '}{why}")
+        raise UserError(f"{name} {outcome}: {why}" if why else f"{name} {outcome}")
     return text

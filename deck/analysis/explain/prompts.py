@@ -111,7 +111,8 @@ def _account(run: Run, evidence: PromptInput) -> Facts:
             if type(event) is Refusal
         ][-MOST:],
         last_steps=[
-            redact_brief(f"{step.name} {summaries.get(step.key, '')}", 120) + " FAILED" * step.failed
+            redact_brief(f"{step.name} {summaries.get(step.key, '')}", 120)
+            + (" FAILED" if step.failed else "")
             for step in steps[-LAST_STEPS:]
         ],
     )

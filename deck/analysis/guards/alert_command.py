@@ -43,4 +43,6 @@ def _run(command: Sequence[str], alert: Alert, agent: Agent) -> str:
     except (OSError, ValueError) as error:
         return f"cannot be run: {getattr(error, 'strerror', error)}"
     said = brief(done.stderr.decode(errors="replace"))
-    return f"exited with {done.returncode}{said and ': '}{said}" if done.returncode else ""
+    if not done.returncode:
+        return ""
+    return f"exited with {done.returncode}: {said}" if said else f"exited with {done.returncode}"

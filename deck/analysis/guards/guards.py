@@ -47,7 +47,7 @@ class Guards:
         self.fleet, self._section = fleet, section
         self.alerts: list[Alert] = []  # oldest first, dismissed or not
         self.wake_at = inf
-        self.behind = False  # the last update ran out of patience
+        self.behind = False  # the last update ran out of time
         self._checks = [check for guard, check in CHECKS.items() if guard not in section.off]
         self._notes: dict[str, Notes] = {}
         self._judged: dict[str, _Judged] = {}

@@ -31,7 +31,7 @@ def bottleneck(run: Inspection) -> Iterator[Alert]:
 
 
 def _slow(run: Inspection, agent: Agent, step: Step, limit: Limit) -> Alert | None:
-    """A call that nobody watched may have spent its time at a prompt, so history alone accuses none."""
+    """An unobserved call may have waited at a prompt, so only a configured limit applies to it."""
     seconds = step.seconds or 0.0
     seconds -= time_at_prompts(
         prompt_intervals(run.fleet, agent, run.frame), step.start, step.start + seconds

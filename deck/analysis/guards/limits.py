@@ -12,7 +12,7 @@ from deck.present.units import duration
 class Rule(NamedTuple):
     default: float
     factor: float = 0  # times the p95 of history; 0 if it is not learned
-    least: float = 0  # that history can make it, as a quiet past must not turn ordinary work into alerts
+    least: float = 0  # the lowest learned limit, so a quiet past does not make ordinary work an alert
     most: float = inf
 
 

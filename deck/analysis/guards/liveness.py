@@ -59,7 +59,9 @@ def silent_failure(run: Inspection) -> Iterator[Alert]:
     for agent in run.agents:
         if why := _unreported(run, agent):
             t = agent.state.updated or agent.since
-            yield Alert(Guard.SILENT_FAILURE, agent.id, t, why, 1, NONE_ALLOWED, f"{t}", agent.certain)
+            yield Alert(
+                Guard.SILENT_FAILURE, agent.id, t, why, 1, NONE_ALLOWED, f"{t}", certain=agent.certain
+            )
 
 
 def _unreported(run: Inspection, agent: Agent) -> str:
@@ -103,7 +105,7 @@ def stale_pid(run: Inspection) -> Iterator[Alert]:
         seen = agent.seen
         if seen and seen.presence is Presence.GONE and seen.since:
             why, t = f"its pid file remains, but {seen.why}", max(seen.since, agent.state.updated)
-            yield Alert(Guard.STALE_PID, agent.id, t, why, 1, NONE_ALLOWED, seen.why, seen.certain)
+            yield Alert(Guard.STALE_PID, agent.id, t, why, 1, NONE_ALLOWED, seen.why, certain=seen.certain)
 
 
 def orphan(run: Inspection) -> Iterator[Alert]:
@@ -114,11 +116,18 @@ def orphan(run: Inspection) -> Iterator[Alert]:
         pid, subject = seen.terminal.pid, f"{seen.terminal.pid} {seen.terminal.started}"
         if above and above.presence is Presence.GONE and not agent.state.profile.self_reported:
             why = f"process {pid} runs on, though its parent agent's process is gone"
-            yield Alert(Guard.ORPHAN, agent.id, above.t, why, 1, NONE_ALLOWED, subject, above.certain)
+            yield Alert(Guard.ORPHAN, agent.id, above.t, why, 1, NONE_ALLOWED, subject, certain=above.certain)
         elif seen.adopted:
             why = f"process {pid} runs on, though the process that started it is gone"
             yield Alert(
-                Guard.ORPHAN, agent.id, _adopted_at(run, seen), why, 1, NONE_ALLOWED, subject, seen.certain
+                Guard.ORPHAN,
+                agent.id,
+                _adopted_at(run, seen),
+                why,
+                1,
+                NONE_ALLOWED,
+                subject,
+                certain=seen.certain,
             )
 
 

@@ -1,4 +1,4 @@
-"""Holds counts against their limits. The guards and the hook share these, so they agree, down to the id."""
+"""Compares counts with limits. The guards and the hook share this, so they give the same alerts and ids."""
 
 from collections.abc import Iterator
 

@@ -32,7 +32,7 @@ class Conformance(NamedTuple):
 
 
 class ProcessModel:
-    """The moves that more runs than one have made, so a run that is in the model cannot vouch for itself."""
+    """The moves made in at least two runs, so that no run conforms only to itself."""
 
     def __init__(self, moves: set[Move], expected: dict[str, set[str]] | None = None) -> None:
         self._moves, self._steps = moves, {step for move in moves for step in move}

@@ -71,8 +71,9 @@ def mine(
     variants = variants_of(paced(runs))
     timings = timings_of((step for run in paced(runs) for step in run.steps), pause)
     return Mined(
-        runs, _between_steps(follows), _between_steps(calls), variants, sequences_of(paced(variants)),
-        timings, sorted(checked, key=attrgetter("score")),
+        runs=runs, follows=_between_steps(follows), calls=_between_steps(calls), variants=variants,
+        sequences=sequences_of(paced(variants)), timings=timings,
+        conformance=sorted(checked, key=attrgetter("score")),
     )  # fmt: skip
 
 

@@ -11,7 +11,7 @@ _SHORTEST = 0.01
 
 
 def bar(share: float, width: int) -> str:
-    return ("▇" * round(min(share, 1) * width) or "▏" * (share > 0)).ljust(width)
+    return ("▇" * round(min(share, 1) * width) or ("▏" if share > 0 else "")).ljust(width)
 
 
 def spread(timing: Timing, longest: float, width: int) -> str:

@@ -11,7 +11,7 @@ LONGEST_CYCLE = 5
 FEWEST_ROUNDS = 2
 MOST_KEPT = 200
 
-# Pacing or polling is meant to repeat, so it is given the patience that unproven repeats get.
+# Pacing or polling is meant to repeat, so it gets the higher limit of inexact repeats.
 _PAUSE = re.compile(r"sleep \d")
 
 
@@ -102,7 +102,7 @@ class Repeats:
         self._alike.interrupt()
 
     def longer_than(self, exact: float, alike: float) -> list[Loop]:
-        """Those with more rounds than their kind's limit. A stretch that is both is given as exact."""
+        """Those with more rounds than their kind's limit. A loop that is both is given as exact."""
         over = [one for one in self._found if one.rounds > (exact if one.exact else alike)]
         proven = [one for one in over if one.exact]
         return proven + [

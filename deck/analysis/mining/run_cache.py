@@ -1,4 +1,4 @@
-"""Folds one frame after another into runs. One that has ended is folded once, while its family stands."""
+"""Builds each frame's runs. A run that has ended is cached until its family changes."""
 
 import time
 from collections.abc import Callable, Iterable

@@ -102,10 +102,8 @@ class FleetSnapshot:
         for root in filter(is_run, roots):
             self.roots.append(root)
             for agent in root.walk():
-                events, intervals = (
-                    fleet.each_event_of(agent.id, end=frame.t),
-                    prompt_intervals(fleet, agent, frame),
-                )
+                events = fleet.each_event_of(agent.id, end=frame.t)
+                intervals = prompt_intervals(fleet, agent, frame)
                 self._records[agent.id] = AgentSnapshot(events, nested_in(fleet, agent), intervals)
 
     def runs(self, *, each_agent: bool = False) -> list[Run]:
@@ -114,10 +112,8 @@ class FleetSnapshot:
 
     def runs_of(self, root: Agent, *, each_agent: bool) -> list[Run]:
         """One or, with `each_agent`, one for every agent, in which its children are single steps."""
-        trail_of, tops = (
-            self.trails_of(root).__getitem__,
-            filter(is_run, root.walk()) if each_agent else [root],
-        )
+        trail_of = self.trails_of(root).__getitem__
+        tops = filter(is_run, root.walk()) if each_agent else [root]
         return [run_of(top, trail_of, self.within, self.clock, deep=not each_agent) for top in tops]
 
     def trails_of(self, root: Agent) -> dict[str, Trail]:
@@ -145,9 +141,8 @@ class FleetSnapshot:
                 step.seconds = max(self.clock - step.start - step.human, 0.0)
         for step in trail.steps if record.intervals else ():
             if step.seconds:
-                step.human += (
-                    waited := time_at_prompts(record.intervals, step.start, step.start + step.seconds)
-                )
+                waited = time_at_prompts(record.intervals, step.start, step.start + step.seconds)
+                step.human += waited
                 step.seconds -= waited
         return trail
 
@@ -173,7 +168,7 @@ def run_of(
         if step.within not in known:  # the call that held it belongs to another agent
             step.within = steps[0].key if step.is_agent else e.key_of(step.agent)
     ordered, outcome = arrange(steps[0], steps[1:]), outcome_of(top)
-    # A model may go on from a failed call to a good answer. A trace has no last word but its last step.
+    # A model may go on from a failed call to a good answer. A trace is judged by its last step.
     if outcome is Outcome.DONE and is_traced(top) and ordered[-1].failed:
         outcome = Outcome.FAILED
     return Run(top.id, top.label, top.engine, top.project, outcome, ordered)
@@ -190,6 +185,7 @@ def _agent_step(agent: Agent, trail: Trail, within: int, clock: float) -> Step:
         asked = sum(step.human for step in trail.steps)
         seconds = max(trail.in_turns + going_on - asked, 0.0)
     return Step(
-        step_name(agent), agent.id, trail.key, within, agent.started, seconds, agent.status in BROKEN, True,
-        state.tokens.total, state.cost, state.unpriced_tokens, asked + trail.awaiting_prompts,
+        name=step_name(agent), agent=agent.id, key=trail.key, within=within, start=agent.started,
+        seconds=seconds, failed=agent.status in BROKEN, is_agent=True, tokens=state.tokens.total,
+        cost=state.cost, unpriced=state.unpriced_tokens, human=asked + trail.awaiting_prompts,
     )  # fmt: skip

@@ -21,22 +21,21 @@ class Trail:
         self.agent, self.key, self._price = agent, e.key_of(agent), price
         self.until = -inf  # the time of the last event folded
         self.steps: list[Step] = []
-        self.worked: list[
-            Step
-        ] = []  # those that returned and waited on no other agent or human, in that order
+        # The steps that waited on no other agent or human, in the order that they returned.
+        self.worked: list[Step] = []
         self.open: dict[int, tuple[Step, e.ToolCall]] = {}
         self.depths: dict[int, int] = {}  # of nested calls, by key; any other is 1
         self.deepest: tuple[int, float] = (0, 0.0)  # how far below the agent a call has been, and when
         self.prompts: list[float] = []  # by a human
         self.heard: dict[str, float] = {}  # when each other agent's word last reached it
-        self.returned = 0.0  # when a call last did
+        self.returned = 0.0  # when a call last returned
         self.first_end = 0.0  # of a turn
         self.in_turns = 0.0  # seconds, up to `active`
         self.awaiting_prompts = 0.0  # seconds between turns that a human's prompt ended
         self.repeats = Repeats()
         self.active = 0.0  # when it last did anything
         self._ended = False
-        self._last: Step | None = None  # to return
+        self._last: Step | None = None  # the step that returned last
         self._asked: float | None = None  # since when it has said that it is blocked
         self._batch: list[Step] = []
         self._bill: e.Response | None = None

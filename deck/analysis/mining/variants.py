@@ -80,11 +80,9 @@ def sequences_of(variants: Iterable[Variant]) -> list[Recurring]:
             if steps not in found:
                 found[steps] = Recurring(steps)
             one, runs = found[steps], len(variant.runs)
-            one.runs, one.count, one.failed = (
-                one.runs + runs,
-                one.count + count * runs,
-                one.failed + variant.failed,
-            )
+            one.runs += runs
+            one.count += count * runs
+            one.failed += variant.failed
     frequent = [one for one in found.values() if one.count > 1]
     parts = ((part, one) for one in frequent for part in (one.steps[1:], one.steps[:-1]))
     inside = {part for part, one in parts if part in found and found[part].count == one.count}

@@ -1,4 +1,4 @@
-"""A reading, packed for the index and the wire, with what is needed to find its relatives."""
+"""A chunk is one reading of an origin, packed for the index and the wire, with its names and keys."""
 
 from array import array
 from contextlib import suppress
@@ -54,13 +54,22 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
         if type(event) is e.Response:
             keys.append(event.key & _MASK)
         elif type(event) is e.Link:
-            # A name of its own is found by the job as a target, and brings in no other run.
+            # A job's run is filed as JOB/RUN: naming the job finds it, but it does not pull in other runs.
             names.add(f"{event.parent}/{event.agent}" if event.recurring else event.parent)
         elif type(event) is e.Alias:
             names.add(event.name)
         elif (type(event) is e.Sent or type(event) is e.Delivery) and event.verb == e.Verb.MESSAGE:
             keys.append(event.key & _MASK)
-    return Chunk(blobs, names, keys.tobytes(), tally, reading.cursor, reading.fresh, reading.more, problems)
+    return Chunk(
+        blobs=blobs,
+        names=names,
+        keys=keys.tobytes(),
+        tally=tally,
+        cursor=reading.cursor,
+        fresh=reading.fresh,
+        more=reading.more,
+        problems=problems,
+    )
 
 
 def _pack(events: list[e.Event], blobs: list[bytes], packed: list[e.Event]) -> None:

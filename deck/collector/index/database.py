@@ -79,7 +79,7 @@ class Index:
         return self._run(tables.overview, None)
 
     def note_duplicates(self, duplicates: Duplicates) -> None:
-        """Of the last overview."""
+        """Stores the duplicates that were found in the last overview."""
         # An index that has been rebuilt since numbers its chunks anew.
         self._run(
             lambda db: None if self.problem else tables.note_duplicates(db, duplicates), None, writes=True

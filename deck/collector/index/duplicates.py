@@ -1,4 +1,4 @@
-"""Finds the chunks that claim a response which another claims too. Their sums cannot be taken whole."""
+"""Finds the chunks that hold the same response. Adding up their tallies would count it twice."""
 
 from collections.abc import Sequence
 
@@ -14,10 +14,10 @@ class ChunkTally(Struct, gc=False):
 
 
 class Duplicates(Struct, array_like=True):
-    """Kept in the index, so that each chunk is held against the others once."""
+    """The chunks that share responses. The index stores this, so each chunk is compared only once."""
 
-    through: int = 0  # every chunk up to this one has been
-    chunks: frozenset[int] = frozenset()  # a rival may have gone since, which only costs a chunk's opening
+    through: int = 0  # the last chunk that has been compared
+    chunks: frozenset[int] = frozenset()  # may list too many, which only costs time
     sums: list[Sum] | None = None  # of those chunks together, once worked out
 
     def after(self, chunks: Sequence[ChunkTally]) -> "Duplicates":
@@ -30,7 +30,7 @@ class Duplicates(Struct, array_like=True):
 
 
 def find_duplicates(new: Sequence[ChunkTally], old: Sequence[ChunkTally]) -> set[int]:
-    """Leaves out duplicates among the old."""
+    """The chunks that share a response with a new chunk. Old chunks are not compared with each other."""
     claimant, found = dict[int, int](), set[int]()
     seen = claimant.keys()
     for chunks in (new, old) if new else ():

@@ -1,4 +1,4 @@
-"""Some events boiled down to what was spent, so that history can be summed without opening it."""
+"""A tally is a chunk's token sums, so that history can be added up without unpacking its events."""
 
 from array import array
 from collections import defaultdict
@@ -16,7 +16,7 @@ SPAN = 900  # seconds. Every time zone's midnight falls on a multiple of it
 
 
 class Sum(Struct, array_like=True, gc=False):
-    """Responses of one agent and model within one span. The bounds show whether they can be taken as one."""
+    """Responses of one agent and model within one span. The bounds show whether one price fits all."""
 
     agent: str
     provider: str
@@ -64,11 +64,12 @@ def total_of(tokens: Iterable[Tokens]) -> Tokens:
 
 
 def merged(sums: list[Sum]) -> Sum:
-    """Of one model. It bears the first one's agent."""
+    """Adds up sums of one model. The result has the first one's agent."""
     _, _, _, first, last, least, most, responses, tokens, hour = zip(*map(astuple, sums), strict=True)
     return Sum(
-        sums[0].agent, sums[0].provider, sums[0].model, min(first), max(last), min(least), max(most),
-        sum(responses), total_of(tokens), sum(hour),
+        sums[0].agent, sums[0].provider, sums[0].model, first=min(first), last=max(last),
+        least_context=min(least), most_context=max(most),
+        responses=sum(responses), tokens=total_of(tokens), cache_write_1h=sum(hour),
     )  # fmt: skip
 
 
@@ -77,6 +78,8 @@ def _sum(responses: list[Response]) -> Sum:
     columns = inputs, _, reads, writes, _ = tuple(zip(*map(astuple, spent), strict=True))
     contexts = list(map(add, map(add, inputs, reads), writes))
     return Sum(
-        agents[0], providers[0], models[0], min(times), max(times), min(contexts), max(contexts),
-        len(responses), Tokens(*map(sum, columns)), sum(map(min, hours, writes)) if any(hours) else 0,
+        agents[0], providers[0], models[0], first=min(times), last=max(times),
+        least_context=min(contexts), most_context=max(contexts),
+        responses=len(responses), tokens=Tokens(*map(sum, columns)),
+        cache_write_1h=sum(map(min, hours, writes)) if any(hours) else 0,
     )  # fmt: skip

@@ -33,7 +33,7 @@ def key_from(name: str) -> int:
 
 
 def to_event(
-    fact: SceneEvent, place: str, t: float, agent: str, target: str, sender: str, key: int, at: int
+    fact: SceneEvent, place: str, t: float, agent: str, *, target: str, sender: str, key: int, at: int
 ) -> e.Event:
     """`agent`, `target` and `sender` are the fact's names, as the fleet knows them."""
     if (needed := _NEEDS.get(fact.kind)) and not getattr(fact, needed):
@@ -66,15 +66,27 @@ def to_event(
         case "tool.call":
             waits, within = e.Waits[fact.waits.upper()], key_from(fact.within)
             return e.ToolCall(
-                t, agent, key, brief(fact.tool), label, at, fact.digest, waits, fact.step, within,
-                kind=e.ToolKind(fact.tool_kind), path=brief(fact.path, 4096),
+                t, agent, key, brief(fact.tool), label, at=at, digest=fact.digest, waits=waits,
+                type=fact.step, within=within, kind=e.ToolKind(fact.tool_kind), path=brief(fact.path, 4096),
             )  # fmt: skip
         case "tool.result":
             return e.ToolResult(t, agent, key, fact.failed, at, fact.digest)
         case "signal.sent":
-            return e.Sent(t, agent, key, target, verb, label, sender, reason(fact.error), fact.encrypted)
+            return e.Sent(
+                t,
+                agent,
+                key,
+                target,
+                verb,
+                label,
+                sender=sender,
+                error=reason(fact.error),
+                encrypted=fact.encrypted,
+            )
         case "signal.delivered":
-            return e.Delivery(t, agent, key, sender, verb, label, at, fact.wakes, fact.encrypted)
+            return e.Delivery(
+                t, agent, key, sender, verb, label, at=at, wakes=fact.wakes, encrypted=fact.encrypted
+            )
         case "signal.read":
             return e.Receipt(t, agent, key, label)
         case "refusal":

@@ -3,7 +3,6 @@
 import os
 from typing import Any, get_args
 
-from msgspec.structs import replace
 from pydantic import ValidationError
 
 from deck.exchange.recording import UNDATED, Recording, WrongFile
@@ -95,8 +94,9 @@ class _SceneReader:
         agent = self.cast.party(seen.agent, f"observations[{position}].agent", recorded=":" in seen.agent)
         started, since = (0.0 if ms is None else self.time_at(ms) for ms in (seen.started, seen.since))
         return Observation(
-            agent, Presence(seen.presence), reason(seen.why), seen.certain, started, since, Asker(seen.asker),
-            reason(seen.prompt), seen.moved_on, cwd=seen.cwd, t=self.time_at(seen.t), host=seen.host,
+            agent, Presence(seen.presence), reason(seen.why), certain=seen.certain, started=started,
+            since=since, asker=Asker(seen.asker), prompt=reason(seen.prompt), moved_on=seen.moved_on,
+            cwd=seen.cwd, t=self.time_at(seen.t), host=seen.host,
         )  # fmt: skip
 
     def _emit(self, event: e.Event) -> None:
@@ -131,7 +131,7 @@ class _SceneReader:
             self.bodies.append(event.body)
         if event.kind == "model.response" and not event.model and not recorded:
             event.model = self.cast.agents[agent].model
-        self._emit(to_event(event, place, t, agent, beat.target, sender, beat.key, at))
+        self._emit(to_event(event, place, t, agent, target=beat.target, sender=sender, key=beat.key, at=at))
         if event.kind == "tool.call" and event.duration_ms is not None:
             self._emit(e.ToolResult(self.time_at(beat.ms + event.duration_ms), agent, beat.key, event.failed))
 
@@ -147,9 +147,12 @@ class _SceneReader:
             if agent.recorded:
                 continue
             t, role = first.get(name, self.start), e.Role(agent.role) if agent.role else None
-            where = agent.cwd, "", agent.host, agent.seat
-            profile = e.Profile(t, name, role, agent.type, *where, agent.context_window, self_reported=True)
-            events.append(replace(profile, model=agent.model))
+            events.append(
+                e.Profile(
+                    t, name, role=role, type=agent.type, cwd=agent.cwd, host=agent.host, seat=agent.seat,
+                    context_window=agent.context_window, self_reported=True, model=agent.model,
+                )
+            )  # fmt: skip
             events.append(e.Label(t, name, brief(agent.label or agent.id)))
             if name in cast.parents:
                 events.append(e.Link(t, name, cast.parents[name]))

@@ -32,7 +32,7 @@ class FloodError(WireError):
 
 @dataclass(slots=True)
 class _Held:
-    """What one origin takes."""
+    """The memory that one origin uses."""
 
     event_bytes: int
     problem_bytes: int = 0
@@ -137,16 +137,17 @@ class Intake:
             self._complete = report.complete
         if self._complete and self._scanned and not self.caught_up:
             self._catch_up()
-        # An exit must not show before the last words that were written in the meantime.
+        # After a reconnection, an exit must not show before the records that preceded it.
         if self._scan and not self._resuming:
             self._observe(self._scan.t, self._scan.observations)
             self._scan = None
 
     def _take_batch(self, batch: Batch) -> None:
-        origin, problems = Origin(self._host, batch.engine, batch.origin), batch.problems
-        events, problems = (
-            (_events_in(batch), problems) if self._host == LOCAL else self._validate(origin, batch)
-        )
+        origin = Origin(self._host, batch.engine, batch.origin)
+        if self._host == LOCAL:
+            events, problems = _events_in(batch), batch.problems
+        else:
+            events, problems = self._validate(origin, batch)
         resent = origin in self._unconfirmed
         self._unconfirmed.discard(origin)
         if batch.fresh and (resent or origin in self._staged):

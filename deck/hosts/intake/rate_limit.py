@@ -12,7 +12,7 @@ NEW_AGENTS = 50, 2000
 class _TokenBucket:
     def __init__(self, rate: float, burst: float) -> None:
         self._rate, self._burst = rate, burst
-        self._restored = 0.0  # when it is whole again
+        self._restored = 0.0  # when the bucket is full again
 
     def wait_after(self, used: int) -> float:
         now = time.monotonic()
@@ -26,7 +26,7 @@ class RateLimiter:
         self._history = 0.0
 
     def rest(self, spent: float, events: int, new_agents: int, *, is_history: bool) -> float:
-        """After a slice that took `spent` seconds. What it brought also makes each later drawing dearer."""
+        """Seconds to wait after a slice that took `spent`. Events and agents count, as they slow drawing."""
         share = spent * (1 / SHARE - 1) if spent > SLICE / 5 else 0.0
         if is_history:
             self._history += spent

@@ -1,4 +1,4 @@
-"""Hosts that share a home report the same origins. Of each, one host's copy counts, and the rest stand by."""
+"""Hosts that share a home report the same origins. One replica of each counts; the rest are standbys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -71,8 +71,9 @@ class Replicas:
         self.undecided |= self._shared
 
     def settle(self, *, final: bool = False) -> None:
-        """The copy that reaches furthest counts; then that of the host which runs the agent, and so set its
-        times. Changing over costs as much as the origin is long, so a tie changes nothing, unless `final`.
+        """Chooses each replica that counts: the most up to date, then the one whose host runs the agent.
+
+        Switching reloads the whole origin, so a tie changes nothing, unless this is the `final` choice.
         """
         observations = self.fleet.observations
 
@@ -127,8 +128,7 @@ class Replicas:
 
     def _count(self, origin: Origin, events: Sequence[Event], fresh: bool) -> None:
         known = self.fleet.origins.get(origin) if fresh else None
-        if (
-            known and len(known) <= len(events) and all(map(eq, known, events))
-        ):  # sent again after a reconnection
+        # After a reconnection the same events come again, and only the new ones need adding.
+        if known and len(known) <= len(events) and all(map(eq, known, events)):
             events, fresh = events[len(known) :], False
         self.fleet.add(origin, events, fresh=fresh)

@@ -29,7 +29,7 @@ class _InvalidError(Exception):
 
 
 def validated(items: Sequence[S], offset: float, now: float, *, statements: bool = False) -> list[S]:
-    """Those that make sense, changed in place: their text is cleaned and cut, and their times are ours.
+    """The valid items, changed in place: text is cleaned and cut, and times are moved to our clock.
 
     `offset` is how far the host's clock is ahead.
     """
@@ -45,7 +45,7 @@ def validated(items: Sequence[S], offset: float, now: float, *, statements: bool
 
 
 def shifted(t: float, seconds: float) -> float:
-    """A stand-in for no time at all stays what it is."""
+    """Moves a time. The `t` of an event that has no time is left alone."""
     return max(t + seconds, e.TIMELESS) if t >= e.TIMELESS else t
 
 

@@ -141,13 +141,8 @@ class _Client(asyncssh.SSHClient):
         keys: HostKeys,
         identities: Identities,
     ) -> None:
-        self._connection, self._host, self._prompter, self._keys, self._identities = (
-            connection,
-            host,
-            prompter,
-            keys,
-            identities,
-        )
+        self._connection, self._host, self._prompter = connection, host, prompter
+        self._keys, self._identities = keys, identities
         self._passwords = self._rounds = self._challenges = 0
         self._signed_in = False
 
@@ -173,7 +168,8 @@ class _Client(asyncssh.SSHClient):
 
     async def password_auth_requested(self) -> str | None:
         self._passwords += 1
-        question = f"{'Wrong. ' * (self._passwords > 1)}Password for {self._host}:"
+        wrong = "Wrong. " if self._passwords > 1 else ""
+        question = f"{wrong}Password for {self._host}:"
         return await self._prompter(question) if self._passwords <= TRIES else None
 
     def kbdint_auth_requested(self) -> str | None:

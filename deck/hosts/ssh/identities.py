@@ -83,7 +83,8 @@ class Identities:
 
     async def _ask_to_unlock(self, path: str) -> None:
         for tried in range(TRIES):
-            passphrase = await self._prompter(f"{'Wrong. ' * bool(tried)}Passphrase for {path}:")
+            wrong = "Wrong. " if tried else ""
+            passphrase = await self._prompter(f"{wrong}Passphrase for {path}:")
             if passphrase is None:
                 self._keyring.refusals[path] += self._prompter.declined
                 return
@@ -107,7 +108,8 @@ class Identities:
                 certificates += asyncssh.read_certificate_list(place)
         self._certificates += [one for one in certificates if one not in self._certificates]
         if public is None:
-            self._opaque += [path] * locked
+            if locked:
+                self._opaque.append(path)
             return
         self._public.append(public.convert_to_public())
         if private:

@@ -48,7 +48,7 @@ async def skip_until(stream: Stream, mark: bytes) -> bytes | None:
 
 
 async def skip_login_output(stream: Stream, pty: Pty | None) -> Stream:
-    """The stream from the mark on. If the mark never comes, the error is the stream's last words."""
+    """The stream from the mark on. If the mark never comes, the error is the stream's exit message."""
     try:
         rest = await skip_until(stream, _MARK)
     except BaseException:

@@ -78,9 +78,8 @@ async def _askpass(prompter: LoginPrompter, give_up: Callable[[], None]) -> Asyn
         with closing(writer), suppress(asyncio.IncompleteReadError, asyncio.CancelledError):
             kind, _, text = (await reader.readuntil(b"\0"))[:-1].decode(errors="replace").partition(":")
             if kind == "confirm" or "(yes/no" in text:
-                agreed = await prompter(
-                    text.partition(" (yes/no")[0] + "?" * ("(yes/no" in text), Wants.CONSENT
-                )
+                question, choices, _ = text.partition(" (yes/no")
+                agreed = await prompter(f"{question}?" if choices else question, Wants.CONSENT)
                 writer.write(b"yes\n" if agreed == YES else b"")
             elif (secret := await prompter(text)) is not None:
                 writer.write(secret.encode() + b"\n")

@@ -1,4 +1,4 @@
-"""Makes packed events small. Zstandard is imported on first use, since most starts never need it."""
+"""Compresses packed events. Zstandard is imported on first use, since most starts never need it."""
 
 from functools import cache
 from typing import Any

@@ -1,4 +1,4 @@
-"""Long runs of events, packed except where they were lately used. Packed, they take a tenth of the memory.
+"""Stores long lists of events in compressed pages, which take a tenth of the memory.
 
 An event that is read twice is equal both times, but may not be the same object.
 """
@@ -36,7 +36,7 @@ class Page:
 
 
 class PageCache:
-    """Opens pages, and closes those that have been left alone the longest."""
+    """An LRU cache of open (decompressed) pages. An evicted page is compressed."""
 
     def __init__(self) -> None:
         self._open: OrderedDict[Page, None] = OrderedDict()
@@ -70,7 +70,7 @@ class PageCache:
 
 
 class PagedEvents:
-    """Events by position."""
+    """A list of events, stored in pages."""
 
     __slots__ = ("_cache", "_starts", "pages")
 
@@ -136,7 +136,7 @@ class PagedEvents:
         starts[first:] = accumulate(map(_count, self.pages[first:]), initial=starts[first])
 
     def release(self) -> None:
-        """When it is of no more use."""
+        """Drops its pages from the cache. Call it before discarding the list."""
         for page in self.pages:
             self._cache.drop(page)
 

@@ -1,4 +1,4 @@
-"""Numbers in order, each with what it points at, in a fifth of the memory that a dict would take."""
+"""A sorted map from numbers to values, in a fifth of the memory that a dict would take."""
 
 from array import array
 from bisect import bisect_left, bisect_right

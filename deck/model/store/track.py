@@ -31,13 +31,13 @@ class Track:
     def __init__(self, agent: str, cache: PageCache) -> None:
         self.agent = agent
         self.events = SortedEvents(cache)
-        self.link: Link | None = None  # the one that holds
+        self.link: Link | None = None  # the winning one
         self.models: tuple[str, ...] = ()
         self.refusals: Sequence[Refusal] = ()  # in order
         self._checkpoints = [_BEFORE_ANY_EVENT]
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
-        self._totals = _NO_TOTALS  # of tokens, until moments that were asked about
+        self._totals = _NO_TOTALS  # caches `tokens_until`, by time
         self.appears = inf  # the agent is not shown before this
 
     def change(self, added: Collection[Event], removed: Collection[Event]) -> None:
@@ -64,7 +64,9 @@ class Track:
         timeless, state = self.events.count_before(TIMELESS), State()
         for event in self.events.walk(0, timeless):
             state.step(event, unpriced)
-        return -inf if state.recorded else self.events[timeless].t if timeless < len(self.events) else inf
+        if state.recorded:
+            return -inf
+        return self.events[timeless].t if timeless < len(self.events) else inf
 
     def refold_from(self, position: int) -> None:
         del self._checkpoints[position // CHECKPOINT_EVERY + 1 :]
