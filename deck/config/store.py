@@ -1,0 +1,120 @@
+"""A small, private, versioned SQLite store in deck's data folder, shared by every deck on this machine.
+
+Unlike the index it holds what cannot be rebuilt, so a damaged file is reported and never replaced.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from deck.config.paths import data_folder, machine_key, make_private
+from deck.model.problems import UserError
+
+TIMEOUT = 5.0  # seconds to wait for another deck's write
+
+Migration = Sequence[str]  # the SQL statements that take a store from one version to the next
+
+
+class StoreError(UserError):
+    """The transaction changed nothing. The next one opens the store again."""
+
+
+def store_path(name: str) -> Path:
+    """One file a machine, because a write-ahead log cannot be shared over a network."""
+    return data_folder() / f"{name}-{machine_key()}.sqlite"
+
+
+class Store:
+    """Its version is the number of `migrations`. Once one is released, append another and never edit it."""
+
+    def __init__(self, path: Path, migrations: Sequence[Migration], *, timeout: float = TIMEOUT) -> None:
+        self.path, self._migrations, self._timeout = path, migrations, timeout
+        self._db: sqlite3.Connection | None = None
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view. A store that was never written reads as empty, and no file is made for it."""
+        if self._db or os.path.exists(self.path):
+            with self._transaction("BEGIN") as db:
+                yield db
+        else:
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+                self._migrate(db)
+                yield db
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """Commits all of the block's changes, or none."""
+        with self._transaction("BEGIN IMMEDIATE") as db:
+            yield db
+
+    def close(self) -> None:
+        with self._lock:
+            db, self._db = self._db, None
+            if db:
+                db.close()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                if not os.path.exists(self.path):  # the user may delete it while deck runs
+                    self.close()
+                with self._db or self._open() as db:
+                    db.execute(begin)
+                    self._version(db)  # a newer deck may have migrated it since it was opened
+                    yield db
+            except StoreError:
+                self.close()
+                raise
+            except (sqlite3.Error, OSError) as error:
+                self.close()
+                raise StoreError(f"{self.path} cannot be used: {error}") from error
+
+    def _open(self) -> sqlite3.Connection:
+        make_private(self.path.parent)
+        if not self.path.exists():  # closing any descriptor of a database would drop this process's locks
+            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        self._db = db = sqlite3.connect(
+            self.path, timeout=self._timeout, isolation_level=None, check_same_thread=False
+        )
+        outdated = self._version(db) < len(self._migrations)
+        self._use_wal(db)
+        db.execute("PRAGMA secure_delete = ON")
+        if outdated:
+            self._migrate(db)
+        return db
+
+    def _use_wal(self, db: sqlite3.Connection) -> None:
+        """SQLite does not always wait for the lock that this takes, when two decks start together."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            for migration in self._migrations[self._version(db) :]:
+                for statement in migration:
+                    db.execute(statement)
+            db.execute(f"PRAGMA user_version = {len(self._migrations)}")
+
+    def _version(self, db: sqlite3.Connection) -> int:
+        version: int = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(self._migrations):
+            raise StoreError(
+                f"{self.path} was written by a newer deck: it is version {version}, and this deck reads up to"
+                f" {len(self._migrations)}. Upgrade deck to use it."
+            )
+        return version
