@@ -15,7 +15,7 @@ from msgspec.structs import force_setattr, replace
 from xxhash import xxh3_64_intdigest
 
 from deck.model.status import Status
-from deck.model.tokens import Tokens
+from deck.model.tokens import Modifiers, Tokens
 
 HUMAN = "human"
 BUS = "bus"  # the engine of self-reporters
@@ -163,6 +163,9 @@ class Response(Fact, tag=5, frozen=True):
     cache_write_1h: int = 0  # the part of `tokens.cache_write` that is kept for an hour
     provider: str = ""
     aside: bool = False  # it is spend alone, and says nothing of the agent's model or context
+    modifiers: Modifiers | None = None
+    web_searches: int = 0  # those that the vendor ran, and charges for
+    recorded_cost: float | None = None  # dollars, by the engine's own account
 
 
 class Reply(Located, tag=6, frozen=True):
@@ -265,6 +268,7 @@ class Note(Located, tag=17, frozen=True):
 
     text: str
     at: int = NOWHERE
+    context: int | None = None  # after a compaction, the tokens that are left, or 0 if that is unknown
 
 
 class Statement(Fact, tag=30, frozen=True):

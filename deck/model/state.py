@@ -73,6 +73,11 @@ class State(Struct, gc=False):
         else:
             self.cost += cost
 
+    def _note(self, event: e.Note) -> bool:
+        if event.context is not None:
+            self.context = event.context
+        return True
+
     def _describe(self, event: e.Profile) -> bool:
         stated, known = astuple(event), astuple(self.profile)
         if stated[1:] != known[1:]:  # a self-reporter may repeat itself in every event
@@ -167,5 +172,5 @@ _STEPS: dict[type, Callable[[State, Any], bool]] = {
     e.Refusal: State._refuse,
     e.AdvisorSpan: State._advise,
     e.Heartbeat: State._beat,
-    e.Note: _own,
+    e.Note: State._note,
 }

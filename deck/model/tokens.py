@@ -40,3 +40,11 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
 
 
 NO_TOKENS = Tokens()
+
+
+class Modifiers(Struct, frozen=True, array_like=True, gc=False):
+    """What changes a response's rates, in the vendor's own words. Each is empty where it is the standard."""
+
+    speed: str = ""  # such as fast
+    tier: str = ""  # the service tier, such as priority, flex or batch
+    region: str = ""  # where inference was pinned, such as us

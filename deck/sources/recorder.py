@@ -5,6 +5,7 @@ run for bodies it also keeps that text.
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from math import inf
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from deck.model import events as e
 from deck.model.bodies import Edit, Patch
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
-from deck.model.tokens import Tokens
+from deck.model.tokens import Modifiers, Tokens
 from deck.sources.engine import NO_ENGINE, OTHER_TOOL, Engine, Refused, Tool
 from deck.sources.parser import TICK, Clock, Output
 from deck.sources.records import describe_input, dig, parse_time, string, summarise_input
@@ -28,6 +29,8 @@ SUMMARY_LIMIT, PATH_LIMIT = 400, 4096
 REPLIED = "its model replied after the delivery"
 ANSWERED_REQUEST = "its model answered a request that held it"
 SHORTEST_UNIQUE_ID = 16
+MOST_DOLLARS = 1e9
+_STANDARD = frozenset({None, "", "standard", "default", "auto", "global", "not_available"})
 
 
 class Outgoing(Struct, array_like=True, gc=False):
@@ -171,13 +174,13 @@ class Recorder(Struct, array_like=True, dict=True):
         self.in_turn = True
         self.out.emit(e.Request(self.clock.tick(), self.agent, brief(model)))
 
-    def response(self, id: str, model: str, tokens: Tokens | None, *, cache_write_1h: int = 0) -> None:
+    def response(self, id: str, model: str, tokens: Tokens | None, **billing: Any) -> None:
         """The model answered, having seen all that was delivered. It is `answered` and `spend` in one."""
         self.in_turn = True
         if self.unread:
             self.answered()
         if tokens:
-            self.spend(self.key(id), model, tokens, cache_write_1h=cache_write_1h)
+            self.spend(self.key(id), model, tokens, **billing)
 
     def answered(self, *, through: float = inf, evidence: str = REPLIED) -> None:
         """Gives a receipt for each delivery whose `position` is at most `through`."""
@@ -190,14 +193,31 @@ class Recorder(Struct, array_like=True, dict=True):
 
     def spend(
         self, key: int, model: str, tokens: Tokens, *, cache_write_1h: int = 0, provider: str = "",
-        aside: bool = False, t: float = 0.0,
+        aside: bool = False, t: float = 0.0, speed: str | None = None, tier: str | None = None,
+        region: str | None = None, web_searches: int = 0, recorded_cost: float | None = None,
     ) -> None:  # fmt: skip
-        """A response's usage. It may be repeated or grow, and counts once. `t` puts it at an earlier time."""
+        """A response's usage. It may be repeated or grow, and counts once. `t` puts it at an earlier time.
+
+        Give `speed`, `tier`, `region` and `recorded_cost` (dollars) as the record has them. A cost of 0 is
+        dropped, since engines write that when they know no price.
+        """
         total = tokens.total
         if key != self.last_response[0] or total > self.last_response[1]:
             self.last_response, t = (key, total), t or self.clock.tick()
             model, provider = brief(model), provider and brief(provider)
-            self.out.emit(e.Response(t, self.agent, key, model, tokens, cache_write_1h, provider, aside))
+            cost = float(recorded_cost) if recorded_cost and 0 < recorded_cost < MOST_DOLLARS else None
+            response = e.Response(
+                t, self.agent, key, model, tokens, cache_write_1h, provider, aside,
+                modifiers=_modifiers(speed, tier, region), web_searches=web_searches, recorded_cost=cost,
+            )  # fmt: skip
+            self.out.emit(response)
+
+    def compacted(self, context: int | None = None, *, body: Text | None = None) -> None:
+        """`context` is the tokens that are left. Without it they are unknown until the next response."""
+        at = e.NOWHERE if body is None else self.at
+        self._emit(
+            e.Note(self.clock.tick(), self.agent, "compacted its context", at, context or 0), body or ""
+        )
 
     def reply(self, text: str, *, maybe_last: bool = False) -> None:
         if text and not text.isspace():
@@ -365,6 +385,12 @@ def remember(memory: dict[str, T], name: str, value: T) -> None:
     memory[name] = value
     if len(memory) > MOST_REMEMBERED:
         del memory[next(iter(memory))]
+
+
+@lru_cache(maxsize=64)
+def _modifiers(*recorded: str | None) -> Modifiers | None:
+    words = ["" if word in _STANDARD else brief(word or "").lower() for word in recorded]
+    return Modifiers(*words) if any(words) else None
 
 
 def _text(text: Text) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.tariffs import Tariff
-from deck.collector.index.tally import SPAN, Sum, merged, total_of
+from deck.collector.index.tally import SPAN, Sum, billing_of, merged, total_of
 from deck.collector.inventory import Inventory
 from deck.model.agent import project_of
 from deck.model.claims import winners
@@ -83,9 +83,7 @@ class Usage:
 
     def add_sums(self, sums: list[Sum], tariff: Tariff) -> None:
         """The sums are of one model, and each is `Tariff.is_even`. They are merged if that still holds."""
-        for alike in _grouped(
-            sums, lambda some: (self._group(some, some.first), not some.tokens.unsplit)
-        ).values():
+        for alike in _grouped(sums, lambda some: (self._group(some, some.first), billing_of(some))).values():
             for some in [together] if tariff.is_even(together := merged(alike)) else alike:
                 self.add(some, some.first, some.responses, tariff.cost_of_sum(some))
 

@@ -3,14 +3,14 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from operator import add
+from math import fsum
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from deck.model.claims import winners
 from deck.model.events import Event, Profile, Response, Statement
-from deck.model.tokens import Tokens
+from deck.model.tokens import Modifiers, Tokens
 
 SPAN = 900  # seconds. Every time zone's midnight falls on a multiple of it
 
@@ -28,6 +28,9 @@ class Sum(Struct, array_like=True, gc=False):
     responses: int
     tokens: Tokens
     cache_write_1h: int
+    modifiers: Modifiers | None
+    web_searches: int
+    recorded_cost: float | None  # of every one of them, or of none
 
 
 class Tally(Struct, array_like=True, gc=False):
@@ -54,9 +57,14 @@ def tally_of(events: Iterable[Event]) -> Tally:
     counted = winners(responses)
     groups: defaultdict[tuple[object, ...], list[Response]] = defaultdict(list)
     for one in counted:
-        groups[one.agent, one.provider, one.model, one.t // SPAN, not one.tokens.unsplit].append(one)
+        groups[one.agent, one.provider, one.model, one.t // SPAN, billing_of(one)].append(one)
     keys = array("Q", [one.key for one in counted if one.key])
     return Tally(list(map(_sum, groups.values())), keys.tobytes(), profiles, summable)
+
+
+def billing_of(spent: Response | Sum) -> tuple[object, ...]:
+    """Responses of one model can be priced as one only if they agree in this."""
+    return spent.modifiers, not spent.tokens.unsplit, not spent.web_searches, spent.recorded_cost is None
 
 
 def total_of(tokens: Iterable[Tokens]) -> Tokens:
@@ -64,22 +72,36 @@ def total_of(tokens: Iterable[Tokens]) -> Tokens:
 
 
 def merged(sums: list[Sum]) -> Sum:
-    """Adds up sums of one model. The result has the first one's agent."""
-    _, _, _, first, last, least, most, responses, tokens, hour = zip(*map(astuple, sums), strict=True)
-    return Sum(
-        sums[0].agent, sums[0].provider, sums[0].model, first=min(first), last=max(last),
-        least_context=min(least), most_context=max(most),
-        responses=sum(responses), tokens=total_of(tokens), cache_write_1h=sum(hour),
-    )  # fmt: skip
+    """Adds up sums of one model. The result has the first one's agent and modifiers."""
+    return _joined(
+        sums,
+        times=[t for some in sums for t in (some.first, some.last)],
+        contexts=[size for some in sums for size in (some.least_context, some.most_context)],
+        responses=sum([some.responses for some in sums]),
+    )
 
 
 def _sum(responses: list[Response]) -> Sum:
-    times, agents, _, models, spent, hours, providers, _ = zip(*map(astuple, responses), strict=True)
-    columns = inputs, _, reads, writes, _ = tuple(zip(*map(astuple, spent), strict=True))
-    contexts = list(map(add, map(add, inputs, reads), writes))
+    times, contexts = [one.t for one in responses], [one.tokens.context for one in responses]
+    return _joined(responses, times=times, contexts=contexts, responses=len(responses))
+
+
+def _joined(
+    parts: list[Response] | list[Sum], *, times: list[float], contexts: list[int], responses: int
+) -> Sum:
+    head = parts[0]
     return Sum(
-        agents[0], providers[0], models[0], first=min(times), last=max(times),
-        least_context=min(contexts), most_context=max(contexts),
-        responses=len(responses), tokens=Tokens(*map(sum, columns)),
-        cache_write_1h=sum(map(min, hours, writes)) if any(hours) else 0,
-    )  # fmt: skip
+        agent=head.agent,
+        provider=head.provider,
+        model=head.model,
+        first=min(times),
+        last=max(times),
+        least_context=min(contexts),
+        most_context=max(contexts),
+        responses=responses,
+        tokens=total_of([part.tokens for part in parts]),
+        cache_write_1h=sum([min(p.cache_write_1h, p.tokens.cache_write) for p in parts if p.cache_write_1h]),
+        modifiers=head.modifiers,
+        web_searches=sum([part.web_searches for part in parts]),
+        recorded_cost=head.recorded_cost and fsum([part.recorded_cost or 0.0 for part in parts]),
+    )

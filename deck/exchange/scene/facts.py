@@ -10,7 +10,7 @@ from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneTokens
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
-from deck.model.tokens import Tokens
+from deck.model.tokens import Modifiers, Tokens
 
 _NUMBERED = re.compile(r"#[0-9a-f]{1,15}")
 _NEEDS = {
@@ -62,7 +62,12 @@ def to_event(
             return e.Request(t, agent, fact.model)
         case "model.response":
             tokens = Tokens(**(fact.tokens or SceneTokens()).model_dump())
-            return e.Response(t, agent, key, fact.model, tokens, fact.cache_write_hour, fact.provider)
+            words = fact.speed, fact.service_tier, fact.region
+            return e.Response(
+                t, agent, key, fact.model, tokens, fact.cache_write_hour, fact.provider, fact.aside,
+                modifiers=Modifiers(*words) if any(words) else None, web_searches=fact.web_searches,
+                recorded_cost=fact.recorded_cost_usd,
+            )  # fmt: skip
         case "tool.call":
             waits, within = e.Waits[fact.waits.upper()], key_from(fact.within)
             return e.ToolCall(
@@ -96,7 +101,7 @@ def to_event(
         case "heartbeat":
             return e.Heartbeat(t, agent, (fact.duration_ms or 0) / 1000)
         case _:
-            return e.Note(t, agent, label, at)
+            return e.Note(t, agent, label, at, fact.context_tokens)
 
 
 def to_fact(event: e.Event) -> dict[str, Any]:
@@ -138,7 +143,12 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
             return "model.request", {"model": event.model}
         case e.Response():
             spent = {"tokens": _part(SceneTokens, event.tokens), "cache_write_hour": event.cache_write_1h}
-            return "model.response", {"model": event.model, "provider": event.provider, **spent}
+            return "model.response", {
+                "model": event.model,
+                "provider": event.provider,
+                **spent,
+                **_billing(event),
+            }
         case e.ToolCall():
             how = {"digest": event.digest, "waits": event.waits.name.lower(), "step": event.type}
             tool = {"tool": event.name or "?", "tool_kind": event.kind, "path": event.path}
@@ -161,10 +171,22 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
         case e.Heartbeat():
             return "heartbeat", {"duration_ms": event.interval * 1000}
         case e.Note():
-            return "note", {"label": event.text}
+            return "note", {"label": event.text, "context_tokens": event.context}
         case e.Statement():
             raise ValueError("a fleet counts the events in a statement, so no track holds one")
     assert_never(event)
+
+
+def _billing(response: e.Response) -> dict[str, Any]:
+    modifiers = response.modifiers or Modifiers()
+    return {
+        "aside": response.aside,
+        "speed": modifiers.speed,
+        "service_tier": modifiers.tier,
+        "region": modifiers.region,
+        "web_searches": response.web_searches,
+        "recorded_cost_usd": response.recorded_cost,
+    }
 
 
 def _mail(event: e.Sent | e.Delivery) -> dict[str, Any]:

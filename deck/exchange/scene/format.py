@@ -117,6 +117,15 @@ class SceneEvent(SceneRecord):
     provider: str = ""
     tokens: SceneTokens | None = None
     cache_write_hour: Count = 0
+    aside: bool = False
+    """A response that is spend alone, and says nothing of the agent's model or context."""
+    speed: str = ""
+    service_tier: str = ""
+    region: str = ""
+    web_searches: Count = 0
+    recorded_cost_usd: Annotated[float, Field(gt=0, lt=1e9)] | None = None
+    context_tokens: Count | None = None
+    """On a note of a compaction: the tokens that are left, or 0 if that is unknown."""
     maybe_last: bool = False
     rank: Literal["guessed", "stated", "chosen"] = "stated"
     profile: SceneProfile | None = None

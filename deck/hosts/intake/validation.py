@@ -21,6 +21,7 @@ S = TypeVar("S", bound=Struct)
 
 _PROSE = {"why", "error", "prompt"}  # may have lines
 _LABELS = {"text", "summary", "what", "evidence", "message"}
+_AMOUNTS = {"cache_write_1h", "web_searches", "recorded_cost", "context", "context_window"}
 _TIMES = {"t", "started", "since"}
 
 
@@ -63,6 +64,8 @@ def _validate(item: Struct, offset: float, latest: float) -> None:
     for name, limit, is_time in _fields(type(item)):
         value: Any = getattr(item, name)
         kind = type(value)
+        if name in _AMOUNTS and value and not 0 < value < MOST_TOKENS:
+            raise _InvalidError
         if kind is str:
             if len(value) > limit or not value.isprintable():
                 force_setattr(item, name, reason(value) if name in _PROSE else brief(value, limit))
