@@ -21,6 +21,7 @@ HUMAN = "human"
 BUS = "bus"  # the engine of self-reporters
 ANY_ENGINE = "*:"  # before an id or a native id, names that agent whatever its engine
 LONGEST_ID = 1000
+NO_BRANCH = "HEAD"  # as git says when it is on none
 NOWHERE = -1  # the `at` of an event with no body
 TIMELESS = 1.0  # an earlier `t` only orders facts whose records bear no time; they hold from the start
 
@@ -126,6 +127,11 @@ class Profile(Fact, tag=0, frozen=True):
     lingers: bool = False  # a child that stays alive between turns, as a root does
     self_reported: bool = False  # it has no process to watch, so its word is the evidence
     model: str = ""  # for a record that names it apart from any request
+    # These describe `cwd`, and are forgotten when that changes.
+    branch: str = ""  # NO_BRANCH takes one back
+    repository: str = ""  # the root of the main checkout, which a worktree belongs to
+    checkout: str = ""  # the root of the checkout or worktree that holds `cwd`
+    remote: str = ""  # see `folders.remote_of`
 
 
 class Label(Fact, tag=1, frozen=True):

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from deck.model import events as e
 from deck.model.bodies import Edit, Patch
+from deck.model.folders import remote_of
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Modifiers, Tokens
@@ -113,6 +114,20 @@ class Recorder(Struct, array_like=True, dict=True):
         cwd, version, model = brief(cwd or "", PATH_LIMIT), brief(version or ""), brief(model or "")
         t = self.clock.tick()
         self.out.emit(e.Profile(t, self.agent, role, brief(type), cwd, version, model=model, **traits))
+
+    def located(
+        self, cwd: str | None = "", *, branch: str | None = "", repository: str | None = "",
+        checkout: str | None = "", remote: str | None = "",
+    ) -> None:  # fmt: skip
+        """What the record says of the repository. State it again after `cwd` changes. See `Profile`."""
+        if cwd or branch or repository or checkout or remote:
+            self.profile(
+                cwd=cwd,
+                branch=brief(branch or ""),
+                repository=brief(repository or "", PATH_LIMIT),
+                checkout=brief(checkout or "", PATH_LIMIT),
+                remote=remote_of(remote or ""),
+            )
 
     def label(self, text: str | None, rank: e.Rank = e.Rank.STATED) -> None:
         if text := brief(text or ""):

@@ -56,6 +56,10 @@ class SceneProfile(SceneRecord):
     lingers: bool = False
     self_reported: bool = False
     model: str = ""
+    branch: str = ""
+    repository: str = ""
+    checkout: str = ""
+    remote: str = ""
 
 
 class SceneAgent(SceneRecord):

@@ -22,7 +22,10 @@ from deck.present.units import iso, plural
 LEFT_OUT = "(not exported)"
 
 _TEXTS = ("text", "summary", "what", "why", "error", "evidence", "path")
-_NAMES = ("name", "type", "cwd", "host", "seat", "model", "provider", "verb")
+_NAMES = (
+    "name", "type", "cwd", "host", "seat", "model", "provider", "verb",
+    "branch", "repository", "checkout", "remote",
+)  # fmt: skip
 
 
 def scene_text(
