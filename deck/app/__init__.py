@@ -1,1 +1,1 @@
-"""The Textual app: screens, actions and keys."""
+"""The Textual app: its screens, and the controllers behind them."""

@@ -1,192 +1,109 @@
-"""The app: turns keys into actions, and changes of state into drawings."""
+"""The Textual app."""
 
-import asyncio
-import os
-import time
-import traceback
-from collections.abc import Callable, Iterable, Sequence
-from math import inf
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
 
 from rich.segment import Segment
-from rich.text import Text
 from textual import events
-from textual.app import App
+from textual.actions import ActionParseResult
 from textual.color import Color
+from textual.dom import DOMNode
 from textual.filter import LineFilter
 
-from deck.app.actions import FOOTER
-from deck.app.feature import Feature
+from deck.app.controller import Controller
+from deck.app.frame_loop import FrameLoop
 from deck.app.input_queue import InputQueue
-from deck.app.keymap import Keymap
-from deck.app.layout import Layout
+from deck.app.main_screen import MainScreen
 from deck.app.shutdown import exit_on_signals
-from deck.model.text import clean_block
-from deck.widgets.footer import Footer, Hint
-from deck.widgets.palette import Palette, to_ascii
-from deck.widgets.state import DeckState
-
-F = TypeVar("F", bound=Feature)
-
-SHORTEST_FRAME = 1 / 60
-DRAWING_SHARE = 0.16  # of the time, at most, while news keeps coming
+from deck.widgets.actions import bindings
+from deck.widgets.kit.colours import THEMES, ColourScheme, to_ascii
+from deck.widgets.kit.panel import Panel
+from deck.widgets.state import NO_MESSAGE, DeckState
+from deck.widgets.textual_private import BaseApp
 
 
 class AsciiFilter(LineFilter):
-    """For Textual's own widgets. deck's panels get the same from their palette."""
+    """For Textual's own widgets. deck's panels get the same from their colour scheme."""
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(to_ascii(text), style, control) for text, style, control in segments]
 
 
-class DeckApp(App[None], inherit_bindings=False):
-    ENABLE_COMMAND_PALETTE = False  # it is opened from the table of actions, like everything else
-    CSS = "CommandPalette SearchIcon { display: none; }"
+class DeckApp(BaseApp):
+    BINDINGS = bindings("theme", "suspend", "quit")
+    CSS_PATH = "deck.tcss"
+    ENABLE_COMMAND_PALETTE = False  # DeckScreen opens one made from the table of actions
 
-    def __init__(self, state: DeckState, features: Iterable[Callable[["DeckApp"], Feature]]) -> None:
-        super().__init__(ansi_color=None if state.palette.colour else True)
-        self.state, self.keymap = state, Keymap(state.config)
-        state.changed, state.act, state.key_for = self._changed, self.act, self.keymap.key_for
-        self.panels = Layout(state, Footer(state, self._hints))
-        # The last of these gets every key and paste, in place of the actions: a terminal, or a question.
-        self.grabs: list[Callable[[events.Key | events.Paste], None]] = []
+    def __init__(self, state: DeckState, controllers: Sequence[Controller]) -> None:
+        super().__init__(ansi_color=None if state.colours.colour else True)
+        self.state = state
+        self.main = MainScreen(state, controllers)
         self.input = InputQueue(self, self._deliver)
-        self.stale = False  # the state has changed since the last drawing
-        self.lent = False  # another program has the terminal
-        self.parts = [make(self) for make in features]
-        self._ascii = [AsciiFilter()] if state.palette.ascii_only else []
-        self._drawing: asyncio.TimerHandle | None = None
-        self._due, self._rested_at = inf, 0.0
-        self.use_palette(state.palette)
-        state.refresh()  # Textual may paint before the first drawing
+        self._frames = FrameLoop(state)
+        self._ascii = [AsciiFilter()] if state.colours.ascii_only else []
+        self.watch(state, "colours", self._use_colours)
+        state.update_frames()  # Textual may paint before the first frame
         if state.step:
             self.animation_level = "none"
 
-    def get_default_screen(self) -> Layout:
-        return self.panels
+    def get_default_screen(self) -> MainScreen:
+        return self.main
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
-
-    def feature(self, kind: type[F]) -> F:
-        return next(feature for feature in self.parts if isinstance(feature, kind))
-
-    def use_palette(self, palette: Palette) -> None:
-        self.state.palette, theme = palette, palette.theme()
-        self.register_theme(theme)
-        self.theme = theme.name
 
     def on_load(self) -> None:
         """Before the terminal is taken. Leaving in the ordinary way restores it, and ends every child."""
         exit_on_signals(self)
 
     def on_mount(self) -> None:
-        self.run_worker(self.input.run(), group="features")
-        for feature in self.parts:
-            self.run_worker(feature.run(), group="features")
-        self.draw()
+        self.set_keymap(self.state.keymap.overrides)
+        self.run_worker(self._frames.run())
+        self.run_worker(self.input.run())
 
-    def _fatal_error(self) -> None:
-        """Textual would print every local variable, and those hold the text of transcripts."""
-        self._exit_renderables.append(Text(clean_block(traceback.format_exc())))
-        self._close_messages_no_wait()
-
-    def on_resize(self) -> None:
-        self._changed()
-
-    # Actions
+    # Input
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
             self.input.put(event)
-        else:
+        elif not isinstance(event, events.AppBlur):  # which would take the focus from every widget
             await super().on_event(event)
 
     async def _deliver(self, event: events.Event) -> None:
-        self._rested_at = 0.0  # only news waits for its share of the time
-        if not isinstance(event, events.Key | events.Paste) or self.screen is not self.panels:
+        if isinstance(event, events.Key):
+            event.key = self.state.keymap.name_of(event)
+        with self._frames.one_frame():
             await super().on_event(event)
-            return
-        if self.panels.prompt:
-            await self.panels.prompt.take(event)
-        elif self.grabs:
-            self.grabs[-1](event)
-        elif isinstance(event, events.Key) and (action := self.keymap.action_for(event.key, event.character)):
-            self.act(action)
+            await self.input.wait_until_handled()
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        if self.grabs and not self.panels.footer.region.contains_point(event.screen_offset):
-            self.act("click_outside")
+    # Actions
 
-    def act(self, order: str) -> bool:
-        """Take an action, given by its name and perhaps one argument. False if nothing can take it now."""
-        name, _, argument = order.partition(" ")
-        if (handler := self.handler_for(name)) is None:
-            return False
-        self.state.message = "", "", 0
-        with self.state.faults.contained(f"the action {name}"):
-            handler(*[argument] * bool(argument))
-        self.draw()
-        return True
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """An action that is taken clears the footer's message, and has its panel drawn again."""
+        message, taken = self.state.message, True
+        with self.state.faults.contained(type(default_namespace or self).__name__):
+            taken = await super().run_action(action, default_namespace, namespaces)
+        if taken and self.state.message is message is not NO_MESSAGE:
+            self.state.message = NO_MESSAGE
+        if taken and isinstance(default_namespace, Panel):
+            default_namespace.invalidate()
+        return taken
 
-    def handler_for(self, name: str) -> Callable[..., Any] | None:
-        panels = self.panels
-        for taker in (panels.active, *([] if panels.overlay else [panels.view]), *self.parts):
-            handler: Callable[..., Any] | None = getattr(taker, f"do_{name}", None)
-            if handler and getattr(taker, f"can_{name}", lambda: True)():
-                return handler
-        return None
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "theme" or self.state.colours.colour
 
-    def _hints(self) -> list[Hint]:
-        hints = []
-        for name in ("leave",) if self.grabs else FOOTER:
-            if (
-                name in self.keymap.actions
-                and (key := self.keymap.key_for(name))
-                and (do := self.handler_for(name))
-            ):
-                label = getattr(getattr(do, "__self__", None), f"hint_{name}", self.keymap.actions[name].hint)
-                back = self.keymap.key_for(f"{name}_back")
-                hints.append((name, f"{back} {key}".strip(), label))
-        return hints
+    def action_theme(self) -> None:
+        colours = self.state.colours
+        following = THEMES[(THEMES.index(colours.name) + 1) % len(THEMES)]
+        self.state.colours = ColourScheme(following, ascii_only=colours.ascii_only)
 
-    # Drawing
+    def action_suspend(self) -> None:
+        self.action_suspend_process()
 
-    def _changed(self) -> None:
-        self.stale = True
-        self._draw_at(self._rested_at)
-
-    def _draw_at(self, when: float) -> None:
-        if when < self._due and self.is_running:
-            if self._drawing:
-                self._drawing.cancel()
-            self._due = when
-            delay = max(when - time.monotonic(), 0)
-            self._drawing = asyncio.get_running_loop().call_later(delay, self.call_next, self.draw)
-
-    def draw(self) -> None:
-        if not self.is_running or not self.panels.is_mounted:
-            self._due = inf
-            return
-        began, state = time.monotonic(), self.state
-        if self._drawing:
-            self._drawing.cancel()
-        self._due = -inf  # changes made while drawing are part of this drawing
-        state.refresh()
-        for feature in self.parts:
-            feature.before_drawing()
-        self.panels.share_room()
-        self.panels.redraw()
-        ended, self.stale = time.monotonic(), False
-        self._due, self._rested_at = inf, began + max((ended - began) / DRAWING_SHARE, SHORTEST_FRAME)
-        self._draw_at(max(ended + state.wake_at - state.now() + 0.002, began + SHORTEST_FRAME))
-
-
-def choose_palette(theme: str, *, ascii_only: bool) -> Palette:
-    """Sixteen colours cannot hold the dark and light themes, so there the terminal's own are used."""
-    colour = not os.environ.get("NO_COLOR")
-    if theme == "auto":
-        many = "256" in os.environ.get("TERM", "") or bool(os.environ.get("COLORTERM"))
-        light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
-        theme = ("light" if light else "dark") if many else "terminal"
-    return Palette(theme if colour else "terminal", colour=colour, ascii_only=ascii_only)
+    def _use_colours(self, colours: ColourScheme) -> None:
+        self.register_theme(theme := colours.theme())
+        self.theme = theme.name

@@ -19,6 +19,7 @@ MOST_ROUNDS = 8  # of messages that cause further messages
 
 class InputQueue:
     def __init__(self, app: App[Any], deliver: Callable[[events.Event], Awaitable[None]]) -> None:
+        """`deliver` hands one event over, and returns once it has been handled."""
         self._app, self._deliver = app, deliver
         self._events: asyncio.Queue[events.Event] = asyncio.Queue()
 
@@ -32,11 +33,12 @@ class InputQueue:
     async def run(self) -> None:
         while True:
             event = await self._events.get()
+            await self.wait_until_handled()  # the last frame may have posted messages of its own
             await self._deliver(event)
-            await self._wait_until_handled()
             self._events.task_done()
 
-    async def _wait_until_handled(self) -> None:
+    async def wait_until_handled(self) -> None:
+        """Wait until no widget has a message left."""
         for _ in range(MOST_ROUNDS):
             nodes: list[DOMNode] = [*self._app.screen.walk_children(), self._app.screen, self._app]
             busy = [node for node in nodes if node.message_queue_size]

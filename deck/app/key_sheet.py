@@ -1,18 +1,18 @@
 """Writes docs/keys.md."""
 
-from deck.app.actions import ACTIONS
-from deck.app.keymap import Keymap
 from deck.config.file import Config
+from deck.widgets.actions import GROUPS
+from deck.widgets.keymap import Keymap
 
 _INTRODUCTION = """# Keys
 
-Made from `deck/app/actions.py`. To change a key, name its action in the [config](config.md).
+Made from `deck/widgets/actions.py`. To change a key, name its action in the [config](config.md).
 """
 
 
 def key_sheet() -> str:
     keymap, lines = Keymap(Config()), [_INTRODUCTION]
-    for title, actions in ACTIONS.items():
+    for title, actions in GROUPS.items():
         lines += [f"## {title}", "", "| Keys | Does | Action |", "|---|---|---|"]
         for action in actions:
             keys = " ".join(f"`{key}`" for key in keymap.keys_for(action.name))

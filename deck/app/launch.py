@@ -5,31 +5,35 @@ import os
 import sys
 from collections.abc import Callable
 
-from deck.app.app import DeckApp, choose_palette
-from deck.app.feature import Feature
-from deck.app.features.attaching import Attaching
-from deck.app.features.driving import Driving
-from deck.app.features.navigation import Navigation
-from deck.app.features.shell import Shell
-from deck.app.features.transport import Transport
+from deck.app.app import DeckApp
+from deck.app.controller import Controller
+from deck.app.controllers.attach import FullScreen
+from deck.app.controllers.drive import Drive
+from deck.app.controllers.navigation import Navigation
+from deck.app.controllers.playback import Playback
+from deck.app.controllers.split import Split
 from deck.app.shutdown import hang_up_on_write_errors
 from deck.config.sections.screen import Section
+from deck.widgets.kit.colours import choose_colours
 from deck.widgets.state import DeckState
 
-Maker = Callable[[DeckApp], Feature]
+ControllerFactory = Callable[[DeckState], Controller]
+
+# Where two can take an action, the earlier does: `back` closes the split only when nothing else is open.
+ALWAYS_PRESENT = (Navigation, Playback, Split, FullScreen, Drive)
 
 
-def make_app(state: DeckState, *feeds: Maker, ascii_only: bool = False) -> DeckApp:
-    """`feeds` are the features that fill the fleet, and any that only this command has."""
+def make_app(state: DeckState, *controllers: ControllerFactory, ascii_only: bool = False) -> DeckApp:
+    """`controllers` are those that fill the fleet, and any that only this command has."""
     screen = state.config.get(Section)
     state.step = state.step or screen.step or os.environ.get("TEXTUAL_ANIMATIONS") == "none"
     unicode = (sys.__stderr__.encoding if sys.__stderr__ else "utf-8").lower().startswith("utf")
-    state.palette = choose_palette(screen.theme, ascii_only=ascii_only or screen.ascii or not unicode)
-    return DeckApp(state, [*feeds, Navigation, Transport, Attaching, Driving, Shell])
+    state.colours = choose_colours(screen.theme, ascii_only=ascii_only or screen.ascii or not unicode)
+    return DeckApp(state, [make(state) for make in (*controllers, *ALWAYS_PRESENT)])
 
 
 def run(app: DeckApp) -> None:
-    # Events are not tracked by the collector of cycles, but the lists that hold them are, and are long.
+    # The garbage collector does not track events, but it would walk the long lists that hold them.
     gc.freeze()
     gc.enable()
     sys.setswitchinterval(0.001)  # the threads that read keys and write output wait this long for a turn

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from deck.app.views import VIEWS
+from deck.widgets.views.registry import VIEWS
 
 _ALIASES = {"hierarchy": "seats"}
 
@@ -26,9 +26,7 @@ class ScreenOptions:
 def screen_options(run: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options of the screen, as its `screen` argument."""
 
-    @click.option(
-        "--view", type=click.Choice([*(view.name for view in VIEWS), *_ALIASES]), help="The first view."
-    )
+    @click.option("--view", type=click.Choice([*VIEWS, *_ALIASES]), help="The first view.")
     @click.option("--step", is_flag=True, help="No animation and no timed playback.")
     @click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII alone.")
     @click.option("--read-only", is_flag=True, help="Show terminals, but type nothing and start nothing.")

@@ -1,11 +1,14 @@
-"""All that widgets may read: the fleet, the time, the selection and the filter."""
+"""The state that widgets watch: the fleet, the time, the selection, the filter and the view."""
 
-import time
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
 from math import inf
 from operator import attrgetter
-from typing import Any
+from time import time as wall_clock
+from typing import Any, NamedTuple
+
+from textual.dom import DOMNode
+from textual.reactive import var
 
 from deck.analysis.signals import name_of
 from deck.config.file import Config
@@ -19,11 +22,15 @@ from deck.present import units
 from deck.present.playhead import Playhead
 from deck.present.query import Query
 from deck.present.targets import narrow
-from deck.widgets.faults import Faults
-from deck.widgets.line import Line
-from deck.widgets.palette import Palette
+from deck.widgets.keymap import Keymap
+from deck.widgets.kit.colours import ColourScheme
+from deck.widgets.kit.faults import Faults
+from deck.widgets.kit.line import Line
 
 RECENT = 600.0  # a family that has ended keeps its place for this long, so that rows do not jump
+SAME_MOMENT = 1e-3  # a record's events are a microsecond apart, and one step takes them all
+WINDOWS = (86_400.0, 7 * 86_400.0, 30 * 86_400.0, inf)  # how far back the user can look
+STALE_CLOCK = 1.0  # seconds; no frame is drawn by a live clock older than this
 
 SORTS: dict[str, Callable[[Agent], Any]] = {
     "start": attrgetter("started"),
@@ -38,55 +45,84 @@ async def _no_bodies(origin: Origin, events: Sequence[Event], needle: str = "") 
     return [""] * len(events)
 
 
-@dataclass
-class DeckState:
-    config: Config = field(default_factory=Config)
-    fleet: Fleet = field(default_factory=Fleet)
-    now: Callable[[], float] = time.time
-    # What is shown
-    window: float = 86_400.0  # seconds back from now
-    targets: tuple[str, ...] = ()
-    span: tuple[float, float] | None = None  # of a recording, which has no present
-    title: str = ""
-    mock: bool = False
-    hosts: Hosts | None = None
-    fetch: Callable[[Origin, Sequence[Event], str], Awaitable[Sequence[Body]]] = _no_bodies
-    # How
-    step: bool = False
-    read_only: bool = False  # nothing is typed into any terminal
-    palette: Palette = field(default_factory=lambda: Palette("dark"))
-    view: str = "tree"
-    playhead: Playhead = field(default_factory=Playhead)
-    zoom: float | None = None  # the seconds that time axes show; None for all
-    selected: str | None = None
-    subtree: str | None = None  # the agent to which the timeline and ledger are narrowed
-    query: Query = field(default_factory=Query)
-    sort: str = "start"
-    # What features add
-    badges: dict[str, list[Line]] = field(default_factory=dict)  # for the header, each from fullest to barest
-    spend: list[Line] = field(default_factory=list)  # likewise
-    flags: dict[str, Line] = field(default_factory=dict)  # for agents' rows
-    notes: list[Callable[[Agent, int], list[Line]]] = field(default_factory=list)  # for the detail panel
-    marks: list[tuple[float, Line]] = field(default_factory=list)  # for the timeline
-    window_of: Callable[[Agent], int | None] = lambda agent: None  # its context window
-    # Set by the app
-    changed: Callable[[], None] = lambda: None
-    act: Callable[[str], bool] = lambda action: False
-    key_for: Callable[[str], str] = lambda action: ""
+class FooterMessage(NamedTuple):
+    text: str
+    look: str
+    until: float
 
-    def __post_init__(self) -> None:
-        self.wake_at = inf  # in real time: when something shown will next change by itself
-        self.message: tuple[str, str, float] = "", "", 0.0
+
+NO_MESSAGE = FooterMessage("", "", 0.0)
+
+
+class DeckState(DOMNode):
+    """A node outside the DOM, so that every screen can watch its reactives."""
+
+    # What the user chooses
+    view = var("tree", init=False, always_update=True)  # choosing it again closes what covers it
+    selected: var[str | None] = var(None, init=False)
+    filter = var(Query(), init=False)
+    sort = var("start", init=False)
+    time: var[float | None] = var(None, init=False)  # of the playhead; None while live
+    window = var(WINDOWS[0], init=False)  # seconds back from now
+    zoom: var[float | None] = var(None, init=False)  # the seconds that time axes show; None for all
+    subtree: var[str | None] = var(None, init=False)  # the timeline and ledger are narrowed to it
+    colours = var(ColourScheme("dark"), init=False)
+    # What follows
+    revision = var(0, init=False)  # rises when `frame`, `roots` or `kept` change
+    tick = var(0, init=False)  # rises when anything else may have: an age, a host, a badge
+    message = var(NO_MESSAGE, init=False, always_update=True)
+
+    def __init__(
+        self,
+        config: Config | None = None,
+        fleet: Fleet | None = None,
+        *,
+        now: Callable[[], float] = wall_clock,
+        window: float = WINDOWS[0],
+        targets: tuple[str, ...] = (),
+        span: tuple[float, float] | None = None,
+        title: str = "",
+        mock: bool = False,
+        step: bool = False,
+        read_only: bool = False,
+        view: str = "tree",
+        selected: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.config = Config() if config is None else config
+        self.fleet = Fleet() if fleet is None else fleet
+        self.now, self.targets, self.title, self.mock, self.step = now, targets, title, mock, step
+        self.span = span  # of a recording, which has no present
+        self.read_only = read_only  # nothing is typed into any terminal
+        self.view, self.selected = view, selected
+        self.set_reactive(DeckState.window, window)
+        self.keymap = Keymap(self.config)
+        self.playhead = Playhead()
         self.faults = Faults(lambda text: self.say(text, "bad"))
+        # What controllers supply. After changing one outside `before_frame`, call `changed`.
+        self.hosts: Hosts | None = None
+        self.fetch: Callable[[Origin, Sequence[Event], str], Awaitable[Sequence[Body]]] = _no_bodies
+        self.badges: dict[str, list[Line]] = {}  # for the header, each from fullest to barest
+        self.spend: list[Line] = []  # likewise
+        self.flags: dict[str, Line] = {}  # for agents' rows
+        self.notes: list[Callable[[Agent, int], list[Line]]] = []  # for the detail panel
+        self.marks: list[tuple[float, Line]] = []  # for the timeline
+        self.window_of: Callable[[Agent], int | None] = lambda agent: None  # its context window
+        self.suspended = False  # another program has the terminal
+        # What `update_frames` derives
+        self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead
         self.ledger = self.fleet.ledger
-        self._made_for: tuple[object, ...] = ()
-        self._present_for: tuple[object, ...] = ()
-        self.present = self.frame = self.fleet.frame_at(-inf)
         self.roots: list[Agent] = []  # of the frame: filtered, and in order
         self.kept: set[str] | None = None  # the ids that pass the filter, with their ancestors
-        self.revision = 0  # rises when `frame`, `roots` or `kept` change
+        self._frame_key: tuple[object, ...] = ()
+        self._present_key: tuple[object, ...] = ()
         self._reorder_at = inf
         self._current = 0  # how many of `roots` are at work, or lately were
+        # What the frame loop is asked for
+        self.frame_wanted = asyncio.Event()
+        self.drawings: dict[Callable[[], None], None] = {}  # to call in the next frame, in order
+        self.outdated = False
+        self.wake_at = inf  # in real time: when something shown will next change by itself
 
     @property
     def live(self) -> bool:
@@ -121,7 +157,7 @@ class DeckState:
     def end(self) -> float:
         return self.span[1] if self.span else self.present.clock
 
-    def children(self, agent: Agent) -> list[Agent]:
+    def children_of(self, agent: Agent) -> list[Agent]:
         """Filtered, and in order."""
         children = agent.children if self.kept is None else [c for c in agent.children if c.id in self.kept]
         return children if self.sort == "start" else sorted(children, key=SORTS[self.sort])
@@ -139,18 +175,8 @@ class DeckState:
             return self.time_of(t)
         return f"{units.moment(t)[5:10]:>8}"
 
-    def select(self, agent_id: str | None) -> None:
-        self.selected = agent_id
-        self.changed()
-
-    def seek(self, t: float) -> None:
-        self.playhead.seek(min(max(t, self.start), self.end))
-        self.changed()
-
-    def say(self, text: str, look: str = "warning") -> None:
-        """Show a message in the footer, until the next key or for a few seconds."""
-        self.message = text, look, self.now() + 6
-        self.changed()
+    def key_for(self, action: str) -> str:
+        return self.keymap.key_for(action)
 
     def age(self, t: float, clock: float | None = None) -> str:
         """How long before the clock t was. The screen is drawn again when that reads differently."""
@@ -161,35 +187,104 @@ class DeckState:
             self.redraw_in(unit - seconds % unit if unit > 1 else 1 - self.now() % 1)
         return units.age(seconds)
 
+    # Changing it
+
+    def seek(self, t: float | None) -> None:
+        """Pause at that time, within the range. None goes live."""
+        self.playhead.seek(None if t is None else min(max(t, self.start), self.end))
+        self.update_frames()
+        self.changed()
+
+    def seek_event(self, t: float) -> None:
+        self.seek(t + SAME_MOMENT / 2)
+
+    def widen_to(self, t: float) -> None:
+        """Look far enough back to include that time, if there are collectors to ask."""
+        if self.hosts and not self.targets and t < self.end - self.window:
+            self.window = next(window for window in WINDOWS if t >= self.end - window)
+
+    def say(self, text: str, look: str = "warning") -> None:
+        """Show a message in the footer, until the next action or for a few seconds."""
+        self.message = FooterMessage(text, look, until=self.now() + 6)
+
+    def watch_time(self, t: float | None) -> None:
+        if t != self.playhead.t:
+            self.playhead.seek(t)
+            self.update_frames()
+
+    def watch_filter(self) -> None:
+        self.update_frames()
+
+    watch_sort = watch_window = watch_subtree = watch_filter
+
+    def watch_revision(self) -> None:
+        self.changed()
+
+    # Asking for frames
+
+    def changed(self) -> None:
+        """The fleet, or something else that is no reactive, has changed. `tick` will rise soon."""
+        if not self.outdated:
+            self.outdated = True
+            self.frame_wanted.set()
+
+    def in_next_frame(self, draw: Callable[[], None]) -> None:
+        """Call it once, however often it is asked for, after those that were asked for earlier."""
+        self.drawings.pop(draw, None)
+        self.drawings[draw] = None
+        self.frame_wanted.set()
+
     def redraw_in(self, seconds: float) -> None:
         """Ask, while drawing, to be drawn again. Step mode ignores it."""
         if not self.step:
-            self.wake_at = min(self.wake_at, self.now() + seconds)
+            self.wake_by(self.now() + seconds)
 
-    def refresh(self) -> None:
-        """Bring the frames up to date. The app calls it before each drawing."""
-        now, self.wake_at = self.now(), inf
-        self._refresh_present(self.span[1] if self.span else now)
+    def wake_by(self, t: float) -> None:
+        """Have `tick` rise at that real time, if not before."""
+        if t < self.wake_at:
+            self.wake_at = t
+            self.frame_wanted.set()
+
+    # Deriving frames
+
+    @property
+    def is_behind(self) -> bool:
+        now = self.now()
+        is_old = not self.span and now - self.present.clock > STALE_CLOCK
+        return self.outdated or now >= self.wake_at or is_old or self._present_key[0] != self.fleet.revision
+
+    def advance(self) -> None:
+        """Catch up with the fleet and the clock. Every panel then draws, and says when it next must."""
+        self.wake_at = inf
+        self.update_frames()
+        self.outdated = False
+        self.tick += 1
+
+    def update_frames(self) -> None:
+        now = self.now()
+        self._update_present(self.span[1] if self.span else now)
         self.playhead.advance(now, self.ledger.lines, self.end)
         if not self.span and self.playhead.t == self.end:
             self.playhead.seek(None)  # playback has caught up
         t = self.playhead.t
-        made_for = (self._present_for, t, self.query, self.sort)
-        if made_for != self._made_for or (t is None and now >= self._reorder_at):
-            self._made_for, self.revision = made_for, self.revision + 1
+        key = (self._present_key, t, self.filter, self.sort, self.subtree)
+        if key != self._frame_key or (t is None and now >= self._reorder_at):
+            self._frame_key = key
             self.frame = self.present if t is None else self._in_scope(self.fleet.frame_at(t), now)
             self._order_roots()
             self._narrow_ledger()
+            self.revision += 1
+        self.time = t
         if self.playhead.playing:
             self.redraw_in(0.04)
         if not self.span:
-            self.wake_at = min(self.wake_at, self.present.valid_until)
+            self.wake_by(self.present.valid_until)
             self.redraw_in(self._reorder_at - now if t is None else inf)
 
-    def _refresh_present(self, now: float) -> None:
+    def _update_present(self, now: float) -> None:
         wanted = (self.fleet.revision, self.window, self.targets)
-        if wanted != self._present_for[:-1] or not self.present.clock <= now < self.present.valid_until:
-            self._present_for = (*wanted, now)
+        if wanted != self._present_key[:-1] or not self.present.clock <= now < self.present.valid_until:
+            self._present_key = (*wanted, now)
             self.present = self._in_scope(self.fleet.live(now), now)
         self.present.clock = now
 
@@ -199,7 +294,7 @@ class DeckState:
         return frame if self.span or self.window == inf else frame.since(now - self.window)
 
     def _order_roots(self) -> None:
-        self.kept = self.query.kept(self.frame.roots) if self.query else None
+        self.kept = self.filter.kept(self.frame.roots) if self.filter else None
         roots = self.frame.roots if self.kept is None else [r for r in self.frame.roots if r.id in self.kept]
         self._reorder_at = self.clock + 60
         if self.sort != "start":
@@ -214,15 +309,12 @@ class DeckState:
         ended = sorted([r for r in roots if r.id not in ids], key=attrgetter("subtree.updated"), reverse=True)
         self.roots, self._current = oldest_first(current) + ended, len(current)
 
-    def narrow_to(self, agent_id: str | None) -> None:
-        self.subtree = agent_id
-        self._narrow_ledger()
-        self.changed()
-
     def _narrow_ledger(self) -> None:
         top = self.present.get(self.subtree) if self.subtree else None
-        roots = [top] if top else self.present.roots if self.targets else None
-        agents = None if roots is None else frozenset(agent.id for root in roots for agent in root.walk())
+        agents = None
+        if top or self.targets:
+            roots = [top] if top else self.present.roots
+            agents = frozenset(agent.id for root in roots for agent in root.walk())
         if agents != self.ledger.agents:
             if self.ledger.agents is not None:
                 self.fleet.listeners.remove(self.ledger.change)

@@ -10,8 +10,8 @@ import termios
 
 import pytest
 
-from deck.widgets.panel import Panel
-from deck.widgets.tree import AgentTree
+from deck.widgets.kit.panel import Panel
+from deck.widgets.views.tree import AgentTree
 from tests.support.running import DECK, PATIENCE, until
 from tests.support.screens import NARROW, WIDE, click_at, mouse, scene_screen
 
@@ -102,7 +102,7 @@ async def test_a_fault_in_one_widget_leaves_the_others_working(method, monkeypat
 
 async def test_a_fault_in_a_widget_s_worker_leaves_the_screen_working(monkeypatch):
     monkeypatch.delenv("DECK_STRICT")
-    monkeypatch.setattr("deck.widgets.insight_miner.mine", broken)
+    monkeypatch.setattr("deck.widgets.views.insight_miner.mine", broken)
     async with scene_screen("demo", 40, view="insights") as screen:
         await screen.shows("A bug in deck: IndexError")
         await screen.press("2")
@@ -119,8 +119,7 @@ async def test_a_fault_in_a_widget_fails_a_test(monkeypatch):
 async def test_tests_see_only_what_is_repainted(monkeypatch):
     async with scene_screen("demo", 40) as screen:
         before = screen.strips()
-        monkeypatch.setattr(Panel, "_set_dirty", lambda *regions: None)
-        monkeypatch.setattr(Panel, "redraw", Panel._draw)
+        monkeypatch.setattr(Panel, "refresh", lambda *regions, **options: None)
         selected = screen.state.selected
         await screen.press("j")
         assert screen.state.selected != selected

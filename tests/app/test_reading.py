@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from textual import events
 
 from deck.cli.reports.output import fitted
-from deck.widgets.line import Span, cut, width_of
+from deck.widgets.kit.line import Span, cut, width_of
 from tests.support.claude import Transcript
 from tests.support.running import deck, eventually
 from tests.support.screens import NARROW, live_screen, scene_screen
@@ -87,7 +87,8 @@ async def test_rows_out_of_view_and_failures_in_a_fold_are_counted(view):
     async with scene_screen("demo", 40, view=view, size=(100, 18)) as screen:
         assert re.search(r"↓\d", screen.text)
         failed = next(agent for agent in screen.state.frame.agents() if agent.status == "failed")
-        screen.app.act(f"select {failed.root.id}")
+        screen.state.selected = failed.root.id
+        await screen.settle()
         await screen.press("h")
         assert "✗1" in screen.text
 
@@ -96,11 +97,13 @@ async def test_a_double_click_folds_once_and_attaches_only_to_what_it_began_on()
     async with scene_screen("demo", 40) as screen:
         await screen.click("▾ Add retries", times=2)
         assert "▸ Add retries" in screen.text
-        view, taken = screen.app.panels.view, []
-        screen.state.act = taken.append
-        for chain, x in ((1, 3), (2, 10), (1, 10), (2, 10)):
-            view.on_click(events.Click(view, x, 1, 0, 0, 1, False, False, False, chain=chain))
-        assert [order.split()[0] for order in taken] == ["unfold", "select", "attach"]
+        y = screen.text.partition("▸ Add retries")[0].count("\n")
+        view, y = screen.app.main.view, y - screen.app.main.view.region.y
+        for chain, x, attaches in ((1, 3, False), (2, 10, False), (1, 10, False), (2, 10, True)):
+            view._forward_event(events.Click(view, x, y, 0, 0, 1, False, False, False, chain=chain))
+            await screen.settle()
+            assert "▾ Add retries" in screen.text
+            assert ("Mock agents have no terminal" in screen.text) is attaches
 
 
 @pytest.mark.parametrize("view", ["tree", "seats", "graph"])

@@ -1,9 +1,10 @@
 """What the screen shows at the playhead, and how its cursors hold while time moves."""
 
+import asyncio
 import time
 from math import inf
 
-from deck.app.features.alerts import Alerts
+from deck.app.controllers.alerts import Alerts
 from deck.app.launch import make_app
 from deck.model.events import Refusal
 from deck.widgets.state import DeckState
@@ -23,7 +24,7 @@ async def test_a_long_recording_can_be_painted_before_the_first_drawing(monkeypa
     state = DeckState(fleet=fleet, span=(start, start + 3600))
     state.playhead.seek(start)
     app = make_app(state)
-    monkeypatch.setattr(app, "draw", lambda: None)
+    monkeypatch.setattr("deck.app.frame_loop.FrameLoop.run", lambda loop: asyncio.Event().wait())
     async with app.run_test():
         assert "1x" in "".join(strip.text for strip in app.screen._compositor.render_strips())
 
@@ -50,8 +51,7 @@ async def test_the_alert_list_holds_nothing_later_than_the_playhead(home):
     root = Transcript.root(home, start=time.time() - 200).prompt()
     for _ in range(40):
         root.result(root.call(), "no", error=True)
-    async with live_screen() as screen:
-        screen.app.parts.append(Alerts(screen.app))
+    async with live_screen(Alerts) as screen:
         await screen.shows("Fix the cart")
         await screen.press("W")
         await screen.shows("⚑ loop")
@@ -65,12 +65,12 @@ async def test_the_cursor_survives_a_seek_to_before_its_agent_began():
         await screen.press("r")
         assert "It had not started yet" in screen.text
         await seek(screen, 40)
-        assert screen.app.panels.view.rows.current.agent.label == "Find callers"
+        assert screen.app.main.view.rows.current.agent.label == "Find callers"
 
 
 async def test_the_chosen_refusal_and_signal_keep_their_places_as_others_arrive():
     async with scene_screen("demo", 0, view="signals", size=(140, 30)) as screen:
-        state, view = screen.state, screen.app.panels.view
+        state, view = screen.state, screen.app.main.view
         first, second, third, *_ = (e for e in state.ledger.troubles.on_from(-inf) if type(e) is Refusal)
         await seek(screen, second.t - state.start + 0.01)
         await screen.press("j")
@@ -135,5 +135,5 @@ async def test_no_spark_covers_a_label_in_the_graph():
         for tenth in range(10, 200, 2):
             screen.state.seek(screen.state.start + tenth / 10)
             await screen.settle()
-            spans = [span for line in screen.app.panels.view.lines for span in line]
+            spans = [span for line in screen.app.main.view.lines for span in line]
             assert not [span for span in spans if span.text == "✦" and span.target]

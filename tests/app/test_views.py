@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from textual import events
 
-from deck.app.actions import ACTIONS
 from deck.present.graph_layout import CENTRE, Placement
+from deck.widgets.actions import ACTIONS
 from tests.support.screens import NARROW, WIDE, mouse, scene_screen
 
 VIEWS = ("tree", "waves", "seats", "graph", "signals")
@@ -32,15 +32,13 @@ async def test_snapshot(view, form, monkeypatch):
 @pytest.mark.parametrize("size", [(30, 10), (55, 17), (240, 60), (8, 3)])
 async def test_every_key_in_every_view_at_any_size_keeps_the_screen_whole_and_ascii(size):
     left_out = {"quit", "suspend", "palette", "filter", "theme"}
-    actions = [a.name for group in ACTIONS.values() for a in group if a.name not in left_out]
+    actions = [name for name in ACTIONS if name not in left_out]
     async with scene_screen("demo", 40, size=size, ascii_only=True) as screen:
         for view in VIEWS:
             for action in (name for name in actions if not name.startswith("view_")):
-                screen.app.act(f"view_{view}")
+                screen.state.view = view
                 screen.state.seek(screen.state.start + 40)
-                if action == "next":
-                    await screen.settle()
-                screen.app.act(action)
+                await screen.act(action)
                 assert screen.text.isascii()
             await screen.settle()
             assert {cell_len(strip.text) for strip in screen.strips()} == {size[0]}
@@ -131,7 +129,7 @@ async def test_the_ledger_jumps_to_a_chosen_line_and_narrows_to_a_subtree():
 async def test_a_filter_keeps_what_matches_and_its_ancestors(typed, labels):
     async with scene_screen("demo", 40) as screen:
         await screen.press("/", *typed, "enter")
-        rows = screen.app.panels.view.rows
+        rows = screen.app.main.view.rows
         assert {rows[number].agent.label for number in range(len(rows))} == labels
         await screen.press("escape")
         assert len(rows) > 10
@@ -144,7 +142,7 @@ async def test_sorting_and_the_palette():
         assert tokens == sorted(tokens, reverse=True)
         await screen.press("ctrl+p", *"lane an")
         await screen.shows("Waves: a lane")
-        await screen.until(lambda: all(worker.group == "features" for worker in screen.app.workers))
+        await screen.until(lambda: all(worker.node is not screen.app.screen for worker in screen.app.workers))
         await screen.press("enter")
         await screen.shows("spawn")
 
@@ -162,14 +160,14 @@ async def test_a_failure_flashes_once_and_a_message_pulses_for_a_quarter_second(
             state.seek(failed.since + delay)
             state.playhead.play(state.now())
             await screen.settle()
-            looks = [span.look for line in screen.app.panels.view.lines for span in line]
+            looks = [span.look for line in screen.app.main.view.lines for span in line]
             assert any("alarm" in look for look in looks) is flashes
 
 
 async def test_each_of_the_seven_verbs_has_its_own_look_and_no_refusals_is_said():
     async with scene_screen("seven-verbs", 99, view="signals", size=(200, 60)) as screen:
         verbs = ("ASK", "READBACK", "RUN", "DONE", "REFUSE", "BLOCKED", "DUNNO")
-        spans = [span for line in screen.app.panels.view.lines for span in line]
+        spans = [span for line in screen.app.main.view.lines for span in line]
         assert len({span.text[0] for span in spans if span.text[2:] in verbs}) == 7
         await screen.press("r")
         assert "No refusals" in screen.text
@@ -207,4 +205,4 @@ async def test_keys_typed_ahead_reach_the_filter_in_order():
         for key in ("slash", *"calx", "backspace", *"lers", "enter", "2"):
             screen.app.post_message(events.Key(key, {"slash": "/"}.get(key, key if len(key) == 1 else None)))
         await screen.shows("spawn")
-        assert screen.state.query.text == "callers"
+        assert screen.state.filter.text == "callers"

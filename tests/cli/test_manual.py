@@ -13,9 +13,9 @@ import click
 import pytest
 
 from deck.app.key_sheet import key_sheet
-from deck.app.keymap import Keymap
 from deck.cli.main import deck as group
 from deck.config.file import Config
+from deck.widgets.keymap import Keymap
 from tests.support.claude import Transcript
 from tests.support.running import deck
 from tests.support.tmux import Tmux

@@ -2,10 +2,10 @@ import asyncio
 from functools import partial
 from math import inf
 
-from deck.app.features.watching import Watching
+from deck.app.controllers.collectors import Collectors
 from deck.collector.wire import Watch
 from deck.hosts.questions import Question, Wants
-from deck.widgets.question import ask_on
+from deck.widgets.dialogs.question import ask_on
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript
 from tests.support.running import eventually
@@ -20,7 +20,7 @@ async def test_a_secret_is_masked_and_its_keys_do_nothing_else():
         await screen.shows("••••")
         await screen.press("enter")
         assert (await asked, screen.state.view) == ("qz2x", "tree")
-        await eventually(lambda: screen.app.screen is screen.app.panels)
+        await eventually(lambda: screen.app.screen is screen.app.main)
 
 
 async def test_consent_takes_the_whole_word():
@@ -39,12 +39,12 @@ async def test_a_withdrawn_question_goes_away():
         asked = asyncio.create_task(ask_on(screen.app, Question("box", "Code:", Wants.TEXT)))
         await screen.shows("Code:")
         asked.cancel()
-        await eventually(lambda: screen.app.screen is screen.app.panels)
+        await eventually(lambda: screen.app.screen is screen.app.main)
 
 
 async def test_a_declined_host_stays_as_a_row_until_it_is_tried_again(network):
     Transcript.root(network.host("box", password="pw").home).prompt("Far away").reply()
-    watching = partial(Watching, watch=Watch(-inf), names=["box"])
+    watching = partial(Collectors, watch=Watch(-inf), names=["box"])
     async with screen_of(DeckState(window=inf), watching) as screen:
         await screen.shows("Password for box")
         await screen.press("escape")

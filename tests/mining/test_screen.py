@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from deck.app.features.alerts import Alerts
+from deck.app.controllers.alerts import Alerts
 from deck.model.status import Status
-from deck.widgets import insight_miner
 from deck.widgets.state import DeckState
+from deck.widgets.views import insight_miner
 from tests.support.running import eventually
 from tests.support.runs import World
 from tests.support.screens import NARROW, WIDE, screen_of
@@ -64,7 +64,7 @@ async def test_every_row_of_every_page_has_runs_behind_it(world):
     async with screen_of(state_of(world, view="insights")) as screen:
         await mined(screen, "10 runs")
         for _ in range(6):
-            subjects = [entry.subject for entry in screen.app.panels.view._entries if entry.subject]
+            subjects = [row.subject for row in screen.app.main.view._page_rows if row.subject]
             assert subjects
             assert all(subject.behind() for subject in subjects)
             await screen.press("right")
@@ -119,7 +119,7 @@ async def test_only_an_alert_that_arises_while_watching_is_told(world):
     world.t += 1
     async with screen_of(state_of(world), Alerts) as screen:
         told = []
-        screen.app.feature(Alerts).listeners.append(
+        screen.app.query_one(Alerts).listeners.append(
             lambda alert, agent: told.append((alert.guard, agent.label))
         )
         await screen.shows("⚑ 1 alert")
@@ -139,8 +139,8 @@ async def test_runs_beyond_one_drawing_s_patience_are_judged_without_more_drawin
     looper = world.agent("Last of all")
     for _ in range(9):
         looper.did("Test", "make test")
-    drawings, before_drawing = [], Alerts.before_drawing
-    monkeypatch.setattr(Alerts, "before_drawing", lambda alerts: drawings.append(before_drawing(alerts)))
+    drawings, before_frame = [], Alerts.before_frame
+    monkeypatch.setattr(Alerts, "before_frame", lambda alerts: drawings.append(before_frame(alerts)))
     async with screen_of(state_of(world), Alerts) as screen:
         await screen.shows("⚑ 1 alert")
         assert len(drawings) < 20

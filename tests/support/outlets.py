@@ -3,14 +3,14 @@
 import gc
 import json
 import re
+from functools import partial
 from math import inf
 
 from click.testing import CliRunner
 
-from deck.app.features.alerts import Alerts
-from deck.app.features.pricing import Pricing
-from deck.app.features.replay import Replay
-from deck.app.views import VIEWS
+from deck.app.controllers.alerts import Alerts
+from deck.app.controllers.prices import Prices
+from deck.app.controllers.replay import Replay
 from deck.cli.main import deck
 from deck.cli.reports.load import load
 from deck.cli.scope import make_scope
@@ -21,6 +21,7 @@ from deck.hosts.intake.intake import BATCH_LIMIT
 from deck.model.events import unpack
 from deck.model.problems import UserError
 from deck.widgets.state import DeckState
+from deck.widgets.views.registry import VIEWS
 from tests.support.screens import WIDE, screen_of
 
 ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -87,16 +88,15 @@ async def through_screen(*targets, size=WIDE):
         gc.enable()
     state = DeckState(loaded.config, loaded.fleet, window=inf, step=True)
     recordings = loaded.opened.recordings
-    async with screen_of(state, lambda app: Replay(app, recordings), Pricing, Alerts, size=size) as screen:
-        for view in VIEWS:
-            for (
-                action
-            ) in f"view_{view.name} down last open back detail back restart step trouble live".split():
-                screen.app.act(action)
-                if action.startswith("view") or action in ("open", "detail", "trouble"):
-                    await screen.settle()
-                    assert not ACTIVE.search(screen.text), screen.text
-        for action in ("alerts", "back", "problems"):
-            screen.app.act(action)
-            await screen.settle()
-            assert not ACTIVE.search(screen.text), screen.text
+    async with screen_of(state, partial(Replay, recordings=recordings), Prices, Alerts, size=size) as screen:
+        tour = "down last open back detail back restart step trouble live"
+        for action in [
+            *(one for view in VIEWS for one in f"view_{view} {tour}".split()),
+            "alerts",
+            "back",
+            "problems",
+        ]:
+            await screen.act(action)
+            # The terminal would have obeyed a control character, so look at what is sent to it.
+            drawn = "".join(strip.text for strip in screen.app.screen._compositor.render_strips())
+            assert not ACTIVE.search(drawn), drawn

@@ -20,14 +20,15 @@ from textual.keys import _character_to_key
 from textual.strip import Strip
 
 from deck.analysis.cost.prices import PriceBook
-from deck.app.features.pricing import Pricing
-from deck.app.features.watching import Watching
+from deck.app.controllers.collectors import Collectors
+from deck.app.controllers.prices import Prices
 from deck.app.launch import make_app
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.exchange.bundled import bundled_scenes
 from deck.exchange.loader import open_targets
 from deck.exchange.recording import put_into
+from deck.widgets.messages import RunAction
 from deck.widgets.state import DeckState
 from deck.widgets.terminal.emulator import Emulator
 from tests.support.running import PATIENCE, eventually
@@ -92,7 +93,7 @@ class Screen:
             screen = self.app.screen
             busy = any(node.message_queue_size for node in (self.app, screen, *screen.walk_children()))
             unpainted = screen._dirty_widgets or screen._layout_required or screen._repaint_required
-            if not (self.app.stale or busy or unpainted):
+            if not (self.state.outdated or self.state.drawings or busy or unpainted):
                 return
             await asyncio.sleep(0.002)
 
@@ -118,6 +119,11 @@ class Screen:
         """What a terminal sends, in one read."""
         for event in self._parser.feed(data):
             self.app.post_message(event.set_sender(self.app))
+        await self.settle()
+
+    async def act(self, name):
+        """As the footer and the palette do."""
+        self.app.screen.post_message(RunAction(name))
         await self.settle()
 
     async def click(self, text, times=1):
@@ -152,9 +158,9 @@ class Screen:
 
 
 @asynccontextmanager
-async def screen_of(state, *feeds, size=WIDE, **options):
+async def screen_of(state, *controllers, size=WIDE, **options):
     with patch.dict(os.environ, COLORTERM="truecolor"):
-        app = make_app(state, *feeds, **options)
+        app = make_app(state, *controllers, **options)
     app.driver_class = EmulatedTerminal
     async with app.run_test(headless=False, size=size):
         screen = Screen(app)
@@ -162,10 +168,10 @@ async def screen_of(state, *feeds, size=WIDE, **options):
         yield screen
 
 
-def live_screen(size=WIDE, **fields):
+def live_screen(*controllers, size=WIDE, **fields):
     """On the real collector, over all the history in the scratch HOME."""
     state = DeckState(Config.load(), window=inf, **fields)
-    return screen_of(state, partial(Watching, watch=Watch(-inf)), Pricing, size=size)
+    return screen_of(state, partial(Collectors, watch=Watch(-inf)), Prices, *controllers, size=size)
 
 
 def scene_screen(name, offset, size=WIDE, ascii_only=False, **fields):

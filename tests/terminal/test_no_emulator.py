@@ -20,7 +20,7 @@ async def test_the_whole_screen_is_offered_instead(tmux, home, monkeypatch):
         await screen.shows("Work on root")
         await screen.press("a")
         await screen.shows("Press A for the whole screen")
-        assert screen.app.panels.split is None
+        assert not screen.app.main.split_open
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from math import inf
 import pytest
 
 from deck.analysis.notices import Notices
-from deck.app.features import notifying
-from deck.app.features.alerts import Alerts
-from deck.app.features.watching import Watching
+from deck.app.controllers import notifications
+from deck.app.controllers.alerts import Alerts
+from deck.app.controllers.collectors import Collectors
 from deck.collector import wire
 from deck.config.file import Config
 from deck.control.desktop import sequence
@@ -148,7 +148,7 @@ def notified_screen(told, *names):
     command = ["sh", "-c", f'echo "$DECK_NOTICE_OCCASION $DECK_NOTICE_AGENT_ID" >>{told}']
     state = DeckState(Config({"notify": {"command": command}}), window=inf)
     return screen_of(
-        state, partial(Watching, watch=wire.Watch(-inf), names=names), notifying.Notifying, Alerts
+        state, partial(Collectors, watch=wire.Watch(-inf), names=names), notifications.Notifications, Alerts
     )
 
 
@@ -169,7 +169,7 @@ async def test_what_a_host_tells_on_reconnecting_is_not_news(network, home):
 
 
 async def test_a_guards_alert_is_notified(home, monkeypatch):
-    monkeypatch.setattr(notifying, "CATCHING_UP", 0)
+    monkeypatch.setattr(notifications, "CATCHING_UP", 0)
     talk, told = Transcript.root(home, start=time.time() - 2).prompt(), home / "told"
     async with notified_screen(told) as screen:
         await eventually(lambda: screen.state.hosts.complete)

@@ -110,7 +110,7 @@ async def test_a_claimed_host_is_never_connected_to(home):
         await screen.shows("job")
         await screen.press("a")
         await screen.shows("is not one of your hosts")
-        assert screen.app.panels.split is None
+        assert not screen.app.main.split_open
 
 
 async def test_read_only_starts_nothing(claude, home):

@@ -15,9 +15,9 @@ def command(screen: ScreenOptions) -> None:
     Example:
       deck demo --view graph
     """
-    from deck.app.features.alerts import Alerts
-    from deck.app.features.demo import Demo
-    from deck.app.features.pricing import Pricing
+    from deck.app.controllers.alerts import Alerts
+    from deck.app.controllers.demo import Demo
+    from deck.app.controllers.prices import Prices
     from deck.app.launch import make_app, run
     from deck.exchange.bundled import bundled_scenes
     from deck.exchange.loader import open_targets
@@ -25,4 +25,4 @@ def command(screen: ScreenOptions) -> None:
 
     [scene] = open_targets([str(bundled_scenes()["demo"])]).recordings
     state = DeckState(Config.load(), step=screen.step, view=screen.view or "tree")
-    run(make_app(state, partial(Demo, scene=scene), Pricing, Alerts, ascii_only=screen.ascii_only))
+    run(make_app(state, partial(Demo, scene=scene), Prices, Alerts, ascii_only=screen.ascii_only))

@@ -24,11 +24,11 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
     """
     if not scope.targets:
         raise click.UsageError("name a TARGET, such as an id from `deck ls`, or delegation-wave")
-    from deck.app.features.alerts import Alerts
-    from deck.app.features.pricing import Pricing
-    from deck.app.features.replay import Replay
-    from deck.app.features.watching import Watching
-    from deck.app.launch import Maker, make_app, run
+    from deck.app.controllers.alerts import Alerts
+    from deck.app.controllers.collectors import Collectors
+    from deck.app.controllers.prices import Prices
+    from deck.app.controllers.replay import Replay
+    from deck.app.launch import ControllerFactory, make_app, run
     from deck.cli.reports.load import load
     from deck.model.fleet import LOCAL
     from deck.widgets.state import DeckState
@@ -45,10 +45,10 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
         view=screen.view or "waves", read_only=screen.read_only,
     )  # fmt: skip
     state.playhead.seek(min(max(scope.at.after(start) if scope.at else start + 0.0005, start), end + 0.001))
-    feeds: list[Maker] = [partial(Replay, recordings=opened.recordings)]
+    controllers: list[ControllerFactory] = [partial(Replay, recordings=opened.recordings)]
     if opened.others:  # a collector has the bodies, and the way to the terminals
         names = sorted({agent.host for agent in frame.agents()} & set(scope.hosts) - {LOCAL})
-        feeds.insert(
-            0, partial(Watching, watch=replace(scope, targets=tuple(opened.others)).watch, names=names)
+        controllers.insert(
+            0, partial(Collectors, watch=replace(scope, targets=tuple(opened.others)).watch, names=names)
         )
-    run(make_app(state, *feeds, Pricing, Alerts, ascii_only=screen.ascii_only))
+    run(make_app(state, *controllers, Prices, Alerts, ascii_only=screen.ascii_only))

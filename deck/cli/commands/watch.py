@@ -31,20 +31,20 @@ def command(
     window = round(time.time() - scope.since, 0)
     early = start_collector(frame(scope.watch))  # it reads while the screen is being imported
 
-    from deck.app.features.alerts import Alerts
-    from deck.app.features.notifying import Notifying
-    from deck.app.features.pricing import Pricing
-    from deck.app.features.watching import Watching
-    from deck.app.launch import Maker, make_app, run
+    from deck.app.controllers.alerts import Alerts
+    from deck.app.controllers.collectors import Collectors
+    from deck.app.controllers.notifications import Notifications
+    from deck.app.controllers.prices import Prices
+    from deck.app.launch import ControllerFactory, make_app, run
     from deck.widgets.state import DeckState
 
     state = DeckState(
         config, window=window, step=screen.step, view=screen.view or "tree", read_only=screen.read_only
     )
-    watching = partial(Watching, watch=scope.watch, names=hosts, early=early)
-    features: list[Maker] = [watching, Pricing, Notifying, Alerts]
+    watching = partial(Collectors, watch=scope.watch, names=hosts, early=early)
+    controllers: list[ControllerFactory] = [watching, Prices, Notifications, Alerts]
     if serve:
-        from deck.app.features.serving import Serving
+        from deck.app.controllers.bus import BusServer
 
-        features.append(partial(Serving, names=hosts))
-    run(make_app(state, *features, ascii_only=screen.ascii_only))
+        controllers.append(partial(BusServer, names=hosts))
+    run(make_app(state, *controllers, ascii_only=screen.ascii_only))

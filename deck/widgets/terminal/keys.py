@@ -1,11 +1,12 @@
 """Turns Textual's keys and mouse events back into the bytes that a program expects."""
 
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from textual import events
-from textual._xterm_parser import XTermParser
-from textual.keys import _character_to_key, key_to_character
+from textual.keys import key_to_character
+
+from deck.widgets.textual_private import key_name
 
 Mode = Callable[[int], bool]
 
@@ -21,27 +22,10 @@ _NUMBERED = {"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6} | {
 }
 _NUMBERED_IN_TMUX = {**_NUMBERED, "home": 1, "end": 4}
 _PLAIN = {"enter": "\r", "tab": "\t", "backspace": "\x7f", "escape": "\x1b", "space": " "}
-_NAMES = {_character_to_key(character): character for character in string.punctuation}
-_CARET = {"\x1b": "^"}
+_NAMES = {key_name(character): character for character in string.punctuation}
 _WITH_CONTROL = {" ": "\0", "/": "\x1f", "-": "\x1f", "?": "\x7f", "\x7f": "\b"} | dict(
     zip("2345678", "\0\x1b\x1c\x1d\x1e\x1f\x7f", strict=True)
 )
-
-
-class _KeepingParser(XTermParser):
-    def _sequence_to_key_events(self, sequence: str, alt: bool = False) -> Iterable[events.Key]:
-        # An escape gets here only from a sequence that Textual does not know, where it becomes a caret.
-        for number, event in enumerate(super()._sequence_to_key_events(_CARET.get(sequence, sequence), alt)):
-            if len(sequence) == 1 or sequence[1:2] not in "[O":
-                vars(event)["as_typed"] = "" if number else "\x1b" * alt + sequence
-            yield event
-
-
-def keep_keys_as_typed() -> None:
-    """Textual gives some keys one name: alt+b is ctrl+left, and alt+enter is enter. A program must not."""
-    from textual.drivers import linux_driver
-
-    vars(linux_driver)["XTermParser"] = _KeepingParser
 
 
 def key_bytes(event: events.Key, mode: Mode, *, as_tmux: bool = False) -> bytes:
@@ -54,7 +38,7 @@ def key_bytes(event: events.Key, mode: Mode, *, as_tmux: bool = False) -> bytes:
     if not set(held) <= _MODIFIERS.keys():
         return b""
     modifier = 1 + sum(map(_MODIFIERS.__getitem__, held))
-    suffix = f";{modifier}" * bool(held)
+    suffix = f";{modifier}" if held else ""
     numbered = _NUMBERED_IN_TMUX if as_tmux and not held else _NUMBERED
     if name in numbered:
         return f"\x1b[{numbered[name]}{suffix}~".encode()
@@ -69,7 +53,7 @@ def key_bytes(event: events.Key, mode: Mode, *, as_tmux: bool = False) -> bytes:
         text = chr(ord(text) & 0x1F) if "@" <= text <= "~" else _WITH_CONTROL.get(text, text)
     # Engines take alt+enter for a new line, which is what shift+enter is meant as.
     meta = "alt" in held or (name == "enter" and "shift" in held)
-    return ("\x1b" * meta + text).encode() if text else b""
+    return (("\x1b" if meta else "") + text).encode() if text else b""
 
 
 def wants_mouse(mode: Mode) -> bool:
@@ -86,7 +70,8 @@ def mouse_bytes(event: events.MouseEvent, x: int, y: int, mode: Mode) -> bytes:
         button += MOVED
     if not wants_mouse(mode):
         return b""
-    held, released = 4 * event.shift + 8 * event.meta + 16 * event.ctrl, isinstance(event, events.MouseUp)
+    held = sum(bit for bit, is_held in ((4, event.shift), (8, event.meta), (16, event.ctrl)) if is_held)
+    released = isinstance(event, events.MouseUp)
     if mode(MOUSE_SGR):
         return f"\x1b[<{button + held};{x + 1};{y + 1}{'m' if released else 'M'}".encode()
     code = (NO_BUTTON if released else button) + held

@@ -2,20 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.geometry import clamp
+from textual.message import Message
+from textual.reactive import var
 from textual.strip import Strip
 
 from deck.control.display import PASTE_LIMIT, TerminalBackend, pasted
 from deck.model.text import brief
-from deck.widgets.line import Line, Span, cut, joined, rule, targeting, width_of
-from deck.widgets.palette import Palette, to_ascii
-from deck.widgets.panel import WHEEL_LINES, Panel
+from deck.widgets.kit.colours import ColourScheme, to_ascii
+from deck.widgets.kit.line import Line, Span, clickable, cut, joined, rule, width_of
+from deck.widgets.kit.panel import WHEEL_LINES, Panel
+from deck.widgets.messages import RunAction
 from deck.widgets.state import DeckState
 from deck.widgets.terminal import keys
 from deck.widgets.terminal.crop import GAP, Crop
@@ -31,57 +34,83 @@ _CURSOR, _RESTING_CURSOR, _BLANK = Style(reverse=True), Style(underline=True), S
 _GAP = [Segment(" ┊", Style(dim=True))]
 
 
-class TerminalPane(Panel):
-    def __init__(self, state: DeckState, label: str, dragged: Callable[[int], None]) -> None:
-        """`dragged` is told the height to which the title was pulled."""
+class TerminalPane(Panel, can_focus=True):
+    WATCHES = ("tick", "colours")
+
+    has_keys = var(True, init=False)  # typing goes to the program, unless a dialog is open
+
+    class Clicked(Message):
+        """While it did not have the keys."""
+
+    class SizeFound(Message):
+        """`whole_height` has changed."""
+
+    @dataclass
+    class Dragged(Message):
+        rows: int  # the height to which its title was pulled
+
+    def __init__(self, state: DeckState, label: str) -> None:
         super().__init__(state)
         self.label, self.titles, self.ended = label, [OPENING], ""
-        self.has_keys = True
-        self.feed: TerminalBackend | None = None
+        self.backend: TerminalBackend | None = None
         self._emulator: Emulator | None = None
-        self._dragged, self._dragging = dragged, False
+        self._dragging = False
         self._crop, self._known_height = Crop(), 0
         self._rows: list[tuple[object, ...]] = []  # what each of the strips was made from
         self._painting: asyncio.TimerHandle | None = None
         self._rested_at = self._typed_at = 0.0
 
-    def show(self, feed: TerminalBackend, emulator: "Emulator") -> None:
-        self.feed, self._emulator = feed, emulator
+    def show(self, backend: TerminalBackend, emulator: "Emulator") -> None:
+        self.backend, self._emulator = backend, emulator
         self.on_resize()
+        self.invalidate()
 
     @property
     def whole_height(self) -> int:
         """With which nothing would be cropped. 0 until that is known."""
-        return self._emulator.size[1] + 1 if self._emulator and self.feed and self.feed.ready else 0
+        return self._emulator.size[1] + 1 if self._emulator and self.backend and self.backend.ready else 0
 
     def on_resize(self) -> None:
-        if self.feed and not self.ended and self.size.width > 1 and self.size.height > 1:
-            self.feed.fit(self.size.width, self.size.height - 1)
-        self.state.changed()
+        if self.backend and not self.ended and self.size.width > 1 and self.size.height > 1:
+            self.backend.fit(self.size.width, self.size.height - 1)
+
+    def watch_has_keys(self) -> None:
+        self.invalidate()
 
     # Typing
 
     @property
     def _takes_typing(self) -> bool:
-        return bool(self.feed and self.feed.ready and not self.ended and not self.state.read_only)
+        return bool(self.backend and self.backend.ready and not self.ended and not self.state.read_only)
 
-    def take(self, event: events.Key | events.Paste) -> None:
-        if not (self.feed and self._emulator and self._takes_typing):
+    def on_key(self, event: events.Key) -> None:
+        event.stop()
+        event.prevent_default()
+        is_leaving = (
+            event.key == "ctrl+right_square_bracket" or self.state.keymap.action_for(event.key) == "leave"
+        )
+        if is_leaving or (event.key == "escape" and (self.ended or self.backend is None)):
+            self.post_message(RunAction("leave"))
+        elif self.backend and self._emulator and self._takes_typing:
+            typed = keys.key_bytes(event, self._emulator.mode, as_tmux=self.backend.home_and_end_as_tmux)
+            if typed:
+                self._return_to_cursor(self.backend)
+                self.backend.type(typed)
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        if not (self.backend and self._takes_typing):
             return
-        if isinstance(event, events.Key):
-            if typed := keys.key_bytes(event, self._emulator.mode, as_tmux=self.feed.home_and_end_as_tmux):
-                self._return_to_cursor(self.feed)
-                self.feed.type(typed)
-        elif len(text := pasted(event.text)) > PASTE_LIMIT:
+        if len(text := pasted(event.text)) > PASTE_LIMIT:
             self.state.say(f"Not pasted: the limit is {PASTE_LIMIT >> 20} MiB.")
         elif text:
-            self._return_to_cursor(self.feed)
-            self.feed.paste(text)
+            self._return_to_cursor(self.backend)
+            self.backend.paste(text)
 
-    def _return_to_cursor(self, feed: TerminalBackend) -> None:
+    def _return_to_cursor(self, backend: TerminalBackend) -> None:
         self._crop.following, self._typed_at = True, time.monotonic()
-        if feed.back:
-            feed.scroll_back(0)
+        if backend.back:
+            backend.scroll_back(0)
 
     # The mouse, and scrolling
 
@@ -90,7 +119,7 @@ class TerminalPane(Panel):
         self._dragging = event.y == 0
         self.capture_mouse()
         if not self._dragging and not self.has_keys:
-            self.state.act("enter_terminal")
+            self.post_message(self.Clicked())
         elif not self._dragging:
             self._pass_on(event)
 
@@ -99,7 +128,7 @@ class TerminalPane(Panel):
             self._dragging = False
             self.release_mouse()
         if self._dragging:
-            self._dragged(self.region.bottom - event.screen_y)
+            self.post_message(self.Dragged(self.region.bottom - event.screen_y))
         else:
             self._pass_on(event)
 
@@ -122,20 +151,23 @@ class TerminalPane(Panel):
 
     def _pass_on(self, event: events.MouseEvent) -> bool:
         """Whether the program wanted it."""
-        if not (self.feed and self._emulator and self._takes_typing and self.has_keys) or self.feed.back:
+        if (
+            not (self.backend and self._emulator and self._takes_typing and self.has_keys)
+            or self.backend.back
+        ):
             return False
         crop = self._crop
         x = clamp(crop.left + event.x, 0, self._emulator.size[0] - 1)
         y = max(crop.rows[: max(event.y, 1)], default=0)
         if report := keys.mouse_bytes(event, x, y, self._emulator.mode):
-            self.feed.type(report)
+            self.backend.type(report)
         return bool(report)
 
     def pan(self, columns: int, lines: int) -> None:
         """Over the part that is cropped and, beyond its top, through the scrollback."""
-        if self.feed:
-            if (back := self._crop.pan(columns, lines, self.feed.back)) != self.feed.back:
-                self.feed.scroll_back(back)
+        if self.backend:
+            if (back := self._crop.pan(columns, lines, self.backend.back)) != self.backend.back:
+                self.backend.scroll_back(back)
             self.output_changed()
 
     # Painting
@@ -152,20 +184,20 @@ class TerminalPane(Panel):
             self.redraw()
         if self.whole_height != self._known_height:
             self._known_height = self.whole_height
-            self.state.changed()
+            self.post_message(self.SizeFound())
         self._rested_at = began + max((time.monotonic() - began) / PAINTING_SHARE, SHORTEST_FRAME)
 
-    def _draw(self) -> list[int]:
+    def update_strips(self) -> list[int]:
         with self.state.faults.contained(type(self).__name__):
             return self._draw_rows()
         return []
 
     def _draw_rows(self) -> list[int]:
-        (width, height), palette = self.size, self.state.palette
+        (width, height), colours = self.size, self.state.colours
         if not (width and height):
             return []
-        if self._drawn_for != (width, height, palette):
-            self._drawn_for = width, height, palette
+        if self._drawn_for != (width, height, colours):
+            self._drawn_for = width, height, colours
             self._strips, self._rows = [Strip([])] * height, [()] * height
         body = self._visible(width, height - 1)
         self.lines = [self._title(width)]
@@ -174,16 +206,16 @@ class TerminalPane(Panel):
         self._rows = rows
         for y in changed:
             self._strips[y] = (
-                _strip(*body[y - 1], width, palette) if y else palette.strip(self.lines[0], width)
+                _strip(*body[y - 1], width, colours) if y else colours.strip(self.lines[0], width)
             )
         return changed
 
     def _visible(self, width: int, height: int) -> list[tuple[list[Segment], int, int, Style]]:
         """Each row's segments, the first column shown, and the column and look of its cursor."""
         emulator, crop, shown = self._emulator, self._crop, []
-        if emulator and self.feed and self.feed.ready:
+        if emulator and self.backend and self.backend.ready:
             lines, cursor = emulator.lines(), None if self.ended else emulator.cursor
-            blank = [not self.feed.back and not any(part.text.strip() for part in line) for line in lines]
+            blank = [not self.backend.back and not any(part.text.strip() for part in line) for line in lines]
             crop.place(blank, emulator.size[0], cursor, (width, height))
             (x, y), look = cursor or (-1, -1), _CURSOR if self.has_keys else _RESTING_CURSOR
             shown = [
@@ -196,12 +228,12 @@ class TerminalPane(Panel):
         look, key = "accent" if self.has_keys else "rule", self.state.key_for
         hints = [("leave", "leave")] if self.has_keys else [("attach", "type"), ("zoom_split", "zoom")]
         offer = joined(
-            targeting([Span(key(action), "key"), Span(f" {label}", "muted")], action)
+            clickable([Span(key(action), "key"), Span(f" {label}", "muted")], action)
             for action, label in (hints if not self.ended else [])
         )
         long, short = self._notes(width)
-        name = [Span(brief(self.label, 40), "title")] * bool(self.label)
-        titles = self.titles if self.ended or (self.feed and self.feed.ready) else [OPENING]
+        name = [Span(brief(self.label, 40), "title")] if self.label else []
+        titles = self.titles if self.ended or (self.backend and self.backend.ready) else [OPENING]
         full, bare = [Span(titles[0])], [Span(titles[-1])]
         choices = [
             [name, full, *long, offer], [name, full, *long], [full, *long],
@@ -212,17 +244,17 @@ class TerminalPane(Panel):
 
     def _notes(self, width: int) -> tuple[list[Line], list[Line]]:
         """In full, and in short."""
-        feed, (columns, rows) = self.feed, self._emulator.size if self._emulator else (0, 0)
+        backend, (columns, rows) = self.backend, self._emulator.size if self._emulator else (0, 0)
         notes = []
         if self.ended:
             notes.append((f"ended: {self.ended}", "ended", "bad"))
         elif self.state.read_only:
             notes.append(("read-only", "read-only", "warning"))
-        elif feed and feed.obstacle:
-            notes.append((f"keys are off: {feed.obstacle}", "keys off", "warning"))
-        if feed and feed.back:
-            notes.append((f"{feed.back} lines back", f"↑{feed.back}", "warning"))
-        elif feed and feed.ready and (columns > width or rows >= self.size.height):
+        elif backend and backend.obstacle:
+            notes.append((f"keys are off: {backend.obstacle}", "keys off", "warning"))
+        if backend and backend.back:
+            notes.append((f"{backend.back} lines back", f"↑{backend.back}", "warning"))
+        elif backend and backend.ready and (columns > width or rows >= self.size.height):
             notes.append((f"part of {columns}x{rows}", "part", "muted"))
         return [[Span(long, look)] for long, _, look in notes], [
             [Span(text, look)] for _, text, look in notes
@@ -230,11 +262,11 @@ class TerminalPane(Panel):
 
 
 def _strip(
-    segments: list[Segment], left: int, cursor: int, look: Style, width: int, palette: Palette
+    segments: list[Segment], left: int, cursor: int, look: Style, width: int, colours: ColourScheme
 ) -> Strip:
-    if palette.ascii_only:
+    if colours.ascii_only:
         segments = [Segment(to_ascii(text), style) for text, style, _ in segments]
-    strip = Strip(segments if palette.colour else list(Segment.remove_color(segments)))
+    strip = Strip(segments if colours.colour else list(Segment.remove_color(segments)))
     strip = strip.adjust_cell_length(max(left + width, strip.cell_length), _BLANK)
     if left <= cursor < left + width:
         end = cursor + 1 + (len(strip.crop(0, cursor + 2).text) == len(strip.crop(0, cursor).text) + 1)

@@ -1,0 +1,20 @@
+from deck.app.main_screen import MainScreen
+from deck.widgets.kit.panel import StateWidget
+
+
+class Controller(StateWidget):
+    """One part of what the app does, as a hidden widget of the main screen.
+
+    It has Textual's workers, watchers and actions. The screen offers it the keys in its BINDINGS.
+    """
+
+    @property
+    def main(self) -> MainScreen:
+        return self.query_ancestor(MainScreen)
+
+    def on_mount(self) -> None:
+        self.watch(self.state, "tick", self.before_frame, init=False)
+        self.state.changed()
+
+    def before_frame(self) -> None:
+        """The state has caught up, and panels are about to draw. It is called often, so it must be cheap."""

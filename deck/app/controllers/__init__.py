@@ -1,0 +1,1 @@
+"""One module for each part of what the app does."""

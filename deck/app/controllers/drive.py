@@ -1,0 +1,130 @@
+"""Sends text to an agent, and interrupts it, through its tmux pane."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from textual import work
+
+from deck.app.controllers.attach import TerminalController
+from deck.control.attach_target import AgentLocation
+from deck.control.display import pasted
+from deck.control.drive import NoReply, interrupt, send_text
+from deck.control.sent_text import SentTextTracker
+from deck.model.agent import Agent
+from deck.model.problems import UserError
+from deck.model.status import Status
+from deck.model.text import brief
+from deck.widgets.actions import bindings
+from deck.widgets.state import DeckState
+
+
+class Drive(TerminalController):
+    BINDINGS = bindings("send", "interrupt")
+
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._typed = SentTextTracker(self.state.fleet)
+        self._drafts: dict[str, str] = {}  # by agent: what could not be sent
+        self._turn = asyncio.Lock()
+
+    def before_frame(self) -> None:
+        if self._typed.match():
+            self.state.update_frames()
+
+    def action_send(self) -> None:
+        if location := self._typable_location():
+            self.main.ask(
+                f"⇢ {brief(location.owner.label, 30)}",
+                partial(self._confirm_text, location),
+                text=self._drafts.get(location.owner.id, ""),
+                placeholder=f"to {_terminal_of(location)}",
+            )
+
+    def action_interrupt(self) -> None:
+        if location := self._typable_location():
+            question = f"Interrupt {self._describe(location)}{self._subagent_warning(location)}"
+            answer = self.main.confirm(question, {"y": "interrupt"})
+            self._type_if(answer, partial(self._interrupt, location), failure="Not interrupted")
+
+    def _confirm_text(self, location: AgentLocation, typed: str | None) -> None:
+        text = self._drafts[location.owner.id] = pasted(typed or "").decode().strip()
+        if text:
+            answer = self.main.confirm(
+                f'Send "{brief(text, 120)}" to {self._describe(location)}', {"y": "send"}
+            )
+            self._type_if(answer, partial(self._send, location, text), failure="Not sent")
+
+    def _selected_subagent(self, location: AgentLocation) -> Agent | None:
+        agent = self.state.agent
+        return (
+            agent
+            if agent and agent.id != location.owner.id and agent.root.id == location.owner.root.id
+            else None
+        )
+
+    def _describe(self, location: AgentLocation) -> str:
+        question = f"{brief(location.owner.label, 60)} in {_terminal_of(location)}?"
+        if subagent := self._selected_subagent(location):
+            question += f" {brief(subagent.label, 60)} has no terminal of its own."
+        return question
+
+    def _subagent_warning(self, location: AgentLocation) -> str:
+        if self._selected_subagent(location):
+            return " deck cannot stop it alone, and if it runs in the background it will keep running."
+        below = (one for one in location.owner.walk() if one.id != location.owner.id)
+        if any(one.status in (Status.RUNNING, Status.WAITING) for one in below):
+            return " Subagents that run in the background will keep running."
+        return ""
+
+    @work
+    async def _type_if(
+        self, answer: Awaitable[str], typing: Callable[[], Awaitable[str]], *, failure: str
+    ) -> None:
+        if await answer:
+            try:
+                async with self._turn:
+                    self.state.say(await typing(), "good")
+            except NoReply as error:
+                self.state.say(f"The keys may have been typed: {error}. {self._offer}", "bad")
+            except UserError as error:
+                self.state.say(f"{failure}: {error}. {self._offer}", "bad")
+
+    async def _send(self, location: AgentLocation, text: str) -> str:
+        began = self.state.now()
+        await send_text(location, text)
+        self._drafts.pop(location.owner.id, None)
+        self._typed.add(location.host, location.owner.id, text, began)
+        self.state.changed()
+        return f"Typed into {_terminal_of(location)}."
+
+    async def _interrupt(self, location: AgentLocation) -> str:
+        await interrupt(location)
+        return f"Pressed Escape in {_terminal_of(location)}."
+
+    @property
+    def _offer(self) -> str:
+        return f"{self.state.key_for('attach')} attaches."
+
+    def _typable_location(self) -> AgentLocation | None:
+        """This only spares the user a pointless question. The proof is taken on the host, before each key."""
+        if self.state.read_only:
+            self.say_error("deck is read-only, so it types nothing")
+            return None
+        if (location := self.selected_location()) is None:
+            return None
+        if not location.has_pane:
+            self.state.say(f"It has no tmux pane to type into. {self._offer}")
+        elif any(
+            one.status is Status.BLOCKED and one.terminal == location.terminal
+            for one in location.owner.walk()
+        ):
+            self.state.say(f"It shows a prompt, which the keys would answer. {self._offer}")
+        else:
+            return location
+        return None
+
+
+def _terminal_of(location: AgentLocation) -> str:
+    pane = brief(location.terminal.tmux_pane, 12) if location.terminal else "?"
+    return f"tmux pane {pane} on {location.where}"

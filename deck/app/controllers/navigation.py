@@ -1,0 +1,138 @@
+"""Choosing agents, views and panels."""
+
+from functools import cached_property
+
+from deck.app.controller import Controller
+from deck.model.agent import Agent
+from deck.present.query import Query
+from deck.widgets.actions import bindings
+from deck.widgets.kit.panel import Panel
+from deck.widgets.panels.help import Help, Problems
+from deck.widgets.state import SORTS
+from deck.widgets.views.registry import VIEWS
+
+
+class Navigation(Controller):
+    BINDINGS = bindings(
+        *("next", "previous", "open", "detail", "filter", "sort", "focus", "back", "help", "problems"),
+        *(f"view_{name}" for name in VIEWS),
+    )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        state, main = self.state, self.main
+        match action:
+            case "next" | "previous":
+                return bool(self._needing)
+            case "open":
+                return state.agent is not None and main.overlay in (None, main.detail)
+            case "detail":
+                return state.agent is not None
+            case "filter":
+                return main.overlay is None and bool(state.present.roots)
+            case "back":
+                return bool(main.overlay or main.in_ledger or state.filter or state.subtree)
+        return True
+
+    def footer_label(self, action: str) -> str | None:
+        if action == "detail" and self.main.overlay is self.main.detail:
+            return ""
+        return "transcript" if action == "open" else None
+
+    # Agents that need you
+
+    @property
+    def _needing(self) -> list[Agent]:
+        return (self.state.frame if self.state.span else self.state.present).needs_you
+
+    def action_next(self) -> None:
+        self._go_to_needing(1)
+
+    def action_previous(self) -> None:
+        self._go_to_needing(-1)
+
+    def _go_to_needing(self, step: int) -> None:
+        state, main, needing = self.state, self.main, self._needing
+        ids = [agent.id for agent in needing]
+        if state.selected in ids:
+            agent = needing[(ids.index(state.selected) + step) % len(ids)]
+        else:
+            agent = needing[0 if step > 0 else -1]
+        state.selected, main.in_ledger = agent.id, False
+        if not state.span and not state.live:
+            state.seek(None)
+        if state.filter and agent.id not in state.filter.kept([agent.root]):
+            state.filter = Query()
+        if main.overlay and not main.overlay.FOLLOWS_SELECTION:
+            main.overlay = None  # it would hide the move
+
+    # Panels
+
+    @cached_property
+    def _reader(self) -> Panel:
+        from deck.widgets.panels.reader import Reader
+
+        return Reader(self.state)
+
+    @cached_property
+    def _help(self) -> Panel:
+        return Help(self.state)
+
+    @cached_property
+    def _problems(self) -> Panel:
+        return Problems(self.state)
+
+    def action_view(self, name: str) -> None:
+        self.state.view = name
+
+    def action_open(self) -> None:
+        self.main.toggle_overlay(self._reader)
+
+    def action_detail(self) -> None:
+        self.main.toggle_overlay(self.main.detail)
+
+    def action_help(self) -> None:
+        self.main.toggle_overlay(self._help)
+
+    def action_problems(self) -> None:
+        self.main.toggle_overlay(self._problems)
+
+    def action_focus(self) -> None:
+        self.main.in_ledger = not self.main.in_ledger
+
+    def action_back(self) -> None:
+        if self.main.in_ledger:
+            self.main.in_ledger = False
+        elif self.main.overlay:
+            self.main.overlay = None
+        elif self.state.filter:
+            self.state.filter = Query()
+        else:
+            self.state.subtree = None
+
+    # Order and filter
+
+    def action_sort(self) -> None:
+        names = list(SORTS)
+        self.state.sort = names[(names.index(self.state.sort) + 1) % len(names)]
+
+    def action_filter(self) -> None:
+        state = self.state
+        before, selected = state.filter.text, state.selected
+
+        def apply(text: str | None) -> None:
+            """Each edit starts from the same selection, so that a slip of the finger does not lose it."""
+            state.filter = Query(before if text is None else text)
+            state.selected = selected if text is None else self._first_match(selected)
+
+        placeholder = "words  status:blocked  engine:  host:  model:  -not"
+        self.main.ask("/", apply, text=before, placeholder=placeholder, edited=apply)
+
+    def _first_match(self, selected: str | None) -> str | None:
+        """The selected agent if the filter keeps it, else the first match with no match below it."""
+        state = self.state
+        if state.kept is None or selected in state.kept or not state.roots:
+            return selected
+        agent = state.roots[0]
+        while children := state.children_of(agent):
+            agent = children[0]
+        return agent.id

@@ -1,0 +1,160 @@
+"""The main screen: its panels, which of them there is room for, and which has the keys."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from math import inf
+
+from textual import events
+from textual.actions import SkipAction
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.dom import DOMNode
+from textual.reactive import var
+from textual.widget import Widget
+
+from deck.app.screen import DeckScreen
+from deck.widgets.actions import offering_bindings
+from deck.widgets.kit.panel import Panel
+from deck.widgets.messages import ClickedOutside, Select
+from deck.widgets.panels.banners import HostsDown, LastRefusal, NeedsYou
+from deck.widgets.panels.detail import Detail
+from deck.widgets.panels.header import Header, Rule, Tabs
+from deck.widgets.panels.ledger import LedgerPanel
+from deck.widgets.panels.timeline import Timeline
+from deck.widgets.state import WINDOWS, DeckState
+from deck.widgets.views.registry import VIEWS
+
+DETAIL_BESIDE_FROM = 116  # columns
+WIDE_FROM = 56
+
+
+class MainScreen(DeckScreen):
+    AUTO_FOCUS = ""
+    BINDINGS = offering_bindings()
+
+    overlay: var[Panel | None] = var(None, init=False)  # shown in the view's place: a transcript, the help
+    in_ledger = var(False, init=False)  # the ledger has the movement keys
+    terminal: var[Widget | None] = var(None, init=False)  # it has the whole keyboard, for an agent
+    split_open = var(False, init=False)
+    split_zoomed = var(False, init=False)  # the split takes the view's room too
+    spare_rows = var(0, init=False, always_update=True)  # for the view and the split together
+
+    def __init__(self, state: DeckState, controllers: Sequence[Widget]) -> None:
+        super().__init__(state)
+        self._controllers = controllers
+        self.detail, self.ledger, self.timeline = Detail(state), LedgerPanel(state), Timeline(state)
+        self._header, self._tabs, self._rule = Header(state), Tabs(state), Rule(state)
+        self._needs_you, self._hosts_down = NeedsYou(state), HostsDown(state)
+        self._last_refusal = LastRefusal(state)
+        self._views: dict[str, Panel] = {}
+        self._staged = [self.view, self.detail]
+        self._stage = Horizontal(*self._staged, id="stage")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._tabs, self._needs_you, self._rule, self._stage)
+        yield from self._controllers  # the one that holds the split shows here
+        yield from (self._hosts_down, self._last_refusal, self.ledger, self.timeline, self.footer)
+
+    def on_mount(self) -> None:
+        self.watch(self.state, "view", self._show_view, init=False)
+        for name in ("overlay", "in_ledger", "terminal", "split_open", "split_zoomed"):
+            self.watch(self, name, self._rearrange, init=False)
+        self._rearrange()
+
+    @property
+    def view(self) -> Panel:
+        if (name := self.state.view) not in self._views:
+            module, _, kind = VIEWS[name].panel.partition(":")
+            self._views[name] = getattr(import_module(f"deck.widgets.views.{module}"), kind)(self.state)
+        return self._views[name]
+
+    @property
+    def centre(self) -> Panel:
+        return self.overlay or self.view
+
+    @property
+    def active_panel(self) -> Panel:
+        return self.ledger if self.in_ledger else self.centre
+
+    def toggle_overlay(self, panel: Panel) -> None:
+        self.overlay = None if self.overlay is panel else panel
+        self.in_ledger = False
+
+    def _show_view(self) -> None:
+        self.overlay, self.in_ledger = None, False
+        self._rearrange()
+
+    def _rearrange(self) -> None:
+        centre, active = self.centre, self.active_panel
+        if centre not in self._staged:
+            self._staged.append(centre)
+            self._stage.mount(centre, before=self.detail)
+        for panel in (*self._staged, self.ledger):
+            panel.active = panel is active
+        self.give_focus(self.terminal or active)
+        self.footer.invalidate()
+
+    # Actions and the mouse
+
+    def action_takers(self) -> list[DOMNode]:
+        return [self.active_panel, self.centre, *self._controllers, self, self.app]
+
+    async def action_offer(self, name: str) -> None:
+        """Textual tries only the focused widget and its ancestors. This adds the view and controllers."""
+        if not await self.run_named(name):
+            raise SkipAction
+
+    def offered_actions(self) -> tuple[str, ...]:
+        return ("leave",) if self.terminal and not self.dialogs else super().offered_actions()
+
+    def on_select(self, message: Select) -> None:
+        if message.clicked:
+            self.in_ledger = False
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if self.terminal and not self.dialogs and not self.footer.region.contains_point(event.screen_offset):
+            self.terminal.post_message(ClickedOutside())
+
+    # Room
+
+    @property
+    def _wants_detail(self) -> bool:
+        return self.overlay is None and VIEWS[self.state.view].has_detail
+
+    def share_room(self) -> None:
+        width, height = self.app.size
+        beside = self._wants_detail and width >= DETAIL_BESIDE_FROM
+        self._stage.display = not self.split_zoomed or self.overlay is not None
+        for panel in self._staged:
+            shown = panel is self.centre or (beside and panel is self.detail)
+            if panel.display != shown:
+                panel.display = shown
+                panel.invalidate()
+        self.detail.beside = beside
+        self.detail.styles.width = min(max(width * 3 // 10, 38), 64) if beside else "1fr"
+        heights = self.wanted_heights(width, height)
+        self.set_heights(heights)
+        self.spare_rows = height - sum(heights.values())
+
+    def wanted_heights(self, width: int, height: int) -> dict[Widget, int]:
+        """As the screen shrinks, the panels that matter least leave first."""
+        state = self.state
+        roomy = not self.split_open and self.overlay is None
+        is_default = state.view == "tree" and not state.filter and state.sort == "start"
+        has_tabs = height >= 12 and (width >= WIDE_FROM or not is_default or state.window != WINDOWS[0])
+        has_events = bool(state.present.roots) or state.ledger.lines.time_until(inf) is not None
+        has_ledger = has_events and roomy and height >= 22 and width >= WIDE_FROM
+        ledger_rows = max(min(height // 5, 9), 4) if has_ledger else 0
+        has_refusal = roomy and self._wants_detail and width < DETAIL_BESIDE_FROM and height >= 16
+        has_timeline = not state.live or (has_events and not self.split_open and height >= 14)
+        return {
+            self._header: 1,
+            self._tabs: int(has_tabs),
+            self._needs_you: self._needs_you.wanted_height(width, max(height // 3, 2)),
+            self._rule: int(height >= 12),
+            self._hosts_down: self._hosts_down.wanted_height(width, height // 6 if roomy else 1),
+            self._last_refusal: self._last_refusal.wanted_height(width, height // 4) if has_refusal else 0,
+            self.ledger: height // 2 if self.in_ledger else ledger_rows,
+            self.timeline: int(has_timeline),
+            **super().wanted_heights(width, height),
+        }

@@ -1,0 +1,160 @@
+"""The one table of actions. It makes the bindings, the footer, the help, the palette and docs/keys.md."""
+
+from functools import cache
+from typing import NamedTuple
+
+from textual.actions import parse
+from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+
+from deck.widgets.textual_private import key_name
+from deck.widgets.views.registry import VIEWS
+
+
+class Action(NamedTuple):
+    name: str  # as the config knows it
+    keys: str  # Textual's names, or characters, separated by spaces
+    help: str
+    label: str = ""  # in the footer, which lists those in FOOTER
+    shared_method: str = ""  # Textual's action string, where that is not the name
+
+    @property
+    def call(self) -> str:
+        return self.shared_method or self.name
+
+
+_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+PANNING = tuple(f"pan_{direction}" for direction in _DIRECTIONS)
+
+GROUPS: dict[str, list[Action]] = {
+    "Agents": [
+        Action("next", "n", "Next agent that needs you; in a transcript, the next match", "next"),
+        Action("previous", "N", "Previous agent that needs you, or match"),
+        Action("open", "enter", "Read the transcript; elsewhere, open the chosen line", "open"),
+        Action("detail", "d", "The agent's details, in full", "details"),
+        Action(
+            "filter",
+            "/",
+            "Filter by words, status:, engine:, host:, model:; in a transcript, search",
+            "filter",
+        ),
+        Action("sort", "S", "Sort by start, activity, tokens, cost or name"),
+        Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
+    ],
+    "Terminal": [
+        Action("attach", "a", "The agent's terminal, in a split", "attach"),
+        Action("attach_full", "A", "The agent's terminal, on the whole screen"),
+        Action(
+            "leave",
+            "ctrl+right_square_bracket",
+            "Leave the terminal; `esc` then closes it",
+            "leave the terminal",
+        ),
+        Action("zoom_split", "m", "Give the split all the room, or take it back"),
+        Action("grow_split", "}", "Make the split taller"),
+        Action("shrink_split", "{", "Make the split shorter"),
+        Action("send", "s", "Send text to the agent"),
+        Action("interrupt", "x", "Interrupt the agent"),
+    ],
+    "Moving": [
+        Action("up", "up k", "Up"),
+        Action("down", "down j", "Down"),
+        Action("left", "left h", "Fold, or go to the parent"),
+        Action("right", "right l", "Unfold"),
+        Action("page_up", "pageup ctrl+u", "Up a page"),
+        Action("page_down", "pagedown ctrl+d", "Down a page"),
+        Action("first", "g home", "To the top"),
+        Action("last", "G end", "To the bottom"),
+        Action("focus", "tab", "Give the movement keys to the ledger, or take them back"),
+        Action("back", "escape", "Close what is open, or clear the filter", "back"),
+    ],
+    "Views": [
+        Action(f"view_{name}", view.key, view.help, shared_method=f"view({name!r})")
+        for name, view in VIEWS.items()
+    ],
+    "Graph": [
+        Action("closer", "i", "Zoom in"),
+        Action("further", "o", "Zoom out; `g` fits it all"),
+        *(
+            Action(
+                f"pan_{direction}",
+                f"shift+{direction}",
+                f"Pan {direction}; elsewhere, scroll the terminal",
+                shared_method=f"pan{step}",
+            )
+            for direction, step in _DIRECTIONS.items()
+        ),
+    ],
+    "Alerts and insights": [
+        Action("alerts", "W", "The guards' alerts"),
+        Action(
+            "dismiss", "D", "Dismiss the chosen alert, or the agent's latest; again to restore", "dismiss"
+        ),
+        Action("group_by", "b", "Mine by project, engine or agent type"),
+        Action("group", "B", "Next project, engine or type"),
+    ],
+    "Time": [
+        Action("play", "space", "Pause, or play", "pause"),
+        Action("step_back", ",", "Previous event"),
+        Action("step", ".", "Next event", "step"),
+        Action("scrub_back", "<", "Back 50 ms"),
+        Action("scrub", ">", "On 50 ms"),
+        Action("leap_back", "[", "Back one column of the timeline"),
+        Action("leap", "]", "On one column of the timeline"),
+        Action("trouble_back", "E", "Previous refusal or failure"),
+        Action("trouble", "e", "Next refusal or failure"),
+        Action("slower", "-", "Play slower"),
+        Action("faster", "+ =", "Play faster"),
+        Action("zoom_in", "z", "Zoom in on time"),
+        Action("zoom_out", "Z", "Zoom out"),
+        Action("subtree", "f", "Narrow the timeline and ledger to the selected subtree, or widen them"),
+        Action("restart", "r", "From the start"),
+        Action("live", "L", "Back to live; in a replay, to the end", "live"),
+    ],
+    "deck": [
+        Action("help", "?", "This list", "help"),
+        Action("palette", "ctrl+p :", "Command palette"),
+        Action("problems", "!", "Input that could not be read"),
+        Action("reconnect", "R", "Try the hosts that are down again now"),
+        Action("theme", "t", "Dark, light or the terminal's own colours"),
+        Action("suspend", "ctrl+z", "Suspend"),
+        Action("quit", "q ctrl+c", "Quit"),
+    ],
+}
+
+ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
+FOOTER = ("back", "live", "next", "attach", "open", "dismiss", "filter", "detail", "step", "play", "help")
+
+
+def textual_keys(keys: list[str]) -> str:
+    return ",".join(key_name(key) if len(key) == 1 else key for key in keys)
+
+
+def _binding(action: Action, call: str) -> Binding:
+    """Its id is what lets the user's own keys replace these."""
+    return Binding(textual_keys(action.keys.split()), call, action.help, id=action.name)
+
+
+def bindings(*names: str) -> list[BindingType]:
+    """For the BINDINGS of a widget that has these actions' methods."""
+    return [_binding(ACTIONS[name], ACTIONS[name].call) for name in names]
+
+
+def offering_bindings() -> list[BindingType]:
+    """Every key, bound to `action_offer` with its action's name."""
+    return [_binding(action, f"offer({name!r})") for name, action in ACTIONS.items()]
+
+
+@cache
+def bound_actions(kind: type) -> frozenset[str]:
+    """The names that a class, or a base of it, has given to `bindings`."""
+    declared = (binding for base in kind.__mro__ for binding in vars(base).get("BINDINGS", ()))
+    calls = {(binding.id, binding.action) for binding in declared if isinstance(binding, Binding)}
+    return frozenset(name for name, action in ACTIONS.items() if (name, action.call) in calls)
+
+
+def can_take(node: DOMNode, name: str) -> bool:
+    if name not in bound_actions(type(node)):
+        return False
+    _, method, parameters = parse(ACTIONS[name].call)
+    return bool(node.check_action(method, parameters))

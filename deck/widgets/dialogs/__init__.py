@@ -1,0 +1,1 @@
+"""Widgets that take the keyboard until the user has answered."""

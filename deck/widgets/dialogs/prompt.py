@@ -1,0 +1,68 @@
+"""One line of typing, in the footer's place."""
+
+from collections.abc import Callable
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import Input, Label
+
+from deck.model.text import clean
+
+LONGEST = 10_000
+
+
+class LineInput(Input):
+    def on_paste(self, event: events.Paste) -> None:
+        """Textual would keep only the first line."""
+        event.stop()
+        event.prevent_default()
+        self.insert_text_at_cursor(clean(event.text))
+
+
+class Prompt(Horizontal, can_focus=True):
+    BINDINGS = [Binding("escape,ctrl+c", "cancel", priority=True)]
+    FOCUS_ON_CLICK = False
+
+    def __init__(
+        self,
+        label: str,
+        *,
+        text: str,
+        placeholder: str,
+        done: Callable[[str | None], None],
+        edited: Callable[[str], None] | None,
+    ) -> None:
+        """`done` gets the text, or None if the user thought better of it."""
+        super().__init__()
+        self._label, self._done, self._edited, self._text = label, done, edited, text
+        self._input = LineInput(text, placeholder, compact=True, select_on_focus=False, max_length=LONGEST)
+        self._input.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        yield Label(clean(self._label), markup=False)
+        yield self._input
+
+    def on_mount(self) -> None:
+        self._input.cursor_position = len(self._input.value)
+
+    def on_focus(self) -> None:
+        """The prompt can take the focus as soon as it is made, before its input exists."""
+        if self.screen.focused is self:
+            self.screen.set_focus(self._input, scroll_visible=False)
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """No key acts on the screen behind it."""
+        return True
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._edited and event.value != self._text:
+            self._text = event.value
+            self._edited(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self._done(event.value)
+
+    def action_cancel(self) -> None:
+        self._done(None)

@@ -1,0 +1,146 @@
+"""How an agent's status, spend and activity are written, in every view."""
+
+from deck.analysis.signals import is_unread, progress_of
+from deck.model.agent import Agent
+from deck.model.events import Refusal, Waits
+from deck.model.signals import Signal
+from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
+from deck.present.labels import doing
+from deck.widgets.kit.line import Line, Span, bars, paragraph
+from deck.widgets.state import DeckState
+
+FLASH = 1.2
+SPARK_BARS, SPARK_SECONDS = 6, 30
+
+_VERBS = {
+    "ASK": ("»", "accent"), "READBACK": ("«", "model"), "RUN": ("▶", "running"), "DONE": ("✓", "good bold"),
+    "REFUSE": ("⊘", "refusal"), "BLOCKED": ("▲", "refusal"), "DUNNO": ("?", "refusal"),
+}  # fmt: skip
+
+
+def need_you(count: int) -> str:
+    return "needs you" if count == 1 else "need you"
+
+
+def status_mark(agent: Agent) -> Span:
+    """Two cells: the glyph, and a tilde if it is inferred. A stale one has lost its colour."""
+    return Span(GLYPHS[agent.status] + (" " if agent.certain else "~"), look_of(agent))
+
+
+def is_stale(agent: Agent) -> bool:
+    """It was alive when its host fell silent."""
+    return bool(agent.stale) and agent.status in ALIVE
+
+
+def look_of(agent: Agent) -> str:
+    return "muted" if is_stale(agent) else agent.status
+
+
+def is_finished(agent: Agent) -> bool:
+    return not agent.subtree.alive and agent.status not in BROKEN
+
+
+def hidden_below(agent: Agent) -> Line:
+    """What a fold hides must still show."""
+    below, own = agent.subtree, agent.own_totals()
+    counts = (("▲", below.blocked - own.blocked, "blocked"), ("✗", below.failed - own.failed, "failed"))
+    return [Span(f" {glyph}{count}", look) for glyph, count, look in counts if count]
+
+
+def is_flashing(agent: Agent, state: DeckState) -> bool:
+    if agent.status not in BROKEN or not state.animated:
+        return False
+    noticed = (
+        agent.seen.t if agent.status is Status.DEAD and agent.seen and not agent.seen.since else agent.since
+    )
+    if not 0 <= (elapsed := state.clock - noticed) < FLASH:
+        return False
+    state.redraw_in(FLASH - elapsed)
+    return True
+
+
+def activity(agent: Agent) -> Line:
+    if is_stale(agent):
+        return [Span("stale", "warning"), Span(f", was {agent.status}", "muted")]
+    if agent.status is Status.BLOCKED and agent.tool and agent.tool.waits is Waits.HUMAN:
+        return [Span(f"asks: {request_of(agent)[1]}", "blocked")]
+    if agent.tool and agent.status is not Status.WAITING:
+        look = "blocked" if agent.status is Status.BLOCKED else ""
+        return [Span(f"{agent.tool.name} ", look), Span(agent.tool.summary, look or "muted")]
+    return [Span(doing(agent), agent.status if agent.status in (*BROKEN, Status.BLOCKED) else "muted")]
+
+
+def activity_age(agent: Agent, state: DeckState) -> str:
+    """Of the current call, else of the status. For an agent that has ended, how long ago that was."""
+    if is_stale(agent):
+        t = agent.stale
+    elif agent.status is Status.RUNNING:
+        t = agent.tool.t if agent.tool else agent.state.updated or agent.since
+    else:
+        t = agent.since if agent.status in ALIVE else agent.state.updated
+    if t and state.clock - t < 60 and agent.status not in (Status.RUNNING, Status.BLOCKED):
+        state.redraw_in(t + 60 - state.clock if state.live else 3600)
+        return "<1m"
+    return state.age(t) if t > 1 else ""
+
+
+def request_of(agent: Agent) -> tuple[str, str]:
+    """What a blocked agent wants, and of what: ("wants to run", "make deploy")."""
+    tool = agent.tool
+    if tool is None:
+        return "needs you", agent.why
+    if tool.waits is Waits.HUMAN:
+        return "asks", tool.summary or tool.name
+    if tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
+        return "wants to run", tool.summary or tool.name
+    return "wants to use", f"{tool.name} {tool.summary}"
+
+
+def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:
+    """Tokens in each half minute of the last three."""
+    end = (state.clock // SPARK_SECONDS + 1) * SPARK_SECONDS
+    start = end - SPARK_BARS * SPARK_SECONDS
+    if agent.subtree.updated < start:
+        return " " * SPARK_BARS
+    edges = [min(start + bar * SPARK_SECONDS, state.frame.t) for bar in range(SPARK_BARS + 1)]
+    recent = (one for one in (agent.walk() if subtree else (agent,)) if one.state.updated > start)
+    totals = [[state.fleet.tracks[one.id].tokens_until(edge) for edge in edges] for one in recent]
+    spent = [sum(row[bar + 1] - row[bar] for row in totals) for bar in range(SPARK_BARS)]
+    if state.live:
+        state.redraw_in(end - state.clock)
+    return bars(spent)
+
+
+def refusal_lines(refusal: Refusal, width: int, *, agent: str = "", times: int = 1) -> list[Line]:
+    """Who refused what and why, in full."""
+    head = f"⊘ REFUSED by {refusal.by}{f' ×{times}' if times > 1 else ''}: {agent + ', ' if agent else ''}"
+    return [*paragraph(head + refusal.what, width, "refusal"), *paragraph(refusal.why, width, "bad", "   ")]
+
+
+def latest_refusal(state: DeckState, seconds: float) -> Refusal | None:
+    """If there was one within that time."""
+    for event in state.ledger.troubles.back_from(state.frame.t):
+        if event.t < state.clock - seconds:
+            break
+        if type(event) is Refusal:
+            state.redraw_in(event.t + seconds - state.clock)
+            return event
+    return None
+
+
+def within(refusal: list[Line], height: int, state: DeckState) -> list[Line]:
+    """A reason is never cut silently: where it cannot fit, this says where it is whole."""
+    rest = [Span(f"   {state.key_for('view_signals')} shows the rest", "faint", "view_signals")]
+    return refusal if len(refusal) <= height else [*refusal[: max(height - 1, 0)], rest]
+
+
+def signal_stage(signal: Signal) -> Span:
+    """How far a signal has provably got. Only a receipt makes it read."""
+    look = "bad" if signal.error else "warning bold" if is_unread(signal) else "good"
+    return Span(progress_of(signal), look)
+
+
+def verb_mark(verb: str) -> Span:
+    """Seven verbs have looks of their own. Any other is neutral."""
+    glyph, look = _VERBS.get(verb, ("·", "muted"))
+    return Span(f"{glyph} {verb}", look)

@@ -1,0 +1,111 @@
+"""What each look is, in each theme. Colour only reinforces: glyphs and words carry the meaning."""
+
+import os
+from collections.abc import Iterable
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+from textual.theme import Theme
+
+from deck.widgets.kit.line import Span, cut
+
+#                          dark       light      terminal
+_COLOURS = {
+    "paper":             ("#14171c", "#fbfbf9", "default"),
+    "ink":               ("#d5d9e0", "#23272e", "default"),
+    "muted":             ("#8d96a5", "#5f6875", "dim"),
+    "faint":             ("#616a78", "#8f97a3", "dim"),
+    "line":              ("#39404b", "#cfd3d9", "dim"),
+    "band":              ("#1f242c", "#eceef0", "default"),
+    "highlight":         ("#2b3a52", "#d3e2f7", "default"),
+    "blue":              ("#74b0f4", "#1c5fb8", "cyan"),
+    "green":             ("#73cf8b", "#1a7a36", "green"),
+    "amber":             ("#f5bd4f", "#9a5b00", "yellow"),
+    "red":               ("#f7767d", "#c0262d", "red"),
+    "violet":            ("#c19bf5", "#7443c2", "magenta"),
+    "teal":              ("#62c9c9", "#0e7377", "cyan"),
+}  # fmt: skip
+_LOOKS = {
+    "muted": "{muted}", "faint": "{faint}", "rule": "{line}", "accent": "{blue}", "key": "bold {blue}",
+    "title": "bold", "band": "on {band}", "selected": "on {highlight}", "signal": "{violet}",
+    "model": "{teal}", "good": "{green}", "warning": "{amber}", "bad": "{red}", "refusal": "bold {red}",
+    "match": "reverse {amber}", "live": "bold reverse {green}", "past": "bold reverse {amber}",
+    "mock": "bold reverse {violet}", "alarm": "bold reverse {red}",
+    "pending": "{muted}", "running": "{green}", "waiting": "{blue}", "blocked": "bold {amber}",
+    "idle": "{ink}", "done": "{muted}", "failed": "bold {red}", "stopped": "{muted}", "dead": "{red}",
+    "unknown": "{muted}", "plain": "not bold",
+}  # fmt: skip
+THEMES = ("dark", "light", "terminal")
+
+_PLAIN = {
+    ".": "·┄┈⋯∙▁", "*": "●◆◉✦", "o": "○◇◦", "w": "◌", "!": "▲⚠", "A": "⚑", "+": "✓", "x": "✗×", "X": "⊘",
+    "D": "†", "#": "■▆▇█▚▒▓░", ">": "▸▶›⇢→»▷", "<": "◂◀‹⇠←«◁", "^": "△↑", "v": "▾▽▼↓", "~": "…≈", "_": "▂",
+    "=": "▅━═▔", ":": "┊┆╎", "-": "▃▄─╌╍–—", "|": "│┃║▏▌▐├", "`": "└┗╰", "@": "✉↻", "'": "╷",
+}  # fmt: skip
+_ASCII = {ord(glyph): plain for plain, glyphs in _PLAIN.items() for glyph in glyphs}
+
+
+def to_ascii(text: str) -> str:
+    """Keeps every character's width, so that columns stay in line."""
+    if (text := text.translate(_ASCII)).isascii():
+        return text
+    return "".join(c if c.isascii() else _stand_in(c) for c in text)
+
+
+def _stand_in(character: str) -> str:
+    if "\u2500" <= character <= "\u257f":
+        return "+"
+    if "\u2800" <= character <= "\u28ff":
+        return " " if character == "\u2800" else "."
+    return "?" * cell_len(character)
+
+
+class ColourScheme:
+    def __init__(self, name: str, *, colour: bool = True, ascii_only: bool = False) -> None:
+        self.name, self.colour, self.ascii_only = name, colour, ascii_only
+        self._colours = {role: choices[THEMES.index(name)] for role, choices in _COLOURS.items()}
+        self._styles: dict[str, Style] = {}
+
+    def style(self, look: str) -> Style:
+        if look not in self._styles:
+            names, terminal = look.split(), self.name == "terminal"
+            parts = ["{ink} on {paper}", *(_LOOKS.get(name, name) for name in names)]
+            if terminal and "selected" in names:  # the terminal's own colours have no tint to spare
+                parts.append("reverse not dim {ink}")
+            style = Style.combine([Style.parse(part.format_map(self._colours)) for part in parts])
+            self._styles[look] = style if self.colour else style.without_color
+        return self._styles[look]
+
+    def strip(self, line: Iterable[Span], width: int) -> Strip:
+        segments: list[Segment] = []
+        for span in cut(line, width):
+            text, style = span.text, self.style(span.look)
+            # Joined runs mean fewer colour codes on the way to the terminal.
+            run = segments.pop().text if segments and segments[-1].style is style else ""
+            segments.append(Segment(run + (to_ascii(text) if self.ascii_only else text), style))
+        return Strip(segments).adjust_cell_length(width, self.style(""))
+
+    def theme(self) -> Theme:
+        """For Textual's own widgets."""
+        if self.name == "terminal":
+            from textual.theme import BUILTIN_THEMES
+
+            return BUILTIN_THEMES["ansi-dark"]
+        c = self._colours
+        return Theme(
+            f"deck-{self.name}", c["blue"], c["teal"], c["amber"], c["red"], c["green"], c["violet"],
+            foreground=c["ink"], background=c["paper"], surface=c["band"], panel=c["band"],
+            dark=self.name == "dark",
+        )  # fmt: skip
+
+
+def choose_colours(theme: str, *, ascii_only: bool) -> ColourScheme:
+    """Sixteen colours cannot hold the dark and light themes, so there the terminal's own are used."""
+    colour = not os.environ.get("NO_COLOR")
+    if theme == "auto":
+        many = "256" in os.environ.get("TERM", "") or bool(os.environ.get("COLORTERM"))
+        light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+        theme = ("light" if light else "dark") if many else "terminal"
+    return ColourScheme(theme if colour else "terminal", colour=colour, ascii_only=ascii_only)

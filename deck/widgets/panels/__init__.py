@@ -1,0 +1,1 @@
+"""The panels around a view, and those that open in its place."""

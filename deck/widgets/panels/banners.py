@@ -1,0 +1,93 @@
+"""The strips that show above or below every view, only while they have something to say."""
+
+from deck.model.agent import Agent
+from deck.model.fleet import LOCAL
+from deck.present.outline import place_of
+from deck.widgets.kit.cells import latest_refusal, refusal_lines, request_of, status_mark, within
+from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of
+from deck.widgets.kit.panel import FLEET, Panel
+
+ONE_LINE_FROM = 72
+MOST_LINES = 4  # for one agent
+REFUSAL_SHOWN_FOR = 300.0  # seconds
+
+
+class NeedsYou(Panel):
+    """Whoever needs you, pinned on top with what they ask."""
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state = self.state
+        frame = state.frame if state.span else state.present
+        agents = frame.needs_you
+        each = 1 if width >= ONE_LINE_FROM else 2
+        room = len(agents) if len(agents) * each <= height else max((height - 1) // each, 1)
+        # The selected one is never the one left out.
+        chosen = next((n for n, agent in enumerate(agents) if agent.id == state.selected), 0)
+        shown = agents[max(chosen - room + 1, 0) :][:room]
+        names = max((width_of([Span(agent.label)]) for agent in shown), default=0)
+        places = max((width_of([Span(place_of(agent))]) for agent in shown), default=0)
+        left_out = len(agents) - len(shown)
+        spare = max(height - len(shown) * each - (1 if left_out else 0), 0)
+        lines: list[Line] = []
+        for agent in shown:
+            age = "stale" if agent.stale else state.age(agent.since, None if state.span else frame.clock)
+            right, most = [Span(f"{age} ", "warning")], min(each + spare, MOST_LINES)
+            if each == 1:
+                head = _head(agent, min(names, width // 4), min(places, width // 6))
+            else:
+                head = [Span(" "), status_mark(agent), Span(agent.label, "blocked")]
+            what = request_of(agent)[1]
+            whole = [*head, Span(what, "title")]
+            if each == 1 and (most == 1 or width_of([*whole, *right]) < width):
+                rows = [spread(whole, right, width)]
+            else:
+                rows = [spread(head, right, width), *clipped(what, width, most - 1, "title", "   ")]
+            spare -= len(rows) - each
+            if agent.id == state.selected:
+                rows = [tinted(fit(row, width), "band") for row in rows]
+            lines += [clickable(row, ("select", agent.id)) for row in rows]
+        if left_out:
+            lines.append([Span(f"   and {left_out} more: {state.key_for('next')}", "warning", "next")])
+        return lines
+
+
+def _head(agent: Agent, names: int, places: int) -> Line:
+    name, place = fit([Span(agent.label, "blocked")], names), fit([Span(place_of(agent), "muted")], places)
+    verb = Span(f"  {request_of(agent)[0]:<12}  ", "warning")
+    return [Span(" "), status_mark(agent), *name, Span("  "), *place, verb]
+
+
+class HostsDown(Panel):
+    """The hosts that are out of reach."""
+
+    WATCHES = FLEET
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state = self.state
+        down = [one for one in state.hosts.connections.values() if one.down_since] if state.hosts else []
+        if len(down) > height:
+            names = ", ".join(one.host for one in down)
+            return [[Span(f" ! {len(down)} unreachable: {names}", "bad", "problems")]]
+        lines: list[Line] = []
+        for one in down:
+            what = "the collector down" if one.host == LOCAL else f"{one.host} unreachable"
+            since = state.age(one.down_since or 0, state.now())
+            plan = "retrying" if one.retrying else f"{state.key_for('reconnect')} retries"
+            lines += clipped(
+                f"! {what} for {since}, {plan}: {one.failure}", width, height // len(down), "bad"
+            )
+        return [clickable(line, "problems") for line in lines]
+
+
+class LastRefusal(Panel):
+    """The latest refusal, in full, for layouts with no room for the detail panel."""
+
+    WATCHES = FLEET
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state = self.state
+        refusal = latest_refusal(state, REFUSAL_SHOWN_FOR)
+        if refusal is None:
+            return []
+        lines = within(refusal_lines(refusal, width, agent=state.name_of(refusal.agent)), height, state)
+        return [clickable(line, ("select", refusal.agent)) for line in lines]

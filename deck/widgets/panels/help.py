@@ -1,0 +1,59 @@
+"""Pages about deck itself: its keys, and the input that it could not use."""
+
+from deck.model.fleet import LOCAL
+from deck.model.status import GLYPHS, MEANINGS
+from deck.widgets.actions import GROUPS
+from deck.widgets.kit.line import Line, Span, fit, paragraph, wrap
+from deck.widgets.kit.panel import TextPanel
+
+COLUMN = 60
+MOST_PROBLEMS = 200
+
+
+class Help(TextPanel):
+    def _groups(self) -> dict[str, list[tuple[str, str]]]:
+        """Keys or glyphs, and what they mean, by heading."""
+        keys_for = self.state.keymap.keys_for
+        groups = {
+            title: [(" ".join(keys_for(action.name)), action.help) for action in actions]
+            for title, actions in GROUPS.items()
+        }
+        statuses = [(f"{GLYPHS[status]} {status}", meaning) for status, meaning in MEANINGS.items()]
+        return {**groups, "Statuses": [*statuses, ("~", "inferred, not proven: the detail panel says why")]}
+
+    def content(self, width: int) -> list[Line]:
+        count = max(width // COLUMN, 1)
+        each, keys = width // count, 14 if width >= 48 else 11
+        columns: list[list[Line]] = [[] for _ in range(count)]
+        for title, entries in self._groups().items():
+            column = min(columns, key=len)
+            column.append([Span(" "), Span(title, "title underline")])
+            for key, meaning in entries:
+                for number, row in enumerate(wrap(meaning, each - keys - 2)):
+                    column.append([*fit([Span("" if number else f" {key}", "key")], keys), Span(f" {row}")])
+            column.append([])
+        rows = range(max(map(len, columns)))
+        return [
+            [s for column in columns for s in fit(column[y] if y < len(column) else [], each)] for y in rows
+        ]
+
+
+class Problems(TextPanel):
+    def content(self, width: int) -> list[Line]:
+        problems = sorted(self.state.fleet.problems(), key=lambda found: found[1].minor)
+        lines: list[Line] = [
+            [Span(" Problems" if problems else " No problems: all input was read.", "title")],
+            [],
+        ]
+        for host, problem in problems[:MOST_PROBLEMS]:
+            lines += paragraph(
+                f"{'·' if problem.minor else '!'} {problem.message}",
+                width,
+                "" if problem.minor else "warning",
+            )
+            lines += paragraph(
+                problem.path if host == LOCAL else f"{host}:{problem.path}", width, "faint", "   "
+            )
+        if len(problems) > MOST_PROBLEMS:
+            lines += paragraph(f"and {len(problems) - MOST_PROBLEMS} more: see `deck doctor`", width, "muted")
+        return lines

@@ -1,0 +1,1 @@
+"""The views, which take turns in the middle of the screen."""

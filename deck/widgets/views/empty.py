@@ -1,0 +1,36 @@
+"""What a view says when it has no agent to show."""
+
+from deck.model.fleet import LOCAL
+from deck.widgets.kit.line import Line, Span, paragraph
+from deck.widgets.state import DeckState
+
+
+def empty_lines(state: DeckState, width: int) -> list[Line]:
+    if state.frame.roots:
+        hint = state.filter.mistake or f"Press {state.key_for('back')} to clear the filter."
+        return [
+            [],
+            *paragraph(f"No agent matches {state.filter.text}", width, "title"),
+            *paragraph(hint, width, "muted"),
+        ]
+    if state.present.roots:
+        return [[], *paragraph("No agent had started yet.", width, "muted")]
+    if state.hosts is None or not state.hosts.complete:
+        return [[], *paragraph("Looking for agents…", width, "muted")]
+    title = "No agents are running, and none ran in this range."
+    if down := [host for host, failure in state.hosts.links.items() if failure]:
+        title = f"No agents were found, but deck cannot read {', '.join(down)}."
+    lines = [[], *paragraph(title, width, "title"), []]
+    lines += paragraph("Start one in another terminal and it appears here.", width)
+    lines += paragraph(f"Press {state.key_for('window')} to look further back.", width)
+    lines += [
+        *paragraph("To see a mock fleet, run: deck demo", width, "accent"),
+        [],
+        [Span(" deck looked in:", "muted")],
+    ]
+    for one in state.hosts.connections.values():
+        for root in one.hello.roots if one.hello else ():
+            where = root.path if one.host == LOCAL else f"{one.host}:{root.path}"
+            text = f"{root.engine:<9}{where}{'' if root.exists else ' (not there)'}"
+            lines += paragraph(text, width, "" if root.exists else "faint", "   ")
+    return lines

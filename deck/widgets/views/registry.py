@@ -1,0 +1,20 @@
+"""The views. Each is imported when it is first shown."""
+
+from typing import NamedTuple
+
+
+class View(NamedTuple):
+    key: str
+    panel: str  # module:class, in this package
+    help: str
+    has_detail: bool = False  # the detail panel goes beside it, where there is room
+
+
+VIEWS = {
+    "tree": View("1", "tree:AgentTree", "Tree: one line an agent", has_detail=True),
+    "waves": View("2", "waves:Waves", "Waves: a lane an agent, with time running right"),
+    "seats": View("3", "seats:Seats", "Seats: hosts, projects and sessions, as boxes", has_detail=True),
+    "graph": View("4", "graph:Graph", "Graph: you at the centre, calls and messages"),
+    "signals": View("5", "signals:Signals", "Signals: sent, delivered, read, and refusals"),
+    "insights": View("6", "insights:Insights", "Insights: what runs do, and where time goes"),
+}
