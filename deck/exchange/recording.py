@@ -63,7 +63,7 @@ class Recording(Struct):
 
         def moved(event: Event) -> Event:
             changes: dict[str, Any] = {n: renamed(getattr(event, n)) for n in _NAMES if hasattr(event, n)}
-            changes |= {n: key ^ salt for n in ("key", "within") if (key := getattr(event, n, 0))}
+            changes |= {n: key ^ salt for n in ("key", "within", "call") if (key := getattr(event, n, 0))}
             if isinstance(event, Alias):
                 changes["name"] = renamed(event.name)
             return replace(event, **changes)

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
+# `write` replaces the whole file, and the record does not say what was there, if anything.
+Change = Literal["update", "add", "delete", "write"]
+
 
 class Hunk(Struct, frozen=True, array_like=True):
     lines: tuple[str, ...]  # each starts with a space, `+` or `-`, as in a unified diff
@@ -16,9 +19,16 @@ class Patch(Struct, frozen=True, array_like=True):
 
     path: str
     hunks: tuple[Hunk, ...]
-    # `write` replaces the whole file, and the record does not say what was there, if anything.
-    change: Literal["update", "add", "delete", "write"] = "update"
+    change: Change = "update"
     moved_to: str = ""
+    partial: bool = False  # the hunks are not the whole change, as with a binary file
+
+    def counts(self) -> tuple[int | None, int | None]:
+        """Lines added and removed, or None for what the patch cannot tell."""
+        if self.partial:
+            return 0 if self.change == "delete" else None, 0 if self.change == "add" else None
+        signs = "".join([line[:1] for hunk in self.hunks for line in hunk.lines])
+        return signs.count("+"), None if self.change == "write" else signs.count("-")
 
 
 class Edit(Struct, frozen=True, array_like=True):

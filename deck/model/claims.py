@@ -6,11 +6,22 @@ from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
-from deck.model.events import Event, Refusal, Response, Statement, ToolCall, pack, without
+from deck.model.events import (
+    Commit,
+    Event,
+    FileChange,
+    PullRequest,
+    Refusal,
+    Response,
+    Statement,
+    ToolCall,
+    pack,
+    without,
+)
 from deck.model.store.pages import Page, PageCache
 from deck.model.store.sorted_multimap import SortedMultimap
 
-Claim = Response | ToolCall | Refusal | Statement
+Claim = Response | ToolCall | Refusal | Statement | FileChange | Commit | PullRequest
 Placed = Iterable[tuple[Page, Sequence[Event]]]  # events, with the page of their origin that holds them
 ClaimId = tuple[type, float]  # the type of the event, and its key as a SortedMultimap holds it
 

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 from xxhash import xxh3_64_intdigest
 
+from deck.model.bodies import Change
 from deck.model.status import Status
 from deck.model.tokens import Modifiers, Tokens
 
@@ -277,6 +278,71 @@ class Note(Located, tag=17, frozen=True):
     context: int | None = None  # after a compaction, the tokens that are left, or 0 if that is unknown
 
 
+class Thinking(Fact, tag=40, frozen=True):
+    """The model's reasoning. It changes no status."""
+
+    text: str
+    at: int = NOWHERE
+
+
+class FileChange(Fact, tag=41, frozen=True):
+    """A claim to one change that was made to one file. Its body is an `Edit` with one patch."""
+
+    key: int
+    path: str  # as the record gives it
+    added: int | None  # lines. None if the record cannot tell
+    removed: int | None
+    change: Change = "update"
+    moved_to: str = ""
+    at: int = NOWHERE
+    call: int = 0  # the key of the call that made it, if that is known
+
+
+class PlanState(StrEnum):
+    PENDING = "pending"
+    ACTIVE = "active"
+    DONE = "done"
+
+
+class PlanItem(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    text: str
+    state: PlanState = PlanState.PENDING
+
+
+class Plan(Fact, tag=42, frozen=True):
+    """The whole plan as it now stands, without the items that were dropped."""
+
+    items: tuple[PlanItem, ...]
+
+
+class Commit(Fact, tag=43, frozen=True):
+    """A claim to a commit."""
+
+    key: int
+    sha: str
+    subject: str = ""
+    branch: str = ""
+    amends: bool = False
+
+
+class PullRequest(Fact, tag=44, frozen=True):
+    """A claim to a pull request."""
+
+    key: int
+    url: str
+
+
+class BackgroundShell(Fact, tag=45, frozen=True):
+    """A command goes on after its call has returned, or has now ended."""
+
+    id: str
+    running: bool
+    text: str = ""  # the command, or how it ended
+
+
+WorkEvent = FileChange | Plan | Commit | PullRequest | BackgroundShell
+
+
 class Statement(Fact, tag=30, frozen=True):
     """A claim to one thing that a self-reporter said. The fleet counts the events in it, not the statement.
 
@@ -291,6 +357,7 @@ class Statement(Fact, tag=30, frozen=True):
 Event = (
     Profile | Label | Link | Alias | Request | Response | Reply | ToolCall | ToolResult | StatusChange
     | Restart | Sent | Delivery | Receipt | Refusal | AdvisorSpan | Heartbeat | Note | Statement
+    | Thinking | WorkEvent
 )  # fmt: skip
 
 E = TypeVar("E", bound=Event)

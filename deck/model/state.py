@@ -1,7 +1,7 @@
 """The fold: what one agent's own events say, before its process and its relatives are considered."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 from deck.model import events as e
 from deck.model.status import WORKING, Status
 from deck.model.tokens import NO_TOKENS, Tokens
+from deck.model.work import NO_WORK, Work
 
 Pricer = Callable[[e.Response], float | None]
 
@@ -43,6 +44,8 @@ class State(Struct, gc=False):
     restarted: float = 0.0
     advising: str = ""  # whom, during a span
     heartbeat: e.Heartbeat | None = None
+    last_reply: e.Reply | None = None
+    work: Work = NO_WORK
 
     def step(self, event: e.Event, price: Pricer) -> None:
         if not self.started and event.t >= e.TIMELESS and type(event) is not e.Alias:
@@ -96,6 +99,7 @@ class State(Struct, gc=False):
 
     def _reply(self, event: e.Reply) -> bool:
         self._run(event.t, "replying")
+        self.last_reply = event
         self.maybe_over = event.maybe_last and not self.calls
         return True
 
@@ -125,6 +129,7 @@ class State(Struct, gc=False):
 
     def _restart(self, event: e.Restart) -> bool:
         self.restarted, self.calls = event.t, ()
+        self.work = self.work.without_shells()
         return False
 
     def _deliver(self, event: e.Delivery) -> bool:
@@ -141,6 +146,10 @@ class State(Struct, gc=False):
     def _advise(self, event: e.AdvisorSpan) -> bool:
         self.advising = event.target if event.begins else ""
         return True
+
+    def _work(self, event: e.WorkEvent) -> bool:
+        self.work = self.work.after(event)
+        return False
 
     def _beat(self, event: e.Heartbeat) -> bool:
         self.heartbeat = event if event.interval else None
@@ -173,4 +182,6 @@ _STEPS: dict[type, Callable[[State, Any], bool]] = {
     e.AdvisorSpan: State._advise,
     e.Heartbeat: State._beat,
     e.Note: State._note,
+    e.Thinking: _own,
+    **dict.fromkeys(get_args(e.WorkEvent), State._work),
 }

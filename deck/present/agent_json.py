@@ -4,6 +4,7 @@ from typing import Any
 
 from deck.model.agent import Agent
 from deck.present.units import iso
+from deck.present.work import work_json
 
 SCHEMA = 1
 
@@ -32,6 +33,8 @@ def agent_json(agent: Agent) -> dict[str, Any]:
         "refusals": state.refusals,
         "tokens": state.tokens.as_json(),
         "cost_usd": None if agent.cost is None else round(agent.cost, 8),
+        "last_reply": state.last_reply.text if state.last_reply else None,
+        "work": work_json(agent),
         "started_at": iso(agent.started),
         "updated_at": iso(state.updated),
     }

@@ -11,6 +11,7 @@ PatchReader = Callable[[str, Any], Iterable[Patch]]  # given a call's path and i
 
 MOST_COMPARED_LINES = 1000  # difflib's time can grow with the square of this
 
+_REPLACE_ALL = ("replace_all", "replaceAll", "all")
 _HUNK_HEADER = re.compile(r"@@(?: -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@)?")
 _NUMBERED_LINE = re.compile(r"([ +-]) *(\d{1,9})[| ](.*)")
 _ENVELOPE_FILE = re.compile(
@@ -23,11 +24,12 @@ def replaces(old: str, new: str) -> PatchReader:
 
     def read(path: str, arguments: Any) -> list[Patch]:
         edits = dig(arguments, "edits")
-        pairs = [
-            (dig(one, old), dig(one, new)) for one in (edits if isinstance(edits, list) else [arguments])
-        ]
+        edits = edits if isinstance(edits, list) else [arguments]
+        pairs = [(dig(one, old), dig(one, new)) for one in edits]
         hunks = tuple(_compared(string(before), string(after)) for before, after in pairs if before or after)
-        return [Patch(path, hunks)] if path and hunks else []
+        # The input does not say how many places there were.
+        everywhere = any(dig(one, flag) is True for one in edits for flag in _REPLACE_ALL)
+        return [Patch(path, hunks, partial=everywhere)] if path and hunks else []
 
     return read
 
@@ -49,8 +51,10 @@ def applies_envelope(path: str, arguments: Any) -> Iterator[Patch]:
         hunks = hunks_in("@@\n" + diff.removeprefix("\n"))  # its first hunk may lack a header
         if verb == "Add":
             yield Patch(name, tuple(Hunk(hunk.lines, 0, 1) for hunk in hunks), "add")
+        elif verb == "Delete":
+            yield Patch(name, hunks, "delete", partial=not hunks)
         else:
-            yield Patch(name, hunks, "delete" if verb == "Delete" else "update", moved_to or "")
+            yield Patch(name, hunks, moved_to=moved_to or "")
 
 
 def envelope_in(arguments: Any) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import inf
 from typing import Any, TypeVar
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, field, json
 from msgspec.structs import replace
 
 from deck.model import events as e
@@ -18,6 +18,7 @@ from deck.model.folders import remote_of
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Modifiers, Tokens
+from deck.sources import git_output, work
 from deck.sources.engine import NO_ENGINE, OTHER_TOOL, Engine, Refused, Tool
 from deck.sources.parser import TICK, Clock, Output
 from deck.sources.records import describe_input, dig, parse_time, string, summarise_input
@@ -27,6 +28,7 @@ Text = str | Callable[[], str]  # a function is called only if the text is neede
 
 MOST_REMEMBERED = 256
 SUMMARY_LIMIT, PATH_LIMIT = 400, 4096
+THINKING_LIMIT = 60
 REPLIED = "its model replied after the delivery"
 ANSWERED_REQUEST = "its model answered a request that held it"
 SHORTEST_UNIQUE_ID = 16
@@ -58,6 +60,9 @@ class OpenCall(Struct, array_like=True, gc=False):
     child: str = ""  # once a record has said which agent it spawned
     memo: str = ""  # whatever else the parser will need when the result comes
     patches: tuple[Patch, ...] = ()  # what it has changed, if that is recorded before its result
+    changed: bool = False  # its changes have been recorded
+    input: bytes = b""  # of an edit, as JSON, in case its result does not say what it changed
+    command: str = ""  # of a shell call that may commit, or open a pull request
 
 
 class Unread(Struct, array_like=True, gc=False):
@@ -238,6 +243,10 @@ class Recorder(Struct, array_like=True, dict=True):
         if text and not text.isspace():
             self._emit(e.Reply(self.clock.tick(), self.agent, brief(text), self.at, maybe_last), text)
 
+    def thinking(self, text: str) -> None:
+        if text and not text.isspace():
+            self._emit(e.Thinking(self.clock.tick(), self.agent, brief(text, THINKING_LIMIT), self.at), text)
+
     # Its tools
 
     def call(
@@ -257,6 +266,12 @@ class Recorder(Struct, array_like=True, dict=True):
             tool.waits,
             path and brief(path, PATH_LIMIT),
         )
+        if tool.patch:
+            call.input = json.encode(arguments)
+        elif tool.kind is e.ToolKind.SHELL and git_output.may_publish(
+            line := string(dig(arguments, "command"))
+        ):
+            call.command = line[: git_output.COMMAND_LIMIT]
         remember(self.calls, id, call)
         event = e.ToolCall(
             call.t, self.agent, call.key, call.name, summary, self.at, digest, tool.waits,
@@ -276,17 +291,25 @@ class Recorder(Struct, array_like=True, dict=True):
         """Closes the call and returns it, if it was open.
 
         `error` is what the engine said of a failure, and is tried against its refusal rules. `refused` is for
-        a record that shows a refusal in some other way. `patches` gives what an edit changed.
+        a record that shows a refusal in some other way. `patches` gives what the record says
+        was changed. If that is nothing, an edit that succeeded is taken to have done what it asked for.
         """
         call, failed = self.calls.pop(id, None), failed or bool(error)
         key, at, digest = call.key if call else self.key(id), e.NOWHERE, 0
         if output is not None:
             at, digest = self.at, e.digest_of(_text(output).encode() if raw is None else raw)
         event = e.ToolResult(self.clock.tick(), self.agent, key, failed, at, digest)
+        done = () if failed or refused else tuple(patches())
         if self.out.bodies is None or output is None:
             self.out.emit(event)
         else:
-            self._emit(event, output, (*(call.patches if call else ()), *(() if failed else patches())))
+            self._emit(event, output, (*(call.patches if call else ()), *done))
+        if done:
+            self.changed(done, key=key, call=call)
+        elif call and call.input and not (failed or refused or call.changed):
+            self.changed(self.asked_for(call), key=key, call=call)
+        if call and call.command and output is not None:  # a later step may fail, and the commit stand
+            self.shell_output(call.command, _text(output), key=key)
         if refused := refused or (self.engine.refusal_in(error) if error else None):
             self.refuse(
                 refused.by, f"{call.name} {call.summary}" if call else "a tool call", refused.why, key=key
@@ -298,6 +321,51 @@ class Recorder(Struct, array_like=True, dict=True):
         t = self.clock.tick()
         key = key or e.key_of(f"{self.agent} {self.at} {t:.0f} {by} {what}")
         self.out.emit(e.Refusal(t, self.agent, by, what.strip(), reason(why), key))
+
+    # Its work
+
+    def changed(self, patches: Iterable[Patch], *, key: int, call: OpenCall | None = None) -> None:
+        """For changes that are recorded apart from a result. `key` is the same in any copy of the record."""
+        for number, patch in enumerate(patches):
+            if patch.path:
+                own_key, made_by = e.key_of(f"{key} {number}"), call.key if call else 0
+                t = self.clock.tick()
+                self._emit(
+                    work.file_change(t, self.agent, patch, key=own_key, call=made_by, at=self.at), "", [patch]
+                )
+        if call:
+            call.changed = True
+
+    def asked_for(self, call: OpenCall) -> Iterable[Patch]:
+        """The changes in an edit's input. An engine overrides it to add what it knows."""
+        read = self.engine.tools.get(call.name, OTHER_TOOL).patch
+        return read(call.path, json.decode(call.input)) if read else ()
+
+    def plan(self, items: Iterable[tuple[str, str]]) -> None:
+        """The whole plan: each item's text, and its status in the engine's word."""
+        self.out.emit(e.Plan(self.clock.tick(), self.agent, work.plan_items(items)))
+
+    def shell_output(self, command: str, output: str, *, key: int) -> None:
+        """Finds commits and pull requests. `result` calls it for a shell tool with the argument `command`."""
+        for commit in git_output.commits_in(command, output):
+            self.committed(commit.sha, commit.subject, branch=commit.branch, amends=commit.amends)
+        for url in git_output.pull_requests_in(command, output):
+            self.pull_request(url, key=key)
+
+    def committed(self, sha: str, subject: str, *, branch: str = "", amends: bool = False) -> None:
+        t, key = self.clock.tick(), e.key_of(f"{sha[:7]} {subject}")
+        self.out.emit(e.Commit(t, self.agent, key, brief(sha), brief(subject), brief(branch), amends))
+
+    def pull_request(self, url: str, *, key: int) -> None:
+        url = brief(url, SIGNAL_LIMIT)
+        self.out.emit(e.PullRequest(self.clock.tick(), self.agent, e.key_of(f"{key} {url}"), url))
+
+    def shell_started(self, id: str, command: str) -> None:
+        """A command goes on in the background."""
+        self.out.emit(e.BackgroundShell(self.clock.tick(), self.agent, brief(id), True, brief(command)))
+
+    def shell_ended(self, id: str, how: str = "") -> None:
+        self.out.emit(e.BackgroundShell(self.clock.tick(), self.agent, brief(id), False, brief(how)))
 
     # Other agents
 

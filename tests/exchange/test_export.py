@@ -11,7 +11,7 @@ from deck.analysis.signals import refusals_in, signals_in
 from deck.exchange.excerpt import excerpt_of
 from deck.exchange.recording import put_into
 from deck.exchange.scene.reader import read
-from deck.exchange.scene.writer import scene_text
+from deck.exchange.scene.writer import LEFT_OUT, scene_text
 from deck.model import events as e
 from deck.model.fleet import Fleet, Origin
 from deck.model.observations import Asker, Observation, Presence
@@ -41,7 +41,7 @@ EVENTS = st.one_of(
     facts(e.Alias, st.just("claude:alias")),
     facts(e.Request, WORDS),
     facts(e.Response, KEYS, WORDS, st.builds(Tokens, KEYS, KEYS, KEYS, KEYS, KEYS)),
-    facts(e.Reply, st.just("words"), maybe_last=FLAGS),
+    facts(e.Reply, st.just(LEFT_OUT), maybe_last=FLAGS),
     facts(e.ToolCall, KEYS, st.just("Bash"), WORDS, waits=st.sampled_from(e.Waits), digest=KEYS),
     facts(e.ToolResult, KEYS, FLAGS),
     facts(e.StatusChange, st.sampled_from(Status), WORDS, FLAGS, FLAGS),
@@ -50,6 +50,14 @@ EVENTS = st.one_of(
     facts(e.Delivery, KEYS, SENDERS, VERBS, WORDS, wakes=FLAGS),
     facts(e.Receipt, KEYS, WORDS),
     facts(e.Refusal, st.sampled_from(e.Refuser), WORDS, WORDS),
+    facts(
+        e.FileChange, KEYS, st.sampled_from(["a", "/b"]), st.none() | KEYS, KEYS, moved_to=WORDS, call=KEYS
+    ),
+    facts(e.Plan, st.lists(st.builds(e.PlanItem, WORDS, st.sampled_from(e.PlanState))).map(tuple)),
+    facts(e.Commit, KEYS, st.just("12a4b9a"), WORDS, WORDS, FLAGS),
+    facts(e.PullRequest, KEYS, st.just("https://example.com/shop/pull/7")),
+    facts(e.BackgroundShell, st.just("b1"), FLAGS, WORDS),
+    facts(e.Thinking, WORDS),
     facts(e.AdvisorSpan, AGENTS, FLAGS),
     facts(e.Heartbeat, st.sampled_from([0.0, 30.0])),
     facts(e.Note, WORDS),
@@ -120,6 +128,8 @@ def test_a_scene_outlives_its_transcripts(run, tmp_path):
     before = [deck_json(*report, "root") for report in reports]
     deck("export", "root", "-o", scene)
     run.path.parent.rename(tmp_path / "gone")
+    for agent in (agent for report in before for agent in report.get("agents", ())):
+        agent["last_reply"] = agent["last_reply"] and LEFT_OUT
     assert [deck_json(*report, scene) for report in reports] == before
     assert stat.S_IMODE(scene.stat().st_mode) == 0o600
 

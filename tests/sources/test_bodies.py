@@ -90,7 +90,9 @@ def test_an_edit_has_a_kind_a_path_and_patches_however_its_body_is_fetched(home,
     [call] = [event for event in events if type(event) is e.ToolCall]
     assert (call.kind, call.path) == (e.ToolKind.EDIT, "cart.py")
     patches = {type(event): body.patches for event, body in found if isinstance(body, Edit)}
-    assert patches == {e.ToolCall: (ASKED,)} | ({e.ToolResult: (done,)} if done else {})
+    assert patches == {e.ToolCall: (ASKED,), e.FileChange: (done or ASKED,)} | (
+        {e.ToolResult: (done,)} if done else {}
+    )
 
 
 def test_a_patch_crosses_the_wire(home):
@@ -161,6 +163,6 @@ def test_an_envelope_adds_deletes_and_moves():
     text = "*** Add File: a\n+1\n*** Delete File: b\n*** Update File: c\n*** Move to: d\n@@ def f\n-2\n+3\n"
     assert list(applies_envelope("", f"*** Begin Patch\n{text}*** End Patch")) == [
         Patch("a", (Hunk(("+1",), 0, 1),), "add"),
-        Patch("b", (), "delete"),
+        Patch("b", (), "delete", partial=True),
         Patch("c", (Hunk(("-2", "+3")),), moved_to="d"),
     ]

@@ -6,6 +6,7 @@ from typing import Any, assert_never
 from pydantic.alias_generators import to_camel
 
 from deck.exchange.recording import WrongFile
+from deck.exchange.scene import work
 from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneTokens
 from deck.model import events as e
 from deck.model.status import Status
@@ -24,6 +25,7 @@ _NEEDS = {
     "signal.read": "key",
     "advisor.begin": "target",
     "advisor.end": "target",
+    **work.NEEDS,
 }
 
 
@@ -100,15 +102,19 @@ def to_event(
             return e.AdvisorSpan(t, agent, target, fact.kind == "advisor.begin", label)
         case "heartbeat":
             return e.Heartbeat(t, agent, (fact.duration_ms or 0) / 1000)
-        case _:
+        case "agent.thinking":
+            return e.Thinking(t, agent, label, at)
+        case "note":
             return e.Note(t, agent, label, at, fact.context_tokens)
+    return work.to_event(fact, t, agent, key=key, call=key_from(fact.within), at=at)
 
 
 def to_fact(event: e.Event) -> dict[str, Any]:
     """All but its time, and without the fields that hold their defaults."""
     kind, fields = _described(event)
     for name in ("key", "within"):
-        fields[name] = f"#{key:x}" if (key := getattr(event, name, 0)) else ""
+        if key := getattr(event, name, 0):
+            fields[name] = f"#{key:x}"
     return {"kind": kind, "actor": event.agent, **stated(SceneEvent, fields)}
 
 
@@ -172,6 +178,10 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
             return "heartbeat", {"duration_ms": event.interval * 1000}
         case e.Note():
             return "note", {"label": event.text, "context_tokens": event.context}
+        case e.Thinking():
+            return "agent.thinking", {"label": event.text}
+        case e.FileChange() | e.Plan() | e.Commit() | e.PullRequest() | e.BackgroundShell():
+            return work.described(event)
         case e.Statement():
             raise ValueError("a fleet counts the events in a statement, so no track holds one")
     assert_never(event)

@@ -25,6 +25,7 @@ FactKind = Literal[
     "agent.profile", "agent.label", "agent.link", "agent.alias", "agent.reply", "agent.status",
     "agent.restart", "model.request", "model.response", "tool.call", "tool.result", "signal.sent",
     "signal.delivered", "signal.read", "refusal", "advisor.begin", "advisor.end", "heartbeat", "note",
+    "agent.thinking", "file.change", "plan", "commit", "pull_request", "shell.start", "shell.end",
 ]  # fmt: skip
 
 
@@ -60,6 +61,11 @@ class SceneProfile(SceneRecord):
     repository: str = ""
     checkout: str = ""
     remote: str = ""
+
+
+class ScenePlanItem(SceneRecord):
+    text: str
+    state: Literal["pending", "active", "done"] = "pending"
 
 
 class SceneAgent(SceneRecord):
@@ -133,6 +139,18 @@ class SceneEvent(SceneRecord):
     maybe_last: bool = False
     rank: Literal["guessed", "stated", "chosen"] = "stated"
     profile: SceneProfile | None = None
+    added: Count | None = None
+    """Lines that a change added. Left out, the number is unknown."""
+    removed: Count | None = None
+    change: Literal["update", "add", "delete", "write"] = "update"
+    moved_to: str = ""
+    items: list[ScenePlanItem] | None = None
+    sha: str = ""
+    branch: str = ""
+    amends: bool = False
+    url: str = ""
+    shell: str = ""
+    """Pairs the start of a background shell with its end."""
     body: str = ""
 
 

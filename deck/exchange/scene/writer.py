@@ -21,10 +21,10 @@ from deck.present.units import iso, plural
 
 LEFT_OUT = "(not exported)"
 
-_TEXTS = ("text", "summary", "what", "why", "error", "evidence", "path")
+_TEXTS = ("text", "summary", "what", "why", "error", "evidence", "path", "moved_to", "subject")
 _NAMES = (
     "name", "type", "cwd", "host", "seat", "model", "provider", "verb",
-    "branch", "repository", "checkout", "remote",
+    "branch", "repository", "checkout", "remote", "url",
 )  # fmt: skip
 
 
@@ -103,9 +103,11 @@ class _Writer:
 
 
 def redact_event(event: e.Event) -> e.Event:
-    """A reply's label is the start of its body, and no frame shows it. A call's summary is in frames."""
-    if type(event) is e.Reply:
+    """The label of a reply or a thought is the start of its body, so it is left out. The rest is masked."""
+    if isinstance(event, e.Reply | e.Thinking):
         return replace(event, text=LEFT_OUT)
+    if type(event) is e.Plan:
+        return replace(event, items=tuple(replace(item, text=redact(item.text)) for item in event.items))
     if type(event) is e.Alias:  # its name is an id
         return event
     texts = {name: redact(text) for name in _TEXTS if (text := getattr(event, name, ""))}

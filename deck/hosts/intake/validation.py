@@ -20,8 +20,9 @@ NAME_LIMIT = 4096
 S = TypeVar("S", bound=Struct)
 
 _PROSE = {"why", "error", "prompt"}  # may have lines
-_LABELS = {"text", "summary", "what", "evidence", "message"}
+_LABELS = {"text", "summary", "what", "evidence", "message", "subject"}
 _AMOUNTS = {"cache_write_1h", "web_searches", "recorded_cost", "context", "context_window"}
+_LINE_COUNTS = {"added", "removed"}
 _TIMES = {"t", "started", "since"}
 
 
@@ -74,6 +75,9 @@ def _validate(item: Struct, offset: float, latest: float) -> None:
             if not -latest < value < (latest if is_time else 2 * latest):  # false for NaN too
                 raise _InvalidError
             force_setattr(item, name, value)
+        elif name in _LINE_COUNTS:
+            if not 0 <= (value or 0) < MOST_TOKENS:
+                raise _InvalidError
         elif kind is Tokens:
             if not all(0 <= getattr(value, bucket) < MOST_TOKENS for bucket in Tokens.__struct_fields__):
                 raise _InvalidError

@@ -1,0 +1,138 @@
+"""What an agent has done: files changed, its plan, commits, pull requests and background shells."""
+
+import posixpath
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from deck.model import events as e
+
+MOST_SHELLS = 64
+
+
+class FileTotal(NamedTuple):
+    """The sum of the changes to one file. A count is None if the record lacks it for any of them."""
+
+    path: str  # its latest name
+    added: int | None
+    removed: int | None
+    changes: tuple[e.FileChange, ...]  # oldest first
+
+    @property
+    def deleted(self) -> bool:
+        return self.changes[-1].change == "delete"
+
+
+class _Log(Struct, frozen=True, eq=False):
+    """The first `length` entries of a list that only grows, so that every checkpoint can share it."""
+
+    entries: list[Any]
+    length: int = 0
+
+    def plus(self, entry: Any) -> "_Log":
+        entries, length = self.entries, self.length
+        if length and length == len(entries):
+            entries.append(entry)
+        elif not length or entries[length] != entry:  # else this stretch was folded before
+            entries = [*entries[:length], entry]
+        return _Log(entries, length + 1)
+
+    def items(self) -> list[Any]:
+        return self.entries[: self.length]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Log) and self.items() == other.items()
+
+
+_EMPTY = _Log([])
+
+
+class Work(Struct, frozen=True):
+    """Each event makes a new one, at a cost that does not grow with the work."""
+
+    added: int = 0  # lines, as far as the record counts them
+    removed: int = 0
+    partial: bool = False  # some change has an unknown count
+    plan: tuple[e.PlanItem, ...] = ()
+    shells: tuple[e.BackgroundShell, ...] = ()  # those with no recorded end
+    _changes: _Log = _EMPTY
+    _published: _Log = _EMPTY
+
+    def after(self, event: e.WorkEvent) -> "Work":
+        match event:
+            case e.FileChange(added=added, removed=removed):
+                return replace(
+                    self,
+                    added=self.added + (added or 0),
+                    removed=self.removed + (removed or 0),
+                    partial=self.partial or added is None or removed is None,
+                    _changes=self._changes.plus(event),
+                )
+            case e.Plan():
+                return replace(self, plan=event.items)
+            case e.BackgroundShell():
+                others = tuple(shell for shell in self.shells if shell.id != event.id)
+                return replace(self, shells=(*others[-MOST_SHELLS:], event) if event.running else others)
+        return replace(self, _published=self._published.plus(event))
+
+    def without_shells(self) -> "Work":
+        return replace(self, shells=()) if self.shells else self
+
+    @property
+    def change_count(self) -> int:
+        return self._changes.length
+
+    @property
+    def changes(self) -> list[e.FileChange]:
+        return self._changes.items()
+
+    @property
+    def plan_done(self) -> int:
+        return sum(item.state is e.PlanState.DONE for item in self.plan)
+
+    @property
+    def commits(self) -> list[e.Commit]:
+        """Oldest first. An amended commit gives way to its replacement."""
+        found: list[e.Commit] = []
+        for commit in (one for one in self._published.items() if type(one) is e.Commit):
+            if commit.amends and found and found[-1].branch == commit.branch:
+                found.pop()
+            found.append(commit)
+        return found
+
+    @property
+    def pull_requests(self) -> list[str]:
+        return list(dict.fromkeys(one.url for one in self._published.items() if type(one) is e.PullRequest))
+
+    def files(self, cwd: str) -> list[FileTotal]:
+        return file_totals([(change, cwd) for change in self.changes], cwd)
+
+
+NO_WORK = Work()
+
+
+def file_totals(changes: Iterable[tuple[e.FileChange, str]], cwd: str) -> list[FileTotal]:
+    """Takes changes in order, each with its agent's folder. Paths inside `cwd` come out relative to it."""
+    files: dict[str, list[e.FileChange]] = {}
+    for change, folder in changes:
+        path = shown_path(change.path, folder, cwd)
+        if change.moved_to and (target := shown_path(change.moved_to, folder, cwd)) != path:
+            files.setdefault(target, []).extend(files.pop(path, ()))
+            path = target
+        files.setdefault(path, []).append(change)
+    return [
+        FileTotal(path, _sum([c.added for c in own]), _sum([c.removed for c in own]), tuple(own))
+        for path, own in sorted(files.items())
+    ]
+
+
+def shown_path(path: str, folder: str, cwd: str) -> str:
+    """A path that was given in `folder`, relative to `cwd` if it lies inside it."""
+    whole = posixpath.normpath(posixpath.join(folder, path))
+    return whole.removeprefix(cwd.rstrip("/") + "/") if cwd else whole
+
+
+def _sum(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))

@@ -1,0 +1,56 @@
+"""The work of an agent or of its subtree, summed for a screen or a report."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any, NamedTuple
+
+from deck.model import events as e
+from deck.model.agent import Agent
+from deck.model.work import FileTotal, file_totals
+
+
+class WorkSummary(NamedTuple):
+    files: list[FileTotal]
+    commits: list[e.Commit]
+    pull_requests: list[str]
+    shells: list[e.BackgroundShell]  # with no recorded end, which proves little once their agent is gone
+
+
+def members(agent: Agent, *, subtree: bool) -> list[Agent]:
+    return list(agent.walk()) if subtree else [agent]
+
+
+def work_of(agent: Agent, *, subtree: bool = False) -> WorkSummary:
+    agents = members(agent, subtree=subtree)
+    works = [one.state.work for one in agents]
+    return WorkSummary(
+        files_of(agents, agent.cwd),
+        sorted((commit for work in works for commit in work.commits), key=e.time_of),
+        list(dict.fromkeys(url for work in works for url in work.pull_requests)),
+        [shell for work in works for shell in work.shells],
+    )
+
+
+def files_of(
+    agents: Sequence[Agent], cwd: str, *, since: float = -inf, until: float = inf
+) -> list[FileTotal]:
+    """What these agents changed with since < t <= until."""
+    changes = [
+        (change, folder)
+        for agent in agents
+        for folder in [agent.cwd or cwd]
+        for change in agent.state.work.changes
+        if since < change.t <= until
+    ]
+    return file_totals(sorted(changes, key=lambda pair: pair[0].t), cwd)
+
+
+def work_json(agent: Agent) -> dict[str, Any]:
+    work = agent.state.work
+    files = work.files(agent.cwd) if work.change_count else []
+    return {
+        "files": [{"path": file.path, "added": file.added, "removed": file.removed} for file in files],
+        "plan": {"done": work.plan_done, "total": len(work.plan)} if work.plan else None,
+        "commits": [{"sha": commit.sha, "subject": commit.subject} for commit in work.commits],
+        "pull_requests": work.pull_requests,
+    }
