@@ -90,8 +90,11 @@ class Thread(Recorder):
     def patched(self, call_id: str | None, changes: Raw) -> None:
         """A script's patch has an id of its own, so it is taken to be the latest call's."""
         latest = next(reversed(self.calls.values()), None) if self.runs_scripts else None
-        if self.wants_bodies and len(changes) and (call := self.calls.get(call_id or "", latest)):
-            call.patches += tuple(tools.patches_in(changes))
+        if len(changes):
+            call, patches = self.calls.get(call_id or "", latest), tuple(tools.patches_in(changes))
+            self.changed(patches, key=e.key_of(f"{self.id} {self.at}"), call=call)
+            if call and self.wants_bodies:
+                call.patches += patches
 
     def tool_returned(self, item: Item) -> None:
         call = self.calls.get(call_id := item.call_id or "")
