@@ -10,6 +10,7 @@ from math import inf
 from msgspec.structs import replace
 
 from deck import __version__
+from deck.collector.answers import in_parts
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
@@ -285,7 +286,7 @@ class Collector:
         if (order.engine, order.origin) not in self.followed:
             self.send(Answer(order.request, [], "its transcript is gone"))
             return
-        events = order.events if order.needle else order.events[:BODIES_PER_FETCH]
+        events = order.events if order.needle or order.whole else order.events[:BODIES_PER_FETCH]
         try:
             bodies = self.sources[order.engine].bodies(order.origin, events)
         except Exception as error:
@@ -295,6 +296,9 @@ class Collector:
             self.send(
                 Answer(order.request, ["1" if needle in body_text(b).casefold() else "" for b in bodies])
             )
+        elif order.whole:
+            for part in in_parts(order.request, bodies):
+                self.send(part)
         else:
             self.send(Answer(order.request, [shortened(body, BODY_LIMIT) for body in bodies]))
 

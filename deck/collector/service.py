@@ -8,11 +8,23 @@ from contextlib import suppress
 from math import inf
 from queue import Empty, SimpleQueue
 
+from deck.collector.answers import checkout_answers
 from deck.collector.collector import Collector
 from deck.collector.held_files import HeldFiles
 from deck.collector.index import indexer
 from deck.collector.watcher import CALM_AFTER, Changed, Watcher, WatchStatus, as_named
-from deck.collector.wire import Fetch, Order, Ping, Pong, Progress, Scan, Watch, WireError
+from deck.collector.wire import (
+    Answer,
+    DiffCheckout,
+    Fetch,
+    Order,
+    Ping,
+    Pong,
+    Progress,
+    Scan,
+    Watch,
+    WireError,
+)
 from deck.config.machine import is_macos
 from deck.model.problems import Problem
 
@@ -26,7 +38,7 @@ SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
 LOOKUP_SHARE = 0.05  # of the time. Looking up relatives has a high fixed cost, so it is batched
 BLIND_SHARE, BLIND_TICK, BLIND_FOR = 0.05, 0.25, 600.0  # the same while the watch is known to miss changes
 
-InboxItem = Order | Changed | WatchStatus | None  # None asks for a look at the processes
+InboxItem = Order | Answer | Changed | WatchStatus | None  # None asks for a look at the processes
 
 
 class Service:
@@ -89,6 +101,10 @@ class Service:
             collector.send(self._progress)
         elif isinstance(item, Fetch):
             collector.fetch(item)
+        elif isinstance(item, DiffCheckout):  # git may take seconds
+            threading.Thread(target=self._diff_checkout, args=[item]).start()
+        elif isinstance(item, Answer):
+            collector.send(item)
         elif isinstance(item, Ping):
             collector.send(Pong(item.request, time.time()))
         elif isinstance(item, WatchStatus):
@@ -98,6 +114,10 @@ class Service:
             self._take_changes(item.paths)
         else:
             self._note_activity()
+
+    def _diff_checkout(self, order: DiffCheckout) -> None:
+        for answer in checkout_answers(order):
+            self._inbox.put(answer)
 
     def _take_changes(self, paths: set[str]) -> None:
         for engine, source in self._collector.sources.items():

@@ -23,6 +23,8 @@ FRAME_LIMIT = 32 << 20
 EVENTS_PER_BATCH = 500  # so that no one batch holds up the screen
 BODY_LIMIT = 100_000  # characters
 BODIES_PER_FETCH = 64
+WHOLE_BODY_LIMIT = 16 << 20  # bytes, where whole bodies are asked for
+ANSWER_LIMIT = 512 << 20  # bytes, over all of an answer's parts
 
 _MANY = Meta(max_length=50_000)
 _LENGTH = struct.Struct(">I")
@@ -77,8 +79,9 @@ class Progress(Message):
 
 class Answer(Message):
     request: int
-    bodies: list[Annotated[str, Meta(max_length=2 * BODY_LIMIT)] | Edit]
+    bodies: list[str | Edit]
     error: str = ""
+    more: bool = False  # another part follows
 
 
 class Pong(Message):
@@ -106,6 +109,14 @@ class Fetch(Message):
     origin: str
     events: list[Event]
     needle: str = ""
+    whole: bool = False  # all of them, and uncut. Else the first BODIES_PER_FETCH, each within BODY_LIMIT
+
+
+class DiffCheckout(Message):
+    """Ask for git's diff of the checkout that holds a folder."""
+
+    request: int
+    folder: str
 
 
 class Touch(Message):
@@ -119,7 +130,7 @@ class Ping(Message):
 
 
 Report = Hello | Batch | Scan | Progress | Answer | Pong
-Order = Watch | Fetch | Touch | Ping
+Order = Watch | Fetch | DiffCheckout | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

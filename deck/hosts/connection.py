@@ -15,18 +15,19 @@ from deck.hosts.install.locate import MissingDeck, after_greeting, install_advic
 from deck.hosts.intake.intake import FloodError, Intake
 from deck.hosts.intake.rate_limit import SLICE, RateLimiter
 from deck.hosts.intake.replicas import Replicas
-from deck.hosts.intake.validation import shifted, validated
+from deck.hosts.intake.validation import NAME_LIMIT, shifted, validated
 from deck.hosts.questions import Denied
 from deck.hosts.transport import Stream
 from deck.hosts.watchdog import Watchdog
-from deck.model.bodies import Body
-from deck.model.events import Event
+from deck.model.bodies import Body, CheckoutDiff, Edit, body_text, shortened
+from deck.model.events import Event, FileChange
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem, UserError
 from deck.model.text import brief
 
 FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
 DENIED_RETRY = 300.0  # slow enough not to be banned for it
+DIFF_TIMEOUT = 60.0
 FETCH_TIMEOUT = 60.0
 CLOCK_SAMPLES = 4
 
@@ -62,7 +63,7 @@ class Connection:
         self._intake, self._turn = Intake(replicas or Replicas(fleet), host), turn or asyncio.Lock()
         self._stream: Stream | None = None
         self._requests = itertools.count()
-        self._answers: dict[int, asyncio.Future[wire.Answer]] = {}
+        self._answers: dict[int, asyncio.Queue[wire.Answer]] = {}
         self._wanted_now = asyncio.Event()
         self._greeted: wire.Hello | None = None
         self._samples_left, self._thorough = 0, False
@@ -91,6 +92,18 @@ class Connection:
         self._watchdog.hurry()
         return await self._attempt(lambda: self._intake.caught_up)
 
+    async def stay(self, ready: asyncio.Event) -> None:
+        """As `read_once`, but it then sets `ready` and stays, to answer questions until it is cancelled."""
+
+        def never_enough() -> bool:
+            if self._intake.caught_up:
+                ready.set()
+            return False
+
+        self._watchdog.hurry()
+        await self._attempt(never_enough)
+        ready.set()
+
     async def check(self) -> bool:
         """As `read_once`, but only until `hello` and `clock` are known."""
         self.hello, self._thorough = None, True
@@ -108,25 +121,47 @@ class Connection:
     def touch(self, path: str) -> None:
         self._send(wire.Touch([path]))
 
-    async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[Body]:
-        """The bodies behind events of one origin. See `wire.Fetch`."""
+    async def fetch(
+        self, origin: Origin, events: Sequence[Event], needle: str = "", *, whole: bool = False
+    ) -> list[Body]:
+        """The bodies behind events of one origin. See `wire.Fetch`. Changes to files always come whole."""
+        offset, whole = self._intake.offset, whole or all(type(event) is FileChange for event in events)
+        recorded = [replace(event, t=shifted(event.t, offset)) if offset else event for event in events]
+        order = wire.Fetch(next(self._requests), origin.engine, origin.name, recorded, needle, whole)
+        bodies = await self._ask(order, FETCH_TIMEOUT)
+        if len(bodies) != len(events if needle or whole else events[: wire.BODIES_PER_FETCH]):
+            raise UserError(f"{self.host} did not answer what was asked")
+        return bodies if whole else [_within_limit(body) for body in bodies]
+
+    async def checkout_diff(self, folder: str) -> CheckoutDiff:
+        match await self._ask(wire.DiffCheckout(next(self._requests), folder), DIFF_TIMEOUT):
+            case [str(root), str(head), *edits]:
+                patches = [patch for edit in edits if isinstance(edit, Edit) for patch in edit.patches]
+                return CheckoutDiff(brief(root, NAME_LIMIT), brief(head), patches)
+        raise UserError(f"{self.host} did not answer what was asked")
+
+    async def _ask(self, order: wire.Fetch | wire.DiffCheckout, timeout: float) -> list[Body]:
         if self._stream is None or self.down_since:
             raise UserError(f"{self.host} is not connected")
-        request, offset = next(self._requests), self._intake.offset
-        recorded = [replace(event, t=shifted(event.t, offset)) if offset else event for event in events]
-        self._answers[request] = asyncio.get_running_loop().create_future()
-        self._send(wire.Fetch(request, origin.engine, origin.name, recorded, needle))
+        parts = self._answers[order.request] = asyncio.Queue()
+        self._send(order)
+        bodies: list[Body] = []
+        size, more = 0, True
         try:
-            answer = await asyncio.wait_for(self._answers[request], FETCH_TIMEOUT)
+            while more:
+                answer = await asyncio.wait_for(parts.get(), timeout)
+                if answer.error:
+                    raise UserError(brief(answer.error, 400))
+                size += len(wire.frame(answer)) if answer.more else 0
+                if size > wire.ANSWER_LIMIT:
+                    raise UserError(f"the answer is over the limit of {wire.ANSWER_LIMIT >> 20} MB")
+                bodies += answer.bodies
+                more = answer.more and bool(answer.bodies)
         except TimeoutError:
             raise UserError(f"{self.host} did not answer") from None
         finally:
-            del self._answers[request]
-        if answer.error:
-            raise UserError(brief(answer.error))
-        if len(answer.bodies) != len(events if needle else events[: wire.BODIES_PER_FETCH]):
-            raise UserError(f"{self.host} did not answer what was asked")
-        return answer.bodies
+            del self._answers[order.request]
+        return bodies
 
     # One collector, from its start to its end
 
@@ -279,5 +314,10 @@ class Connection:
             self._stream.write(wire.frame(order))
 
     def _answer(self, answer: wire.Answer) -> None:
-        with suppress(KeyError, asyncio.InvalidStateError):
-            self._answers[answer.request].set_result(answer)
+        if answer.request in self._answers:
+            self._answers[answer.request].put_nowait(answer)
+
+
+def _within_limit(body: Body) -> Body:
+    """Another host may send more than it was asked for."""
+    return shortened(body, wire.BODY_LIMIT) if len(body_text(body)) > 2 * wire.BODY_LIMIT else body

@@ -19,7 +19,7 @@ from deck.hosts.questions import Ask, Keyring, one_at_a_time
 from deck.hosts.ssh.builtin import BuiltinSsh
 from deck.hosts.ssh.system import SystemSsh
 from deck.hosts.transport import Stream, Transport, start_collector
-from deck.model.bodies import Body
+from deck.model.bodies import Body, CheckoutDiff
 from deck.model.events import Event
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
@@ -148,10 +148,19 @@ class Hosts:
         for connection in self.connections.values():
             connection.rewatch(watch)
 
-    async def fetch(self, origin: Origin, events: Sequence[Event], needle: str = "") -> list[Body]:
-        if origin.host not in self.connections:
-            raise UserError(f"{origin.host} is not connected")
-        return await self.connections[origin.host].fetch(origin, events, needle)
+    async def fetch(
+        self, origin: Origin, events: Sequence[Event], needle: str = "", *, whole: bool = False
+    ) -> list[Body]:
+        return await self._connection(origin.host).fetch(origin, events, needle, whole=whole)
+
+    async def checkout_diff(self, host: str, folder: str) -> CheckoutDiff:
+        """Git's diff of the checkout that holds the folder. Raises UserError, with the cause."""
+        return await self._connection(host).checkout_diff(folder)
+
+    def _connection(self, host: str) -> Connection:
+        if host not in self.connections:
+            raise UserError(f"{host} is not connected")
+        return self.connections[host]
 
     async def _open(self, host: str, first_order: bytes) -> Stream:
         if host == LOCAL:

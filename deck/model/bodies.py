@@ -38,6 +38,14 @@ class Edit(Struct, frozen=True, array_like=True):
     patches: tuple[Patch, ...]
 
 
+class CheckoutDiff(Struct, frozen=True):
+    """Everything that differs from the last commit, whoever changed it."""
+
+    root: str
+    head: str  # empty before the first commit
+    patches: list[Patch]
+
+
 Body = str | Edit
 
 

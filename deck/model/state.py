@@ -133,6 +133,7 @@ class State(Struct, gc=False):
         return False
 
     def _deliver(self, event: e.Delivery) -> bool:
+        self.work = self.work.prompted(event, at_rest=self.status is not Status.RUNNING)
         if event.wakes:
             if event.sender == e.HUMAN and self.status is not Status.RUNNING:
                 self.prompted = event.t

@@ -25,6 +25,11 @@ def clean_block(text: str) -> str:
     return _ACTIVE.sub(_visible, text).expandtabs(4)
 
 
+def clean_verbatim(line: str) -> str:
+    """For a line of a file: tabs stay, and all that a terminal would obey becomes a symbol."""
+    return line if line.isprintable() else _ACTIVE.sub(_visible, line).replace("\n", "\u240a")
+
+
 def clean(text: str) -> str:
     """As `clean_block`, on one line."""
     if text.isprintable():

@@ -59,6 +59,7 @@ class Work(Struct, frozen=True):
     shells: tuple[e.BackgroundShell, ...] = ()  # those with no recorded end
     _changes: _Log = _EMPTY
     _published: _Log = _EMPTY
+    _prompts: _Log = _EMPTY
 
     def after(self, event: e.WorkEvent) -> "Work":
         match event:
@@ -77,6 +78,13 @@ class Work(Struct, frozen=True):
                 return replace(self, shells=(*others[-MOST_SHELLS:], event) if event.running else others)
         return replace(self, _published=self._published.plus(event))
 
+    def prompted(self, delivery: e.Delivery, *, at_rest: bool) -> "Work":
+        """A turn begins with a prompt, a task, or a message that sets the agent going again."""
+        resumes = delivery.verb == e.Verb.MESSAGE and delivery.wakes and at_rest
+        if resumes or delivery.verb in (e.Verb.PROMPT, e.Verb.SPAWN):
+            return replace(self, _prompts=self._prompts.plus(delivery))
+        return self
+
     def without_shells(self) -> "Work":
         return replace(self, shells=()) if self.shells else self
 
@@ -87,6 +95,10 @@ class Work(Struct, frozen=True):
     @property
     def changes(self) -> list[e.FileChange]:
         return self._changes.items()
+
+    @property
+    def prompts(self) -> list[e.Delivery]:
+        return self._prompts.items()
 
     @property
     def plan_done(self) -> int:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import IO
 
 from deck.model.bodies import Body
-from deck.model.events import NOWHERE, Event
+from deck.model.events import NOWHERE, Event, FileChange
 from deck.sources import tail
 from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Output, Parser
@@ -13,6 +13,7 @@ from deck.sources.source import Locator, locator_of
 
 HEADER_LINES = 2  # a file's first lines say whose it is
 LOOK_BACK = 1 << 16  # bytes before an event's line, which nearly always hold the call that a result answers
+CHANGES_LOOK_BACK = 1 << 12  # most changes are told in one line, and a diff asks for thousands
 WIDENING = 16
 
 
@@ -22,6 +23,8 @@ def replay_bodies(path: str, kind: type[Parser], events: list[Event]) -> list[Bo
     found: dict[Locator, Body] = {}
     # A compressed file is unpacked from its start in any case.
     look_back = max(wanted.values(), default=0) if is_compressed(path) else LOOK_BACK
+    if not is_compressed(path) and all(type(event) is FileChange for event in events):
+        look_back = min(look_back, CHANGES_LOOK_BACK)
     while missing := sorted({at for locator, at in wanted.items() if locator not in found}):
         parser, out = kind(path), Output({}, bodies=True)
         with open_content(path) as (file, _):
