@@ -9,7 +9,7 @@ from msgspec import Struct
 from deck.model.events import BUS, Role, ToolCall
 from deck.model.observations import LIVING, Observation, Terminal
 from deck.model.state import State
-from deck.model.status import ALIVE, BROKEN, WORKING, Status
+from deck.model.status import ALIVE, BROKEN, WORKING, PromptKind, RateLimit, Status
 from deck.model.text import brief
 
 
@@ -60,6 +60,9 @@ class Agent(Struct, eq=False):
     since: float = 0.0
     tool: ToolCall | None = None  # the open call, or the one it is blocked on
     stale: float = 0.0  # when its host was last heard, if that is out of reach. The status is as of then
+    # Set for every blocked agent, and for one that asks as it works or is idle after proposing a plan.
+    asks: PromptKind | None = None
+    rate_limit: RateLimit | None = None  # what it is waiting for, or failed on
 
     @property
     def engine(self) -> str:

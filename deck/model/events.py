@@ -15,7 +15,7 @@ from msgspec.structs import force_setattr, replace
 from xxhash import xxh3_64_intdigest
 
 from deck.model.bodies import Change
-from deck.model.status import Status
+from deck.model.status import PromptKind, RateLimit, Status
 from deck.model.tokens import Modifiers, Tokens
 
 HUMAN = "human"
@@ -213,6 +213,8 @@ class StatusChange(Fact, tag=9, frozen=True):
     certain: bool = True
     hearsay: bool = False  # from another's record, so it yields to an ending in the agent's own
     routine: bool = False  # said in passing, and most likely no change, so not worth a line
+    asks: PromptKind | None = None  # of a BLOCKED agent, or of a turn that ended with a proposal
+    rate_limit: RateLimit | None = None
 
 
 class Restart(Fact, tag=10, frozen=True):

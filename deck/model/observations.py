@@ -9,7 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from deck.model.events import agent_id, pack, time_of
+from deck.model.status import PromptKind, RateLimit
 
+PROMPT_DELAY = 10.0  # a prompt appears within this of the call that it is about
+SLACK = 2.0  # between the clocks and write delays of an engine's different files
 MOST_OUTAGES = 100  # remembered for one host
 MOST_BYTES = 64 << 20  # of one host's observations. Past it, the older half is dropped
 _OVERHEAD = 500  # bytes that an observation takes beside its text, roughly
@@ -72,6 +75,9 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     host: str = ""
     prompt_id: str = ""  # the engine's own id for the prompt, if it gives one
     choices: tuple[str, ...] = ()  # of the prompt, if known: `PERMISSION_CHOICES`, or its options' labels
+    prompt_kind: PromptKind | None = None  # if the engine says. Otherwise the open call tells
+    prompts: int = 0  # how many are waiting for an answer, if the engine says
+    rate_limit: RateLimit | None = None  # the agent itself is waiting to retry a request
 
 
 def every_agent_of(engine: str) -> str:

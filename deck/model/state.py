@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from deck.model import events as e
-from deck.model.status import WORKING, Status
+from deck.model.status import WORKING, PromptKind, RateLimit, Status
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.model.work import NO_WORK, Work
 
@@ -29,6 +29,9 @@ class State(Struct, gc=False):
     certain: bool = True
     since: float = 0.0
     maybe_over: bool = False
+    asks: PromptKind | None = None  # as its last change of status said
+    rate_limit: RateLimit | None = None
+    question: e.ToolCall | None = None  # asked without stopping work, and not answered yet
     calls: tuple[e.ToolCall, ...] = ()  # still open, oldest first
     tool_calls: int = 0
     refusals: int = 0
@@ -64,6 +67,7 @@ class State(Struct, gc=False):
         if self.status is not Status.RUNNING:
             self.status, self.since = Status.RUNNING, t
         self.why, self.certain, self.maybe_over = why, True, False
+        self.asks = self.rate_limit = None
         return True
 
     def _spend(self, event: e.Response, cost: float | None) -> None:
@@ -105,10 +109,14 @@ class State(Struct, gc=False):
 
     def _call(self, event: e.ToolCall) -> bool:
         self.calls = (*self.calls[-MOST_OPEN_CALLS:], event)
+        if event.kind is e.ToolKind.QUESTION and event.waits is not e.Waits.HUMAN:
+            self.question = event
         self.tool_calls += event.type == "tool"
         return self._run(event.t, "in a tool")
 
     def _result(self, event: e.ToolResult) -> bool:
+        if event.failed and self.question and self.question.key == event.key:
+            self.question = None
         still_open = tuple([call for call in self.calls if call.key != event.key])
         if len(still_open) < len(self.calls):
             self.calls = still_open
@@ -123,17 +131,20 @@ class State(Struct, gc=False):
         if event.status is not self.status:
             self.since = event.t
         self.status, self.why, self.certain, self.maybe_over = event.status, event.why, event.certain, False
+        self.asks, self.rate_limit = event.asks, event.rate_limit
         if event.status not in WORKING:
-            self.calls = ()
+            self.calls, self.question = (), None
         return not event.hearsay
 
     def _restart(self, event: e.Restart) -> bool:
-        self.restarted, self.calls = event.t, ()
+        self.restarted, self.calls, self.question = event.t, (), None
         self.work = self.work.without_shells()
         return False
 
     def _deliver(self, event: e.Delivery) -> bool:
         self.work = self.work.prompted(event, at_rest=self.status is not Status.RUNNING)
+        if event.sender == e.HUMAN:
+            self.question = None
         if event.wakes:
             if event.sender == e.HUMAN and self.status is not Status.RUNNING:
                 self.prompted = event.t

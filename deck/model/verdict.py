@@ -3,15 +3,14 @@
 from math import inf
 
 from deck.model.agent import Agent
-from deck.model.events import ToolCall, Waits
-from deck.model.observations import LIVING, Asker, Observation, Presence, every_agent_of
-from deck.model.status import WORKING, Status
+from deck.model.askers import kind_of_prompt, mark_askers
+from deck.model.events import Role, ToolCall, Waits
+from deck.model.observations import LIVING, PROMPT_DELAY, SLACK, Observation, Presence, every_agent_of
+from deck.model.status import WORKING, PromptKind, Status
 
 QUIET = 600.0  # seconds of silence after which, with no process in sight, work is no longer assumed
 ABANDONED = 86_400.0  # the same for a self-reporter, whose word is taken for longer
 SETTLED = 30.0  # silence after which an unmarked reply is taken to have ended its turn
-PROMPT_DELAY = 10.0  # a prompt appears within this of the call that it is about
-SLACK = 2.0  # between the clocks and write delays of an engine's different files
 HEARTBEAT_GRACE = 1.5  # intervals
 
 
@@ -21,6 +20,9 @@ class Judge:
     def __init__(self, clock: float) -> None:
         self.clock, self.valid_from, self.valid_until = clock, -inf, inf
         self._heard_until = inf  # of the agent being judged: silence after this is its host's, not its own
+        self._cut_off: dict[
+            str, float
+        ] = {}  # agents left mid-work, and a time by which their process had gone
 
     def judge(self, family: list[Agent]) -> None:
         """`family` lists parents before their children."""
@@ -32,9 +34,11 @@ class Judge:
         owners = [(a, a.seen) for a in family if a.seen and not (a.parent and a.parent.seen is a.seen)]
         for owner, seen in owners:
             if seen.presence is Presence.BLOCKED:
-                _attribute_prompt(owner, seen)
+                mark_askers(owner, seen)
         for agent in reversed(family):
+            _mark_waits(agent)
             _with_children(agent)
+            self._with_lost_children(agent)
             if agent.stale:
                 agent.why, agent.certain = f"stale, as its host is out of reach: {agent.why}", False
             agent.subtree.add(agent.own_totals())
@@ -67,15 +71,40 @@ class Judge:
         elif state.maybe_over and ((seen and seen.presence is Presence.GONE) or self._settled(agent)):
             _presume_over(agent)
         elif state.updated < restarted:
-            _end(agent, Status.DEAD, "its session was restarted without it", certain=True)
+            self._left_behind(agent, restarted, certain=True)
         elif seen and seen.presence is not Presence.UNSEEN and not _is_outdated(agent, seen):
             gone = seen.presence is Presence.GONE
             status = Status.DEAD if gone else Status.UNKNOWN
             _end(agent, status, f"its record stops mid-work, and {seen.why}", certain=gone and seen.certain)
+            if seen.agent != every_agent_of(agent.engine):  # which says nothing of this process
+                prompted = agent.root.state.prompted  # a later turn may have been a new process's
+                self._cut_off[agent.id] = inf if seen.since or state.updated > prompted else prompted
+        elif seen and seen.presence is Presence.GONE and _predates_new_process(agent, seen):
+            self._left_behind(agent, agent.root.state.prompted, certain=False)
         elif self._passed(state.updated + QUIET):
             _end(agent, Status.UNKNOWN, "its record stops mid-work, and no process was seen", certain=False)
         else:
             agent.why, agent.certain = f"{agent.why}, by its record alone: no process was seen", False
+
+    def _left_behind(self, agent: Agent, restarted: float, *, certain: bool) -> None:
+        _end(agent, Status.DEAD, "its session was restarted without it", certain=certain)
+        self._cut_off[agent.id] = restarted
+
+    def _with_lost_children(self, agent: Agent) -> None:
+        """An agent whose turn was over, but whose children were still at work, shares their fate."""
+        state = agent.state
+        if agent.status is Status.DEAD and state.status is Status.DEAD:  # a record says so
+            self._cut_off[agent.id] = state.since
+        if agent.status is not Status.DONE or not self._cut_off or state.profile.self_reported:
+            return
+        last_alive = max(state.updated, state.restarted)
+        lost = [c for c in agent.children if self._cut_off.get(c.id, 0.0) > last_alive and _awaited(c, agent)]
+        if lost:
+            dead = any(child.status is Status.DEAD for child in lost)
+            why = f"{'its process ended while it was' if dead else 'it was last'} waiting for {len(lost)}"
+            certain = any(child.certain for child in lost)
+            _end(agent, Status.DEAD if dead else Status.UNKNOWN, why, certain=certain)
+            self._cut_off[agent.id] = max(self._cut_off[child.id] for child in lost)
 
     def _settled(self, agent: Agent) -> bool:
         return self._passed(agent.state.updated + SETTLED)
@@ -94,7 +123,7 @@ class Judge:
         elif state.maybe_over and (left_behind or at_rest or (not observed_busy and self._settled(agent))):
             _presume_over(agent)
         elif left_behind:
-            _end(agent, Status.DEAD, "its session was restarted without it", certain=seen.certain)
+            self._left_behind(agent, max(restarted, seen.started), certain=seen.certain)
         elif not agent.parent and seen.moved_on:
             _end(agent, Status.STOPPED, seen.why, certain=seen.certain)
         else:
@@ -133,8 +162,8 @@ def _in_call(agent: Agent, calls: tuple[ToolCall, ...]) -> None:
         return
     agent.why = f"its {call.name} call has no result yet"
     if call.waits is Waits.HUMAN:
-        agent.status, agent.since = Status.BLOCKED, call.t
-        agent.why = f"its {call.name} call awaits an answer"
+        wanted = "approval of its plan" if kind_of_prompt(call) is PromptKind.PLAN else "an answer"
+        agent.status, agent.why, agent.since = Status.BLOCKED, f"its {call.name} call awaits {wanted}", call.t
     elif call.waits is Waits.PEERS:
         agent.status, agent.why, agent.since = Status.WAITING, f"its {call.name} call waits on peers", call.t
 
@@ -181,34 +210,32 @@ def _is_outdated(agent: Agent, seen: Observation) -> bool:
     )
 
 
-def _attribute_prompt(owner: Agent, seen: Observation) -> None:
-    """The process shows a prompt. Find whose it is, and be sure only if it can be nobody else's."""
-    shown = seen.since or seen.t
-    wanted = (Waits.HUMAN,) if seen.asker is Asker.ANY_QUESTION else (Waits.TOOL, Waits.HUMAN)
-    suspects = [owner] if seen.asker is Asker.ITSELF else list(owner.walk())
-    calls = [
-        (agent, call)
-        for agent in suspects
-        if agent.status in WORKING and not agent.state.profile.self_reported
-        for call in agent.state.calls
-        if call.waits in wanted
-    ]
-    asker, call = owner, None
-    sure = seen.asker is Asker.ITSELF or not any(a.status in WORKING for a in suspects[1:])
-    if calls:
-        asker, _ = min(calls, key=lambda pair: (pair[1].t > shown + SLACK, abs(shown - pair[1].t)))
-        call = next(call for agent, call in calls if agent is asker)  # an agent's calls are asked in order
-        alone = all(agent is asker for agent, _ in calls)
-        sure = sure or (alone and (len(suspects) == 1 or call.t > shown - PROMPT_DELAY))
-        for agent, _ in calls:
-            agent.certain = agent.certain and alone
-    elif seen.moved_on:
-        return
-    asker.status, asker.tool, asker.since = Status.BLOCKED, call, shown
-    asker.certain, asker.seen = seen.certain and sure, seen  # `seen` has the terminal with the prompt
-    asker.why = seen.why + (f": {seen.prompt}" if seen.prompt else "")
-    if not sure:
-        asker.why += "; the engine does not say which agent asks, and this is the likeliest"
+def _predates_new_process(agent: Agent, seen: Observation) -> bool:
+    """A descendant of a killed process, which has been silent since another took the session."""
+    return agent.parent is not None and agent.state.updated < min(agent.root.state.prompted, seen.t)
+
+
+def _awaited(child: Agent, parent: Agent) -> bool:
+    """It ran in its parent's process, which would have been woken by its result."""
+    own_process = child.state.profile.lingers and child.seen is not parent.seen
+    helper = child.role is Role.ADVISOR or child.state.profile.internal
+    return child.engine == parent.engine and not own_process and not helper
+
+
+def _mark_waits(agent: Agent) -> None:
+    """Says what the agent asks of its user, and whether a rate limit holds it up."""
+    state, seen = agent.state, agent.seen
+    if agent.status is Status.BLOCKED:
+        agent.asks = agent.asks or state.asks or kind_of_prompt(agent.tool)
+    elif agent.status in WORKING and state.question:
+        agent.asks, agent.why = PromptKind.QUESTION, f"it has asked a question, and works on; {agent.why}"
+    elif agent.status is Status.IDLE and seen and state.updated >= seen.started - SLACK:
+        agent.asks = state.asks
+    if agent.status is state.status:
+        agent.rate_limit = state.rate_limit
+    if seen and seen.rate_limit and seen.agent == agent.id and agent.status is Status.RUNNING:
+        agent.status, agent.rate_limit, agent.tool = Status.WAITING, seen.rate_limit, None
+        agent.why, agent.since = f"it waits for a rate limit; {seen.why}", seen.since or seen.t
 
 
 def _with_children(agent: Agent) -> None:
@@ -216,7 +243,8 @@ def _with_children(agent: Agent) -> None:
     if not agent.subtree.working:
         # omp writes nothing to a parent whose child was cancelled by hand or lost in a restart.
         in_process = agent.seen is not None and agent.seen.presence in LIVING
-        if agent.status is Status.WAITING and in_process and agent.children and not agent.tool:
+        awaiting = agent.status is Status.WAITING and not agent.tool and not agent.rate_limit
+        if awaiting and in_process and agent.children:
             agent.status, agent.why = Status.IDLE, "its children have ended, and it has not heard from all"
             agent.certain = False
         return

@@ -29,6 +29,8 @@ def agent_json(agent: Agent) -> dict[str, Any]:
         "stale": bool(agent.stale),
         "since": iso(agent.since),
         "tool": {"name": tool.name, "summary": tool.summary} if tool else None,
+        "asks": agent.asks,
+        "rate_limit": {"resets_at": iso(agent.rate_limit.resets_at)} if agent.rate_limit else None,
         "tool_calls": state.tool_calls,
         "refusals": state.refusals,
         "tokens": state.tokens.as_json(),

@@ -19,6 +19,7 @@ class Tool(NamedTuple):
     waits: Waits = Waits.TOOL  # what an open call of it is waiting on
     path: str = ""  # the argument that names the file that it reads or edits
     patch: PatchReader | None = None  # see `patches`
+    ends_turn: bool = False  # its input is the answer, so no reply need follow its result
 
 
 class Refused(NamedTuple):

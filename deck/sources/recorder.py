@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from deck.model import events as e
 from deck.model.bodies import Edit, Patch
 from deck.model.folders import remote_of
-from deck.model.status import Status
+from deck.model.status import WORKING, PromptKind, RateLimit, Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Modifiers, Tokens
 from deck.sources import git_output, work
 from deck.sources.engine import NO_ENGINE, OTHER_TOOL, Engine, Refused, Tool
 from deck.sources.parser import TICK, Clock, Output
+from deck.sources.rate_limits import rate_limit_in, rate_limit_until
 from deck.sources.records import describe_input, dig, parse_time, string, summarise_input
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ SUMMARY_LIMIT, PATH_LIMIT = 400, 4096
 THINKING_LIMIT = 60
 REPLIED = "its model replied after the delivery"
 ANSWERED_REQUEST = "its model answered a request that held it"
+NO_REPLY = "its turn ended with no reply"
 SHORTEST_UNIQUE_ID = 16
 MOST_DOLLARS = 1e9
 _STANDARD = frozenset({None, "", "standard", "default", "auto", "global", "not_available"})
@@ -84,6 +86,10 @@ class Recorder(Struct, array_like=True, dict=True):
     started: float = 0.0
     prompted: bool = False
     in_turn: bool = False
+    asked: bool = False  # something was delivered since the last ending
+    replied: bool = False  # the model has said or called something since then, and since the last prompt
+    last_ending: e.StatusChange | None = None
+    requested: float = 0.0  # when the last request went out
     calls: dict[str, OpenCall] = field(default_factory=dict)
     unread: list[Unread] = field(default_factory=list)
     last_response: tuple[int, int] = (0, 0)  # its key and its tokens
@@ -180,6 +186,7 @@ class Recorder(Struct, array_like=True, dict=True):
     def release(self, unread: Unread) -> None:
         if unread.held:
             self.in_turn = self.in_turn or unread.held.wakes
+            self.asked, self.replied = True, self.replied and unread.held.sender != e.HUMAN
             self._emit(replace(unread.held, t=self.clock.tick()), unread.body)
             unread.held, unread.body = None, ""
 
@@ -191,8 +198,13 @@ class Recorder(Struct, array_like=True, dict=True):
     # What its model does
 
     def request(self, model: str = "") -> None:
-        self.in_turn = True
-        self.out.emit(e.Request(self.clock.tick(), self.agent, brief(model)))
+        self.in_turn, self.requested = True, self.clock.tick()
+        self.out.emit(e.Request(self.requested, self.agent, brief(model)))
+
+    def close_lost_calls(self) -> None:
+        """A later response has begun, so a call that is still open has lost its result."""
+        if self.calls and next(reversed(self.calls.values())).t > self.requested:
+            self.request()
 
     def response(self, id: str, model: str, tokens: Tokens | None, **billing: Any) -> None:
         """The model answered, having seen all that was delivered. It is `answered` and `spend` in one."""
@@ -241,6 +253,7 @@ class Recorder(Struct, array_like=True, dict=True):
 
     def reply(self, text: str, *, maybe_last: bool = False) -> None:
         if text and not text.isspace():
+            self.replied = True
             self._emit(e.Reply(self.clock.tick(), self.agent, brief(text), self.at, maybe_last), text)
 
     def thinking(self, text: str) -> None:
@@ -273,6 +286,7 @@ class Recorder(Struct, array_like=True, dict=True):
         ):
             call.command = line[: git_output.COMMAND_LIMIT]
         remember(self.calls, id, call)
+        self.replied = True
         event = e.ToolCall(
             call.t, self.agent, call.key, call.name, summary, self.at, digest, tool.waits,
             kind=tool.kind, path=call.path,
@@ -314,6 +328,8 @@ class Recorder(Struct, array_like=True, dict=True):
             self.refuse(
                 refused.by, f"{call.name} {call.summary}" if call else "a tool call", refused.why, key=key
             )
+        elif call and not failed and self.engine.tools.get(call.name, OTHER_TOOL).ends_turn:
+            self.status(Status.DONE, f"its {call.name} call returned its answer", certain=False)
         return call
 
     def refuse(self, by: e.Refuser, what: str, why: str, *, key: int = 0) -> None:
@@ -417,14 +433,46 @@ class Recorder(Struct, array_like=True, dict=True):
 
     # Its status
 
-    def status(self, status: Status, why: str, *, certain: bool = True) -> None:
-        self.in_turn = status is Status.RUNNING
+    def status(
+        self, status: Status, why: str, *, certain: bool = True, asks: PromptKind | None = None,
+        rate_limit: RateLimit | None = None,
+    ) -> None:  # fmt: skip
+        """A failure whose words speak of a rate limit is marked as one without `rate_limit`."""
+        t, self.in_turn = self.clock.tick(), status is Status.RUNNING
+        if status is Status.FAILED:
+            rate_limit = rate_limit or rate_limit_in(why, t)
+        why = brief(why, SIGNAL_LIMIT)
         self.out.emit(
-            e.StatusChange(self.clock.tick(), self.agent, status, brief(why, SIGNAL_LIMIT), certain)
+            change := e.StatusChange(t, self.agent, status, why, certain, asks=asks, rate_limit=rate_limit)
         )
+        if status not in WORKING:
+            self.last_ending, self.asked, self.replied = change, False, False
 
     def end_turn(self, *, certain: bool = True) -> None:
-        self.status(Status.DONE, "its turn ended", certain=certain)
+        """With no reply, success is only inferred. With no prompt either, the last ending stands."""
+        if self.replied:
+            self.status(Status.DONE, "its turn ended", certain=certain)
+        elif self.asked or self.last_ending is None:
+            self.status(Status.DONE, NO_REPLY, certain=False)
+        else:
+            self.in_turn = False
+            self.out.emit(replace(self.last_ending, t=self.clock.tick(), routine=True))
+
+    def ran_locally(self, command: str, *, body: Text | None = None) -> None:
+        """The user ran a command of the engine's own, which says nothing of how the last turn went."""
+        self.note(command, body=body)
+        if self.in_turn and self.replied and not self.calls:
+            self.end_turn(certain=False)
+        elif self.in_turn:
+            self.status(Status.STOPPED, "its turn was left unfinished", certain=False)
+        elif self.last_ending is None and not self.prompted:
+            self.status(Status.DONE, f"ran {brief(command, 40)}, which starts no turn")
+
+    def waits_for_rate_limit(self, retry_at: float = 0.0) -> None:
+        """A request was refused, and the engine will try it again."""
+        t, why = self.clock.tick(), "it waits for a rate limit"
+        limit = rate_limit_until(retry_at, t)
+        self.out.emit(e.StatusChange(t, self.agent, Status.WAITING, why, rate_limit=limit))
 
     def restarted(self) -> None:
         """A new process took the agent over."""

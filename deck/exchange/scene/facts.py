@@ -7,9 +7,9 @@ from pydantic.alias_generators import to_camel
 
 from deck.exchange.recording import WrongFile
 from deck.exchange.scene import work
-from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneTokens
+from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneRateLimit, SceneTokens
 from deck.model import events as e
-from deck.model.status import Status
+from deck.model.status import PromptKind, RateLimit, Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Modifiers, Tokens
 
@@ -57,7 +57,10 @@ def to_event(
             return e.Reply(t, agent, label, at, fact.maybe_last)
         case "agent.status":
             status = Status(fact.status or "")
-            return e.StatusChange(t, agent, status, reason(fact.label), fact.certain, fact.hearsay)
+            return e.StatusChange(
+                t, agent, status, reason(fact.label), fact.certain, fact.hearsay,
+                asks=PromptKind(fact.asks) if fact.asks else None, rate_limit=to_rate_limit(fact.rate_limit),
+            )  # fmt: skip
         case "agent.restart":
             return e.Restart(t, agent)
         case "model.request":
@@ -109,6 +112,14 @@ def to_event(
     return work.to_event(fact, t, agent, key=key, call=key_from(fact.within), at=at)
 
 
+def to_rate_limit(limit: SceneRateLimit | None) -> RateLimit | None:
+    return RateLimit(float(limit.resets_at)) if limit else None
+
+
+def from_rate_limit(limit: RateLimit | None) -> dict[str, Any] | None:
+    return _part(SceneRateLimit, limit) if limit else None
+
+
 def to_fact(event: e.Event) -> dict[str, Any]:
     """All but its time, and without the fields that hold their defaults."""
     kind, fields = _described(event)
@@ -142,7 +153,8 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
             return "agent.reply", {"label": event.text, "maybe_last": event.maybe_last}
         case e.StatusChange():
             evidence = {"label": event.why, "certain": event.certain, "hearsay": event.hearsay}
-            return "agent.status", {"status": event.status, **evidence}
+            marks = {"asks": event.asks, "rate_limit": from_rate_limit(event.rate_limit)}
+            return "agent.status", {"status": event.status, **evidence, **marks}
         case e.Restart():
             return "agent.restart", {}
         case e.Request():

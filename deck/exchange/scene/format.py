@@ -17,6 +17,7 @@ RoleName = Literal["main", "task", "scout", "designer", "advisor", "job"]
 StatusName = Literal[
     "pending", "running", "waiting", "blocked", "idle", "done", "failed", "stopped", "dead", "unknown"
 ]
+PromptName = Literal["permission", "question", "plan", "trust", "other"]
 StoryKind = Literal[
     "seat.start", "agent.spawn", "agent.start", "hub.message", "agent.block", "agent.unblock",
     "agent.result", "advisor.span", "signal", "receipt.readback",
@@ -68,6 +69,11 @@ class ScenePlanItem(SceneRecord):
     state: Literal["pending", "active", "done"] = "pending"
 
 
+class SceneRateLimit(SceneRecord):
+    resets_at: Annotated[float, Field(ge=0, le=1e11)] = 0
+    """Seconds since the epoch, or 0 if it was not recorded."""
+
+
 class SceneAgent(SceneRecord):
     id: Name
     label: str = ""
@@ -110,6 +116,8 @@ class SceneEvent(SceneRecord):
     status: StatusName | None = None
     certain: bool = True
     hearsay: bool = False
+    asks: PromptName | None = None
+    rate_limit: SceneRateLimit | None = None
     failed: bool = False
     by: Literal["human", "rule", "hook", "sandbox", "model", "agent"] = "agent"
     tool: str = ""
@@ -167,6 +175,9 @@ class SceneObservation(SceneRecord):
     since: Offset | None = None
     asker: Literal["itself", "any call", "any question"] = "itself"
     prompt: str = ""
+    prompt_kind: PromptName | None = None
+    prompts: Count = 0
+    rate_limit: SceneRateLimit | None = None
     moved_on: bool = False
     cwd: str = ""
 

@@ -7,11 +7,12 @@ from pydantic import ValidationError
 
 from deck.exchange.recording import UNDATED, Recording, WrongFile
 from deck.exchange.scene.cast import Cast
-from deck.exchange.scene.facts import key_from, to_event
+from deck.exchange.scene.facts import key_from, to_event, to_rate_limit
 from deck.exchange.scene.format import VERSION, Scene, SceneEvent, SceneObservation, StoryKind
 from deck.exchange.scene.story import Beat, Story
 from deck.model import events as e
 from deck.model.observations import Asker, Observation, Presence
+from deck.model.status import PromptKind
 from deck.model.text import brief, reason
 
 _STORY_KINDS = frozenset(get_args(StoryKind))
@@ -96,7 +97,9 @@ class _SceneReader:
         return Observation(
             agent, Presence(seen.presence), reason(seen.why), certain=seen.certain, started=started,
             since=since, asker=Asker(seen.asker), prompt=reason(seen.prompt), moved_on=seen.moved_on,
-            cwd=seen.cwd, t=self.time_at(seen.t), host=seen.host,
+            cwd=seen.cwd, t=self.time_at(seen.t), host=seen.host, prompts=seen.prompts,
+            prompt_kind=PromptKind(seen.prompt_kind) if seen.prompt_kind else None,
+            rate_limit=to_rate_limit(seen.rate_limit),
         )  # fmt: skip
 
     def _emit(self, event: e.Event) -> None:

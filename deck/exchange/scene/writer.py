@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from deck.exchange.excerpt import Excerpt
-from deck.exchange.scene.facts import stated, to_fact
+from deck.exchange.scene.facts import from_rate_limit, stated, to_fact
 from deck.exchange.scene.format import VERSION, SceneAgent, SceneObservation
 from deck.model import events as e
 from deck.model.agent import Agent
@@ -99,6 +99,7 @@ class _Writer:
         fields |= {
             name: self.offset(fields[name]) if fields[name] else None for name in ("t", "started", "since")
         }
+        fields["rate_limit"] = from_rate_limit(seen.rate_limit)
         return stated(SceneObservation, self.shown(fields))
 
 

@@ -11,6 +11,7 @@ from deck.model.bodies import Hunk, Patch
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.claude.engine import SPAWNS, refusal_in, role_of
+from deck.sources.claude.queue import InputQueue
 from deck.sources.claude.records import (
     EDITED,
     LEAD,
@@ -26,9 +27,9 @@ from deck.sources.claude.records import (
 )  # fmt: skip
 from deck.sources.patches import whole_file
 from deck.sources.recorder import OpenCall, Outgoing, Recorder, text_key
-from deck.sources.records import ANYTHING, decode, dig, json_in
+from deck.sources.records import ANYTHING, decode, dig, json_in, string
 
-_NOTICE = "<task-notification>"
+_NOTICES = ("<task-notification>", "<agent-notification>")  # release 2.0 wrote the second
 _AGENT_ID = re.compile(r"^agentId: (\w[\w-]*)", re.MULTILINE)
 _HAND_BACK = re.compile(r"^\[Subagent hand-back\][^\n]*\n", re.MULTILINE)
 _TEAMMATE = re.compile(r'<teammate-message teammate_id="([^"]*)"[^>]*>\n?')
@@ -60,6 +61,8 @@ class Conversation(Recorder):
     is_child: bool = False
     team: str = ""
     version: str = ""
+    last_message: str = ""  # the id of its latest response
+    queue: InputQueue = field(default_factory=InputQueue)
     titles: dict[e.Rank, str] = field(default_factory=dict)
 
     def tool_used(self, block: Block) -> None:
@@ -94,6 +97,15 @@ class Conversation(Recorder):
                 self._spawn_returned(record, block, call, call.outgoing, outcome)
             else:
                 self._message_sent(call, call.outgoing, outcome, error)
+        elif call and call.name == "TaskOutput":
+            self._output_returned(dig(decode(record.tool_use_result, ANYTHING), "task"))
+        if record.tool_ends_turn and not failed:
+            self.status(Status.DONE, f"its turn ended with {call.name if call else 'a call'}")
+
+    def _output_returned(self, task: object) -> None:
+        status, child = string(dig(task, "status")), string(dig(task, "task_id"))
+        if child and dig(task, "task_type") == "local_agent" and status in _ENDINGS:
+            self.child_ended(claude_id(child), *_ENDINGS[status])
 
     def adopt(self, call: OpenCall | None, child: str) -> None:
         if call and call.outgoing and not call.child:
@@ -138,19 +150,21 @@ class Conversation(Recorder):
 
     def enqueued(self, text: str) -> None:
         """The session's queue took a notice or a prompt."""
-        if text.startswith(_NOTICE):
+        if text.startswith(_NOTICES):
             for notice in _notices_in(text):
                 for agent in notice.agents if notice.status in _ENDINGS else ():
                     self.child_ended(agent, *_ENDINGS[notice.status])
                 if notice.sender:
                     self.child_reported(notice.sender, notice.text, key=notice.key)
-        elif text and not text.startswith(("<", "/")):
-            self.queued(text, key=text_key(text.strip()))
+                if notice.status == "stopped":  # it lists no grandchildren, and they died too
+                    self.restarted()
+                    self.queue.waiting.clear()
+        self.queue.add(self, text)
 
     def received(self, text: str, origin: SignalOrigin | None, *, wakes: bool) -> bool:
         """Delivers what injected text holds. False if it is not from an agent or a task."""
         kind = origin.kind if origin else ""
-        if kind == "task-notification" or (not kind and text.startswith(_NOTICE)):
+        if kind == "task-notification" or (not kind and text.startswith(_NOTICES)):
             for notice in _notices_in(text):
                 verb = e.Verb.RESULT if notice.sender else e.Verb.WAKE
                 self.deliver(
@@ -196,9 +210,9 @@ def report_in(result: str) -> str:
 
 
 def _notices_in(text: str) -> Iterator[Notice]:
-    for part in text.split(_NOTICE)[1:]:
+    for part in re.split("|".join(_NOTICES), text)[1:]:
         head = part.partition("<result>")[0]
-        if tasks := re.findall(r"<task-id>([^<]*)</task-id>", head):
+        if tasks := re.findall(r"<(?:task|agent)-id>([^<]*)</", head):
             status, summary = tag(head, "status"), tag(head, "summary")
             # Shells and workflows notify in the same way, under ids that begin otherwise.
             agents = [claude_id(task) for task in tasks if task.startswith("a")]

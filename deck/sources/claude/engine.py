@@ -30,6 +30,7 @@ CLAUDE = Engine(
         **dict.fromkeys(("WebFetch", "WebSearch"), Tool(ToolKind.WEB)),
         **dict.fromkeys(SPAWNS, Tool(ToolKind.SPAWN, Waits.CHILDREN)),
         "TaskOutput": Tool(waits=Waits.CHILDREN),
+        "StructuredOutput": Tool(ends_turn=True),
         "AskUserQuestion": Tool(ToolKind.QUESTION, Waits.HUMAN),
         "ExitPlanMode": Tool(ToolKind.PLAN, Waits.HUMAN),
         **dict.fromkeys(("EnterPlanMode", "TodoWrite", "TaskCreate", "TaskUpdate"), Tool(ToolKind.PLAN)),

@@ -14,6 +14,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from deck.model.observations import Asker, Observation, Presence, Terminal
+from deck.model.status import PromptKind
 from deck.model.text import brief
 from deck.sources.claude.records import META, claude_id
 from deck.sources.engine import Engine
@@ -33,6 +34,7 @@ class PidFile(Struct, rename="camel"):
     status: str | None = None
     waiting_for: str | None = None
     status_updated_at: float | None = None
+    prompted_at: float | None = None
     session_since: float | None = None
     job_id: str | None = None
 
@@ -52,12 +54,18 @@ class Team(Struct, rename="camel"):
 
 
 _PID_FILE, _JOB, _TEAM = Decoder(PidFile), Decoder(Job), Decoder(Team)
-_PRESENCES = {"busy": Presence.BUSY, "idle": Presence.IDLE, "waiting": Presence.BLOCKED}
+_PRESENCES = {
+    "busy": Presence.BUSY,
+    "idle": Presence.IDLE,
+    "shell": Presence.IDLE,  # at its input box, with a command in the background
+    "waiting": Presence.BLOCKED,
+}
 _ASKERS = {
     "permission prompt": Asker.ANY_CALL,
     "input needed": Asker.ANY_QUESTION,
     "dialog open": Asker.ITSELF,
 }
+_PROMPT_KINDS = {"input needed": PromptKind.QUESTION, "dialog open": PromptKind.OTHER}
 
 
 class ClaudeLiveness(Liveness[Source]):
@@ -99,7 +107,8 @@ class _Home:
             return Observation(agent, Presence.FOREIGN, f"its pid {pid} is another machine's or container's")
         terminal = processes.terminal(pid)
         if terminal is None or not _is_its_process(file, terminal, processes, self._engine):
-            here = bool(file.pid_domain)
+            # It stays busy from turn to turn while its background agents work.
+            here, since = bool(file.pid_domain), max(since, parse_time(file.prompted_at) or 0.0)
             return Observation(agent, Presence.GONE, f"its process {pid} is gone", here, since=since)
         presence = _PRESENCES.get(file.status or "", Presence.ALIVE)
         why, asker, prompt = f"process {pid} is {presence}", Asker.ITSELF, ""
@@ -111,7 +120,8 @@ class _Home:
             prompt = self._needs(file.job_id) if file.job_id else ""
         return Observation(
             agent, presence, why, started=parse_time(file.started_at) or terminal.started, since=since,
-            asker=asker, prompt=prompt, terminal=replace(terminal, job=brief(file.job_id or "")),
+            asker=asker, prompt=prompt, prompt_kind=_PROMPT_KINDS.get(file.waiting_for or ""),
+            terminal=replace(terminal, job=brief(file.job_id or "")),
             cwd=brief(file.cwd, 4096),
         )  # fmt: skip
 

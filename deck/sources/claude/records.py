@@ -122,6 +122,10 @@ class Record(Struct, gc=False, rename="camel"):
     params: Params | None = None
     ai_title: str | None = None
     custom_title: str | None = None
+    tool_ends_turn: bool | None = False
+    error: Any = None
+    retry_in_ms: Any = None
+    quota_limits: Any = None
 
 
 class Outcome(Struct, rename={"agent_id": "agentId"}):

@@ -13,6 +13,7 @@ from deck.model.text import brief
 from deck.model.tokens import Tokens
 from deck.sources.claude.conversation import Conversation, tag
 from deck.sources.claude.engine import CLAUDE, SPAWNS
+from deck.sources.claude.errors import rate_limit_of, retried
 from deck.sources.claude.records import (
     LEAD,
     RECORD,
@@ -71,7 +72,7 @@ class Transcript(Parser):
                 own.adopt(own.calls.get(record.parent_tool_use_id or ""), claude_id(data.agent_id))
         elif kind == "attachment":
             queued = record.attachment
-            if queued and queued.type == "queued_command":
+            if queued and queued.type == "queued_command" and not own.queue.repeats(text_of(queued.prompt)):
                 _said(self._speaker(own, record), record, text_of(queued.prompt), queued.origin)
         elif kind == "system":
             self._system(own, record)
@@ -85,6 +86,8 @@ class Transcript(Parser):
             self._inline(own, record)
         elif record.subtype in _NOTES:
             self._speaker(own, record).note(_NOTES[record.subtype])
+            if record.subtype == "api_error" and own.in_turn:
+                retried(own, record)
         elif record.subtype == "turn_duration" and own.in_turn:
             self._speaker(own, record).end_turn()
 
@@ -147,6 +150,8 @@ def _bookkeeping(agent: Conversation, record: Record) -> None:
         agent.time(record.timestamp)
         if record.operation == "enqueue":
             agent.enqueued(text_of(record.content))
+        else:
+            agent.queue.take(agent, record.operation or "", text_of(record.content))
     elif kind in ("ai-title", "custom-title", "agent-name"):
         chosen = record.custom_title or record.agent_name
         title, rank = brief(chosen or record.ai_title or ""), e.Rank.CHOSEN if chosen else e.Rank.STATED
@@ -187,14 +192,15 @@ def _said(agent: Conversation, record: Record, text: str, origin: SignalOrigin |
         agent.note("continues from a summary", body=text)
     elif text.startswith(("<command-name>", "<bash-input>")):
         command = _command(text) or f"! {tag(text, 'bash-input')}"
-        agent.note(command, body=text)
-        agent.status(Status.DONE, f"ran {brief(command, 40)}, which starts no turn")
+        agent.ran_locally(command, body=text)
     elif not record.is_meta and not text.startswith(_LOCAL_OUTPUT):
         _prompt(agent, _command(text) if text.startswith("<command-") else _without_context(text), body=text)
 
 
 def _prompt(agent: Conversation, text: str, *, body: str) -> None:
     if text and not agent.is_child:
+        if not agent.in_turn:
+            agent.queue.turn_began(text)
         agent.prompt(text, body=body)
     elif text:
         if text == "Warmup" and not agent.prompted:
@@ -223,6 +229,9 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
         return
     # Every line of a reply repeats its usage, which in older releases grows from line to line.
     response, usage = message.id or record.uuid or str(agent.at), message.usage
+    if response != agent.last_message:
+        agent.last_message = response
+        agent.close_lost_calls()
     hour = usage.cache_creation.ephemeral_1h_input_tokens if usage and usage.cache_creation else 0
     agent.response(response, message.model or "", _tokens(usage) if usage else None, cache_write_1h=hour or 0)
     blocks = blocks_of(record)
@@ -235,6 +244,8 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
         why = text_of(blocks).strip() or "The model declined, and gave no reason."
         agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.key(response))
     elif message.stop_reason in _ENDS_TURN and not (blocks and blocks[-1].type == "tool_use"):
+        # Every line of a reply bears its stop reason, so the words may follow this thinking.
+        agent.replied = agent.replied or any("thinking" in block.type for block in blocks)
         agent.end_turn()
 
 
@@ -251,6 +262,6 @@ def _synthetic(agent: Conversation, record: Record, text: str) -> None:
     """Text that the CLI wrote in the model's place."""
     agent.note(text, body=text)
     if record.is_api_error_message or text.startswith("API Error"):
-        agent.status(Status.FAILED, brief(text, 400))
+        agent.status(Status.FAILED, brief(text, 400), rate_limit=rate_limit_of(record, text, agent.clock.t))
     elif agent.in_turn:
         agent.status(Status.DONE, "the CLI closed its turn", certain=False)

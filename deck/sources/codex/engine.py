@@ -25,6 +25,7 @@ CODEX = Engine(
         "spawn_agent": Tool(ToolKind.SPAWN),
         "wait_agent": Tool(waits=Waits.CHILDREN),
         "request_user_input": Tool(ToolKind.QUESTION, Waits.HUMAN),
+        "request_user_input_async": Tool(ToolKind.QUESTION),
         "update_plan": Tool(ToolKind.PLAN),
     },
     refusals=(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from deck.model.observations import Asker, Observation, Presence, Terminal
+from deck.model.status import PromptKind
 from deck.sources.codex import clients, prompts
 from deck.sources.codex.holders import Holder, Holders, Loaded, filed_under_its_day
 from deck.sources.codex.records import codex_id, thread_named_by
@@ -28,6 +29,7 @@ _FROM_DAEMON = {
     prompts.ACTIVE: (Presence.BUSY, "the daemon says that it is active"),
     prompts.IDLE: (Presence.IDLE, "the daemon says that it is idle"),
 }
+_PROMPT_KINDS = {prompts.APPROVAL: PromptKind.PERMISSION, prompts.QUESTION: PromptKind.QUESTION}
 
 
 class Running(NamedTuple):
@@ -186,6 +188,7 @@ def _observation(
     state = answers.get(thread.id, "") if thread.in_turn else ""
     if state == prompts.IDLE and time.time() - thread.written < _FILE_DELAY:
         state = ""  # the answer may be from between two turns
+    kind = _PROMPT_KINDS.get(state)
     if state in _FROM_DAEMON:
         (presence, why), certain = _FROM_DAEMON[state], True
     elif title == prompts.ACTION and thread.is_root:
@@ -194,9 +197,10 @@ def _observation(
         if one.root in asking:
             presence, why, asker = Presence.BLOCKED, "its terminal says Action Required", Asker.ANY_CALL
             certain = certain and len(asking) == 1 and not one.served
+            kind = PromptKind.PERMISSION if thread.escalating else None
     elif title is None and thread.escalating and (one.served or clients.is_interactive(one.arguments)):
         why, certain = f"{why}, and it may be waiting for approval: deck cannot see its prompts", False
     return Observation(
-        codex_id(thread.id), presence, why, certain, one.process.started, asker=asker,
+        codex_id(thread.id), presence, why, certain, one.process.started, asker=asker, prompt_kind=kind,
         terminal=terminal if terminal.pid else None, paths=(thread.path,) if thread.path else (),
     )  # fmt: skip

@@ -93,6 +93,7 @@ class EventMessage(Struct, gc=False):
     codex_error_info: Any = None
     reason: Any = None
     info: Counts | None = None
+    rate_limits: Any = None
     item: Completed | None = None
     call_id: Any = None  # this and the rest are of a patch, in files that have no items
     success: Any = None

@@ -9,13 +9,15 @@ from msgspec import field
 from msgspec.json import Decoder
 
 from deck.model import events as e
-from deck.model.status import Status
+from deck.model.status import PromptKind, Status
 from deck.model.text import brief, reason
 from deck.sources.codex import records as r
 from deck.sources.codex.duplicates import Inheritance, Meter
 from deck.sources.codex.engine import CODEX
+from deck.sources.codex.errors import full_until, kind_of_error, rate_limit_of
 from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
 from deck.sources.parser import Output, Parser
+from deck.sources.rate_limits import rate_limit_until
 from deck.sources.recorder import ANSWERED_REQUEST, PATH_LIMIT
 from deck.sources.records import decode, dig, json_in, string
 
@@ -108,6 +110,7 @@ class Rollout(Parser):
     def _event(self, thread: Thread, event: r.EventMessage, *, numbered: bool) -> None:
         kind = event.type
         if kind == "token_count":
+            thread.full_until = full_until(event.rate_limits)
             if event.info:
                 _widen(thread, event.info.model_context_window)
                 # A fork that copies nothing still repeats its original's count until its own first answer.
@@ -128,7 +131,7 @@ class Rollout(Parser):
         elif kind == "user_message":
             self._prompt(thread, kind, string(event.message), event.client_id)
         elif kind == "error":
-            thread.error = _error_of(event.message)[0], string(event.codex_error_info)
+            thread.error = _error_of(event.message)[0], kind_of_error(event.codex_error_info)
         elif kind == "entered_review_mode":
             thread.turn = None  # the reviewer's own turn may be recorded inside this one
         elif kind == "thread_rolled_back":
@@ -145,6 +148,8 @@ class Rollout(Parser):
             thread.subagent_activity(item)
         elif item.type in ("CommandExecution", "FileChange"):
             thread.ran(item)
+        elif item.type == "Plan":
+            thread.proposed = True
 
     def _prompt(self, thread: Thread, kind: str, text: str, client_id: str | None) -> None:
         """A prompt that is recorded in both its old and its new form counts once."""
@@ -239,6 +244,7 @@ def _turn_started(thread: Thread, event: r.EventMessage) -> None:
         thread.restarted()
         thread.calls.clear()
     thread.marks_turns, thread.turn, thread.error = True, turn, None
+    thread.proposed, thread.full_until = False, 0.0
     _widen(thread, event.model_context_window)
     thread.request()
     if thread.chore == "guardian" and thread.parent:
@@ -255,8 +261,17 @@ def _turn_completed(thread: Thread, event: r.EventMessage) -> None:
     if thread.is_spawned:
         thread.report(f"{ERRORED} {error[0]}" if error else last_words)
     if error:
-        thread.status(Status.FAILED, f"its turn failed: {brief(error[0], 400)}")
+        limit = rate_limit_of(*error, full_until=thread.full_until, t=thread.clock.t)
+        thread.status(Status.FAILED, f"its turn failed: {brief(error[0], 400)}", rate_limit=limit)
+    elif thread.proposed and not thread.parent:
+        thread.status(Status.DONE, "its turn ended with a plan to approve", asks=PromptKind.PLAN)
+    elif thread.full_until and not (thread.replied or last_words):
+        limit = rate_limit_until(thread.full_until, thread.clock.t)
+        thread.status(
+            Status.FAILED, "it got no reply, and a usage limit is full", certain=False, rate_limit=limit
+        )
     else:
+        thread.replied = thread.replied or bool(last_words)
         thread.end_turn()
 
 
@@ -271,4 +286,4 @@ def _error_of(error: object) -> tuple[str, str]:
     """Its message and its kind. The message may be the provider's whole answer."""
     message = string(dig(error, "message") or error)
     message = string(dig(json_in(message), "error", "message")) or message or "no reason was given"
-    return reason(message), string(dig(error, "codex_error_info"))
+    return reason(message), kind_of_error(dig(error, "codex_error_info"))

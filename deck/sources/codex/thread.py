@@ -44,6 +44,9 @@ class Thread(Recorder):
     marks_turns: bool = False
     turn: str | None = None  # the id of the one under way
     error: tuple[str, str] | None = None  # of this turn, where it has a record of its own
+    proposed: bool = False  # a plan, in this turn
+    full_until: float = 0.0  # when the usage windows that were last seen full reset
+    has_returned: bool = False  # a call, since the model last spoke
     has_answered: bool = False
     sequence: int = UNNUMBERED  # of the last entry in its history
     background: dict[str, str] = field(default_factory=dict)  # commands that outlive their calls
@@ -100,6 +103,7 @@ class Thread(Recorder):
         call = self.calls.get(call_id := item.call_id or "")
         if call is None:
             return
+        self.has_returned = True
         parts = [part.text for part in parts_of(item.output) if part.text]
         error, exited_badly = tools.error_in(parts), tools.exited_badly(parts)
         unsent = self._mail_in_output(call, parts[0] if parts else "")
@@ -227,7 +231,9 @@ class Thread(Recorder):
 
     def model_spoke(self) -> None:
         """The only receipt in files that do not number their history."""
-        self.has_answered = True
+        if self.has_returned:  # a response's outputs are all written before the next request
+            self.close_lost_calls()
+        self.has_answered, self.has_returned = True, False
         self.answered(through=UNNUMBERED, evidence="its model answered after it arrived")
 
 

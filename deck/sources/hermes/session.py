@@ -12,7 +12,7 @@ from deck.sources.hermes.engine import HERMES
 from deck.sources.hermes.history import History
 from deck.sources.hermes.records import Message, Session, Spend, hermes_id, job_id
 from deck.sources.parser import Output
-from deck.sources.recorder import Recorder
+from deck.sources.recorder import NO_REPLY, Recorder
 from deck.sources.records import dig, json_in, parse_time
 
 MOST_SHARES = 20_000
@@ -115,7 +115,8 @@ def _ended(agent: Recorder, session: Session) -> None:
         if agent.in_turn:  # a failed request leaves no row, so it looks the same
             agent.status(Status.STOPPED, f"it ended mid-turn ({cause})", certain=False)
         else:
-            agent.status(Status.DONE, f"it ended ({cause})")
+            unanswered = agent.last_ending is not None and agent.last_ending.why == NO_REPLY
+            agent.status(Status.DONE, f"it ended ({cause})", certain=not unanswered)
 
 
 def _key(agent: Recorder, message: Message, number: int = 0) -> int:

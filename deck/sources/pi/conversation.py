@@ -42,11 +42,11 @@ class Conversation(Recorder):
     background: list[str] = field(default_factory=list)  # subagents whose results are yet to come
     reported: list[str] = field(default_factory=list)
 
-    def status(self, status: Status, why: str, *, certain: bool = True) -> None:
+    def status(self, status: Status, why: str, **how: Any) -> None:
         if self.in_turn and self.place.is_advisor:
             self.advising(self.place.address(self.place.parent), begins=False, text=self.last_words)
         self.awaiting, self.ending = status is Status.WAITING, None
-        super().status(status, why, certain=certain)
+        super().status(status, why, **how)
 
     def entry_key(self, entry: str, call: str = "") -> int:
         """Entry ids are short and absent from the first format, and some providers reuse call ids."""

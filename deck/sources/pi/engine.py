@@ -14,6 +14,7 @@ _TOOLS = {
     "read": Tool(ToolKind.READ, path="path"),
     "edit": Tool(ToolKind.EDIT, path="path", patch=replaces("oldText", "newText")),
     "write": Tool(ToolKind.EDIT, path="path", patch=writes("content")),
+    "structured_output": Tool(ends_turn=True),
     **dict.fromkeys(("grep", "find", "ls"), Tool(ToolKind.SEARCH)),
 }
 _REFUSALS = (

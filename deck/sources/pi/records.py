@@ -46,6 +46,7 @@ class Message(Struct, rename="camel"):
     usage: Usage | None = None
     stop_reason: str | None = None
     stop_details: StopDetails | None = None
+    error_status: int | str | None = None
     error_message: str | None = None
     tool_call_id: str = ""
     is_error: bool | None = None

@@ -26,6 +26,7 @@ from deck.sources.pi.records import (
     details_of,
     text_of,
 )
+from deck.sources.rate_limits import rate_limit_in
 from deck.sources.recorder import ANSWERED_REQUEST
 from deck.sources.records import decode, parse_time
 
@@ -285,7 +286,8 @@ def _answered(agent: Conversation, entry: Entry, message: Message) -> None:
         why = error or "The model declined, and gave no reason."
         agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.entry_key(entry.id))
     if stop == "error":
-        agent.status(Status.FAILED, brief(error or "its request failed", 400))
+        limit = rate_limit_in(f"{message.error_status} {error}", agent.clock.t)
+        agent.status(Status.FAILED, brief(error or "its request failed", 400), rate_limit=limit)
     elif stop == "aborted":
         agent.status(Status.STOPPED, "its request was aborted")
     elif not agent.calls:
