@@ -31,6 +31,10 @@ C = TypeVar("C", bound=Claim)
 def winner(claims: Sequence[C]) -> C:
     """The earliest claim names the owner. Of a response, the largest usage counts, whoever recorded it."""
     first = min(claims, key=lambda claim: (claim.t, claim.agent, pack(claim)))
+    if type(first) is FileChange and first.removed is None:  # a later record may have counted its lines
+        changes: Sequence[Any] = claims
+        counted = min(changes, key=lambda change: (change.removed is None, change.t, pack(change)))
+        return replace(first, added=counted.added, removed=counted.removed)
     if type(first) is not Response:
         return first
     responses: Sequence[Any] = claims

@@ -352,6 +352,11 @@ class Recorder(Struct, array_like=True, dict=True):
         if call:
             call.changed = True
 
+    def recounted(self, path: str, *, key: int, added: int, removed: int) -> None:
+        """A later record has counted the lines of the one change that the call with this key made."""
+        own_key = e.key_of(f"{key} 0")
+        self.out.emit(e.FileChange(self.clock.tick(), self.agent, own_key, path, added, removed, call=key))
+
     def asked_for(self, call: OpenCall) -> Iterable[Patch]:
         """The changes in an edit's input. An engine overrides it to add what it knows."""
         read = self.engine.tools.get(call.name, OTHER_TOOL).patch

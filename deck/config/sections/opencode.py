@@ -21,3 +21,4 @@ class Server(Table):
 
 class Section(Table):
     servers: list[Server] = field(default_factory=list)
+    service: bool = True  # ask OpenCode 2's local service who is busy, and who is at a prompt

@@ -1,65 +1,36 @@
 """Records successive versions of a session's messages and parts. A repeated version adds no event."""
 
-import re
-from collections.abc import Iterator
-from math import inf
-
-from msgspec import Struct, field
+from msgspec import field
 
 from deck.model import events as e
-from deck.model.bodies import Patch
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.sources.opencode.engine import refusal_in
-from deck.sources.opencode.records import Message, Part, Removal, Session, ToolState, Usage, opencode_id
-from deck.sources.patches import hunks_in
-from deck.sources.recorder import OpenCall, Recorder
-from deck.sources.records import ANYTHING, decode, string
+from deck.sources.opencode import records as r
+from deck.sources.opencode import steps, tools
+from deck.sources.opencode.calls import record_call, task_key
+from deck.sources.opencode.overwrites import Overwrites
+from deck.sources.opencode.records import Message, Part, Removal, Session, Usage
+from deck.sources.opencode.steps import IN_REQUEST, NOT_IN_REQUEST, Prompt, Step
+from deck.sources.recorder import Recorder
 
 REMEMBERED_PROMPTS, REMEMBERED_STEPS = 32, 3
 
 _ROLES = {"explore": e.Role.SCOUT, "scout": e.Role.SCOUT, "plan": e.Role.DESIGNER}
-_BACKGROUND_RESULT = re.compile(r'<task id="([^"]+)" state="(?!running)')
-_STILL_RUNNING = re.compile(r'<task id="[^"]*" state="running"')
-_TASK_BODY = re.compile(r"<task_(?:result|error)>")
-_TASK_END = re.compile(r"</task_(?:result|error)>\s*(?:</task>\s*)?$|<task_metadata>")
-_FILTERED = "the provider's content filter blocked its response"
 _EVIDENCE = "the model answered a request that held it"
 _MODEL_OUTPUT = ("text", "reasoning", "tool")
-_SILENT_PARTS = ("reasoning", "patch", "snapshot", "file", "agent", "retry")
-_IN_REQUEST, _NOT_IN_REQUEST = 0.0, inf  # the position of an unread signal, as to the newest request
-
-
-class Step(Struct, array_like=True):
-    """An assistant message: one model request, and the tools that it asks for."""
-
-    created: float
-    model: str
-    provider: str
-    compacts: bool
-    streamed: bool = False  # a model is answering. A shell command that the user types has a step, too
-    spent: bool = False
-    closed: bool = False
-    rejection: str = ""  # why the turn ends with this step
-    ending: str = ""
-    calls: list[str] = field(default_factory=list)  # its tool parts that have been recorded
-    finished: list[str] = field(default_factory=list)  # and its other parts
-
-
-class Prompt(Struct, array_like=True):
-    """A user message."""
-
-    created: float
-    posted: bool = False
+_SILENT_PARTS = ("patch", "snapshot", "file", "agent", "retry")
 
 
 class Conversation(Recorder):
     parent: str = ""
     created: float = 0
     title: str = ""
+    kind: str = ""  # of agent, where only its steps say
     unannounced: Session | None = None  # held back until there is a conversation
     forked: bool = False
     goes_on_after_compacting: bool = False
+    ended_badly: bool = False  # its last turn is known to have failed or been stopped
+    overwrites: Overwrites = field(default_factory=Overwrites)
     # The latest few of each, oldest first. Changes to older ones say nothing new.
     prompts: dict[str, Prompt] = field(default_factory=dict)
     steps: dict[str, Step] = field(default_factory=dict)
@@ -69,6 +40,9 @@ class Conversation(Recorder):
     def step(self) -> Step | None:
         return next(reversed(self.steps.values()), None)
 
+    def _id_of(self, session: str) -> str:
+        return e.agent_id(self.engine.name, session)
+
     def begin(self, session: Session) -> None:
         self.created, self.parent = session.time.created or 0, session.parent or ""
         self.advance(session.time.created)
@@ -76,8 +50,9 @@ class Conversation(Recorder):
     def introduce(self, session: Session, title: str) -> None:
         role = _ROLES.get(session.kind, e.Role.TASK) if session.parent else e.Role.MAIN
         self.profile(role=role, type=session.kind, cwd=session.directory, version=session.version)
+        self.located(repository=session.repository)
         if session.parent:
-            self.link(opencode_id(session.parent))
+            self.link(self._id_of(session.parent))
         self.label(title)
 
     def session_changed(self, session: Session) -> None:
@@ -110,12 +85,37 @@ class Conversation(Recorder):
             if step and (message.time.completed or message.error):
                 self._close(step, message)
         elif message.role != "user":
-            self.out.unknown(f"{message.role} message")
-        elif message.id not in self.prompts and is_recent:
+            self._marker(message)
+        elif message.id in self.prompts:
+            self.overwrites.summarised(self, message.summary)
+        elif is_recent:
             self.advance(message.created)
+            self.overwrites = Overwrites()
             self.prompts[message.id] = Prompt(message.created)
             if len(self.prompts) > REMEMBERED_PROMPTS:
                 self.forgotten[message.role] = self.prompts.pop(next(iter(self.prompts))).created
+
+    def _marker(self, message: Message) -> None:
+        if message.role == r.IDLE:
+            self._turn_ended(message)
+        elif message.role == r.RESTART:
+            self.advance(message.created)
+            self.restarted()
+        elif message.role not in (r.QUEUED, r.SHELL, r.SILENT):
+            self.out.unknown(f"{message.role} message")
+
+    def _turn_ended(self, idle: Message) -> None:
+        """Its last step has usually said as much. A turn can also end between steps, or before the first."""
+        self.advance(idle.created)
+        if idle.finish == "succeeded":
+            if self.in_turn:
+                self.end_turn()
+        elif self.in_turn or not self.ended_badly:
+            self.ended_badly = True
+            if idle.finish == "interrupted":
+                self.status(Status.STOPPED, steps.INTERRUPTED)
+            else:
+                self.status(Status.FAILED, steps.describe(idle.error) if idle.error else "its turn failed")
 
     def _open(self, message: Message) -> Step:
         self.advance(message.created)
@@ -125,17 +125,22 @@ class Conversation(Recorder):
         answered = self.prompts.get(message.answers)
         for unread in self.unread:
             created = self.prompts[unread.id].created if unread.id in self.prompts else 0
-            if not unread.id or (answered and (created, unread.id) <= (answered.created, message.answers)):
-                unread.position = _IN_REQUEST
+            held_it = answered and (created, unread.id) <= (answered.created, message.answers)
+            if held_it or not unread.id or message.version > 1:  # version 2 stores a prompt on delivery
+                unread.position = IN_REQUEST
                 self.release(unread)
             else:
-                unread.position = _NOT_IN_REQUEST
+                unread.position = NOT_IN_REQUEST
         compacts = bytes(memoryview(message.summary)[:4]) == b"true"
         step = self.steps[message.id] = Step(
             message.created, brief(message.model), brief(message.provider), compacts
         )
         if len(self.steps) > REMEMBERED_STEPS:
             self.forgotten[message.role] = self.steps.pop(next(iter(self.steps))).created
+        self.ended_badly = False
+        if message.version > 1 and message.agent and message.agent != self.kind:
+            self.kind = message.agent
+            self.profile(type=message.agent)
         self.request(step.model)
         return step
 
@@ -143,12 +148,13 @@ class Conversation(Recorder):
         self.advance(message.time.completed)
         step.closed = True
         if not step.spent:
-            self._spend(step, message.id, message.tokens)
-        ending = self._ending(step, message)
-        if step is not self.step or ending is None or ending[1] == step.ending:
+            self._spend(step, message.id, message.tokens, message.cost)
+        ending = steps.ending_of(step, message, goes_on_after_compacting=self.goes_on_after_compacting)
+        if step is not self.step or ending is None or ending.why == step.ending:
             return
         status, step.ending, certain = ending
-        if step.ending == _FILTERED:
+        self.ended_badly = status is not Status.DONE
+        if step.ending == steps.FILTERED:
             why = (
                 message.error and message.error.data.message
             ) or "Blocked by the provider's content filter."
@@ -159,34 +165,19 @@ class Conversation(Recorder):
         else:
             self.status(status, step.ending, certain=certain)
 
-    def _ending(self, step: Step, message: Message) -> tuple[Status, str, bool] | None:
-        """The status, its reason and whether it is certain. None if another step follows."""
-        error, finish = message.error, message.finish
-        if finish == "content-filter" or (error and error.name == "ContentFilterError"):
-            return Status.FAILED, _FILTERED, True
-        if error and error.name == "MessageAbortedError":
-            return Status.STOPPED, "it was interrupted", True
-        if error:
-            return Status.FAILED, brief(f"{error.name}: {error.data.message or ''}".removesuffix(": ")), True
-        if step.rejection:
-            return Status.STOPPED, step.rejection, True
-        # Some providers say `stop` although they have called tools.
-        if (
-            finish == "tool-calls"
-            or (finish and step.calls)
-            or (step.compacts and self.goes_on_after_compacting)
-        ):
-            return None
-        if finish == "length":
-            return Status.DONE, "its turn ended at the model's output limit", True
-        return Status.DONE, "its turn ended", finish == "stop" or bool(step.calls)
-
-    def _spend(self, step: Step, name: str, usage: Usage | None) -> None:
+    def _spend(self, step: Step, name: str, usage: Usage | None, cost: float | None) -> None:
         if usage and (tokens := usage.tokens()).total:
             step.spent = True
             if tokens.output and step is self.step:
-                self.answered(through=_IN_REQUEST, evidence=_EVIDENCE)
-            self.spend(e.key_of(name), step.model, tokens, provider=step.provider)
+                self.answered(through=IN_REQUEST, evidence=_EVIDENCE)
+            self.spend(
+                e.key_of(name),
+                step.model,
+                tokens,
+                provider=step.provider,
+                aside=step.compacts,
+                recorded_cost=cost,
+            )
 
     def removed(self, removal: Removal) -> None:
         """An undone message was still paid for, but no model can read it any more."""
@@ -212,6 +203,12 @@ class Conversation(Recorder):
             self._step_part(step, part)
         elif (prompt := self.prompts.get(part.message)) and not prompt.posted:
             self._prompt_part(prompt, part)
+        elif part.within == r.QUEUED and not self.parent:
+            self.advance(stamp)
+            self.queued(_unquoted(part.text.strip()), key=self.at)
+        elif part.within == r.SHELL and (stamp or 0) >= self.created:
+            self.advance(stamp)
+            self.note(f"the user ran: {part.text}", body=part.text)
 
     def _prompt_part(self, prompt: Prompt, part: Part) -> None:
         if part.type == "compaction":
@@ -219,41 +216,47 @@ class Conversation(Recorder):
             self.note("compacting its context")
             return
         text, key, sender, verb = (part.text or part.prompt).strip(), self.at, e.HUMAN, e.Verb.PROMPT
-        result = _BACKGROUND_RESULT.match(text) if part.synthetic else None
-        if not text or part.ignored or (part.synthetic and not result):
+        reporter = tools.reporting_child(text) if part.synthetic else ""
+        if not text or part.ignored or (part.synthetic and not reporter):
             return
-        if result:
-            sender, verb, text = opencode_id(result[1]), e.Verb.RESULT, _task_result(text)
+        if reporter:
+            sender, verb, text = self._id_of(reporter), e.Verb.RESULT, tools.child_result(text)
             self.child_reported(sender, text, key=key, to=self.agent)
+        elif self.parent and text.startswith(tools.CHILD_PREAMBLE):  # its parent learns of it only later
+            prompt.posted = self.prompted = True
+            task = text.removeprefix(tools.CHILD_PREAMBLE).strip()
+            self.assigned(self._id_of(self.parent), task, key=key, body=part.text, id=part.message)
+            return
         elif self.parent:  # only the parent's record can say that it was the sender
             key, sender, verb = (
-                _task_key(self.agent, text),
+                task_key(self.agent, text),
                 "",
                 e.Verb.MESSAGE if self.prompted else e.Verb.SPAWN,
             )
         else:
-            if len(text) > 2 and text[0] == text[-1] == '"' and " " in text:  # as `opencode run` quotes it
-                text = text[1:-1].replace('\\"', '"')
+            text = _unquoted(text)
             self.queued(text, key=key)
         # What is sent to a busy agent is stored at once, but enters its context with the next request.
-        prompt.posted, is_busy = True, bool(self.step and not self.step.closed)
+        prompt.posted, is_busy = True, bool(self.step and not self.step.closed and not part.within)
         self.prompt(
-            text, sender=sender, verb=verb, key=key, body=part.text or part.prompt, position=_NOT_IN_REQUEST,
+            text, sender=sender, verb=verb, key=key, body=part.text or part.prompt, position=NOT_IN_REQUEST,
             id=part.message, hold=is_busy,
         )  # fmt: skip
 
     def _step_part(self, step: Step, part: Part) -> None:
         if self.unread and step.streamed and part.type in _MODEL_OUTPUT and step is self.step:
-            self.answered(through=_IN_REQUEST, evidence=_EVIDENCE)
+            self.answered(through=IN_REQUEST, evidence=_EVIDENCE)
         if part.type == "tool" and part.state:
             if part.state.status != "pending":  # until then its input is still streaming
-                self._tool_part(step, part, part.state)
-        elif part.type == "text":
+                record_call(self, step, part, part.state, self.overwrites)
+        elif part.type in ("text", "reasoning"):
             whole = part.time is None or part.time.end
             if whole and part.text.strip() and part.id not in step.finished and not step.closed:
                 step.finished.append(part.id)
-                if step.compacts:
-                    self.note("summarised its context", body=part.text)
+                if part.type == "reasoning":
+                    self.thinking(part.text)
+                elif step.compacts:
+                    self.compacted(body=part.text)
                 else:
                     self.reply(part.text)
         elif part.type == "step-start":
@@ -261,67 +264,12 @@ class Conversation(Recorder):
         elif part.type == "step-finish":
             if part.id not in step.finished:
                 step.finished.append(part.id)
-                self._spend(step, part.id, part.tokens)
+                self._spend(step, part.id, part.tokens, part.cost)
         elif part.type not in _SILENT_PARTS:
             self.out.unknown(f"{part.type} part")
 
-    def _tool_part(self, step: Step, part: Part, state: ToolState) -> None:
-        if part.id not in step.calls:
-            step.calls.append(part.id)
-            self.call(part.id, part.tool, state.arguments(), raw=state.input, key=self.at)
-        if (call := self.calls.get(part.id)) is None:
-            return
-        if (
-            part.tool == "task"
-            and state.metadata
-            and not call.child
-            and (child := string(state.metadata.child))
-        ):
-            call.child, arguments = opencode_id(child), state.arguments()
-            continued = child in (arguments.get("task_id"), arguments.get("session_id"))
-            task, verb = (
-                str(arguments.get("prompt", "")).strip(),
-                e.Verb.MESSAGE if continued else e.Verb.SPAWN,
-            )
-            self.send(call.child, task, verb=verb, key=_task_key(call.child, task), call=call)
-        if not state.over:
-            return
-        exit_code = state.metadata.exit if state.metadata else 0  # null if the command was aborted
-        refused, rejection = refusal_in(state) if state.error else (None, "")
-        step.rejection = rejection or step.rejection
-        self.result(
-            part.id,
-            state.outcome,
-            raw=state.error.encode() if state.error else state.output,
-            failed=state.status == "error" or part.tool == "invalid" or exit_code != 0,
-            refused=refused,
-            patches=lambda: _patches_in(call, state),
-        )
-        if call.child and not refused:
-            self._task_returned(call, state)
 
-    def _task_returned(self, call: OpenCall, state: ToolState) -> None:
-        outcome = state.outcome()
-        if state.error and outcome.startswith(("Task cancelled", "Tool execution aborted")):
-            self.child_ended(call.child, Status.STOPPED, "its task was cancelled")
-        elif state.error or not _STILL_RUNNING.match(outcome):
-            if state.error:
-                self.child_ended(call.child, Status.FAILED, outcome)
-            self.child_returned(
-                call.child, _task_result(outcome), key=call.key, body=outcome, position=_NOT_IN_REQUEST
-            )
-
-
-def _task_key(child: str, prompt: str) -> int:
-    """Parent and child share no id for a prompt, only its text."""
-    return e.key_of(f"{child} {prompt}")
-
-
-def _task_result(output: str) -> str:
-    """A child's words, without their wrapping."""
-    return _TASK_END.split(_TASK_BODY.split(output, 1)[-1], 1)[0].strip()
-
-
-def _patches_in(call: OpenCall, state: ToolState) -> Iterator[Patch]:
-    if call.name == "edit" and state.metadata and (diff := string(decode(state.metadata.diff, ANYTHING))):
-        yield Patch(call.path, hunks_in(diff))
+def _unquoted(text: str) -> str:
+    """`opencode run` puts quotes around a prompt that has spaces."""
+    quoted = len(text) > 2 and text[0] == text[-1] == '"' and " " in text
+    return text[1:-1].replace('\\"', '"') if quoted else text

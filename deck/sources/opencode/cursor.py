@@ -15,9 +15,9 @@ from xxhash import xxh3_64_intdigest
 from deck.model import events as e
 from deck.model.bodies import Body
 from deck.model.problems import Problem
+from deck.sources.engine import Engine
 from deck.sources.opencode import records as r
 from deck.sources.opencode.conversation import Conversation
-from deck.sources.opencode.engine import OPENCODE
 from deck.sources.opencode.store import Rows
 from deck.sources.parser import Fault, Output
 from deck.sources.records import decode
@@ -50,14 +50,14 @@ class Cursor(Struct, array_like=True):
 _CURSOR = msgspec.msgpack.Decoder(Cursor)
 
 
-def read_on(rows: Rows, origin: str, saved: bytes | None, *, bodies: bool = False) -> Reading:
-    agent, logged = r.opencode_id(rows.session().id), rows.logged()
+def read_on(engine: Engine, rows: Rows, origin: str, saved: bytes | None, *, bodies: bool = False) -> Reading:
+    agent, logged = e.agent_id(engine.name, rows.session().id), rows.logged()
     advance = _by_log if logged else _by_rows
     cursor = _CURSOR.decode(saved) if saved else None
-    read = advance(rows, cursor, bodies=bodies) if cursor and cursor.logged == logged else None
+    read = advance(engine, rows, cursor, bodies=bodies) if cursor and cursor.logged == logged else None
     fresh = read is None
     if cursor is None or read is None:
-        read = advance(rows, cursor := Cursor(Conversation(agent), logged), bodies=bodies)
+        read = advance(engine, rows, cursor := Cursor(Conversation(agent), logged), bodies=bodies)
     assert read is not None  # nothing can contradict an empty cursor
     out, more = read
     problems = [
@@ -67,22 +67,22 @@ def read_on(rows: Rows, origin: str, saved: bytes | None, *, bodies: bool = Fals
     return Reading(out.events, e.pack(cursor), fresh, more, problems, out.bodies or [])
 
 
-def bodies_in(rows: Rows, events: list[e.Event]) -> list[Body]:
+def bodies_in(engine: Engine, rows: Rows, events: list[e.Event]) -> list[Body]:
     """Records again just the messages that hold the events' parts."""
     session, out = rows.session(), Output({}, bodies=True)
     for name in rows.messages_holding({getattr(event, "at", e.NOWHERE) for event in events}):
-        conversation = Conversation(r.opencode_id(session.id))
+        conversation = Conversation(e.agent_id(engine.name, session.id))
         conversation.begin(session)
         for change in _history(rows, [rows.message(name)]):
-            _feed(conversation, change, out)
+            _feed(engine, conversation, change, out)
     return bodies_among(out.take_bodies(), events)
 
 
-def _feed(conversation: Conversation, change: Change | None, out: Output) -> None:
-    conversation.bind(OPENCODE, out)
+def _feed(engine: Engine, conversation: Conversation, change: Change | None, out: Output) -> None:
+    conversation.bind(engine, out)
     try:
         if isinstance(change, r.PartChange):
-            conversation.bind(OPENCODE, out, e.key_of(change.part.id))
+            conversation.bind(engine, out, e.key_of(change.part.row))
             conversation.part_changed(change.part, change.time)
         elif isinstance(change, r.MessageChange):
             conversation.message_changed(change.info)
@@ -96,7 +96,7 @@ def _feed(conversation: Conversation, change: Change | None, out: Output) -> Non
         out.fault(f"a record was not understood ({type(error).__name__}), skipped")
 
 
-def _by_log(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
+def _by_log(engine: Engine, rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
     """Also returns whether more remains. None if the log no longer holds what was read from it."""
     out, taken = Output(cursor.faults, bodies=bodies), 0
     changes = rows.changes(cursor.position - 1, CHANGES_PER_READING + bool(cursor.position))
@@ -108,13 +108,16 @@ def _by_log(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] 
             out.fault("some of its events are missing from the store")
         cursor.position, cursor.anchor = number + 1, name
         if decoder := _CHANGES.get(kind.rpartition(".")[0]):
-            _feed(cursor.conversation, decode(content, decoder), out)
+            change = decode(content, decoder)
+            if isinstance(change, r.SessionChange) and not number:  # the log names only its project's id
+                change.info.repository = rows.session().repository
+            _feed(engine, cursor.conversation, change, out)
         else:
             out.unknown(kind)
     return out, taken == CHANGES_PER_READING
 
 
-def _by_rows(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
+def _by_rows(engine: Engine, rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
     """Rows change in place, so the newest step is read again each time and only what is new is reported.
 
     None if something reported earlier is no longer true.
@@ -126,7 +129,7 @@ def _by_rows(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool]
     conversation.begin(session)
     if names or session.parent:  # on a clock of its own, so that each reading gives the same events
         header = Conversation(conversation.agent)
-        header.bind(OPENCODE, out)
+        header.bind(engine, out)
         header.begin(session)
         header.introduce(session, session.given_title)
     opening = len(out.events)
@@ -144,7 +147,7 @@ def _by_rows(rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool]
         elif settled is None:
             cursor.position, cursor.anchor = start + end, names[start + end - 1]
         for change in changes:
-            _feed(conversation, change, out)
+            _feed(engine, conversation, change, out)
     digests = [xxh3_64_intdigest(e.pack(event)) for event in out.events]
     reported, cursor.provisional = set(cursor.provisional), digests[:opening] + digests[settled:]
     if not reported.issubset(digests):
@@ -165,8 +168,9 @@ def _history(rows: Rows, messages: Sequence[r.Message | None]) -> list[Change | 
 
 
 def _versions(message: r.Message, parts: Iterable[r.Part | None]) -> Iterator[tuple[float, Change | None]]:
-    latest = message.created
-    yield latest, r.MessageChange(replace(message, error=None, time=r.Times(message.created)))
+    latest, is_step = message.created, message.role == "assistant"
+    opened = replace(message, error=None, time=r.Times(message.created)) if is_step else message
+    yield latest, r.MessageChange(opened)
     for part in parts:
         if part is None:
             yield latest, None
@@ -184,5 +188,5 @@ def _versions(message: r.Message, parts: Iterable[r.Part | None]) -> Iterator[tu
             yield start, r.PartChange(replace(part, text=""), start)
         yield end, r.PartChange(part, end)
         latest = max(latest, end)
-    if message.time.completed or message.error:
+    if is_step and (message.time.completed or message.error):
         yield max(latest, message.time.completed or 0), r.MessageChange(message)

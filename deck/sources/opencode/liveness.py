@@ -1,30 +1,25 @@
 """Joins what the processes suggest with what the servers say."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from deck.model.observations import Observation, Presence
+from deck.model.events import agent_id
+from deck.model.observations import Observation, Presence, Terminal
+from deck.model.problems import Problem
 from deck.sources.liveness import Liveness
 from deck.sources.opencode.owners import Matcher, Process, Processes
-from deck.sources.opencode.prompts import OpenPrompt, blocked
-from deck.sources.opencode.records import opencode_id
+from deck.sources.opencode.owners_v2 import MatcherV2
+from deck.sources.opencode.prompts import ServerState, blocked
 from deck.sources.opencode.sqlite_store import SqliteStore
 from deck.sources.opencode.store import Store
 from deck.sources.processes import ProcessTable
 
 if TYPE_CHECKING:
+    from deck.sources.opencode.service import Service
     from deck.sources.opencode.source import OpenCodeSource
-
-
-class ServerState(NamedTuple):
-    """What a server has said. It is not in `server`, so that HTTP is imported only when one is configured."""
-
-    connected: bool = False
-    served: frozenset[str] = frozenset()  # every session that it has spoken of
-    busy: Mapping[str, str] = {}  # in words
-    prompts: tuple[OpenPrompt, ...] = ()
 
 
 class OpenCodeLiveness(Liveness["OpenCodeSource"]):
@@ -32,27 +27,65 @@ class OpenCodeLiveness(Liveness["OpenCodeSource"]):
         super().__init__(source)
         self._processes = Processes(self.engine)
         self._matchers: dict[Store, Matcher] = {}
+        self._matchers_v2: dict[Store, MatcherV2] = {}
+        self._service: Service | None = None
         self._askers: set[str] = set()  # children that have been at a prompt
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         stores = self.source.own_stores
         living = self._processes.living(processes) if stores else []
         found: dict[str, Observation] = {}
+        self._follow_service([process.terminal for process in living if process.is_service])
         for store in reversed(stores):  # so that a database has the last word on an imported session
-            if users := [process for process in living if _uses(process, store)]:
+            users = [process for process in living if _uses(process, store)]
+            if older := [process for process in users if not (process.is_service or process.is_private)]:
                 if store not in self._matchers:
                     self._matchers[store] = Matcher(store, self.engine)
-                found.update(self._matchers[store].observe(users))
+                found.update(self._matchers[store].observe(older))
+            if isinstance(store, SqliteStore) and (servers := [one for one in users if one.serves]):
+                found.update(self._observe_v2(store, servers, living))
         for server in self.source.servers:
-            _overrule(server.state, stores, found)
+            _overrule(self.engine.name, server.state, stores, found)
         # A child that simply left the list after its prompt would be taken for dead.
         askers = self._askers.union(name for name, seen in found.items() if seen.presence is Presence.BLOCKED)
         roots = {name: root for name in askers if (root := _root_of(name, stores)) != name}
         self._askers = {name for name, root in roots.items() if root in found}
         for name in roots.keys() - found.keys():
-            found[name] = Observation(opencode_id(name), Presence.UNSEEN, "it runs where its parent does")
-        rest = [self.of_the_rest(Presence.GONE, "no OpenCode process fits it")] if stores else []
+            found[name] = Observation(
+                agent_id(self.engine.name, name), Presence.UNSEEN, "it runs where its parent does"
+            )
+        rest = [self.of_the_rest(Presence.GONE, f"no {self.engine.name} process fits it")] if stores else []
         return [found[name] for name in sorted(found)] + rest
+
+    def blind_spots(self) -> list[Problem]:
+        return [self._service.problem] if self._service and self._service.problem else []
+
+    def _observe_v2(
+        self, store: SqliteStore, servers: list[Process], living: list[Process]
+    ) -> dict[str, Observation]:
+        if store not in self._matchers_v2:
+            self._matchers_v2[store] = MatcherV2(store, self.engine, self.source.state_folders)
+        clients = [one for one in living if one.prompts and not (one.serves or one.has_database)]
+        service = self._service
+        process, state = (service.process, service.state) if service else (None, ServerState())
+        return self._matchers_v2[store].observe(servers, clients, process, state)
+
+    def _follow_service(self, candidates: list[Terminal]) -> None:
+        """The service is contacted only here, just after its process has been seen alive."""
+        if self._service and self._service.process not in candidates:
+            self._service.stop()
+            self._service = None
+        if candidates and self._service is None and self.source.uses_service:
+            from deck.sources.opencode import service
+
+            for folder in self.source.state_folders:
+                if published := service.find_service(
+                    file := os.path.join(folder, "service.json"), candidates
+                ):
+                    self._service = service.Service(file, *published)
+                    break
+        if self._service:
+            self._service.look(self.source.wake)
 
 
 def _uses(process: Process, store: Store) -> bool:
@@ -65,11 +98,13 @@ def _root_of(session: str, stores: Sequence[Store]) -> str:
     return next((store.root_of(session) for store in stores if session in store.entries), session)
 
 
-def _overrule(state: ServerState, stores: Sequence[Store], found: dict[str, Observation]) -> None:
+def _overrule(
+    engine: str, state: ServerState, stores: Sequence[Store], found: dict[str, Observation]
+) -> None:
     """A server's word replaces what was inferred about the sessions that it serves."""
     roots = {name: _root_of(name, stores) for name in state.served}
     for root in set(roots.values()):
-        seen, agent = found.get(root), opencode_id(root)
+        seen, agent = found.get(root), agent_id(engine, root)
         entry = next((store.entries[root] for store in stores if root in store.entries), None)
         if not state.connected:
             if seen is None and entry:
@@ -96,4 +131,4 @@ def _overrule(state: ServerState, stores: Sequence[Store], found: dict[str, Obse
             found.pop(name, None)
     for prompt in reversed(state.prompts):  # the oldest is the one on screen
         host = found.get(roots.get(prompt.session, "")) or Observation("", Presence.ALIVE, "")
-        found[prompt.session] = blocked(host, prompt, certain=True)
+        found[prompt.session] = blocked(engine, host, prompt, certain=True)

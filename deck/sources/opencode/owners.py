@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.text import brief
 from deck.sources.engine import Engine
 from deck.sources.liveness import SLACK, follows_start
 from deck.sources.opencode.log import Log
 from deck.sources.opencode.prompts import Latest, blocked, latest_of, suspicions
-from deck.sources.opencode.records import opencode_id
 from deck.sources.opencode.store import Store
 from deck.sources.processes import ProcessTable
 from deck.sources.source import SourceError
@@ -25,7 +25,7 @@ MOST_IDLE = 32  # a server outlives any number of sessions. Beyond the latest fe
 _SERVERS = ("serve", "web", "acp")
 _WITHOUT_SESSIONS = (
     "attach", "auth", "providers", "agent", "mcp", "models", "stats", "export", "import", "session", "db",
-    "upgrade", "uninstall", "debug", "completion", "plugin",
+    "upgrade", "uninstall", "debug", "completion", "plugin", "service", "api",
 )  # fmt: skip
 
 Family = dict[str, Latest]  # a root, and those of its descendants that were active lately
@@ -38,6 +38,8 @@ class Process(NamedTuple):
     serves: bool  # sessions in any folder, and many at once
     prompts: bool  # `opencode run` answers every permission prompt itself
     resumed: str  # the session on its command line
+    is_service: bool = False  # version 2's background service
+    is_private: bool = False  # the server of one terminal of version 2
 
     @property
     def started(self) -> float:
@@ -86,13 +88,22 @@ def _inspect(terminal: Terminal, table: ProcessTable, engine: Engine) -> Process
     resumed = "" if "--fork" in halves else options.get("--session") or options.get("-s", "")
     serves = command in _SERVERS or "--port" in options
     files = frozenset(table.open_files(terminal.pid))
-    return Process(terminal, table.cwd(terminal.pid), files, serves, command != "run", resumed)
+    return Process(
+        terminal,
+        table.cwd(terminal.pid),
+        files,
+        serves,
+        command != "run",
+        resumed,
+        is_service="--service" in words,
+        is_private="--stdio" in words,
+    )
 
 
 class Matcher:
     def __init__(self, store: Store, engine: Engine) -> None:
         self._store, self._engine = store, engine
-        self._log = Log(os.path.join(os.path.dirname(store.path), "log", "opencode.log"))
+        self._log = Log(os.path.join(os.path.dirname(store.path), "log", f"{engine.name}.log"))
         self._latest: dict[str, tuple[str, Latest]] = {}  # each with the stamp that it holds for
         self._found: dict[str, Observation] = {}
         self._found_from: object = None  # None if the mere passing of time may change it
@@ -114,6 +125,8 @@ class Matcher:
         resumed = {process.resumed for process in processes if process.resumed in store.entries}
         for name in store.active_since(min(process.started for process in processes) - SLACK) | resumed:
             root = store.root_of(name)
+            if store.entries[root].version > 1:
+                continue
             families[root].update({member: self._latest_of(member) for member in {name, root}})
         ordered = sorted(families.items(), key=lambda pair: (-_written(pair[1]), pair[0]))
         for root, family in ordered[MOST_IDLE + len(processes) :]:
@@ -165,7 +178,7 @@ class Matcher:
         if any(call.silent for one in may_ask.values() for call in one.calls):
             self._found_from = None
         for name, prompt in suspicions(may_ask, self._log, now).items():
-            found[name] = blocked(found[self._store.root_of(name)], prompt, certain=False)
+            found[name] = blocked(self._engine.name, found[self._store.root_of(name)], prompt, certain=False)
         return found
 
     def _owners(self, root: str, written: float, processes: list[Process]) -> tuple[list[Process], bool]:
@@ -189,8 +202,8 @@ class Matcher:
             why += f", one of {rivals} that may have it" if rivals > 1 else ", and seems to have it"
         entry = self._store.entries[root]
         return Observation(
-            opencode_id(root), Presence.ALIVE, why, certain, owner.started, terminal=owner.terminal,
-            cwd=brief(entry.directory, 4096), paths=(entry.listing.origin,),
+            agent_id(self._engine.name, root), Presence.ALIVE, why, certain, owner.started,
+            terminal=owner.terminal, cwd=brief(entry.directory, 4096), paths=(entry.listing.origin,),
         )  # fmt: skip
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from deck.model.events import agent_id
 from deck.model.observations import PERMISSION_CHOICES, Observation, Presence
 from deck.model.text import brief
 from deck.sources.opencode.log import Ask, Log
-from deck.sources.opencode.records import opencode_id
+from deck.sources.opencode.records import IDLE
 from deck.sources.opencode.store import Rows
 from deck.sources.records import parse_time, summarise_input
 
@@ -19,6 +20,8 @@ NAMED_WITHIN, UNNAMED_WITHIN = 60.0, 3.0
 BETWEEN_STEPS = 5.0
 EARLY = 0.5  # a tool can ask before its start is recorded
 SHELL_START = 5.0  # seconds after which, with no log to say otherwise, an unstarted command is at a prompt
+
+BUSY = "its server says it is busy"
 
 _PERMISSIONS = {"write": "edit", "apply_patch": "edit", "patch": "edit", "multiedit": "edit"}
 _OF_ANY_TOOL = ("external_directory", "doom_loop")
@@ -55,12 +58,25 @@ class OpenPrompt(NamedTuple):
     choices: tuple[str, ...] = PERMISSION_CHOICES
 
 
+class ServerState(NamedTuple):
+    """What a server has said. It is not in `server`, so that HTTP is imported only when one is configured."""
+
+    connected: bool = False
+    served: frozenset[str] = frozenset()  # every session that it has spoken of
+    busy: Mapping[str, str] = {}  # in words
+    prompts: tuple[OpenPrompt, ...] = ()
+
+
 def latest_of(rows: Rows) -> Latest:
     written, unanswered = 0.0, False
     for name in reversed(rows.message_ids(LOOKED_AT)):
         if (message := rows.message(name)) is None:
             continue
+        if message.role not in ("user", "assistant", IDLE):
+            continue
         written = written or parse_time(message.created) or 0.0
+        if message.role == IDLE:
+            break
         if message.role != "assistant":
             unanswered = True
         elif message.time.completed:
@@ -111,10 +127,10 @@ def _asker(ask: Ask, calls: Iterable[tuple[str, Call]]) -> tuple[str, Call] | No
     return min(fitting)[-2:] if fitting else None
 
 
-def blocked(root: Observation, prompt: OpenPrompt, *, certain: bool) -> Observation:
+def blocked(engine: str, root: Observation, prompt: OpenPrompt, *, certain: bool) -> Observation:
     """The prompt's session is blocked, in its root's process."""
     return replace(
-        root, agent=opencode_id(prompt.session), presence=Presence.BLOCKED, why=prompt.why,
+        root, agent=agent_id(engine, prompt.session), presence=Presence.BLOCKED, why=prompt.why,
         since=prompt.since, certain=certain, moved_on=False, prompt=prompt.text, prompt_id=prompt.id,
         choices=prompt.choices,
     )  # fmt: skip

@@ -1,4 +1,4 @@
-"""OpenCode's records. Both stores and the event log hold the same objects. Times are in milliseconds."""
+"""OpenCode's records. Every store and the event log give the same objects. Times are in milliseconds."""
 
 import re
 from typing import Annotated, Any
@@ -6,13 +6,18 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct, field
 from msgspec.json import Decoder
 
-from deck.model.events import agent_id
 from deck.model.tokens import Tokens
-from deck.sources.records import decode
+from deck.sources.records import decode, string
 
-ENGINE = "opencode"
+ABORTED, FILTERED = "MessageAbortedError", "ContentFilterError"
+# Roles beside "user" and "assistant", which only version 2 has
+IDLE = "idle"  # the end of a turn
+QUEUED = "queued"  # a prompt that is not delivered yet
+RESTART = "restart"  # a new service took the turn over
+SHELL = "shell"  # a command that the user ran
+SILENT = "silent"  # nothing that deck shows
 
-_NULL = Raw(b"null")
+NULL = Raw(b"null")
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
 _SUBAGENT = re.compile(r" \(@([^()]{1,100}) subagent\)$")
 
@@ -35,6 +40,7 @@ class Session(Struct):
     version: str = ""
     agent: str | None = None
     time: Times = field(default_factory=Times)
+    repository: str = field(default="", name="deck.repository")  # from its project, if that is one
 
     @property
     def kind(self) -> str:
@@ -75,17 +81,29 @@ class Failure(Struct):
     data: Detail = field(default_factory=Detail)
 
 
+class Retry(Struct):
+    at: float | None = None
+    why: str = ""
+    limited: bool = False  # by the provider's rate limit
+
+
 class Message(Struct):
     id: str = ""
     role: str = ""
     answers: str = field(default="", name="parentID")
     model: str = field(default="", name="modelID")
     provider: str = field(default="", name="providerID")
-    summary: Raw = _NULL  # true on a compaction. On a user message, the turn's diffs
+    summary: Raw = NULL  # true on a compaction. On a user message, the turn's diffs
     tokens: Usage | None = None
     finish: str | None = None
     error: Failure | None = None
     time: Times = field(default_factory=Times)
+    agent: str | None = None
+    cost: Amount | None = None  # in dollars
+    # The rest are not in the record, and are set by `records_v2`.
+    version: int = field(default=1, name="deck.version")
+    interim: bool = field(default=False, name="deck.interim")  # its end is not the end of the turn
+    retry: Retry | None = field(default=None, name="deck.retry")  # that it waits for
 
     @property
     def created(self) -> float:
@@ -93,16 +111,25 @@ class Message(Struct):
 
 
 class Metadata(Struct):
-    child: Any = field(default=None, name="sessionId")  # a plugin's tool may put anything in these
+    child_v1: Any = field(default=None, name="sessionId")  # a plugin's tool may put anything in these
+    child_v2: Any = field(default=None, name="sessionID")
+    status: Any = None
+    exists: Any = None  # the file, before a write
     exit: Any = 0
-    diff: Raw = _NULL
+    diff: Raw = NULL
+    files: Raw = NULL  # each with its diff
+
+    @property
+    def child(self) -> str:
+        return string(self.child_v1 or self.child_v2)
 
 
 class ToolState(Struct):
     status: str = "pending"
-    input: Raw = _NULL
-    output: Raw = _NULL
+    input: Raw = NULL
+    output: Raw = NULL
     error: str | None = None
+    error_type: str = field(default="", name="deck.error_type")  # only version 2 has one
     metadata: Metadata | None = None
     time: Times = field(default_factory=Times)
 
@@ -130,7 +157,15 @@ class Part(Struct):
     tool: str = ""
     state: ToolState | None = None
     tokens: Usage | None = None
+    cost: Amount | None = None
     time: Times | None = None
+    # In version 2 a part has no row of its own. This is then the role of the message that it lies within.
+    within: str = field(default="", name="deck.within")
+
+    @property
+    def row(self) -> str:
+        """The id of the record in which its body is found."""
+        return self.message if self.within else self.id
 
 
 class PartChange(Struct):
@@ -153,7 +188,3 @@ class Removal(Struct):
 
 SESSION, MESSAGE, PART = Decoder(Session), Decoder(Message), Decoder(Part)
 _OBJECT, _TEXT = Decoder(dict[str, Any]), Decoder(str)
-
-
-def opencode_id(session: str) -> str:
-    return agent_id(ENGINE, session)

@@ -1,12 +1,13 @@
-"""Follows a server that the config names. It alone knows for certain who is busy and who is at a prompt."""
+"""Follows a server. It alone knows for certain who is busy and who is at a prompt."""
 
 import base64
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from msgspec import Raw, Struct, field
@@ -15,8 +16,7 @@ from msgspec.json import Decoder
 from deck.config.sections.opencode import Server as Settings
 from deck.model.problems import Problem
 from deck.model.text import brief
-from deck.sources.opencode.liveness import ServerState
-from deck.sources.opencode.prompts import OpenPrompt
+from deck.sources.opencode.prompts import BUSY, OpenPrompt, ServerState
 from deck.sources.records import decode, dig, string, summarise_input
 from deck.sources.source import SourceError
 
@@ -56,11 +56,14 @@ _ANSWERED = ("permission.replied", "question.replied", "question.rejected")
 _WANTED = (*_ASKED, *_ANSWERED, "session.status", "session.idle")
 
 
-class Server:
-    """Only ever sends GET requests, to the configured address: no proxy, and no redirect."""
+class Client(ABC):
+    """Only ever sends GET requests, to the one address: no proxy, and no redirect."""
 
-    def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
-        self.settings, self._environment = settings, environment
+    events: ClassVar[str]  # the path of its stream
+    refused: ClassVar[str] = "does not accept the password that it published"
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.state = ServerState()  # replaced whole, so any thread may read it
         self.problem: Problem | None = None
         self._thread: threading.Thread | None = None
@@ -68,6 +71,12 @@ class Server:
         self._busy: dict[str, str] = {}
         self._served: set[str] = set()
         self._asks: dict[str, OpenPrompt] = {}
+
+    def look(self, wake: Callable[[], None] | None) -> None:
+        if wake:
+            self.follow(wake)
+        else:
+            self.ask()
 
     def ask(self) -> None:
         """Look once, for a report."""
@@ -105,16 +114,85 @@ class Server:
 
     def _stream(self, wake: Callable[[], None]) -> None:
         # Subscribing comes first, so that nothing falls between the stock-taking and the stream.
-        with self._get("/event", SILENCE) as stream:
+        with self._get(self.events, SILENCE) as stream:
             self._take_stock()
             wake()
             while (line := stream.readline(ANSWER_LIMIT)) and not self._stop.is_set():
-                event = decode(line[5:], _EVENT) if line.startswith(b"data:") else None
-                if event and event.type in _WANTED and (about := decode(event.properties, _PROPERTIES)):
-                    self._take(event.type, about)
+                if line.startswith(b"data:"):
+                    self._take_event(line[5:])
                     if self._publish():
                         wake()
         raise SourceError("closed its event stream")
+
+    @abstractmethod
+    def _take_stock(self) -> None: ...
+
+    @abstractmethod
+    def _take_event(self, content: bytes) -> None: ...
+
+    @abstractmethod
+    def _password(self) -> str:
+        """Empty if none is needed."""
+
+    def _rests(self, session: str) -> None:
+        """An abort takes a prompt away with no word about it."""
+        self._busy.pop(session, None)
+        self._asks = {name: ask for name, ask in self._asks.items() if ask.session != session}
+
+    def _publish(self) -> bool:
+        before, asks = self.state, tuple(self._asks.values())
+        self.state = ServerState(True, frozenset(self._served), self._busy.copy(), asks)
+        return self.state != before
+
+    def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
+        with self._get(path, PATIENCE) as response:
+            answer = decode(response.read(ANSWER_LIMIT), decoder)
+        if answer is None:
+            raise SourceError(f"does not answer {path} as OpenCode does")
+        return answer
+
+    @contextmanager
+    def _get(self, path: str, timeout: float) -> Iterator[HTTPResponse]:
+        settings, headers = self.settings, {}
+        if password := self._password():
+            secret = base64.b64encode(f"{settings.username}:{password}".encode()).decode()
+            headers["Authorization"] = f"Basic {secret}"
+        address = urlsplit(settings.url)
+        kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
+        connection = kind(address.netloc, timeout=timeout)
+        query = f"?{urlencode({'directory': settings.directory})}" if settings.directory else ""
+        try:
+            connection.request("GET", address.path.rstrip("/") + path + query, headers=headers)
+            with connection.getresponse() as response:
+                if response.status in (401, 403):
+                    raise SourceError(self.refused)
+                if response.status != 200:
+                    raise SourceError(f"answers {path} with HTTP status {response.status}")
+                yield response
+        finally:
+            connection.close()
+
+
+class Server(Client):
+    """One of version 1 that the config names."""
+
+    events = "/event"
+    refused = "wants a password, or another one (see password_env in the config)"
+
+    def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
+        super().__init__(settings)
+        self._environment = environment
+
+    def _password(self) -> str:
+        variable = self.settings.password_env
+        if variable and not self._environment.get(variable):
+            raise SourceError(f"needs its password in ${variable}, which is not set")
+        return self._environment[variable] if variable else ""
+
+    def _take_event(self, content: bytes) -> None:
+        event = decode(content, _EVENT)
+        if event and event.type in _WANTED and (about := decode(event.properties, _PROPERTIES)):
+            self._take(event.type, about)
 
     def _take_stock(self) -> None:
         statuses = self._fetch("/session/status", _STATUSES)
@@ -135,55 +213,19 @@ class Server:
             what = summarise_input(about.questions) or brief(" ".join([about.permission, *about.patterns]))
             prompt = OpenPrompt(about.session, time.time(), "permission prompt", brief(about.id), what)
             if kind == "question.asked":
-                prompt = prompt._replace(why="question", choices=_options_of(about.questions))
+                prompt = prompt._replace(why="question", choices=labels_of(about.questions))
             self._asks.setdefault(about.id, prompt)
         elif kind in _ANSWERED:
             self._asks.pop(about.request, None)
         elif status.type == "busy":
-            self._busy[about.session] = "its server says it is busy"
+            self._busy[about.session] = BUSY
         elif status.type == "retry":
             self._busy[about.session] = brief(f"its server is on retry {status.attempt}: {status.message}")
-        else:  # an abort takes a prompt away with no word about it
-            self._busy.pop(about.session, None)
-            self._asks = {name: ask for name, ask in self._asks.items() if ask.session != about.session}
-
-    def _publish(self) -> bool:
-        before, asks = self.state, tuple(self._asks.values())
-        self.state = ServerState(True, frozenset(self._served), self._busy.copy(), asks)
-        return self.state != before
-
-    def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
-        with self._get(path, PATIENCE) as response:
-            answer = decode(response.read(ANSWER_LIMIT), decoder)
-        if answer is None:
-            raise SourceError(f"does not answer {path} as OpenCode does")
-        return answer
-
-    @contextmanager
-    def _get(self, path: str, timeout: float) -> Iterator[HTTPResponse]:
-        settings, headers = self.settings, {}
-        if settings.password_env:
-            if not (password := self._environment.get(settings.password_env)):
-                raise SourceError(f"needs its password in ${settings.password_env}, which is not set")
-            secret = base64.b64encode(f"{settings.username}:{password}".encode()).decode()
-            headers["Authorization"] = f"Basic {secret}"
-        address = urlsplit(settings.url)
-        kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
-        connection = kind(address.netloc, timeout=timeout)
-        query = f"?{urlencode({'directory': settings.directory})}" if settings.directory else ""
-        try:
-            connection.request("GET", address.path.rstrip("/") + path + query, headers=headers)
-            with connection.getresponse() as response:
-                if response.status in (401, 403):
-                    raise SourceError("wants a password, or another one (see password_env in the config)")
-                if response.status != 200:
-                    raise SourceError(f"answers {path} with HTTP status {response.status}")
-                yield response
-        finally:
-            connection.close()
+        else:
+            self._rests(about.session)
 
 
-def _options_of(questions: object) -> tuple[str, ...]:
+def labels_of(questions: object) -> tuple[str, ...]:
     """Several questions have no one list of choices."""
     options = dig(questions[0], "options") if isinstance(questions, list) and len(questions) == 1 else None
     return (

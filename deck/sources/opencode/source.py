@@ -2,7 +2,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from deck.config.file import Config
 from deck.config.sections.opencode import Section
@@ -20,9 +20,9 @@ from deck.sources.processes import ProcessTable
 from deck.sources.source import Listing, Reading, Source, SourceError
 
 if TYPE_CHECKING:
+    from deck.sources.opencode.liveness import OpenCodeLiveness
     from deck.sources.opencode.server import Server
 
-_DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
 _SESSION_FILE = re.compile(r"(.*)/session/[^/]+/ses_\w+\.json")
 STORAGE = "storage"
 
@@ -38,7 +38,13 @@ class OpenCodeSource(Source):
         self._stores: dict[str, Store] = {}  # by path, those that the user only named included
         self.own_stores: list[Store] = []
         self._discovered = False
+        self._database_name = re.compile(rf"{self.engine}(-[\w.-]+)?\.db")
         self.servers: list[Server] = []
+        self.uses_service = config.get(Section).service
+        states = (environment.get("XDG_STATE_HOME", ""), os.path.join(self.home, ".local", "state"))
+        self.state_folders = [
+            os.path.join(one, self.engine) for one in dict.fromkeys(states) if os.path.isabs(one)
+        ]
         if wanted := config.get(Section).servers:
             from deck.sources.opencode import server
 
@@ -46,7 +52,7 @@ class OpenCodeSource(Source):
 
     def default_roots(self) -> list[str]:
         folders = list(filter(os.path.isabs, super().default_roots()))
-        chosen = self.environment.get("OPENCODE_DB", ":memory:") or ":memory:"
+        chosen = self.environment.get(f"{self.engine.upper()}_DB", ":memory:") or ":memory:"
         return folders if chosen == ":memory:" else [*folders, os.path.join(folders[0], chosen)]
 
     def watched(self) -> list[str]:
@@ -68,6 +74,8 @@ class OpenCodeSource(Source):
                 store.refresh(thorough=True)
             except SourceError as error:
                 problems.append(Problem(store.path, str(error)))
+            if store.problem:
+                problems.append(Problem(store.path, store.problem))
             store.news()
         # A copy, as the caller may pause between two, and the stores move on.
         return iter([listing for store in self.own_stores for listing in self._listings(store)])
@@ -92,7 +100,7 @@ class OpenCodeSource(Source):
 
     def within(self, path: str) -> Iterator[Listing]:
         seen: set[str] = set()
-        for file in [path] if os.path.isfile(path) else _stores_below(path):
+        for file in [path] if os.path.isfile(path) else _stores_below(path, self._database_name):
             store = self._store_of(file) if os.path.isfile(file) else self._open(file)
             with suppress(FileNotFoundError, SourceError):
                 if store and (isinstance(store, JsonStore) or self.recognises(file)):
@@ -114,24 +122,21 @@ class OpenCodeSource(Source):
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         store, session = self._locate(origin)
-        return store.read(session, lambda rows: read_on(rows, origin, cursor))
+        return store.read(session, lambda rows: read_on(self.description, rows, origin, cursor))
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
         store, session = self._locate(origin)
-        return store.read(session, lambda rows: read_on(rows, origin, cursor, bodies=True))
+        return store.read(session, lambda rows: read_on(self.description, rows, origin, cursor, bodies=True))
 
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         store, session = self._locate(origin)
-        return store.read(session, lambda rows: bodies_in(rows, events))
+        return store.read(session, lambda rows: bodies_in(self.description, rows, events))
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         if not self._discovered:
             self._discover([])
         for server in self.servers:
-            if self.wake:
-                server.follow(self.wake)
-            else:
-                server.ask()
+            server.look(self.wake)
         try:
             return super().observe(processes)
         finally:
@@ -143,7 +148,8 @@ class OpenCodeSource(Source):
         return [store.database for store in self.own_stores if isinstance(store, SqliteStore)]
 
     def blind_spots(self) -> list[Problem]:
-        return [server.problem for server in self.servers if server.problem]
+        of_service = cast("OpenCodeLiveness", self.liveness).blind_spots()
+        return [server.problem for server in self.servers if server.problem] + of_service
 
     def _discover(self, problems: list[Problem]) -> None:
         """Databases come first: they supersede the older store."""
@@ -159,14 +165,14 @@ class OpenCodeSource(Source):
             except OSError as error:
                 problems.append(Problem(root, f"cannot be listed: {error.strerror}"))
                 continue
-            databases += [os.path.join(root, name) for name in names if _DATABASE.fullmatch(name)]
+            databases += [os.path.join(root, name) for name in names if self._database_name.fullmatch(name)]
             older += [os.path.join(root, STORAGE)] * os.path.isdir(os.path.join(root, STORAGE, "session"))
         paths = dict.fromkeys(map(os.path.realpath, [*databases, *older]))
         self.own_stores, self._discovered = list(map(self._open, paths)), True
 
     def _open(self, path: str) -> Store:
         if path not in self._stores:
-            if os.path.isdir(path) and not _DATABASE.fullmatch(os.path.basename(path)):
+            if os.path.isdir(path) and not self._database_name.fullmatch(os.path.basename(path)):
                 self._stores[path] = JsonStore(path, lambda name: self._superseded(self._stores[path], name))
             else:
                 self._stores[path] = SqliteStore(path)
@@ -200,9 +206,9 @@ class OpenCodeSource(Source):
         return store is not max(updates, key=updates.__getitem__)
 
 
-def _stores_below(folder: str) -> Iterator[str]:
+def _stores_below(folder: str, database_name: re.Pattern[str]) -> Iterator[str]:
     for place, folders, files in os.walk(folder):
-        yield from (os.path.join(place, name) for name in sorted(files) if _DATABASE.fullmatch(name))
+        yield from (os.path.join(place, name) for name in sorted(files) if database_name.fullmatch(name))
         if os.path.basename(place) == STORAGE and "session" in folders:
             folders.clear()
             yield place

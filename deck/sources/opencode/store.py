@@ -18,6 +18,8 @@ class StoredSession(NamedTuple):
     parent: str
     directory: str
     updated: float
+    version: int = 1  # of the OpenCode that last worked on it
+    claimed: float = 0.0  # when version 2 began a turn that it has not marked as over
 
 
 class Rows(ABC):
@@ -57,6 +59,8 @@ class Store(ABC):
         self.path = path
         self.entries: dict[str, StoredSession] = {}
         self.listed = False
+        self.has_v2 = False  # some session is in version 2's tables
+        self.problem = ""  # what the last `refresh` could not list
         self.revision = 0  # rises with every change to `entries`
         self._news: dict[str, Listing] = {}
         self._recent: set[str] = set()

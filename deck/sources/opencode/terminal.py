@@ -3,8 +3,9 @@
 import re
 from functools import partial
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 
+from deck.sources.database import tables_in
 from deck.sources.terminal import (
     AT_PROMPT,
     NO_INPUT_BOX,
@@ -19,7 +20,6 @@ from deck.sources.terminal import (
 if TYPE_CHECKING:
     from deck.sources.opencode.source import OpenCodeSource
 
-_TITLE_PREFIX = "OC | "
 _LONGEST_NAME = 40  # in the title
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\S+")
 _BOX_BOTTOM = re.compile(r"( *)╹▀+")
@@ -27,6 +27,7 @@ _BOX_SIDE = "┃"
 
 
 class OpenCodeTerminal(EngineTerminal):
+    title_prefix: ClassVar[str] = "OC | "
     shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted ~\d+ lines?\]")
 
@@ -64,15 +65,18 @@ class OpenCodeTerminal(EngineTerminal):
         if rows[bottom - 1][len(side) :].split()[:1] in ([], ["Shell"]):
             raise Unproven(NO_INPUT_BOX)
         text = typed_in(screen, range(top + 1, bottom - 2), left=len(side) + 2, right=border.end())
-        named = screen.title.startswith(_TITLE_PREFIX)
-        return InputBox(text, screen.title.removeprefix(_TITLE_PREFIX).strip() if named else "")
+        named = screen.title.startswith(self.title_prefix)
+        return InputBox(text, screen.title.removeprefix(self.title_prefix).strip() if named else "")
 
 
 def _titles_in_reach(db: Connection, session: str, arguments: str) -> dict[str, str]:
     """Of the sessions that its terminal could show: its project's, and any on the command line."""
-    query = """SELECT id, CAST(ifnull(title, '') AS TEXT) FROM session
-        WHERE project_id = (SELECT project_id FROM session WHERE id = ?) OR instr(?, id)"""
-    return dict(db.execute(query, [session, arguments]))
+    titles: dict[str, str] = {}
+    for table in sorted(tables_in(db) & {"session", "session_v2"}):  # so version 2 has the last word
+        query = f"""SELECT id, CAST(ifnull(title, '') AS TEXT) FROM {table}
+            WHERE project_id = (SELECT project_id FROM {table} WHERE id = ?) OR instr(?, id)"""
+        titles.update(db.execute(query, [session, arguments]))
+    return titles
 
 
 def _as_in_title(title: str) -> str:
