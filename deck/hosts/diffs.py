@@ -4,6 +4,8 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from deck.model.bodies import Body, Edit, Patch
 from deck.model.events import NOWHERE, Event, FileChange
 from deck.model.fleet import Fleet, Origin
@@ -48,7 +50,8 @@ async def fetch_bodies(fleet: Fleet, fetch: Fetch, events: Iterable[Event]) -> d
 
 def _patch(change: FileChange, body: Body) -> Patch:
     if isinstance(body, Edit) and body.patches:
-        return body.patches[0]
+        # Whether a written file was new may depend on lines that were not read again.
+        return replace(body.patches[0], change=change.change)
     hunks = hunks_in(body) if isinstance(body, str) else ()  # a scene holds them as text
     lacks_lines = not hunks and (change.added, change.removed) != (0, 0)
     return Patch(change.path, hunks, change.change, change.moved_to, lacks_lines or change.added is None)

@@ -21,7 +21,7 @@ _OPENS_REQUEST = re.compile(r"(?:gh\s+pr|glab\s+mr)\s+create(?!\S)(?!.*\s--(?:dr
 # These print nothing that could pass for a commit or an address.
 _HARMLESS = re.compile(
     rf"\s*$|(?:cd|export|set|true|fi|done)\b|(?:head|tail)(?:\s+(?:-n|-?\d+))*\s*$"
-    rf"|{_GIT}(?:add|rm|mv|status|push|checkout|switch|branch|rev-parse)\b"
+    rf"|{_GIT}(?:add|rm|mv|status|push|checkout|switch|branch|rev-parse)\b|{_GIT}log\s.*--oneline"
 )
 _COMMIT_LINE = re.compile(r"^\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)", re.M)
 _ADDRESS = re.compile(r"(already exists:\s*)?^(https?://\S+/(?:pull|merge_requests)/\d+)\r?$", re.M)
@@ -56,8 +56,7 @@ def commits_in(command: str, output: str) -> list[Committed]:
     if not all(_COMMITS.match(step) or _HARMLESS.match(step) for step in steps):
         # Something else may have printed the line, so its subject must be one that the command gave.
         words = _letters(command)
-        reuses_message = any("--no-edit" in step for step in makers) and len(found) == len(makers)
-        found = [one for one in found if _letters(one.subject) in words or reuses_message][: len(makers)]
+        found = [one for one in found if _letters(one.subject) in words][: len(makers)]
     amends = all("--amend" in step for step in makers)
     return [one._replace(amends=amends) for one in found]
 

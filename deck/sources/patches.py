@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any
 
-from deck.model.bodies import Hunk, Patch
+from deck.model.bodies import Change, Hunk, Patch
 from deck.sources.records import dig, string
 
 PatchReader = Callable[[str, Any], Iterable[Patch]]  # given a call's path and its input
@@ -44,6 +44,11 @@ def writes(content: str) -> PatchReader:
     return read
 
 
+def unrecorded(path: str, arguments: Any) -> list[Patch]:
+    """For a tool that changes a file in a way that is no diff of its lines."""
+    return [Patch(path, (), partial=True)]
+
+
 def applies_envelope(path: str, arguments: Any) -> Iterator[Patch]:
     """For `apply_patch`, whose input runs from `*** Begin Patch` to `*** End Patch`."""
     parts = _ENVELOPE_FILE.split(envelope_in(arguments).partition("\n*** End Patch")[0])
@@ -65,7 +70,7 @@ def envelope_in(arguments: Any) -> str:
     return next((text for text in texts if "*** Begin Patch" in text), "")
 
 
-def whole_file(path: str, content: str, change: Literal["add", "delete", "write"]) -> Patch:
+def whole_file(path: str, content: str, change: Change) -> Patch:
     sign, old_start, new_start = ("-", 1, 0) if change == "delete" else ("+", 0, 1)
     lines = tuple(sign + line for line in _lines(content))
     return Patch(path, (Hunk(lines, old_start, new_start),) if lines else (), change)

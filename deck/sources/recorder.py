@@ -378,8 +378,8 @@ class Recorder(Struct, array_like=True, dict=True):
         self.out.emit(e.Commit(t, self.agent, key, brief(sha), brief(subject), brief(branch), amends))
 
     def pull_request(self, url: str, *, key: int) -> None:
-        url = brief(url, SIGNAL_LIMIT)
-        self.out.emit(e.PullRequest(self.clock.tick(), self.agent, e.key_of(f"{key} {url}"), url))
+        if url := brief(url, SIGNAL_LIMIT):
+            self.out.emit(e.PullRequest(self.clock.tick(), self.agent, e.key_of(f"{key} {url}"), url))
 
     def shell_started(self, id: str, command: str) -> None:
         """A command goes on in the background."""

@@ -1,19 +1,19 @@
 """One agent in a transcript: its calls, and its dealings with subagents, teammates and other sessions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import field
 
 from deck.model import events as e
-from deck.model.bodies import Hunk, Patch
+from deck.model.bodies import Patch
 from deck.model.status import Status
 from deck.model.text import brief
+from deck.sources.claude import work
 from deck.sources.claude.engine import SPAWNS, refusal_in, role_of
 from deck.sources.claude.queue import InputQueue
 from deck.sources.claude.records import (
-    EDITED,
     LEAD,
     OUTCOME,
     Block,
@@ -25,7 +25,6 @@ from deck.sources.claude.records import (
     member_alias,
     text_of,
 )  # fmt: skip
-from deck.sources.patches import whole_file
 from deck.sources.recorder import OpenCall, Outgoing, Recorder, text_key
 from deck.sources.records import ANYTHING, decode, dig, json_in, string
 
@@ -49,6 +48,7 @@ class Notice(NamedTuple):
     agents: list[str]
     status: str
     text: str
+    shells: list[str]
 
     @property
     def sender(self) -> str:
@@ -64,6 +64,7 @@ class Conversation(Recorder):
     last_message: str = ""  # the id of its latest response
     queue: InputQueue = field(default_factory=InputQueue)
     titles: dict[e.Rank, str] = field(default_factory=dict)
+    tasks: work.Tasks = field(default_factory=dict)
 
     def tool_used(self, block: Block) -> None:
         arguments = decode(block.input, ANYTHING)
@@ -73,6 +74,8 @@ class Conversation(Recorder):
             call.outgoing = Outgoing(call_alias(block.id), prompt, text_key(prompt))
             call.memo = brief(str(arguments.get("subagent_type", "")))
             self.send(call.outgoing.to, prompt, verb=e.Verb.SPAWN)
+        elif call.name in ("TodoWrite", "TaskCreate", "TaskUpdate"):
+            call.memo = work.memo_of(call.name, arguments)
         elif call.name == "SendMessage":
             to = str(dig(arguments, "to") or dig(arguments, "recipient") or "")
             text = str(dig(arguments, "message") or dig(arguments, "content") or "").strip()
@@ -83,14 +86,17 @@ class Conversation(Recorder):
             self.restarted()
         failed = bool(block.is_error)
         error = text_of(block.content) if failed else ""
-        call = self.result(
+        call = self.calls.get(block.tool_use_id)
+        self.result(
             block.tool_use_id,
             lambda: text_of(block.content),
             raw=block.content,
             failed=failed,
             refused=refusal_in(record, error) if failed else None,
-            patches=lambda: _patches_in(record),
+            patches=lambda: work.patches_in(call, record, block),
         )
+        if call and not failed:
+            work.call_succeeded(self, self.tasks, call, record, block)
         if call and call.outgoing:
             outcome = decode(record.tool_use_result, OUTCOME) or _outcome_in_text(block)
             if call.name in SPAWNS:
@@ -106,6 +112,9 @@ class Conversation(Recorder):
         status, child = string(dig(task, "status")), string(dig(task, "task_id"))
         if child and dig(task, "task_type") == "local_agent" and status in _ENDINGS:
             self.child_ended(claude_id(child), *_ENDINGS[status])
+
+    def changed(self, patches: Iterable[Patch], *, key: int, call: OpenCall | None = None) -> None:
+        super().changed([patch for patch in patches if not work.is_plan_file(patch)], key=key, call=call)
 
     def adopt(self, call: OpenCall | None, child: str) -> None:
         if call and call.outgoing and not call.child:
@@ -154,6 +163,7 @@ class Conversation(Recorder):
             for notice in _notices_in(text):
                 for agent in notice.agents if notice.status in _ENDINGS else ():
                     self.child_ended(agent, *_ENDINGS[notice.status])
+                self._shells_ended(notice)
                 if notice.sender:
                     self.child_reported(notice.sender, notice.text, key=notice.key)
                 if notice.status == "stopped":  # it lists no grandchildren, and they died too
@@ -166,6 +176,7 @@ class Conversation(Recorder):
         kind = origin.kind if origin else ""
         if kind == "task-notification" or (not kind and text.startswith(_NOTICES)):
             for notice in _notices_in(text):
+                self._shells_ended(notice)
                 verb = e.Verb.RESULT if notice.sender else e.Verb.WAKE
                 self.deliver(
                     notice.text, sender=notice.sender, verb=verb, key=notice.key, wakes=wakes, body=text
@@ -183,6 +194,10 @@ class Conversation(Recorder):
         else:
             return False
         return True
+
+    def _shells_ended(self, notice: Notice) -> None:
+        for shell in notice.shells:
+            work.task_ended(self, shell, notice.status, notice.text)
 
     def _from_teammate(self, name: str, text: str, *, body: str) -> None:
         payload, sender = json_in(text), self._member(name)
@@ -216,8 +231,9 @@ def _notices_in(text: str) -> Iterator[Notice]:
             status, summary = tag(head, "status"), tag(head, "summary")
             # Shells and workflows notify in the same way, under ids that begin otherwise.
             agents = [claude_id(task) for task in tasks if task.startswith("a")]
+            shells = [task for task in tasks if task.startswith("b")]
             key = e.key_of(f"{tasks}{status}{summary}")
-            yield Notice(key, agents, status, report_in(tag(part, "result") or summary))
+            yield Notice(key, agents, status, report_in(tag(part, "result") or summary), shells)
 
 
 def _outcome_in_text(block: Block) -> Outcome:
@@ -226,12 +242,3 @@ def _outcome_in_text(block: Block) -> Outcome:
     if named := _AGENT_ID.search(text):
         return Outcome("async_launched" if text.startswith("Async agent") else "completed", named[1])
     return decode(text.encode(), OUTCOME) or Outcome()
-
-
-def _patches_in(record: Record) -> Iterator[Patch]:
-    edited = decode(record.tool_use_result, EDITED)
-    if edited and edited.type == "create":  # its patch is empty
-        yield whole_file(edited.file_path, edited.content, "add")
-    elif edited:
-        hunks = (Hunk(tuple(hunk.lines), hunk.old_start, hunk.new_start) for hunk in edited.structured_patch)
-        yield Patch(edited.file_path, tuple(hunks))

@@ -7,7 +7,7 @@ from deck.sources.claude.liveness import ClaudeLiveness
 from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.terminal import ClaudeTerminal
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Refused, Tool
-from deck.sources.patches import replaces, writes
+from deck.sources.patches import replaces, unrecorded, writes
 
 SPAWNS = ("Agent", "Task")
 
@@ -25,7 +25,7 @@ CLAUDE = Engine(
             Tool(ToolKind.EDIT, path="file_path", patch=replaces("old_string", "new_string")),
         ),
         "Write": Tool(ToolKind.EDIT, path="file_path", patch=writes("content")),
-        "NotebookEdit": Tool(ToolKind.EDIT, path="notebook_path"),
+        "NotebookEdit": Tool(ToolKind.EDIT, path="notebook_path", patch=unrecorded),
         **dict.fromkeys(("Grep", "Glob", "LS"), Tool(ToolKind.SEARCH)),
         **dict.fromkeys(("WebFetch", "WebSearch"), Tool(ToolKind.WEB)),
         **dict.fromkeys(SPAWNS, Tool(ToolKind.SPAWN, Waits.CHILDREN)),

@@ -37,6 +37,7 @@ class Block(Struct, gc=False):
     tool_use_id: str = ""
     is_error: bool | None = False
     content: Raw = Raw(b'""')
+    thinking: str | None = ""
 
 
 class CacheSplit(Struct, gc=False):
@@ -122,6 +123,7 @@ class Record(Struct, gc=False, rename="camel"):
     params: Params | None = None
     ai_title: str | None = None
     custom_title: str | None = None
+    pr_url: str | None = None
     tool_ends_turn: bool | None = False
     error: Any = None
     retry_in_ms: Any = None
@@ -142,22 +144,7 @@ class Outcome(Struct, rename={"agent_id": "agentId"}):
     pin: dict[str, Any] | None = None
 
 
-class Hunk(Struct, rename="camel"):
-    old_start: int
-    new_start: int
-    lines: list[str]
-
-
-class Edited(Struct, rename="camel"):
-    """The `toolUseResult` of an edit."""
-
-    file_path: str
-    structured_patch: list[Hunk]
-    type: str = ""
-    content: str = ""
-
-
-RECORD, EDITED = Decoder(Record), Decoder(Edited)
+RECORD = Decoder(Record)
 OUTCOME = Decoder(Outcome)
 _CONTENT: "Decoder[str | list[Block]]" = Decoder(str | list[Block])
 

@@ -34,7 +34,7 @@ from deck.sources.recorder import MOST_REMEMBERED, remember, text_key
 _SKIPPED = frozenset({
     "agent-color", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
     "atis-latch", "call-started", "declined-call", "file-history-snapshot", "last-prompt", "mode",
-    "permission-mode", "pr-link", "summary", "tag", "tools-used", "worktree-state",
+    "permission-mode", "summary", "tag", "tools-used", "worktree-state",
 })  # fmt: skip
 _NOTES = {"compact_boundary": "compacted its context", "api_error": "a request failed, and is retried"}
 _ENDS_TURN = ("end_turn", "stop_sequence")
@@ -160,6 +160,8 @@ def _bookkeeping(agent: Conversation, record: Record) -> None:
             agent.label(title, rank)
             if chosen:
                 agent.alias(claude_id(f"name/{title}"))
+    elif kind == "pr-link":
+        agent.pull_request(record.pr_url or "", key=agent.key(kind))
     elif kind != "cost-state":
         agent.out.unknown(kind)
     elif agent.in_turn:
@@ -238,6 +240,8 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
     for block in blocks:
         if block.type == "tool_use":
             agent.tool_used(block)
+        elif block.thinking:
+            agent.thinking(block.thinking)
         elif block.type == "text":
             agent.reply(block.text, maybe_last=message.stop_reason is None)
     if message.stop_reason == "refusal":

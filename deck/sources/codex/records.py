@@ -61,6 +61,7 @@ class Item(Struct, gc=False):
     output: Raw = Raw()
     author: str | None = None
     recipient: str | None = None
+    summary: Raw = Raw()
 
 
 class Completed(Struct, gc=False):
@@ -78,6 +79,8 @@ class Completed(Struct, gc=False):
     agent_thread_id: str | None = None
     agent_path: str | None = None
     changes: Raw = Raw()
+    process_id: Any = None
+    aggregated_output: Raw = Raw()
 
 
 class EventMessage(Struct, gc=False):
@@ -95,8 +98,12 @@ class EventMessage(Struct, gc=False):
     info: Counts | None = None
     rate_limits: Any = None
     item: Completed | None = None
-    call_id: Any = None  # this and the rest are of a patch, in files that have no items
+    call_id: Any = None  # this and the rest are of a patch or a command, in files that have no items
     success: Any = None
+    command: Any = None
+    exit_code: Any = None
+    process_id: Any = None
+    aggregated_output: Raw = Raw()
     changes: Raw = Raw()
 
 

@@ -12,6 +12,7 @@ from deck.model import events as e
 from deck.model.status import PromptKind, Status
 from deck.model.text import brief, reason
 from deck.sources.codex import records as r
+from deck.sources.codex import work
 from deck.sources.codex.duplicates import Inheritance, Meter
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.errors import full_until, kind_of_error, rate_limit_of
@@ -136,6 +137,8 @@ class Rollout(Parser):
             thread.turn = None  # the reviewer's own turn may be recorded inside this one
         elif kind == "thread_rolled_back":
             thread.note("rolled back to an earlier turn")
+        elif kind == "exec_command_end":
+            work.command_ended(thread, thread.shells, event)
         elif kind == "patch_apply_end" and event.success is True:
             thread.patched(string(event.call_id), event.changes)
         elif not _is_skipped(kind):
@@ -178,6 +181,7 @@ def _item(thread: Thread, item: r.Item, place: int) -> None:
         thread.tool_returned(item)
     elif kind == "reasoning":
         thread.model_spoke()
+        thread.thinking(r.text_of(item.content) or r.text_of(item.summary))
     elif kind == "agent_message":
         thread.agent_message(item)
     elif kind == "message" and item.role == "assistant":

@@ -5,13 +5,15 @@ order alone would let a later message's receipt stand for one that was never col
 """
 
 import posixpath
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Raw, field
 
 from deck.model import events as e
+from deck.model.bodies import Patch
 from deck.model.text import brief
-from deck.sources.codex import tools
+from deck.sources.codex import tools, work
 from deck.sources.codex.records import ROOT_PATH, Completed, Item, codex_id, parts_of, prompt_key
 from deck.sources.engine import Refused
 from deck.sources.recorder import SHORTEST_UNIQUE_ID, OpenCall, Outgoing, Recorder, remember
@@ -53,6 +55,8 @@ class Thread(Recorder):
     declined: str | None = None  # what was, until the call's output says more
     command_failed: bool = False  # by itself, since the last output
     results: dict[str, int] = field(default_factory=dict)  # the last taken from each child
+    shells: work.Shells = field(default_factory=work.Shells)
+    records_patches: bool = False  # so a call's input is not needed to tell what changed
 
     @property
     def is_spawned(self) -> bool:
@@ -77,12 +81,14 @@ class Thread(Recorder):
         tool, path = tools.as_edit(item, name, arguments)
         call = self.call(call_id, name, arguments, raw=raw, key=key, summary=summary, tool=tool, path=path)
         call.outgoing, call.memo = outgoing, _ESCALATED if b"require_escalated" in raw else ""
+        work.called(self, self.shells, call_id, call, arguments)
         self.runs_scripts = self.runs_scripts or item.name == "exec"
         if item.type in _RUN_BY_PROVIDER:
             self.result(call_id)
 
     def ran(self, item: Completed) -> None:
         """A command or patch ended. Its id need not be its call's, and its turn may be long over."""
+        work.command_ended(self, self.shells, item)
         if item.status == "declined":
             self.declined = tools.command_line(item.command)
         elif item.exit_code and self.calls:
@@ -92,12 +98,18 @@ class Thread(Recorder):
 
     def patched(self, call_id: str | None, changes: Raw) -> None:
         """A script's patch has an id of its own, so it is taken to be the latest call's."""
+        if not len(changes):
+            return
         latest = next(reversed(self.calls.values()), None) if self.runs_scripts else None
-        if len(changes):
-            call, patches = self.calls.get(call_id or "", latest), tuple(tools.patches_in(changes))
-            self.changed(patches, key=e.key_of(f"{self.id} {self.at}"), call=call)
-            if call and self.wants_bodies:
-                call.patches += patches
+        call, patches = self.calls.get(call_id := call_id or "", latest), tuple(work.patches_in(changes))
+        key = e.key_of(f"{self.id} {call_id} {self.at if len(call_id) < SHORTEST_UNIQUE_ID else ''}")
+        self.changed(patches, key=key, call=call)
+        self.records_patches = True
+        if call and self.wants_bodies:
+            call.patches += patches
+
+    def asked_for(self, call: OpenCall) -> Iterable[Patch]:
+        return () if self.records_patches else work.asked_for(call)
 
     def tool_returned(self, item: Item) -> None:
         call = self.calls.get(call_id := item.call_id or "")
@@ -118,6 +130,7 @@ class Thread(Recorder):
         self.result(
             call_id, lambda: "\n".join(parts), raw=tools.stable(parts), failed=failed, refused=refused
         )
+        work.returned(self, self.shells, call_id, call, parts)
         if refused:
             self.declined = None
         elif self.declined is not None and (error or not self.calls) and self._may_be_declined(call):

@@ -5,26 +5,22 @@ refusal, and only Codex's own words in it are trusted.
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Raw
-
-from deck.model.bodies import Patch
 from deck.model.events import Refuser, ToolKind
 from deck.model.text import brief
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.records import Item
 from deck.sources.engine import Refused, Tool
-from deck.sources.patches import envelope_in, hunks_in, whole_file
-from deck.sources.records import ANYTHING, decode, dig, json_in, string, summarise_input
+from deck.sources.patches import envelope_in
+from deck.sources.records import ANYTHING, decode, dig, json_in, summarise_input
 
-_SCRIPT_LIMIT = 20_000
+SCRIPT_LIMIT = 20_000
 _MOST_STEPS = 8
 _TOOL = re.compile(r"\btools\.(\w+)\s*\(")
-_LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
-_COMMAND = re.compile(rf"""\b(?:cmd|command)["']?\s*[:=]\s*{_LITERAL}""", re.DOTALL)
-_SUBJECT = re.compile(rf"(?:^|:)\s*{_LITERAL}", re.DOTALL)
+LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
+_COMMAND = re.compile(rf"""\b(?:cmd|command)["']?\s*[:=]\s*{LITERAL}""", re.DOTALL)
+_SUBJECT = re.compile(rf"(?:^|:)\s*{LITERAL}", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ((?:(?!\\n)[^\n])+)")
 _SHELLS = ("bash", "zsh", "sh", "dash", "fish")
@@ -55,7 +51,7 @@ def describe(name: str, arguments: Any) -> tuple[str, str]:
     """The tool's name and a summary, as the user would know them."""
     if isinstance(arguments, str):
         if name == "exec":
-            return _in_script(arguments[:_SCRIPT_LIMIT])
+            return _in_script(arguments[:SCRIPT_LIMIT])
         return name, summarise_input(_patched_files(arguments) or arguments)
     if isinstance(arguments, dict):
         if name == "wait" and arguments.get("ids"):
@@ -72,7 +68,7 @@ def as_edit(item: Item, name: str, arguments: Any) -> tuple[Tool | None, str]:
     command = dig(arguments, "command")
     if name != "apply_patch" and not (isinstance(command, list) and command[:1] == ["apply_patch"]):
         return None, ""
-    first = _PATCHED.search(envelope_in(arguments), 0, _SCRIPT_LIMIT)
+    first = _PATCHED.search(envelope_in(arguments), 0, SCRIPT_LIMIT)
     # In a script the patch is JavaScript text, so only the result gives it.
     return Tool(ToolKind.EDIT) if item.name == "exec" else CODEX.tools["apply_patch"], first[
         1
@@ -98,10 +94,14 @@ def _in_script(script: str) -> tuple[str, str]:
         elif found := (
             _COMMAND.search(rest) if "command" in name else _SUBJECT.search(rest.partition(")")[0])
         ):
-            subjects.append(_ESCAPE.sub(_unescaped, found[1][1:-1]))
+            subjects.append(unquoted(found[1]))
     # A command that the script computes cannot be known, so then the script itself is shown.
     summary = "; ".join(dict.fromkeys(filter(None, subjects))) or script
     return brief(names[0]) if len(set(names)) == 1 else "exec", summarise_input(summary)
+
+
+def unquoted(literal: str) -> str:
+    return _ESCAPE.sub(_unescaped, literal[1:-1])
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -110,7 +110,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _patched_files(patch: str) -> str:
-    return ", ".join(_PATCHED.findall(patch[:_SCRIPT_LIMIT]))
+    return ", ".join(_PATCHED.findall(patch[:SCRIPT_LIMIT]))
 
 
 # Outputs
@@ -153,15 +153,12 @@ def background_id(parts: list[str]) -> str:
     return next((found[1] for part in parts[:2] if (found := _BACKGROUND.search(_edges(part)))), "")
 
 
+def background_shell(parts: list[str]) -> str:
+    """As `background_id`, but a cell is a script and no command."""
+    found = next(filter(None, (_BACKGROUND.search(_edges(part)) for part in parts[:2])), None)
+    return found[1] if found and "cell" not in found[0] else ""
+
+
 def stable(parts: list[str]) -> bytes:
     """The output, without what differs between two runs with one result."""
     return "".join(_VOLATILE.sub("", part[:_HEAD]) + part[_HEAD:] for part in parts).encode()
-
-
-def patches_in(changes: Raw) -> Iterator[Patch]:
-    files = decode(changes, ANYTHING)
-    for path, change in files.items() if isinstance(files, dict) else ():
-        if (kind := dig(change, "type")) in ("add", "delete"):
-            yield whole_file(path, string(dig(change, "content")), kind)
-        elif diff := string(dig(change, "unified_diff")):
-            yield Patch(path, hunks_in(diff), moved_to=string(dig(change, "move_path")))

@@ -48,6 +48,7 @@ class Message(Struct):
     tool_calls: str | None = None
     tool_call_id: str | None = None
     finish_reason: str | None = None
+    reasoning: Any = None
 
     @property
     def text(self) -> str:

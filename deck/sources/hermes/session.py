@@ -8,12 +8,13 @@ from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.model.tokens import NO_TOKENS, Tokens
+from deck.sources.hermes import work
 from deck.sources.hermes.engine import HERMES
 from deck.sources.hermes.history import History
 from deck.sources.hermes.records import Message, Session, Spend, hermes_id, job_id
 from deck.sources.parser import Output
 from deck.sources.recorder import NO_REPLY, Recorder
-from deck.sources.records import dig, json_in, parse_time
+from deck.sources.records import dig, json_in, parse_time, string
 
 MOST_SHARES = 20_000
 
@@ -64,6 +65,7 @@ def _introduce(agent: Recorder, session: Session, parent: str, job: str) -> None
 
 def _received(agent: Recorder, message: Message, parent: str, job: str) -> None:
     text, key = message.text, _key(agent, message)
+    work.noticed(agent, text)
     notice = next((verb for opening, verb in _NOTICES.items() if text.lstrip().startswith(opening)), None)
     if parent and not agent.prompted:
         agent.prompted = True
@@ -78,9 +80,11 @@ def _received(agent: Recorder, message: Message, parent: str, job: str) -> None:
 def _answered(agent: Recorder, message: Message) -> None:
     agent.answered()
     agent.calls.clear()
+    agent.thinking(string(message.reasoning))
     agent.reply(message.text)
     for number, call in enumerate(message.calls):
-        agent.call(call.id or "", call.tool, call.input, key=_key(agent, message, number))
+        made = agent.call(call.id or "", call.tool, call.input, key=_key(agent, message, number))
+        made.memo = string(dig(call.input, "session_id"))  # of a background command
     if message.finish_reason == "content_filter":
         agent.refuse(e.Refuser.MODEL, "to reply", message.text.strip() or "The provider filtered the reply.")
     if not agent.calls:
@@ -89,10 +93,14 @@ def _answered(agent: Recorder, message: Message) -> None:
 
 
 def _returned(agent: Recorder, message: Message) -> None:
-    if (call_id := message.tool_call_id or "") in agent.calls:
+    if call := agent.calls.get(call_id := message.tool_call_id or ""):
         result = json_in(message.text)
         failed = bool(dig(result, "exit_code")) or dig(result, "success") is False
-        agent.result(call_id, message.text, failed=failed, error=str(dig(result, "error") or ""))
+        error = str(dig(result, "error") or "")
+        agent.result(
+            call_id, message.text, failed=failed, error=error, patches=lambda: work.patches_in(call, result)
+        )
+        work.returned(agent, call, result)
 
 
 def _spent(agent: Recorder, history: History, times: list[float]) -> None:

@@ -1,7 +1,7 @@
 """A transcript's agent: its calls, and omp's signals, which are Hub messages, results and advice."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import field
@@ -11,11 +11,11 @@ from deck.model.bodies import Patch
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.engine import Tool
-from deck.sources.patches import numbered_hunks
+from deck.sources.pi import work
 from deck.sources.pi.paths import OMP, AgentPath
 from deck.sources.pi.records import Advice, Block, Details, HubMessage, Message, details_of, text_of
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Outgoing, Recorder
-from deck.sources.records import ANYTHING, decode, describe_input, dig, string
+from deck.sources.records import ANYTHING, decode, describe_input
 
 _AGENT_SCHEME, _PROCESS_SCHEME = "agent://", "proc://"
 _EVERYONE = "all"
@@ -41,6 +41,7 @@ class Conversation(Recorder):
     last_words: str = ""
     background: list[str] = field(default_factory=list)  # subagents whose results are yet to come
     reported: list[str] = field(default_factory=list)
+    memory: work.Memory = field(default_factory=work.Memory)
 
     def status(self, status: Status, why: str, **how: Any) -> None:
         if self.in_turn and self.place.is_advisor:
@@ -95,8 +96,10 @@ class Conversation(Recorder):
             lambda: text_of(message.content),
             raw=message.content,
             error=error,
-            patches=lambda: _patches_in(call, message),
+            patches=lambda: work.patches_in(self.memory, call, message),
         )
+        if not error:
+            work.call_succeeded(self, self.memory, call, message)
         if call.memo == _COORDINATES:
             self._coordinated(call, message, error)
         elif advice := call.outgoing:
@@ -106,6 +109,9 @@ class Conversation(Recorder):
             self._yielded(call, details_of(message.details))
         if self.ending and not self.calls:
             self.status(*self.ending)
+
+    def changed(self, patches: Iterable[Patch], *, key: int, call: OpenCall | None = None) -> None:
+        super().changed(filter(work.is_file, patches), key=key, call=call)
 
     def _coordinated(self, call: OpenCall, message: Message, error: str) -> None:
         details = details_of(message.details)
@@ -165,6 +171,8 @@ class Conversation(Recorder):
                 self.note(f"its message to {to} failed: {failure}")
 
     def notified(self, kind: str, text: str, details: Details) -> None:
+        for job in details.jobs:
+            work.job_ended(self, self.memory, job.job_id or job.id)
         brought = _brought_by_notice(kind, text, details)
         for incoming in brought:
             # Advice may be held until after the turn, and then starts no other.
@@ -184,6 +192,7 @@ class Conversation(Recorder):
 
     def _settle(self, name: str) -> None:
         self.background = [other for other in self.background if other != name]
+        work.job_ended(self, self.memory, name)
 
 
 def _brought_by_notice(kind: str, text: str, details: Details) -> list[Incoming]:
@@ -232,9 +241,3 @@ def _results_in(text: str) -> dict[str, str]:
 
 def _advice(advice: Advice) -> str:
     return f"{advice.severity}: {advice.note}" if advice.severity else advice.note
-
-
-def _patches_in(call: OpenCall, message: Message) -> Iterator[Patch]:
-    details = decode(message.details, ANYTHING) if call.name == "edit" else None
-    if hunks := numbered_hunks(string(dig(details, "diff"))):
-        yield Patch(string(dig(details, "path")) or call.path, hunks)

@@ -29,6 +29,7 @@ class Block(Struct):
     id: str = ""
     name: str = ""
     arguments: Raw = _NULL
+    thinking: str | None = None
 
 
 class StopDetails(Struct):

@@ -268,13 +268,15 @@ def _answered(agent: Conversation, entry: Entry, message: Message) -> None:
     agent.time(entry.timestamp)
     agent.ending = None
     agent.calls.clear()
-    blocks = [block for block in blocks_of(message.content) if block.type == "toolCall" or block.text.strip()]
+    content = blocks_of(message.content)
+    blocks = [block for block in content if block.type == "toolCall" or block.text.strip()]
     if blocks or stop not in ("error", "aborted"):
         # The model cannot have seen what was made after the request began.
         agent.answered(through=requested or inf, evidence=ANSWERED_REQUEST)
     _spend(agent, entry, message.usage, message.provider, agent.model)
     if after_ending:
         return
+    agent.thinking("\n\n".join([block.thinking for block in content if block.thinking]))
     for block in blocks:
         if block.type == "toolCall":
             agent.tool_used(entry.id, block)
