@@ -63,6 +63,7 @@ class Agent(Struct, eq=False):
     # Set for every blocked agent, and for one that asks as it works or is idle after proposing a plan.
     asks: PromptKind | None = None
     rate_limit: RateLimit | None = None  # what it is waiting for, or failed on
+    context_window: int | None = None
 
     @property
     def engine(self) -> str:

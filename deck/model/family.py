@@ -24,6 +24,7 @@ class Evidence:
     observations: Observations
     host_of: Callable[[str], str]
     price: Pricer
+    window_of: Callable[[Agent], int | None] = lambda agent: agent.state.stated_window or None
 
 
 @dataclass(slots=True)
@@ -107,6 +108,7 @@ class Family:
                 agent.parent = agents[parent]
                 agent.parent.children.append(agent)
             self._place(agent, t)
+            agent.context_window = self._evidence.window_of(agent)
         for agent in agents.values():
             agent.children.sort(key=lambda child: (child.started, child.id))
         judge = Judge(clock)

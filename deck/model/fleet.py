@@ -136,9 +136,16 @@ class Fleet:
         """Take an observation that already has its time and host, as from a scene."""
         self._observed([self.observations.add(seen)], [])
 
-    def reprice(self, price: Pricer, models: Collection[str]) -> None:
+    def reprice(
+        self,
+        price: Pricer,
+        models: Collection[str],
+        *,
+        window_of: Callable[[Agent], int | None] | None = None,
+    ) -> None:
         """Use `price` from now on. It differs from the last one only for these models."""
         self._evidence.price = price
+        self._evidence.window_of = window_of or self._evidence.window_of
         for track in self.tracks.values():
             if any(model in models for model in track.models):
                 track.refold_from(0)

@@ -21,6 +21,11 @@ def unpriced(response: e.Response) -> None:
     return None
 
 
+def is_as_recorded(cost: float, recorded: float | None) -> bool:
+    """A pricer with no rate returns the engine's own figure. One that it worked out may only equal that."""
+    return cost is recorded
+
+
 class State(Struct, gc=False):
     profile: e.Profile = _NO_PROFILE
     label: e.Label | None = None
@@ -37,9 +42,11 @@ class State(Struct, gc=False):
     refusals: int = 0
     model: str = ""
     context: int = 0
+    window_model: str = ""  # a context window that is stated with a model holds for no other
     tokens: Tokens = NO_TOKENS
     cost: float = 0.0
     unpriced_tokens: int = 0
+    recorded_cost: float = 0.0  # the part of `cost` that is the engine's own figure
     recorded: bool = False  # it has a record of its own, and is not only named by others
     started: float = 0.0
     updated: float = 0.0
@@ -49,6 +56,10 @@ class State(Struct, gc=False):
     heartbeat: e.Heartbeat | None = None
     last_reply: e.Reply | None = None
     work: Work = NO_WORK
+
+    @property
+    def stated_window(self) -> int:
+        return self.profile.context_window if self.window_model in ("", self.model) else 0
 
     def step(self, event: e.Event, price: Pricer) -> None:
         if not self.started and event.t >= e.TIMELESS and type(event) is not e.Alias:
@@ -79,6 +90,8 @@ class State(Struct, gc=False):
             self.unpriced_tokens += event.tokens.total
         else:
             self.cost += cost
+            if is_as_recorded(cost, event.recorded_cost):
+                self.recorded_cost += cost
 
     def _note(self, event: e.Note) -> bool:
         if event.context is not None:
@@ -90,6 +103,8 @@ class State(Struct, gc=False):
         if stated[1:] != known[1:]:  # a self-reporter may repeat itself in every event
             self.profile = e.Profile(*(new or old for new, old in zip(stated, known, strict=True)))
         self.model = event.model or self.model
+        if event.context_window:
+            self.window_model = event.model
         return False
 
     def _name(self, event: e.Label) -> bool:

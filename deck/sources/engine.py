@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from string import Template
@@ -58,6 +58,8 @@ class Engine:
     liveness: type[Liveness[Any]] = Liveness  # proves that an agent is alive, or at a prompt
     command_line: CommandLine = NO_COMMAND_LINE
     terminal: type[EngineTerminal] = EngineTerminal  # proves what its screen shows, before deck types
+    # The context window where no record states one, given the model and the most that it can take.
+    usual_window: Callable[[str, int | None], int | None] = lambda model, listed: listed
 
     def roots_in(self, home: str, environment: Mapping[str, str]) -> list[str]:
         """Without those whose variable is not set."""

@@ -7,15 +7,18 @@ from datetime import UTC, datetime
 import pytest
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
+from msgspec.structs import replace
 
-from deck.analysis.cost import prices
+from deck.analysis.cost import prices, usage
 from deck.analysis.cost.price_table import look_up
 from deck.analysis.cost.prices import PriceBook
+from deck.collector.index.tally import tally_of
 from deck.config.file import Config, ConfigError
 from deck.config.paths import cache_folder
 from deck.model.events import Link, Profile, Response
 from deck.model.fleet import LOCAL, Fleet, Origin
-from deck.model.tokens import Tokens
+from deck.model.tokens import Modifiers, Tokens
+from deck.present.agent_json import agent_json
 
 SONNET = "claude-sonnet-4-5-20250929"
 ORIGIN = Origin(LOCAL, "claude", "file")
@@ -68,12 +71,12 @@ def test_every_entry_that_is_priced_agrees_with_the_library():
             for _ in range(6 if tariff.periods else 0):
                 fresh, out, read, write = (chance.randrange(120_000) for _ in range(4))
                 t = chance.uniform(at("2025-01-01"), at("2027-01-01"))
-                usage = Usage(
+                counts = Usage(
                     input_tokens=fresh + read + write, output_tokens=out, cache_read_tokens=read,
                     cache_write_tokens=write, cache_write_1h_tokens=write // 3,
                 )  # fmt: skip
                 when = datetime.fromtimestamp(t, UTC)
-                theirs = calc_price(usage, entry.id, provider_id=provider.id, genai_request_timestamp=when)
+                theirs = calc_price(counts, entry.id, provider_id=provider.id, genai_request_timestamp=when)
                 ours = tariff.cost(Response(t, "a", 1, entry.id, Tokens(fresh, out, read, write), write // 3))
                 assert ours == pytest.approx(float(theirs.total_price)), entry.id
                 checked += 1
@@ -106,6 +109,13 @@ def test_a_name_that_only_begins_like_a_known_one_has_no_price(name):
         ("openai-codex", "gpt-5.3-codex", 1.75),
         ("our-gateway", "gpt-5.3-codex", 1.75),
         ("zai-coding-plan", "glm-4.6", 0.6),
+        ("", "glm-4.6", 0.6),
+        ("omniroute", "cx/gpt-5.5", 5),
+        ("openai", "team/openai/gpt-5.5", 5),
+        ("amazon-bedrock", "us.anthropic.claude-opus-4-6-v1", 5.5),
+        ("", "arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-opus-4-6-v1", 5),
+        ("google-vertex", "claude-opus-4-6@default", 5),
+        ("", "ollama/deepseek-v3.2", None),
         ("ollama", "deepseek-v3.2", None),
         ("github-copilot", "gpt-4o", None),
         ("", "sonnet", None),
@@ -197,3 +207,79 @@ print(book.context_window("{SONNET}"), "genai_prices" in sys.modules)
 """
     said = subprocess.check_output([sys.executable, "-Pc", script], cwd=tmp_path, env=os.environ, text=True)
     assert said.split() == ["200000", "False"]
+
+
+def modified(model, *, when="2026-09-15", provider="", searches=0, recorded=None, **modifiers):
+    return replace(
+        response(model, 100_000, 10_000, when=when, provider=provider),
+        modifiers=Modifiers(**modifiers) if modifiers else None,
+        web_searches=searches,
+        recorded_cost=recorded,
+    )
+
+
+@pytest.mark.parametrize(
+    ("one", "dollars"),
+    [
+        (modified("claude-opus-4-8", speed="fast"), 1.5),
+        (modified("claude-opus-4-6", speed="fast", when="2026-04-01"), 4.5),
+        (modified("claude-opus-4-8", region="us"), 0.825),
+        (modified("claude-opus-4-8", speed="fast", region="us", searches=5), 1.65 + 0.05),
+        (modified("claude-opus-4-8", tier="batch"), 0.375),
+        (modified("gpt-5.4", tier="priority", when="2026-04-01"), 0.8),
+        (modified("gpt-5.5", tier="priority", when="2026-12-30"), 2.0),
+        (modified("gpt-5.5", tier="flex"), 0.4),
+        (modified("claude-haiku-4-5", speed="fast"), None),
+        (modified("claude-opus-4-8", tier="priority"), None),
+        (modified("claude-opus-4-8", region="moon"), None),
+        (modified("glm-4.6", searches=1), None),
+        (modified("claude-opus-4-8", recorded=9.0), 0.75),
+        (modified("claude-opus-4-8", tier="priority", recorded=9.0), 9.0),
+        (modified("house-model", recorded=9.0), 9.0),
+    ],
+)
+def test_a_modifier_is_applied_or_leaves_no_price(one, dollars):
+    assert cost(one) == (dollars and pytest.approx(dollars))
+
+
+def test_modifiers_scale_the_config_s_price():
+    book = PriceBook(Config({"prices": {"models": {"claude-opus-4-8": {"input": 1, "output": 10}}}}))
+    book.learn({("", "claude-opus-4-8")})
+    assert book.pricer(modified("claude-opus-4-8", speed="fast", searches=1)) == pytest.approx(0.41)
+
+
+def test_only_a_cost_that_is_taken_from_the_record_is_called_recorded():
+    listed = modified("claude-opus-4-8", recorded=0.75)
+    fleet = fleet_of(listed, replace(modified("house-model", recorded=2.0), key=2))
+    PriceBook(Config()).price(fleet)
+    assert (agent_in(fleet).cost, agent_in(fleet).state.recorded_cost) == (pytest.approx(2.75), 2.0)
+
+
+def test_sums_cost_what_their_responses_do():
+    chance = random.Random(3)
+    kinds = [{}, {"speed": "fast"}, {"tier": "odd"}, {"tier": "odd", "recorded": 0.5}, {"searches": 2}]
+    responses = [replace(modified("claude-opus-4-8", **chance.choice(kinds)), key=n + 1) for n in range(40)]
+    tariff, quick, full = look_up("", "claude-opus-4-8"), usage.Usage("day", {}), usage.Usage("day", {})
+    quick.add_sums(tally_of(responses).sums, tariff)
+    full.add_responses(responses, 0, tariff.cost)
+    assert quick.total().as_json() == full.total().as_json()
+    assert full.total().as_json()["recorded_cost_usd"] and full.total().unpriced_tokens
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "window"),
+    [
+        ("claude:a", "claude-opus-4-6", 200_000),
+        ("claude:a", "us.anthropic.claude-sonnet-4-6", 200_000),
+        ("claude:a", "claude-sonnet-4-6[1m]", 1_000_000),
+        ("claude:a", "claude-opus-5-6", 1_000_000),
+        ("claude:a", "glm-4.6", None),
+        ("codex:a", "gpt-5.4", None),
+        ("pi:a", "claude-opus-4-6", 1_000_000),
+    ],
+)
+def test_the_window_is_the_one_that_the_engine_uses(agent, model, window):
+    earlier = Profile(1, agent, context_window=7000, model="another-model")
+    PriceBook(Config()).price(fleet := fleet_of(earlier, response(model, 1000, agent=agent)))
+    shown = agent_json(agent_in(fleet, agent))
+    assert (shown["context_tokens"], shown["context_window"]) == (1000, window)

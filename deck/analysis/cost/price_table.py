@@ -7,71 +7,67 @@ import gc
 import os
 import re
 import sys
-from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from deck.analysis.cost.tariffs import UNKNOWN, Model, Period, Tariff, rates, undated
+from deck.analysis.cost.model_names import find_entry
+from deck.analysis.cost.tariffs import UNKNOWN, Model, Period, Tariff, rates
 
 _PRICE_KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
-# These run a model on the user's own hardware, so its maker's price says nothing.
-_SELF_HOSTED = re.compile(r"ollama|lm.?studio|llama.?cpp|vllm|mlx|local|^oss$")
-_BEDROCK_NAME = re.compile(r"(?:^|\.)anthropic\.")
+_FIRST_DAY = date(1970, 1, 1)
+# The table's conditions for a variant, by the names of a response's modifiers.
+_MODIFIERS = {"speed": "speed", "service_tier": "tier", "processing": "tier", "inference_geo": "region"}
+# What Anthropic's price page has stated and the table lacks, by the table's id of the model.
+_FACTORS = (
+    (re.compile(r"claude-"), "region=us", 1.1),
+    (re.compile(r"claude-opus-4-[67]$"), "speed=fast", 6.0),
+)
 
 
 def look_up(provider: str, name: str) -> Tariff:
-    for seller, sold_as in _sellers(provider.strip().lower(), name.strip().lower().removesuffix("[1m]")):
-        for entry in seller.models:
-            if _names_exactly(entry.match, sold_as):
-                return _tariff(entry, free=sold_as.endswith(":free"))
-    return UNKNOWN
-
-
-def _sellers(provider: str, name: str) -> Iterator[tuple[Any, str]]:
-    """The provider if the table knows it. Any other is taken for a gateway to the model's maker."""
-    from genai_prices.data import providers
-    from genai_prices.data_snapshot import find_provider_by_id
-
-    def named(text: str) -> Any:
-        return find_provider_by_id(providers, text) or find_provider_by_id(providers, text.partition("-")[0])
-
-    if _SELF_HOSTED.search(provider):
-        return
-    seller = named(provider)
-    if seller is None and "/" in name and (seller := named(name.partition("/")[0])):
-        name = name.partition("/")[2]
-    if seller is None and _BEDROCK_NAME.search(name):
-        seller = named("aws")
-    if seller is None:
-        seller = next((p for p in providers if p.model_match and p.model_match.is_match(name)), None)
-    if seller:
-        yield seller, name
-        yield from ((named(other), name) for other in seller.fallback_model_providers or ())
-
-
-def _names_exactly(clause: Any, name: str) -> bool:
-    """The library also matches by prefix and substring, which would give a new model an old one's price."""
-    ((kind, value),) = vars(clause).items()
-    if kind == "or_":
-        return any(_names_exactly(inner, name) for inner in value)
-    if kind == "and_":
-        return bool(clause.is_match(name)) and any(_names_exactly(inner, name) for inner in value)
-    if kind == "regex":
-        return bool(re.fullmatch(value, name))
-    if kind == "equals":  # a snapshot that the table does not list may have another price
-        return value.lower() in (name, re.sub(r"-(20\d\d)(\d\d)(\d\d)$", r"-\1-\2-\3", name))
-    return bool(clause.is_match(name)) and value.lower().startswith(undated(name))
-
-
-def _tariff(entry: Any, *, free: bool) -> Tariff:
+    entry = find_entry(provider, name)
+    if entry is None:
+        return UNKNOWN
     listed = entry.prices
     dated = [(one.prices, one.constraint) for one in listed] if isinstance(listed, list) else [(listed, None)]
     # An entry with no rate for tokens is billed in some other way.
-    if not free and not all(prices.input_mtok or prices.output_mtok for prices, _ in dated):
+    if not name.endswith(":free") and not all(prices.input_mtok or prices.output_mtok for prices, _ in dated):
         return Tariff((), entry.context_window)
-    return Tariff(tuple(_period(*pair) for pair in reversed(dated)), entry.context_window)
+    periods = tuple(_period(*pair) for pair in reversed(dated))
+    factors = {modifier: factor for models, modifier, factor in _FACTORS if models.match(entry.id)}
+    variants = {}
+    for modifier, when in _conditions(entry).items():
+        constraints = [variant.constraint for variant in entry.price_variants if variant.when == when]
+        if not any(hasattr(one, "start_time") for one in [*constraints, *(one for _, one in dated)]):
+            since = min(map(_first_day, constraints))
+            changes = {_first_day(one) for one in constraints} | {_first_day(one) for _, one in dated}
+            days = sorted((day for day in changes if day >= since), reverse=True)
+            variants[modifier] = tuple(_period_from(day, entry, when) for day in days)
+            # The table dates a variant from when it was listed. Until then it keeps its first ratio.
+            if standard := _period_from(since, entry, None).tiers[-1].input:
+                factors[modifier] = variants[modifier][-1].tiers[-1].input / standard
+    return Tariff(periods, entry.context_window, variants, factors)
+
+
+def _conditions(entry: Any) -> dict[str, dict[str, str]]:
+    return {
+        f"{_MODIFIERS[key]}={value}": variant.when
+        for variant in getattr(entry, "price_variants", None) or ()
+        for key, value in variant.when.items()
+        if key in _MODIFIERS and len(variant.when) == 1
+    }
+
+
+def _first_day(constraint: Any) -> date:
+    return getattr(constraint, "start_date", _FIRST_DAY)
+
+
+def _period_from(day: date, entry: Any, when: dict[str, str] | None) -> Period:
+    start = datetime.combine(day, time(), UTC)
+    return replace(_period(entry.get_prices(start, when), None), start=start.timestamp())
 
 
 def _period(prices: Any, constraint: Any) -> Period:
@@ -88,6 +84,7 @@ def _period(prices: Any, constraint: Any) -> Period:
         float(prices.requests_kcount or 0) / 1000,
         datetime.combine(day, time(), UTC).timestamp() if day else None,
         (_second_of_day(constraint.start_time), _second_of_day(constraint.end_time)) if daily else None,
+        per_search=None if prices.web_searches_kcount is None else float(prices.web_searches_kcount) / 1000,
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from deck import __version__
 from deck.analysis.cost.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
@@ -20,12 +21,14 @@ from deck.model.events import Response
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem
 from deck.model.state import Pricer
+from deck.sources.registry import description_of
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
 MOST_CACHED = 1000
 LOOK_UP_TIMEOUT = 60.0
+_CACHE_FORMAT = 2
 
 # -P keeps the working folder off the import path.
 _LOOK_UP = (sys.executable, "-P", "-m", "deck.analysis.cost.price_table")
@@ -88,17 +91,21 @@ class PriceBook:
         return sorted(model for model, tariff in self._tariffs.items() if not tariff.periods)
 
     def context_window(self, model: str) -> int | None:
-        chosen = self._chosen_windows
-        return chosen.get(model.lower()) or chosen.get(undated(model)) or self._windows.get(model)
+        return self._chosen_window(model) or self._windows.get(model)
 
     def window_of(self, agent: Agent) -> int | None:
-        """None if it is unknown, or if the agent has outgrown the one listed, which is then not its own."""
+        """The record's, else the config's, else the engine's usual one. None if the agent has outgrown it."""
         state = agent.state
-        window = state.profile.context_window or self.context_window(state.model)
+        window = state.stated_window or self._chosen_window(state.model)
+        if not window and state.model:
+            window = description_of(agent.engine).usual_window(state.model, self._windows.get(state.model))
         return window if window and state.context <= window else None
 
+    def _chosen_window(self, model: str) -> int | None:
+        return self._chosen_windows.get(model.lower()) or self._chosen_windows.get(undated(model))
+
     def _reprice(self, fleet: Fleet, names: set[str]) -> None:
-        fleet.reprice(self.pricer, names)
+        fleet.reprice(self.pricer, names, window_of=self.window_of)
         fleet.report(_ORIGIN, self.problems)
 
     def _adopt(self, models: Collection[Model], listed: dict[Model, Tariff]) -> set[str]:
@@ -109,7 +116,8 @@ class PriceBook:
             if tariff.context_window:
                 self._windows.setdefault(name, tariff.context_window)
             forms = (f"{provider}/{name}".lower(), undated(f"{provider}/{name}"), name.lower(), undated(name))
-            tariffs[provider, name] = next(filter(None, map(self._chosen.get, forms)), tariff)
+            chosen = next(filter(None, map(self._chosen.get, forms)), None)
+            tariffs[provider, name] = _with_extras_of(tariff, chosen) if chosen else tariff
 
         def pricer(response: Response) -> float | None:
             return tariffs.get((response.provider, response.model), UNKNOWN).cost(response)
@@ -137,7 +145,7 @@ class PriceBook:
 
     @cached_property
     def _cache(self) -> Path:
-        return cache_folder() / f"prices-{__version__}-{version('genai-prices')}.json"
+        return cache_folder() / f"prices-{_CACHE_FORMAT}-{__version__}-{version('genai-prices')}.json"
 
 
 def _start_look_up() -> "Popen[bytes]":
@@ -165,6 +173,12 @@ def _chosen_tariff(price: Price) -> Tariff:
 
     higher = sorted(price.tiers, key=lambda one: -one.above)
     return Tariff((Period((*(tier(one.above, one) for one in higher), tier(0, price))),))
+
+
+def _with_extras_of(listed: Tariff, chosen: Tariff) -> Tariff:
+    """The config gives rates for tokens alone, so modifiers and searches cost what the table says."""
+    per_search = listed.periods[0].per_search if listed.periods else None
+    return Tariff((replace(chosen.periods[0], per_search=per_search),), factors=listed.factors)
 
 
 def _read_cache(path: Path) -> dict[Model, Tariff]:

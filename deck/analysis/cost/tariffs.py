@@ -3,16 +3,18 @@
 import re
 from math import inf
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from deck.collector.index.tally import SPAN, Sum
 from deck.model.events import Response
-from deck.model.tokens import Tokens
+from deck.model.tokens import Modifiers
 
 Model = tuple[str, str]  # a provider, which may be empty, and a model's name
 
 _DAY = 86_400
-_SNAPSHOT = re.compile(r"(?:[-@]20\d\d-?\d\d-?\d\d|-latest)?(?:-v\d+:\d+|(?<=\d{8})-v\d+)?(?:\[1m\])?$")
+_SNAPSHOT = re.compile(
+    r"(?:[-@]20\d\d-?\d\d-?\d\d|[-@]latest|@default)?(?:-v\d+:\d+|(?<=\d{8})-v\d+|(?<=\d-\d)-v1)?(?:\[1m\])?$"
+)
 
 
 def undated(name: str) -> str:
@@ -46,6 +48,7 @@ class Period(Struct, frozen=True, array_like=True):
     per_request: float = 0.0
     start: float | None = None
     hours: tuple[int, int] | None = None  # seconds after midnight UTC; it may wrap round
+    per_search: float | None = None
 
     def covers(self, t: float) -> bool:
         if self.hours:
@@ -54,45 +57,75 @@ class Period(Struct, frozen=True, array_like=True):
 
 
 class Tariff(Struct, frozen=True, array_like=True):
+    """A modifier, such as `speed=fast`, has its own rates in `variants`, or else one of `factors`."""
+
     periods: tuple[Period, ...] = ()  # the first that covers a time holds, else the last. None: no price
     context_window: int | None = None
+    variants: dict[str, tuple[Period, ...]] = field(default_factory=dict)
+    factors: dict[str, float] = field(default_factory=dict)
 
     def cost(self, response: Response) -> float | None:
-        tokens = response.tokens
-        return self._charge(response.t, tokens.context, 1, tokens, response.cache_write_1h)
+        """At these rates, or else as the engine recorded it. None rather than a part of the cost."""
+        return self._charge(response, response.t, response.tokens.context, requests=1)
 
     def cost_of_sum(self, some: Sum) -> float | None:
         """Only right if `is_even` holds."""
-        return self._charge(some.first, some.most_context, some.responses, some.tokens, some.cache_write_1h)
+        return self._charge(some, some.first, some.most_context, requests=some.responses)
 
     def is_even(self, some: Sum) -> bool:
-        """Whether every response in the sum is charged at the same rates."""
-        if not self.periods:
-            return True
+        """Whether responses with the same modifiers are charged at the same rates throughout the sum."""
         if some.last - some.first > SPAN and any(period.hours for period in self.periods):
             return False
-        return self._terms(some.first, some.least_context) == self._terms(some.last, some.most_context)
+        for periods in filter(None, (self.periods, *self.variants.values())):
+            first = _terms(periods, some.first, some.least_context)
+            if first != _terms(periods, some.last, some.most_context):
+                return False
+            if periods is not self.periods and first[0].covers(some.first) != first[0].covers(some.last):
+                return False
+        return True
 
-    def _terms(self, t: float, context: int) -> tuple[Period, Rates]:
-        for period in self.periods:
-            if period is self.periods[-1] or period.covers(t):
-                break
-        for tier in period.tiers:
-            if context > tier.above:
-                break
-        return period, tier
+    def _modified(self, modifiers: Modifiers, t: float) -> tuple[tuple[Period, ...], float]:
+        """The rates that apply, and a factor on them. There are no rates if a modifier's price is unknown."""
+        periods, factor = self.periods, 1.0
+        for kind in Modifiers.__struct_fields__:
+            if value := getattr(modifiers, kind):
+                name = f"{kind}={value}"
+                variant = self.variants.get(name)
+                if variant and periods is self.periods and variant[-1].covers(t):
+                    periods = variant
+                elif name in self.factors:
+                    factor *= self.factors[name]
+                else:
+                    return (), factor
+        return periods, factor
 
-    def _charge(self, t: float, context: int, requests: int, tokens: Tokens, hour: int) -> float | None:
-        if tokens.unsplit or not self.periods:
-            return None
-        (period, tier), hour = self._terms(t, context), min(hour, tokens.cache_write)
-        return requests * period.per_request + 1e-6 * (
+    def _charge(self, spent: Response | Sum, t: float, context: int, *, requests: int) -> float | None:
+        tokens = spent.tokens
+        periods, factor = self._modified(spent.modifiers, t) if spent.modifiers else (self.periods, 1.0)
+        if tokens.unsplit or not periods:
+            return spent.recorded_cost
+        period, tier = _terms(periods, t, context)
+        if spent.web_searches and period.per_search is None:
+            return spent.recorded_cost
+        hour = min(spent.cache_write_1h, tokens.cache_write)
+        fees = requests * period.per_request + spent.web_searches * (period.per_search or 0.0)
+        return fees + factor * 1e-6 * (
             tokens.input * tier.input
             + tokens.output * tier.output
             + tokens.cache_read * tier.cache_read
             + (tokens.cache_write - hour) * tier.cache_write
             + hour * tier.cache_write_1h
         )
+
+
+def _terms(periods: tuple[Period, ...], t: float, context: int) -> tuple[Period, Rates]:
+    for period in periods:
+        if period is periods[-1] or period.covers(t):
+            break
+    for tier in period.tiers:
+        if context > tier.above:
+            break
+    return period, tier
 
 
 UNKNOWN = Tariff()

@@ -9,6 +9,8 @@ from math import fsum
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.structs import asdict
+
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.tariffs import Tariff
 from deck.collector.index.tally import SPAN, Sum, billing_of, merged, total_of
@@ -18,8 +20,8 @@ from deck.model.claims import winners
 from deck.model.events import TIMELESS, Event, Profile, Response, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.frame import Frame
-from deck.model.state import Pricer
-from deck.model.tokens import Tokens
+from deck.model.state import Pricer, is_as_recorded
+from deck.model.tokens import Modifiers, Tokens
 
 K = TypeVar("K")
 
@@ -37,6 +39,7 @@ class UsageRow:
     unpriced_tokens: int = 0
     amounts: list[Tokens] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
+    recorded_costs: list[float] = field(default_factory=list)  # those of `costs` that engines recorded
 
     @property
     def tokens(self) -> Tokens:
@@ -55,6 +58,7 @@ class UsageRow:
             "cost_usd": None if self.unpriced_tokens and not cost else round(cost, 8),
             "partial": bool(self.unpriced_tokens),
             "unpriced_tokens": self.unpriced_tokens,
+            "recorded_cost_usd": round(fsum(self.recorded_costs), 8),
         }
 
 
@@ -63,6 +67,8 @@ class Usage:
         self.by, self._places = by, places
         self.rows: defaultdict[str, UsageRow] = defaultdict(UsageRow)  # under "" when the record does not say
         self.unpriced_models: set[str] = set()
+        self.unpriced_extras: set[str] = set()  # which may be all that an unpriced model lacks a price for
+        self.recorded_models: set[str] = set()
         self._day = cache(_day)
 
     def add(self, spent: Response | Sum, t: float, responses: int, cost: float | None) -> None:
@@ -71,10 +77,14 @@ class Usage:
         row.amounts.append(spent.tokens)
         if cost is not None:
             row.costs.append(cost)
+            if is_as_recorded(cost, spent.recorded_cost):
+                row.recorded_costs.append(cost)
+                self.recorded_models.add(spent.model)
         elif spent.tokens.total:
             row.unpriced_tokens += spent.tokens.total
             if not spent.tokens.unsplit:
                 self.unpriced_models.add(spent.model)
+                self.unpriced_extras.update(_extras(spent))
 
     def add_responses(self, events: Iterable[Event], since: float, price: Pricer) -> None:
         for event in events:
@@ -92,6 +102,7 @@ class Usage:
         return UsageRow(
             sum(row.responses for row in rows), sum(row.unpriced_tokens for row in rows),
             [row.tokens for row in rows], [row.cost for row in rows],
+            [fsum(row.recorded_costs) for row in rows],
         )  # fmt: skip
 
     def in_order(self) -> list[tuple[str, UsageRow]]:
@@ -109,6 +120,12 @@ class Usage:
                 return spent.agent.partition(":")[0]
         place = self._places.get(spent.agent) or Workplace()
         return place.host if self.by == "host" else project_of(place.cwd)
+
+
+def _extras(spent: Response | Sum) -> list[str]:
+    modifiers = spent.modifiers or Modifiers()
+    stated = [f"{kind} {value}" for kind, value in asdict(modifiers).items() if value]
+    return [*stated, "web searches"] if spent.web_searches else stated
 
 
 def _grouped(sums: Iterable[Sum], key: Callable[[Sum], K]) -> dict[K, list[Sum]]:

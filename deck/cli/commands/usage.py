@@ -50,6 +50,7 @@ def command(scope: Scope, by: str, as_json: bool, as_csv: bool) -> None:
             rows=[{by: name or None, **row.as_json()} for name, row in rows],
             total=usage.total().as_json(),
             unpriced_models=sorted(usage.unpriced_models),
+            recorded_models=sorted(usage.recorded_models),
             problems=problems_json(problems),
         )
     elif as_csv:
@@ -58,10 +59,17 @@ def command(scope: Scope, by: str, as_json: bool, as_csv: bool) -> None:
         _print_table(by, rows, usage.total())
     else:
         click.echo("No responses in this range. Try `deck usage --all`, or `deck doctor`.", err=True)
-    if names := sorted(usage.unpriced_models - {""}):
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-        click.echo(clean(f"deck: no price for {listed}. `deck doctor` shows how to set one"), err=True)
+    if names := usage.unpriced_models - {""}:
+        extras = f" (used with {_listed(usage.unpriced_extras)})" if usage.unpriced_extras else ""
+        advice = "`deck doctor` shows how to set one"
+        click.echo(clean(f"deck: no price for {_listed(names)}{extras}. {advice}"), err=True)
+    if names := usage.recorded_models - {""}:
+        click.echo(clean(f"deck: the cost of {_listed(names)} is as the engine recorded it"), err=True)
     warn_of(problems)
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:

@@ -6,6 +6,7 @@ from deck.model.events import Refuser, Role, ToolKind, Waits
 from deck.sources.claude.liveness import ClaudeLiveness
 from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.terminal import ClaudeTerminal
+from deck.sources.claude.windows import usual_window
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Refused, Tool
 from deck.sources.patches import replaces, unrecorded, writes
 
@@ -13,6 +14,7 @@ SPAWNS = ("Agent", "Task")
 
 CLAUDE = Engine(
     name=ENGINE,
+    usual_window=usual_window,
     provider="anthropic",
     roots=("$CLAUDE_CONFIG_DIR", "~/.claude"),
     transcript_folders=("projects",),

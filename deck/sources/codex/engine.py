@@ -9,6 +9,7 @@ from deck.sources.patches import applies_envelope
 
 CODEX = Engine(
     name=ENGINE,
+    usual_window=lambda model, listed: None,  # it uses less than the model can take, and records how much
     provider="openai",
     roots=("$CODEX_HOME", "~/.codex"),
     transcript_folders=("sessions", "archived_sessions"),

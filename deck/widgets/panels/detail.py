@@ -75,11 +75,13 @@ class Detail(TextPanel):
         if (rate := tokens_per_minute(self.state.fleet, agent.id, self.state.clock)) and self.state.live:
             self.state.redraw_in(10 - self.state.clock % 10)
         pane = f", tmux pane {terminal.tmux_pane}" if terminal and terminal.tmux_pane else ""
+        share = "" if own.recorded_cost == own.cost else "partly "
+        recorded = f", {share}as the engine recorded it" if own.recorded_cost else ""
         facts = {
             "model": own.model,
             "tokens": "?" if agent.placeholder else spent,
             "": split,
-            "cost": cost_of(agent.own_totals()),
+            "cost": cost_of(agent.own_totals()) + recorded,
             "subtree": agent.children and family,
             "rate": rate and f"{units.count(rate)} tokens in the last minute",
             "context": own.context and f"{units.count(own.context)}{of_window}",
