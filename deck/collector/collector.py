@@ -30,10 +30,12 @@ from deck.collector.wire import (
 )
 from deck.config.paths import machine_name
 from deck.model.bodies import body_text, shortened
+from deck.model.events import Profile, pack
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
 from deck.sources.records import FUTURE_LIMIT
+from deck.sources.repositories import locate
 from deck.sources.source import Listing, Source, SourceError
 
 OWN = "deck"  # the engine under which the collector reports its own problems
@@ -206,7 +208,7 @@ class Collector:
         if followed.cursor is None and (entry := self.index.entry(key)):
             self._learn(key, entry.names, entry.keys)
             followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
-            yield from self._report(key, followed, entry.blobs, True, entry.problems)
+            yield from self._report(key, followed, entry.blobs, True, entry.problems, entry.profiles)
         while followed.stamp != (stamp := followed.listing.stamp):
             stored = followed.stamp is None  # later appends are too small to be worth a commit each
             try:
@@ -230,7 +232,7 @@ class Collector:
             if chunk.more or len(self._unstored) >= ORIGINS_PER_COMMIT:
                 self.store_what_was_read()
             followed.stamp, followed.cursor = None if chunk.more else stamp, chunk.cursor
-            yield from self._report(key, followed, chunk.blobs, chunk.fresh, chunk.problems)
+            yield from self._report(key, followed, chunk.blobs, chunk.fresh, chunk.problems, chunk.profiles)
             if chunk.more:
                 yield
 
@@ -241,12 +243,15 @@ class Collector:
         blobs: Iterable[bytes],
         fresh: bool,
         problems: list[Problem],
+        profiles: Sequence[Profile] = (),
     ) -> Iterator[None]:
         changed = problems if problems != list(followed.problems) else None
         followed.problems = tuple(problems)
         rest = iter(blobs)
         if (first := next(rest, b"")) or fresh or changed is not None:
             self.send(Batch(*key, first, fresh, changed))
+        if located := locate(profiles):  # never stored, so that the index cannot go stale
+            self.send(Batch(*key, pack(located)))
         for blob in rest:
             yield
             self.send(Batch(*key, blob))

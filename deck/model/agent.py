@@ -5,9 +5,12 @@ from operator import attrgetter
 from typing import Any, Optional
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from deck.model.events import BUS, Role, ToolCall
+from deck.model.events import BUS, NO_BRANCH, Role, ToolCall
 from deck.model.observations import LIVING, Observation, Terminal
+from deck.model.places import Place, place_of
+from deck.model.projects import NO_PROJECTS, Project, Projects
 from deck.model.state import State
 from deck.model.status import ALIVE, BROKEN, WORKING, PromptKind, RateLimit, Status
 from deck.model.text import brief
@@ -64,6 +67,7 @@ class Agent(Struct, eq=False):
     asks: PromptKind | None = None
     rate_limit: RateLimit | None = None  # what it is waiting for, or failed on
     context_window: int | None = None
+    projects: Projects = NO_PROJECTS  # the fleet's
 
     @property
     def engine(self) -> str:
@@ -95,8 +99,36 @@ class Agent(Struct, eq=False):
         return own or next((cwd for child in self.children if (cwd := child.state.profile.cwd)), "")
 
     @property
+    def place(self) -> Place:
+        if self.state.profile.cwd:
+            return place_of(self.state.profile)
+        return place_of(replace(self.state.profile, cwd=self.cwd))
+
+    @property
+    def project_info(self) -> Project:
+        return self.projects.at(self.place)
+
+    @property
     def project(self) -> str:
-        return project_of(self.cwd)
+        return self.project_info.name
+
+    @property
+    def repository(self) -> str:
+        """The root of its repository's main checkout, on its host. Empty where unknown."""
+        return self.project_info.root
+
+    @property
+    def checkout(self) -> str:
+        """The root of the checkout or worktree that it works in, which may be gone. Empty where unknown."""
+        return self.place.checkout
+
+    @property
+    def branch(self) -> str:
+        """Empty where unknown. A child that records none is on its parent's, if they share a folder."""
+        agent = self
+        while not agent.state.profile.branch and agent.parent and agent.parent.cwd == self.cwd:
+            agent = agent.parent
+        return "" if agent.state.profile.branch == NO_BRANCH else agent.state.profile.branch
 
     @property
     def cost(self) -> float | None:
@@ -164,7 +196,3 @@ def total_of(agents: Iterable[Agent]) -> Totals:
     sums: list[Any] = [sum(map(column, subtrees)) for column in _SUMMED]
     sums.append(max(map(attrgetter("updated"), subtrees), default=0.0))
     return Totals(*sums)
-
-
-def project_of(cwd: str) -> str:
-    return cwd.rstrip("/").rpartition("/")[2] or cwd

@@ -2,12 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, nextafter
 
 from deck.model.agent import Agent, Totals
 from deck.model.aliases import Aliases
 from deck.model.observations import LIVING, Observations, Presence, every_agent_of
+from deck.model.projects import Projects
 from deck.model.state import Pricer, State
 from deck.model.store.track import Track
 from deck.model.verdict import Judge
@@ -25,6 +26,7 @@ class Evidence:
     host_of: Callable[[str], str]
     price: Pricer
     window_of: Callable[[Agent], int | None] = lambda agent: agent.state.stated_window or None
+    projects: Projects = field(default_factory=Projects)
 
 
 @dataclass(slots=True)
@@ -125,6 +127,7 @@ class Family:
     def _place(self, agent: Agent, t: float) -> None:
         """Find the process that it runs in, and its host."""
         parent, profile = agent.parent, agent.state.profile
+        agent.projects = self._evidence.projects
         unobserved = agent.seen is None or agent.seen.presence is Presence.UNSEEN
         if unobserved and parent and parent.engine == agent.engine:
             agent.seen = parent.seen

@@ -29,7 +29,7 @@ from deck.model.store.track import Track
 
 LOCAL = "local"
 
-_ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias})
+_ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias, e.Profile})
 
 
 class Origin(NamedTuple):
@@ -291,6 +291,8 @@ class Fleet:
             for event in [event for event in events if type(event) in _ABOUT_OTHERS]:
                 if isinstance(event, Mail):
                     (self._signals.remove if is_lost else self._signals.add)(event)
+                elif type(event) is e.Profile:
+                    (self._evidence.projects.remove if is_lost else self._evidence.projects.add)(event)
                 elif type(event) is e.Alias:
                     (self._aliases.remove if is_lost else self._aliases.add)(event)
                     self._changed |= self._lineage.affected_by(event.name)
@@ -330,6 +332,7 @@ class Fleet:
                 self._observed([], self.observations.forget(name))
 
     def _settle(self) -> None:
+        self._evidence.projects.settle()
         self._rebuild()
         if self._unrecorded:
             names, self._unrecorded = self._unrecorded, set()

@@ -21,13 +21,18 @@ def folder_name(path: str) -> str:
     return normal_path(path).rpartition("/")[2] or path
 
 
+def is_home(path: str) -> bool:
+    """A home folder, or one that holds them."""
+    return bool(_HOME.fullmatch(path))
+
+
 def upwards(path: str) -> list[str]:
     """A normal path, and the folders above it that may be its repository.
 
     A home is left out: many keep their dotfiles in a repository there, which is not their projects'.
     """
     found = [path]
-    while (path := path.rpartition("/")[0]) and not _HOME.fullmatch(path):
+    while (path := path.rpartition("/")[0]) and not is_home(path):
         found.append(path)
     return found
 

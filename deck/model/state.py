@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from deck.model import events as e
+from deck.model.places import merge_profiles
 from deck.model.status import WORKING, PromptKind, RateLimit, Status
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.model.work import NO_WORK, Work
@@ -99,9 +100,8 @@ class State(Struct, gc=False):
         return True
 
     def _describe(self, event: e.Profile) -> bool:
-        stated, known = astuple(event), astuple(self.profile)
-        if stated[1:] != known[1:]:  # a self-reporter may repeat itself in every event
-            self.profile = e.Profile(*(new or old for new, old in zip(stated, known, strict=True)))
+        if astuple(event)[1:] != astuple(self.profile)[1:]:  # a self-reporter may keep repeating itself
+            self.profile = merge_profiles(self.profile, event)
         self.model = event.model or self.model
         if event.context_window:
             self.window_model = event.model

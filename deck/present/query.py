@@ -11,6 +11,7 @@ FIELDS: dict[str, Callable[[Agent], str]] = {
     "host": lambda agent: agent.host,
     "model": lambda agent: agent.state.model,
     "project": lambda agent: agent.project,
+    "branch": lambda agent: agent.branch,
     "role": lambda agent: agent.role,
 }
 

@@ -10,7 +10,7 @@ from deck.model.text import brief, clean
 MASK = "***"
 
 _IDS = frozenset(("id", "native_id", "parent", "agent"))  # receivers match on them
-_NAMES = frozenset(("cwd", "project", "host", "model", "name", "engine"))
+_NAMES = frozenset(("cwd", "project", "branch", "repository", "checkout", "host", "model", "name", "engine"))
 # A label was shortened when it was indexed, and half a credential has no shape to go by. The class is
 # anything but spaces and East Asian scripts, in which a "word" would be the whole sentence.
 _CUT_WORD = re.compile(r"(?<![^\s…\u2e80-\ud7ff])[^\s…\u2e80-\ud7ff]++…")

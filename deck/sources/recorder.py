@@ -23,6 +23,7 @@ from deck.sources.engine import NO_ENGINE, OTHER_TOOL, Engine, Refused, Tool
 from deck.sources.parser import TICK, Clock, Output
 from deck.sources.rate_limits import rate_limit_in, rate_limit_until
 from deck.sources.records import describe_input, dig, parse_time, string, summarise_input
+from deck.sources.titles import Quality, title_of
 
 T = TypeVar("T")
 Text = str | Callable[[], str]  # a function is called only if the text is needed
@@ -85,6 +86,7 @@ class Recorder(Struct, array_like=True, dict=True):
     clock: Clock = field(default_factory=Clock)
     started: float = 0.0
     prompted: bool = False
+    title_quality: Quality = Quality.TASK  # so that a parser that sets `prompted` keeps its own label
     in_turn: bool = False
     asked: bool = False  # something was delivered since the last ending
     replied: bool = False  # the model has said or called something since then, and since the last prompt
@@ -144,6 +146,13 @@ class Recorder(Struct, array_like=True, dict=True):
         if text := brief(text or ""):
             self.out.emit(e.Label(self.clock.tick(), self.agent, text, rank))
 
+    def title_from(self, prompt: str) -> None:
+        """The first prompt gives a title, and a later one replaces only a poorer one."""
+        title = title_of(prompt)
+        if not self.prompted or title.quality > self.title_quality:
+            self.prompted, self.title_quality = True, title.quality
+            self.label(title.text, e.Rank.GUESSED)
+
     def alias(self, name: str, *, since: OpenCall | None = None) -> None:
         self.out.emit(e.Alias(since.t if since else self.clock.tick(), self.agent, name))
 
@@ -153,10 +162,9 @@ class Recorder(Struct, array_like=True, dict=True):
     # What enters its context
 
     def prompt(self, text: str, *, sender: str = e.HUMAN, verb: str = e.Verb.PROMPT, **how: Any) -> None:
-        """A delivery that gives the agent work. The first one labels it. `how` is as for `deliver`."""
-        if not self.prompted:
-            self.prompted = True
-            self.label(text, e.Rank.GUESSED)
+        """A delivery that gives the agent work. It may title it. `how` is as for `deliver`."""
+        if not self.prompted or (self.title_quality < Quality.TASK and verb == e.Verb.PROMPT):
+            self.title_from(text)
         self.deliver(text, sender=sender, verb=verb, **how)
 
     def assigned(self, parent: str, text: str, *, key: int = 0, **how: Any) -> None:

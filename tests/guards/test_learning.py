@@ -22,7 +22,7 @@ def nested_runs(world, times, depth, **options):
         last.did().end()
 
 
-def depth_limit(world, engine="claude", project="shop", **settings):
+def depth_limit(world, engine="claude", project="/work/shop", **settings):
     limit = Limits(Section(**settings), world.profiles(), engine, project)["depth"]
     return limit.value, limit.source
 
@@ -42,7 +42,7 @@ def test_thin_history_falls_back_to_the_engine_and_then_to_the_fleet():
     nested_runs(world, 3, 12, engine="pi")
     limits = [
         Limits(Section(), world.profiles(), *scope)["depth"]
-        for scope in (("claude", "shop"), ("claude", "site"), ("pi", "shop"))
+        for scope in (("claude", "/work/shop"), ("claude", "/work/site"), ("pi", "/work/shop"))
     ]
     assert [limit.basis for limit in limits] == [
         "1.5 × the p95 of 1 over 20 runs of claude in shop, held to 6",

@@ -15,13 +15,14 @@ from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.tariffs import Tariff
 from deck.collector.index.tally import SPAN, Sum, billing_of, merged, total_of
 from deck.collector.inventory import Inventory
-from deck.model.agent import project_of
 from deck.model.claims import winners
-from deck.model.events import TIMELESS, Event, Profile, Response, time_of
+from deck.model.events import TIMELESS, Event, Response, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.frame import Frame
+from deck.model.projects import Projects
 from deck.model.state import Pricer, is_as_recorded
 from deck.model.tokens import Modifiers, Tokens
+from deck.sources.repositories import locate
 
 K = TypeVar("K")
 
@@ -29,7 +30,7 @@ _model_of = attrgetter("provider", "model")
 
 
 class Workplace(NamedTuple):
-    cwd: str = ""
+    project: str = ""
     host: str = LOCAL
 
 
@@ -119,7 +120,7 @@ class Usage:
             case "engine":
                 return spent.agent.partition(":")[0]
         place = self._places.get(spent.agent) or Workplace()
-        return place.host if self.by == "host" else project_of(place.cwd)
+        return place.host if self.by == "host" else place.project
 
 
 def _extras(spent: Response | Sum) -> list[str]:
@@ -140,7 +141,7 @@ def _day(span: float) -> str:
 
 
 def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
-    places = {agent.id: Workplace(agent.state.profile.cwd, agent.host) for agent in frame.agents()}
+    places = {agent.id: Workplace(agent.project, agent.host) for agent in frame.agents()}
     usage = Usage(by, places)
     for agent in places:
         usage.add_responses(fleet.each_event_of(agent, end=frame.t), since, fleet.price)
@@ -168,7 +169,7 @@ def usage_of_inventory(inventory: Inventory, book: PriceBook, by: str, since: fl
         else:
             fleet.add(Origin(LOCAL, *one.key), inventory.events(one.chunk))
     book.price(fleet)
-    usage = Usage(by, _places(inventory, fleet) if by in ("project", "host") else {})
+    usage = Usage(by, _places(inventory) if by in ("project", "host") else {})
     for model, sums in _grouped(whole, _model_of).items():
         usage.add_sums(sums, book.tariff(*model))
     counted: list[Event] = [*winners([event for event in opened if type(event) is Response])]
@@ -177,11 +178,9 @@ def usage_of_inventory(inventory: Inventory, book: PriceBook, by: str, since: fl
     return usage
 
 
-def _places(inventory: Inventory, fleet: Fleet) -> dict[str, Workplace]:
+def _places(inventory: Inventory) -> dict[str, Workplace]:
     profiles = [profile for one in inventory.chunks for profile in one.tally.profiles]
-    profiles += [event for track in fleet.tracks.values() for event in track.events if type(event) is Profile]
-    places: dict[str, Workplace] = {}
-    for profile in sorted(profiles, key=time_of):
-        known = places.get(profile.agent) or Workplace()
-        places[profile.agent] = Workplace(profile.cwd or known.cwd, profile.host or known.host)
-    return places
+    projects = Projects([*profiles, *locate(profiles)])
+    hosts = {profile.agent: profile.host for profile in sorted(profiles, key=time_of) if profile.host}
+    agents = {profile.agent for profile in profiles}
+    return {agent: Workplace(projects.of(agent).name, hosts.get(agent, LOCAL)) for agent in agents}

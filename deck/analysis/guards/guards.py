@@ -17,6 +17,7 @@ from deck.model.agent import Agent
 from deck.model.events import Event
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.projects import Project
 
 MOST_ENDED = 64
 CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {
@@ -58,14 +59,16 @@ class Guards:
 
     def use(self, profiles: RunProfiles) -> None:
         """Judge by these from the next update on."""
-        self._profiles, self._limits = profiles, dict[tuple[str, str], Limits]()
+        self._profiles, self._limits = profiles, dict[tuple[str, Project, str], Limits]()
         self._notes = {agent: Notes(notes.trail) for agent, notes in self._notes.items()}
         self._judged = {root: judged._replace(due=-inf) for root, judged in self._judged.items()}
         self.wake_at = -inf
 
     def limits_of(self, root: Agent) -> Limits:
-        if (scope := (root.engine, root.project)) not in self._limits:
-            self._limits[scope] = Limits(self._section, self._profiles, *scope)
+        project = root.project_info
+        if (scope := (root.engine, project, root.place.cwd)) not in self._limits:
+            names = project.names_at(root.place.cwd)
+            self._limits[scope] = Limits(self._section, self._profiles, root.engine, project.key, names)
         return self._limits[scope]
 
     def update(self, frame: Frame, patience: float = inf) -> bool:

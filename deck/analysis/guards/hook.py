@@ -17,10 +17,10 @@ from deck.analysis.mining.sizes import RATE_WINDOW, Depth
 from deck.config.file import Config
 from deck.config.sections.guards import Section
 from deck.model import events as e
-from deck.model.agent import project_of
 from deck.model.state import Pricer, unpriced
 from deck.model.text import brief
 from deck.sources.hook import ToolHook, tool_hook
+from deck.sources.repositories import project_at
 
 SIZE_LIMIT = 32 << 20
 READING_TIME = 0.025  # no further piece of a transcript is begun after this; the next call goes on
@@ -52,7 +52,9 @@ class _Check:
     def __init__(self, call: ToolHook) -> None:
         self._call, self._config = call, Config.load()
         self._section = self._config.get(Section)
-        self._limits = Limits(self._section, RunProfiles.load(), call.engine, project_of(call.cwd))
+        project = project_at(call.cwd)
+        names = project.names_at(call.cwd)
+        self._limits = Limits(self._section, RunProfiles.load(), call.engine, project.key, names)
         self._root, self._agent, self._key = call.root, call.agent, call.call_key
         # Only a budget that the user chose may stop work.
         self._budgets = self._limits.chosen("tokens"), self._limits.chosen("dollars")

@@ -1,5 +1,6 @@
 """Each limit comes from the config, else from history, else is a default."""
 
+from collections.abc import Sequence
 from math import ceil, inf
 from typing import NamedTuple
 
@@ -34,8 +35,11 @@ SLOW_AT_LEAST = 30.0
 class Limits:
     """For the runs of one engine in one project."""
 
-    def __init__(self, section: Section, profiles: RunProfiles, engine: str, project: str) -> None:
-        self._section, self._project = section, project
+    def __init__(
+        self, section: Section, profiles: RunProfiles, engine: str, project: str, names: Sequence[str] = ()
+    ) -> None:
+        """`project` is its key. `names` are what the config may call it, the most particular first."""
+        self._section, self._names = section, names
         self._chain = list(profiles.chain(engine, project)) if section.learn else []
         # Projects use different tools, so only its own habits are a model for drifting from.
         own = profiles.get(scope_keys(engine, project)[0])
@@ -50,8 +54,9 @@ class Limits:
         return self._limits[name]
 
     def chosen(self, name: str) -> Limit | None:
-        if (value := getattr(self._section.projects.get(self._project), name, None)) is not None:
-            return Limit(name, value, "config", f"guards.projects.{self._project}.{name} in the config")
+        for project in self._names:
+            if (value := getattr(self._section.projects.get(project), name, None)) is not None:
+                return Limit(name, value, "config", f"guards.projects.{project}.{name} in the config")
         if (value := getattr(self._section, name)) is not None:
             return Limit(name, value, "config", f"guards.{name} in the config")
         return None

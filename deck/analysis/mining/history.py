@@ -22,6 +22,7 @@ from deck.analysis.mining.steps import Move, Outcome, moves_of
 from deck.analysis.mining.timings import percentile
 from deck.config.paths import cache_folder, machine_file, write_cache
 from deck.model.agent import oldest_first
+from deck.model.folders import folder_name
 
 MOST_RUNS = 10_000
 RUNS_PER_PROFILE = 1000  # the latest, so that a profile follows a change of habit
@@ -30,7 +31,7 @@ SAMPLES_PER_STEP = 12  # from one run, so that no long run outweighs the rest
 
 class Summary(Struct, array_like=True, gc=False):
     engine: str
-    project: str
+    project: str  # its key
     ended: float
     failed: bool
     sizes: dict[str, float]
@@ -67,7 +68,7 @@ def summaries(records: FleetSnapshot) -> Iterator[tuple[str, Summary]]:
             measured["silence"] = max(map(max, seconds.values()))
         sampled = {name: one[:: -(-len(one) // SAMPLES_PER_STEP)] for name, one in seconds.items()}
         failed, moves = run.outcome is Outcome.FAILED, sorted(moves_of(run))
-        yield run.id, Summary(run.engine, run.project, totals.updated, failed, measured, sampled, moves)
+        yield run.id, Summary(run.engine, run.project_key, totals.updated, failed, measured, sampled, moves)
 
 
 def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str, RunProfile]:
@@ -81,7 +82,7 @@ def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str
 
 def _profile(key: str, runs: list[Summary], with_sizes: bool) -> RunProfile:
     engine, _, project = key.partition("/")
-    scope = f"{engine} in {project}" if project else engine or "the fleet"
+    scope = f"{engine} in {folder_name(project)}" if project else engine or "the fleet"
     profile = RunProfile(scope, len(runs), sum(run.failed for run in runs))
     if len(runs) < ENOUGH_RUNS:
         return profile

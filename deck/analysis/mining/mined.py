@@ -63,7 +63,7 @@ def mine(
         checked = list(map(ProcessModel.of(runs, moves).check, paced(runs), moves))
     else:
         chains = (
-            (run, (profiles or RunProfiles()).chain(run.engine, run.project, fleet=False)) for run in runs
+            (run, (profiles or RunProfiles()).chain(run.engine, run.project_key, fleet=False)) for run in runs
         )
         checked = [
             ProcessModel(known.moves).check(run) for run, chain in chains if (known := next(chain, None))

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from deck.config.paths import cache_folder, machine_file
 
-VERSION = 1
+VERSION = 2
 ENOUGH_RUNS = 20
 ENOUGH_SAMPLES = 20
 FEWEST_MOVES = 4  # a shorter run says too little to be scored

@@ -69,7 +69,7 @@ class RunBuilder:
             interval for one in agents for interval in prompt_intervals(self._fleet, one, self._frame)
         ]
         facts = [(one.id, id(one.state), one.status, one.started, len(one.children)) for one in agents]
-        return self._each_agent, root.project, intervals, facts
+        return self._each_agent, root.project_info, intervals, facts
 
     def _runs_of(self, root: Agent) -> list[Run]:
         if root.id not in self._unfolded:

@@ -171,7 +171,7 @@ def run_of(
     # A model may go on from a failed call to a good answer. A trace is judged by its last step.
     if outcome is Outcome.DONE and is_traced(top) and ordered[-1].failed:
         outcome = Outcome.FAILED
-    return Run(top.id, top.label, top.engine, top.project, outcome, ordered)
+    return Run(top.id, top.label, top.engine, top.project, outcome, ordered, top.project_info.key)
 
 
 def _agent_step(agent: Agent, trail: Trail, within: int, clock: float) -> Step:

@@ -47,6 +47,7 @@ class Run(Struct, gc=False, eq=False):
     project: str
     outcome: Outcome
     steps: list[Step]  # each before those nested in it, and siblings in order of time
+    project_key: str = ""
 
     @property
     def start(self) -> float:

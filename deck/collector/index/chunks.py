@@ -1,6 +1,7 @@
 """A chunk is one reading of an origin, packed for the index and the wire, with its names and keys."""
 
 from array import array
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Chunk(NamedTuple):
     fresh: bool
     more: bool
     problems: list[Problem]
+    profiles: Sequence[e.Profile] = ()
 
 
 def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally: bool = True) -> Chunk:
@@ -69,6 +71,7 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
         fresh=reading.fresh,
         more=reading.more,
         problems=problems,
+        profiles=[event for event in kept if type(event) is e.Profile],
     )
 
 

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_digest
 from deck.collector.index.chunks import Chunk
 from deck.collector.index.duplicates import ChunkTally, Duplicates
 from deck.collector.index.tally import Tally
-from deck.model.events import pack
+from deck.model.events import Profile, pack
 from deck.model.problems import Problem
 from deck.model.store.compression import compress, decompress
 
@@ -43,6 +43,7 @@ class StoredOrigin(NamedTuple):
     blobs: Iterator[bytes]  # expanded as they are taken
     names: set[str]
     keys: bytes
+    profiles: list[Profile]  # those that say where an agent ran
 
 
 class Update(NamedTuple):
@@ -91,16 +92,17 @@ def entry_of(db: sqlite3.Connection, key: OriginKey) -> StoredOrigin | None:
     if (row := db.execute(query, key).fetchone()) is None:
         return None
     number, stamp, problems, count = row
-    query = "SELECT keys, blobs FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
-    keys, compressed = [], []
-    for held, sealed in db.execute(query, [number]):
+    query = "SELECT keys, tally, blobs FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
+    keys, profiles, compressed = [], [], []
+    for held, tally, sealed in db.execute(query, [number]):
+        profiles += _TALLY.decode(_unseal(tally)).profiles
         keys.append(held)
         compressed.append(_unseal(sealed))
     if len(keys) != count or (cursor := cursor_of(db, key)) is None:
         raise ValueError("a row is missing")
     names = {name for (name,) in db.execute("SELECT name FROM mentions WHERE origin = ?", [number])}
     blobs = (blob for chunk in compressed for blob in _unpack_blobs(chunk))
-    return StoredOrigin(stamp, cursor, _problems(problems), blobs, names, b"".join(keys))
+    return StoredOrigin(stamp, cursor, _problems(problems), blobs, names, b"".join(keys), profiles)
 
 
 def _problems(sealed: bytes | None) -> list[Problem]:

@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from deck.model.claims import winners
 from deck.model.events import Event, Profile, Response, Statement
+from deck.model.places import tells_place
 from deck.model.tokens import Modifiers, Tokens
 
 SPAN = 900  # seconds. Every time zone's midnight falls on a multiple of it
@@ -50,10 +51,11 @@ def tally_of(events: Iterable[Event]) -> Tally:
     for event in events:
         if type(event) is Response:
             responses.append(event)
-        elif type(event) is Profile and (event.cwd or event.host or event.version):
+        elif type(event) is Profile and (tells_place(event) or event.host or event.version):
             profiles.append(event)
         elif type(event) is Statement:
             summable = False
+            profiles += [part for part in event.events if type(part) is Profile and (part.cwd or part.host)]
     counted = winners(responses)
     groups: defaultdict[tuple[object, ...], list[Response]] = defaultdict(list)
     for one in counted:

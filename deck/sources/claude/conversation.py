@@ -25,6 +25,7 @@ from deck.sources.claude.records import (
     member_alias,
     text_of,
 )  # fmt: skip
+from deck.sources.claude.workplace import Workplace
 from deck.sources.recorder import OpenCall, Outgoing, Recorder, text_key
 from deck.sources.records import ANYTHING, decode, dig, json_in, string
 
@@ -63,6 +64,7 @@ class Conversation(Recorder):
     version: str = ""
     last_message: str = ""  # the id of its latest response
     queue: InputQueue = field(default_factory=InputQueue)
+    workplace: Workplace = field(default_factory=Workplace)
     titles: dict[e.Rank, str] = field(default_factory=dict)
     tasks: work.Tasks = field(default_factory=dict)
 

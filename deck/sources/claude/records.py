@@ -87,6 +87,11 @@ class Params(Struct, gc=False):
     model: str = ""
 
 
+class Worktree(Struct, gc=False, rename="camel"):
+    worktree_path: str = ""
+    original_cwd: str = ""
+
+
 class Record(Struct, gc=False, rename="camel"):
     """The commonest fields come first and in the order in which they are written, which decodes faster."""
 
@@ -95,6 +100,7 @@ class Record(Struct, gc=False, rename="camel"):
     cwd: str | None = None
     session_id: str | None = None
     version: str | None = None
+    git_branch: str | None = None
     agent_id: str | None = None
     type: str = ""
     data: Progress | str | None = None
@@ -128,6 +134,9 @@ class Record(Struct, gc=False, rename="camel"):
     error: Any = None
     retry_in_ms: Any = None
     quota_limits: Any = None
+    summary: Any = None
+    leaf_uuid: str | None = None
+    worktree_session: Worktree | None = None
 
 
 class Outcome(Struct, rename={"agent_id": "agentId"}):

@@ -24,6 +24,8 @@ class Meta(Struct, rename="camel"):
     name: str | None = None
     team_name: str | None = None
     workflow_phase: str | None = None
+    worktree_path: str | None = None
+    worktree_branch: str | None = None
 
 
 class MetaFile(Parser):
@@ -37,6 +39,7 @@ class MetaFile(Parser):
         teammate = record.task_kind == "in_process_teammate"
         kind = "teammate" if teammate else record.agent_type or ""
         recorder.profile(role=role_of(kind), type=kind, lingers=teammate)
+        recorder.located(record.worktree_path, branch=record.worktree_branch, checkout=record.worktree_path)
         if teammate and record.name:
             recorder.label(record.name, e.Rank.CHOSEN)
             recorder.alias(member_alias(record.name, record.team_name or ""))

@@ -28,13 +28,14 @@ from deck.sources.claude.records import (
     member_alias,
     text_of,
 )  # fmt: skip
+from deck.sources.claude.summaries import Summaries
 from deck.sources.parser import Output, Parser
 from deck.sources.recorder import MOST_REMEMBERED, remember, text_key
 
 _SKIPPED = frozenset({
     "agent-color", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
     "atis-latch", "call-started", "declined-call", "file-history-snapshot", "last-prompt", "mode",
-    "permission-mode", "summary", "tag", "tools-used", "worktree-state",
+    "permission-mode", "summary", "tag", "tools-used", "relocated",
 })  # fmt: skip
 _NOTES = {"compact_boundary": "compacted its context", "api_error": "a request failed, and is retried"}
 _ENDS_TURN = ("end_turn", "stop_sequence")
@@ -47,6 +48,7 @@ class Transcript(Parser):
     uses_recorder: ClassVar[bool] = True
 
     own: Conversation | None = None
+    summaries: Summaries = field(default_factory=Summaries)
     inherited: bool = False  # a fork subagent opens with its parent's spawning reply
     # Release 1 kept subagents in the session's file, told apart only by each record's parent.
     inline: dict[str, Conversation] = field(default_factory=dict)
@@ -55,6 +57,7 @@ class Transcript(Parser):
     def feed(self, record: Record, at: int, out: Output) -> None:
         kind, own = record.type, self.own or self._begin()
         own.bind(CLAUDE, out, at)
+        self.summaries.take(own, record)
         if kind == "assistant":
             if record.request_session_id not in (None, record.session_id) and not record.is_sidechain:
                 # A forked session opens with a copy of the original, and only the replies are marked as such.
@@ -76,6 +79,8 @@ class Transcript(Parser):
                 _said(self._speaker(own, record), record, text_of(queued.prompt), queued.origin)
         elif kind == "system":
             self._system(own, record)
+        elif kind == "worktree-state":
+            own.workplace.enter(record.worktree_session)
         elif kind == "fork-context-ref":
             self.inherited = True
         elif kind not in _SKIPPED:
@@ -104,6 +109,7 @@ class Transcript(Parser):
         agent.time(record.timestamp)
         if agent.version != (record.version or "?"):
             _introduce(agent, record)
+        agent.workplace.update(agent, record, is_child=agent.is_child and not agent.team)
         return agent
 
     def _inline(self, root: Conversation, record: Record) -> Conversation:
@@ -126,9 +132,8 @@ class Transcript(Parser):
 def _introduce(agent: Conversation, record: Record) -> None:
     first, agent.version = not agent.version, record.version or "?"
     compacts = agent.agent.startswith(claude_id("acompact-"))
-    agent.profile(
-        type="compaction" if compacts else "", cwd=record.cwd, version=record.version, internal=compacts
-    )
+    agent.profile(type="compaction" if compacts else "", version=record.version, internal=compacts)
+    agent.workplace.moved = True  # a new release means a new process, which may run elsewhere
     if first and agent.is_child and record.session_id:
         agent.session = record.session_id
         agent.link(claude_id(agent.session), e.Rank.GUESSED)

@@ -130,6 +130,7 @@ class Meta(Struct):
     agent_role: str | None = None
     cwd: str | None = None
     cli_version: str | None = None
+    git: Any = None
     originator: str | None = None
     model_provider: str | None = None
 

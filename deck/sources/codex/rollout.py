@@ -214,7 +214,9 @@ def _introduce(thread: Thread, meta: r.Meta) -> None:
     thread.cwd, thread.provider = brief(meta.cwd or "", PATH_LIMIT), brief(meta.model_provider or "")
     kind = thread.chore or meta.agent_role or string(meta.spawn.get("agent_role"))
     role, internal = _ROLES.get(kind), kind in _HOUSEKEEPING
-    thread.profile(role=role, type=kind, cwd=thread.cwd, version=meta.cli_version, internal=internal)
+    thread.profile(role=role, type=kind, version=meta.cli_version, internal=internal)
+    branch, remote = string(dig(meta.git, "branch")), string(dig(meta.git, "repository_url"))
+    thread.located(thread.cwd, branch=branch, remote=remote)
     if thread.parent:
         thread.link(thread.parent, e.Rank.CHOSEN)
         if thread.path:

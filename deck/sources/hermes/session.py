@@ -68,8 +68,7 @@ def _received(agent: Recorder, message: Message, parent: str, job: str) -> None:
     work.noticed(agent, text)
     notice = next((verb for opening, verb in _NOTICES.items() if text.lstrip().startswith(opening)), None)
     if parent and not agent.prompted:
-        agent.prompted = True
-        agent.label("run" if job and text else text, e.Rank.GUESSED)
+        agent.title_from("run" if job and text else text)
         agent.assigned(parent, text, key=key)
     elif notice or parent:
         agent.prompt(text, sender="", verb=notice or e.Verb.WAKE, key=key)
