@@ -12,6 +12,7 @@ from tests.support.claude import Transcript as ClaudeTranscript
 from tests.support.codex import Rollout
 from tests.support.hermes import Hermes
 from tests.support.omp import Transcript as OmpTranscript
+from tests.support.opencode_v2 import StoreV2
 
 TESTS = Path(__file__).parent.parent
 
@@ -59,6 +60,19 @@ def opencode(home):
     root.task()
     root.finish()
     root.answer()
+    store.close()
+
+
+def opencode_v2(home):
+    store = StoreV2(home, upgraded=True)
+    older = store.session("Before").prompt().answer()
+    root = store.session_v2("Ship it", id=older.id).prompt().say("Hm", "reasoning")
+    root.result(root.call(command="make"), error=("permission.rejected", "Not now"))
+    root.result(root.call("edit", path="a.py"), files=[{"file": "a.py", "patch": "@@ -1 +1 @@\n-a\n+b\n"}])
+    call, child = root.subagent()
+    root.returned(call, child.answer(), "Done").finish()
+    root.row("compaction", {"status": "completed", "reason": "auto", "summary": "So far"})
+    root.answer().enqueue("More")
     store.close()
 
 

@@ -12,7 +12,15 @@ from tests.fuzz import samples
 from tests.support.mutation import Mutator
 from tests.support.outlets import through_reports, through_screen, through_wire
 
-ENGINES = [samples.claude, samples.codex, samples.omp, samples.opencode, samples.hermes, samples.spool]
+ENGINES = [
+    samples.claude,
+    samples.codex,
+    samples.omp,
+    samples.opencode,
+    samples.opencode_v2,
+    samples.hermes,
+    samples.spool,
+]
 FILES = [samples.scene, samples.export, samples.tracer, samples.trace]
 CONFIG = """
 [bus]

@@ -18,6 +18,7 @@ from deck.sources.opencode.source import OpenCodeSource
 from deck.sources.patches import applies_envelope, hunks_in, numbered_hunks
 from deck.sources.pi.source import OmpSource
 from tests.support import claude, codex, hermes, omp, opencode
+from tests.support.opencode_v2 import StoreV2
 from tests.support.running import deck
 from tests.support.watching import Watching
 
@@ -56,6 +57,13 @@ def opencode_edit_in_rows(home):
     return opencode_edit(home, "rows")
 
 
+def opencode_v2_edit(home):
+    root = StoreV2(home).session_v2().prompt()
+    call = root.call("edit", path="cart.py", oldString=OLD, newString=NEW)
+    root.result(call, files=[{"file": "cart.py", "patch": UNIFIED}]).finish().answer()
+    return OpenCodeSource, DONE
+
+
 def omp_edit(home):
     root = omp.Transcript.root(home).prompt()
     diff = " 7|def total():\n-8|    return 1\n+8|    return 2"
@@ -76,7 +84,8 @@ def only_origin(source_type):
 
 
 @pytest.mark.parametrize(
-    "write", [claude_edit, codex_edit, opencode_edit, opencode_edit_in_rows, omp_edit, hermes_edit]
+    "write",
+    [claude_edit, codex_edit, opencode_edit, opencode_edit_in_rows, opencode_v2_edit, omp_edit, hermes_edit],
 )
 def test_an_edit_has_a_kind_a_path_and_patches_however_its_body_is_fetched(home, write):
     source_type, done = write(home)

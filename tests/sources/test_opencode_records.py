@@ -252,3 +252,19 @@ def test_an_odd_record_is_reported_and_costs_nothing_else(store, deck):
     agent = deck.look()[root.id]
     assert (agent.status, agent.state.tokens.total, agent.label) == ("done", 15, "Half an emoji: \ufffd")
     assert sorted(problem.minor for _, problem in deck.fleet.problems()) == [False, True]
+
+
+@pytest.mark.parametrize(("edited_first", "counts"), [(False, (2, 1)), (True, (3, None))])
+def test_an_overwrite_is_counted_by_its_turn_s_diff_if_it_alone_made_it(home, edited_first, counts):
+    root, deck = Store(home).session().prompt(), Watching(OpenCodeSource)
+    if edited_first:
+        root.result(root.call("edit", filePath="/work/shop/a.py", oldString="x", newString="y"))
+    root.result(root.call("write", filePath="/work/shop/a.py", content="a\nb\n"), exists=True).finish()
+    assert deck.look()[root.id].state.work.partial
+    root.message(root.asked | {"summary": {"diffs": [{"file": "a.py", "additions": 2, "deletions": 1}]}})
+    assert [file[1:3] for file in deck.look()[root.id].state.work.files("/work/shop")] == [counts]
+
+
+def test_a_turn_with_no_reply_is_no_proven_success(store, deck):
+    root = store.session().prompt().finish("stop")
+    assert (deck.look()[root.id].status, deck.look()[root.id].certain) == ("done", False)

@@ -114,6 +114,25 @@ def test_a_question_s_choices_are_its_options(server, family):
     assert (seen.prompt, seen.prompt_id, seen.choices) == ("Which font?", "que_1", ("Sans", "Serif"))
 
 
+def test_a_retry_for_a_rate_limit_is_a_wait(server, family):
+    child, at = family[1].request(), int(time.time()) + 3600
+    retry = {"type": "retry", "attempt": 1, "message": "Too Many Requests", "next": at * 1000}
+    server.answers["/session/status"][child.id] = retry
+    agent = configured(server).look()[child.id]
+    assert (agent.status, agent.certain, agent.rate_limit.resets_at) == ("waiting", True, at)
+
+
+def test_without_a_server_the_log_suggests_a_rate_limit(home):
+    store, deck = Store(home, start=time.time() - 60), Watching(OpenCodeSource)
+    root = store.session().prompt().request()
+    deck.processes[10] = store.process(started=time.time() - 90)
+    about = f"session.id={root.id} small=false agent=build"
+    store.log("run1", f'"stream error" modelID=m {about} error.error="AI_APICallError: Rate limit reached"')
+    assert verdict(deck, root) == ("waiting", False)
+    store.log("run1", f"stream modelID=m {about}")
+    assert verdict(deck, root)[0] == "running"
+
+
 def test_a_busy_server_overrules_a_suspected_prompt(server, family):
     root, child = family
     child.call(command="make")

@@ -53,6 +53,8 @@ class Store:
     With `start`, time begins there and moves 10 ms a write. Without, it is the real time.
     """
 
+    _last_step = 0
+
     def __init__(self, home, form="log", *, start=None, name="opencode.db", folder=None):
         self.folder = folder or home / ".local/share/opencode"
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -66,6 +68,11 @@ class Store:
     def now(self):
         self._ms = max(int(time.time() * 1000), self._ms) if self._real else self._ms + 10
         return self._ms
+
+    def tick(self):
+        """Two steps of one millisecond that spend alike would be taken for an original and its copy."""
+        if self._real:
+            Store._last_step = self._ms = max(self.now(), Store._last_step + 1)
 
     def wait(self, seconds):
         self._ms += int(seconds * 1000)
@@ -175,6 +182,7 @@ class Session:
 
     def request(self, model=MODEL, **fields):
         """Opens a step. The model has not answered yet."""
+        self.store.tick()
         about = {
             "role": "assistant",
             "parentID": self.asked["id"],

@@ -10,8 +10,9 @@ from deck.sources.opencode import steps, tools
 from deck.sources.opencode.calls import record_call, task_key
 from deck.sources.opencode.overwrites import Overwrites
 from deck.sources.opencode.records import Message, Part, Removal, Session, Usage
-from deck.sources.opencode.steps import IN_REQUEST, NOT_IN_REQUEST, Prompt, Step
+from deck.sources.opencode.steps import IN_REQUEST, NOT_IN_REQUEST, Prompt, Step, StepNames
 from deck.sources.recorder import Recorder
+from deck.sources.records import parse_time
 
 REMEMBERED_PROMPTS, REMEMBERED_STEPS = 32, 3
 
@@ -28,8 +29,9 @@ class Conversation(Recorder):
     kind: str = ""  # of agent, where only its steps say
     unannounced: Session | None = None  # held back until there is a conversation
     forked: bool = False
+    last_copy: str = ""
     goes_on_after_compacting: bool = False
-    ended_badly: bool = False  # its last turn is known to have failed or been stopped
+    names: StepNames = field(default_factory=StepNames)
     overwrites: Overwrites = field(default_factory=Overwrites)
     # The latest few of each, oldest first. Changes to older ones say nothing new.
     prompts: dict[str, Prompt] = field(default_factory=dict)
@@ -76,10 +78,8 @@ class Conversation(Recorder):
     def message_changed(self, message: Message) -> None:
         self._announce()
         is_recent = message.created > self.forgotten.get(message.role, -1)
-        if 0 < message.created < self.created:  # a fork's copy of another session's history
-            if not (self.forked or self.prompts or self.steps):
-                self.status(Status.DONE, "it was forked, and has not been prompted since")
-            self.forked = True
+        if 0 < message.created < self.created:
+            self._copied(message)
         elif message.role == "assistant":
             step = self.steps.get(message.id) or (self._open(message) if is_recent else None)
             if step and (message.time.completed or message.error):
@@ -94,6 +94,15 @@ class Conversation(Recorder):
             self.prompts[message.id] = Prompt(message.created)
             if len(self.prompts) > REMEMBERED_PROMPTS:
                 self.forgotten[message.role] = self.prompts.pop(next(iter(self.prompts))).created
+
+    def _copied(self, message: Message) -> None:
+        """A fork's copy of another session's history. Its usage counts only if the original is gone."""
+        if not (self.forked or self.prompts or self.steps):
+            self.status(Status.DONE, "it was forked, and has not been prompted since")
+        self.forked = True
+        if message.role == "assistant" and message.id != self.last_copy:
+            self.last_copy, step = message.id, self.names.step_for(message)
+            self._spend(step, message.tokens, message.cost)
 
     def _marker(self, message: Message) -> None:
         if message.role == r.IDLE:
@@ -110,8 +119,7 @@ class Conversation(Recorder):
         if idle.finish == "succeeded":
             if self.in_turn:
                 self.end_turn()
-        elif self.in_turn or not self.ended_badly:
-            self.ended_badly = True
+        elif self.in_turn or not self.last_ending or self.last_ending.status is Status.DONE:
             if idle.finish == "interrupted":
                 self.status(Status.STOPPED, steps.INTERRUPTED)
             else:
@@ -131,29 +139,28 @@ class Conversation(Recorder):
                 self.release(unread)
             else:
                 unread.position = NOT_IN_REQUEST
-        compacts = bytes(memoryview(message.summary)[:4]) == b"true"
-        step = self.steps[message.id] = Step(
-            message.created, brief(message.model), brief(message.provider), compacts
-        )
+        step = self.steps[message.id] = self.names.step_for(message)
         if len(self.steps) > REMEMBERED_STEPS:
             self.forgotten[message.role] = self.steps.pop(next(iter(self.steps))).created
-        self.ended_badly = False
         if message.version > 1 and message.agent and message.agent != self.kind:
             self.kind = message.agent
             self.profile(type=message.agent)
         self.request(step.model)
+        if (retry := message.retry) and retry.limited:
+            self.waits_for_rate_limit(parse_time(retry.at) or 0.0)
+        elif retry:
+            self.note(f"it will retry its request: {retry.why}")
         return step
 
     def _close(self, step: Step, message: Message) -> None:
         self.advance(message.time.completed)
         step.closed = True
         if not step.spent:
-            self._spend(step, message.id, message.tokens, message.cost)
+            self._spend(step, message.tokens, message.cost)
         ending = steps.ending_of(step, message, goes_on_after_compacting=self.goes_on_after_compacting)
         if step is not self.step or ending is None or ending.why == step.ending:
             return
         status, step.ending, certain = ending
-        self.ended_badly = status is not Status.DONE
         if step.ending == steps.FILTERED:
             why = (
                 message.error and message.error.data.message
@@ -162,21 +169,19 @@ class Conversation(Recorder):
         if status is Status.DONE and any(unread.held for unread in self.unread):
             for unread in self.unread:  # the loop goes straight on to what was sent meanwhile
                 self.release(unread)
+        elif step.ending == steps.ENDED:
+            self.end_turn(certain=certain)
         else:
             self.status(status, step.ending, certain=certain)
 
-    def _spend(self, step: Step, name: str, usage: Usage | None, cost: float | None) -> None:
+    def _spend(self, step: Step, usage: Usage | None, cost: float | None) -> None:
         if usage and (tokens := usage.tokens()).total:
-            step.spent = True
+            key = e.key_of(f"{step.name} {tokens.context} {tokens.output} {step.spent.count(tokens.total)}")
+            step.spent.append(tokens.total)
             if tokens.output and step is self.step:
                 self.answered(through=IN_REQUEST, evidence=_EVIDENCE)
             self.spend(
-                e.key_of(name),
-                step.model,
-                tokens,
-                provider=step.provider,
-                aside=step.compacts,
-                recorded_cost=cost,
+                key, step.model, tokens, provider=step.provider, aside=step.compacts, recorded_cost=cost
             )
 
     def removed(self, removal: Removal) -> None:
@@ -198,6 +203,8 @@ class Conversation(Recorder):
     # Parts
 
     def part_changed(self, part: Part, stamp: float | None) -> None:
+        if self.parent and part.text and not self.names.task:
+            self.names.task = e.key_of(part.text)
         if step := self.steps.get(part.message):
             self.advance(stamp)
             self._step_part(step, part)
@@ -208,7 +215,7 @@ class Conversation(Recorder):
             self.queued(_unquoted(part.text.strip()), key=self.at)
         elif part.within == r.SHELL and (stamp or 0) >= self.created:
             self.advance(stamp)
-            self.note(f"the user ran: {part.text}", body=part.text)
+            self.note(f"!{part.text}", body=part.text)
 
     def _prompt_part(self, prompt: Prompt, part: Part) -> None:
         if part.type == "compaction":
@@ -264,7 +271,7 @@ class Conversation(Recorder):
         elif part.type == "step-finish":
             if part.id not in step.finished:
                 step.finished.append(part.id)
-                self._spend(step, part.id, part.tokens, part.cost)
+                self._spend(step, part.tokens, part.cost)
         elif part.type not in _SILENT_PARTS:
             self.out.unknown(f"{part.type} part")
 

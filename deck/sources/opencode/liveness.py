@@ -12,7 +12,7 @@ from deck.model.problems import Problem
 from deck.sources.liveness import Liveness
 from deck.sources.opencode.owners import Matcher, Process, Processes
 from deck.sources.opencode.owners_v2 import MatcherV2
-from deck.sources.opencode.prompts import ServerState, blocked
+from deck.sources.opencode.prompts import ServerState, limited, mark_blocked
 from deck.sources.opencode.sqlite_store import SqliteStore
 from deck.sources.opencode.store import Store
 from deck.sources.processes import ProcessTable
@@ -29,7 +29,7 @@ class OpenCodeLiveness(Liveness["OpenCodeSource"]):
         self._matchers: dict[Store, Matcher] = {}
         self._matchers_v2: dict[Store, MatcherV2] = {}
         self._service: Service | None = None
-        self._askers: set[str] = set()  # children that have been at a prompt
+        self._askers: set[str] = set()  # children that have had an observation of their own
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         stores = self.source.own_stores
@@ -46,8 +46,8 @@ class OpenCodeLiveness(Liveness["OpenCodeSource"]):
                 found.update(self._observe_v2(store, servers, living))
         for server in self.source.servers:
             _overrule(self.engine.name, server.state, stores, found)
-        # A child that simply left the list after its prompt would be taken for dead.
-        askers = self._askers.union(name for name, seen in found.items() if seen.presence is Presence.BLOCKED)
+        # A child that simply left the list after its prompt or wait would be taken for dead.
+        askers = self._askers.union(found)
         roots = {name: root for name in askers if (root := _root_of(name, stores)) != name}
         self._askers = {name for name, root in roots.items() if root in found}
         for name in roots.keys() - found.keys():
@@ -121,6 +121,8 @@ def _overrule(
                 moved_on=False,
                 prompt_id="",
                 choices=(),
+                prompt_kind=None,
+                rate_limit=None,
             )
         elif entry and not seen.why:
             found[root] = replace(seen, why="its server is alive")
@@ -129,6 +131,7 @@ def _overrule(
     for name in state.busy:
         if roots[name] != name:
             found.pop(name, None)
-    for prompt in reversed(state.prompts):  # the oldest is the one on screen
-        host = found.get(roots.get(prompt.session, "")) or Observation("", Presence.ALIVE, "")
-        found[prompt.session] = blocked(engine, host, prompt, certain=True)
+    for name, limit in state.limited.items():
+        if host := found.get(roots[name]):
+            found[name] = limited(agent_id(engine, name), host, limit, state.busy[name], certain=True)
+    mark_blocked(engine, found, roots, state.prompts, certain=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.json import Decoder
 
+from deck.sources.rate_limits import rate_limit_in
 from deck.sources.records import decode, parse_time
 
 WINDOW = 2 << 20  # how much of the end is read at first
@@ -14,6 +15,7 @@ MOST_ASKS = 64
 
 _LINE = re.compile(rb"^timestamp=(\S+) level=\w+ run=(\w+) message=(.{0,2000})", re.MULTILINE)
 _SESSION = re.compile(rb"(?:loop|process|stream [^\"]*?) ?session\.id=(\w+)")
+_FAILED = re.compile(rb'"stream error" .*?session\.id=(\w+) small=false .*?error\.error=(.*)')
 _ASK = re.compile(rb'asking id=(per_\w+) permission=(\S+)(?: patterns=(".*"))?')
 _TEXT, _TEXTS = Decoder(str), Decoder(list[str])
 _START_UP = (b"loading ", b'"creating instance"')
@@ -33,6 +35,7 @@ class Log:
         self._inode, self._offset, self._whole = 0, 0, True
         self.starts: dict[str, float] = {}  # when each run first wrote; 0 if that is out of sight
         self.runs: dict[str, str] = {}  # the last to work on each session
+        self.limited: dict[str, float] = {}  # by session: when a rate limit refused its last request
         self.asks: deque[Ask] = deque(maxlen=MOST_ASKS)
 
     @property
@@ -64,6 +67,11 @@ class Log:
             self.starts[run] = _time(stamp) if self._whole or message.startswith(_START_UP) else 0.0
         if session := _SESSION.match(message):
             self.runs[session[1].decode()] = run
+            if b"small=true" not in message:  # a title's request goes on beside the turn's
+                self.limited.pop(session[1].decode(), None)
+        elif failed := _FAILED.match(message):
+            if rate_limit_in(failed[2].decode(errors="replace"), _time(stamp)):
+                self.limited[failed[1].decode()] = _time(stamp)
         elif ask := _ASK.match(message):
             listed = decode(ask[3] or b"null", _TEXT) or "[]"  # JSON within a JSON string
             patterns = decode(listed.encode(), _TEXTS) or []

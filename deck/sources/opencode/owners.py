@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
+from deck.model.status import RateLimit
 from deck.model.text import brief
 from deck.sources.engine import Engine
 from deck.sources.liveness import SLACK, follows_start
 from deck.sources.opencode.log import Log
-from deck.sources.opencode.prompts import Latest, blocked, latest_of, suspicions
+from deck.sources.opencode.prompts import Latest, latest_of, limited, mark_blocked, suspicions
 from deck.sources.opencode.store import Store
 from deck.sources.processes import ProcessTable
 from deck.sources.source import SourceError
@@ -171,14 +172,23 @@ class Matcher:
                 seen = replace(seen, why=f"{seen.why}, and has since run another session", moved_on=True)
             taken.add(owner.terminal)
             found[root] = seen
+            for name, one in family.items():
+                if (
+                    one.open
+                    and not one.calls
+                    and self._log.limited.get(name, 0) >= max(owner.started, one.began)
+                ):
+                    agent, why = agent_id(self._engine.name, name), "its log shows a refused request"
+                    found[name] = limited(agent, seen, RateLimit(), why, certain=False)
             # A call that an earlier process left open is at no prompt.
             for name, one in family.items() if owner.prompts else ():
                 if any(call.start >= owner.started - SLACK for call in one.calls):
                     may_ask[name] = one
         if any(call.silent for one in may_ask.values() for call in one.calls):
             self._found_from = None
-        for name, prompt in suspicions(may_ask, self._log, now).items():
-            found[name] = blocked(self._engine.name, found[self._store.root_of(name)], prompt, certain=False)
+        roots = {name: self._store.root_of(name) for name in may_ask}
+        prompts = suspicions(may_ask, self._log, now).values()
+        mark_blocked(self._engine.name, found, roots, prompts, certain=False)
         return found
 
     def _owners(self, root: str, written: float, processes: list[Process]) -> tuple[list[Process], bool]:

@@ -15,7 +15,7 @@ from deck.model.text import brief
 from deck.sources.engine import Engine
 from deck.sources.liveness import SLACK
 from deck.sources.opencode.owners import Process
-from deck.sources.opencode.prompts import EARLY, SHELL_START, OpenPrompt, ServerState, blocked, latest_of
+from deck.sources.opencode.prompts import EARLY, SHELL_START, OpenPrompt, ServerState, latest_of, mark_blocked
 from deck.sources.opencode.store import Store
 from deck.sources.records import modified_ns, names_in, read_document
 from deck.sources.source import SourceError
@@ -60,9 +60,9 @@ class MatcherV2:
             if fitting := [one for one in silent if one.started - SLACK <= claimed]:
                 host, root = max(fitting, key=lambda one: one.started), store.root_of(name)
                 why = f"process {host.terminal.pid} is alive, and seems to have it"
-                found[root] = self._alive(root, host, viewers, why, certain=False)
+                found.setdefault(root, self._alive(root, host, viewers, why, certain=False))
                 if prompt := self._suspicion(name):
-                    found[name] = blocked(self._engine.name, found[root], prompt, certain=False)
+                    mark_blocked(self._engine.name, found, {name: root}, [prompt], certain=False)
         if speaker:
             self._by_its_word(speaker, state, viewers, found)
         for root in viewers.keys() - found.keys():
@@ -85,10 +85,8 @@ class MatcherV2:
             found[root] = self._alive(root, service, viewers, "its service is alive", certain=True)
         for root in set(roots.values()).intersection(state.busy):
             found[root] = replace(found[root], presence=Presence.BUSY, why=state.busy[root])
-        for prompt in reversed(state.prompts):  # the oldest is the one on screen
-            if prompt.session in roots:
-                host = found[roots[prompt.session]]
-                found[prompt.session] = blocked(self._engine.name, host, prompt, certain=True)
+        prompts = [prompt for prompt in state.prompts if prompt.session in roots]
+        mark_blocked(self._engine.name, found, roots, prompts, certain=True)
 
     def _alive(
         self, root: str, server: Process, viewers: dict[str, list[Process]], why: str, *, certain: bool

@@ -1,6 +1,7 @@
 """Infers permission prompts. In the store, one looks like a tool that has begun and said nothing since."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from deck.model.events import agent_id
 from deck.model.observations import PERMISSION_CHOICES, Observation, Presence
+from deck.model.status import PromptKind, RateLimit
 from deck.model.text import brief
 from deck.sources.opencode.log import Ask, Log
 from deck.sources.opencode.records import IDLE
@@ -43,6 +45,7 @@ class Latest(NamedTuple):
     unanswered: bool = False  # the newest message is the user's, and no step is open
     calls: tuple[Call, ...] = ()  # of the open step
     between: bool = False  # its newest step ended in tool calls, so another may follow
+    began: float = 0.0  # the open step
 
     @property
     def under_way(self) -> bool:
@@ -56,6 +59,7 @@ class OpenPrompt(NamedTuple):
     id: str = ""  # by which a server takes the answer
     text: str = ""
     choices: tuple[str, ...] = PERMISSION_CHOICES
+    kind: PromptKind | None = PromptKind.PERMISSION  # None if the open call tells better
 
 
 class ServerState(NamedTuple):
@@ -65,6 +69,7 @@ class ServerState(NamedTuple):
     served: frozenset[str] = frozenset()  # every session that it has spoken of
     busy: Mapping[str, str] = {}  # in words
     prompts: tuple[OpenPrompt, ...] = ()
+    limited: Mapping[str, RateLimit] = {}  # the busy sessions that only wait to retry
 
 
 def latest_of(rows: Rows) -> Latest:
@@ -91,7 +96,7 @@ def latest_of(rows: Rows) -> Latest:
                 for part in rows.parts(name)
                 if part and (state := part.state)
             )  # fmt: skip
-            return Latest(written, True, False, tuple(calls))
+            return Latest(written, True, False, tuple(calls), began=parse_time(message.created) or 0.0)
     return Latest(written, False, unanswered)
 
 
@@ -127,10 +132,24 @@ def _asker(ask: Ask, calls: Iterable[tuple[str, Call]]) -> tuple[str, Call] | No
     return min(fitting)[-2:] if fitting else None
 
 
-def blocked(engine: str, root: Observation, prompt: OpenPrompt, *, certain: bool) -> Observation:
-    """The prompt's session is blocked, in its root's process."""
-    return replace(
-        root, agent=agent_id(engine, prompt.session), presence=Presence.BLOCKED, why=prompt.why,
-        since=prompt.since, certain=certain, moved_on=False, prompt=prompt.text, prompt_id=prompt.id,
-        choices=prompt.choices,
-    )  # fmt: skip
+def mark_blocked(
+    engine: str, found: dict[str, Observation], roots: Mapping[str, str], prompts: Iterable[OpenPrompt],
+    *, certain: bool,
+) -> None:  # fmt: skip
+    """Each session that asks is blocked, in its root's process. Its oldest prompt is the one on screen."""
+    by_session = defaultdict[str, list[OpenPrompt]](list)
+    for prompt in prompts:
+        by_session[prompt.session].append(prompt)
+    for session, (prompt, *others) in by_session.items():
+        root = found.get(roots.get(session, "")) or Observation("", Presence.ALIVE, "")
+        found[session] = replace(
+            root, agent=agent_id(engine, session), presence=Presence.BLOCKED, why=prompt.why,
+            since=prompt.since, certain=certain, moved_on=False, prompt=prompt.text, prompt_id=prompt.id,
+            choices=prompt.choices, prompt_kind=prompt.kind, prompts=1 + len(others) if certain else 0,
+            rate_limit=None,
+        )  # fmt: skip
+
+
+def limited(agent: str, root: Observation, limit: RateLimit, why: str, *, certain: bool) -> Observation:
+    """The agent waits for a rate limit, in its root's process."""
+    return replace(root, agent=agent, presence=Presence.BUSY, why=why, certain=certain, rate_limit=limit)

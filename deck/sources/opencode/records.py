@@ -74,6 +74,7 @@ class Usage(Struct):
 
 class Detail(Struct):
     message: str | None = None
+    status: Any = field(default=None, name="statusCode")
 
 
 class Failure(Struct):

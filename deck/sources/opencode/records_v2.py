@@ -27,7 +27,7 @@ class Error(Struct):
     status: int | None = None  # of HTTP
 
     def failure(self) -> r.Failure:
-        return r.Failure(_ERROR_NAMES.get(self.type, self.type), r.Detail(self.message))
+        return r.Failure(_ERROR_NAMES.get(self.type, self.type), r.Detail(self.message, self.status))
 
 
 class Retry(Struct):

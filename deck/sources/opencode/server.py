@@ -15,9 +15,11 @@ from msgspec.json import Decoder
 
 from deck.config.sections.opencode import Server as Settings
 from deck.model.problems import Problem
+from deck.model.status import RateLimit
 from deck.model.text import brief
 from deck.sources.opencode.prompts import BUSY, OpenPrompt, ServerState
-from deck.sources.records import decode, dig, string, summarise_input
+from deck.sources.rate_limits import rate_limit_in, rate_limit_until
+from deck.sources.records import decode, dig, parse_time, string, summarise_input
 from deck.sources.source import SourceError
 
 T = TypeVar("T")
@@ -32,6 +34,7 @@ class _Status(Struct):
     type: str = ""
     attempt: int = 0
     message: str = ""
+    next: float = 0.0  # when it will retry
 
 
 class _Properties(Struct):
@@ -70,6 +73,7 @@ class Client(ABC):
         self._stop = threading.Event()
         self._busy: dict[str, str] = {}
         self._served: set[str] = set()
+        self._limited: dict[str, RateLimit] = {}
         self._asks: dict[str, OpenPrompt] = {}
 
     def look(self, wake: Callable[[], None] | None) -> None:
@@ -141,7 +145,7 @@ class Client(ABC):
 
     def _publish(self) -> bool:
         before, asks = self.state, tuple(self._asks.values())
-        self.state = ServerState(True, frozenset(self._served), self._busy.copy(), asks)
+        self.state = ServerState(True, frozenset(self._served), self._busy.copy(), asks, self._limited.copy())
         return self.state != before
 
     def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
@@ -198,6 +202,7 @@ class Server(Client):
         statuses = self._fetch("/session/status", _STATUSES)
         asks = self._fetch("/permission", _ASKS)
         self._busy, self._asks = {}, {ask.id: self._asks[ask.id] for ask in asks if ask.id in self._asks}
+        self._limited = {}
         for session, status in statuses.items():
             self._take("session.status", _Properties(session=session, status=status))
         for ask in asks:
@@ -209,11 +214,13 @@ class Server(Client):
         status = about.status
         if about.session:
             self._served.add(about.session)
+        if kind not in (*_ASKED, *_ANSWERED):
+            self._limited.pop(about.session, None)
         if kind in _ASKED:
             what = summarise_input(about.questions) or brief(" ".join([about.permission, *about.patterns]))
             prompt = OpenPrompt(about.session, time.time(), "permission prompt", brief(about.id), what)
             if kind == "question.asked":
-                prompt = prompt._replace(why="question", choices=labels_of(about.questions))
+                prompt = prompt._replace(why="question", choices=labels_of(about.questions), kind=None)
             self._asks.setdefault(about.id, prompt)
         elif kind in _ANSWERED:
             self._asks.pop(about.request, None)
@@ -221,6 +228,8 @@ class Server(Client):
             self._busy[about.session] = BUSY
         elif status.type == "retry":
             self._busy[about.session] = brief(f"its server is on retry {status.attempt}: {status.message}")
+            if rate_limit_in(status.message, now := time.time()):
+                self._limited[about.session] = rate_limit_until(parse_time(status.next), now)
         else:
             self._rests(about.session)
 

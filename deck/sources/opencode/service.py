@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 
 from deck.config.sections.opencode import Server as Settings
 from deck.model.observations import Terminal
+from deck.model.status import PromptKind
 from deck.model.text import brief
 from deck.sources.liveness import SLACK
 from deck.sources.opencode.prompts import BUSY, OpenPrompt
@@ -146,6 +147,5 @@ def _prompt(ask: _Ask, since: float) -> OpenPrompt:
         what = brief(" ".join([ask.action, *ask.resources]))
         return OpenPrompt(ask.session, since, "permission prompt", brief(ask.id), what)
     question = string(dig(ask.fields[0], "description")) if ask.fields else ""
-    return OpenPrompt(
-        ask.session, since, "question", brief(ask.id), brief(question or ask.title), labels_of(ask.fields)
-    )
+    text, choices = brief(question or ask.title), labels_of(ask.fields)
+    return OpenPrompt(ask.session, since, "question", brief(ask.id), text, choices, PromptKind.QUESTION)

@@ -11,6 +11,7 @@ from deck.sources.opencode import records as r
 
 IN_REQUEST, NOT_IN_REQUEST = 0.0, inf  # the position of an unread signal, as to the newest request
 FILTERED = "the provider's content filter blocked its response"
+ENDED = "its turn ended"
 INTERRUPTED = "it was interrupted"
 
 
@@ -21,8 +22,9 @@ class Step(Struct, array_like=True):
     model: str
     provider: str
     compacts: bool
+    name: str  # the same in a fork's copy of it, which has another id
     streamed: bool = False  # a model is answering. A shell command that the user types has a step, too
-    spent: bool = False
+    spent: list[int] = field(default_factory=list)  # the tokens of each of its responses
     closed: bool = False
     rejection: str = ""  # why the turn ends with this step
     ending: str = ""
@@ -35,6 +37,21 @@ class Prompt(Struct, array_like=True):
 
     created: float
     posted: bool = False
+
+
+class StepNames(Struct, array_like=True):
+    """Names a step by what a fork's copy of it keeps. With its tokens, that tells it from any other."""
+
+    task: int = 0  # of a child, since siblings can begin in one millisecond and spend alike
+    created: float = 0.0  # of the last step
+    ties: int = 0
+
+    def step_for(self, message: r.Message) -> Step:
+        self.ties = self.ties + 1 if message.created == self.created else 0
+        self.created = message.created
+        name = f"{self.task} {message.created or message.id} {self.ties}"
+        compacts = bytes(memoryview(message.summary)[:4]) == b"true"
+        return Step(message.created, brief(message.model), brief(message.provider), compacts, name)
 
 
 class Ending(NamedTuple):
@@ -61,8 +78,9 @@ def ending_of(step: Step, message: r.Message, *, goes_on_after_compacting: bool)
         return None
     if finish == "length":
         return Ending(Status.DONE, "its turn ended at the model's output limit")
-    return Ending(Status.DONE, "its turn ended", finish == "stop" or bool(step.calls))
+    return Ending(Status.DONE, ENDED, finish == "stop" or bool(step.calls))
 
 
 def describe(error: r.Failure) -> str:
-    return brief(f"{error.name}: {error.data.message or ''}".removesuffix(": "))
+    text = brief(f"{error.name}: {error.data.message or ''}".removesuffix(": "))
+    return f"{text} (HTTP 429)" if error.data.status == 429 and "429" not in text else text
