@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from deck.app.main_screen import MainScreen
 from deck.widgets.kit.panel import StateWidget
 
@@ -8,7 +10,7 @@ class Controller(StateWidget):
     It has Textual's workers, watchers and actions. The screen offers it the keys in its BINDINGS.
     """
 
-    @property
+    @cached_property
     def main(self) -> MainScreen:
         return self.query_ancestor(MainScreen)
 

@@ -6,15 +6,16 @@ about to change.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from textual import events
 from textual.app import App
-from textual.dom import DOMNode
+from textual.widget import Widget
 
 PATIENCE = 2.0  # seconds; a handler that takes longer no longer holds up the next event
-MOST_ROUNDS = 8  # of messages that cause further messages
+SHORT_WAIT = 0.01  # most handlers need only a few turns of the event loop
 
 
 class InputQueue:
@@ -33,26 +34,20 @@ class InputQueue:
     async def run(self) -> None:
         while True:
             event = await self._events.get()
-            await self.wait_until_handled()  # the last frame may have posted messages of its own
+            await self.wait_until_handled()  # the frame after the last event may have posted messages
             await self._deliver(event)
             self._events.task_done()
 
     async def wait_until_handled(self) -> None:
-        """Wait until no widget has a message left."""
-        for _ in range(MOST_ROUNDS):
-            nodes: list[DOMNode] = [*self._app.screen.walk_children(), self._app.screen, self._app]
-            busy = [node for node in nodes if node.message_queue_size]
-            if not busy:
-                return
-            # Messages bubble, so children go before their parents.
-            path = {ancestor for node in busy for ancestor in node.ancestors_with_self}
-            for node in sorted(path, key=lambda node: -len(node.ancestors)):
-                await _drain(node)
+        """Wait until every widget is mounted, and has no message left."""
+        began = time.monotonic()
+        await asyncio.sleep(0)
+        while self._is_busy() and (waited := time.monotonic() - began) < PATIENCE:
+            await asyncio.sleep(0 if waited < SHORT_WAIT else SHORT_WAIT)
+
+    def _is_busy(self) -> bool:
+        return bool(self._app.message_queue_size) or _has_work(self._app.screen)
 
 
-async def _drain(node: DOMNode) -> None:
-    """Wait until the node has handled the messages that it holds now, or has closed."""
-    reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-    if node.call_later(reached.set_result, None):
-        closed = [] if isinstance(node, App) else [node.task]
-        await asyncio.wait([reached, *closed], timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+def _has_work(widget: Widget) -> bool:
+    return bool(widget.message_queue_size) or not widget.is_mounted or any(map(_has_work, widget.children))

@@ -28,7 +28,12 @@ DETAIL_BESIDE_FROM = 116  # columns
 WIDE_FROM = 56
 
 
+class Stage(Horizontal):
+    BLANK = True  # panels cover it, so there is nothing to render
+
+
 class MainScreen(DeckScreen):
+    BLANK = True
     AUTO_FOCUS = ""
     BINDINGS = offering_bindings()
 
@@ -48,7 +53,7 @@ class MainScreen(DeckScreen):
         self._last_refusal = LastRefusal(state)
         self._views: dict[str, Panel] = {}
         self._staged = [self.view, self.detail]
-        self._stage = Horizontal(*self._staged, id="stage")
+        self._stage = Stage(*self._staged)
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._tabs, self._needs_you, self._rule, self._stage)
@@ -98,6 +103,10 @@ class MainScreen(DeckScreen):
 
     def action_takers(self) -> list[DOMNode]:
         return [self.active_panel, self.centre, *self._controllers, self, self.app]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """A dialog, a terminal or a text area that has the focus keeps its keys."""
+        return action != "offer" or self.focused is self.active_panel
 
     async def action_offer(self, name: str) -> None:
         """Textual tries only the focused widget and its ancestors. This adds the view and controllers."""

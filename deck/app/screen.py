@@ -9,7 +9,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from deck.widgets import messages
-from deck.widgets.actions import ACTIONS, FOOTER, bindings, can_take
+from deck.widgets.actions import ACTIONS, FOOTER, bindings, first_taker
 from deck.widgets.dialogs.confirm import Confirm
 from deck.widgets.kit.panel import Panel, StateWidget
 from deck.widgets.panels.footer import Footer, Hint
@@ -68,7 +68,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         return list((self.focused or self).ancestors_with_self)
 
     def taker_of(self, name: str) -> DOMNode | None:
-        return next((node for node in self.action_takers() if can_take(node, name)), None)
+        return first_taker(self.action_takers(), name)
 
     async def run_named(self, name: str) -> bool:
         taker = self.taker_of(name)
@@ -80,7 +80,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
     def footer_hints(self) -> list[Hint]:
         hints, key_for, takers = [], self.state.key_for, self.action_takers()
         for name in filter(key_for, self.offered_actions()):
-            if (taker := next((node for node in takers if can_take(node, name)), None)) is not None:
+            if (taker := first_taker(takers, name)) is not None:
                 label = taker.footer_label(name) if isinstance(taker, StateWidget) else None
                 keys = f"{key_for(f'{name}_back')} {key_for(name)}".strip()
                 hints.append(Hint(name, keys, ACTIONS[name].label if label is None else label))
@@ -102,6 +102,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         await self.run_named(message.name)
 
     def on_select(self, message: messages.Select) -> None:
+        message.stop()
         self.state.selected = message.agent_id
 
     def on_seek(self, message: messages.Seek) -> None:
@@ -158,8 +159,18 @@ class DeckScreen(Screen[None], inherit_bindings=False):
     def give_focus(self, widget: Widget | None) -> None:
         """Now, or once the open dialogs have closed."""
         self._focus_after_dialogs = widget
-        self.set_focus(self.dialogs[-1] if self.dialogs else widget, scroll_visible=False)
+        self.set_focus(widget, scroll_visible=False)
         self.invalidate_layout()
+
+    def set_focus(
+        self, widget: Widget | None, scroll_visible: bool = True, from_app_focus: bool = False
+    ) -> None:
+        """Textual drops the focus on a click outside the screen, and moves it from a widget with no room."""
+        if self.dialogs and (widget is None or self.dialogs[-1] not in widget.ancestors_with_self):
+            widget = self.dialogs[-1]
+        elif widget is None and self.focused and self.focused.is_attached and self.app.is_running:
+            widget = self.focused
+        super().set_focus(widget, scroll_visible, from_app_focus)
 
     def _open_dialog(self, dialog: Widget) -> None:
         previous = self._focus_after_dialogs if self.dialogs else self.focused

@@ -1,5 +1,6 @@
 """The one table of actions. It makes the bindings, the footer, the help, the palette and docs/keys.md."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -130,9 +131,9 @@ def textual_keys(keys: list[str]) -> str:
     return ",".join(key_name(key) if len(key) == 1 else key for key in keys)
 
 
-def _binding(action: Action, call: str) -> Binding:
+def _binding(action: Action, call: str, *, priority: bool = False) -> Binding:
     """Its id is what lets the user's own keys replace these."""
-    return Binding(textual_keys(action.keys.split()), call, action.help, id=action.name)
+    return Binding(textual_keys(action.keys.split()), call, action.help, id=action.name, priority=priority)
 
 
 def bindings(*names: str) -> list[BindingType]:
@@ -141,8 +142,8 @@ def bindings(*names: str) -> list[BindingType]:
 
 
 def offering_bindings() -> list[BindingType]:
-    """Every key, bound to `action_offer` with its action's name."""
-    return [_binding(action, f"offer({name!r})") for name, action in ACTIONS.items()]
+    """Every key, bound to `action_offer` with its action's name. With priority, it passes no queue."""
+    return [_binding(action, f"offer({name!r})", priority=True) for name, action in ACTIONS.items()]
 
 
 @cache
@@ -153,8 +154,10 @@ def bound_actions(kind: type) -> frozenset[str]:
     return frozenset(name for name, action in ACTIONS.items() if (name, action.call) in calls)
 
 
-def can_take(node: DOMNode, name: str) -> bool:
-    if name not in bound_actions(type(node)):
-        return False
+def first_taker(nodes: Iterable[DOMNode], name: str) -> DOMNode | None:
+    """The first that binds the action, and can take it now."""
     _, method, parameters = parse(ACTIONS[name].call)
-    return bool(node.check_action(method, parameters))
+    for node in nodes:
+        if name in bound_actions(type(node)) and node.check_action(method, parameters):
+            return node
+    return None

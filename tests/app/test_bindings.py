@@ -17,7 +17,7 @@ from deck.widgets.actions import ACTIONS, bound_actions
 from deck.widgets.kit.panel import Panel
 from deck.widgets.panels.header import Header
 from deck.widgets.views.registry import VIEWS
-from tests.support.screens import scene_screen
+from tests.support.screens import WIDE, click_at, scene_screen
 
 
 def test_every_action_is_bound_to_a_method():
@@ -62,6 +62,23 @@ async def test_a_prompt_keeps_every_key_and_a_whole_paste():
         await screen.click("Waves")
         await screen.press("2", "enter")
         assert (screen.state.filter.text, screen.app.focused) == ("qone two2", screen.app.main.view)
+
+
+async def test_neither_a_stray_click_nor_a_tiny_screen_takes_the_keys_away():
+    async with scene_screen("demo", 40) as screen:
+        await screen.send(click_at(500, 500) + "/a" + click_at(500, 500) + "b")
+        for size in ((2, 1), WIDE):
+            screen.terminal.resize(size)
+            await screen.until(lambda size=size: screen.app.screen.size == size)
+            await screen.press("2")
+        assert (screen.state.filter.text, screen.state.view) == ("ab22", "tree")
+
+
+async def test_a_click_on_a_prompt_that_has_just_closed_does_not_take_the_keys():
+    async with scene_screen("demo", 40) as screen:
+        await screen.press("/")
+        await screen.send("\r" + click_at(20, WIDE[1] - 1) + "2")
+        await screen.shows("spawn")
 
 
 async def test_setting_a_reactive_repaints_those_that_watch_it(monkeypatch):

@@ -14,6 +14,8 @@ LONGEST = 10_000
 
 
 class LineInput(Input):
+    FOCUS_ON_CLICK = False  # a click can still reach it just after the prompt has closed
+
     def on_paste(self, event: events.Paste) -> None:
         """Textual would keep only the first line."""
         event.stop()

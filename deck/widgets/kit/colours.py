@@ -9,7 +9,7 @@ from rich.style import Style
 from textual.strip import Strip
 from textual.theme import Theme
 
-from deck.widgets.kit.line import Span, cut
+from deck.widgets.kit.line import Span, fit
 
 #                          dark       light      terminal
 _COLOURS = {
@@ -80,12 +80,12 @@ class ColourScheme:
 
     def strip(self, line: Iterable[Span], width: int) -> Strip:
         segments: list[Segment] = []
-        for span in cut(line, width):
+        for span in fit(line, width):
             text, style = span.text, self.style(span.look)
             # Joined runs mean fewer colour codes on the way to the terminal.
             run = segments.pop().text if segments and segments[-1].style is style else ""
             segments.append(Segment(run + (to_ascii(text) if self.ascii_only else text), style))
-        return Strip(segments).adjust_cell_length(width, self.style(""))
+        return Strip(segments, width)
 
     def theme(self) -> Theme:
         """For Textual's own widgets."""

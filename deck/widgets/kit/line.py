@@ -55,8 +55,10 @@ def width_of(line: Iterable[Span]) -> int:
 def cut(line: Iterable[Span], width: int) -> Line:
     """At most `width` cells, ending in an ellipsis if anything was lost."""
     spans, sizes = _measured(line)
-    if sum(sizes) <= width:
-        return spans
+    return spans if sum(sizes) <= width else _shortened(spans, sizes, width)
+
+
+def _shortened(spans: Line, sizes: list[int], width: int) -> Line:
     kept, room = [], width - 1
     for span, size in zip(spans, sizes, strict=True) if width > 0 else ():
         if size > room:
@@ -69,8 +71,10 @@ def cut(line: Iterable[Span], width: int) -> Line:
 
 def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
     """Exactly `width` cells."""
-    spans = cut(line, width)
-    padding = Span(" " * (width - width_of(spans)))
+    spans, sizes = _measured(line)
+    padding = Span(" " * (width - sum(sizes)))
+    if sum(sizes) > width:
+        spans = _shortened(spans, sizes, width)
     return [padding, *spans] if right else [*spans, padding]
 
 

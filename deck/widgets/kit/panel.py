@@ -80,6 +80,8 @@ class Panel(StateWidget):
     def invalidate(self) -> None:
         """Draw again in the next frame."""
         self.state.in_next_frame(self.redraw)
+        if self.active and self.is_attached:
+            self.refresh_bindings()  # what its keys do may have changed too
 
     def redraw(self) -> None:
         if not (self.display and self.is_mounted and self.is_attached):
@@ -90,8 +92,6 @@ class Panel(StateWidget):
         width = self.size.width
         if changed := self.update_strips():
             self.refresh(*(Region(0, y, width, 1) for y in changed))
-        if self.active:
-            self.refresh_bindings()
 
     def update_strips(self) -> list[int]:
         """Returns the rows that changed."""

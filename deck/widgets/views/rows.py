@@ -22,6 +22,7 @@ class Rows:
         """`select` is told the agent to which the cursor has moved."""
         self.state, self._select, self._fold_finished = state, select, fold_finished
         self.cursor = self.top = 0
+        self.version = 0  # rises whenever the rows are built anew
         self._rows: list[Row | Agent] = []  # a folded root stands for its own row, which is made when shown
         self._folds: dict[str, bool] = {}  # the user's choices: is it open?
         self._made_for: tuple[int, int] | None = None
@@ -61,6 +62,7 @@ class Rows:
                 self._folds.pop(ancestor.id, None)
         if chosen_elsewhere or self._made_for != (state.revision, self._fold_changes):
             self._made_for = state.revision, self._fold_changes
+            self.version += 1
             self._build()
             if not chosen_elsewhere:
                 self.top = self.cursor - offset  # the cursor stays where it is on the screen

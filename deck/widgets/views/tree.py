@@ -9,6 +9,7 @@ from deck.present.labels import cost_of, tokens_of
 from deck.present.outline import Row, place_of
 from deck.widgets.kit import cells
 from deck.widgets.kit.line import Line, Span, Target, clickable, cut, fit, tinted, width_of
+from deck.widgets.state import DeckState
 from deck.widgets.views.empty import empty_lines
 from deck.widgets.views.rows import RowPanel
 
@@ -41,6 +42,11 @@ def columns_for(width: int, *, at_rest: bool) -> Columns:
 
 
 class AgentTree(RowPanel):
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._cache: dict[int, Line] = {}  # by row, without the cursor, so that moving it lays nothing out
+        self._cache_key: tuple[object, ...] = ()
+
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state
         columns = columns_for(width, at_rest=not state.span and not state.present.totals.alive)
@@ -48,6 +54,8 @@ class AgentTree(RowPanel):
         visible = self.rows.visible(height - 1 if has_heading else height)
         if not state.roots:
             return empty_lines(state, width)
+        if self._cache_key != (key := (state.tick, self.rows.version, width)):
+            self._cache_key, self._cache = key, {}
         heading = [self._heading(columns, visible)] if has_heading else []
         return [*heading, *(self._line(index, columns, width) for index in visible)]
 
@@ -62,13 +70,9 @@ class AgentTree(RowPanel):
 
     def _line(self, index: int, columns: Columns, width: int) -> Line:
         row, state = self.rows[index], self.state
-        if row.finished:
-            line = clickable(self._finished(row, row.finished, columns), ("unfold", row.key))
-        else:
-            line = self._agent(row, columns)
-            if cells.is_finished(row.agent) and not row.agent.subtree.failed:
-                line = tinted(line, "faint")
-        line = clickable(fit(line, width), ("select", row.agent.id))
+        if index not in self._cache:
+            self._cache[index] = clickable(fit(self._plain(row, columns), width), ("select", row.agent.id))
+        line = self._cache[index]
         if not row.finished and cells.is_flashing(row.agent, state):
             return tinted(line, "alarm")
         if self.rows.is_current(row):
@@ -77,6 +81,14 @@ class AgentTree(RowPanel):
                 "selected",
             )
         return line
+
+    def _plain(self, row: Row, columns: Columns) -> Line:
+        if row.finished:
+            return clickable(self._finished(row, row.finished, columns), ("unfold", row.key))
+        line = self._agent(row, columns)
+        return (
+            tinted(line, "faint") if cells.is_finished(row.agent) and not row.agent.subtree.failed else line
+        )
 
     def _agent(self, row: Row, columns: Columns) -> Line:
         agent, state = row.agent, self.state
