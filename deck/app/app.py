@@ -16,7 +16,7 @@ from deck.app.main_screen import MainScreen
 from deck.app.shutdown import exit_on_signals
 from deck.widgets.actions import bindings
 from deck.widgets.kit.colours import THEMES, ColourScheme, to_ascii
-from deck.widgets.kit.panel import Panel
+from deck.widgets.panel import Panel
 from deck.widgets.state import NO_MESSAGE, DeckState
 from deck.widgets.textual_private import BaseApp
 

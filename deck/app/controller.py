@@ -1,7 +1,7 @@
 from functools import cached_property
 
 from deck.app.main_screen import MainScreen
-from deck.widgets.kit.panel import StateWidget
+from deck.widgets.panel import StateWidget
 
 
 class Controller(StateWidget):

@@ -14,15 +14,15 @@ from textual.widget import Widget
 
 from deck.app.screen import DeckScreen
 from deck.widgets.actions import offering_bindings
-from deck.widgets.kit.panel import Panel
 from deck.widgets.messages import ClickedOutside, Select
+from deck.widgets.panel import Panel
 from deck.widgets.panels.banners import HostsDown, LastRefusal, NeedsYou
 from deck.widgets.panels.detail import Detail
 from deck.widgets.panels.header import Header, Rule, Tabs
 from deck.widgets.panels.ledger import LedgerPanel
 from deck.widgets.panels.timeline import Timeline
 from deck.widgets.state import WINDOWS, DeckState
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 
 DETAIL_BESIDE_FROM = 116  # columns
 WIDE_FROM = 56

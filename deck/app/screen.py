@@ -11,7 +11,7 @@ from textual.widget import Widget
 from deck.widgets import messages
 from deck.widgets.actions import ACTIONS, FOOTER, bindings, first_taker
 from deck.widgets.dialogs.confirm import Confirm
-from deck.widgets.kit.panel import Panel, StateWidget
+from deck.widgets.panel import Panel, StateWidget
 from deck.widgets.panels.footer import Footer, Hint
 from deck.widgets.state import DeckState
 

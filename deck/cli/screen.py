@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 
 _ALIASES = {"hierarchy": "seats"}
 

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 
 from deck.widgets.textual_private import key_name
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 
 
 class Action(NamedTuple):

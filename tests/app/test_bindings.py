@@ -14,9 +14,9 @@ import deck.widgets
 from deck.app.screen import DeckScreen
 from deck.config.file import Config
 from deck.widgets.actions import ACTIONS, bound_actions
-from deck.widgets.kit.panel import Panel
+from deck.widgets.panel import Panel
 from deck.widgets.panels.header import Header
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 from tests.support.screens import WIDE, click_at, scene_screen
 
 

@@ -10,7 +10,7 @@ import termios
 
 import pytest
 
-from deck.widgets.kit.panel import Panel
+from deck.widgets.panel import Panel
 from deck.widgets.views.tree import AgentTree
 from tests.support.running import DECK, PATIENCE, until
 from tests.support.screens import NARROW, WIDE, click_at, mouse, scene_screen

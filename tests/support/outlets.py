@@ -21,7 +21,7 @@ from deck.hosts.intake.intake import BATCH_LIMIT
 from deck.model.events import unpack
 from deck.model.problems import UserError
 from deck.widgets.state import DeckState
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 from tests.support.screens import WIDE, screen_of
 
 ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")

@@ -6,10 +6,10 @@ from deck.app.controller import Controller
 from deck.model.agent import Agent
 from deck.present.query import Query
 from deck.widgets.actions import bindings
-from deck.widgets.kit.panel import Panel
+from deck.widgets.panel import Panel
 from deck.widgets.panels.help import Help, Problems
 from deck.widgets.state import SORTS
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 
 
 class Navigation(Controller):

@@ -15,7 +15,7 @@ from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
 from deck.model.text import brief
 from deck.present.redact import redact_brief, redact_json, redact_name
-from deck.widgets.kit.cells import need_you
+from deck.widgets.cells import need_you
 from deck.widgets.state import DeckState
 from deck.widgets.textual_private import BaseApp
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from textual import events
 
 from deck.widgets.kit.line import Line, Span, fit, joined, paragraph, tinted
-from deck.widgets.kit.panel import Panel
+from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 
 DECLINING_KEYS = ("n", "escape", "ctrl+c", "ctrl+right_square_bracket")

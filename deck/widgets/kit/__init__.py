@@ -1,1 +1,1 @@
-"""What panels are drawn with: lines, colours, a canvas and the base widget."""
+"""What panels are drawn with: lines, colours and a canvas. Nothing here knows the state."""

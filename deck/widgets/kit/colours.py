@@ -81,6 +81,8 @@ class ColourScheme:
     def strip(self, line: Iterable[Span], width: int) -> Strip:
         segments: list[Segment] = []
         for span in fit(line, width):
+            if not span.text:
+                continue
             text, style = span.text, self.style(span.look)
             # Joined runs mean fewer colour codes on the way to the terminal.
             run = segments.pop().text if segments and segments[-1].style is style else ""

@@ -8,8 +8,8 @@ from deck.present.outline import place_of
 from deck.present.units import plural
 from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread, tinted
-from deck.widgets.kit.panel import ScrollPanel
 from deck.widgets.messages import Jump
+from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
 
 FLAG = "⚑"

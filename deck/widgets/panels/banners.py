@@ -3,9 +3,9 @@
 from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
 from deck.present.outline import place_of
-from deck.widgets.kit.cells import latest_refusal, refusal_lines, request_of, status_mark, within
+from deck.widgets.cells import latest_refusal, refusal_lines, request_of, status_mark, within
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of
-from deck.widgets.kit.panel import FLEET, Panel
+from deck.widgets.panel import FLEET, Panel
 
 ONE_LINE_FROM = 72
 MOST_LINES = 4  # for one agent

@@ -13,9 +13,9 @@ from deck.model.events import Refusal, time_of
 from deck.model.status import GLYPHS, Status
 from deck.present import units
 from deck.present.labels import cost_of
-from deck.widgets.kit import cells
+from deck.widgets import cells
 from deck.widgets.kit.line import Line, Span, paragraph, spread, wrap
-from deck.widgets.kit.panel import TextPanel
+from deck.widgets.panel import TextPanel
 
 MOST_SIGNALS = 6
 MOST_REFUSALS = 20

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from deck.widgets.kit.line import Line, Span, clipped, fit, joined, tinted, width_of
-from deck.widgets.kit.panel import Panel
+from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 
 _FIRST_IN_THE_PAST = ("back", "live", "play", "step", "next")

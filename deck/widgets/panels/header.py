@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from math import inf
 
 from deck.present import units
-from deck.widgets.kit.cells import need_you
+from deck.widgets.cells import need_you
 from deck.widgets.kit.line import Line, Span, cut, first_that_fits, joined, rule, spread, tinted, width_of
-from deck.widgets.kit.panel import FLEET, Panel
+from deck.widgets.panel import FLEET, Panel
 from deck.widgets.state import DeckState
-from deck.widgets.views.registry import VIEWS
+from deck.widgets.view_table import VIEWS
 
 
 class Header(Panel):
@@ -96,7 +96,7 @@ class Header(Panel):
 class Tabs(Panel):
     """The views, and what narrows them."""
 
-    WATCHES = (*FLEET, "view", "filter", "sort", "window")
+    WATCHES = ("colours", "view", "filter", "sort", "window")
 
     def draw(self, width: int, height: int) -> list[Line]:
         here, narrowing = [Span(" "), *self._tab(self.state.view, True)], self._narrowing()

@@ -4,7 +4,7 @@ from deck.model.fleet import LOCAL
 from deck.model.status import GLYPHS, MEANINGS
 from deck.widgets.actions import GROUPS
 from deck.widgets.kit.line import Line, Span, fit, paragraph, wrap
-from deck.widgets.kit.panel import TextPanel
+from deck.widgets.panel import TextPanel
 
 COLUMN = 60
 MOST_PROBLEMS = 200

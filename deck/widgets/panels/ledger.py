@@ -6,10 +6,10 @@ from math import inf
 
 from deck.model.events import Event
 from deck.widgets.actions import bindings
-from deck.widgets.kit.describe import describe
+from deck.widgets.describe import describe
 from deck.widgets.kit.line import Line, Span, clickable, fit, rule, spread, tinted
-from deck.widgets.kit.panel import FLEET, ScrollPanel
 from deck.widgets.messages import Jump, RunAction
+from deck.widgets.panel import FLEET, ScrollPanel
 from deck.widgets.state import DeckState
 
 MOST_SEARCHED = 5000  # for lines that pass the filter

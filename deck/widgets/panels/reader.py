@@ -11,11 +11,11 @@ from textual.worker import Worker
 
 from deck.model import events as e
 from deck.widgets.actions import bindings
-from deck.widgets.kit.cells import refusal_lines, status_mark
-from deck.widgets.kit.describe import describe
+from deck.widgets.cells import refusal_lines, status_mark
+from deck.widgets.describe import describe
 from deck.widgets.kit.line import Line, Span, fit, spread, tinted, wrap
-from deck.widgets.kit.panel import ScrollPanel
 from deck.widgets.messages import Ask
+from deck.widgets.panel import ScrollPanel
 from deck.widgets.panels.bodies import Bodies, label_of
 from deck.widgets.state import DeckState
 

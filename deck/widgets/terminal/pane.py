@@ -17,8 +17,8 @@ from deck.control.display import PASTE_LIMIT, TerminalBackend, pasted
 from deck.model.text import brief
 from deck.widgets.kit.colours import ColourScheme, to_ascii
 from deck.widgets.kit.line import Line, Span, clickable, cut, joined, rule, width_of
-from deck.widgets.kit.panel import WHEEL_LINES, Panel
 from deck.widgets.messages import RunAction
+from deck.widgets.panel import WHEEL_LINES, Panel
 from deck.widgets.state import DeckState
 from deck.widgets.terminal import keys
 from deck.widgets.terminal.crop import GAP, Crop

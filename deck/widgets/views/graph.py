@@ -9,12 +9,12 @@ from textual import events
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.present.graph_layout import CENTRE, Placement
+from deck.widgets import cells
 from deck.widgets.actions import PANNING, bindings
-from deck.widgets.kit import cells
 from deck.widgets.kit.canvas import Canvas, Point, dots_between, dots_of, glyph_of
 from deck.widgets.kit.line import Line, Span, spread, width_of
-from deck.widgets.kit.panel import Panel
 from deck.widgets.messages import Select
+from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 from deck.widgets.views.empty import empty_lines
 from deck.widgets.views.graph_nodes import ZOOMS, Zoom, facts_of, label_of, shown_tree

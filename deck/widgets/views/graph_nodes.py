@@ -6,7 +6,7 @@ from typing import NamedTuple
 from deck.model.agent import Agent
 from deck.present import units
 from deck.present.graph_layout import CENTRE
-from deck.widgets.kit import cells
+from deck.widgets import cells
 from deck.widgets.kit.line import Line, Span, clickable, cut, tinted, width_of
 from deck.widgets.state import RECENT, DeckState
 

@@ -8,8 +8,8 @@ from deck.analysis.mining.steps import Outcome
 from deck.present import units
 from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, fit, joined, paragraph, tinted
-from deck.widgets.kit.panel import ScrollPanel
 from deck.widgets.messages import Jump
+from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
 from deck.widgets.views.insight_miner import Miner
 from deck.widgets.views.insight_pages import PAGES, PageRow, Subject

@@ -11,8 +11,8 @@ from deck.model.signals import Signal
 from deck.model.status import ALIVE, GLYPHS, WORKING, Status
 from deck.present.phases import Phases
 from deck.present.time_axis import Axis
+from deck.widgets.cells import look_of
 from deck.widgets.kit.canvas import Canvas
-from deck.widgets.kit.cells import look_of
 from deck.widgets.state import DeckState
 
 PULSE = 0.25

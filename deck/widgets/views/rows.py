@@ -7,9 +7,9 @@ from textual import events
 from deck.model.agent import Agent
 from deck.present.outline import FinishedGroup, Row, outline
 from deck.widgets.actions import bindings
-from deck.widgets.kit.cells import is_finished
-from deck.widgets.kit.panel import ScrollPanel
+from deck.widgets.cells import is_finished
 from deck.widgets.messages import Select
+from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import RECENT, DeckState
 
 LINGER = 60.0  # a child that has finished stays in view for this long

@@ -9,7 +9,7 @@ from deck.analysis.signals import is_unread, name_of, subject_of
 from deck.model.events import Verb
 from deck.model.signals import Signal
 from deck.present import units
-from deck.widgets.kit.cells import signal_stage, verb_mark
+from deck.widgets.cells import signal_stage, verb_mark
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, paragraph, rule, spread, tinted
 from deck.widgets.state import DeckState
 

@@ -6,10 +6,10 @@ from deck.analysis.signals import RepeatedRefusal, grouped
 from deck.model.events import Refusal
 from deck.present import units
 from deck.widgets.actions import bindings
-from deck.widgets.kit.cells import refusal_lines
+from deck.widgets.cells import refusal_lines
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread
-from deck.widgets.kit.panel import ScrollPanel
 from deck.widgets.messages import Jump, Select
+from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
 from deck.widgets.views.signal_table import SignalTable
 

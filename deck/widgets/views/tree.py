@@ -7,7 +7,7 @@ from deck.model.status import WORKING, Status
 from deck.present import units
 from deck.present.labels import cost_of, tokens_of
 from deck.present.outline import Row, place_of
-from deck.widgets.kit import cells
+from deck.widgets import cells
 from deck.widgets.kit.line import Line, Span, Target, clickable, cut, fit, tinted, width_of
 from deck.widgets.state import DeckState
 from deck.widgets.views.empty import empty_lines

@@ -3,8 +3,8 @@
 from deck.present import units
 from deck.present.outline import Row
 from deck.present.time_axis import Axis
+from deck.widgets.cells import hidden_below, is_finished, is_flashing, status_mark
 from deck.widgets.kit.canvas import Canvas
-from deck.widgets.kit.cells import hidden_below, is_finished, is_flashing, status_mark
 from deck.widgets.kit.line import Line, Span, clickable, cut, fit, joined, tinted, width_of
 from deck.widgets.panels.timeline import shown_span
 from deck.widgets.state import DeckState

@@ -19,7 +19,7 @@ from deck.widgets.messages import Jump, RunAction, Select
 from deck.widgets.state import DeckState
 
 WHEEL_LINES = 3
-FLEET = ("revision", "tick", "time", "colours")  # the reactives that every panel watches
+FLEET = ("revision", "tick", "time", "colours")  # what a panel that shows the fleet must watch
 
 
 class StateWidget(Widget):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class View(NamedTuple):
     key: str
-    panel: str  # module:class, in this package
+    panel: str  # module:class, under deck.widgets.views
     help: str
     has_detail: bool = False  # the detail panel goes beside it, where there is room
 
