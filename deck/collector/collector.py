@@ -15,6 +15,7 @@ from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
 from deck.collector.index.tables import Update
+from deck.collector.prompt_log import PromptLog
 from deck.collector.relatives import PROCESSES, Relatives
 from deck.collector.wire import (
     BODIES_PER_FETCH,
@@ -64,6 +65,8 @@ class Collector:
         self._observations: list[Observation] | None = None
         self._own_problems: dict[str, list[Problem]] = {}
         self._unstored: list[Update] = []
+        self.prompt_log = PromptLog()
+        self._recalled_for: Watch | None = None
         self._relatives = Relatives(self.sources)
 
     @property
@@ -274,14 +277,25 @@ class Collector:
             self.set_problems(f"{engine} processes", problems)
             found += map(self._with_adoption, observed)
             paths.update((engine, path) for seen in observed for path in seen.paths)
-        if found == self._observations:
+        remembered = self._log_prompts(t, found)
+        if found == self._observations and not remembered:
             return None
         for engine, path in paths ^ self.living_paths:
             self.touch(engine, path, wanted=True)
         self._observations, self.living_paths = found, paths
         self._relatives.forget(PROCESSES)
         self._learn(PROCESSES, [seen.agent for seen in found if seen.presence in LIVING])
-        return Scan(t, found)
+        return Scan(t, found, remembered)
+
+    def _log_prompts(self, t: float, found: list[Observation]) -> tuple[Observation, ...]:
+        """Returns the earlier prompts in scope, if the scope is new."""
+        log, remembered = self.prompt_log, list[Observation]()
+        if self._recalled_for != self.scope:
+            self._recalled_for = self.scope
+            remembered = log.recall(-inf if self.scope.targets else self.scope.since, t, found)
+        log.note(t, found)
+        self.set_problems("prompts", [log.problem] if log.problem else [])
+        return tuple(remembered)
 
     def _with_adoption(self, seen: Observation) -> Observation:
         adopted = seen.terminal and seen.terminal.pid and self.processes.adopted(seen.terminal.pid)

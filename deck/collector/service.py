@@ -79,6 +79,7 @@ class Service:
         except EOFError:
             return
         finally:
+            self._collector.prompt_log.close()
             if self._watcher:
                 self._watcher.stop()
 

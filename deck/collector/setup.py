@@ -36,4 +36,5 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     if scan:
         collector.send(scan)
     collector.set_problems("index", [index.problem] if index.problem else [])
+    collector.prompt_log.close()
     index.close()

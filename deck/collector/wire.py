@@ -69,6 +69,8 @@ class Scan(Message):
 
     t: float
     observations: Annotated[list[Observation], _MANY]
+    # Prompts that were seen earlier, each with its own time. Sent once for each Watch.
+    remembered: Annotated[tuple[Observation, ...], _MANY] = ()
 
 
 class Progress(Message):

@@ -89,6 +89,8 @@ class Agent(Struct, eq=False):
     def label(self) -> str:
         if self.state.label:
             return self.state.label.text
+        if self.asks is PromptKind.TRUST:
+            return f"new {self.engine} session"
         if self.engine == BUS:  # a self-reporter chose its id, which is often a name
             return brief(self.native_id)
         return f"{self.state.profile.type or self.engine} {self.native_id[:8]}"

@@ -109,6 +109,10 @@ class Fleet:
         added = self.observations.update(host, t, found)
         self._observed(added, self.observations.trim(host))
 
+    def remember(self, host: str, remembered: Iterable[Observation]) -> None:
+        """Take the prompts that an earlier deck saw on the host. Call it after `observe`."""
+        self._observed(self.observations.prepend(host, remembered), self.observations.trim(host))
+
     def forget_observed(self, before: float) -> None:
         """Drop the sessions that ended before this and have no record here."""
         self._settle()

@@ -30,12 +30,18 @@ def listed(events: Iterable[e.Event]) -> list[e.Event]:
 
 
 def troubles(events: Iterable[e.Event]) -> list[e.Event]:
-    """Refusals and failures."""
+    """Refusals, and agents that failed."""
     return [
         event
         for event in events
         if type(event) is e.Refusal or (type(event) is e.StatusChange and event.status in BROKEN)
     ]
+
+
+def errors(events: Iterable[e.Event]) -> list[e.Event]:
+    """The troubles, and every call that failed."""
+    events = list(events)
+    return troubles(events) + [event for event in events if type(event) is e.ToolResult and event.failed]
 
 
 def refusals(events: Iterable[e.Event]) -> list[e.Event]:
@@ -117,18 +123,15 @@ class Ledger:
 
     def __init__(self, tracks: Mapping[str, Track]) -> None:
         self.agents: frozenset[str] | None = None
-        self.lines, self.troubles, self.refusals, self.blocks = (
-            TimeIndex(tracks),
-            TimeIndex(),
-            TimeIndex(),
-            TimeIndex(),
-        )
+        self.lines, self.errors, self.troubles = TimeIndex(tracks), TimeIndex(), TimeIndex()
+        self.refusals, self.blocks = TimeIndex(), TimeIndex()
 
     def of(self, agents: frozenset[str]) -> "Ledger":
         """Add its `change` to the fleet's listeners to keep it current."""
         part = copy(self)
         part.agents, part.lines, part.troubles = agents, self.lines.of(agents), self.troubles.of(agents)
         part.refusals, part.blocks = self.refusals.of(agents), self.blocks.of(agents)
+        part.errors = self.errors.of(agents)
         return part
 
     def change(self, added: Iterable[e.Event], removed: Iterable[e.Event], *, tracked: bool = True) -> None:
@@ -136,6 +139,8 @@ class Ledger:
         added, removed = self._own(added), self._own(removed)
         self.lines.change(added, removed, tracked=tracked)
         self.blocks.change(blocks(added), blocks(removed))
+        added, removed = errors(added), errors(removed)
+        self.errors.change(added, removed)
         added, removed = troubles(added), troubles(removed)
         self.troubles.change(added, removed)
         self.refusals.change(refusals(added), refusals(removed))

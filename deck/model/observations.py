@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from enum import StrEnum
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +31,7 @@ class Presence(StrEnum):
     FOREIGN = "foreign"  # a process is named, but cannot be checked from here
     GONE = "gone"
     UNSEEN = "unseen"  # none was found, and for this engine that proves nothing
+    UNWATCHED = "unwatched"  # ends a remembered prompt: from here on there is no observation
 
 
 LIVING = frozenset({Presence.BLOCKED, Presence.BUSY, Presence.IDLE, Presence.ALIVE})
@@ -137,6 +140,18 @@ class Observations:
         self._bytes[seen.host] += _size([seen])
         return past[-1]
 
+    def prepend(self, host: str, remembered: Iterable[Observation]) -> list[Observation]:
+        """Take what a host saw before its history here begins, grouped by name. Returns what was new."""
+        added: list[Observation] = []
+        for name, group in groupby(remembered, attrgetter("agent")):
+            past = self._history.get(name, {}).get(host, [])
+            earlier = [replace(seen, host=host) for seen in group if not past or seen.t < past[0].t]
+            if earlier:
+                self._history.setdefault(name, {})[host] = sorted(earlier, key=time_of) + past
+                added += earlier
+        self._bytes[host] += _size(added)
+        return added
+
     def ended_before(self, t: float) -> list[str]:
         """The names whose last observation is older than t."""
         return [name for name, hosts in self._history.items() if all(p[-1].t < t for p in hosts.values())]
@@ -203,6 +218,7 @@ class Observations:
             if name in self._history
             for past in self._history[name].values()
             if (count := bisect_right(past, t, key=time_of))
+            and past[count - 1].presence is not Presence.UNWATCHED
         ]
 
     def hosts_sharing_home(self, host: str) -> Set[str]:

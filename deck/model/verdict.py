@@ -236,6 +236,8 @@ def _mark_waits(agent: Agent) -> None:
     if seen and seen.rate_limit and seen.agent == agent.id and agent.status is Status.RUNNING:
         agent.status, agent.rate_limit, agent.tool = Status.WAITING, seen.rate_limit, None
         agent.why, agent.since = f"it waits for a rate limit; {seen.why}", seen.since or seen.t
+    elif agent.rate_limit and agent.status is Status.FAILED:
+        agent.why = f"rate limited: {agent.why}"
 
 
 def _with_children(agent: Agent) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from deck.model.agent import Agent
-from deck.model.status import ALIVE, Status
+from deck.model.status import ALIVE, BROKEN, Status
 
 FIELDS: dict[str, Callable[[Agent], str]] = {
     "status": lambda agent: agent.status,
@@ -22,7 +22,9 @@ def _words(agent: Agent) -> str:
 
 
 def _statuses(value: str) -> set[Status]:
-    return set(ALIVE) if value == "alive" else {status for status in Status if status.startswith(value)}
+    """`failed` takes in `dead`, as every count of failures does."""
+    statuses = set(ALIVE) if value == "alive" else {status for status in Status if status.startswith(value)}
+    return statuses | BROKEN if Status.FAILED in statuses else statuses
 
 
 class Query:

@@ -44,6 +44,8 @@ class ProcessTable(Protocol):
 
     def cwd(self, pid: int) -> str: ...
 
+    def environment(self, pid: int) -> dict[str, str]: ...
+
     def open_files(self, pid: int) -> list[str]: ...
 
     def lock_holders(self) -> dict[tuple[int, int], int] | None:
@@ -147,6 +149,10 @@ class SystemProcesses:
 
     def cwd(self, pid: int) -> str:
         return _ask(pid, lambda process: _text(process.cwd()), "")
+
+    def environment(self, pid: int) -> dict[str, str]:
+        terminal = self.terminal(pid)
+        return self._environment(pid, terminal.tty) if terminal else {}
 
     def open_files(self, pid: int) -> list[str]:
         return _ask(pid, lambda process: [_text(file.path) for file in process.open_files()], list[str]())

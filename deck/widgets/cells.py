@@ -4,7 +4,8 @@ from deck.analysis.signals import is_unread, progress_of
 from deck.model.agent import Agent
 from deck.model.events import Refusal, Waits
 from deck.model.signals import Signal
-from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
+from deck.model.status import ALIVE, BROKEN, GLYPHS, PromptKind, Status
+from deck.present import units
 from deck.present.labels import doing
 from deck.widgets.kit.line import Line, Span, bars, paragraph
 from deck.widgets.state import DeckState
@@ -64,6 +65,13 @@ def activity(agent: Agent) -> Line:
         return [Span("stale", "warning"), Span(f", was {agent.status}", "muted")]
     if agent.status is Status.BLOCKED and agent.tool and agent.tool.waits is Waits.HUMAN:
         return [Span(f"asks: {request_of(agent)[1]}", "blocked")]
+    if agent.asks and agent.status is not Status.BLOCKED:
+        question = agent.state.question
+        return [Span(f"asks: {question.summary if question else 'approve its plan?'}", "blocked")]
+    if agent.rate_limit:
+        resets_at = agent.rate_limit.resets_at
+        until = f" until {units.moment(resets_at)[5:16]}" if resets_at else ""
+        return [Span(f"rate limited{until}", agent.status)]
     if agent.tool and agent.status is not Status.WAITING:
         look = "blocked" if agent.status is Status.BLOCKED else ""
         return [Span(f"{agent.tool.name} ", look), Span(agent.tool.summary, look or "muted")]
@@ -87,6 +95,8 @@ def activity_age(agent: Agent, state: DeckState) -> str:
 def request_of(agent: Agent) -> tuple[str, str]:
     """What a blocked agent wants, and of what: ("wants to run", "make deploy")."""
     tool = agent.tool
+    if agent.asks is PromptKind.TRUST:
+        return "asks to trust", agent.cwd
     if tool is None:
         return "needs you", agent.why
     if tool.waits is Waits.HUMAN:

@@ -81,6 +81,7 @@ class DeckState(DOMNode):
         window: float = WINDOWS[0],
         targets: tuple[str, ...] = (),
         span: tuple[float, float] | None = None,
+        outcome_at: float = 0.0,
         title: str = "",
         mock: bool = False,
         step: bool = False,
@@ -93,6 +94,7 @@ class DeckState(DOMNode):
         self.fleet = Fleet() if fleet is None else fleet
         self.now, self.targets, self.title, self.mock, self.step = now, targets, title, mock, step
         self.span = span  # of a recording, which has no present
+        self.outcome_at = outcome_at  # the clock by which the end of a recording is judged, if it is later
         self.read_only = read_only  # nothing is typed into any terminal
         self.view, self.selected = view, selected
         self.set_reactive(DeckState.window, window)
@@ -270,7 +272,9 @@ class DeckState(DOMNode):
         key = (self._present_key, t, self.filter, self.sort, self.subtree)
         if key != self._frame_key or (t is None and now >= self._reorder_at):
             self._frame_key = key
-            self.frame = self.present if t is None else self._in_scope(self.fleet.frame_at(t), now)
+            # The end of a recording shows how it came out, which may have been seen only later.
+            at_end = self.span is not None and t is not None and t >= self.span[1]
+            self.frame = self.present if t is None or at_end else self._in_scope(self.fleet.frame_at(t), now)
             self._order_roots()
             self._narrow_ledger()
             self.revision += 1
@@ -285,7 +289,7 @@ class DeckState(DOMNode):
         wanted = (self.fleet.revision, self.window, self.targets)
         if wanted != self._present_key[:-1] or not self.present.clock <= now < self.present.valid_until:
             self._present_key = (*wanted, now)
-            self.present = self._in_scope(self.fleet.live(now), now)
+            self.present = self._in_scope(self.fleet.live(max(now, self.outcome_at)), now)
         self.present.clock = now
 
     def _in_scope(self, frame: Frame, now: float) -> Frame:

@@ -18,6 +18,7 @@ class Process:
     tty: str = ""
     tmux_socket: str = ""
     tmux_pane: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 class Processes(dict):
@@ -49,6 +50,9 @@ class Processes(dict):
 
     def cwd(self, pid):
         return self[pid].cwd if pid in self else ""
+
+    def environment(self, pid):
+        return self[pid].environment if pid in self else {}
 
     def open_files(self, pid):
         return self[pid].open_files if pid in self else []

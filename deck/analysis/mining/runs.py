@@ -12,7 +12,7 @@ from deck.model import events as e
 from deck.model.agent import Agent, oldest_first
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
-from deck.model.observations import Presence
+from deck.model.observations import Presence, every_agent_of
 from deck.model.status import BROKEN, WORKING, Status
 
 Interval = tuple[float, float]
@@ -52,9 +52,10 @@ def is_run(agent: Agent) -> bool:
 
 def prompt_intervals(fleet: Fleet, agent: Agent, frame: Frame) -> list[Interval]:
     """When the agent's process was seen showing a prompt."""
-    if agent.seen is None or agent.seen.presence is Presence.UNSEEN:
-        return []
-    names = [agent.seen.agent]
+    # A prompt that is remembered from an earlier run is under the name of the session, which may have ended.
+    observed = (one.id for one in reversed(agent.lineage()) if one.id in fleet.observations)
+    named = agent.seen and agent.seen.agent != every_agent_of(agent.engine)
+    names = [agent.seen.agent] if agent.seen and named else list(islice(observed, 1))
     times = sorted(t for t in fleet.observations.times(names) if t <= frame.t)
     return [
         (seen.since or t, min(then, frame.clock))

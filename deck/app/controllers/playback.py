@@ -68,12 +68,12 @@ class Playback(Controller):
     def action_trouble(self) -> None:
         state = self.state
         if state.live:  # there is no next one, so go to the latest
-            self._select_or_say(self._backward(state.ledger.troubles), "No refusal or failure.")
+            self._select_or_say(self._backward(state.ledger.errors), "No refusal or failure.")
         else:
-            self._select_or_say(self._forward(state.ledger.troubles), "No later refusal or failure.")
+            self._select_or_say(self._forward(state.ledger.errors), "No later refusal or failure.")
 
     def action_trouble_back(self) -> None:
-        self._select_or_say(self._backward(self.state.ledger.troubles), "No earlier refusal or failure.")
+        self._select_or_say(self._backward(self.state.ledger.errors), "No earlier refusal or failure.")
 
     def _select_or_say(self, agent_id: str | None, otherwise: str) -> None:
         if agent_id:

@@ -42,7 +42,7 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
     state = DeckState(
         loaded.config, loaded.fleet, window=inf, targets=scope.targets, span=(start, end + 0.001),
         title=titles[0] if len(titles) == 1 else f"{len(titles)} runs", mock=opened.mock, step=screen.step,
-        view=screen.view or "waves", read_only=screen.read_only,
+        view=screen.view or "waves", read_only=screen.read_only, outcome_at=frame.clock,
     )  # fmt: skip
     state.playhead.seek(min(max(scope.at.after(start) if scope.at else start + 0.0005, start), end + 0.001))
     controllers: list[ControllerFactory] = [partial(Replay, recordings=opened.recordings)]

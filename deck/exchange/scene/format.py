@@ -167,7 +167,7 @@ class SceneObservation(SceneRecord):
 
     t: Offset
     agent: Name
-    presence: Literal["blocked", "busy", "idle", "alive", "foreign", "gone", "unseen"]
+    presence: Literal["blocked", "busy", "idle", "alive", "foreign", "gone", "unseen", "unwatched"]
     why: str = ""
     certain: bool = True
     host: str = ""

@@ -14,7 +14,6 @@ from deck.hosts.intake.replicas import Replicas
 from deck.hosts.intake.validation import shifted, validated
 from deck.model.events import BUS, Event, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
-from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.present.units import plural
 
@@ -82,6 +81,7 @@ def take(fleet: Fleet, host: str, report: Report) -> None:
             fleet.report(origin, report.problems)
     elif isinstance(report, Scan):
         fleet.observe(host, report.t, report.observations)
+        fleet.remember(host, report.remembered)
 
 
 def _events_in(batch: Batch) -> list[Event]:
@@ -139,7 +139,7 @@ class Intake:
             self._catch_up()
         # After a reconnection, an exit must not show before the records that preceded it.
         if self._scan and not self._resuming:
-            self._observe(self._scan.t, self._scan.observations)
+            self._observe(self._scan)
             self._scan = None
 
     def _take_batch(self, batch: Batch) -> None:
@@ -180,14 +180,18 @@ class Intake:
             self._quota.charge(origin, len(batch.events) + len(events) * _EVENT_BYTES, agents, problems)
         return events, problems
 
-    def _observe(self, t: float, found: list[Observation]) -> None:
+    def _observe(self, scan: Scan) -> None:
+        t, found, remembered = scan.t, scan.observations, list(scan.remembered)
         if self._host != LOCAL:
             now = time.time()
             t, found = shifted(t, -self.offset), validated(found, self.offset, now)
+            remembered = validated(remembered, self.offset, now)
             t = t if 0 < t < now else now
             names = {seen.agent for seen in found if seen.agent not in self._quota.agents}
             self._new_agents += sum(name not in self._fleet.observations for name in names)
         self._fleet.observe(self._host, t, found)
+        if remembered:
+            self._fleet.remember(self._host, [seen for seen in remembered if seen.t <= t])
         self._replicas.reconsider()
 
     def _catch_up(self) -> None:

@@ -16,7 +16,9 @@ from msgspec.structs import replace
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.model.text import brief
+from deck.sources.claude.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.records import META, claude_id
+from deck.sources.dialogs import PaneCache
 from deck.sources.engine import Engine
 from deck.sources.liveness import SLACK, Liveness, PidFiles
 from deck.sources.processes import ProcessTable
@@ -71,10 +73,12 @@ _PROMPT_KINDS = {"input needed": PromptKind.QUESTION, "dialog open": PromptKind.
 class ClaudeLiveness(Liveness[Source]):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
+        self._trust = ClaudeTrust(source)
         self._homes = [_Home(root, self.engine) for root in source.roots]
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         found = [seen for home in self._homes for seen in home.observe(processes)]
+        found += list(self._trust.observe(processes, found))
         return [*found, self.of_the_rest(Presence.UNSEEN, "no pid file names it")]
 
 
@@ -82,6 +86,7 @@ class _Home:
     def __init__(self, root: str, engine: Engine) -> None:
         self._root, self._engine = root, engine
         self._pid_files = PidFiles(os.path.join(root, "sessions"), _PID_FILE)
+        self._panes = PaneCache()
         self._places: dict[tuple[int, str], tuple[tuple[str, ...], list[str]]] = {}
 
     def observe(self, processes: ProcessTable) -> Iterator[Observation]:
@@ -118,11 +123,13 @@ class _Home:
                 _ASKERS.get(file.waiting_for or "", Asker.ANY_CALL),
             )
             prompt = self._needs(file.job_id) if file.job_id else ""
+        at_prompt = presence is Presence.BLOCKED and asker is Asker.ANY_CALL
+        prompts = prompts_waiting(self._panes.text(terminal) or "") if at_prompt else 0
         return Observation(
             agent, presence, why, started=parse_time(file.started_at) or terminal.started, since=since,
             asker=asker, prompt=prompt, prompt_kind=_PROMPT_KINDS.get(file.waiting_for or ""),
             terminal=replace(terminal, job=brief(file.job_id or "")),
-            cwd=brief(file.cwd, 4096),
+            cwd=brief(file.cwd, 4096), prompts=prompts,
         )  # fmt: skip
 
     def _needs(self, job_id: str) -> str:

@@ -1,6 +1,7 @@
 """The session's queue of input. Older releases record a prompt that was typed in mid-turn only here."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from deck.model import events as e
 from deck.sources.recorder import MOST_REMEMBERED, Recorder, Unread, text_key
@@ -29,6 +30,8 @@ class InputQueue(Struct, array_like=True):
         elif operation == "popAll":
             self.waiting.clear()
         elif self.waiting and (entry := self.waiting.pop(0)) and operation == "remove" and agent.in_turn:
+            # Its body is found by reading up to the record that it points at, which must be this one.
+            entry.held = entry.held and replace(entry.held, at=agent.at)
             agent.unread.append(entry)
             agent.release(entry)
             self.absorbed = [*self.absorbed[-MOST_REMEMBERED:], entry.key]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.sources.codex import clients, prompts
+from deck.sources.codex.dialogs import CodexTrust
 from deck.sources.codex.holders import Holder, Holders, Loaded, filed_under_its_day
 from deck.sources.codex.records import codex_id, thread_named_by
 from deck.sources.engine import Engine
@@ -53,6 +54,7 @@ class Running(NamedTuple):
 class CodexLiveness(Liveness[Source]):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
+        self._trust = CodexTrust(source)
         self.homes = [Home(root, self.engine) for root in dict.fromkeys(map(os.path.realpath, source.roots))]
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
@@ -63,6 +65,7 @@ class CodexLiveness(Liveness[Source]):
             home.holders.list_locks()
         locked = processes.lock_holders() if any(home.holders.locks for home in homes) else None
         found = [seen for home in homes for seen in home.observe(processes, locked or {}, self.source.wake)]
+        found += list(self._trust.observe(processes, found))
         sees_locks = processes.domain() is not None and any(home.holders.uses_locks for home in homes)
         why = UNHELD if sees_locks else "no Codex process here has it open"
         return [*found, self.of_the_rest(Presence.GONE, why)]

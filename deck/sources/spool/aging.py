@@ -7,7 +7,8 @@ from msgspec.structs import astuple, replace
 
 from deck.model import events as e
 from deck.model.aliases import loose_names
-from deck.model.verdict import HEARTBEAT_GRACE, SLACK
+from deck.model.observations import SLACK
+from deck.model.verdict import HEARTBEAT_GRACE
 
 _DESCRIBING = (e.Profile, e.Label, e.Link)
 

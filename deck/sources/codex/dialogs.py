@@ -1,0 +1,30 @@
+"""Codex's trust dialog, which it shows before it has a thread."""
+
+import os
+import re
+from pathlib import Path
+
+from deck.model.observations import Terminal
+from deck.sources.codex.holders import LOCKS
+from deck.sources.dialogs import TrustDialogs
+from deck.sources.liveness import SLACK
+from deck.sources.records import dig, modified_ns
+
+
+class CodexTrust(TrustDialogs):
+    words = re.compile(r"^\W*1\. Trust and continue *$", re.MULTILINE)
+
+    def would_ask(self, root: str, home: str, cwd: str, terminal: Terminal) -> bool:
+        """It asks only in a git repository. A lock that was made since it began may be its thread's."""
+        folders, locks = [Path(cwd), *Path(cwd).parents], os.path.join(root, LOCKS)
+        if not cwd or not os.path.isdir(locks) or modified_ns(locks) / 1e9 > terminal.started - SLACK:
+            return False
+        import tomllib
+
+        try:
+            with open(os.path.join(root, "config.toml"), "rb") as file:
+                settings = tomllib.load(file)
+        except (OSError, ValueError):
+            return False
+        decided = any(dig(settings, "projects", str(folder), "trust_level") for folder in folders)
+        return not decided and any(os.path.isdir(folder / ".git") for folder in folders)
