@@ -51,9 +51,16 @@ class Alarms:
     def _post(self, kind: str, after_label: str, agent: Agent, **fields: Any) -> None:
         if self._webhook:
             text = redact(agent.label) + after_label  # alone, so that an open quote in it hides no more
-            self._webhook.post(kind, text, agent=agent_json(agent), needs_you=len(self._blocked), **fields)
+            self._webhook.post(
+                kind, text, agent=_without_reply(agent), needs_you=len(self._blocked), **fields
+            )
 
     def _say_problem(self) -> None:
         if self._guards.problem:
             self._say(self._guards.problem)
             self._guards.problem = ""
+
+
+def _without_reply(agent: Agent) -> dict[str, Any]:
+    """A webhook often leads to a chat service, which is told no more of a conversation than it needs."""
+    return {name: value for name, value in agent_json(agent).items() if name != "last_reply"}

@@ -17,9 +17,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from deck.model.bodies import Change, CheckoutDiff, Patch
+from deck.model.hunks import hunks_in
 from deck.model.problems import UserError
 from deck.model.text import brief
-from deck.sources.patches import hunks_in, whole_file
+from deck.sources.patches import whole_file
 
 TIMEOUT = 20.0
 LARGEST_FILE = 4 << 20  # a larger one is listed without its lines

@@ -87,16 +87,15 @@ class Connection:
                 self.retrying = True
                 self._changed()
 
-    async def read_once(self) -> bool:
-        """Take all that is in scope, and hang up. If that fails, `failure` says why."""
-        self._watchdog.hurry()
-        return await self._attempt(lambda: self._intake.caught_up)
-
     async def stay(self, ready: asyncio.Event) -> None:
-        """As `read_once`, but it then sets `ready` and stays, to answer questions until it is cancelled."""
+        """Takes all that is in scope, sets `ready`, and answers questions until it is cancelled.
+
+        If it fails, it sets `ready` too, and `failure` says why.
+        """
 
         def never_enough() -> bool:
             if self._intake.caught_up:
+                self._watchdog.relax()
                 ready.set()
             return False
 
@@ -105,7 +104,7 @@ class Connection:
         ready.set()
 
     async def check(self) -> bool:
-        """As `read_once`, but only until `hello` and `clock` are known."""
+        """Listens until `hello` and `clock` are known, and hangs up. If that fails, `failure` says why."""
         self.hello, self._thorough = None, True
         return await self._attempt(lambda: self.hello is not None)
 

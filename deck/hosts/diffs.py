@@ -4,14 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-from msgspec.structs import replace
-
-from deck.model.bodies import Body, Edit, Patch
-from deck.model.events import NOWHERE, Event, FileChange
+from deck.model.bodies import Body
+from deck.model.events import NOWHERE, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.work import FileTotal
-from deck.present.diff import FileDiff
-from deck.sources.patches import hunks_in
+from deck.present.diff import FileDiff, patch_of
 
 Fetch = Callable[[Origin, Sequence[Event], str], Awaitable[Sequence[Body]]]  # such as `Hosts.fetch`
 
@@ -23,7 +20,7 @@ async def fetch_diff(fleet: Fleet, fetch: Fetch, files: Sequence[FileTotal]) -> 
     bodies = await fetch_bodies(fleet, fetch, (change for file in files for change in file.changes))
     return [
         FileDiff(
-            file.path, file.added, file.removed, [_patch(one, bodies.get(one, "")) for one in file.changes]
+            file.path, file.added, file.removed, [patch_of(one, bodies.get(one, "")) for one in file.changes]
         )
         for file in files
     ]
@@ -46,12 +43,3 @@ async def fetch_bodies(fleet: Fleet, fetch: Fetch, events: Iterable[Event]) -> d
         for (_, asked), bodies in zip(requests, answers, strict=True)
         for event, body in zip(asked, bodies, strict=True)
     }
-
-
-def _patch(change: FileChange, body: Body) -> Patch:
-    if isinstance(body, Edit) and body.patches:
-        # Whether a written file was new may depend on lines that were not read again.
-        return replace(body.patches[0], change=change.change)
-    hunks = hunks_in(body) if isinstance(body, str) else ()  # a scene holds them as text
-    lacks_lines = not hunks and (change.added, change.removed) != (0, 0)
-    return Patch(change.path, hunks, change.change, change.moved_to, lacks_lines or change.added is None)

@@ -2,7 +2,8 @@
 
 import asyncio
 import subprocess
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from math import isfinite
 
@@ -130,6 +131,21 @@ class Hosts:
                 for connection in connections:
                     group.create_task(work(connection))
         finally:
+            self.close()
+
+    @asynccontextmanager
+    async def connected(self, connections: Iterable[Connection]) -> AsyncIterator[None]:
+        """Enters when each of these hosts has been read or has failed, and hangs up on leaving."""
+        ready = {connection: asyncio.Event() for connection in connections}
+        tasks = [asyncio.create_task(connection.stay(event)) for connection, event in ready.items()]
+        try:
+            for event in ready.values():
+                await event.wait()
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
             self.close()
 
     def close(self) -> None:

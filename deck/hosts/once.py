@@ -1,13 +1,12 @@
 """Reads this machine and the other hosts once, for a report."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from deck.collector.collector import OWN
 from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
-from deck.hosts.connection import Connection
 from deck.hosts.hosts import Hosts
 from deck.hosts.intake.intake import Intake
 from deck.hosts.intake.replicas import Replicas
@@ -23,16 +22,21 @@ def read_everywhere(
     names: Sequence[str],
     ask: Ask | None,
     progress: Callable[[int, int], None],
-) -> Hosts:
-    """A host that fails becomes one of the fleet's problems."""
+    use: Callable[[Hosts], Awaitable[None]],
+) -> None:
+    """`use` runs once all are read, before hanging up. A host that fails becomes a problem of the fleet."""
     replicas = Replicas(fleet)
     hosts = Hosts(fleet, config, watch, lambda: None, names=names, ask=ask, replicas=replicas)
     # This machine is first, because its reading may fork, and connecting starts threads.
     collect_once(local_collector(config, Intake(replicas, LOCAL).take), watch, progress)
-    asyncio.run(hosts.visit(hosts.remote, Connection.read_once))
-    replicas.settle(final=True)
-    for one in hosts.remote:
-        if one.down_since:
-            problem = Problem("", f"its agents are left out, or stale: {one.failure}")
-            fleet.report(Origin(one.host, OWN, "connection"), [problem])
-    return hosts
+
+    async def read_then_use() -> None:
+        async with hosts.connected(hosts.remote):
+            replicas.settle(final=True)
+            for one in hosts.remote:
+                if one.down_since:
+                    problem = Problem("", f"its agents are left out, or stale: {one.failure}")
+                    fleet.report(Origin(one.host, OWN, "connection"), [problem])
+            await use(hosts)
+
+    asyncio.run(read_then_use())

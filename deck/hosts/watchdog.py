@@ -34,6 +34,9 @@ class Watchdog:
         """Sets a deadline for the whole reading, since a report is waiting for it."""
         self._deadline = time.monotonic() + READ_TIMEOUT
 
+    def relax(self) -> None:
+        self._deadline = inf
+
     async def excuse(self, seconds: float) -> None:
         """Wait, and hold none of that time against the host."""
         self._excused_until = time.monotonic() + seconds

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from deck.model.agent import Agent
-from deck.model.bodies import CheckoutDiff, Hunk, Patch
-from deck.model.events import Delivery
+from deck.model.bodies import Body, CheckoutDiff, Edit, Hunk, Patch
+from deck.model.events import Delivery, FileChange
+from deck.model.hunks import hunks_in
 from deck.model.text import clean, clean_verbatim
 from deck.model.work import FileTotal, shown_path
 from deck.present.work import files_of, members
@@ -42,6 +45,16 @@ def changed_files(
     """A descendant's change belongs to the turn of `agent` in which it was made."""
     since, until = (max(since, turn.start), turn.end) if turn else (since, inf)
     return files_of(members(agent, subtree=subtree), agent.cwd, since=since, until=until)
+
+
+def patch_of(change: FileChange, body: Body) -> Patch:
+    """If the body is missing, a patch that says so."""
+    if isinstance(body, Edit) and body.patches:
+        # Whether a written file was new may depend on lines that were not read again.
+        return replace(body.patches[0], change=change.change)
+    hunks = hunks_in(body) if isinstance(body, str) else ()  # a scene holds them as text
+    lacks_lines = not hunks and (change.added, change.removed) != (0, 0)
+    return Patch(change.path, hunks, change.change, change.moved_to, lacks_lines or change.added is None)
 
 
 def checkout_files(diff: CheckoutDiff) -> list[FileDiff]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from deck.model.bodies import Change, Hunk, Patch
+from deck.model.hunks import hunks_in, lines_of
 from deck.sources.records import dig, string
 
 PatchReader = Callable[[str, Any], Iterable[Patch]]  # given a call's path and its input
@@ -12,7 +13,6 @@ PatchReader = Callable[[str, Any], Iterable[Patch]]  # given a call's path and i
 MOST_COMPARED_LINES = 1000  # difflib's time can grow with the square of this
 
 _REPLACE_ALL = ("replace_all", "replaceAll", "all")
-_HUNK_HEADER = re.compile(r"@@(?: -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@)?")
 _NUMBERED_LINE = re.compile(r"([ +-]) *(\d{1,9})[| ](.*)")
 _ENVELOPE_FILE = re.compile(
     r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+))?", re.MULTILINE
@@ -72,30 +72,15 @@ def envelope_in(arguments: Any) -> str:
 
 def whole_file(path: str, content: str, change: Change) -> Patch:
     sign, old_start, new_start = ("-", 1, 0) if change == "delete" else ("+", 0, 1)
-    lines = tuple(sign + line for line in _lines(content))
+    lines = tuple(sign + line for line in lines_of(content))
     return Patch(path, (Hunk(lines, old_start, new_start),) if lines else (), change)
-
-
-def hunks_in(diff: str) -> tuple[Hunk, ...]:
-    """Of one file's unified diff. Whatever precedes the first `@@` is its header."""
-    found: list[tuple[re.Match[str], list[str]]] = []
-    for line in _lines(diff):
-        if header := _HUNK_HEADER.match(line):
-            found.append((header, []))
-        elif found and line[:1] in " +-":
-            found[-1][1].append(line or " ")
-    return tuple(
-        Hunk(tuple(lines), int(header[1]), int(header[2])) if header[1] else Hunk(tuple(lines))
-        for header, lines in found
-        if lines
-    )
 
 
 def numbered_hunks(diff: str) -> tuple[Hunk, ...]:
     """Of lines such as `-12|old` and `+12 new`. An added line bears its new number, any other its old one."""
     found: list[tuple[list[str], int, int]] = []
     growth, expected = 0, None
-    for match in filter(None, map(_NUMBERED_LINE.match, _lines(diff))):
+    for match in filter(None, map(_NUMBERED_LINE.match, lines_of(diff))):
         sign, number = match[1], int(match[2])
         old = number - growth if sign == "+" else number
         if old != expected:
@@ -109,7 +94,7 @@ def numbered_hunks(diff: str) -> tuple[Hunk, ...]:
 def _compared(old: str, new: str) -> Hunk:
     from difflib import SequenceMatcher
 
-    before, after = _lines(old), _lines(new)
+    before, after = lines_of(old), lines_of(new)
     if len(before) + len(after) > MOST_COMPARED_LINES:
         return Hunk((*(f"-{line}" for line in before), *(f"+{line}" for line in after)))
     lines: list[str] = []
@@ -120,8 +105,3 @@ def _compared(old: str, new: str) -> Hunk:
             lines += (f"-{line}" for line in before[old_from:old_to])
             lines += (f"+{line}" for line in after[new_from:new_to])
     return Hunk(tuple(lines))
-
-
-def _lines(text: str) -> list[str]:
-    """As git counts them: `splitlines` would also split at a form feed."""
-    return text.removesuffix("\n").split("\n") if text else []

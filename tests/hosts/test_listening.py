@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import time
@@ -178,7 +179,7 @@ async def test_a_frame_that_never_ends_is_given_up_on(network, listener, monkeyp
     monkeypatch.setattr(watchdog, "SILENT_BEATS", 100)
     network.host("box").deck(r"printf '\000deck-wire 2\n\001\000\000\000'; while echo; do sleep 0.02; done")
     box = listener("box").connections["box"]
-    assert not await box.read_once()
+    await box.stay(asyncio.Event())
     assert box.failure == "it sends no whole message"
 
 

@@ -1,24 +1,23 @@
+import asyncio
 import os
-from collections import defaultdict
 from pathlib import Path
 
 import click
 
+from deck.cli.reports.agent_reader import BodyReader
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import warn_of
 from deck.cli.scope import Scope, scope_options
 from deck.config.paths import write_atomically
 from deck.exchange.excerpt import excerpt_of
 from deck.exchange.loader import LARGEST_FILE
+from deck.hosts.diffs import fetch_bodies
 from deck.model.bodies import body_text
-from deck.model.events import NOWHERE, Event
-from deck.model.fleet import LOCAL, Origin
+from deck.model.events import Event, FileChange
 from deck.model.problems import UserError
 from deck.model.text import clean
-from deck.present.targets import FILE
+from deck.present.diff import hunks_text, patch_of
 from deck.present.units import plural
-from deck.sources.registry import load_sources
-from deck.sources.source import SourceError
 
 
 @click.command("export")
@@ -84,25 +83,11 @@ def _write_scene(loaded: LoadedFleet, output: str, with_bodies: bool, force: boo
 
 
 def _bodies_of(events: list[Event], loaded: LoadedFleet) -> dict[Event, str]:
-    by_origin: defaultdict[Origin, list[Event]] = defaultdict(list)
-    for event in events:
-        if getattr(event, "at", NOWHERE) != NOWHERE and (origin := loaded.fleet.origin_of(event)):
-            by_origin[origin].append(event)
-    sources = {source.engine: source for source in load_sources(loaded.config)[0]}
-    recordings = {recording.path: recording for recording in loaded.opened.recordings}
-    bodies: dict[Event, str] = {}
-    for origin, held in by_origin.items():
-        if origin.engine == FILE:
-            texts = list(map(recordings[origin.name].body_of, held))
-        elif origin.host != LOCAL:
-            raise UserError(f"some bodies are on {origin.host}. Export there, or leave out --bodies")
-        else:
-            try:
-                texts = list(map(body_text, sources[origin.engine].bodies(origin.name, held)))
-            except (OSError, SourceError) as error:
-                raise UserError(f"the bodies in {origin.name} cannot be read: {error}") from None
-        bodies.update(zip(held, texts, strict=True))
-    return bodies
+    bodies = asyncio.run(fetch_bodies(loaded.fleet, BodyReader(loaded).fetch, events))
+    return {
+        event: hunks_text(patch_of(event, body)) if type(event) is FileChange else body_text(body)
+        for event, body in bodies.items()
+    }
 
 
 def _check_free(path: str, *, force: bool) -> None:

@@ -3,10 +3,11 @@
 import gc
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from math import inf
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,7 +15,6 @@ from deck.analysis.cost.prices import PriceBook
 from deck.cli.reports.output import show_progress
 from deck.cli.scope import Scope
 from deck.collector.setup import collect_once, local_collector
-from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.sections.hosts import Section as HostsSection
 from deck.exchange.loader import OpenedFiles, open_targets
@@ -23,6 +23,9 @@ from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.frame import Frame
 from deck.present.targets import narrow
+
+if TYPE_CHECKING:
+    from deck.hosts.hosts import Hosts
 
 
 @dataclass
@@ -37,31 +40,46 @@ class LoadedFleet:
     links: dict[str, str] = field(default_factory=dict)  # as `Hosts.links`, of the hosts that were read
 
 
-def load(scope: Scope) -> LoadedFleet:
+WhileConnected = Callable[[LoadedFleet, "Hosts | None"], Coroutine[None, None, None]]
+
+
+def load(scope: Scope, *, while_connected: WhileConnected | None = None) -> LoadedFleet:
+    """`while_connected` runs before any other host is hung up on, so that it can ask them for more."""
     gc.disable()  # a report is short-lived, and makes no garbage worth a pass over every event
     config, fleet = Config.load(), Fleet()
     opened = open_targets(scope.targets)
     put_into(fleet, opened.recordings)
-    links = {}
+    watch = replace(scope, targets=tuple(opened.others)).watch
+    links: dict[str, str] = {}
+
+    @cache
+    def loaded() -> LoadedFleet:
+        if opened.mock:
+            click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
+        prices = PriceBook(config)
+        prices.price(fleet)
+        return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
+
+    async def use(hosts: "Hosts") -> None:
+        links.update(hosts.links)
+        if while_connected:
+            await while_connected(loaded(), hosts)
+
     if opened.others or not scope.targets:
-        watch = replace(scope, targets=tuple(opened.others)).watch
-        links = _collect(fleet, config, watch, scope.hosts)
-    if opened.mock:
-        click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
-    prices = PriceBook(config)
-    prices.price(fleet)
-    return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
+        only_files = watch.targets and all(map(os.path.isabs, watch.targets))  # which are this machine's
+        if not only_files and (scope.hosts or config.get(HostsSection).names):
+            from deck.cli.ssh_questions import terminal_ask
+            from deck.hosts.once import read_everywhere
 
-
-def _collect(fleet: Fleet, config: Config, watch: Watch, names: Sequence[str]) -> dict[str, str]:
-    only_files = watch.targets and all(map(os.path.isabs, watch.targets))  # which are this machine's
-    if only_files or not (names or config.get(HostsSection).names):
+            read_everywhere(fleet, config, watch, scope.hosts, terminal_ask(), show_progress, use)
+            return loaded()
         collect_once(local_collector(config, partial(take, fleet, LOCAL)), watch, show_progress)
-        return {LOCAL: ""}
-    from deck.cli.ssh_questions import terminal_ask
-    from deck.hosts.once import read_everywhere
+        links[LOCAL] = ""
+    if while_connected:
+        import asyncio  # most reports start sooner without it
 
-    return read_everywhere(fleet, config, watch, names, terminal_ask(), show_progress).links
+        asyncio.run(while_connected(loaded(), None))
+    return loaded()
 
 
 def frame_of(fleet: Fleet, scope: Scope, opened: OpenedFiles) -> Frame:

@@ -15,7 +15,7 @@ from deck.model.agent import Agent
 from deck.model.fleet import LOCAL
 from deck.model.observations import Observation
 from deck.model.status import ALIVE, WORKING
-from deck.model.text import clean_block
+from deck.model.text import clean_block, clean_verbatim
 from deck.present.redact import redact, redact_json, redact_name
 from deck.present.units import iso, plural
 
@@ -91,7 +91,7 @@ class _Writer:
             if isinstance(event, e.ToolCall | e.ToolResult):
                 event = replace(event, digest=digests.setdefault(event.digest, len(digests)))
             fact = to_fact(redact_event(event) if self._bodies is None else event)
-            yield {**when, **fact, **({"body": clean_block(body)} if body else {})}
+            yield {**when, **fact, **({"body": _cleaned(event, body)} if body else {})}
 
     def observation(self, seen: Observation) -> dict[str, Any]:
         """Without its terminal, so that no replay can reach a real one."""
@@ -101,6 +101,13 @@ class _Writer:
         }
         fields["rate_limit"] = from_rate_limit(seen.rate_limit)
         return stated(SceneObservation, self.shown(fields))
+
+
+def _cleaned(event: e.Event, body: str) -> str:
+    """A diff keeps its tabs and its count of lines."""
+    return (
+        "\n".join(map(clean_verbatim, body.split("\n"))) if type(event) is e.FileChange else clean_block(body)
+    )
 
 
 def redact_event(event: e.Event) -> e.Event:

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import json
 
 from deck.model.bodies import Patch
-from deck.sources.patches import applies_envelope, hunks_in
+from deck.model.hunks import hunks_in
+from deck.sources.patches import applies_envelope
 from deck.sources.recorder import OpenCall, Recorder
 from deck.sources.records import dig, string
 from deck.sources.work import listed_items
