@@ -280,14 +280,14 @@ class Note(Located, tag=17, frozen=True):
     context: int | None = None  # after a compaction, the tokens that are left, or 0 if that is unknown
 
 
-class Thinking(Fact, tag=40, frozen=True):
+class Thinking(Located, tag=40, frozen=True):
     """The model's reasoning. It changes no status."""
 
     text: str
     at: int = NOWHERE
 
 
-class FileChange(Fact, tag=41, frozen=True):
+class FileChange(Located, tag=41, frozen=True):
     """A claim to one change that was made to one file. Its body is an `Edit` with one patch."""
 
     key: int

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from deck.model import events as e
 from deck.model.agent import Agent
+from deck.model.status import ALIVE
 from deck.model.work import FileTotal, file_totals
 
 
@@ -13,7 +14,7 @@ class WorkSummary(NamedTuple):
     files: list[FileTotal]
     commits: list[e.Commit]
     pull_requests: list[str]
-    shells: list[e.BackgroundShell]  # with no recorded end, which proves little once their agent is gone
+    shells: list[e.BackgroundShell]  # with no recorded end, in a session that is still alive
 
 
 def members(agent: Agent, *, subtree: bool) -> list[Agent]:
@@ -27,7 +28,7 @@ def work_of(agent: Agent, *, subtree: bool = False) -> WorkSummary:
         files_of(agents, agent.cwd),
         sorted((commit for work in works for commit in work.commits), key=e.time_of),
         list(dict.fromkeys(url for work in works for url in work.pull_requests)),
-        [shell for work in works for shell in work.shells],
+        [shell for work in works for shell in work.shells] if agent.root.status in ALIVE else [],
     )
 
 

@@ -34,6 +34,7 @@ def test_a_turn_a_time_and_the_subtree(root):
     assert files_in("root", "--turn", -1, "--subtree") == ["tax.py", "test_cart.py"]
     assert files_in("root", "--since", stamp(root.between)) == ["tax.py"]
     assert files_in("root", "--at", stamp(root.between)) == ["cart.py"]
+    assert deck("diff", "root", "--subtree").stdout.endswith("+ok\n")
     assert "it has 2 turns" in deck("diff", "root", "--turn", 3, status=1).stderr
 
 

@@ -3,9 +3,10 @@
 import json
 import shutil
 from math import inf
+from typing import get_args
 
 from deck.model import events as e
-from deck.present.work import work_json
+from deck.present.work import work_json, work_of
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.codex.source import CodexSource
 from deck.sources.hermes.source import HermesSource
@@ -45,6 +46,28 @@ def test_claude_sums_edits_at_any_moment_and_leaves_out_failures_and_plan_files(
     write(root, "../.claude/plans/idea.md", "# Plan\n")
     assert files(root_of(ClaudeSource)) == [("cart.py", 2, 2)]
     assert files(root_of(ClaudeSource, first + 0.5)) == [("cart.py", 2, 1)]
+
+
+def test_a_shell_s_edits_count_where_claude_records_them(home):
+    root = claude.Transcript.root(home).prompt()
+    hunk = {"oldStart": 0, "newStart": 1, "lines": ["+1", "\\ No newline at end of file"]}
+    edits = {"files": [{"filePath": "/work/shop/VERSION", "hunks": [hunk], "created": True}]}
+    root.result(root.call(), toolUseResult={"bashEditDiff": edits})
+    root.result(root.call("TodoWrite", {"todos": [{"content": "Fix", "status": "completed"}]}))
+    agent = root_of(ClaudeSource)
+    assert (files(agent), agent.state.work.plan_done) == ([("VERSION", 1, 0)], 1)
+
+
+def test_the_shells_of_a_session_that_has_ended_are_not_shown(home):
+    root = claude.Transcript.root(home).prompt()
+    root.result(root.call(), toolUseResult={"backgroundTaskId": "b1"}).reply()
+    agent = root_of(ClaudeSource)
+    assert (len(agent.state.work.shells), work_of(agent).shells) == (1, [])
+
+
+def test_every_event_with_a_body_says_which_origin_holds_it():
+    with_bodies = [kind for kind in get_args(e.Event) if "at" in kind.__struct_fields__]
+    assert [kind for kind in with_bodies if not issubclass(kind, e.Located)] == []
 
 
 def test_a_copy_of_the_record_adds_nothing(home):

@@ -55,7 +55,7 @@ class Ran(Struct, rename="camel"):
 
 
 _EDITED, _RAN = Decoder(Edited), Decoder(Ran)
-_ABOUT_WORK = (b'"bashEditDiff"', b'"gitOperation"', b'"backgroundTaskId"')
+_NOTHING = Ran()
 
 
 def is_plan_file(patch: Patch) -> bool:
@@ -65,11 +65,6 @@ def is_plan_file(patch: Patch) -> bool:
 
 def patches_in(call: OpenCall | None, record: Record, block: Block) -> Iterator[Patch]:
     """The call is unknown when only the lines around a result are read."""
-    if call is None or call.name in _SHELLS:
-        ran = _ran(record)
-        for file in ran.bash_edit_diff.files if ran and ran.bash_edit_diff else ():
-            change: Change = "add" if file.created else "delete" if file.deleted else "update"
-            yield Patch(file.file_path, _hunks(file.hunks), change, partial=not file.hunks)
     if call is None or call.input:
         edited = decode(record.tool_use_result, _EDITED)
         if edited and edited.type == "create":  # its patch is empty
@@ -84,8 +79,7 @@ def call_succeeded(agent: Recorder, tasks: Tasks, call: OpenCall, record: Record
     if call.name in _SHELLS:
         _shell_returned(agent, call, record, block)
     elif call.name == "TodoWrite":
-        todos = dig(decode(record.tool_use_result, ANYTHING), "newTodos")
-        agent.plan(listed_items(todos) if isinstance(todos, list) else json.decode(call.memo or "[]"))
+        agent.plan(json.decode(call.memo))
     elif call.name in ("TaskCreate", "TaskUpdate"):
         _task_changed(agent, tasks, call, decode(record.tool_use_result, ANYTHING))
     elif call.name in ("KillShell", "KillBash", "BashOutput"):  # in releases that send no notice
@@ -109,7 +103,8 @@ def task_ended(agent: Recorder, task: str, status: str, summary: str = "") -> No
 def _shell_returned(agent: Recorder, call: OpenCall, record: Record, block: Block) -> None:
     if started := _IN_BACKGROUND.match(block.content):
         agent.shell_started(started[1].decode(), call.summary)
-    elif ran := _ran(record):
+    elif (ran := decode(record.tool_use_result, _RAN)) and ran != _NOTHING:
+        agent.changed(_shell_edits(ran), key=call.key, call=call)
         if ran.background_task_id:  # it timed out, or the user sent it there
             agent.shell_started(ran.background_task_id, call.summary)
         commit, request = dig(ran.git_operation, "commit"), dig(ran.git_operation, "pr")
@@ -122,6 +117,12 @@ def _shell_returned(agent: Recorder, call: OpenCall, record: Record, block: Bloc
             agent.pull_request(url, key=call.key)
 
 
+def _shell_edits(ran: Ran) -> Iterator[Patch]:
+    for file in ran.bash_edit_diff.files if ran.bash_edit_diff else ():
+        change: Change = "add" if file.created else "delete" if file.deleted else "update"
+        yield Patch(file.file_path, _hunks(file.hunks), change, partial=not file.hunks)
+
+
 def _task_changed(agent: Recorder, tasks: Tasks, call: OpenCall, result: Any) -> None:
     task = string(dig(result, "taskId"))
     if created := string(dig(result, "task", "id")):
@@ -132,12 +133,6 @@ def _task_changed(agent: Recorder, tasks: Tasks, call: OpenCall, result: Any) ->
     else:
         return
     agent.plan(tasks.values())
-
-
-def _ran(record: Record) -> Ran | None:
-    """Nearly every result has none of its fields, and searching is quicker than decoding."""
-    result = bytes(record.tool_use_result)
-    return decode(result, _RAN) if any(name in result for name in _ABOUT_WORK) else None
 
 
 def _hunks(hunks: list[RecordedHunk]) -> tuple[Hunk, ...]:
