@@ -29,8 +29,10 @@ C = TypeVar("C", bound=Claim)
 
 
 def winner(claims: Sequence[C]) -> C:
-    """The earliest claim names the owner. Of a response, the largest usage counts, whoever recorded it."""
-    first = min(claims, key=lambda claim: (claim.t, claim.agent, pack(claim)))
+    """The earliest original names the owner. Of a response, the largest usage counts, whoever recorded it."""
+    first = min(
+        claims, key=lambda claim: (getattr(claim, "copied", False), claim.t, claim.agent, pack(claim))
+    )
     if type(first) is FileChange and first.removed is None:  # a later record may have counted its lines
         changes: Sequence[Any] = claims
         counted = min(changes, key=lambda change: (change.removed is None, change.t, pack(change)))
@@ -38,8 +40,12 @@ def winner(claims: Sequence[C]) -> C:
     if type(first) is not Response:
         return first
     responses: Sequence[Any] = claims
-    largest: C = min(responses, key=lambda r: (-r.tokens.total, r.agent != first.agent, r.t, pack(r)))
-    return largest if largest.agent == first.agent else replace(largest, agent=first.agent, t=first.t)
+    largest: C = min(
+        responses, key=lambda r: (-r.tokens.total, r.copied, r.agent != first.agent, r.t, pack(r))
+    )
+    if largest.agent == first.agent:
+        return largest
+    return replace(largest, agent=first.agent, t=first.t, copied=first.copied)
 
 
 def winners(claims: Iterable[C]) -> list[C]:

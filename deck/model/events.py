@@ -173,6 +173,8 @@ class Response(Fact, tag=5, frozen=True):
     modifiers: Modifiers | None = None
     web_searches: int = 0  # those that the vendor ran, and charges for
     recorded_cost: float | None = None  # dollars, by the engine's own account
+    context: int = 0  # where `tokens` add up several passes over the context, the size of the last
+    copied: bool = False  # from the history that a fork opens with, so it yields to the original's claim
 
 
 class Reply(Located, tag=6, frozen=True):
@@ -196,6 +198,7 @@ class ToolCall(Located, tag=7, frozen=True):
     within: int = 0  # the key of the call that this one is nested in
     kind: ToolKind = ToolKind.OTHER
     path: str = ""  # of the file that it reads or edits, as the call gives it; of several, the first
+    copied: bool = False  # as on a Response. It has no result, and is never open
 
 
 class ToolResult(Located, tag=8, frozen=True):

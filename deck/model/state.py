@@ -86,7 +86,7 @@ class State(Struct, gc=False):
         self.tokens += event.tokens
         if not event.aside:
             self.model = event.model or self.model
-            self.context = event.tokens.context or self.context
+            self.context = event.context or event.tokens.context or self.context
         if cost is None:
             self.unpriced_tokens += event.tokens.total
         else:
@@ -123,6 +123,9 @@ class State(Struct, gc=False):
         return True
 
     def _call(self, event: e.ToolCall) -> bool:
+        if event.copied:
+            self.tool_calls += 1
+            return True
         self.calls = (*self.calls[-MOST_OPEN_CALLS:], event)
         if event.kind is e.ToolKind.QUESTION and event.waits is not e.Waits.HUMAN:
             self.question = event

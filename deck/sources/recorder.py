@@ -235,6 +235,7 @@ class Recorder(Struct, array_like=True, dict=True):
         self, key: int, model: str, tokens: Tokens, *, cache_write_1h: int = 0, provider: str = "",
         aside: bool = False, t: float = 0.0, speed: str | None = None, tier: str | None = None,
         region: str | None = None, web_searches: int = 0, recorded_cost: float | None = None,
+        context: int = 0, copied: bool = False,
     ) -> None:  # fmt: skip
         """A response's usage. It may be repeated or grow, and counts once. `t` puts it at an earlier time.
 
@@ -249,15 +250,13 @@ class Recorder(Struct, array_like=True, dict=True):
             response = e.Response(
                 t, self.agent, key, model, tokens, cache_write_1h, provider, aside,
                 modifiers=_modifiers(speed, tier, region), web_searches=web_searches, recorded_cost=cost,
+                context=context, copied=copied,
             )  # fmt: skip
             self.out.emit(response)
 
     def compacted(self, context: int | None = None, *, body: Text | None = None) -> None:
         """`context` is the tokens that are left. Without it they are unknown until the next response."""
-        at = e.NOWHERE if body is None else self.at
-        self._emit(
-            e.Note(self.clock.tick(), self.agent, "compacted its context", at, context or 0), body or ""
-        )
+        self.note("compacted its context", body=body, context=context or 0)
 
     def reply(self, text: str, *, maybe_last: bool = False) -> None:
         if text and not text.isspace():
@@ -494,10 +493,10 @@ class Recorder(Struct, array_like=True, dict=True):
     def heartbeat(self, interval: float, *, overdue_at: float = 0.0) -> None:
         self.out.emit(e.Heartbeat(self.clock.tick(), self.agent, interval, overdue_at))
 
-    def note(self, text: str, *, body: Text | None = None) -> None:
-        """Worth a line in the ledger, but changes no status."""
-        event = e.Note(self.clock.tick(), self.agent, brief(text), e.NOWHERE if body is None else self.at)
-        self._emit(event, body or "")
+    def note(self, text: str, *, body: Text | None = None, context: int | None = None) -> None:
+        """Worth a line in the ledger, but changes no status. `context` is as on a `Note`."""
+        at = e.NOWHERE if body is None else self.at
+        self._emit(e.Note(self.clock.tick(), self.agent, brief(text), at, context), body or "")
 
     # Bodies
 

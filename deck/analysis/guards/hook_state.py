@@ -36,6 +36,8 @@ class TranscriptState(Struct, array_like=True):
     cost: float = 0.0
 
     def take(self, event: e.Event) -> None:
+        if getattr(event, "copied", False):  # a fork's budget is for its own work
+            return
         if not self.started and event.t >= e.TIMELESS:
             self.started = event.t
         if type(event) is e.ToolCall or type(event) is e.ToolResult:

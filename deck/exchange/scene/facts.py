@@ -71,13 +71,14 @@ def to_event(
             return e.Response(
                 t, agent, key, fact.model, tokens, fact.cache_write_hour, fact.provider, fact.aside,
                 modifiers=Modifiers(*words) if any(words) else None, web_searches=fact.web_searches,
-                recorded_cost=fact.recorded_cost_usd,
+                recorded_cost=fact.recorded_cost_usd, context=fact.context_tokens or 0, copied=fact.copied,
             )  # fmt: skip
         case "tool.call":
             waits, within = e.Waits[fact.waits.upper()], key_from(fact.within)
             return e.ToolCall(
                 t, agent, key, brief(fact.tool), label, at=at, digest=fact.digest, waits=waits,
                 type=fact.step, within=within, kind=e.ToolKind(fact.tool_kind), path=brief(fact.path, 4096),
+                copied=fact.copied,
             )  # fmt: skip
         case "tool.result":
             return e.ToolResult(t, agent, key, fact.failed, at, fact.digest)
@@ -170,7 +171,7 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
         case e.ToolCall():
             how = {"digest": event.digest, "waits": event.waits.name.lower(), "step": event.type}
             tool = {"tool": event.name or "?", "tool_kind": event.kind, "path": event.path}
-            return "tool.call", {**tool, "label": event.summary, **how}
+            return "tool.call", {**tool, "label": event.summary, "copied": event.copied, **how}
         case e.ToolResult():
             return "tool.result", {"failed": event.failed, "digest": event.digest}
         case e.Sent():
@@ -208,6 +209,8 @@ def _billing(response: e.Response) -> dict[str, Any]:
         "region": modifiers.region,
         "web_searches": response.web_searches,
         "recorded_cost_usd": response.recorded_cost,
+        "context_tokens": response.context or None,
+        "copied": response.copied,
     }
 
 

@@ -143,7 +143,9 @@ class SceneEvent(SceneRecord):
     web_searches: Count = 0
     recorded_cost_usd: Annotated[float, Field(gt=0, lt=1e9)] | None = None
     context_tokens: Count | None = None
-    """On a note of a compaction: the tokens that are left, or 0 if that is unknown."""
+    """After a compaction's note, where 0 is unknown, or after a response whose tokens do not show it."""
+    copied: bool = False
+    """A response or call from the history that a fork opens with. It yields to the original's."""
     maybe_last: bool = False
     rank: Literal["guessed", "stated", "chosen"] = "stated"
     profile: SceneProfile | None = None

@@ -25,6 +25,8 @@ from deck.sources.claude.records import (
     member_alias,
     text_of,
 )  # fmt: skip
+from deck.sources.claude.usage import Meter
+from deck.sources.claude.windows import Window
 from deck.sources.claude.workplace import Workplace
 from deck.sources.recorder import OpenCall, Outgoing, Recorder, text_key
 from deck.sources.records import ANYTHING, decode, dig, json_in, string
@@ -61,6 +63,8 @@ class Conversation(Recorder):
     session: str = ""  # the root's native id
     is_child: bool = False
     team: str = ""
+    meter: Meter = field(default_factory=Meter)
+    window: Window = field(default_factory=Window)
     version: str = ""
     last_message: str = ""  # the id of its latest response
     queue: InputQueue = field(default_factory=InputQueue)

@@ -44,12 +44,25 @@ class CacheSplit(Struct, gc=False):
     ephemeral_1h_input_tokens: Count | None = 0
 
 
+class ServerTools(Struct, gc=False):
+    web_search_requests: Count | None = 0
+
+
 class Usage(Struct, gc=False):
+    """Of a response, or of one of its iterations."""
+
     input_tokens: Count | None = 0
     output_tokens: Count | None = 0
     cache_read_input_tokens: Count | None = 0
     cache_creation_input_tokens: Count | None = 0
     cache_creation: CacheSplit | None = None
+    server_tool_use: ServerTools | None = None
+    service_tier: str | None = None
+    inference_geo: str | None = None
+    speed: str | None = None
+    iterations: "list[Usage] | None" = None
+    type: str | None = None  # this and the next are an iteration's
+    model: str | None = None
 
 
 class Message(Struct, gc=False):
@@ -85,6 +98,15 @@ class Progress(Struct, gc=False, rename="camel"):
 
 class Params(Struct, gc=False):
     model: str = ""
+    betas: list[str] | None = None
+
+
+class Compaction(Struct, gc=False, rename="camel"):
+    post_tokens: Count | None = None
+
+
+class ForkedFrom(Struct, gc=False, rename="camel"):
+    session_id: str = ""
 
 
 class Worktree(Struct, gc=False, rename="camel"):
@@ -127,6 +149,9 @@ class Record(Struct, gc=False, rename="camel"):
     operation: str | None = None
     content: Raw = Raw(b'""')
     params: Params | None = None
+    compact_metadata: Compaction | None = None
+    forked_from: ForkedFrom | str | None = None
+    cost_usd: float | None = field(default=None, name="costUSD")  # only in the first releases
     ai_title: str | None = None
     custom_title: str | None = None
     pr_url: str | None = None

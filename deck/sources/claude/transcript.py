@@ -10,10 +10,10 @@ from msgspec.json import Decoder
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.model.tokens import Tokens
 from deck.sources.claude.conversation import Conversation, tag
 from deck.sources.claude.engine import CLAUDE, SPAWNS
 from deck.sources.claude.errors import rate_limit_of, retried
+from deck.sources.claude.forks import CopiedHistory, original_of
 from deck.sources.claude.records import (
     LEAD,
     RECORD,
@@ -22,7 +22,6 @@ from deck.sources.claude.records import (
     Progress,
     Record,
     SignalOrigin,
-    Usage,
     blocks_of,
     claude_id,
     member_alias,
@@ -30,14 +29,14 @@ from deck.sources.claude.records import (
 )  # fmt: skip
 from deck.sources.claude.summaries import Summaries
 from deck.sources.parser import Output, Parser
-from deck.sources.recorder import MOST_REMEMBERED, remember, text_key
+from deck.sources.recorder import MOST_REMEMBERED, Recorder, remember, text_key
 
 _SKIPPED = frozenset({
     "agent-color", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
     "atis-latch", "call-started", "declined-call", "file-history-snapshot", "last-prompt", "mode",
     "permission-mode", "summary", "tag", "tools-used", "relocated",
 })  # fmt: skip
-_NOTES = {"compact_boundary": "compacted its context", "api_error": "a request failed, and is retried"}
+_NOTES = {"api_error": "a request failed, and is retried"}
 _ENDS_TURN = ("end_turn", "stop_sequence")
 _LOCAL_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 _CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
@@ -49,6 +48,8 @@ class Transcript(Parser):
 
     own: Conversation | None = None
     summaries: Summaries = field(default_factory=Summaries)
+    copy: CopiedHistory | None = None
+    answered: bool = False  # it holds a reply of its own
     inherited: bool = False  # a fork subagent opens with its parent's spawning reply
     # Release 1 kept subagents in the session's file, told apart only by each record's parent.
     inline: dict[str, Conversation] = field(default_factory=dict)
@@ -57,13 +58,12 @@ class Transcript(Parser):
     def feed(self, record: Record, at: int, out: Output) -> None:
         kind, own = record.type, self.own or self._begin()
         own.bind(CLAUDE, out, at)
+        if (record.forked_from or record.request_session_id or self.copy) and self._is_copied(own, record):
+            return
         self.summaries.take(own, record)
         if kind == "assistant":
-            if record.request_session_id not in (None, record.session_id) and not record.is_sidechain:
-                # A forked session opens with a copy of the original, and only the replies are marked as such.
-                self.own = None
-                out.start_over()
-            elif not self.inherited and isinstance(record.message, Message):
+            if not self.inherited and isinstance(record.message, Message):
+                self.copy, self.answered = None, True
                 _assistant(self._speaker(own, record), record, record.message)
         elif kind == "user":
             self.inherited = False
@@ -86,9 +86,27 @@ class Transcript(Parser):
         elif kind not in _SKIPPED:
             _bookkeeping(own, record)
 
+    def _is_copied(self, own: Conversation, record: Record) -> bool:
+        """Takes a line of the history that a fork opens with, and takes back the unmarked lines before it."""
+        original = original_of(record)
+        if not original and not (self.copy and record.uuid in self.copy.lines):
+            # The fork has made no call of its own yet.
+            return bool(self.copy) and any(block.type == "tool_result" for block in blocks_of(record))
+        copy = self.copy = self.copy or CopiedHistory(Recorder(own.agent))
+        if own.clock.t and not self.answered:
+            self.own = None
+            own.out.start_over()
+            own.out.events += copy.claims
+        own.out.events += copy.take(record, original, own.agent)
+        return True
+
     def _system(self, own: Conversation, record: Record) -> None:
         if record.is_sidechain and not record.agent_id:
             self._inline(own, record)
+        elif record.subtype == "compact_boundary":
+            self._speaker(own, record).compacted(
+                record.compact_metadata.post_tokens if record.compact_metadata else None
+            )
         elif record.subtype in _NOTES:
             self._speaker(own, record).note(_NOTES[record.subtype])
             if record.subtype == "api_error" and own.in_turn:
@@ -150,6 +168,8 @@ def _bookkeeping(agent: Conversation, record: Record) -> None:
     if kind == "api-request":
         agent.time(record.timestamp)
         agent.request(record.params.model if record.params else "")
+        if record.params:
+            agent.window.requested(record.params.model, record.params.betas)
     elif kind == "queue-operation":
         # Moving the clock on also dates the delivery that follows, which bears the time of its enqueue.
         agent.time(record.timestamp)
@@ -178,6 +198,7 @@ def _bookkeeping(agent: Conversation, record: Record) -> None:
 
 def _user(agent: Conversation, record: Record) -> None:
     blocks, speaks = blocks_of(record), False
+    agent.meter.maybe_whole = True
     for block in blocks:
         if block.type == "tool_result":
             agent.tool_returned(record, block)
@@ -200,7 +221,9 @@ def _said(agent: Conversation, record: Record, text: str, origin: SignalOrigin |
     elif text.startswith(("<command-name>", "<bash-input>")):
         command = _command(text) or f"! {tag(text, 'bash-input')}"
         agent.ran_locally(command, body=text)
-    elif not record.is_meta and not text.startswith(_LOCAL_OUTPUT):
+    elif text.startswith(_LOCAL_OUTPUT):
+        agent.window.command_said(text)
+    elif not record.is_meta:
         _prompt(agent, _command(text) if text.startswith("<command-") else _without_context(text), body=text)
 
 
@@ -234,13 +257,13 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
     if message.model == SYNTHETIC:
         _synthetic(agent, record, text_of(message.content))
         return
-    # Every line of a reply repeats its usage, which in older releases grows from line to line.
-    response, usage = message.id or record.uuid or str(agent.at), message.usage
-    if response != agent.last_message:
-        agent.last_message = response
+    response = message.id or record.uuid or str(agent.at)
+    agent.response(response, message.model or "", None)
+    agent.meter.read(agent, record, message)
+    agent.window.answered(agent, message.model or "", agent.meter.context)
+    if str(agent.meter.key) != agent.last_message:
+        agent.last_message = str(agent.meter.key)
         agent.close_lost_calls()
-    hour = usage.cache_creation.ephemeral_1h_input_tokens if usage and usage.cache_creation else 0
-    agent.response(response, message.model or "", _tokens(usage) if usage else None, cache_write_1h=hour or 0)
     blocks = blocks_of(record)
     for block in blocks:
         if block.type == "tool_use":
@@ -251,20 +274,11 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
             agent.reply(block.text, maybe_last=message.stop_reason is None)
     if message.stop_reason == "refusal":
         why = text_of(blocks).strip() or "The model declined, and gave no reason."
-        agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.key(response))
+        agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.meter.key)
     elif message.stop_reason in _ENDS_TURN and not (blocks and blocks[-1].type == "tool_use"):
         # Every line of a reply bears its stop reason, so the words may follow this thinking.
         agent.replied = agent.replied or any("thinking" in block.type for block in blocks)
         agent.end_turn()
-
-
-def _tokens(usage: Usage) -> Tokens:
-    return Tokens(
-        usage.input_tokens or 0,
-        usage.output_tokens or 0,
-        usage.cache_read_input_tokens or 0,
-        usage.cache_creation_input_tokens or 0,
-    )
 
 
 def _synthetic(agent: Conversation, record: Record, text: str) -> None:

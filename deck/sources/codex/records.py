@@ -33,6 +33,7 @@ class Usage(Struct, frozen=True, gc=False):
 class UsageRecord(Struct, gc=False):
     usage: Usage
     response_id: str | None = None
+    service_tier: str | None = None
     model: str | None = None
 
 
@@ -83,6 +84,10 @@ class Completed(Struct, gc=False):
     aggregated_output: Raw = Raw()
 
 
+class Settings(Struct, gc=False):
+    service_tier: str | None = None
+
+
 class EventMessage(Struct, gc=False):
     """An `event_msg`."""
 
@@ -96,6 +101,7 @@ class EventMessage(Struct, gc=False):
     codex_error_info: Any = None
     reason: Any = None
     info: Counts | None = None
+    thread_settings: Settings | None = None
     rate_limits: Any = None
     item: Completed | None = None
     call_id: Any = None  # this and the rest are of a patch or a command, in files that have no items
@@ -113,6 +119,7 @@ class TurnContext(Struct, gc=False):
     cwd: str | None = None
     sandbox_policy: Any = None
     approvals_reviewer: str | None = None
+    service_tier: str | None = None
 
 
 class Meta(Struct):

@@ -13,10 +13,11 @@ from deck.model.status import PromptKind, Status
 from deck.model.text import brief, reason
 from deck.sources.codex import records as r
 from deck.sources.codex import work
-from deck.sources.codex.duplicates import Inheritance, Meter
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.errors import full_until, kind_of_error, rate_limit_of
+from deck.sources.codex.forks import Inheritance
 from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
+from deck.sources.codex.usage import Meter
 from deck.sources.parser import Output, Parser
 from deck.sources.rate_limits import rate_limit_until
 from deck.sources.recorder import ANSWERED_REQUEST, PATH_LIMIT
@@ -61,9 +62,7 @@ class Rollout(Parser):
             if kind == "session_meta" and at == 0:
                 return
             if self.inheritance.covers(record):
-                event = decode(record.payload, r.EVENT_MESSAGE) if kind == "event_msg" else None
-                if event and event.info:
-                    self.meter.count(thread, event.info, owner=self.inheritance.claimant)
+                self._copied(thread, record, self.inheritance)
                 return
             self.inheritance = None
         if not len(record.payload):
@@ -71,6 +70,15 @@ class Rollout(Parser):
         elif kind not in _SKIPPED:
             thread.time(record.timestamp)
             self._enveloped(thread, record, place=at if record.ordinal is None else record.ordinal)
+
+    def _copied(self, thread: Thread, record: r.Record, copy: Inheritance) -> None:
+        if record.type == "turn_context" and (context := decode(record.payload, r.TURN_CONTEXT)):
+            copy.model = brief(context.model or copy.model)
+        elif record.type == "event_msg" and (event := decode(record.payload, r.EVENT_MESSAGE)):
+            if event.thread_settings:
+                self.meter.tier = event.thread_settings.service_tier
+            elif event.info:
+                self.meter.count(thread, event.info, owner=copy.claimant, copied_model=copy.model)
 
     def _begin(self, record: r.Record, out: Output) -> Thread:
         """The first record names the thread. The file's name only stands in for a damaged one."""
@@ -103,8 +111,9 @@ class Rollout(Parser):
         elif kind == "turn_context":
             if context := _payload(record, r.TURN_CONTEXT, out):
                 _configured(thread, context)
+                self.meter.tier = context.service_tier or self.meter.tier
         elif kind == "compacted":
-            thread.note("compacted its context")
+            thread.compacted()
         else:
             out.unknown(kind)
 
@@ -117,6 +126,8 @@ class Rollout(Parser):
                 # A fork that copies nothing still repeats its original's count until its own first answer.
                 inherited = numbered and not thread.has_answered
                 self.meter.count(thread, event.info, owner="" if inherited else thread.id)
+        elif event.thread_settings:
+            self.meter.tier = event.thread_settings.service_tier
         elif kind == "item_completed":
             self._completed(thread, event.item or r.Completed())
         elif kind in ("task_started", "turn_started"):
@@ -252,6 +263,8 @@ def _turn_started(thread: Thread, event: r.EventMessage) -> None:
     thread.marks_turns, thread.turn, thread.error = True, turn, None
     thread.proposed, thread.full_until = False, 0.0
     _widen(thread, event.model_context_window)
+    if turn == "external-import-turn-1":  # Codex Desktop's copy of another engine's session
+        thread.profile(type="imported")
     thread.request()
     if thread.chore == "guardian" and thread.parent:
         thread.advising(thread.parent, begins=True)

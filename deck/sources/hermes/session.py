@@ -2,21 +2,17 @@
 
 import re
 
-from msgspec.structs import astuple
-
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.model.tokens import NO_TOKENS, Tokens
 from deck.sources.hermes import work
 from deck.sources.hermes.engine import HERMES
 from deck.sources.hermes.history import History
-from deck.sources.hermes.records import Message, Session, Spend, hermes_id, job_id
+from deck.sources.hermes.records import Message, Session, hermes_id, job_id
+from deck.sources.hermes.usage import record_spend
 from deck.sources.parser import Output
 from deck.sources.recorder import NO_REPLY, Recorder
 from deck.sources.records import dig, json_in, parse_time, string
-
-MOST_SHARES = 20_000
 
 _CRON_RUN = re.compile(r"cron_(.+)_\d{8}_\d{6}")
 _SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
@@ -39,14 +35,14 @@ def record_session(history: History, out: Output) -> None:
         if message.role == "tool":
             _returned(agent, message)
         elif message.text.startswith(_SUMMARIES):
-            agent.note("compacted its context", body=message.text)
+            agent.compacted(body=message.text)
         elif message.role == "user":
             _received(agent, message, parent, job)
         elif message.role == "assistant":
             agent.request()
             requests.append(agent.clock.t)
             _answered(agent, message)
-    _spent(agent, history, requests or [agent.clock.t])
+    record_spend(agent, history, requests or [agent.clock.t])
     _ended(agent, session)
 
 
@@ -102,19 +98,6 @@ def _returned(agent: Recorder, message: Message) -> None:
         work.returned(agent, call, result)
 
 
-def _spent(agent: Recorder, history: History, times: list[float]) -> None:
-    """Only sums are stored. A share for each request keeps one from being priced as a long prompt."""
-    parts = [(spend, _tokens(spend)) for spend in history.by_model]
-    itemised = sum((tokens for spend, tokens in parts if not spend.task), NO_TOKENS)
-    rest = (max(a - b, 0) for a, b in zip(astuple(_tokens(history.total)), astuple(itemised), strict=True))
-    for row, (spend, tokens) in enumerate([*parts, (history.total, Tokens(*rest))]):
-        count = min(max(spend.api_call_count or len(times), 1), MOST_SHARES)
-        for n in range(count if tokens.total else 0):
-            share = Tokens(*(whole * (n + 1) // count - whole * n // count for whole in astuple(tokens)))
-            t, key = times[n * len(times) // count], e.key_of(f"{history.session.id} {row} {n}")
-            agent.spend(key, spend.model or "", share, provider=spend.billing_provider or "", aside=True, t=t)
-
-
 def _ended(agent: Recorder, session: Session) -> None:
     cause = brief(session.end_reason or "no reason given")
     if parse_time(session.ended_at) and cause != "compression":
@@ -128,8 +111,3 @@ def _ended(agent: Recorder, session: Session) -> None:
 
 def _key(agent: Recorder, message: Message, number: int = 0) -> int:
     return e.key_of(f"{agent.agent} {message.id} {number}")
-
-
-def _tokens(spend: Spend) -> Tokens:
-    counts = spend.input_tokens, spend.output_tokens, spend.cache_read_tokens, spend.cache_write_tokens
-    return Tokens(*(count or 0 for count in counts))

@@ -13,7 +13,8 @@ from deck.model.text import brief
 from deck.sources.engine import Tool
 from deck.sources.pi import work
 from deck.sources.pi.paths import OMP, AgentPath
-from deck.sources.pi.records import Advice, Block, Details, HubMessage, Message, details_of, text_of
+from deck.sources.pi.records import Advice, Block, Details, Entry, HubMessage, Message, details_of, text_of
+from deck.sources.pi.usage import Meter, entry_key
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Outgoing, Recorder
 from deck.sources.records import ANYTHING, decode, describe_input
 
@@ -35,6 +36,7 @@ class Conversation(Recorder):
     place: AgentPath = field(default=AgentPath("", "", 0.0))
     made: float = 0.0  # when the engine made the message being read, which may be before it was written
     model: str = ""
+    meter: Meter = field(default_factory=Meter)
     awaiting: bool = False  # its turn is over, and it will be woken by its subagents' results
     yielded: bool = False
     ending: tuple[Status, str] | None = None  # by a yield, while other calls of that response are open
@@ -49,14 +51,10 @@ class Conversation(Recorder):
         self.awaiting, self.ending = status is Status.WAITING, None
         super().status(status, why, **how)
 
-    def entry_key(self, entry: str, call: str = "") -> int:
-        """Entry ids are short and absent from the first format, and some providers reuse call ids."""
-        return e.key_of(f"{self.agent} {entry or self.at} {call}")
-
     # Calls
 
-    def tool_used(self, entry: str, block: Block) -> None:
-        arguments, name, key = decode(block.arguments, ANYTHING), block.name, self.entry_key(entry, block.id)
+    def tool_used(self, entry: Entry, block: Block) -> None:
+        arguments, name, key = decode(block.arguments, ANYTHING), block.name, entry_key(self, entry, block.id)
         if self.engine.name != OMP or not isinstance(arguments, dict):
             self.call(block.id, name, arguments, raw=block.arguments, key=key)
             return

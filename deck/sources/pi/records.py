@@ -15,12 +15,22 @@ class CacheLifetimes(Struct):
     ephemeral1h: Count | None = None
 
 
+class Cost(Struct):
+    total: float | None = None
+
+
+class ServerTools(Struct, rename="camel"):
+    web_search: Count | None = None
+
+
 class Usage(Struct, rename="camel"):
     input: Count | None = None
     output: Count | None = None
     cache_read: Count | None = None
     cache_write: Count | None = None
     cttl: CacheLifetimes | None = None
+    server: ServerTools | None = None
+    cost: Cost | float | None = None
 
 
 class Block(Struct):
@@ -74,6 +84,8 @@ class Entry(Struct, rename="camel"):
     model_id: str | None = None
     usage: Usage | None = None
     summary: str | None = None
+    service_tier: str | dict[str, str | None] | None = None
+    tokens_after: Count | None = None  # of a compaction
     custom_type: str = ""
     content: Raw = _NULL
     data: Raw = _NULL

@@ -9,11 +9,11 @@ from msgspec.json import Decoder
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief
-from deck.model.tokens import Tokens
 from deck.sources.engine import Engine
 from deck.sources.parser import Output, Parser
 from deck.sources.pi.conversation import Conversation, Incoming
 from deck.sources.pi.engine import OMP_ENGINE, PI_ENGINE
+from deck.sources.pi.forks import claim_copied
 from deck.sources.pi.paths import OMP, PI, AgentPath, agent_path
 from deck.sources.pi.records import (
     ENTRY,
@@ -21,21 +21,20 @@ from deck.sources.pi.records import (
     Entry,
     Marker,
     Message,
-    Usage,
     blocks_of,
     details_of,
     text_of,
 )
+from deck.sources.pi.usage import entry_key
 from deck.sources.rate_limits import rate_limit_in
 from deck.sources.recorder import ANSWERED_REQUEST
 from deck.sources.records import decode, parse_time
 
 _SKIPPED = frozenset({
-    "context_edit", "credential_pin", "label", "mcp_tool_selection", "mode_change", "service_tier_change",
+    "context_edit", "credential_pin", "label", "mcp_tool_selection", "mode_change",
     "session", "thinking_level_change", "title", "ttsr_injection",
 })  # fmt: skip
 _NOTES = {
-    "compaction": "compacted its context",
     "branch_summary": "went back to an earlier point",
     "reset_boundary": "cleared its context",
 }
@@ -59,6 +58,7 @@ class Transcript(Parser):
     title: str = ""
     title_rank: e.Rank = e.Rank.STATED
     copied_until: float = 0.0  # a fork opens with another file's entries, which bear their old times
+    adopted: bool = False  # it is a copy of a subagent, and has been linked to the fork
     last_entry: str = ""
 
     def feed(self, record: Entry, at: int, out: Output) -> None:
@@ -122,6 +122,9 @@ class Transcript(Parser):
     def _is_copied(self, agent: Conversation, record: Entry) -> bool:
         place = agent.place
         if (parse_time(record.timestamp) or 0) < self.copied_until or record.type == "session":
+            if claim_copied(agent, record) and place.parent and not self.adopted:
+                self.adopted = True  # the original's own link is better, while there is one
+                agent.link(place.address(place.parent), e.Rank.GUESSED)
             return True
         if place.parent:
             if record.type not in ("message", "custom_message"):
@@ -183,13 +186,17 @@ def _bookkeeping(agent: Conversation, record: Entry) -> None:
             agent.label(
                 record.title or record.name, e.Rank.STATED if record.source == "auto" else e.Rank.CHOSEN
             )
-    elif kind in _NOTES or kind in ("model_usage", "usage"):
+    elif kind == "service_tier_change":
+        agent.meter.tier_changed(record)
+    elif kind in _NOTES or kind in ("compaction", "model_usage", "usage"):
         agent.time(record.timestamp)
-        if kind in _NOTES:
-            agent.note(_NOTES[kind], body=record.summary or "")
+        if kind == "compaction":
+            agent.compacted(record.tokens_after, body=record.summary or "")
+        elif kind in _NOTES:  # each leaves a context of a size that is not recorded
+            agent.note(_NOTES[kind], body=record.summary or "", context=0)
         if kind == "reset_boundary":
             agent.withdraw()
-        _spend(agent, record, record.usage, record.provider, record.model or agent.model, aside=True)
+        agent.meter.read(agent, record, agent.model)
     else:
         agent.out.unknown(kind)
 
@@ -273,20 +280,20 @@ def _answered(agent: Conversation, entry: Entry, message: Message) -> None:
     if blocks or stop not in ("error", "aborted"):
         # The model cannot have seen what was made after the request began.
         agent.answered(through=requested or inf, evidence=ANSWERED_REQUEST)
-    _spend(agent, entry, message.usage, message.provider, agent.model)
+    agent.meter.read(agent, entry, agent.model)
     if after_ending:
         return
     agent.thinking("\n\n".join([block.thinking for block in content if block.thinking]))
     for block in blocks:
         if block.type == "toolCall":
-            agent.tool_used(entry.id, block)
+            agent.tool_used(entry, block)
         else:
             agent.last_words = brief(block.text, SIGNAL_LIMIT)
             agent.reply(block.text)
     error = message.error_message or ""
     if (message.stop_details and message.stop_details.type == "refusal") or _MODEL_REFUSED.match(error):
         why = error or "The model declined, and gave no reason."
-        agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.entry_key(entry.id))
+        agent.refuse(e.Refuser.MODEL, "to reply", why, key=entry_key(agent, entry))
     if stop == "error":
         limit = rate_limit_in(f"{message.error_status} {error}", agent.clock.t)
         agent.status(Status.FAILED, brief(error or "its request failed", 400), rate_limit=limit)
@@ -305,19 +312,3 @@ def _turn_ended(agent: Conversation) -> None:
         agent.status(Status.DONE, "its turn ended without a yield", certain=False)
     else:
         agent.end_turn()
-
-
-def _spend(
-    agent: Conversation,
-    entry: Entry,
-    usage: Usage | None,
-    provider: str | None,
-    model: str,
-    *,
-    aside: bool = False,
-) -> None:
-    usage = usage or Usage()
-    tokens = Tokens(usage.input or 0, usage.output or 0, usage.cache_read or 0, usage.cache_write or 0)
-    if tokens.total:
-        key, hour = agent.entry_key(entry.id), (usage.cttl and usage.cttl.ephemeral1h) or 0
-        agent.spend(key, model, tokens, cache_write_1h=hour, provider=provider or "", aside=aside)

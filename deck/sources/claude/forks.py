@@ -1,0 +1,49 @@
+"""The copy of its original that a forked or branched session opens with."""
+
+from msgspec import Struct, field
+
+from deck.sources.claude.engine import CLAUDE
+from deck.sources.claude.records import SYNTHETIC, ForkedFrom, Message, Record, blocks_of, claude_id
+from deck.sources.claude.usage import Meter
+from deck.sources.forks import Copied, as_copies
+from deck.sources.parser import Output
+from deck.sources.recorder import Recorder
+from deck.sources.records import ANYTHING, decode
+
+
+def original_of(record: Record) -> str:
+    """`/branch` marks every line that it copies, and `--fork-session` only the replies."""
+    if record.is_sidechain:
+        return ""
+    if isinstance(record.forked_from, ForkedFrom):
+        return record.forked_from.session_id
+    return (record.request_session_id or "") if record.request_session_id != record.session_id else ""
+
+
+class CopiedHistory(Struct, array_like=True):
+    """Kept until the fork's first own reply, since a copied prompt is known only by the reply after it."""
+
+    original: Recorder
+    meter: Meter = field(default_factory=Meter)
+    claims: list[Copied] = field(default_factory=list)
+    lines: set[str] = field(default_factory=set)  # a branch may write them again, unmarked
+
+    def take(self, record: Record, original: str, fork: str) -> list[Copied]:
+        """The claims that a copied line adds."""
+        message, recorder, out = record.message, self.original, Output({})
+        if record.uuid in self.lines:
+            return []
+        self.lines.update(filter(None, [record.uuid]))
+        if record.type != "assistant" or not isinstance(message, Message) or message.model == SYNTHETIC:
+            self.meter.maybe_whole = True
+            return []
+        recorder.agent = claude_id(original)  # so that its keys are the original's
+        recorder.bind(CLAUDE, out)
+        recorder.advance(record.timestamp)
+        self.meter.read(recorder, record, message)
+        for block in blocks_of(record):
+            if block.type == "tool_use":
+                recorder.call(block.id, block.name, decode(block.input, ANYTHING), raw=block.input)
+        recorder.calls.clear()
+        self.claims += (added := as_copies(out.events, fork))
+        return added

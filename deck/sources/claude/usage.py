@@ -1,0 +1,79 @@
+"""What a Claude Code response spent, and which lines of a transcript are one response."""
+
+import re
+
+from msgspec import Struct
+
+from deck.model import events as e
+from deck.model.tokens import Tokens
+from deck.sources.claude.records import Message, Record, Usage
+from deck.sources.recorder import SHORTEST_UNIQUE_ID, Recorder
+
+_ISSUED_BY_ANTHROPIC = re.compile(r"msg_(?:bdrk_|vrtx_)?01\w{22}")
+_BILLED_APART = ("advisor_message", "compaction")  # iterations that the response's own counts leave out
+
+
+class Meter(Struct, array_like=True):
+    """Every line of a response repeats its id and usage. A relay may give all responses the same id.
+
+    Lines with one id are different responses if their contexts differ, and the earlier may have been whole.
+    """
+
+    id: str = ""
+    key: int = 0
+    context: int = 0
+    first_context: int = 0  # of the first response with this id
+    maybe_whole: bool = False  # it bore a stop reason, or something has been put to the model since
+
+    def read(self, agent: Recorder, record: Record, message: Message) -> None:
+        usage = message.usage or Usage()
+        tokens, model = _tokens(usage), message.model or ""
+        key = self._key(message.id or record.uuid or f"{agent.agent} {agent.at}", record, tokens.context)
+        self.maybe_whole = message.stop_reason is not None
+        if message.usage is None:
+            return
+        context = 0
+        for number, step in enumerate(usage.iterations or ()):
+            if step.type in _BILLED_APART:
+                agent.spend(
+                    e.key_of(f"{key} {number}"), step.model or model, _tokens(step), aside=True,
+                    cache_write_1h=_kept_an_hour(step), tier=usage.service_tier, region=usage.inference_geo,
+                    speed=None if step.model else usage.speed,
+                )  # fmt: skip
+            elif number:
+                context = _tokens(step).context
+        agent.spend(
+            key, model, tokens, cache_write_1h=_kept_an_hour(usage), context=context,
+            speed=usage.speed, tier=usage.service_tier, region=usage.inference_geo,
+            web_searches=(usage.server_tool_use and usage.server_tool_use.web_search_requests) or 0,
+            recorded_cost=record.cost_usd,
+        )  # fmt: skip
+
+    def _key(self, id: str, record: Record, context: int) -> int:
+        """It is the same in every copy of the response, whichever session holds that."""
+        if id != self.id:
+            self.id, self.first_context = id, context
+        elif not (self.maybe_whole and context and self.context and context != self.context):
+            self.context = context or self.context
+            return self.key
+        self.context = context
+        if len(id) < SHORTEST_UNIQUE_ID:
+            self.key = e.key_of(f"{id} {record.uuid or record.session_id} {record.timestamp} {context}")
+        elif context == self.first_context and _ISSUED_BY_ANTHROPIC.fullmatch(id):
+            self.key = e.key_of(id)
+        else:
+            self.key = e.key_of(f"{id} {context}")
+        return self.key
+
+
+def _tokens(usage: Usage) -> Tokens:
+    return Tokens(
+        input=usage.input_tokens or 0,
+        output=usage.output_tokens or 0,
+        cache_read=usage.cache_read_input_tokens or 0,
+        cache_write=usage.cache_creation_input_tokens or 0,
+    )
+
+
+def _kept_an_hour(usage: Usage) -> int:
+    return (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
