@@ -28,6 +28,10 @@ ClaimId = tuple[type, float]  # the type of the event, and its key as a SortedMu
 C = TypeVar("C", bound=Claim)
 
 
+def is_keyed_claim(event: Event) -> bool:
+    return isinstance(event, Claim) and bool(event.key)
+
+
 def winner(claims: Sequence[C]) -> C:
     """The earliest original names the owner. Of a response, the largest usage counts, whoever recorded it."""
     first = min(

@@ -13,6 +13,7 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.aliases import Aliases, loose_names
 from deck.model.claims import Claims
+from deck.model.copies import Copies
 from deck.model.family import Evidence
 from deck.model.frame import Frame
 from deck.model.ledger import Ledger
@@ -56,6 +57,7 @@ class Fleet:
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
         self._agents_in: dict[Origin, list[str]] = {}
         self._claims = Claims(self._cache)
+        self._copies = Copies(self.origins.__getitem__)
         self._statements = Statements()
         self._aliases = Aliases(self.tracks)
         self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
@@ -77,9 +79,9 @@ class Fleet:
         if retracted:
             retracted.release()
         kept = list(map(_without_json, events)) if origin.engine == e.BUS else events
-        added = []
+        added, is_new = [], origin not in self.origins
         if events:
-            if origin not in self.origins:
+            if is_new:
                 self.origins[origin] = PagedEvents(self._cache)
             added = self.origins[origin].extend(kept)
             for agent in map(sys.intern, set(map(e.agent_of, events))):
@@ -91,6 +93,11 @@ class Fleet:
             if origin.engine == e.BUS:
                 self._relay(gained, lost, kept, events)
                 gained, lost = self._statements.open(gained, lost)
+            else:
+                lost = self._copies.leave(origin, lost) if retracted else lost
+                if events and is_new:
+                    self._copies.enter(origin, origin.name, events[0])
+                gained = self._copies.gained(origin, gained) if events else gained
             self._count(gained, lost)
 
     def retract(self, origin: Origin) -> None:

@@ -2,18 +2,21 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, pack, time_of
+from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, key_of, pack, time_of
 from deck.model.store.multimap import discard_from
 
 Mail = Sent | Delivery | Receipt
 Resolver = Callable[[str, float], str | None]
 
 SAME_RECORD_SLACK = 0.5  # seconds by which one record may list a delivery before its sending
+CLOCK_SLACK = 300.0  # seconds by which the clocks of a sender and a recipient may differ
+LONGEST_GUESS = 86_400.0  # seconds for which the same words may be taken for a signal to an unknown name
 
 
 class Signal(Struct, gc=False):
@@ -63,6 +66,7 @@ class Signals:
         self._mail: defaultdict[int, list[Mail]] = defaultdict(list)
         self._keys_by_name: defaultdict[str, set[int]] = defaultdict(set)
         self._paired: dict[int, list[Signal]] = {}
+        self._kin_keys: set[int] = set()  # paired by who is related, which any new link may change
         self._all: list[Signal] | None = None
         self._of: dict[tuple[str, ...], list[Signal]] = {}  # until anything changes
 
@@ -82,7 +86,7 @@ class Signals:
 
     def renamed(self, name: str) -> None:
         """The name resolves differently now, or its agent has another parent."""
-        for key in self._keys_by_name.get(name, ()):
+        for key in (*self._keys_by_name.get(name, ()), *self._kin_keys):
             self._forget(key)
 
     def all(self) -> list[Signal]:
@@ -101,6 +105,7 @@ class Signals:
 
     def _forget(self, key: int) -> None:
         self._paired.pop(key, None)
+        self._kin_keys.discard(key)
         self._all, self.revision = None, self.revision + 1
         self._of.clear()
 
@@ -124,7 +129,9 @@ class Signals:
             if isinstance(event, Delivery):
                 sender = self._sender_named_by(event)
                 mine, anyones = undelivered[event.agent], undelivered[None]
-                found = _take(mine, sender, event.t) or _take(anyones, sender, event.t)
+                found = _take(mine, sender, event.t, partial(_is_in_time, event)) or _take(
+                    anyones, sender, event.t, partial(self._may_be_meant, event, sender)
+                )
                 if found is None:
                     signals.append(found := Signal(sender, event.agent, event.verb, event.text))
                 # Two clocks may disagree, but nothing arrives before it leaves.
@@ -141,6 +148,25 @@ class Signals:
         # A spawn that made no agent is a failed call, not a signal.
         return [signal for signal in signals if signal.to or signal.verb != Verb.SPAWN]
 
+    def _may_be_meant(self, delivery: Delivery, sender: str | None, signal: Signal) -> bool:
+        """Whether a signal with no known recipient may be this one. The same words alone do not show it."""
+        if not _is_keyed_by_text(delivery.key, signal):
+            return True
+        is_late = signal.t >= TIMELESS and delivery.t > signal.t + LONGEST_GUESS
+        if is_late or not _is_in_time(delivery, signal) or signal.sender is None:
+            return False
+        if sender == signal.sender:
+            return True
+        self._kin_keys.add(delivery.key)
+        return self._root_of(signal.sender) == self._root_of(delivery.agent)
+
+    def _root_of(self, agent: str) -> str:
+        seen = set()
+        while agent not in seen and (parent := self._parent_of(agent)):
+            seen.add(agent)
+            agent = parent
+        return agent
+
     def _from_sender(self, sent: Sent) -> Signal:
         sender = self._resolve(sent.sender or sent.agent, sent.t)
         to = self._resolve(sent.to, sent.t) if sent.to else self._parent_of(sent.agent)
@@ -152,12 +178,24 @@ class Signals:
         return self._parent_of(delivery.agent) if delivery.verb == Verb.SPAWN else None
 
 
-def _take(queue: deque[Signal], sender: str | None, t: float) -> Signal | None:
+def _is_keyed_by_text(key: int, signal: Signal) -> bool:
+    """Any other key is an id that both ends recorded."""
+    return key == key_of(signal.text)
+
+
+def _is_in_time(delivery: Delivery, signal: Signal) -> bool:
+    is_early = TIMELESS <= delivery.t < signal.t - CLOCK_SLACK
+    return not (is_early and _is_keyed_by_text(delivery.key, signal))
+
+
+def _take(
+    queue: deque[Signal], sender: str | None, t: float, fits: Callable[[Signal], bool] | None = None
+) -> Signal | None:
     for position, signal in enumerate(queue):
         # Both ends of a prompt are on one clock, so an earlier one with the same words proves nothing.
         if signal.sender == HUMAN and signal.t > t + SAME_RECORD_SLACK and t >= TIMELESS:
             return None
-        if sender is None or signal.sender in (sender, None):
+        if (sender is None or signal.sender in (sender, None)) and (fits is None or fits(signal)):
             del queue[position]
             return signal
     return None

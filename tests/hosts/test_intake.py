@@ -195,3 +195,16 @@ def test_an_event_names_its_origin_among_diverged_copies_of_one_file():
     short, long = (events[0] for events in copies.values())
     assert [fleet.origin_of(event).name for event in (short, long)] == list(copies)
     assert e.without_origin(short) == e.without_origin(long)
+
+
+@pytest.mark.parametrize("offset", [0, 64.3])
+def test_a_transcript_that_was_continued_on_two_hosts_loses_neither_part(replicas, offset):
+    here, there = Far(replicas, "a"), Far(replicas, "b", offset)
+    here.send([*NOTES[:3], NOTES[3]], fresh=True).finish()
+    there.send([*NOTES[:3], NOTES[4]], fresh=True).finish()
+    replicas.settle()
+    here.send([NOTES[5]])
+    replicas.settle(final=True)
+    assert sorted(texts(replicas)) == [note.text for note in NOTES]
+    there.send([], fresh=True)
+    assert sorted(texts(replicas)) == [note.text for note in NOTES if note is not NOTES[4]]

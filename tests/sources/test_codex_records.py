@@ -125,16 +125,17 @@ def test_a_forked_child_owns_nothing_that_it_copied(home):
     assert (heir.state.tokens.total, heir.state.tool_calls, agents[root.id].state.tool_calls) == (220, 0, 2)
 
 
-def test_a_legacy_fork_begins_at_its_first_own_turn_even_without_its_original(home):
+def test_a_legacy_fork_holds_the_spend_of_an_original_that_is_gone(home):
     root = Rollout.root(home, legacy=True).turn("One").spend(100, 10)
     root.output(root.call("exec_command", cmd="ls"), "a").finish()
     fork = root.fork().turn("Two").spend(200, 20).finish()
+    assert look()[fork.id].state.tokens.total == 220
     root.path.unlink()
     agent = look()[fork.id]
     assert (agent.parent, agent.label, agent.state.tokens.total, agent.state.tool_calls) == (
         None,
         "Two",
-        220,
+        330,
         0,
     )
 

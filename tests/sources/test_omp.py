@@ -180,7 +180,9 @@ def test_a_fork_adds_nothing_to_what_it_copied(home):
     before = watching.events()
     root.fork().prompt("Another way").reply()
     agents = watching.look()
-    assert {name: events for name, events in watching.events().items() if name != "omp:fork"} == before
+    after = watching.events()
+    after["omp:Docs"] = [one for one in after["omp:Docs"] if getattr(one, "rank", None) != e.Rank.GUESSED]
+    assert {name: events for name, events in after.items() if name != "omp:fork"} == before
     fork = agents["fork"]
     assert (fork.parent, fork.children, fork.label, fork.state.tokens.total) == (None, [], "Another way", 135)
 

@@ -6,6 +6,8 @@ from functools import cache
 from math import inf
 from operator import eq
 
+from msgspec.structs import replace
+
 from deck.hosts.intake.validation import shifted
 from deck.model.events import Event, pack, time_of, unpack
 from deck.model.fleet import LOCAL, Fleet, Origin
@@ -13,6 +15,8 @@ from deck.model.observations import LIVING
 
 # An engine, a file's name, and its first event's agent and time. Folders differ with where a home is mounted.
 Identity = tuple[str, str, str, float]
+
+SAME_TIME = 0.001  # seconds, which is more than shifting by an offset loses
 
 
 def _identity(origin: Origin, first: Event, offset: float) -> Identity:
@@ -23,6 +27,8 @@ def _identity(origin: Origin, first: Event, offset: float) -> Identity:
 class _Replica:
     identity: Identity
     last: float = -inf  # as it is recorded, so that clocks play no part
+    offset: float = 0.0
+    confirmed: float = -inf  # its `last` when that was found in the replica that counts
     held: list[bytes] = field(default_factory=list)  # packed, while it stands by
 
 
@@ -41,6 +47,7 @@ class Replicas:
         self._replicas: dict[Origin, _Replica] = {}
         self._sets: dict[Identity, _ReplicaSet] = {}
         self._shared: set[Identity] = set()
+        self._diverged: set[Origin] = set()  # copies that were continued apart, so that both count
         for origin, events in fleet.origins.items():  # so that a copy of these is known for one
             if _identity(origin, events[0], 0) not in self._sets:
                 self._enter(origin, events[0], 0).last = max(map(time_of, events))
@@ -50,11 +57,16 @@ class Replicas:
 
     def add(self, origin: Origin, events: Sequence[Event], offset: float, *, fresh: bool) -> None:
         """As `Fleet.add`. The events' times have been moved back by `offset`."""
+        if origin in self._diverged and not fresh:
+            self.fleet.add(origin, events)
+            return
+        self._diverged.discard(origin)
         before = self._replicas.pop(origin, None) if fresh else None
         if before:
             self._sets[before.identity].origins.remove(origin)
         replica = self._replicas.get(origin) or (self._enter(origin, events[0], offset) if events else None)
         if replica and events:
+            replica.offset = offset
             replica.last = max(replica.last, shifted(max(map(time_of, events)), offset))
         if replica is None or self._sets[replica.identity].host == origin.host:
             self._count(origin, events, fresh)
@@ -92,6 +104,31 @@ class Replicas:
             favoured = LOCAL if final else replica_set.host
             best = max(sorted(replica_set.origins, key=lambda o: (o.host != favoured, o.host)), key=merit)
             self._hand_over(replica_set, best.host)
+            for origin in [origin for origin in replica_set.origins if origin.host != best.host]:
+                if not self._is_part_of(best, origin):
+                    self._count_apart(origin, best)
+
+    def _is_part_of(self, counted: Origin, standby: Origin) -> bool:
+        """Whether the standby is only behind: the other has an event at the time of its last."""
+        whole, part = self._replicas[counted], self._replicas[standby]
+        if part.last not in (whole.last, part.confirmed):
+            events, t = self.fleet.origins[counted], shifted(part.last, -whole.offset)
+            if not any(abs(event.t - t) < SAME_TIME for event in events.walk_back(len(events))):
+                return False
+            part.confirmed = part.last
+        return True
+
+    def _count_apart(self, standby: Origin, counted: Origin) -> None:
+        """The shared beginning takes the other host's times, so that the fleet knows it for a copy."""
+        replica, offset = self._replicas.pop(standby), self._replicas[counted].offset
+        self._sets[replica.identity].origins.remove(standby)
+        events = [event for blob in replica.held for event in unpack(blob)]
+        for position, (ours, theirs) in enumerate(zip(events, self.fleet.origins[counted], strict=False)):
+            if abs(shifted(ours.t, replica.offset) - shifted(theirs.t, offset)) >= SAME_TIME:
+                break
+            events[position] = replace(ours, t=theirs.t)
+        self._diverged.add(standby)
+        self.fleet.add(standby, events)
 
     def _enter(self, origin: Origin, first: Event, offset: float) -> _Replica:
         identity = _identity(origin, first, offset)
