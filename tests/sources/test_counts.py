@@ -137,7 +137,8 @@ def test_a_service_tier_holds_until_it_is_changed(home):
 def test_the_cost_that_an_engine_recorded_is_used_and_named(home):
     usage = {"input": 10, "output": 5, "cost": {"total": 0.25}}
     omp.Transcript.root(home).prompt().reply(model="house-model", usage=usage)
-    Hermes(home / ".hermes").session("s", model="own", input_tokens=9, api_call_count=2, actual_cost_usd=1)
+    (hermes := Hermes(home / ".hermes")).execute("ALTER TABLE sessions ADD COLUMN actual_cost_usd REAL")
+    hermes.session("s", model="own", input_tokens=9, api_call_count=2, actual_cost_usd=1)
     assert [one.recorded_cost for one in responses(HermesSource)] == [0.5, 0.5]
     report = deck_json("usage", "--all")
     assert (report["total"]["cost_usd"], report["total"]["recorded_cost_usd"]) == (1.25, 1.25)
