@@ -9,7 +9,7 @@ from math import inf
 from deck.widgets.state import DeckState
 
 SHORTEST_FRAME = 1 / 60
-DRAWING_SHARE = 0.13  # of the time, at most, while news keeps coming
+DRAWING_SHARE = 0.16  # of the time, at most, while news keeps coming
 TIMER_SLACK = 0.002  # so that a timer never fires just before the moment that it is for
 
 

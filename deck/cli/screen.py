@@ -38,6 +38,7 @@ def screen_options(run: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("the screen needs a terminal. In a pipe, use `deck ls`")
         gc.disable()  # until the screen is imported, which makes no garbage
         os.environ.setdefault("ESCDELAY", "30")
+        os.environ.setdefault("TEXTUAL_FPS", "500")  # deck paces its own frames, so none should wait again
         run(screen=ScreenOptions(_ALIASES.get(view or "", view), step, ascii_only, read_only), **others)
 
     return with_screen
