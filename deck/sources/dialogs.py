@@ -67,6 +67,10 @@ class TrustDialogs:
         self._expires = 0.0
         self._cleared: set[Terminal] = set()  # past the dialog, which comes only at the start
 
+    def folder(self, arguments: list[str], cwd: str) -> str:
+        """Where the process is to work."""
+        return cwd
+
     def would_ask(self, root: str, home: str, cwd: str, terminal: Terminal) -> bool:
         """Whether the engine's settings show that it asks about this folder."""
         return False
@@ -89,7 +93,8 @@ class TrustDialogs:
 
     def _look(self, terminal: Terminal, processes: ProcessTable) -> Observation | None:
         pid, age = terminal.pid, time.time() - terminal.started
-        arguments, environment, cwd = processes.arguments(pid), processes.environment(pid), processes.cwd(pid)
+        arguments, environment = processes.arguments(pid), processes.environment(pid)
+        cwd = self.folder(arguments, processes.cwd(pid))
         home = environment.get("HOME", "")
         root = os.path.realpath(self._engine.roots_in(home, environment)[0]) if home else ""
         headless = not set(self._engine.command_line.headless).isdisjoint(arguments[1:])

@@ -110,6 +110,13 @@ def test_a_trust_dialog_shows_before_there_is_a_session(home, show, source, prog
     assert not look(source, starting(home, program))
 
 
+def test_codex_asks_about_the_folder_that_it_was_given(home, show):
+    show("› 1. Trust and continue\n")
+    processes = starting(home, "codex")
+    processes[9].arguments += ["-C", "../other"]
+    assert look(CodexSource, processes)["process-9"].cwd == "/work/other"
+
+
 @pytest.mark.parametrize(("trusted", "askers"), [("/work", {}), ("/elsewhere", {"process-9": False})])
 def test_outside_tmux_a_trust_dialog_is_inferred_from_the_settings(home, trusted, askers):
     (home / ".claude.json").write_text(json.dumps({"projects": {trusted: {"hasTrustDialogAccepted": True}}}))

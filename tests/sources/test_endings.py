@@ -128,6 +128,7 @@ def test_what_died_stays_dead_after_a_resume(killed, noticed):
 @pytest.mark.parametrize("attached", [False, True])
 def test_a_prompt_typed_in_mid_turn_is_delivered_once_and_read(root, attached):
     call = root.call()
+    enqueue(root, notice("b1"))  # which is dropped without a record
     enqueue(root, "Taken back").write("queue-operation", operation="popAll", content="Taken back")
     enqueue(root, "Tax too").write("queue-operation", operation="remove").result(call)
     if attached:

@@ -6,27 +6,27 @@ from msgspec.structs import replace
 from deck.model import events as e
 from deck.sources.recorder import MOST_REMEMBERED, Recorder, Unread, text_key
 
-NOT_A_PROMPT = 0
-
 
 class InputQueue(Struct, array_like=True):
-    waiting: list[Unread | None] = field(default_factory=list)  # None for a notice or a command
+    """Only prompts are followed. They are taken before notices, which can also leave without a record."""
+
+    waiting: list[Unread] = field(default_factory=list)
     absorbed: list[int] = field(default_factory=list)  # keys of prompts delivered from here in this turn
+    dequeued: bool = False  # since the last turn began
 
     def add(self, agent: Recorder, text: str) -> None:
-        entry = None
         if text and not text.startswith(("<", "/")):
             key = text_key(text := text.strip())
             agent.queued(text, key=key)
             agent.deliver(text, sender=e.HUMAN, verb=e.Verb.PROMPT, key=key, hold=True)
-            entry = agent.unread.pop()
-        self.waiting.append(entry)
-        del self.waiting[:-MOST_REMEMBERED]
+            self.waiting.append(agent.unread.pop())
+            del self.waiting[:-MOST_REMEMBERED]
 
     def take(self, agent: Recorder, operation: str, text: str) -> None:
-        """A `remove` that names nothing gives the oldest entry to the turn that is under way."""
+        """A `remove` that names nothing gives the oldest prompt to the turn that is under way."""
+        self.dequeued = self.dequeued or operation == "dequeue"
         if text:
-            self._drop(text_key(text.strip()) if not text.startswith(("<", "/")) else NOT_A_PROMPT)
+            self._drop(text)
         elif operation == "popAll":
             self.waiting.clear()
         elif self.waiting and (entry := self.waiting.pop(0)) and operation == "remove" and agent.in_turn:
@@ -44,12 +44,14 @@ class InputQueue(Struct, array_like=True):
         return True
 
     def turn_began(self, text: str) -> None:
-        """A prompt can overtake a notice, so its entry may still be here."""
         self.absorbed.clear()
-        if self.waiting:
-            self._drop(text_key(text.strip()))
+        if self.dequeued:
+            self._drop(text)
+        else:  # the queue was empty, so what is here was lost with an earlier process
+            self.waiting.clear()
+        self.dequeued = False
 
-    def _drop(self, key: int) -> None:
-        keys = [entry.key if entry else NOT_A_PROMPT for entry in self.waiting]
-        if key in keys:
-            del self.waiting[keys.index(key)]
+    def _drop(self, text: str) -> None:
+        key = text_key(text.strip())
+        if entry := next((entry for entry in self.waiting if entry.key == key), None):
+            self.waiting.remove(entry)
