@@ -143,6 +143,12 @@ def test_a_prompt_typed_in_mid_turn_is_delivered_once_and_read(root, attached):
     assert watching.collector.sources["claude"].bodies(str(root.path), [typed]) == ["Tax too"]
 
 
+@pytest.mark.parametrize("text", ['{"task_id":"b1"}', "Never mind"])
+def test_emptying_the_queue_after_the_last_reply_starts_no_turn(root, text):
+    enqueue(root.reply(stop=None), text).write("queue-operation", operation="remove")
+    assert statuses() == {"root": "done~"}
+
+
 def test_a_retry_after_a_429_is_a_wait(root):
     root.request().write("system", subtype="api_error", error={"status": 429}, retryInMs=30_000)
     agent = look(now=root.t)["root"]

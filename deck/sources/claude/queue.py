@@ -6,6 +6,8 @@ from msgspec.structs import replace
 from deck.model import events as e
 from deck.sources.recorder import MOST_REMEMBERED, Recorder, Unread, text_key
 
+_NOT_PROMPTS = ("<", "/", '{"task_id"')  # notices in both forms, and commands
+
 
 class InputQueue(Struct, array_like=True):
     """Only prompts are followed. They are taken before notices, which can also leave without a record."""
@@ -15,10 +17,10 @@ class InputQueue(Struct, array_like=True):
     dequeued: bool = False  # since the last turn began
 
     def add(self, agent: Recorder, text: str) -> None:
-        if text and not text.startswith(("<", "/")):
+        if text and not text.startswith(_NOT_PROMPTS):
             key = text_key(text := text.strip())
             agent.queued(text, key=key)
-            agent.deliver(text, sender=e.HUMAN, verb=e.Verb.PROMPT, key=key, hold=True)
+            agent.deliver(text, sender=e.HUMAN, verb=e.Verb.PROMPT, key=key, hold=True, wakes=False)
             self.waiting.append(agent.unread.pop())
             del self.waiting[:-MOST_REMEMBERED]
 
