@@ -12,6 +12,7 @@ from benchmarks.fleets import Live
 from benchmarks.load import LOAD, busy_agents, writing
 from benchmarks.screen import Screen
 from tests.support import codex, omp, opencode
+from tests.support.opencode_v2 import StoreV2
 
 TALL = (140, 70)
 
@@ -43,12 +44,14 @@ def _engines(bench, samples):
     thread = codex.Rollout.root(home, now, step=0.001).turn("Codex root")
     lead = omp.Transcript.root(home, start=now, step=0.001).prompt("omp root")
     store = opencode.Store(home)
+    newer = StoreV2(home, name="opencode-next.db")
     session = store.session("OpenCode root").prompt().request()
     writers = {
         "Claude Code": lambda word: claude.spawn(f"a{word}", word, background=True).reply(),
         "Codex": lambda word: thread.spawn(word).finish(),
         "omp": lambda word: lead.child(word).give(),
         "OpenCode": session.task,
+        "OpenCode 2": newer.session_v2("Newer OpenCode").prompt().subagent,
     }
     with Screen(bench, environment, size=TALL) as screen:
         screen.wait_until(lambda text: text.count(" root") >= 4)
@@ -65,6 +68,7 @@ def _engines(bench, samples):
             yield Figure(f"new subagent on screen, {engine}, p50", median[engine], "ms", at_most=80)
             yield Figure(f"new subagent on screen, {engine}, p95", percentile(delays, 95), "ms", at_most=150)
     store.close()
+    newer.close()
     if peer := shutil.which("agents-tree"):
         command = ["unshare", "-n", peer, "-w", claude.session]
         shutil.rmtree(claude.path.with_suffix(""))

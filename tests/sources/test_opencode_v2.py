@@ -102,6 +102,7 @@ def test_a_turn_ends_once_however_it_ends(store, deck, end, status, why):
     ("error", "by"),
     [
         (("permission.rejected", "Permission denied: shell"), "rule"),
+        (("permission.rejected", "This non-interactive run cannot ask the user"), "rule"),
         (("permission.rejected", "Leave that file"), "human"),
         (("aborted", "The user declined this tool call"), "human"),
     ],
@@ -120,6 +121,20 @@ def test_a_wait_for_a_rate_limit_has_its_time(store, deck):
     root = store.session_v2().prompt().request(retry={"attempt": 2, "at": at, "error": error})
     [wait] = events_of(deck, root, e.StatusChange)
     assert (wait.status, wait.rate_limit.resets_at) == ("waiting", at / 1000)
+
+
+def test_a_step_that_an_interrupt_left_open_is_no_sign_of_a_restart(store, deck):
+    root = store.session_v2().prompt().request().idle("interrupted").prompt().request()
+    assert events_of(deck, root, e.Restart) == []
+
+
+def test_a_background_command_runs_until_its_notice(store, deck):
+    root = store.session_v2().prompt()
+    root.result(root.call(command="make watch", background=True), shellID="sh_1", status="running")
+    root.finish().answer()
+    assert len(deck.look()[root.id].state.work.shells) == 1
+    root.row("synthetic", {"text": "It ended", "metadata": {"source": "shell", "shellID": "sh_1", "exit": 3}})
+    assert deck.look()[root.id].state.work.shells == ()
 
 
 def test_a_resumed_root_leaves_its_children_dead(store, deck):

@@ -11,6 +11,7 @@ from deck.model.observations import Terminal
 from deck.sources.registry import load_source
 from deck.sources.terminal import Target, Unproven
 from tests.support import codex, omp, opencode
+from tests.support.opencode_v2 import StoreV2
 from tests.support.processes import Processes
 
 RULE = "─" * 40
@@ -126,6 +127,16 @@ def test_opencode_must_have_the_session_in_view(home):
     later.rename("Fix totals")
     with pytest.raises(Unproven, match="same title"):
         prove("opencode", later.id, barred("▮"))
+    store.close()
+
+
+def test_opencode_2_must_have_the_session_in_view(home):
+    store = StoreV2(home)
+    root = store.session_v2("Fix totals")
+    store.session_v2("Find callers", parent=root)
+    prove("opencode", root.id, barred("▮"))
+    with pytest.raises(Unproven, match="another conversation"):
+        prove("opencode", root.id, barred("▮", title="OC | Find callers"))
     store.close()
 
 

@@ -110,12 +110,17 @@ class Conversation(Recorder):
         elif message.role == r.RESTART:
             self.advance(message.created)
             self.restarted()
+        elif message.role == r.SHELL_END:
+            self.advance(message.created)
+            self.shell_ended(message.answers, message.finish or "")
         elif message.role not in (r.QUEUED, r.SHELL, r.SILENT):
             self.out.unknown(f"{message.role} message")
 
     def _turn_ended(self, idle: Message) -> None:
         """Its last step has usually said as much. A turn can also end between steps, or before the first."""
         self.advance(idle.created)
+        if self.step:  # an interrupt while it waits to retry leaves the step open
+            self.step.closed = True
         if idle.finish == "succeeded":
             if self.in_turn:
                 self.end_turn()

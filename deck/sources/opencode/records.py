@@ -15,6 +15,7 @@ IDLE = "idle"  # the end of a turn
 QUEUED = "queued"  # a prompt that is not delivered yet
 RESTART = "restart"  # a new service took the turn over
 SHELL = "shell"  # a command that the user ran
+SHELL_END = "shell-end"  # of a command that ran in the background
 SILENT = "silent"  # nothing that deck shows
 
 NULL = Raw(b"null")
@@ -115,6 +116,7 @@ class Metadata(Struct):
     child_v1: Any = field(default=None, name="sessionId")  # a plugin's tool may put anything in these
     child_v2: Any = field(default=None, name="sessionID")
     status: Any = None
+    shell: Any = field(default=None, name="shellID")
     exists: Any = None  # the file, before a write
     exit: Any = 0
     diff: Raw = NULL

@@ -96,6 +96,10 @@ def translate(name: str, kind: str, row: Row, updated: float | None) -> tuple[r.
         message.role, parts = "user", [r.Part(type="text", text=row.text, synthetic=True)]
     elif kind == "synthetic" and dig(row.metadata, "notice") == "restart":
         message.role = r.RESTART
+    elif kind == "synthetic" and (shell := string(dig(row.metadata, "shellID"))):
+        code = dig(row.metadata, "exit")
+        how = f"exit code {code}" if isinstance(code, int) else string(dig(row.metadata, "state"))
+        message.role, message.answers, message.finish = r.SHELL_END, shell, how
     elif kind == "assistant":
         _describe_step(message, row, row.time.completed)
         message.interim = not (row.finish or row.error)  # a new service has closed a killed one's step

@@ -29,7 +29,7 @@ def refusal_in(state: ToolState, engine: Engine) -> tuple[Refused | None, str]:
     if opening.startswith("Subagent failed"):
         return None, ""
     if state.error_type == "permission.rejected":  # the error is a rule's words, or a human's feedback
-        by_rule = at_once or opening.startswith("Permission denied: ")
+        by_rule = opening.startswith(("Permission denied: ", "This non-interactive run cannot ask"))
         return Refused(Refuser.RULE if by_rule else Refuser.HUMAN, error), ""
     if "rejected permission" in opening or opening.startswith("The user declined this tool call"):
         if feedback := error.partition("following feedback:")[2].strip():
