@@ -186,8 +186,9 @@ class Conversation(Recorder):
             if tokens.output and step is self.step:
                 self.answered(through=IN_REQUEST, evidence=_EVIDENCE)
             self.spend(
-                key, step.model, tokens, provider=step.provider, aside=step.compacts, recorded_cost=cost
-            )
+                key, step.model, tokens, provider=step.provider, aside=step.compacts, recorded_cost=cost,
+                copied=0 < step.created < self.created,
+            )  # fmt: skip
 
     def removed(self, removal: Removal) -> None:
         """An undone message was still paid for, but no model can read it any more."""
