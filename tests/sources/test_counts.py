@@ -4,7 +4,10 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
+from deck.analysis.cost.price_table import look_up
+from deck.analysis.guards.hook_state import TranscriptState
 from deck.model.events import Response
 from deck.model.tokens import Modifiers, Tokens
 from deck.sources.claude.source import ClaudeSource
@@ -58,6 +61,22 @@ def test_a_claude_fork_counts_its_copy_only_once_the_original_is_gone(home, mark
     assert counts(watching.look()) == counts(look()) == {"a-fork": (540, 1)}
     assert (look()["a-fork"].status, look()["a-fork"].label) == ("done", "Another way")
     assert deck_json("usage", "--all")["total"]["responses"] == 4
+
+
+def test_a_fork_that_was_never_prompted_spent_in_its_folder(home):
+    root = Transcript.root(home).prompt().reply()
+    Transcript.root(home, "a-fork").append(b"".join(copied_lines(root, "forkedFrom")))
+    assert list(look()) == ["root"]
+    root.path.unlink()
+    assert (look()["a-fork"].cwd, look()["a-fork"].state.tokens.total) == ("/work/shop", 135)
+
+
+def test_the_hook_s_budget_counts_own_responses_at_no_less_than_the_standard_rate():
+    state, tariff = TranscriptState(), look_up("", "claude-opus-4-8")
+    own = Response(START, "claude:a", 1, "claude-opus-4-8", Tokens(100_000), modifiers=Modifiers(tier="odd"))
+    state.take(own)
+    state.take(replace(own, key=2, copied=True))
+    assert state.spent(tariff.cost) == (100_000, pytest.approx(0.5))
 
 
 def test_an_omp_fork_of_a_fork_holds_what_is_gone_with_its_subagents(home):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from deck import __version__
 from deck.analysis.mining.repeats import Repeats
@@ -60,9 +61,9 @@ class TranscriptState(Struct, array_like=True):
         for key in list(self.responses)[:-RECENT_RESPONSES]:
             response = self.responses.pop(key)
             self.tokens += response.tokens.total
-            self.cost += price(response) or 0.0
+            self.cost += _least_cost(response, price)
         recent = self.responses.values()
-        tokens, cost = sum(one.tokens.total for one in recent), sum(price(one) or 0.0 for one in recent)
+        tokens, cost = sum(one.tokens.total for one in recent), sum(_least_cost(one, price) for one in recent)
         return self.tokens + tokens, self.cost + cost
 
     def repeats(self) -> Repeats:
@@ -119,6 +120,11 @@ class HookState(Struct):
             del transcript.calls[: -2 * RECENT_CALLS]
             transcript.cursor, transcript.size = reading.cursor, -1 if reading.more else size
         return True
+
+
+def _least_cost(response: e.Response, price: Pricer) -> float:
+    """A modifier with no known price must not hide the whole response from a budget."""
+    return price(response) or price(replace(response, modifiers=None, web_searches=0)) or 0.0
 
 
 def _file_for(transcript: str) -> Path:

@@ -2,12 +2,14 @@
 
 from msgspec import Struct, field
 
+from deck.model import events as e
+from deck.model.text import brief
 from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.records import SYNTHETIC, ForkedFrom, Message, Record, blocks_of, claude_id
 from deck.sources.claude.usage import Meter
-from deck.sources.forks import Copied, as_copies
+from deck.sources.forks import as_copies
 from deck.sources.parser import Output
-from deck.sources.recorder import Recorder
+from deck.sources.recorder import PATH_LIMIT, Recorder
 from deck.sources.records import ANYTHING, decode
 
 
@@ -25,10 +27,10 @@ class CopiedHistory(Struct, array_like=True):
 
     original: Recorder
     meter: Meter = field(default_factory=Meter)
-    claims: list[Copied] = field(default_factory=list)
+    claims: list[e.Event] = field(default_factory=list)
     lines: set[str] = field(default_factory=set)  # a branch may write them again, unmarked
 
-    def take(self, record: Record, original: str, fork: str) -> list[Copied]:
+    def take(self, record: Record, original: str, fork: str) -> list[e.Event]:
         """The claims that a copied line adds."""
         message, recorder, out = record.message, self.original, Output({})
         if record.uuid in self.lines:
@@ -45,5 +47,8 @@ class CopiedHistory(Struct, array_like=True):
             if block.type == "tool_use":
                 recorder.call(block.id, block.name, decode(block.input, ANYTHING), raw=block.input)
         recorder.calls.clear()
-        self.claims += (added := as_copies(out.events, fork))
+        added: list[e.Event] = [*as_copies(out.events, fork)]
+        if added and not self.claims:  # a fork that is never prompted has no other word of its folder
+            added.append(e.Profile(e.TIMELESS / 2, fork, cwd=brief(record.cwd or "", PATH_LIMIT)))
+        self.claims += added
         return added
