@@ -51,6 +51,7 @@ class Finding(Struct):
 
 
 def engines_in(inventory: Inventory) -> list[EngineSummary]:
+    inventory.collector.discover(every_engine=True)
     versions: defaultdict[str, set[str]] = defaultdict(set)
     for one in inventory.chunks:
         versions[one.key[0]].update(profile.version for profile in one.tally.profiles)
@@ -67,7 +68,7 @@ def engines_in(inventory: Inventory) -> list[EngineSummary]:
             sorted(filter(_VERSION.fullmatch, versions[name]), key=_release_order),
             serious[name],
         )
-        for name, source in inventory.collector.sources.items()
+        for name, source in sorted(inventory.collector.sources.items())
     ]
 
 

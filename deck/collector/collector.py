@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from deck import __version__
 from deck.collector.answers import in_parts
+from deck.collector.discovery import Discovery
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
@@ -36,7 +37,7 @@ from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
 from deck.sources.records import FUTURE_LIMIT
-from deck.sources.repositories import locate
+from deck.sources.repositories import branch_at, locate
 from deck.sources.source import Listing, Source, SourceError
 
 OWN = "deck"  # the engine under which the collector reports its own problems
@@ -59,6 +60,7 @@ class Collector:
         self.sources = {source.engine: source for source in sources}
         self.index, self.processes, self.send = index, processes, send
         self.scope = Watch(inf)
+        self.discovery: Discovery | None = None
         self.followed: dict[OriginKey, FollowedOrigin] = {}
         self.living_paths: set[tuple[str, str]] = set()  # with their engines
         self._readers: OrderedDict[OriginKey, Iterator[None]] = OrderedDict()
@@ -91,10 +93,21 @@ class Collector:
 
     # Finding origins
 
+    def discover(self, *, every_engine: bool = False) -> bool:
+        """Takes up engines and roots that have appeared. True if there are any, which a scan then lists."""
+        if self.discovery is None:
+            return False
+        if every_engine:
+            self.discovery.load_all()
+        found = self.discovery.look(self.processes)
+        self.sources.update(self.discovery.sources)
+        self.set_problems("sources", list(self.discovery.problems))
+        return found
+
     def scan(self) -> Iterator[Listed]:
         """List every origin, and follow those in scope."""
         unlisted, earliest = set(self.followed), self._earliest()
-        for engine, source in self.sources.items():
+        for engine, source in list(self.sources.items()):  # one may be added during a pause
             problems: list[Problem] = []
             try:
                 for listing in source.scan(problems):
@@ -146,6 +159,7 @@ class Collector:
 
     def follow_path(self, path: str) -> None:
         """Follow a transcript or a folder of them, from anywhere, with the folder that bears its name."""
+        self.discover(every_engine=True)
         for engine, source in self.sources.items():
             for place in {path, path.removesuffix(".jsonl")}:
                 for listing in source.within(place):
@@ -275,7 +289,7 @@ class Collector:
                 observed = [seen for seen in self._observations or () if seen.agent.startswith(f"{engine}:")]
                 problems = [_failure(source, error)]
             self.set_problems(f"{engine} processes", problems)
-            found += map(self._with_adoption, observed)
+            found += map(self._completed, observed)
             paths.update((engine, path) for seen in observed for path in seen.paths)
         remembered = self._log_prompts(t, found)
         if found == self._observations and not remembered:
@@ -297,9 +311,10 @@ class Collector:
         self.set_problems("prompts", [log.problem] if log.problem else [])
         return tuple(remembered)
 
-    def _with_adoption(self, seen: Observation) -> Observation:
+    def _completed(self, seen: Observation) -> Observation:
         adopted = seen.terminal and seen.terminal.pid and self.processes.adopted(seen.terminal.pid)
-        return replace(seen, adopted=True) if adopted else seen
+        branch = branch_at(seen.cwd) if seen.presence in LIVING else ""
+        return replace(seen, adopted=bool(adopted), branch=branch) if adopted or branch else seen
 
     def fetch(self, order: Fetch) -> None:
         if (order.engine, order.origin) not in self.followed:

@@ -80,6 +80,7 @@ def take_inventory(
     collector: Collector, progress: Callable[[int, int], None], *, indexed: bool = True
 ) -> Inventory:
     """Brings the index up to date. Whatever it then lacks is read directly."""
+    collector.discover()
     index, failures, listed = collector.index, indexer.Failures(), list(collector.scan())
     found = Inventory(collector, Counter([engine for engine, _ in listed]))
     stale = indexer.stale_among(listed, index) if indexed else []

@@ -33,6 +33,7 @@ HEAD_START = 0.15  # seconds for sending the first rows, before the file watch i
 TICK = 1.0
 CALM_TICK = 3.0  # once no file has changed for a while
 OBSERVE_AT_MOST_EVERY = 0.1
+DISCOVER_EVERY = 1.5
 HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
 SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
 LOOKUP_SHARE = 0.05  # of the time. Looking up relatives has a high fixed cost, so it is batched
@@ -56,8 +57,8 @@ class Service:
         self._observed, self._ticks, self._last_activity = -inf, 0, time.monotonic()
         self._scan: Scan | None = None
         self._progress, self._progress_sent = Progress(0, 0, False), 0.0
-        for source in collector.sources.values():
-            source.wake = lambda: self._inbox.put(None)
+        self._next_discovery = 0.0
+        self._listen_to_sources()
 
     def run(self, orders: Iterable[Order]) -> None:
         """Returns when the orders end, which is when the listener has gone."""
@@ -150,6 +151,8 @@ class Service:
             tick = BLIND_TICK if blind else CALM_TICK if now > self._last_activity + CALM_AFTER else TICK
             self._next_tick, self._ticks = now + tick, self._ticks + 1
             self._next_observation = now
+            if now >= self._next_discovery:
+                self._discover()
             self._watch_what_exists()
             if blind or self._ticks % 2:
                 self._check_hot_origins()
@@ -160,6 +163,15 @@ class Service:
             self._scan = self._collector.observe() or self._scan
         if self._sweep_again and not self._sweep:
             self._sweep, self._sweep_again = self._run_sweep(), False
+
+    def _discover(self) -> None:
+        self._next_discovery = time.monotonic() + DISCOVER_EVERY
+        self._sweep_again |= self._collector.discover()
+        self._listen_to_sources()
+
+    def _listen_to_sources(self) -> None:
+        for source in self._collector.sources.values():
+            source.wake = lambda: self._inbox.put(None)
 
     def _poll_held_files(self, *, calm: bool) -> None:
         if changed := self._held.poll(calm=calm):

@@ -4,24 +4,29 @@ import os
 from collections.abc import Callable
 
 from deck.collector.collector import Collector
+from deck.collector.discovery import Discovery
 from deck.collector.index import indexer
 from deck.collector.index.database import Index, index_path
 from deck.collector.wire import Report, Watch
 from deck.config.file import Config
 from deck.sources.processes import SystemProcesses
-from deck.sources.registry import load_sources
 
 
 def local_collector(config: Config, send: Callable[[Report], None]) -> Collector:
-    sources, problems = load_sources(config)
-    collector = Collector(sources, Index(index_path(sources)), SystemProcesses(), send)
-    collector.set_problems("sources", problems)
+    discovery = Discovery(config)
+    sources = list(discovery.sources.values())
+    collector = Collector(
+        sources, Index(index_path(sources, discovery.given_roots())), SystemProcesses(), send
+    )
+    collector.discovery = discovery
+    collector.set_problems("sources", list(discovery.problems))
     return collector
 
 
 def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, int], None]) -> None:
     """Report everything in scope as it stands now."""
     collector.scope, index = scope, collector.index
+    collector.discover()
     for target in filter(os.path.isabs, scope.targets):
         collector.follow_path(target)
     listed = list(collector.scan())

@@ -38,6 +38,7 @@ class Config:
         self.path = path or config_file()
         checked = [self._check(name, table) for name, table in (tables or {}).items()]
         self._sections = {type(section): section for section in checked}
+        self._tables = set(tables or ())
 
     @classmethod
     def load(cls) -> "Config":
@@ -65,6 +66,9 @@ class Config:
     def get(self, section: type[S]) -> S:
         """The section as written, or its defaults."""
         return cast(S, self._sections[section] if section in self._sections else section())
+
+    def has_table(self, name: str) -> bool:
+        return name in self._tables
 
     def error(self, key: str, message: str) -> ConfigError:
         return ConfigError(f"{self.path}: {key}: {message}")

@@ -127,7 +127,9 @@ class Agent(Struct, eq=False):
     @property
     def branch(self) -> str:
         """Empty where unknown. A child that records none is on its parent's, if they share a folder."""
-        agent = self
+        seen, agent = self.seen, self
+        if seen and seen.branch and seen.cwd == self.cwd:  # few engines record every change
+            return "" if seen.branch == NO_BRANCH else seen.branch
         while not agent.state.profile.branch and agent.parent and agent.parent.cwd == self.cwd:
             agent = agent.parent
         return "" if agent.state.profile.branch == NO_BRANCH else agent.state.profile.branch

@@ -81,6 +81,7 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     prompt_kind: PromptKind | None = None  # if the engine says. Otherwise the open call tells
     prompts: int = 0  # how many are waiting for an answer, if the engine says
     rate_limit: RateLimit | None = None  # the agent itself is waiting to retry a request
+    branch: str = ""  # that is checked out in `cwd`; set by the collector
 
 
 def every_agent_of(engine: str) -> str:

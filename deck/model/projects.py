@@ -84,8 +84,8 @@ class _Catalogue:
     def project_at(self, place: Place) -> Project:
         if place not in self._found:
             project = self._unqualified(place)
-            if _has_only_a_name(project) and len(namesakes := self._keys_by_name.get(project.name, ())) == 1:
-                (key,) = namesakes
+            if _has_only_a_name(project) and len(namesakes := self._keys_by_name.get(project.name, {})) == 1:
+                key = next(iter(namesakes))
                 project = project._replace(key=key, root=self._sole_root(key))
             self._found[place] = project._replace(name=self._names.get(project.key, project.name))
         return self._found[place]

@@ -10,6 +10,7 @@ from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.model.text import brief
+from deck.sources.footprint import Footprint
 from deck.sources.processes import ProcessTable
 
 if TYPE_CHECKING:
@@ -93,8 +94,9 @@ class TrustDialogs:
 
     def _look(self, terminal: Terminal, processes: ProcessTable) -> Observation | None:
         pid, age = terminal.pid, time.time() - terminal.started
-        arguments, environment = processes.arguments(pid), processes.environment(pid)
+        arguments = processes.arguments(pid)
         cwd = self.folder(arguments, processes.cwd(pid))
+        environment = processes.variables(pid, Footprint(self._engine.roots).variables)
         home = environment.get("HOME", "")
         root = os.path.realpath(self._engine.roots_in(home, environment)[0]) if home else ""
         headless = not set(self._engine.command_line.headless).isdisjoint(arguments[1:])

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from string import Template
 from typing import Any, NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.footprint import paths_in
 from deck.sources.liveness import Liveness
 from deck.sources.patches import PatchReader
 from deck.sources.terminal import ESCAPE, EngineTerminal
@@ -63,12 +62,7 @@ class Engine:
 
     def roots_in(self, home: str, environment: Mapping[str, str]) -> list[str]:
         """Without those whose variable is not set."""
-        values = {name: value.strip() for name, value in environment.items() if value.strip()}
-        found = []
-        for root in self.roots:
-            with suppress(KeyError):
-                found.append(expanded(Template(root).substitute(values), home))
-        return found
+        return paths_in(self.roots, home, environment)
 
     def transcript_folders_in(self, roots: Sequence[str]) -> list[str]:
         return [os.path.normpath(f"{root}/{folder}") for root in roots for folder in self.transcript_folders]
@@ -83,7 +77,3 @@ class Engine:
 
 
 NO_ENGINE = Engine(name="")
-
-
-def expanded(path: str, home: str) -> str:
-    return home + path[1:] if path[:2] in ("~", "~/") else path

@@ -1,6 +1,7 @@
 """The base of sources whose origins are files."""
 
 import os
+import re
 import stat
 import time
 from abc import abstractmethod
@@ -13,8 +14,13 @@ from deck.model.problems import Problem
 from deck.sources.compression import open_content
 from deck.sources.parser import Parser
 from deck.sources.replay import line_bodies, replay_bodies
-from deck.sources.source import Listing, Reading, Source, SourceError
+from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, SourceError
 from deck.sources.tail import read_on
+
+# A file that is named after a session, but is packed or stored in a way that its source does not take.
+_NEWER_STORE = re.compile(
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.(?:jsonl\.(?:gz|zst|xz|br|lz4)|db|sqlite3?)$"
+)
 
 
 class FileSource(Source):
@@ -61,7 +67,7 @@ class FileSource(Source):
     def _walk(self, folders: list[str], problems: list[Problem]) -> Iterator[Listing]:
         """Follows links, and visits each real folder once, so loops and doubles are harmless."""
         pending = [os.path.realpath(folder) for folder in reversed(folders)]
-        visited = set()
+        visited, has_newer = set(), False
         while pending:
             folder = pending.pop()
             if folder in visited:
@@ -81,7 +87,8 @@ class FileSource(Source):
                     if entry.is_dir():
                         pending.append(path)
                     elif not self.parser_for(path):
-                        continue
+                        if not has_newer and (has_newer := bool(_NEWER_STORE.search(entry.name))):
+                            problems.append(Problem(printable(path), NEWER_FORMAT))
                     elif path.isascii() or path == printable(path):
                         yield _listing(path, entry.stat())
                     else:

@@ -14,6 +14,7 @@ from deck.sources.records import parse_time
 
 TICK = 1e-6
 MOST_FAULT_KINDS = 12
+_UNKNOWN = "unknown record type"
 
 
 class Fault(Struct, array_like=True):
@@ -52,7 +53,10 @@ class Output:
         self.faults.setdefault(message, Fault(0, self.line, minor)).count += 1
 
     def unknown(self, record_type: str) -> None:
-        self.fault(f"unknown record type {brief(record_type, 40)!r}, skipped", minor=True)
+        self.fault(f"{_UNKNOWN} {brief(record_type, 40)!r}, skipped", minor=True)
+
+    def count_unknown(self) -> int:
+        return sum(fault.count for message, fault in self.faults.items() if message.startswith(_UNKNOWN))
 
     def problems(self, path: str) -> list[Problem]:
         return [

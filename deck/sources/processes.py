@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from math import inf
@@ -44,7 +44,8 @@ class ProcessTable(Protocol):
 
     def cwd(self, pid: int) -> str: ...
 
-    def environment(self, pid: int) -> dict[str, str]: ...
+    def variables(self, pid: int, names: Sequence[str]) -> dict[str, str]:
+        """Only these, of its environment. The rest may hold secrets."""
 
     def open_files(self, pid: int) -> list[str]: ...
 
@@ -150,9 +151,10 @@ class SystemProcesses:
     def cwd(self, pid: int) -> str:
         return _ask(pid, lambda process: _text(process.cwd()), "")
 
-    def environment(self, pid: int) -> dict[str, str]:
+    def variables(self, pid: int, names: Sequence[str]) -> dict[str, str]:
         terminal = self.terminal(pid)
-        return self._environment(pid, terminal.tty) if terminal else {}
+        environment = self._environment(pid, terminal.tty) if terminal else {}
+        return {name: _text(environment[name]) for name in names if name in environment}
 
     def open_files(self, pid: int) -> list[str]:
         return _ask(pid, lambda process: [_text(file.path) for file in process.open_files()], list[str]())

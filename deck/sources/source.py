@@ -14,9 +14,12 @@ from deck.model.bodies import Body
 from deck.model.events import NOWHERE, Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.sources.engine import NO_ENGINE, Engine, expanded
+from deck.sources.engine import NO_ENGINE, Engine
+from deck.sources.footprint import expanded, home_in
 from deck.sources.liveness import Liveness
 from deck.sources.processes import ProcessTable
+
+NEWER_FORMAT = "is in a format that deck does not know, so sessions may be missing. Upgrade deck"
 
 
 class Listing(NamedTuple):
@@ -72,10 +75,18 @@ class Source(ABC):
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         self.environment, self.config = environment, config
         self.wake: Callable[[], None] | None = None  # while watching: asks for an `observe`, from any thread
-        self.home = environment.get("HOME") or os.path.expanduser("~")
+        self.home = home_in(environment)
         extra = config.get(Section).roots.get(self.engine, [])
         paths = (expanded(root, self.home) for root in extra)
         self.roots = list(dict.fromkeys(map(os.path.abspath, [*self.default_roots(), *paths])))
+        self.given_roots = list(self.roots)  # without those that are added later
+
+    def add_root(self, root: str) -> bool:
+        """Also read this folder, which one of the engine's processes uses. False if it is read already."""
+        if root in self.roots or (root := os.path.realpath(root)) in map(os.path.realpath, self.roots):
+            return False
+        self.roots.append(root)
+        return True
 
     def default_roots(self) -> list[str]:
         """The engine's folders, whether or not they exist."""

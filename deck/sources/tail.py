@@ -8,15 +8,17 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
+from deck.model.events import Delivery, Reply, ToolCall
 from deck.model.problems import Problem
 from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Fault, Output, Parser
 from deck.sources.records import BROKEN, mend
-from deck.sources.source import Reading
+from deck.sources.source import NEWER_FORMAT, Reading
 
 LINE_LIMIT = 128 << 20
 PIECE_SIZE = 8 << 20
 _FINGERPRINT_SIZE = 1024
+_SPOKEN = (Delivery, Reply, ToolCall)
 
 
 class Cursor(Struct, array_like=True):
@@ -28,6 +30,7 @@ class Cursor(Struct, array_like=True):
     size: int = -1
     modified: int = 0
     faults: dict[str, Fault] = field(default_factory=dict)
+    has_conversation: bool = False
 
 
 _CURSOR = msgspec.msgpack.Decoder(Cursor)
@@ -54,9 +57,12 @@ def read_on(path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool 
             file.seek(cursor.offset)
             unfinished, more = _read_lines(file, parser, cursor, out, cursor.offset + PIECE_SIZE)
         cursor.parser, cursor.line = _encode(parser), out.line
+        cursor.has_conversation = cursor.has_conversation or any(type(one) in _SPOKEN for one in out.events)
         cursor.size, cursor.modified = stat.st_size, stat.st_mtime_ns
         cursor.fingerprint = _fingerprint(file, cursor.offset) if appended_to else 0
     problems = out.problems(path)
+    if not cursor.has_conversation and out.count_unknown() >= max(2, out.line / 2):
+        problems.append(Problem(path, NEWER_FORMAT))
     if unfinished:
         problems.append(Problem(path, f"line {out.line + 1}: half-written, so not read yet", minor=True))
     return Reading(out.events, _encode(cursor), out.fresh, more, problems, out.bodies or [])

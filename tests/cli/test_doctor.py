@@ -25,7 +25,11 @@ def test_it_names_versions_faults_and_remedies_and_quotes_no_transcript(home):
     report, said = deck_json("doctor"), deck("doctor").stdout
     assert claude_in(report) == {
         "engine": "claude",
-        "roots": [{"path": f"{home}/.claude", "exists": True}],
+        "roots": [
+            {"path": f"{home}/.claude", "exists": True},
+            {"path": f"{home}/.config/claude", "exists": False},
+            {"path": f"{home}/Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig", "exists": False},
+        ],
         "transcripts": 3,
         "versions": ["2.1.9", "2.1.10"],
         "problems": 1,

@@ -51,8 +51,9 @@ class Processes(dict):
     def cwd(self, pid):
         return self[pid].cwd if pid in self else ""
 
-    def environment(self, pid):
-        return self[pid].environment if pid in self else {}
+    def variables(self, pid, names):
+        environment = self[pid].environment if pid in self else {}
+        return {name: environment[name] for name in names if name in environment}
 
     def open_files(self, pid):
         return self[pid].open_files if pid in self else []

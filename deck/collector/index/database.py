@@ -7,7 +7,7 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -36,7 +36,7 @@ PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PR
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 
 
-def index_path(sources: Sequence[Source]) -> Path:
+def index_path(sources: Sequence[Source], roots: Mapping[str, list[str]] | None = None) -> Path:
     """Named after the code that fills it and the roots that it covers, so it is never another's."""
     package, code = Path(deck.__file__).parent, xxh3_64()
     for path in sorted(path for name in _FILLED_BY for path in (package / name).rglob("*.py")):
@@ -45,7 +45,7 @@ def index_path(sources: Sequence[Source]) -> Path:
     for path in sorted(path for name in plugins for path in _files_of(name)):
         stat = path.stat()  # an upgrade writes every file anew, even one whose text is the same
         code.update(f"{path} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace"))
-    code.update(repr([source.roots for source in sources]).encode())
+    code.update(repr(roots or [source.given_roots for source in sources]).encode())
     return cache_folder() / f"index-{machine_key()}-{code.hexdigest()}.sqlite"
 
 

@@ -182,6 +182,7 @@ class SceneObservation(SceneRecord):
     rate_limit: SceneRateLimit | None = None
     moved_on: bool = False
     cwd: str = ""
+    branch: str = ""
 
 
 class Scene(SceneRecord):

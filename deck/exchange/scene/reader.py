@@ -97,8 +97,8 @@ class _SceneReader:
         return Observation(
             agent, Presence(seen.presence), reason(seen.why), certain=seen.certain, started=started,
             since=since, asker=Asker(seen.asker), prompt=reason(seen.prompt), moved_on=seen.moved_on,
-            cwd=seen.cwd, t=self.time_at(seen.t), host=seen.host, prompts=seen.prompts,
-            prompt_kind=PromptKind(seen.prompt_kind) if seen.prompt_kind else None,
+            cwd=seen.cwd, branch=brief(seen.branch), t=self.time_at(seen.t), host=seen.host,
+            prompts=seen.prompts, prompt_kind=PromptKind(seen.prompt_kind) if seen.prompt_kind else None,
             rate_limit=to_rate_limit(seen.rate_limit),
         )  # fmt: skip
 

@@ -3,6 +3,7 @@
 import re
 
 from deck.model.events import Refuser, Role, ToolKind, Waits
+from deck.sources.claude import FOOTPRINTS
 from deck.sources.claude.liveness import ClaudeLiveness
 from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.terminal import ClaudeTerminal
@@ -16,7 +17,7 @@ CLAUDE = Engine(
     name=ENGINE,
     usual_window=usual_window,
     provider="anthropic",
-    roots=("$CLAUDE_CONFIG_DIR", "~/.claude"),
+    roots=FOOTPRINTS[ENGINE].roots,
     transcript_folders=("projects",),
     tools={
         **dict.fromkeys(("Bash", "PowerShell", "BashOutput", "KillShell", "KillBash"), Tool(ToolKind.SHELL)),
@@ -47,7 +48,7 @@ CLAUDE = Engine(
         RefusalRule(Refuser.RULE, r"(?s)^Permission to use .* has been denied"),
         RefusalRule(Refuser.RULE, r"^(?:This command requires approval|Claude requested permissions? to )"),
     ),
-    programs=("claude",),
+    programs=FOOTPRINTS[ENGINE].programs,
     start_up=120.0,  # to its pid file, unless it asks something first
     liveness=ClaudeLiveness,
     command_line=CommandLine(

@@ -74,9 +74,10 @@ class ClaudeLiveness(Liveness[Source]):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._trust = ClaudeTrust(source)
-        self._homes = [_Home(root, self.engine) for root in source.roots]
+        self._homes: list[_Home] = []
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
+        self._homes += [_Home(root, self.engine) for root in self.source.roots[len(self._homes) :]]
         found = [seen for home in self._homes for seen in home.observe(processes)]
         found += list(self._trust.observe(processes, found))
         return [*found, self.of_the_rest(Presence.UNSEEN, "no pid file names it")]

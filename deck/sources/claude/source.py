@@ -1,24 +1,40 @@
 import os
+from functools import cached_property
+from glob import escape, glob
 
+from deck.sources.claude import COWORK
 from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.records import META, RECORD
 from deck.sources.claude.sidecars import MetaFile
 from deck.sources.claude.transcript import Transcript
 from deck.sources.files import FileSource, opening_lines
+from deck.sources.footprint import expanded
 from deck.sources.parser import Parser
 from deck.sources.records import decode
 
 # A workflow's journal and a job's timeline say nothing that the transcripts do not, and bear no times.
 _NOT_TRANSCRIPTS = ("/journal.jsonl", "/timeline.jsonl", "/history.jsonl")
+_DEPTHS = ("*/*/*", "*/*/*/*")  # of a Cowork session: organisation, account, perhaps a kind, and itself
 
 
 class ClaudeSource(FileSource):
     description = CLAUDE
 
     def watched(self) -> list[str]:
-        return [os.path.join(root, folder) for root in self.roots for folder in ("projects", "sessions")]
+        own = [os.path.join(root, folder) for root in self.roots for folder in ("projects", "sessions")]
+        return [*own, *self._cowork]
+
+    def transcript_folders(self) -> list[str]:
+        patterns = [f"{escape(top)}/{depth}/.claude/projects" for top in self._cowork for depth in _DEPTHS]
+        return [*super().transcript_folders(), *(found for one in patterns for found in sorted(glob(one)))]
+
+    @cached_property
+    def _cowork(self) -> list[str]:
+        return [expanded(folder, self.home) for folder in COWORK]
 
     def parser_for(self, path: str) -> type[Parser] | None:
+        if "/local-agent-mode-sessions/" in path and "/.claude/projects/" not in path:
+            return None  # Cowork's audit log repeats the transcript, and the rest is the session's output
         if path.endswith(".jsonl"):
             return None if path.endswith(_NOT_TRANSCRIPTS) else Transcript
         return MetaFile if path.endswith(META) else None

@@ -1,6 +1,7 @@
 """Describes Codex: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.codex import FOOTPRINTS
 from deck.sources.codex.liveness import CodexLiveness
 from deck.sources.codex.records import ENGINE
 from deck.sources.codex.terminal import CodexTerminal
@@ -11,7 +12,7 @@ CODEX = Engine(
     name=ENGINE,
     usual_window=lambda model, listed: None,  # it uses less than the model can take, and records how much
     provider="openai",
-    roots=("$CODEX_HOME", "~/.codex"),
+    roots=FOOTPRINTS[ENGINE].roots,
     transcript_folders=("sessions", "archived_sessions"),
     tools={
         **dict.fromkeys(
@@ -39,13 +40,7 @@ CODEX = Engine(
         RefusalRule(Refuser.HUMAN, "rejected by user|user (?:rejected|cancelled) MCP tool call"),
         RefusalRule(Refuser.SANDBOX, "failed in sandbox|SandboxDenied"),
     ),
-    programs=(
-        "codex",
-        "codex-x86_64-unknown-linux-musl",
-        "codex-aarch64-unknown-linux-musl",
-        "codex-x86_64-apple-darwin",
-        "codex-aarch64-apple-darwin",
-    ),
+    programs=FOOTPRINTS[ENGINE].programs,
     start_up=10.0,  # to a terminal UI's first thread
     liveness=CodexLiveness,
     command_line=CommandLine(

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from deck.model.bodies import Body
@@ -7,7 +7,7 @@ from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.holders import LOCKS
-from deck.sources.codex.liveness import CodexLiveness
+from deck.sources.codex.liveness import CodexLiveness, Home
 from deck.sources.codex.records import RECORD, meta_in, thread_named_by
 from deck.sources.codex.rollout import Rollout
 from deck.sources.codex.sidecars import QUEUE, TITLES, Queue, Titles
@@ -23,6 +23,14 @@ _PACKED = ".zst"
 class CodexSource(FileSource):
     description = CODEX
     liveness: CodexLiveness
+
+    def add_root(self, root: str) -> bool:
+        homes, sidecars, living = self._homes, self._sidecars, self.liveness.homes  # without the new root
+        if added := super().add_root(root):
+            real = homes[root] = homes[self.roots[-1]] = self.roots[-1]
+            sidecars.update(_sidecars_in([real]))
+            living.append(Home(real, self.description))
+        return added
 
     def watched(self) -> list[str]:
         return [*self.roots, *self.transcript_folders(), *(os.path.join(root, LOCKS) for root in self.roots)]
@@ -100,9 +108,13 @@ class CodexSource(FileSource):
 
     @cached_property
     def _sidecars(self) -> dict[str, Titles | Queue]:
-        kinds: dict[str, type[Titles | Queue]] = {TITLES: Titles, QUEUE: Queue}
-        paths = [os.path.join(home, name) for home in self._homes.values() for name in kinds]
-        return {path: kinds[os.path.basename(path)](path) for path in paths}
+        return _sidecars_in(self._homes.values())
+
+
+def _sidecars_in(homes: Iterable[str]) -> dict[str, Titles | Queue]:
+    kinds: dict[str, type[Titles | Queue]] = {TITLES: Titles, QUEUE: Queue}
+    paths = [os.path.join(home, name) for home in homes for name in kinds]
+    return {path: kinds[os.path.basename(path)](path) for path in paths}
 
 
 def _is_superseded(path: str) -> bool:

@@ -2,13 +2,14 @@
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.hermes import FOOTPRINTS
 from deck.sources.hermes.liveness import HermesLiveness
 from deck.sources.hermes.records import ENGINE
 from deck.sources.patches import replaces, writes
 
 HERMES = Engine(
     name=ENGINE,
-    roots=("$HERMES_HOME", "~/.hermes"),
+    roots=FOOTPRINTS[ENGINE].roots,
     tools={
         "terminal": Tool(ToolKind.SHELL),
         "read_file": Tool(ToolKind.READ, path="path"),

@@ -11,7 +11,7 @@ from deck.sources.hermes import cron, history
 from deck.sources.hermes.records import Execution, select
 from deck.sources.hermes.session import record_session
 from deck.sources.parser import Output
-from deck.sources.source import Listing, Reading, SourceError
+from deck.sources.source import NEWER_FORMAT, Listing, Reading, SourceError
 
 STATE = "state.db"
 
@@ -66,6 +66,8 @@ class Store:
 
     def _list(self, connection: sqlite3.Connection) -> dict[str, Listing]:
         present = columns_of(connection, "sessions")
+        if not present and set(tables_in(connection)) - {"schema_version"}:
+            raise SourceError(NEWER_FORMAT)
         fields = [name for name in _CHANGING if name in present]
         if "session_model_usage" in tables_in(connection):
             fields.append("(SELECT sum(api_call_count) FROM session_model_usage WHERE session_id = s.id)")

@@ -6,6 +6,7 @@ The rest of the package takes every name from the description, so a fork of Open
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.opencode import FOOTPRINTS
 from deck.sources.opencode.liveness import OpenCodeLiveness
 from deck.sources.opencode.terminal import OpenCodeTerminal
 from deck.sources.patches import applies_envelope, replaces, writes
@@ -13,7 +14,7 @@ from deck.sources.terminal import ESCAPE
 
 OPENCODE = Engine(
     name="opencode",
-    roots=("$XDG_DATA_HOME/opencode", "~/.local/share/opencode"),
+    roots=FOOTPRINTS["opencode"].roots,
     tools={
         **dict.fromkeys(("bash", "shell"), Tool(ToolKind.SHELL)),
         "read": Tool(ToolKind.READ, path="filePath"),
@@ -31,7 +32,7 @@ OPENCODE = Engine(
         **dict.fromkeys(("todowrite", "todoread"), Tool(ToolKind.PLAN)),
     },
     refusals=(RefusalRule(Refuser.RULE, "specified a rule|depth limit reached"),),
-    programs=("opencode", ".opencode", ".opencode-wrapped", "opencode.exe", "opencode-cli"),
+    programs=FOOTPRINTS["opencode"].programs,
     start_up=60.0,  # to opening its store and its log
     liveness=OpenCodeLiveness,
     command_line=CommandLine(

@@ -34,6 +34,7 @@ class Incoming(NamedTuple):
 
 class Conversation(Recorder):
     place: AgentPath = field(default=AgentPath("", "", 0.0))
+    spawner: str = ""  # the parent of a pi session, which has none of omp's ways to talk to it
     made: float = 0.0  # when the engine made the message being read, which may be before it was written
     model: str = ""
     meter: Meter = field(default_factory=Meter)

@@ -3,11 +3,10 @@
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import replaces, writes
+from deck.sources.pi import FOOTPRINTS
 from deck.sources.pi.liveness import OmpLiveness, PiLiveness
 from deck.sources.pi.paths import OMP, PI
 from deck.sources.pi.terminal import OmpTerminal
-
-AGENT_FOLDER, SESSION_FOLDER = "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"  # both engines obey them
 
 _TOOLS = {
     "bash": Tool(ToolKind.SHELL),
@@ -30,11 +29,11 @@ _REFUSALS = (
 # pi's extensions may use the names of omp's tools for anything.
 PI_ENGINE = Engine(
     name=PI,
-    roots=("~/.pi", f"${AGENT_FOLDER}", f"${SESSION_FOLDER}"),
+    roots=FOOTPRINTS[PI].roots,
     transcript_folders=("sessions", "archive/sessions"),
     tools=_TOOLS,
     refusals=_REFUSALS,
-    programs=(PI,),
+    programs=FOOTPRINTS[PI].programs,
     liveness=PiLiveness,
     # Nothing shows which session a pi process has open, so it has no `terminal`, and deck types nothing.
     command_line=CommandLine(resume=("pi", "--session"), headless=("-p", "--print", "--mode")),
@@ -42,15 +41,7 @@ PI_ENGINE = Engine(
 
 OMP_ENGINE = Engine(
     name=OMP,
-    roots=(
-        "~/.omp",
-        f"${AGENT_FOLDER}",
-        "~/$PI_CONFIG_DIR",
-        "$XDG_DATA_HOME/omp",
-        "~/.local/share/omp",
-        "$XDG_STATE_HOME/omp",  # where its terminals' notes go
-        f"${SESSION_FOLDER}",
-    ),
+    roots=FOOTPRINTS[OMP].roots,
     transcript_folders=PI_ENGINE.transcript_folders,
     tools={
         **_TOOLS,
@@ -62,7 +53,7 @@ OMP_ENGINE = Engine(
         **dict.fromkeys(("todo", "todo_write"), Tool(ToolKind.PLAN)),
     },
     refusals=_REFUSALS,
-    programs=(OMP,),
+    programs=FOOTPRINTS[OMP].programs,
     liveness=OmpLiveness,
     command_line=PI_ENGINE.command_line._replace(resume=("omp", "--resume")),
     terminal=OmpTerminal,

@@ -14,6 +14,7 @@ TOMBSTONE = ".jsonl.tombstone"
 SUFFIXES = (".jsonl", ".jsonl.gz")
 
 _ROOT_NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3})Z_(.+)")
+_RUN = re.compile(r"/run-\d+/session$")
 
 
 class AgentPath(Struct, array_like=True, frozen=True):
@@ -46,6 +47,21 @@ def agent_path(path: str, *, nested: bool = True) -> AgentPath:
         return AgentPath(session, root, began)
     folder, name = os.path.split(stem)
     return AgentPath(session, root, began, name, MAIN if folder == root else os.path.basename(folder))
+
+
+def is_subagent_run(path: str) -> bool:
+    """Whether it is named as the pi-subagents extension names a child's transcript."""
+    return bool(_RUN.search(path.removesuffix(".gz").removesuffix(".jsonl")))
+
+
+def spawner_of(path: str) -> str:
+    """The pi session that this one ran for, if any: it lies below the folder named after that one's file."""
+    folder = os.path.dirname(path)
+    while is_named_by_engine(folder):
+        if is_subagent_run(folder) or _ROOT_NAME.fullmatch(os.path.basename(folder)):
+            return agent_id(PI, agent_path(folder, nested=False).session)
+        folder = os.path.dirname(folder)
+    return ""
 
 
 def stores_in(roots: list[str]) -> list[str]:

@@ -73,6 +73,7 @@ class Entry(Struct, rename="camel"):
     timestamp: str | float | None = None
     message: Message | None = None
     cwd: str | None = None
+    version: int | str | None = None
     parent_session: str | None = None
     branched_from: str | None = None  # what the first releases of pi call `parentSession`
     title: str | None = None

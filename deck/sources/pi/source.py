@@ -6,11 +6,12 @@ from typing import ClassVar
 from deck.model.events import Event, StatusChange, agent_id
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.sources.engine import expanded
 from deck.sources.files import FileSource, opening_lines
+from deck.sources.footprint import expanded
 from deck.sources.parser import Parser
-from deck.sources.pi.engine import AGENT_FOLDER, OMP_ENGINE, PI_ENGINE, SESSION_FOLDER
-from deck.sources.pi.paths import OMP, PI, SUFFIXES, TOMBSTONE, agent_path, stores_in
+from deck.sources.pi import AGENT_FOLDER, SESSION_FOLDER
+from deck.sources.pi.engine import OMP_ENGINE, PI_ENGINE
+from deck.sources.pi.paths import OMP, PI, SUFFIXES, TOMBSTONE, agent_path, is_subagent_run, stores_in
 from deck.sources.pi.records import ENTRY, Entry
 from deck.sources.pi.transcript import OmpTranscript, PiTranscript, is_copy
 from deck.sources.records import decode
@@ -52,14 +53,23 @@ class _Source(FileSource):
             return Reading([], b"", fresh=True)  # it is the other engine's
         return _read_tombstone(origin) if origin.endswith(TOMBSTONE) else None
 
-    @cached_property
+    @property
     def _shared_folders(self) -> tuple[str, ...]:
+        """Either engine may write where a variable points, be it deck's or a living engine's."""
+        return (*self._named_folders, *(root + os.sep for root in self.roots[len(self.given_roots) :]))
+
+    @cached_property
+    def _named_folders(self) -> list[str]:
         paths = filter(None, map(self.environment.get, (AGENT_FOLDER, SESSION_FOLDER)))
-        return tuple(os.path.realpath(expanded(path, self.home)) + os.sep for path in paths)
+        return [os.path.realpath(expanded(path, self.home)) + os.sep for path in paths]
 
 
 class PiSource(_Source):
     description, transcript = PI_ENGINE, PiTranscript
+
+    def parser_for(self, path: str) -> type[Parser] | None:
+        """pi-subagents also keeps a digest of each child's transcript."""
+        return None if "/subagent-artifacts/" in path else super().parser_for(path)
 
 
 class OmpSource(_Source):
@@ -78,11 +88,12 @@ def _opening(path: str) -> list[Entry]:
 
 
 def _engine_of(path: str) -> str | None:
-    """Only omp has subagents, or a title before the header. Its older files are told by where they are."""
+    """Only omp has named subagents, or a title before the header. Its older files go by their folder."""
     entries = _opening(path) if path.endswith(SUFFIXES) else []
     if not any(entry.type == "session" and entry.id and entry.cwd is not None for entry in entries):
         return None
-    return OMP if entries[0].type == "title" or "/.omp/" in path or agent_path(path).parent else PI
+    is_omp_child = agent_path(path).parent and not is_subagent_run(path)
+    return OMP if entries[0].type == "title" or "/.omp/" in path or is_omp_child else PI
 
 
 def _transcript_beside(path: str) -> str:

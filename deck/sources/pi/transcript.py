@@ -14,7 +14,7 @@ from deck.sources.parser import Output, Parser
 from deck.sources.pi.conversation import Conversation, Incoming
 from deck.sources.pi.engine import OMP_ENGINE, PI_ENGINE
 from deck.sources.pi.forks import claim_copied
-from deck.sources.pi.paths import OMP, PI, AgentPath, agent_path
+from deck.sources.pi.paths import OMP, PI, AgentPath, agent_path, spawner_of
 from deck.sources.pi.records import (
     ENTRY,
     MARKER,
@@ -29,6 +29,8 @@ from deck.sources.pi.usage import entry_key
 from deck.sources.rate_limits import rate_limit_in
 from deck.sources.recorder import ANSWERED_REQUEST
 from deck.sources.records import decode, parse_time
+
+NEWEST_VERSION = 3  # of the header
 
 _SKIPPED = frozenset({
     "context_edit", "credential_pin", "label", "mcp_tool_selection", "mode_change",
@@ -84,6 +86,10 @@ class Transcript(Parser):
             return None
         place = agent_path(self.path, nested=self.engine.name == OMP)
         native_id = brief(record.id) if record.type == "session" else ""
+        if isinstance(record.version, int) and record.version > NEWEST_VERSION:
+            out.fault(
+                f"format {record.version} is newer than deck knows, so some may be missing. Upgrade deck"
+            )
         if not native_id:
             out.fault("the header is missing, so the agent is named after its file")
             native_id = place.address(place.name).partition(":")[2]
@@ -93,6 +99,7 @@ class Transcript(Parser):
         if place.parent and is_copy(place, record):
             self.copied_until, agent.prompted, agent.yielded = place.began, True, True
             return agent
+        agent.spawner = spawner_of(self.path) if self.engine.name == PI else ""
         self._introduce(agent, record)
         if not place.parent and (original := record.parent_session or record.branched_from):
             self.copied_until = agent.started
@@ -107,7 +114,7 @@ class Transcript(Parser):
         if place.is_advisor:
             agent.profile(role=e.Role.ADVISOR, type="advisor", cwd=header.cwd)
         else:
-            agent.profile(role=e.Role.TASK if place.parent else e.Role.MAIN, cwd=header.cwd)
+            agent.profile(role=e.Role.TASK if place.parent or agent.spawner else e.Role.MAIN, cwd=header.cwd)
             name = place.address(place.name) if self.engine.name == OMP else e.agent_id(PI, place.session)
             if name != agent.agent:
                 agent.alias(name)
@@ -118,6 +125,8 @@ class Transcript(Parser):
             )
         else:
             agent.label(self.title or header.title, self.title_rank)
+        if agent.spawner:
+            agent.link(agent.spawner)
 
     def _is_copied(self, agent: Conversation, record: Entry) -> bool:
         place = agent.place
@@ -235,6 +244,9 @@ def _prompted(agent: Conversation, message: Message) -> None:
             agent.advising(place.address(place.parent), begins=True)
             agent.note("was shown its host's latest steps", body=text)
             agent.status(Status.RUNNING, "reviewing")
+    elif agent.spawner and not agent.prompted:
+        agent.title_from(text.removeprefix("Task: "))
+        agent.assigned(agent.spawner, text, position=agent.made)
     elif place.parent and not agent.prompted:
         task, key = text.removeprefix(_ASSIGNMENT).strip(), place.key(e.Verb.SPAWN, place.name)
         agent.assigned(place.address(place.parent), task, key=key, body=text, position=agent.made)
