@@ -34,14 +34,14 @@ def is_keyed_claim(event: Event) -> bool:
 
 def winner(claims: Sequence[C]) -> C:
     """The earliest original names the owner. Of a response, the largest usage counts, whoever recorded it."""
-    first = min(
+    first: C = min(
         claims, key=lambda claim: (getattr(claim, "copied", False), claim.t, claim.agent, pack(claim))
     )
-    if type(first) is FileChange and first.removed is None:  # a later record may have counted its lines
+    if isinstance(first, FileChange) and first.removed is None:  # a later record may have counted its lines
         changes: Sequence[Any] = claims
         counted = min(changes, key=lambda change: (change.removed is None, change.t, pack(change)))
         return replace(first, added=counted.added, removed=counted.removed)
-    if type(first) is not Response:
+    if not isinstance(first, Response):
         return first
     responses: Sequence[Any] = claims
     largest: C = min(
