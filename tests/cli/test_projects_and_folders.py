@@ -23,8 +23,8 @@ def turn(number, cwd, **fields):
     ]
 
 
-def session(name, *records, root=".claude"):
-    write(Path.home() / root / "projects/p" / f"{name}.jsonl", *records)
+def session(name, *records, folder="p"):
+    write(Path.home() / ".claude/projects" / folder / f"{name}.jsonl", *records)
 
 
 def report(*arguments):
@@ -92,3 +92,19 @@ def test_a_summary_titles_only_the_session_that_holds_its_leaf():
         "before": "Invoice order",
         "other": "Sort the invoices",
     }
+
+
+def test_a_child_spawned_after_a_cd_stays_in_its_sessions_project():
+    session("s", *turn(1, "/src/mill"), folder="-src-mill")
+    session("agent-a1", *turn(2, "/src/mill/api", sessionId="s"), folder="-src-mill/s/subagents")
+    assert column("project") == {"s": "mill", "a1": "mill"}
+
+
+def test_a_scene_keeps_the_project_and_the_branch(tmp_path):
+    repository(tmp_path / "mill", worktree=tmp_path / "second")
+    session("a", *turn(1, tmp_path / "second", gitBranch="fix/tax"))
+    scene = str(tmp_path / "scene.json")
+    subprocess.run([sys.executable, "-m", "deck", "export", "claude:a", "-o", scene], check=True)
+    (tmp_path / "second/.git").unlink()
+    (agent,) = report("ls", scene)["agents"]
+    assert (agent["project"], agent["branch"]) == ("mill", "fix/tax")

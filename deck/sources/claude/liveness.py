@@ -1,7 +1,6 @@
 """Joins Claude Code's pid files with the process table."""
 
 import os
-import re
 import time
 from calendar import timegm
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from deck.model.status import PromptKind
 from deck.model.text import brief
 from deck.sources.claude.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.records import META, claude_id
+from deck.sources.claude.workplace import folder_name_for
 from deck.sources.dialogs import PaneCache
 from deck.sources.engine import Engine
 from deck.sources.liveness import SLACK, Liveness, PidFiles
@@ -139,7 +139,7 @@ class _Home:
 
     def _locate(self, file: PidFile) -> tuple[tuple[str, ...], list[str]]:
         """The session's files, and the earlier sessions whose subagents its process took along."""
-        project = os.path.join(self._root, "projects", re.sub(r"[^A-Za-z0-9]", "-", file.cwd))
+        project = os.path.join(self._root, "projects", folder_name_for(file.cwd))
         folder = os.path.join(project, os.path.basename(file.session_id))
         earlier: set[str] = set()
         if (file.session_since or 0) > file.started_at:

@@ -127,7 +127,7 @@ class Transcript(Parser):
         agent.time(record.timestamp)
         if agent.version != (record.version or "?"):
             _introduce(agent, record)
-        agent.workplace.update(agent, record, is_child=agent.is_child and not agent.team)
+        agent.workplace.update(agent, record, self.path, is_child=agent.is_child and not agent.team)
         return agent
 
     def _inline(self, root: Conversation, record: Record) -> Conversation:

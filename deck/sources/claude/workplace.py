@@ -1,5 +1,7 @@
 """Follows an agent's branch, and its moves into and out of worktrees."""
 
+import re
+
 from msgspec import Struct
 
 from deck.model.folders import normal_path, upwards
@@ -20,7 +22,7 @@ class Workplace(Struct, array_like=True):
         if worktree != self.worktree:
             self.worktree, self.moved = worktree, True
 
-    def update(self, agent: Recorder, record: Record, *, is_child: bool) -> None:
+    def update(self, agent: Recorder, record: Record, transcript: str, *, is_child: bool) -> None:
         if self.moved and record.cwd:
             self.moved, self.branch, cwd = False, record.git_branch, normal_path(record.cwd)
             self.isolated = is_child and bool(by_layout(cwd).checkout)
@@ -30,7 +32,19 @@ class Workplace(Struct, array_like=True):
                 root = by_layout(cwd).repository or worktree.original_cwd
                 agent.located(record.cwd, branch=branch, repository=root, checkout=worktree.worktree_path)
             else:
-                agent.located(record.cwd, branch=branch)
+                agent.located(_session_folder(cwd, transcript) or record.cwd, branch=branch)
         elif record.git_branch not in (None, self.branch) and not self.isolated:
             self.branch = record.git_branch
             agent.located(branch=self.branch)
+
+
+def folder_name_for(cwd: str) -> str:
+    """Of the folder that holds the transcripts of the sessions begun there."""
+    return re.sub(r"[^A-Za-z0-9]", "-", cwd)
+
+
+def _session_folder(cwd: str, transcript: str) -> str:
+    """Where the session began, if a `cd` has since taken it to a subfolder that is no worktree."""
+    names = transcript.split("/")
+    above = [] if by_layout(cwd).checkout else upwards(cwd)[1:]
+    return next((path for path in above if folder_name_for(path) in names), "")
