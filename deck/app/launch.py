@@ -11,6 +11,7 @@ from deck.app.controllers.attach import FullScreen
 from deck.app.controllers.drive import Drive
 from deck.app.controllers.navigation import Navigation
 from deck.app.controllers.playback import Playback
+from deck.app.controllers.reading import Reading
 from deck.app.controllers.split import Split
 from deck.app.shutdown import hang_up_on_write_errors
 from deck.config.sections.screen import Section
@@ -20,7 +21,7 @@ from deck.widgets.state import DeckState
 ControllerFactory = Callable[[DeckState], Controller]
 
 # Where two can take an action, the earlier does: `back` closes the split only when nothing else is open.
-ALWAYS_PRESENT = (Navigation, Playback, Split, FullScreen, Drive)
+ALWAYS_PRESENT = (Navigation, Reading, Playback, Split, FullScreen, Drive)
 
 
 def make_app(state: DeckState, *controllers: ControllerFactory, ascii_only: bool = False) -> DeckApp:

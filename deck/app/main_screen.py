@@ -20,11 +20,14 @@ from deck.widgets.panels.banners import HostsDown, LastRefusal, NeedsYou
 from deck.widgets.panels.detail import Detail
 from deck.widgets.panels.header import Header, Rule, Tabs
 from deck.widgets.panels.ledger import LedgerPanel
+from deck.widgets.panels.preview import Preview
 from deck.widgets.panels.timeline import Timeline
 from deck.widgets.state import WINDOWS, DeckState
 from deck.widgets.view_table import VIEWS
 
-DETAIL_BESIDE_FROM = 116  # columns
+PREVIEW_BESIDE_FROM = 116  # columns
+PREVIEW_BELOW_FROM = 22  # rows
+LEDGER_BELOW_PREVIEW_FROM = 44  # rows
 WIDE_FROM = 56
 
 
@@ -48,11 +51,12 @@ class MainScreen(DeckScreen):
         super().__init__(state)
         self._controllers = controllers
         self.detail, self.ledger, self.timeline = Detail(state), LedgerPanel(state), Timeline(state)
+        self.preview = Preview(state)
         self._header, self._tabs, self._rule = Header(state), Tabs(state), Rule(state)
         self._needs_you, self._hosts_down = NeedsYou(state), HostsDown(state)
         self._last_refusal = LastRefusal(state)
         self._views: dict[str, Panel] = {}
-        self._staged = [self.view, self.detail]
+        self._staged = [self.view, self.preview]
         self._stage = Stage(*self._staged)
 
     def compose(self) -> ComposeResult:
@@ -93,7 +97,7 @@ class MainScreen(DeckScreen):
         centre, active = self.centre, self.active_panel
         if centre not in self._staged:
             self._staged.append(centre)
-            self._stage.mount(centre, before=self.detail)
+            self._stage.mount(centre, before=self.preview)
         for panel in (*self._staged, self.ledger):
             panel.active = panel is active
         self.give_focus(self.terminal or active)
@@ -130,17 +134,27 @@ class MainScreen(DeckScreen):
     def _wants_detail(self) -> bool:
         return self.overlay is None and VIEWS[self.state.view].has_detail
 
+    def _preview_edge(self, width: int, height: int) -> str:
+        """Which of the preview's edges meets the view. Empty if they do not share the stage."""
+        if not self._wants_detail or not self.state.present.roots:
+            return ""
+        if width >= PREVIEW_BESIDE_FROM:
+            return "left"
+        has_room = height >= PREVIEW_BELOW_FROM and not self.split_open and not self.in_ledger
+        return "top" if has_room and VIEWS[self.state.view].is_list else ""
+
     def share_room(self) -> None:
         width, height = self.app.size
-        beside = self._wants_detail and width >= DETAIL_BESIDE_FROM
+        edge = self.preview.edge = self._preview_edge(width, height)
         self._stage.display = not self.split_zoomed or self.overlay is not None
         for panel in self._staged:
-            shown = panel is self.centre or (beside and panel is self.detail)
+            shown = panel is self.centre or (bool(edge) and panel is self.preview)
             if panel.display != shown:
                 panel.display = shown
                 panel.invalidate()
-        self.detail.beside = beside
-        self.detail.styles.width = min(max(width * 3 // 10, 38), 64) if beside else "1fr"
+        if self._stage.has_class("stacked") != (edge == "top"):
+            self._stage.toggle_class("stacked")
+        self.preview.styles.width = min(max(width * 2 // 5, 46), 100) if edge == "left" else "1fr"
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)
         self.spare_rows = height - sum(heights.values())
@@ -153,8 +167,10 @@ class MainScreen(DeckScreen):
         has_tabs = height >= 12 and (width >= WIDE_FROM or not is_default or state.window != WINDOWS[0])
         has_events = bool(state.present.roots) or state.ledger.lines.time_until(inf) is not None
         has_ledger = has_events and roomy and height >= 22 and width >= WIDE_FROM
+        if self._preview_edge(width, height) == "top" and height < LEDGER_BELOW_PREVIEW_FROM:
+            has_ledger = False
         ledger_rows = max(min(height // 5, 9), 4) if has_ledger else 0
-        has_refusal = roomy and self._wants_detail and width < DETAIL_BESIDE_FROM and height >= 16
+        has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
         has_timeline = not state.live or (has_events and not self.split_open and height >= 14)
         return {
             self._header: 1,

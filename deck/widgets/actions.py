@@ -42,6 +42,11 @@ GROUPS: dict[str, list[Action]] = {
         Action("sort", "S", "Sort by start, activity, tokens, cost or name"),
         Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
     ],
+    "Reading": [
+        Action("preview", "p", "The preview, on the whole screen; `←` and `→` then change agent", "preview"),
+        Action("next_part", "J", "Scroll the preview; in a review, the next hunk; in a transcript, call"),
+        Action("previous_part", "K", "Scroll the preview back; or the previous hunk, or call"),
+    ],
     "Terminal": [
         Action("attach", "a", "The agent's terminal, in a split", "attach"),
         Action("attach_full", "A", "The agent's terminal, on the whole screen"),
@@ -124,7 +129,20 @@ GROUPS: dict[str, list[Action]] = {
 }
 
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
-FOOTER = ("back", "live", "next", "attach", "open", "dismiss", "filter", "detail", "step", "play", "help")
+FOOTER = (
+    "back",
+    "live",
+    "next",
+    "attach",
+    "open",
+    "preview",
+    "dismiss",
+    "filter",
+    "detail",
+    "step",
+    "play",
+    "help",
+)
 
 
 def textual_keys(keys: list[str]) -> str:

@@ -217,6 +217,8 @@ class ScrollPanel(Panel, can_focus=True):
 class TextPanel(ScrollPanel):
     """A panel of text that scrolls."""
 
+    MORE_ACTION: ClassVar[str] = "detail"  # shows the rest while another panel has the movement keys
+
     top = 0
 
     def content(self, width: int) -> list[Line]:
@@ -230,6 +232,6 @@ class TextPanel(ScrollPanel):
         self.top = max(min(self.top, len(lines) - height), 0)
         shown = lines[self.top : self.top + height]
         if (below := len(lines) - self.top - height) > 0:
-            key = "" if self.active else f"{self.state.key_for('detail')} "
+            key = "" if self.active else f"{self.state.key_for(self.MORE_ACTION)} "
             shown[-1] = spread([], [Span(f"{key}↓ {below + 1} more ", "faint")], width)
         return shown

@@ -7,11 +7,12 @@ class View(NamedTuple):
     key: str
     panel: str  # module:class, under deck.widgets.views
     help: str
-    has_detail: bool = False  # the detail panel goes beside it, where there is room
+    has_detail: bool = False  # the preview goes beside it, where there is room
+    is_list: bool = False  # it needs few rows, so in a narrow pane the preview goes below it
 
 
 VIEWS = {
-    "tree": View("1", "tree:AgentTree", "Tree: one line an agent", has_detail=True),
+    "tree": View("1", "tree:AgentTree", "Tree: one line an agent", has_detail=True, is_list=True),
     "waves": View("2", "waves:Waves", "Waves: a lane an agent, with time running right"),
     "seats": View("3", "seats:Seats", "Seats: hosts, projects and sessions, as boxes", has_detail=True),
     "graph": View("4", "graph:Graph", "Graph: you at the centre, calls and messages"),

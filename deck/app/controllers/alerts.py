@@ -122,7 +122,9 @@ class Alerts(Controller):
         if action != "dismiss":
             return True
         overlay = self.main.overlay
-        in_sight = overlay is self.main.detail or (overlay is None and self.state.view != "insights")
+        in_sight = overlay in (self.main.detail, self.main.preview) or (
+            overlay is None and self.state.view != "insights"
+        )
         return in_sight and self.state.selected in self._by_agent
 
     def action_dismiss(self) -> None:

@@ -24,7 +24,7 @@ class Navigation(Controller):
             case "next" | "previous":
                 return bool(self._needing)
             case "open":
-                return state.agent is not None and main.overlay in (None, main.detail)
+                return state.agent is not None and main.overlay in (None, main.detail, main.preview)
             case "detail":
                 return state.agent is not None
             case "filter":

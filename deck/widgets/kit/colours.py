@@ -20,6 +20,10 @@ _COLOURS = {
     "line":              ("#39404b", "#cfd3d9", "dim"),
     "band":              ("#1f242c", "#eceef0", "default"),
     "highlight":         ("#2b3a52", "#d3e2f7", "default"),
+    "added":             ("#16281f", "#e9f9ec", "default"),
+    "removed":           ("#301b20", "#fff0ee", "default"),
+    "added_word":        ("#1f5130", "#aeebbd", "default underline"),
+    "removed_word":      ("#6e2a31", "#ffc4c0", "default underline"),
     "blue":              ("#74b0f4", "#1c5fb8", "cyan"),
     "green":             ("#73cf8b", "#1a7a36", "green"),
     "amber":             ("#f5bd4f", "#9a5b00", "yellow"),
@@ -36,13 +40,15 @@ _LOOKS = {
     "pending": "{muted}", "running": "{green}", "waiting": "{blue}", "blocked": "bold {amber}",
     "idle": "{ink}", "done": "{muted}", "failed": "bold {red}", "stopped": "{muted}", "dead": "{red}",
     "unknown": "{muted}", "plain": "not bold",
+    "added": "on {added}", "removed": "on {removed}",
+    "added_word": "bold on {added_word}", "removed_word": "bold on {removed_word}",
 }  # fmt: skip
 THEMES = ("dark", "light", "terminal")
 
 _PLAIN = {
-    ".": "·┄┈⋯∙▁", "*": "●◆◉✦", "o": "○◇◦", "w": "◌", "!": "▲⚠", "A": "⚑", "+": "✓", "x": "✗×", "X": "⊘",
-    "D": "†", "#": "■▆▇█▚▒▓░", ">": "▸▶›⇢→»▷", "<": "◂◀‹⇠←«◁", "^": "△↑", "v": "▾▽▼↓", "~": "…≈", "_": "▂",
-    "=": "▅━═▔", ":": "┊┆╎", "-": "▃▄─╌╍–—", "|": "│┃║▏▌▐├", "`": "└┗╰", "@": "✉↻", "'": "╷",
+    ".": "·┄┈⋯∙▁", "*": "•●◆◉✦", "o": "○◇◦", "w": "◌", "!": "▲⚠", "A": "⚑", "+": "✓", "x": "✗×", "X": "⊘",
+    "D": "†", "#": "■▆▇█▚▒▓░", ">": "▸▶›⇢→»▷", "<": "◂◀‹⇠←«◁", "^": "△↑", "v": "▾▽▼↓", "~": "…≈", "_": "␣▂",
+    "=": "▅━═▔", ":": "┊┆╎", "-": "−▃▄─╌╍–—", "|": "│┃║▏▌▐├", "`": "└┗╰", "@": "✉↻", "'": "╷",
 }  # fmt: skip
 _ASCII = {ord(glyph): plain for plain, glyphs in _PLAIN.items() for glyph in glyphs}
 

@@ -7,9 +7,9 @@ from itertools import islice
 from math import inf
 
 from textual.cache import LRUCache
-from textual.worker import Worker
 
 from deck.model import events as e
+from deck.model.bodies import body_text
 from deck.widgets.actions import bindings
 from deck.widgets.cells import refusal_lines, status_mark
 from deck.widgets.describe import describe
@@ -44,8 +44,7 @@ class Reader(ScrollPanel):
         self._top: Position | None = None  # None while following the end
         self._whole = False
         self._seeking: e.Event | None = None  # a match whose line is not known until its body arrives
-        self._bodies = Bodies(state)
-        self._fetching: Worker[None] | None = None
+        self._bodies = Bodies(self)
         self._laid_out: LRUCache[tuple[e.Event, int, bool, str], list[Line]] = LRUCache(300)
 
     # Actions
@@ -130,9 +129,6 @@ class Reader(ScrollPanel):
             self._top, self._seeking = (self._seeking.t, max(found - 3, 0)), None
         if self._top and not self.matches and len(self._page(self._top)) < self.size.height - 1:
             self._top = None
-        self._page(self._top or self._last_page())  # to learn which bodies it needs
-        if self._bodies.wanted and (self._fetching is None or self._fetching.is_finished):
-            self._fetching = self.start_worker(self._bodies.fetch_wanted)
 
     def draw(self, width: int, height: int) -> list[Line]:
         state, agent = self.state, self.state.agent
@@ -186,7 +182,7 @@ class Reader(ScrollPanel):
             return self._lay_out(event, "", width)
         key = event, width, self._whole, self.needle
         if key not in self._laid_out:
-            self._laid_out[key] = self._lay_out(event, body, width)
+            self._laid_out[key] = self._lay_out(event, body_text(body), width)
         return self._laid_out[key]
 
     def _lay_out(self, event: e.Event, body: str, width: int) -> list[Line]:

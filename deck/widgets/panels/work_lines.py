@@ -1,0 +1,124 @@
+"""An agent's plan, files, commits, pull requests and background shells, as the preview shows them."""
+
+from collections.abc import Iterator, Sequence
+
+from deck.model.agent import Agent
+from deck.model.events import PlanState
+from deck.model.status import ALIVE
+from deck.model.work import FileTotal
+from deck.present import units
+from deck.present.work import WorkSummary, work_of
+from deck.widgets.kit.diff import counts, path_spans
+from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, joined, spread, width_of, wrap
+from deck.widgets.state import DeckState
+
+MOST_LISTED = 30  # of each kind
+BAR = 10  # cells
+WIDEST_LIST = 72  # cells, so that a file's counts stay near its name
+
+_PLAN_MARKS = {
+    PlanState.DONE: Span(" ✓ ", "good"),
+    PlanState.ACTIVE: Span(" ▸ ", "accent bold"),
+    PlanState.PENDING: Span(" ○ ", "muted"),
+}
+
+
+def total_counts(files: Sequence[FileTotal]) -> Line:
+    """A sum that lacks some counts ends in `+?`, as a cost does."""
+    added, removed = [file.added for file in files], [file.removed for file in files]
+    line = counts(sum(filter(None, added)), sum(filter(None, removed)))
+    return [*line, Span(" +?", "muted")] if None in added or None in removed else line
+
+
+class WorkLines:
+    def __init__(self, state: DeckState) -> None:
+        self._state = state
+        self._key: object = None
+        self._whole = self._own = WorkSummary([], [], [], [])
+
+    def _update(self, agent: Agent) -> None:
+        """Summing takes as long as the work is large, so it is done only when that changes."""
+        key = (agent.id, agent.cwd, [one.state.work for one in agent.walk()])
+        if key != self._key:
+            self._key, self._whole = key, work_of(agent, subtree=True)
+            self._own = work_of(agent) if agent.children else self._whole
+
+    def summary(self, agent: Agent, width: int) -> list[Line]:
+        """One line for the heading, since a long reply puts the sections out of view."""
+        self._update(agent)
+        work, plan = self._whole, agent.state.work.plan
+        files = [Span(units.plural(len(work.files), "file") + " "), *total_counts(work.files)]
+        parts = [
+            clickable(files, "review") if work.files else [],
+            [Span(f"plan {agent.state.work.plan_done}/{len(plan)}")] if plan else [],
+            [Span(units.plural(len(work.commits), "commit"))] if work.commits else [],
+            [Span(units.plural(len(work.pull_requests), "PR"))] if work.pull_requests else [],
+        ]
+        parts = [part for part in parts if part]
+        choices = (joined(parts[:count], "  ") for count in range(len(parts), 0, -1))
+        return [[Span(" "), *first_that_fits(choices, width - 2)]] if parts else []
+
+    def sections(self, agent: Agent, width: int) -> list[Iterator[Line]]:
+        self._update(agent)
+        return [_plan(agent, width), self._files(width), self._published(width), _shells(agent, width)]
+
+    def _files(self, width: int) -> Iterator[Line]:
+        files, own, width = self._whole.files, self._own.files, min(width, WIDEST_LIST)
+        if not files:
+            return
+        key = self._state.key_for("review")
+        hint = [Span(key, "key", "review"), Span(" review ", "muted", "review")] if key else []
+        yield spread([Span(" Changes", "title")], hint, width)
+        if own != files:
+            by_itself = total_counts(own) if own else [Span("none")]
+            yield [
+                Span(" own ", "muted"),
+                *by_itself,
+                Span("  with subagents ", "muted"),
+                *total_counts(files),
+            ]
+        own_paths = {file.path for file in own}
+        for file in files[:MOST_LISTED]:
+            notes = [("deleted", file.deleted), ("subagent", file.path not in own_paths)]
+            right = [Span(f"{note}  ", "muted") for note, holds in notes if holds and width > 44]
+            right += [*counts(file.added, file.removed), Span(" ")]
+            name = path_spans(file.path, width - width_of(right) - 3)
+            yield clickable(spread([Span(" "), *name], right, width), "review")
+        if len(files) > MOST_LISTED:
+            yield [Span(f" and {len(files) - MOST_LISTED:,} more", "muted", "review")]
+
+    def _published(self, width: int) -> Iterator[Line]:
+        commits = self._whole.commits
+        if commits:
+            yield [Span(" Commits", "title")]
+        if len(commits) > MOST_LISTED:
+            yield [Span(f" {len(commits) - MOST_LISTED:,} earlier, then", "muted")]
+        for commit in commits[-MOST_LISTED:]:
+            yield from _hanging(Span(f" {commit.sha[:7]} ", "warning"), commit.subject, width)
+        for url in self._whole.pull_requests[-MOST_LISTED:]:
+            yield from _hanging(Span(" PR ", "title"), url, width, "accent")
+
+
+def _plan(agent: Agent, width: int) -> Iterator[Line]:
+    plan, done = agent.state.work.plan, agent.state.work.plan_done
+    if plan:
+        filled = BAR * done // len(plan)
+        bar = [Span("█" * filled, "good"), Span("·" * (BAR - filled), "muted")]
+        yield [Span(" Plan  ", "title"), *bar, Span(f" {done} of {len(plan)}", "muted")]
+    for item in plan:
+        yield from _hanging(_PLAN_MARKS[item.state], item.text, width)
+
+
+def _shells(agent: Agent, width: int) -> Iterator[Line]:
+    """A shell with no recorded end proves little once its agent is gone."""
+    shells = [(shell, one.status in ALIVE) for one in agent.walk() for shell in one.state.work.shells]
+    if shells:
+        yield [Span(" Background shells", "title")]
+    for shell, alive in shells[-MOST_LISTED:]:
+        text = (shell.text or shell.id) + ("" if alive else "  (no end is recorded)")
+        yield from _hanging(Span(" $ ", "running" if alive else "muted"), text, width)
+
+
+def _hanging(mark: Span, text: str, width: int, look: str = "") -> Iterator[Line]:
+    for number, row in enumerate(wrap(text, width - len(mark.text) - 1)):
+        yield [Span(" " * len(mark.text)) if number else mark, Span(row, look)]
