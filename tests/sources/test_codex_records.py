@@ -86,7 +86,7 @@ def test_a_file_from_2025_has_no_envelope(home):
     path = home / ".codex/sessions/2025/08/01/rollout-2025-08-01T10-00-00-old.jsonl"
     path.parent.mkdir(parents=True)
     records = [
-        {"id": "old", "timestamp": stamp(START), "instructions": None},
+        {"id": "old", "timestamp": stamp(START), "git": {"branch": "tax", "repository_url": "git@hub:us/b"}},
         {"record_type": "state"},
         {"type": "message", "role": "user", "content": [{"text": "<environment_context><cwd>/a</cwd>"}]},
         {"type": "message", "role": "user", "content": [{"text": "List it"}]},
@@ -103,6 +103,7 @@ def test_a_file_from_2025_has_no_envelope(home):
     watching = Watching(CodexSource)
     agent = watching.look()["old"]
     assert (agent.label, agent.cwd, agent.state.tool_calls) == ("List it", "/a", 1)
+    assert (agent.project, agent.branch) == ("b", "tax")
     assert (agent.status, agent.certain, watching.problems()) == ("done", False, [])
 
 

@@ -175,6 +175,7 @@ class Record(Item, gc=False):
     payload: Raw = Raw()
     metadata: Position | None = None
     id: str | None = None
+    git: Any = None
 
 
 class Typed(Struct, gc=False):
@@ -204,7 +205,9 @@ def thread_named_by(path: str) -> str:
 def meta_in(record: Record | None) -> Meta | None:
     if record and record.type == "session_meta":
         return decode(record.payload, META)
-    return Meta(record.id) if record and record.id and record.timestamp and not record.type else None
+    if record and record.id and record.timestamp and not record.type:
+        return Meta(record.id, git=record.git)
+    return None
 
 
 def parts_of(content: Raw) -> list[Part]:
