@@ -128,16 +128,17 @@ def test_a_forked_child_owns_nothing_that_it_copied(home):
 
 def test_a_legacy_fork_holds_the_spend_of_an_original_that_is_gone(home):
     root = Rollout.root(home, legacy=True).turn("One").spend(100, 10)
-    root.output(root.call("exec_command", cmd="ls"), "a").finish()
+    root.item("function_call", name="exec_command", call_id="call_with_a_unique_id", arguments="{}")
+    root.output("call_with_a_unique_id", "a").finish()
     fork = root.fork().turn("Two").spend(200, 20).finish()
-    assert look()[fork.id].state.tokens.total == 220
+    assert (look()[fork.id].state.tokens.total, look()[fork.id].state.tool_calls) == (220, 0)
     root.path.unlink()
     agent = look()[fork.id]
     assert (agent.parent, agent.label, agent.state.tokens.total, agent.state.tool_calls) == (
         None,
         "Two",
         330,
-        0,
+        1,
     )
 
 

@@ -91,6 +91,12 @@ def test_an_omp_fork_of_a_fork_holds_what_is_gone_with_its_subagents(home):
     agents = look(OmpSource)
     assert counts(agents) == {"Docs": (135, 1), "fork": (405, 1), "third": (135, 0)}
     assert agents["Docs"].parent is agents["fork"]
+    assert (agents["Docs"].label, agents["fork"].label) == ("Docs", "Another way")
+
+
+def test_a_fork_that_was_never_prompted_has_the_title_that_it_copied(home):
+    omp.Transcript.root(home).prompt("Round the totals once").reply().fork()
+    assert look(OmpSource)["fork"].label == "Round the totals once"
 
 
 @pytest.mark.parametrize("id", ["relay", "chatcmpl-always-the-very-same"])

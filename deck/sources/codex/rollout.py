@@ -74,6 +74,9 @@ class Rollout(Parser):
     def _copied(self, thread: Thread, record: r.Record, copy: Inheritance) -> None:
         if record.type == "turn_context" and (context := decode(record.payload, r.TURN_CONTEXT)):
             copy.model = brief(context.model or copy.model)
+        elif record.type == "response_item" and copy.claimant:
+            if (item := decode(record.payload, r.ITEM)) and item.type in _CALLS:
+                thread.tool_copied(item, copy.claimant)
         elif record.type == "event_msg" and (event := decode(record.payload, r.EVENT_MESSAGE)):
             if event.thread_settings:
                 self.meter.tier = event.thread_settings.service_tier

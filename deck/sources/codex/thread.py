@@ -75,8 +75,7 @@ class Thread(Recorder):
             summary = self.background.get(str(resumed), summary)
         if outgoing := _outgoing_in(name, arguments):
             summary = outgoing.to or brief(outgoing.text)
-        # Proxies for other models number their calls from one in every response.
-        key = e.key_of(f"{self.id} {call_id} {place if len(call_id) < SHORTEST_UNIQUE_ID else ''}")
+        key = _call_key(self.id, call_id, place)
         raw = b"".join((item.arguments, item.input, item.action))
         tool, path = tools.as_edit(item, name, arguments)
         call = self.call(call_id, name, arguments, raw=raw, key=key, summary=summary, tool=tool, path=path)
@@ -85,6 +84,17 @@ class Thread(Recorder):
         self.runs_scripts = self.runs_scripts or item.name == "exec"
         if item.type in _RUN_BY_PROVIDER:
             self.result(call_id)
+
+    def tool_copied(self, item: Item, original: str) -> None:
+        """A call in the history that a fork opens with. Only a unique id can match it to the original's."""
+        if len(call_id := item.call_id or "") >= SHORTEST_UNIQUE_ID:
+            name, summary = tools.describe(
+                brief(item.name or item.type.removesuffix("_call")), tools.input_of(item)
+            )
+            key = _call_key(original, call_id, place=0)
+            self.out.emit(
+                e.ToolCall(self.clock.tick(), self.agent, key, name, brief(summary or ""), copied=True)
+            )
 
     def ran(self, item: Completed) -> None:
         """A command or patch ended. Its id need not be its call's, and its turn may be long over."""
@@ -257,6 +267,11 @@ def _key(recipient: str, digest: int) -> int:
 def _result_key(author: str, text: str) -> int:
     gist = ERRORED if text.startswith(ERRORED) else text.strip()[:_RESULT_PREFIX]
     return e.key_of(f"codex result {author} {gist}")
+
+
+def _call_key(thread: str, call_id: str, place: int) -> int:
+    """Proxies for other models number their calls from one in every response."""
+    return e.key_of(f"{thread} {call_id} {place if len(call_id) < SHORTEST_UNIQUE_ID else ''}")
 
 
 def _outgoing_in(tool: str, arguments: Any) -> Outgoing | None:

@@ -1,12 +1,22 @@
 """The copy of its original that a fork opens with."""
 
+from deck.model.events import Rank
 from deck.sources.forks import as_copies
 from deck.sources.parser import Output
 from deck.sources.pi.conversation import Conversation
-from deck.sources.pi.records import Entry, blocks_of
+from deck.sources.pi.records import Entry, blocks_of, text_of
 from deck.sources.pi.usage import entry_key
 from deck.sources.recorder import Recorder
 from deck.sources.records import ANYTHING, decode
+from deck.sources.titles import title_of
+
+
+def borrow_title(fork: Conversation, entry: Entry) -> bool:
+    """A copied prompt titles the fork until it has one of its own. Returns whether this was one."""
+    if entry.message is None or entry.message.role != "user":
+        return False
+    fork.label(title_of(text_of(entry.message.content)).text, Rank.GUESSED)
+    return True
 
 
 def claim_copied(fork: Conversation, entry: Entry) -> bool:

@@ -13,7 +13,7 @@ from deck.sources.engine import Engine
 from deck.sources.parser import Output, Parser
 from deck.sources.pi.conversation import Conversation, Incoming
 from deck.sources.pi.engine import OMP_ENGINE, PI_ENGINE
-from deck.sources.pi.forks import claim_copied
+from deck.sources.pi.forks import borrow_title, claim_copied
 from deck.sources.pi.paths import OMP, PI, AgentPath, agent_path, spawner_of
 from deck.sources.pi.records import (
     ENTRY,
@@ -61,6 +61,7 @@ class Transcript(Parser):
     title_rank: e.Rank = e.Rank.STATED
     copied_until: float = 0.0  # a fork opens with another file's entries, which bear their old times
     adopted: bool = False  # it is a copy of a subagent, and has been linked to the fork
+    borrowed_title: bool = False
     last_entry: str = ""
 
     def feed(self, record: Entry, at: int, out: Output) -> None:
@@ -134,6 +135,9 @@ class Transcript(Parser):
             if claim_copied(agent, record) and place.parent and not self.adopted:
                 self.adopted = True  # the original's own link is better, while there is one
                 agent.link(place.address(place.parent), e.Rank.GUESSED)
+                agent.label(place.name, e.Rank.GUESSED)
+            if not (place.parent or self.title or self.borrowed_title):
+                self.borrowed_title = borrow_title(agent, record)
             return True
         if place.parent:
             if record.type not in ("message", "custom_message"):
