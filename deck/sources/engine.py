@@ -34,10 +34,20 @@ class RefusalRule(NamedTuple):
 
 
 class CommandLine(NamedTuple):
+    """Leave out what the engine lacks, and give no flag that loosens its permissions."""
+
     join: tuple[str, ...] = ()  # followed by a job's id: shows a session that runs elsewhere
     resume: tuple[str, ...] = ()  # followed by a session's id: starts a process for it
     headless: tuple[str, ...] = ()  # arguments with which it reads no keys
     interrupt: tuple[bytes, ...] = (ESCAPE,)  # the keys that end its turn
+    start: tuple[str, ...] = ()  # opens a new session in the working folder
+    fork: tuple[str, ...] = ()  # followed by a session's id: opens a copy of it
+    # These follow the command, with their value in place of `{}`. The value may start with a dash.
+    new_id: tuple[str, ...] = ()  # gives a new session or a fork this UUID as its id
+    name: tuple[str, ...] = ()  # names a new session or a fork
+    worktree: tuple[str, ...] = ()  # works in a new worktree of this name. Without it, deck makes one
+    prompt: tuple[str, ...] = ()  # the first prompt, after which it stays open. It comes last
+    prompt_on_resume: bool = True  # whether `prompt` also works after `resume` and `fork`
 
 
 OTHER_TOOL, NO_COMMAND_LINE = Tool(), CommandLine()

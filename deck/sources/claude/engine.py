@@ -52,7 +52,15 @@ CLAUDE = Engine(
     start_up=120.0,  # to its pid file, unless it asks something first
     liveness=ClaudeLiveness,
     command_line=CommandLine(
-        join=("claude", "attach"), resume=("claude", "--resume"), headless=("-p", "--print")
+        join=("claude", "attach"),
+        resume=("claude", "--resume"),
+        headless=("-p", "--print"),
+        start=("claude",),
+        fork=("claude", "--fork-session", "--resume"),
+        new_id=("--session-id", "{}"),
+        name=("--name={}",),
+        worktree=("--worktree={}",),
+        prompt=("--", "{}"),
     ),
     terminal=ClaudeTerminal,
 )

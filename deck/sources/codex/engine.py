@@ -44,7 +44,12 @@ CODEX = Engine(
     start_up=10.0,  # to a terminal UI's first thread
     liveness=CodexLiveness,
     command_line=CommandLine(
-        join=("codex", "resume"), resume=("codex", "resume"), headless=("exec", "e", "review", "app-server")
+        join=("codex", "resume"),
+        resume=("codex", "resume"),
+        headless=("exec", "e", "review", "app-server"),
+        start=("codex",),  # its own `--worktree` takes no name, and makes no branch
+        fork=("codex", "fork"),
+        prompt=("--", "{}"),
     ),
     terminal=CodexTerminal,
 )

@@ -40,6 +40,9 @@ OPENCODE = Engine(
         resume=("opencode", "--session"),
         headless=("run", "serve", "web", "acp"),
         interrupt=(ESCAPE, ESCAPE),
+        start=("opencode",),
+        fork=("opencode", "--fork", "--session"),
+        prompt=("--prompt={}",),
     ),
     terminal=OpenCodeTerminal,
 )

@@ -36,7 +36,12 @@ PI_ENGINE = Engine(
     programs=FOOTPRINTS[PI].programs,
     liveness=PiLiveness,
     # Nothing shows which session a pi process has open, so it has no `terminal`, and deck types nothing.
-    command_line=CommandLine(resume=("pi", "--session"), headless=("-p", "--print", "--mode")),
+    command_line=CommandLine(
+        resume=("pi", "--session"),
+        headless=("-p", "--print", "--mode"),
+        start=("pi",),
+        prompt=(" {}",),  # the space keeps it from being taken for an option, a command or an `@file`
+    ),
 )
 
 OMP_ENGINE = Engine(
@@ -55,6 +60,8 @@ OMP_ENGINE = Engine(
     refusals=_REFUSALS,
     programs=FOOTPRINTS[OMP].programs,
     liveness=OmpLiveness,
-    command_line=PI_ENGINE.command_line._replace(resume=("omp", "--resume")),
+    command_line=PI_ENGINE.command_line._replace(
+        resume=("omp", "--resume"), start=("omp",), fork=("omp", "--fork"), prompt=("--", "{}")
+    ),
     terminal=OmpTerminal,
 )
