@@ -14,6 +14,7 @@ from deck.collector.held_files import HeldFiles
 from deck.collector.index import indexer
 from deck.collector.watcher import CALM_AFTER, Changed, Watcher, WatchStatus, as_named
 from deck.collector.wire import (
+    Act,
     Answer,
     DiffCheckout,
     Fetch,
@@ -43,8 +44,10 @@ InboxItem = Order | Answer | Changed | WatchStatus | None  # None asks for a loo
 
 
 class Service:
-    def __init__(self, collector: Collector, flush: Callable[[], None]) -> None:
-        self._collector, self._flush = collector, flush
+    def __init__(
+        self, collector: Collector, flush: Callable[[], None], act: Callable[[bytes], str] | None = None
+    ) -> None:
+        self._collector, self._flush, self._act = collector, flush, act
         self._inbox: SimpleQueue[InboxItem | EOFError] = SimpleQueue()
         self._watcher: Watcher | None = None
         self._held = HeldFiles(collector)
@@ -87,8 +90,14 @@ class Service:
     def _listen(self, orders: Iterable[Order]) -> None:
         with suppress(WireError, OSError):
             for order in orders:
-                self._inbox.put(order)
+                if isinstance(order, Act):  # a key does not wait behind other work
+                    threading.Thread(target=self._carry_out, args=[order]).start()
+                else:
+                    self._inbox.put(order)
         self._inbox.put(EOFError())
+
+    def _carry_out(self, order: Act) -> None:
+        self._inbox.put(Answer(order.request, [self._act(order.payload)] if self._act else []))
 
     def _handle(self, item: InboxItem | EOFError) -> None:
         collector = self._collector

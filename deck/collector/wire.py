@@ -121,6 +121,13 @@ class DiffCheckout(Message):
     folder: str
 
 
+class Act(Message):
+    """Read or answer a prompt, or type to an agent. The payload and its answer are `control`'s own."""
+
+    request: int
+    payload: bytes
+
+
 class Touch(Message):
     """These files have changed. The watch would say so too, but later."""
 
@@ -132,7 +139,7 @@ class Ping(Message):
 
 
 Report = Hello | Batch | Scan | Progress | Answer | Pong
-Order = Watch | Fetch | DiffCheckout | Touch | Ping
+Order = Watch | Fetch | DiffCheckout | Act | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

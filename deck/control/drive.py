@@ -1,69 +1,113 @@
-"""Asks the deck on an agent's host to type. It checks and types there, with no round trip in between."""
+"""Acts on agents. The collector on the agent's host checks and acts, with no round trip in between."""
 
-from typing import TYPE_CHECKING, Literal
+from msgspec import DecodeError, json
 
-from msgspec import DecodeError, Struct, json
-
-from deck.hosts.install.locate import deck_argv, install_advice
-from deck.hosts.transport import run
+from deck.control.attach_target import AgentLocation, locate_agent
+from deck.control.requests import AnswerPrompt, Interrupt, Outcome, ReadPrompt, Request, SendText
+from deck.hosts.hosts import Hosts
+from deck.model.agent import Agent
+from deck.model.events import Event
+from deck.model.fleet import Fleet
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
+from deck.model.prompts import Answer, Prompt, Proof, Unconfirmed, asked_call, check_answer, prompt_id
+from deck.model.status import WORKING, Status
 from deck.model.text import brief
+from deck.sources.answers import OpenCall, PromptRef
 
-if TYPE_CHECKING:
-    from deck.control.attach_target import AgentLocation
-
-TIMEOUT = 60.0
-_NO_SUCH_COMMAND = (0, 2, 126, 127)  # how it ends when deck is missing, or too old
+READ_ONLY = "deck is read-only, so it sends nothing"
 
 
-class TypeRequest(Struct, forbid_unknown_fields=True):
-    """What `deck type` reads."""
+class Driver:
+    """It keeps no state, so make one wherever it is needed. Agents are from a live frame.
 
-    action: Literal["send", "interrupt"]
-    engine: str
-    agent: str
-    terminal: Terminal
-    text: str = ""
+    Each method raises `Unconfirmed` if something may have been sent, and UserError if nothing was.
+    """
+
+    def __init__(self, fleet: Fleet, hosts: Hosts | None, *, read_only: bool) -> None:
+        self._fleet, self._hosts, self._read_only = fleet, hosts, read_only
+
+    async def read_prompt(self, agent: Agent) -> Prompt:
+        """The whole of what the agent asks, fresh from its host."""
+        location = self._locate(agent)
+        outcome = await self._ask(location, ReadPrompt(self._reference(agent, location)))
+        if outcome.prompt is None or outcome.prompt.id != prompt_id(agent):
+            raise UserError(f"{location.host} did not answer what was asked")
+        return outcome.prompt.withheld(READ_ONLY) if self._read_only else outcome.prompt
+
+    async def answer(self, agent: Agent, prompt: Prompt, answer: Answer) -> Proof:
+        """`prompt` is what the user saw. Returns once the engine's record shows that it took the answer."""
+        if not agent.asks or prompt.id != prompt_id(agent):
+            raise UserError("that prompt has gone")
+        check_answer(prompt, answer)
+        location = self._locate(agent)
+        request = AnswerPrompt(self._reference(agent, location), prompt.digest, prompt.rule, answer)
+        proof = (await self._ask(location, request)).proof
+        if proof is None:
+            raise Unconfirmed(f"{location.host} gave no proof")
+        return Proof(brief(proof.evidence, 300), proof.sent_after)
+
+    async def send(self, location: AgentLocation, text: str) -> None:
+        await self._ask(location, SendText(location.owner.engine, _name_of(location), _pane(location), text))
+
+    async def interrupt(self, location: AgentLocation) -> None:
+        await self._ask(location, Interrupt(location.owner.engine, _name_of(location), _pane(location)))
+
+    def _locate(self, agent: Agent) -> AgentLocation:
+        return locate_agent(agent, self._fleet, self._hosts)
+
+    def _reference(self, agent: Agent, location: AgentLocation) -> PromptRef:
+        if agent.asks is None:
+            raise UserError("it asks nothing")
+        call, reply, owner = asked_call(agent), agent.state.last_reply, location.owner
+        rivals = [
+            OpenCall(self._origin_of(other), other)
+            for relative in owner.walk()
+            if relative.status in WORKING and relative.engine == agent.engine
+            for other in relative.state.calls
+            if other != call
+        ]
+        return PromptRef(
+            id=prompt_id(agent),
+            kind=agent.asks,
+            engine=agent.engine,
+            agent=agent.id,
+            agent_type="" if agent.id == owner.id else agent.state.profile.type,
+            owner=_name_of(location),
+            terminal=location.terminal,
+            cwd=location.cwd,
+            origin=self._origin_of(call or reply),
+            call=call,
+            reply=reply,
+            engines_id=agent.seen.prompt_id if agent.seen and agent.status is Status.BLOCKED else "",
+            rivals=tuple(rivals),
+        )
+
+    def _origin_of(self, event: Event | None) -> str:
+        origin = self._fleet.origin_of(event) if event else None
+        return origin.name if origin else ""
+
+    async def _ask(self, location: AgentLocation, request: Request) -> Outcome:
+        acts = not isinstance(request, ReadPrompt)
+        if acts and self._read_only:
+            raise UserError(READ_ONLY)
+        connection = self._hosts.connections.get(location.host) if self._hosts else None
+        if connection is None or not connection.is_up:
+            raise UserError(f"{location.host} is not connected")
+        try:
+            outcome = json.decode(await connection.act(json.encode(request)), type=Outcome)
+        except (UserError, DecodeError) as error:
+            raise (Unconfirmed if acts else UserError)(str(error)) from None
+        if outcome.error:
+            raise (Unconfirmed if outcome.unconfirmed else UserError)(brief(outcome.error, 400))
+        return outcome
 
 
-class TypeReply(Struct):
-    """What `deck type` prints."""
-
-    refusal: str  # empty if every key was pressed
+def _name_of(location: AgentLocation) -> str:
+    return location.owner.seen.agent if location.owner.seen else location.owner.id
 
 
-class NoReply(UserError):
-    """The keys may or may not have been pressed."""
-
-
-async def send_text(location: "AgentLocation", text: str) -> None:
-    await _ask(location, "send", text)
-
-
-async def interrupt(location: "AgentLocation") -> None:
-    await _ask(location, "interrupt")
-
-
-async def _ask(location: "AgentLocation", action: Literal["send", "interrupt"], text: str = "") -> None:
-    owner = location.owner
+def _pane(location: AgentLocation) -> Terminal:
     if not (location.terminal and location.has_pane):
         raise UserError("it has no tmux pane to type into")
-    request = TypeRequest(
-        action, owner.engine, owner.seen.agent if owner.seen else owner.id, location.terminal, text
-    )
-    argv = deck_argv(location.host, "type", location.deck_path)
-    try:
-        done = await run(location.transport, argv, json.encode(request), timeout=TIMEOUT)
-    except (UserError, OSError) as error:
-        raise NoReply(f"{location.host} did not answer ({error})") from None
-    try:
-        reply = json.decode(done.output, type=TypeReply)
-    except DecodeError:
-        if done.status in _NO_SUCH_COMMAND:
-            raise UserError(
-                f"the deck on {location.host} cannot type. {install_advice(location.host)}"
-            ) from None
-        raise NoReply(f"{location.host} did not answer ({done.exit_message})") from None
-    if reply.refusal:
-        raise UserError(brief(reply.refusal, 300))
+    return location.terminal

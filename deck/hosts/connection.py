@@ -139,8 +139,19 @@ class Connection:
                 return CheckoutDiff(brief(root, NAME_LIMIT), brief(head), patches)
         raise UserError(f"{self.host} did not answer what was asked")
 
-    async def _ask(self, order: wire.Fetch | wire.DiffCheckout, timeout: float) -> list[Body]:
-        if self._stream is None or self.down_since:
+    @property
+    def is_up(self) -> bool:
+        return self._stream is not None and not self.down_since
+
+    async def act(self, payload: bytes) -> str:
+        """See `wire.Act`. It is never sent again, whatever becomes of the connection."""
+        match await self._ask(wire.Act(next(self._requests), payload), FETCH_TIMEOUT):
+            case [str(outcome)]:
+                return outcome
+        raise UserError(f"{self.host} did not answer what was asked")
+
+    async def _ask(self, order: wire.Fetch | wire.DiffCheckout | wire.Act, timeout: float) -> list[Body]:
+        if not self.is_up:
             raise UserError(f"{self.host} is not connected")
         parts = self._answers[order.request] = asyncio.Queue()
         self._send(order)

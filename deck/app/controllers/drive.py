@@ -9,10 +9,11 @@ from textual import work
 from deck.app.controllers.attach import TerminalController
 from deck.control.attach_target import AgentLocation
 from deck.control.display import pasted
-from deck.control.drive import NoReply, interrupt, send_text
+from deck.control.drive import Driver
 from deck.control.sent_text import SentTextTracker
 from deck.model.agent import Agent
 from deck.model.problems import UserError
+from deck.model.prompts import Unconfirmed
 from deck.model.status import Status
 from deck.model.text import brief
 from deck.widgets.actions import bindings
@@ -85,22 +86,26 @@ class Drive(TerminalController):
             try:
                 async with self._turn:
                     self.state.say(await typing(), "good")
-            except NoReply as error:
+            except Unconfirmed as error:
                 self.state.say(f"The keys may have been typed: {error}. {self._offer}", "bad")
             except UserError as error:
                 self.state.say(f"{failure}: {error}. {self._offer}", "bad")
 
     async def _send(self, location: AgentLocation, text: str) -> str:
         began = self.state.now()
-        await send_text(location, text)
+        await self._driver.send(location, text)
         self._drafts.pop(location.owner.id, None)
         self._typed.add(location.host, location.owner.id, text, began)
         self.state.changed()
         return f"Typed into {_terminal_of(location)}."
 
     async def _interrupt(self, location: AgentLocation) -> str:
-        await interrupt(location)
+        await self._driver.interrupt(location)
         return f"Pressed Escape in {_terminal_of(location)}."
+
+    @property
+    def _driver(self) -> Driver:
+        return Driver(self.state.fleet, self.state.hosts, read_only=self.state.read_only)
 
     @property
     def _offer(self) -> str:

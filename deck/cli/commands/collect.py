@@ -30,7 +30,12 @@ def command() -> None:
         def send(report: Report) -> None:
             wire.write(frame(report))
 
+        def act(payload: bytes) -> str:
+            from deck.control.executor import execute
+
+            return execute(config, payload)
+
         with suppress(BrokenPipeError):
             wire.write(GREETING)
-            Service(local_collector(config, send), wire.flush).run(read_orders(orders))
+            Service(local_collector(config, send), wire.flush, act).run(read_orders(orders))
         os._exit(0)  # its threads are blocked in reads, and it has nothing to save
