@@ -89,7 +89,7 @@ class Proof(Struct, frozen=True):
 
 
 class Unconfirmed(UserError):
-    """Something was sent, or may have been, and there is no proof of what came of it. Do not send it again."""
+    """Something may have been sent, and there is no proof of what came of it. Do not send it again."""
 
 
 def asked_call(agent: Agent) -> ToolCall | None:
