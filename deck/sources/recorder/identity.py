@@ -1,0 +1,55 @@
+"""What an agent is: its profile, title, names and parent."""
+
+from typing import Any
+
+from deck.model import events as e
+from deck.model.folders import remote_of
+from deck.model.text import brief
+from deck.sources.recorder.base import PATH_LIMIT, BaseRecorder
+from deck.sources.recorder.open_call import OpenCall
+from deck.sources.titles import Quality, title_of
+
+
+class IdentityRecorder(BaseRecorder):
+    prompted: bool = False
+    title_quality: Quality = Quality.TASK  # so that a parser that sets `prompted` keeps its own label
+
+    def profile(
+        self, *, role: e.Role | None = None, type: str = "", cwd: str | None = "", version: str | None = "",
+        model: str | None = "", **traits: Any,
+    ) -> None:  # fmt: skip
+        """`traits` are the other fields of a `Profile`."""
+        cwd, version, model = brief(cwd or "", PATH_LIMIT), brief(version or ""), brief(model or "")
+        t = self.clock.tick()
+        self.out.emit(e.Profile(t, self.agent, role, brief(type), cwd, version, model=model, **traits))
+
+    def located(
+        self, cwd: str | None = "", *, branch: str | None = "", repository: str | None = "",
+        checkout: str | None = "", remote: str | None = "",
+    ) -> None:  # fmt: skip
+        """What the record says of the repository. State it again after `cwd` changes. See `Profile`."""
+        if cwd or branch or repository or checkout or remote:
+            self.profile(
+                cwd=cwd,
+                branch=brief(branch or ""),
+                repository=brief(repository or "", PATH_LIMIT),
+                checkout=brief(checkout or "", PATH_LIMIT),
+                remote=remote_of(remote or ""),
+            )
+
+    def label(self, text: str | None, rank: e.Rank = e.Rank.STATED) -> None:
+        if text := brief(text or ""):
+            self.out.emit(e.Label(self.clock.tick(), self.agent, text, rank))
+
+    def title_from(self, prompt: str) -> None:
+        """The first prompt gives a title, and a later one replaces only a poorer one."""
+        title = title_of(prompt)
+        if not self.prompted or title.quality > self.title_quality:
+            self.prompted, self.title_quality = True, title.quality
+            self.label(title.text, e.Rank.GUESSED)
+
+    def alias(self, name: str, *, since: OpenCall | None = None) -> None:
+        self.out.emit(e.Alias(since.t if since else self.clock.tick(), self.agent, name))
+
+    def link(self, parent: str, rank: e.Rank = e.Rank.STATED, *, recurring: bool = False) -> None:
+        self.out.emit(e.Link(self.clock.tick(), self.agent, parent, rank, recurring=recurring))
