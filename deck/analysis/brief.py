@@ -14,9 +14,11 @@ from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.status import WORKING, Status
 from deck.present import units
+from deck.present.inbox import Inbox, final_reply, prompt_item
 from deck.present.labels import doing
 from deck.present.outline import place_of
 from deck.present.redact import redact, redact_brief, redact_json
+from deck.present.work import changes_in_words, work_of
 
 MOST_SHOWN = 20  # of each section, in Markdown
 
@@ -24,6 +26,7 @@ HEADINGS = {
     "needs_you": "Stuck on you", "failed": "Failed", "silent": "Went silent", "refused": "Refused",
     "finished": "Finished", "stopped": "Stopped", "working": "Still working",
 }  # fmt: skip
+WITH_RESULTS = ("failed", "finished", "stopped")  # these sections give each agent's answer and changes
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
 
@@ -39,13 +42,14 @@ class Brief:
     start: float
     end: float
     down: Mapping[str, str]  # hosts that could not be read, and why
+    inbox: Inbox
     sections: dict[str, list[BriefItem]] = field(default_factory=lambda: {name: [] for name in HEADINGS})
     projects: defaultdict[str, Totals] = field(default_factory=lambda: defaultdict(Totals))  # their spend
 
     @classmethod
-    def of(cls, fleet: Fleet, frame: Frame, start: float, links: Mapping[str, str]) -> "Brief":
+    def of(cls, fleet: Fleet, frame: Frame, start: float, links: Mapping[str, str], inbox: Inbox) -> "Brief":
         """Only what happened from `start` on counts, bar whoever is still stuck or at work."""
-        made = cls(start, frame.clock, {host: why for host, why in links.items() if why})
+        made = cls(start, frame.clock, {host: why for host, why in links.items() if why}, inbox)
         for root in frame.roots:
             for agent in root.walk():
                 events = fleet.events_of(agent.id, start, frame.t)
@@ -73,15 +77,33 @@ class Brief:
 
     def as_json(self) -> dict[str, Any]:
         sections = {
-            name: [{"agent": a.id, "label": a.label, "why": why, "at": units.iso(t)} for a, t, why in items]
-            for name, items in self.sections.items()
+            name: [self._item_json(name, item) for item in items] for name, items in self.sections.items()
         }
         projects = [{"project": name, **_spend_json(spend)} for name, spend in self._dearest()]
         return {
             "since": units.iso(self.start), "until": units.iso(self.end), **redact_json(sections),
+            "to_answer": len(self.inbox.needs_you), "to_review": len(self.inbox.to_review),
             "spend": {**_spend_json(self.spend), "projects": redact_json(projects)},
             "hosts_down": {host: redact(why) for host, why in self.down.items()},
         }  # fmt: skip
+
+    def _item_json(self, section: str, item: BriefItem) -> dict[str, Any]:
+        agent = item.agent
+        fields = {"agent": agent.id, "label": agent.label, "why": item.why, "at": units.iso(item.t)}
+        if section not in WITH_RESULTS:
+            return fields
+        reply = final_reply(agent)
+        return {
+            **fields,
+            "unseen": self._is_unseen(agent),
+            "answer": reply.text if reply else None,
+            "question": reply.question or None if reply else None,
+            "changes": _changes_of(agent) or None,
+        }
+
+    def _is_unseen(self, agent: Agent) -> bool:
+        item = self.inbox.item_of(agent.id)
+        return item is not None and not self.inbox.marks.is_seen(item)
 
     def markdown(self) -> str:
         since = f"{_moment(self.start)} to" if self.start > -inf else "everything up to"
@@ -89,10 +111,13 @@ class Brief:
             f"{len(items):,} {HEADINGS[name].lower()}" for name, items in self.sections.items() if items
         ]
         blocks = [f"# Brief: {since} {_moment(self.end)}", f"{', '.join(counts) or 'Nothing happened'}."]
+        if self.inbox.items:
+            to_answer, to_review = len(self.inbox.needs_you), len(self.inbox.to_review)
+            blocks.append(f"In your inbox: {to_answer:,} to answer, {to_review:,} to review.")
         blocks += [f"**{_plain(host)} could not be read:** {_plain(why)}" for host, why in self.down.items()]
         for name, items in self.sections.items():
             if items:
-                lines = [self._line(item) for item in items[:MOST_SHOWN]]
+                lines = [line for item in items[:MOST_SHOWN] for line in self._lines(name, item)]
                 lines += [f"- and {len(items) - MOST_SHOWN:,} more"] if len(items) > MOST_SHOWN else []
                 blocks += [f"## {HEADINGS[name]}", "\n".join(lines)]
         if self.projects:
@@ -103,6 +128,20 @@ class Brief:
 
     def _dearest(self) -> list[tuple[str, Totals]]:
         return sorted(self.projects.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens, pair[0]))
+
+    def _lines(self, section: str, item: BriefItem) -> Iterator[str]:
+        yield self._line(item)
+        if section in WITH_RESULTS:
+            reply = final_reply(item.agent)
+            question = reply.question if reply else ""
+            if reply and reply.text != question:
+                yield f"  - Said: {_plain(reply.text)}"
+            if question:
+                yield f"  - Asked (inferred): {_plain(question)}"
+            if changes := _changes_of(item.agent):
+                yield f"  - Changed: {_plain(changes)}"
+            if self._is_unseen(item.agent):
+                yield "  - Not seen yet"
 
     def _line(self, item: BriefItem) -> str:
         agent = item.agent
@@ -120,6 +159,9 @@ def _news_of(
     failures = [event for event in events if type(event) is e.StatusChange and event.status is Status.FAILED]
     if status is Status.BLOCKED:
         yield "needs_you", agent.since, f"{redact(doing(agent))}: {why}" if agent.tool else why
+    elif agent.asks:
+        asks = prompt_item(agent)
+        yield "needs_you", asks.since, f"{asks.kind}, while it is {status}: {asks.text}"
     elif status is Status.FAILED:
         if recent or failures:
             yield "failed", failures[-1].t if failures else agent.since, why
@@ -146,6 +188,10 @@ def _news_of(
         if type(event) is e.Refusal:
             parts = f"by {event.by}", redact(event.what), event.why
             yield "refused", event.t, ": ".join(filter(None, parts))
+
+
+def _changes_of(agent: Agent) -> str:
+    return changes_in_words(work_of(agent, subtree=True))
 
 
 def _plain(text: str) -> str:

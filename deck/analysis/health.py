@@ -10,6 +10,7 @@ from deck.model.frame import Frame
 from deck.model.status import BROKEN, GLYPHS, WORKING, Status
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.present import units
+from deck.present.inbox import TO_REVIEW, Inbox
 
 
 @dataclass
@@ -21,13 +22,23 @@ class Health:
     tokens: Tokens = NO_TOKENS
     cost: float = 0.0
     unpriced_tokens: int = 0
+    to_answer: int = 0  # the inbox's prompts, which include those that do not block their agent
+    to_review: int = 0
 
     @classmethod
-    def of(cls, frame: Frame, links: Mapping[str, str]) -> "Health":
+    def of(cls, frame: Frame, links: Mapping[str, str], inbox: Inbox) -> "Health":
         agents = [a for root in frame.roots for a in root.walk() if not a.placeholder or _shows(a.status)]
         counts = Counter((agent.host, agent.engine, _status(agent)) for agent in agents)
         tokens = sum((agent.state.tokens for agent in agents), NO_TOKENS)
-        return cls(links, counts, tokens, frame.totals.cost, frame.totals.unpriced_tokens)
+        return cls(
+            links,
+            counts,
+            tokens,
+            frame.totals.cost,
+            frame.totals.unpriced_tokens,
+            to_answer=len(inbox.needs_you),
+            to_review=len(inbox.to_review),
+        )
 
     @property
     def statuses(self) -> Counter[Status]:
@@ -50,6 +61,8 @@ class Health:
         ]
         return {
             **_rollup(statuses),
+            "to_answer": self.to_answer,
+            "to_review": self.to_review,
             "statuses": {status.value: statuses[status] for status in Status},
             "tokens": self.tokens.as_json(),
             "total_tokens": self.tokens.total,
@@ -63,7 +76,8 @@ class Health:
         """Only glyphs and numbers, so nothing in it can be a status bar's markup."""
         counts = _rollup(self.statuses)
         parts = [
-            (GLYPHS[Status.BLOCKED], counts["needs_you"]),
+            (GLYPHS[Status.BLOCKED], self.to_answer),
+            (TO_REVIEW, self.to_review),
             (GLYPHS[Status.RUNNING], counts["active"] - counts["needs_you"]),
             (GLYPHS[Status.FAILED], counts["failed"]),
             ("!", len(self.down)),

@@ -7,13 +7,16 @@ from contextlib import suppress
 import msgspec
 
 from deck.analysis.health import Health
+from deck.analysis.inbox_marks import MarkStore, apply_changes
 from deck.bus.feed import Feed
 from deck.bus.live import LiveFleet
 from deck.bus.metrics import Traffic
 from deck.bus.news import News
+from deck.config.store import StoreError
 from deck.model.agent import Agent, oldest_first
 from deck.model.frame import Frame
 from deck.present.agent_json import agent_json
+from deck.present.inbox import Inbox
 
 TICK = 1.0  # statuses also change with the clock alone
 
@@ -24,6 +27,7 @@ class Hub:
         self._news, self._unloaded = News(live), set(live.unloaded)
         self._families: dict[str, tuple[Agent, bytes]] = {}
         self._health: tuple[Frame, Health] | None = None
+        self._inbox, self._marks = Inbox(), MarkStore()
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -56,6 +60,14 @@ class Hub:
 
     def health(self) -> Health:
         frame, links = self.live.frame(), self.live.links
-        if self._health is None or self._health[0] is not frame or self._health[1].links != links:
-            self._health = frame, Health.of(frame, links)
+        marked = self._read_marks()
+        if marked or not self._health or self._health[0] is not frame or self._health[1].links != links:
+            self._inbox.update(frame)
+            self._health = frame, Health.of(frame, links, self._inbox)
         return self._health[1]
+
+    def _read_marks(self) -> bool:
+        try:
+            return apply_changes(self._inbox.marks, self._marks.read_changes(), time.time())
+        except StoreError:  # `deck health` and the screen say why
+            return False

@@ -183,6 +183,7 @@ class Reply(Located, tag=6, frozen=True):
     text: str
     at: int = NOWHERE
     maybe_last: bool = False  # the record does not say whether the turn ended here
+    question: str = ""  # with which its whole text ends, as far as can be inferred
 
 
 class ToolCall(Located, tag=7, frozen=True):

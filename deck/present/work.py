@@ -8,6 +8,7 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.status import ALIVE
 from deck.model.work import FileTotal, file_totals
+from deck.present.units import plural
 
 
 class WorkSummary(NamedTuple):
@@ -44,6 +45,19 @@ def files_of(
         if since < change.t <= until
     ]
     return file_totals(sorted(changes, key=lambda pair: pair[0].t), cwd)
+
+
+def changes_in_words(work: WorkSummary) -> str:
+    """Such as `3 files +44 −7, 1 commit, PR #7`. A sum that lacks some counts ends in `+?`."""
+    parts = []
+    if work.files:
+        added, removed = [file.added for file in work.files], [file.removed for file in work.files]
+        counts = f"+{sum(filter(None, added)):,} −{sum(filter(None, removed)):,}"
+        parts.append(f"{plural(len(work.files), 'file')} {counts}{' +?' if None in added + removed else ''}")
+    if work.commits:
+        parts.append(plural(len(work.commits), "commit"))
+    parts += [f"PR #{url.rstrip('/').rpartition('/')[2]}" for url in work.pull_requests]
+    return ", ".join(parts)
 
 
 def work_json(agent: Agent) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from deck.analysis.brief import Brief
 from deck.analysis.health import Health
 from deck.model.events import Request
 from deck.model.fleet import Fleet, Origin
+from deck.present.inbox import Inbox
 from tests.support.bus import ago, event, spool
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json
@@ -59,7 +60,7 @@ def test_outside_text_stays_text():
     page = MarkdownIt().render(brief)
     assert set(re.findall(r"<(\w+)", page)) == {"h1", "p", "h2", "ul", "li", "strong"}
     assert page.count("<h1>") == 1 and "![a](http://b.invalid) &lt;img&gt;" in page and "\x1b" not in brief
-    assert deck("health", "--line").stdout == "✗1 $0.00\n"
+    assert deck("health", "--line").stdout == "◆1 ✗1 $0.00\n"
     assert "\x1b" not in deck("health").stdout
 
 
@@ -71,19 +72,19 @@ def test_health():
     assert (health["active"], health["needs_you"], health["failed"]) == (2, 1, 1)
     assert (health["tokens"]["unsplit"], health["cost_usd"]) == (1300, None)
     assert [(host["name"], host["up"], host["agents"]) for host in health["hosts"]] == [("local", True, 5)]
-    assert deck("health", "--line").stdout == "▲1 ●1 ✗1 ?\n"
+    assert deck("health", "--line").stdout == "▲1 ◆2 ●1 ✗1 ?\n"
     assert deck("health").stdout.splitlines()[1].split() == ["local", "5", "2", "1", "1"]
 
 
 def test_a_host_that_is_down_shows():
     fleet, links = Fleet(), {"local": "", "ct247": "no route"}
     fleet.add(Origin("ct247", "claude", "file"), [Request(100, "claude:a")])
-    assert Health.of(fleet.live(101), {}).line() == "●1 $0.00"
+    assert Health.of(fleet.live(101), {}, Inbox()).line() == "●1 $0.00"
     fleet.reach("ct247", 102, reachable=False)
-    brief = Brief.of(fleet, fleet.live(103), 0, links)
+    brief = Brief.of(fleet, fleet.live(103), 0, links, Inbox())
     assert (len(brief.sections["silent"]), brief.sections["working"]) == (1, [])
     assert "**ct247 could not be read:** no route" in brief.markdown()
-    health = Health.of(fleet.live(103), links)
+    health = Health.of(fleet.live(103), links, Inbox())
     assert health.line() == "!1 $0.00"
     assert [(host["up"], host["why"]) for host in health.as_json()["hosts"]] == [
         (False, "no route"),

@@ -1,6 +1,7 @@
 import click
 
 from deck.analysis.brief import Brief
+from deck.cli.reports.inbox import load_inbox
 from deck.cli.reports.load import load
 from deck.cli.reports.output import print_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
@@ -20,7 +21,7 @@ def command(scope: Scope, as_json: bool) -> None:
       deck brief --since 7d > week.md
     """
     loaded = load(scope)
-    brief = Brief.of(loaded.fleet, loaded.frame, scope.since, loaded.links)
+    brief = Brief.of(loaded.fleet, loaded.frame, scope.since, loaded.links, load_inbox(loaded))
     if as_json:
         print_json(**brief.as_json())
     else:

@@ -1,6 +1,7 @@
 import click
 
 from deck.analysis.health import Health
+from deck.cli.reports.inbox import load_inbox
 from deck.cli.reports.load import load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
@@ -23,7 +24,7 @@ def command(scope: Scope, as_json: bool, line: bool) -> None:
     if as_json and line:
         raise click.UsageError("give --json or --line, not both")
     loaded = load(scope)
-    health = Health.of(loaded.frame, loaded.links)
+    health = Health.of(loaded.frame, loaded.links, load_inbox(loaded))
     if line:
         click.echo(health.line())
         return
@@ -45,5 +46,6 @@ def _print(health: Health) -> None:
     click.echo(
         f"\n{units.count(health.tokens.total)} tokens, {units.dollars(health.cost, health.unpriced_tokens)}"
     )
+    click.echo(f"Inbox: {health.to_answer:,} to answer, {health.to_review:,} to review")
     for host in health.down:
         click.echo(clean(f"{host} is down: {health.links[host]}"))

@@ -9,6 +9,7 @@ from deck.exchange.recording import WrongFile
 from deck.exchange.scene import work
 from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneRateLimit, SceneTokens
 from deck.model import events as e
+from deck.model.closing_question import closing_question
 from deck.model.status import PromptKind, RateLimit, Status
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Modifiers, Tokens
@@ -54,7 +55,7 @@ def to_event(
         case "agent.alias":
             return e.Alias(t, agent, fact.label)
         case "agent.reply":
-            return e.Reply(t, agent, label, at, fact.maybe_last)
+            return e.Reply(t, agent, label, at, fact.maybe_last, closing_question(fact.body or fact.label))
         case "agent.status":
             status = Status(fact.status or "")
             return e.StatusChange(

@@ -112,7 +112,9 @@ def _cleaned(event: e.Event, body: str) -> str:
 
 def redact_event(event: e.Event) -> e.Event:
     """The label of a reply or a thought is the start of its body, so it is left out. The rest is masked."""
-    if isinstance(event, e.Reply | e.Thinking):
+    if type(event) is e.Reply:
+        return replace(event, text=LEFT_OUT, question="")
+    if type(event) is e.Thinking:
         return replace(event, text=LEFT_OUT)
     if type(event) is e.Plan:
         return replace(event, items=tuple(replace(item, text=redact(item.text)) for item in event.items))

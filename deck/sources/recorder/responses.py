@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from deck.model import events as e
+from deck.model.closing_question import closing_question
 from deck.model.text import brief
 from deck.model.tokens import Modifiers, Tokens
 from deck.sources.recorder.base import Text
@@ -60,7 +61,8 @@ class ResponseRecorder(DeliveryRecorder):
     def reply(self, text: str, *, maybe_last: bool = False) -> None:
         if text and not text.isspace():
             self.replied = True
-            self._emit(e.Reply(self.clock.tick(), self.agent, brief(text), self.at, maybe_last), text)
+            t, question = self.clock.tick(), closing_question(text)
+            self._emit(e.Reply(t, self.agent, brief(text), self.at, maybe_last, question), text)
 
     def thinking(self, text: str) -> None:
         if text and not text.isspace():

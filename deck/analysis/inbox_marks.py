@@ -1,0 +1,72 @@
+"""Stores which items of the inbox the user has seen, for every deck on this machine."""
+
+from typing import NamedTuple
+
+from deck.config.store import Store, store_path
+from deck.present.inbox import Mark, Marks
+
+FIRST_RUN_SPAN = 86_400.0  # seconds of work with which the inbox starts
+
+_MIGRATIONS = [
+    [
+        "CREATE TABLE inbox (start REAL NOT NULL)",
+        """CREATE TABLE marks (
+            serial INTEGER PRIMARY KEY AUTOINCREMENT, agent TEXT NOT NULL UNIQUE,
+            item TEXT NOT NULL, until REAL NOT NULL, seen INTEGER NOT NULL)""",
+    ]
+]
+
+
+class MarkChanges(NamedTuple):
+    start: float | None  # None before the first run
+    marks: dict[str, Mark]
+
+
+class MarkStore:
+    """Every method may raise StoreError."""
+
+    def __init__(self) -> None:
+        self._store = Store(store_path("inbox"), _MIGRATIONS)
+        self._position: tuple[float | None, int] = (None, 0)  # the store's start, and the last serial read
+
+    def begin(self, now: float) -> None:
+        """The first run fixes where the inbox starts."""
+        with self._store.read() as db:
+            has_begun = db.execute("SELECT 1 FROM inbox").fetchone()
+        if not has_begun:
+            self.write({}, now)
+
+    def write(self, marks: dict[str, Mark], now: float) -> None:
+        with self._store.write() as db:
+            db.execute(
+                "INSERT INTO inbox SELECT ? WHERE NOT EXISTS (SELECT 1 FROM inbox)", (now - FIRST_RUN_SPAN,)
+            )
+            db.executemany(
+                "INSERT OR REPLACE INTO marks (agent, item, until, seen) VALUES (?, ?, ?, ?)",
+                [(agent, *mark) for agent, mark in marks.items()],
+            )
+
+    def read_changes(self) -> MarkChanges:
+        """The marks that were written since the last call."""
+        with self._store.read() as db:
+            (start,) = db.execute("SELECT min(start) FROM inbox").fetchone()
+            last = (
+                self._position[1] if start == self._position[0] else 0
+            )  # else it is a new file
+            rows = db.execute(
+                "SELECT serial, agent, item, until, seen FROM marks WHERE serial > ? ORDER BY serial", (last,)
+            ).fetchall()
+        self._position = start, rows[-1][0] if rows else last
+        return MarkChanges(start, {agent: Mark(item, t, bool(seen)) for _, agent, item, t, seen in rows})
+
+    def close(self) -> None:
+        self._store.close()
+
+
+def apply_changes(marks: Marks, changes: MarkChanges, now: float) -> bool:
+    """Returns whether anything changed."""
+    if marks.revision and not changes.marks and changes.start in (None, marks.start):
+        return False
+    marks.start = now - FIRST_RUN_SPAN if changes.start is None else changes.start
+    marks.update(changes.marks)
+    return True

@@ -1,0 +1,52 @@
+import click
+
+from deck.cli.reports.inbox import load_inbox
+from deck.cli.reports.load import load
+from deck.cli.reports.output import print_json, print_table, warn_of
+from deck.cli.scope import Scope, json_option, scope_options
+from deck.present import units
+from deck.present.inbox import Item, item_json
+from deck.present.labels import short_ids
+from deck.present.outline import place_of
+
+
+@click.command("inbox")
+@scope_options
+@json_option
+@click.option("--seen", is_flag=True, help="List what you have seen instead.")
+def command(scope: Scope, as_json: bool, seen: bool) -> None:
+    """List what waits for you, most urgent first: prompts, questions, failures and finished work.
+
+    \b
+    Examples:
+      deck inbox
+      deck inbox --since 7d --json
+    """
+    loaded = load(scope)
+    inbox = load_inbox(loaded, begin=True)
+    items = inbox.seen if seen else inbox.items
+    if as_json:
+        print_json(items=[item_json(item) for item in items])
+    elif items:
+        _print(items, loaded.frame.clock)
+    else:
+        click.echo("Nothing is marked as seen." if seen else "Nothing waits for you.")
+    warn_of(loaded.fleet.problems())
+
+
+def _print(items: list[Item], clock: float) -> None:
+    ids = short_ids(item.agent for item in items)
+    rows = (
+        [
+            item.id,
+            item.kind if item.certain else f"{item.kind} ~",
+            units.age(clock - item.since) if item.since else "?",
+            ids[item.agent.id],
+            item.agent.label,
+            place_of(item.agent),
+            item.text,
+        ]
+        for item in items
+    )
+    header = ("ITEM", "KIND", "AGE", "AGENT", "LABEL", "PROJECT", "WHAT")
+    print_table(header, rows, right=(2,), shrink=(4, 5, 6), leave=(5, 3))

@@ -1,0 +1,26 @@
+"""The inbox of a report's fleet, with this machine's seen marks."""
+
+import time
+from contextlib import closing
+
+import click
+
+from deck.analysis.inbox_marks import MarkStore, apply_changes
+from deck.cli.reports.load import LoadedFleet
+from deck.config.store import StoreError
+from deck.model.text import clean
+from deck.present.inbox import Inbox, Marks
+
+
+def load_inbox(loaded: LoadedFleet, *, begin: bool = False) -> Inbox:
+    """With `begin`, this counts as a first run. Marks do not apply to a scene or a trace."""
+    marks, now = Marks(), time.time()
+    if not loaded.opened.recordings:
+        try:
+            with closing(MarkStore()) as store:
+                if begin:
+                    store.begin(now)
+                apply_changes(marks, store.read_changes(), now)
+        except StoreError as error:
+            click.echo(clean(f"deck: seen marks are left out: {error}"), err=True)
+    return Inbox.of(loaded.frame, marks)
