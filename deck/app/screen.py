@@ -9,7 +9,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from deck.widgets import messages
-from deck.widgets.actions import ACTIONS, FOOTER, bindings, first_taker
+from deck.widgets.actions import ACTIONS, FOOTER, OPPOSITES, bindings, first_taker
 from deck.widgets.dialogs.confirm import Confirm
 from deck.widgets.panel import Panel, StateWidget
 from deck.widgets.panels.footer import Footer, Hint
@@ -82,7 +82,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         for name in filter(key_for, self.offered_actions()):
             if (taker := first_taker(takers, name)) is not None:
                 label = taker.footer_label(name) if isinstance(taker, StateWidget) else None
-                keys = f"{key_for(f'{name}_back')} {key_for(name)}".strip()
+                keys = f"{key_for(OPPOSITES.get(name, f'{name}_back'))} {key_for(name)}".strip()
                 hints.append(Hint(name, keys, ACTIONS[name].label if label is None else label))
         return hints
 
@@ -119,7 +119,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
             state.view = message.view
 
     def on_ask(self, message: messages.Ask) -> None:
-        self.ask(message.label, message.done)
+        self.ask(message.label, message.done, text=message.text)
 
     # Dialogs. Each has the focus at once, so that no key typed ahead acts on the screen behind it.
 

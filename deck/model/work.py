@@ -24,6 +24,9 @@ class FileTotal(NamedTuple):
     def deleted(self) -> bool:
         return self.changes[-1].change == "delete"
 
+    def after(self, t: float) -> "FileTotal":
+        return _total(self.path, [change for change in self.changes if change.t > t])
+
 
 class _Log(Struct, frozen=True, eq=False):
     """The first `length` entries of a list that only grows, so that every checkpoint can share it."""
@@ -134,10 +137,11 @@ def file_totals(changes: Iterable[tuple[e.FileChange, str]], cwd: str) -> list[F
             files.setdefault(target, []).extend(files.pop(path, ()))
             path = target
         files.setdefault(path, []).append(change)
-    return [
-        FileTotal(path, _sum([c.added for c in own]), _sum([c.removed for c in own]), tuple(own))
-        for path, own in sorted(files.items())
-    ]
+    return [_total(path, own) for path, own in sorted(files.items())]
+
+
+def _total(path: str, own: list[e.FileChange]) -> FileTotal:
+    return FileTotal(path, _sum([c.added for c in own]), _sum([c.removed for c in own]), tuple(own))
 
 
 def shown_path(path: str, folder: str, cwd: str) -> str:

@@ -43,9 +43,17 @@ GROUPS: dict[str, list[Action]] = {
         Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
     ],
     "Reading": [
-        Action("preview", "p", "The preview, on the whole screen; `←` and `→` then change agent", "preview"),
-        Action("next_part", "J", "Scroll the preview; in a review, the next hunk; in a transcript, call"),
-        Action("previous_part", "K", "Scroll the preview back; or the previous hunk, or call"),
+        Action("preview", "p", "The preview, on the whole screen, where ← and → change agent", "preview"),
+        Action("next_part", "J", "Scroll the preview, or go to the next hunk or call"),
+        Action("previous_part", "K", "Scroll it back, or go to the previous hunk or call"),
+        Action("next_turn", ")", "Next turn, in a review or a transcript"),
+        Action("previous_turn", "(", "Previous turn"),
+        Action("words_only", "M", "Show only prompts and replies in a transcript, or everything"),
+        Action("review", "v", "Review the agent's files and diff, where ← and → change file", "review"),
+        Action("review_unseen", "u", "Review what changed since you last looked"),
+        Action("review_checkout", "V", "Review git's diff of the agent's whole checkout"),
+        Action("remark", "c", "Remark on the chosen line of a review, or edit the remark"),
+        Action("send_remarks", "C", "Send the remarks to the agent, as one prompt"),
     ],
     "Terminal": [
         Action("attach", "a", "The agent's terminal, in a split", "attach"),
@@ -108,7 +116,7 @@ GROUPS: dict[str, list[Action]] = {
         Action("leap_back", "[", "Back one column of the timeline"),
         Action("leap", "]", "On one column of the timeline"),
         Action("trouble_back", "E", "Previous refusal or failure"),
-        Action("trouble", "e", "Next refusal or failure"),
+        Action("trouble", "e", "Next refusal or failure; in a transcript, its own"),
         Action("slower", "-", "Play slower"),
         Action("faster", "+ =", "Play faster"),
         Action("zoom_in", "z", "Zoom in on time"),
@@ -130,19 +138,11 @@ GROUPS: dict[str, list[Action]] = {
 
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 FOOTER = (
-    "back",
-    "live",
-    "next",
-    "attach",
-    "open",
-    "preview",
-    "dismiss",
-    "filter",
-    "detail",
-    "step",
-    "play",
-    "help",
-)
+    "back", "live", "next", "send_remarks", "remark", "attach", "open", "review", "preview", "next_part",
+    "right", "next_turn", "trouble", "words_only", "dismiss", "filter", "detail", "step", "play", "help",
+)  # fmt: skip
+# The footer shows both keys of such a pair, as it does for NAME and NAME_back.
+OPPOSITES = {"right": "left", "next_part": "previous_part", "next_turn": "previous_turn"}
 
 
 def textual_keys(keys: list[str]) -> str:

@@ -40,6 +40,7 @@ class Ask(Message):
 
     label: str
     done: Callable[[str | None], None]
+    text: str = ""  # to start from
 
 
 class ClickedOutside(Message):

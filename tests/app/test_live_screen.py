@@ -72,8 +72,8 @@ async def test_the_reader_fetches_bodies_follows_and_searches(home):
     async with live_screen() as screen:
         await screen.shows("First line")
         await screen.press("enter")
-        await screen.shows("row 29.0")
-        assert "row 29.39" not in screen.text
+        await screen.shows("▸ Bash  make test")
+        assert "row 29." not in screen.text
         root.reply("Fresh words\nin two lines")
         await screen.shows("   in two lines")
         await screen.press("g")

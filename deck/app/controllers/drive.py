@@ -56,6 +56,18 @@ class Drive(TerminalController):
             )
             self._type_if(answer, partial(self._send, location, text), failure="Not sent")
 
+    def offer_to_send(self, text: str, *, name: str, sent: Callable[[], None]) -> None:
+        """For text that was put together elsewhere, where it stays until `sent` is called."""
+
+        async def send(location: AgentLocation) -> str:
+            outcome = await self._send(location, pasted(text).decode())
+            sent()
+            return outcome
+
+        if location := self._typable_location():
+            answer = self.main.confirm(f"Send {name} to {self._describe(location)}", {"y": "send"})
+            self._type_if(answer, partial(send, location), failure="Not sent")
+
     def _selected_subagent(self, location: AgentLocation) -> Agent | None:
         agent = self.state.agent
         return (
@@ -94,7 +106,8 @@ class Drive(TerminalController):
     async def _send(self, location: AgentLocation, text: str) -> str:
         began = self.state.now()
         await self._driver.send(location, text)
-        self._drafts.pop(location.owner.id, None)
+        if self._drafts.get(location.owner.id) == text:
+            del self._drafts[location.owner.id]
         self._typed.add(location.host, location.owner.id, text, began)
         self.state.changed()
         return f"Typed into {_terminal_of(location)}."

@@ -1,13 +1,34 @@
 """Opens and scrolls what shows an agent's work: the preview and the review."""
 
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
 from deck.app.controller import Controller
+from deck.app.controllers.drive import Drive
+from deck.present.remarks import remarks_prompt
 from deck.widgets.actions import bindings
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.view_table import VIEWS
 
+if TYPE_CHECKING:
+    from deck.widgets.review.panel import Review
+
 
 class Reading(Controller):
-    BINDINGS = bindings("preview", "next_part", "previous_part", "left", "right")
+    BINDINGS = bindings(
+        *("preview", "next_part", "previous_part", "left", "right"),
+        *("review", "review_unseen", "review_checkout", "send_remarks"),
+    )
+
+    @cached_property
+    def _review(self) -> "Review":
+        from deck.widgets.review.panel import Review
+
+        return Review(self.state)
+
+    @property
+    def _is_reviewing(self) -> bool:
+        return self.main.overlay is not None and self.main.overlay is vars(self).get("_review")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         main = self.main
@@ -16,13 +37,45 @@ class Reading(Controller):
                 return main.preview.display
             case "left" | "right":
                 return main.overlay is main.preview
+            case "send_remarks":
+                return self._is_reviewing and bool(self._review.remarks)
         return self.state.agent is not None
 
     def footer_label(self, action: str) -> str | None:
-        if action == "right":
-            return "next agent"
-        is_missing = not self.main.preview.display and self.main.overlay is None
-        return None if is_missing and VIEWS[self.state.view].is_list else ""
+        main, agent = self.main, self.state.agent
+        match action:
+            case "right":
+                return "agent"
+            case "send_remarks":
+                return "send remarks"
+            case "review" if agent and not self._is_reviewing:
+                return None if any(one.state.work.change_count for one in agent.walk()) else ""
+            case "preview" if main.overlay is None and not main.preview.display:
+                return None if VIEWS[self.state.view].is_list else ""
+        return ""
+
+    # The review
+
+    def action_review(self) -> None:
+        self.main.toggle_overlay(self._review)
+        if self._is_reviewing:
+            self._review.begin()
+
+    def action_review_unseen(self) -> None:
+        self.action_review()
+        self._review.action_review_unseen()
+
+    def action_review_checkout(self) -> None:
+        self.action_review()
+        self._review.action_review_checkout()
+
+    def action_send_remarks(self) -> None:
+        review = self._review
+        sent = partial(review.remove_remarks, self.state.selected or "", review.remarks)
+        drive = self.main.query_one(Drive)
+        drive.offer_to_send(remarks_prompt(review.remarks), name=review.show_remarks(), sent=sent)
+
+    # The preview
 
     def action_preview(self) -> None:
         self.main.toggle_overlay(self.main.preview)

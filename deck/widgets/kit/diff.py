@@ -114,8 +114,8 @@ def _differences(old: str, new: str) -> tuple[Ranges, Ranges] | None:
     if max(len(before), len(after)) > MOST_WORDS:
         return None
     edits = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    shared = sum(len("".join(before[start:end]).strip()) for tag, start, end, _, _ in edits if tag == "equal")
-    if 2 * shared < SIMILAR * (len(old.strip()) + len(new.strip())):
+    shared = sum(_ink(before[start:end]) for tag, start, end, _, _ in edits if tag == "equal")
+    if not shared or 2 * shared < SIMILAR * (_ink(before) + _ink(after)):
         return None
     old_at, new_at = [0, *accumulate(map(len, before))], [0, *accumulate(map(len, after))]
     changes = [edit for edit in edits if edit[0] != "equal"]
@@ -123,6 +123,10 @@ def _differences(old: str, new: str) -> tuple[Ranges, Ranges] | None:
         [(old_at[start], old_at[end]) for _, start, end, _, _ in changes],
         [(new_at[start], new_at[end]) for _, _, _, start, end in changes],
     )
+
+
+def _ink(words: list[str]) -> int:
+    return sum(len(word) for word in words if not word.isspace())
 
 
 def row_lines(row: Row, code: Line | None, width: int, *, digits: int, most: int = 40) -> list[Line]:
@@ -165,6 +169,12 @@ def counts(added: int | None, removed: int | None) -> Line:
     if removed == 0:
         return [plus]
     return [minus] if added == 0 else [plus, Span(" "), minus]
+
+
+def total_counts(added: Sequence[int | None], removed: Sequence[int | None]) -> Line:
+    """A sum that lacks some counts ends in `+?`, as a cost does."""
+    line = counts(sum(filter(None, added)), sum(filter(None, removed)))
+    return [*line, Span(" +?", "muted")] if None in added or None in removed else line
 
 
 def path_spans(path: str, width: int, look: str = "") -> Line:

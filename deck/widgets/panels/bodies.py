@@ -17,6 +17,7 @@ from deck.widgets.kit.line import Line
 from deck.widgets.panel import Panel
 
 MOST_KEPT = 400
+WIDEST_TEXT = 110  # cells. Longer lines of prose are hard to follow
 RETRY_AFTER = 5.0  # seconds
 
 T = TypeVar("T")

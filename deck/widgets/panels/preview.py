@@ -12,12 +12,10 @@ from deck.present.labels import cost_of
 from deck.widgets import cells
 from deck.widgets.kit.line import Line, Span, clipped, first_that_fits, joined, paragraph, rule, spread
 from deck.widgets.panel import TextPanel
-from deck.widgets.panels.bodies import Bodies, Layouts
+from deck.widgets.panels.bodies import WIDEST_TEXT, Bodies, Layouts
 from deck.widgets.panels.detail import evidence_sections, refusal_section
 from deck.widgets.panels.work_lines import WorkLines
 from deck.widgets.state import DeckState
-
-WIDEST_TEXT = 110  # cells. Longer lines of prose are hard to follow
 
 
 class Preview(TextPanel):
@@ -75,7 +73,7 @@ class Preview(TextPanel):
         else:
             yield from clipped(agent.label, width, 2, "title")
         context, window = agent.state.context, self.state.window_of(agent)
-        share = f"{context * 100 // window}%" if window else units.count(context)
+        share = f"{context * 100 // window or '<1'}%" if window else units.count(context)
         facts = (units.badge(agent.state.model), context and f"ctx {share}", cost_of(agent.subtree), place)
         parts = [self._status(agent), *([Span(fact, "muted")] for fact in facts if fact)]
         choices = (joined(parts[:count], "  ") for count in range(len(parts), 0, -1))

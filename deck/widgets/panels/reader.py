@@ -1,53 +1,49 @@
-"""The selected agent's transcript. Only what is in view is fetched and laid out."""
+"""The selected agent's transcript. Only what is in view, or a page from it, is fetched and laid out."""
 
+import asyncio
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from math import inf
-
-from textual.cache import LRUCache
+from math import inf, nextafter
 
 from deck.model import events as e
-from deck.model.bodies import body_text
 from deck.widgets.actions import bindings
-from deck.widgets.cells import refusal_lines, status_mark
-from deck.widgets.describe import describe
-from deck.widgets.kit.line import Line, Span, fit, spread, tinted, wrap
+from deck.widgets.cells import status_mark
+from deck.widgets.kit.code import marked, text_of
+from deck.widgets.kit.line import Line, Span, fit, spread, tinted
 from deck.widgets.messages import Ask
 from deck.widgets.panel import ScrollPanel
-from deck.widgets.panels.bodies import Bodies, label_of
+from deck.widgets.panels.entry_lines import EntryLines
+from deck.widgets.panels.transcript import Transcript, has_text, is_failure
 from deck.widgets.state import DeckState
 
-PREVIEW = {e.ToolCall: 8, e.ToolResult: 6, e.Note: 3}  # lines, until unfolded
 SEARCHED_AT_ONCE = 200
+CONTEXT = 3  # lines that show above a match or a chosen call
 
 Position = tuple[float, int]  # an entry's time, and a line within it
 
 
-def _is_entry(event: e.Event) -> bool:
-    if type(event) is e.StatusChange:
-        return not event.hearsay
-    if type(event) is e.Delivery:
-        return event.wakes or event.verb != e.Verb.RESULT  # else its call's result shows the same text
-    return isinstance(event, e.Reply | e.ToolCall | e.ToolResult | e.Refusal | e.Note)
-
-
 class Reader(ScrollPanel):
-    BINDINGS = bindings("open", "left", "right", "next", "previous", "filter", "back")
+    BINDINGS = bindings(
+        *("open", "left", "right", "next", "previous", "filter", "back", "words_only"),
+        *("next_part", "previous_part", "next_turn", "previous_turn", "trouble", "trouble_back"),
+    )
     FOLLOWS_SELECTION = True
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
-        self.needle, self.matches = "", list[e.Event]()
-        self._agent: str | None = None
+        self.needle, self.matches = "", list[e.Event]()  # the entries that hold it, in order
+        self._transcript = Transcript(state, "")
+        self._entries = EntryLines(self)
         self._top: Position | None = None  # None while following the end
         self._whole = False
-        self._seeking: e.Event | None = None  # a match whose line is not known until its body arrives
-        self._bodies = Bodies(self)
-        self._laid_out: LRUCache[tuple[e.Event, int, bool, str], list[Line]] = LRUCache(300)
+        self._toggled: set[e.Event] = set()  # the entries that are folded otherwise than `_whole` says
+        self._matching: set[e.Event] = set()
+        self._chosen: e.Event | None = None  # by a jump or a click, until the next scrolling
+        self._seeking: e.Event | None = None  # a match whose line is not known until it is laid out
 
-    # Actions
+    # Moving and folding
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("next", "previous"):
@@ -55,38 +51,136 @@ class Reader(ScrollPanel):
         return action != "back" or (bool(self.needle) and self.active)
 
     def footer_label(self, action: str) -> str | None:
-        labels = {"next": "next match", "filter": "search", "open": "fold" if self._whole else "unfold"}
+        unfolded = self._is_unfolded(self._chosen) if self._chosen else self._whole
+        labels = {
+            "next": "next match",
+            "filter": "search",
+            "open": "fold" if unfolded else "unfold",
+            "next_part": "call",
+            "next_turn": "turn",
+            "trouble": "failure",
+            "words_only": "show all" if self._transcript.words_only else "words only",
+        }
         return labels.get(action)
 
     def move(self, lines: int) -> None:
+        self._chosen = self._seeking = None
         if abs(lines) == self.FAR:
             self._top = None if lines > 0 else (-inf, 0)
         elif lines < 0:
-            self._top = self._back(self._top or self._last_page(), -lines)
+            self._top = self._back(self._first_line(), -lines)
         elif self._top:
             self._top = next(
-                (position for n, (position, _) in enumerate(self._on_from(self._top)) if n == lines), None
+                (position for position, _ in islice(self._on_from(self._top), lines, None)), None
             )
 
     def action_open(self) -> None:
-        self._whole = not self._whole
-        self._top = self._top and (self._top[0], 0)
+        if self._chosen:
+            self.action_toggle_entry(self._chosen)
+        else:
+            self._fold_all(whole=not self._whole)
 
     def action_right(self) -> None:
-        self._whole = True
+        self._fold_all(whole=True)
 
     def action_left(self) -> None:
-        self._whole = False
+        self._fold_all(whole=False)
+
+    def _fold_all(self, *, whole: bool) -> None:
+        self._whole, self._toggled = whole, set()
+        self._top = self._top and (self._top[0], 0)
+
+    def action_toggle_entry(self, entry: e.Event) -> None:
+        self._top, self._chosen = min(self._first_line(), (entry.t, 0)), entry
+        self._toggled ^= {entry}
+
+    def _is_unfolded(self, entry: e.Event) -> bool:
+        return (self._whole or entry in self._matching) != (entry in self._toggled)
+
+    def action_words_only(self) -> None:
+        self._transcript.words_only = not self._transcript.words_only
+        self._top, self._chosen = self._top and (self._top[0], 0), None
+
+    # Jumping
+
+    def action_next_part(self) -> None:
+        self._jump(_is_foldable, 1, "call")
+
+    def action_previous_part(self) -> None:
+        self._jump(_is_foldable, -1, "call")
+
+    def action_trouble(self) -> None:
+        self._jump(self._has_failed, 1, "failure")
+
+    def action_trouble_back(self) -> None:
+        self._jump(self._has_failed, -1, "failure")
+
+    def _has_failed(self, entry: e.Event) -> bool:
+        return any(map(is_failure, [entry, *self._transcript.outcomes(entry)]))
+
+    def action_next_turn(self) -> None:
+        here = self._chosen.t if self._chosen else self._first_line()[0]
+        self._to_turn([prompt for prompt in self._prompts if prompt.t > here][:1], "later")
+
+    def action_previous_turn(self) -> None:
+        here = self._chosen.t if self._chosen else self._top[0] if self._top else inf
+        self._to_turn([prompt for prompt in self._prompts if prompt.t < here][-1:], "earlier")
+
+    @property
+    def _prompts(self) -> list[e.Delivery]:
+        return self.state.agent.state.work.prompts if self.state.agent else []
+
+    def _to_turn(self, found: list[e.Delivery], direction: str) -> None:
+        if found:
+            self._top, self._chosen = (found[0].t, 0), found[0]
+        else:
+            self.state.say(f"There is no {direction} turn.", "muted")
+
+    def _jump(self, wanted: Callable[[e.Event], bool], step: int, noun: str) -> None:
+        """The nearest events are searched at once, so that keys act in order, and the rest in a worker."""
+        self._transcript.words_only = False
+        self.workers.cancel_group(self, "jump")
+        in_view = [position[0] for position, _ in self._page(self._first_line())] or [inf]
+        edge = nextafter(in_view[0], -inf) if step > 0 else nextafter(in_view[-1], inf)
+        steps = self._look_for(wanted, self._chosen.t if self._chosen else edge, step, noun)
+
+        async def go_on() -> None:
+            for _ in steps:
+                await asyncio.sleep(0)
+            self.invalidate()
+
+        if next(steps, False):
+            self.start_worker(go_on, group="jump")
+
+    def _look_for(self, wanted: Callable[[e.Event], bool], t: float, step: int, noun: str) -> Iterator[bool]:
+        """Chooses the next such entry. It yields after each stretch of events that has none."""
+        transcript = self._transcript
+        while True:
+            events = transcript.events_from(nextafter(t, inf)) if step > 0 else transcript.events_before(t)
+            if not (some := list(islice(events, SEARCHED_AT_ONCE))):
+                self.state.say(f"There is no {'later' if step > 0 else 'earlier'} {noun}.", "muted")
+                return
+            if found := next((one for one in some if wanted(one) and transcript.is_entry(one)), None):
+                self._choose(found)
+                return
+            t = some[-1].t
+            yield True
+
+    def _choose(self, entry: e.Event) -> None:
+        self._chosen, page = entry, self._page(self._first_line())
+        if (entry.t, 0) not in [position for position, _ in page[: -CONTEXT if self._top else None]]:
+            self._top = self._back((entry.t, 0), CONTEXT)
+
+    # Searching
 
     def action_next(self) -> None:
-        here = self._top[0] if self._top else inf
+        here = self._chosen.t if self._chosen else self._top[0] if self._top else inf
         self._show_match(next((match for match in self.matches if match.t > here), self.matches[0]))
 
     def action_previous(self) -> None:
-        here = self._top[0] if self._top else inf
-        self._show_match(
-            next((match for match in reversed(self.matches) if match.t < here), self.matches[-1])
-        )
+        here = self._chosen.t if self._chosen else self._top[0] if self._top else inf
+        earlier = (match for match in reversed(self.matches) if match.t < here)
+        self._show_match(next(earlier, self.matches[-1]))
 
     def action_filter(self) -> None:
         self.post_message(Ask("search", lambda text: self.search(text or "")))
@@ -95,121 +189,122 @@ class Reader(ScrollPanel):
         self.search("")
 
     def search(self, needle: str) -> None:
-        self.needle, self.matches = needle, []
+        self.needle, self.matches, self._matching, self._seeking = needle, [], set(), None
         self.invalidate()
         self.workers.cancel_group(self, "search")
-        self.start_worker(partial(self._search, needle), group="search")
+        if needle:
+            self.start_worker(partial(self._search, needle), group="search")
 
     async def _search(self, needle: str) -> None:
-        events = self.state.fleet.each_event_of(self._agent or "", end=self.state.frame.t) if needle else ()
-        entries = filter(_is_entry, events)
-        while some := list(islice(entries, SEARCHED_AT_ONCE)):
-            found = await self._bodies.search(some, needle)
-            if found and not self.matches:
-                self._show_match(found[0])
-            self.matches += found
-            self.state.changed()
-        if needle and not self.matches:
+        transcript = self._transcript
+        events = self.state.fleet.each_event_of(transcript.agent_id, end=self.state.frame.t)
+        texts = filter(transcript.is_entry if transcript.words_only else has_text, events)
+        while some := list(islice(texts, SEARCHED_AT_ONCE)):
+            found = set(map(transcript.entry_of, await self._entries.bodies.search(some, needle)))
+            is_first, self._matching = not self.matches, self._matching | found
+            self.matches = sorted(self._matching, key=e.time_of)
+            if found and is_first:
+                self._show_match(self.matches[0])
+            self.invalidate()
+        if not self.matches:
             self.state.say(f"This transcript has no {needle!r}.")
 
     def _show_match(self, match: e.Event) -> None:
-        self._top, self._seeking = (match.t, 0), match
+        self._top, self._seeking, self._chosen = (match.t, 0), match, match
+
+    def _places_of_needle(self, line: Line) -> list[tuple[int, int]]:
+        found = re.finditer(re.escape(self.needle), text_of(line), re.IGNORECASE) if self.needle else ()
+        return [match.span() for match in found]
 
     # Drawing
 
     def prepare(self) -> None:
-        state = self.state
-        if self._agent != state.selected:
-            self._agent, self._top, self.needle, self.matches = state.selected, None, "", []
-            self._seeking = None
-            self.workers.cancel_group(self, "search")
-        if self._seeking and self._bodies.get(self._seeking) is not None:
-            rows = self._entry(self._seeking)
-            found = next((n for n, row in enumerate(rows) if any("match" in span.look for span in row)), 0)
-            self._top, self._seeking = (self._seeking.t, max(found - 3, 0)), None
-        if self._top and not self.matches and len(self._page(self._top)) < self.size.height - 1:
+        self._entries.width = self.size.width
+        if self._transcript.agent_id != (selected := self.state.selected or ""):
+            words_only, self._transcript = self._transcript.words_only, Transcript(self.state, selected)
+            self._transcript.words_only, self._top, self._chosen, self._toggled = (
+                words_only,
+                None,
+                None,
+                set(),
+            )
+            self.workers.cancel_group(self, "jump")
+            self.search("")
+        if self._seeking:
+            rows = self._lines_of(self._seeking)
+            if (
+                found := next((n for n, row in enumerate(rows) if self._places_of_needle(row)), None)
+            ) is not None:
+                self._top, self._seeking = (self._seeking.t, max(found - CONTEXT, 0)), None
+        is_held = self.matches or self._chosen
+        if self._top and not is_held and len(self._page(self._top)) < self.size.height - 1:
             self._top = None
 
     def draw(self, width: int, height: int) -> list[Line]:
-        state, agent = self.state, self.state.agent
-        lines = self._page(self._top or self._last_page())
-        title = [Span(" "), status_mark(agent), Span(agent.label, "title")] if agent else []
-        found_so_far = f"/{self.needle}: {len(self.matches)} found  " if self.needle else ""
-        mode = "following" if self._top is None and state.live and agent and agent.subtree.alive else ""
-        heading = tinted(
-            spread(title, [Span(found_so_far, "warning"), Span(f"{mode} ", "good")], width), "band"
-        )
-        nothing = " It has no transcript." if agent else " It had not started yet."
+        entries = self._entries
+        entries.width, entries.failure = width, ""
+        entries.layouts.new_drawing()
+        page = self._page(top := self._first_line())
+        lines = [self._decorated(position, line, width) for position, line in page]
+        heading = self._heading(width, page[0][0][0] if self._top and page else inf)
+        # What is about to scroll in must have its final height by then, or the text would jump.
+        self._back(top, height)
+        if self._top and page:
+            self._page(page[-1][0])
+        nothing = " It has no transcript." if self.state.agent else " It had not started yet."
         return [heading, *(lines or [[Span(nothing, "muted")]])]
 
-    def _events_from(self, t: float) -> Iterable[e.Event]:
-        if (track := self.state.fleet.tracks.get(self._agent or "")) is None:
-            return ()
-        return track.events.walk(track.events.count_before(t), track.events.count_until(self.state.frame.t))
+    def _decorated(self, position: Position, line: Line, width: int) -> Line:
+        line = marked(line, self._places_of_needle(line), "match") if self.needle else line
+        if self._chosen and position == (self._chosen.t, int(isinstance(self._chosen, e.Delivery))) and line:
+            return tinted(fit([Span(">", "key"), *_without_first_cell(line)], width), "selected")
+        return line
 
-    def _events_before(self, t: float) -> Iterable[e.Event]:
-        """Latest first."""
-        if (track := self.state.fleet.tracks.get(self._agent or "")) is None:
-            return ()
-        events = track.events
-        return events.walk_back(min(events.count_before(t), events.count_until(self.state.frame.t)))
+    def _heading(self, width: int, t: float) -> Line:
+        state, agent, prompts = self.state, self.state.agent, self._prompts
+        title = [Span(" "), status_mark(agent), Span(agent.label, "title")] if agent else []
+        if self._entries.failure:
+            title = [Span(f" Only labels can be shown: {self._entries.failure}", "warning")]
+        turn = max(sum(prompt.t <= t for prompt in prompts), 1)
+        facts = (
+            (self.needle and f"/{self.needle}: {len(self.matches)} found", "warning"),
+            (self._transcript.words_only and "words only", "accent"),
+            (len(prompts) > 1 and width >= 50 and f"turn {turn}/{len(prompts)}", "muted"),
+            (self._top is None and state.live and agent and agent.subtree.alive and "following", "good"),
+        )
+        return tinted(spread(title, [Span(f" {text} ", look) for text, look in facts if text], width), "band")
 
-    def _page(self, top: Position) -> list[Line]:
-        return [line for _, (_, line) in zip(range(self.size.height - 1), self._on_from(top), strict=False)]
+    def _first_line(self) -> Position:
+        return self._top or self._back((inf, 0), self.size.height - 1)
 
-    def _last_page(self) -> Position:
-        return self._back((inf, 0), self.size.height - 1)
+    def _page(self, top: Position) -> list[tuple[Position, Line]]:
+        return list(islice(self._on_from(top), max(self.size.height - 1, 0)))
 
     def _on_from(self, position: Position) -> Iterator[tuple[Position, Line]]:
-        for event in self._events_from(position[0]):
-            for number, line in enumerate(self._entry(event)):
-                if event.t > position[0] or number >= position[1]:
-                    yield (event.t, number), line
+        for event in self._transcript.events_from(position[0]):
+            first = position[1] if event.t == position[0] else 0
+            for number, line in enumerate(self._lines_of(event)[first:], first):
+                yield (event.t, number), line
 
     def _back(self, position: Position, lines: int) -> Position:
         t, line = position[0], position[1] - lines
-        for event in self._events_before(t):
+        for event in self._transcript.events_before(t):
             if line >= 0:
                 break
-            t, line = event.t, line + len(self._entry(event))
+            t, line = event.t, line + len(self._lines_of(event))
         return t, max(line, 0)
 
-    def _entry(self, event: e.Event) -> list[Line]:
-        if not _is_entry(event):
+    def _lines_of(self, event: e.Event) -> list[Line]:
+        if not self._transcript.is_entry(event):
             return []
-        body, width = self._bodies.get(event), self.size.width
-        if body is None:
-            return self._lay_out(event, "", width)
-        key = event, width, self._whole, self.needle
-        if key not in self._laid_out:
-            self._laid_out[key] = self._lay_out(event, body_text(body), width)
-        return self._laid_out[key]
+        outcomes = self._transcript.outcomes(event)
+        return self._entries.lines(event, outcomes, unfolded=self._is_unfolded(event))
 
-    def _lay_out(self, event: e.Event, body: str, width: int) -> list[Line]:
-        if type(event) is e.Refusal:
-            return refusal_lines(event, width)
-        head, text = describe(event, self.state), body or label_of(event)
-        if type(event) is e.StatusChange or (type(event) is e.Note and not body):
-            return [[Span(" "), *head]]
-        is_result = type(event) is e.ToolResult
-        look = "bad" if getattr(event, "failed", False) else "muted" if type(event) in PREVIEW else ""
-        matching = bool(self.needle) and self.needle.casefold() in text.casefold()
-        most = None if self._whole or matching else PREVIEW.get(type(event))
-        rows = wrap((text[: most * width * 2] if most else text).strip("\n") or "(nothing)", width - 5)
-        lines = [
-            [Span("   │ " if is_result else "   ", "rule"), *self._marked(row, look)] for row in rows[:most]
-        ]
-        if most and (len(rows) > most or len(text) > most * width * 2):
-            lines.append([Span(f"     … {self.state.key_for('open')} shows all", "faint", "open")])
-        if is_result:
-            return lines
-        title = [Span("› reply", "accent bold")] if type(event) is e.Reply else tinted(head[:1], "bold")
-        return [
-            [],
-            spread([Span(" "), *title], fit([Span(self.state.time_of(event.t), "faint")], 9), width),
-            *lines,
-        ]
 
-    def _marked(self, row: str, look: str) -> Line:
-        pieces = re.split(f"({re.escape(self.needle)})", row, flags=re.IGNORECASE) if self.needle else [row]
-        return [Span(piece, "match" if number % 2 else look) for number, piece in enumerate(pieces)]
+def _is_foldable(event: e.Event) -> bool:
+    return isinstance(event, e.ToolCall | e.Thinking) or (type(event) is e.Note and event.at != e.NOWHERE)
+
+
+def _without_first_cell(line: Line) -> Line:
+    first, *rest = line
+    return [Span(first.text[1:], first.look, first.target), *rest]

@@ -8,13 +8,12 @@ from deck.model.status import ALIVE
 from deck.model.work import FileTotal
 from deck.present import units
 from deck.present.work import WorkSummary, work_of
-from deck.widgets.kit.diff import counts, path_spans
+from deck.widgets.kit.diff import counts, path_spans, total_counts
 from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, joined, spread, width_of, wrap
 from deck.widgets.state import DeckState
 
 MOST_LISTED = 30  # of each kind
 BAR = 10  # cells
-WIDEST_LIST = 72  # cells, so that a file's counts stay near its name
 
 _PLAN_MARKS = {
     PlanState.DONE: Span(" ✓ ", "good"),
@@ -23,11 +22,8 @@ _PLAN_MARKS = {
 }
 
 
-def total_counts(files: Sequence[FileTotal]) -> Line:
-    """A sum that lacks some counts ends in `+?`, as a cost does."""
-    added, removed = [file.added for file in files], [file.removed for file in files]
-    line = counts(sum(filter(None, added)), sum(filter(None, removed)))
-    return [*line, Span(" +?", "muted")] if None in added or None in removed else line
+def _sum_of(files: Sequence[FileTotal]) -> Line:
+    return total_counts([file.added for file in files], [file.removed for file in files])
 
 
 class WorkLines:
@@ -47,7 +43,7 @@ class WorkLines:
         """One line for the heading, since a long reply puts the sections out of view."""
         self._update(agent)
         work, plan = self._whole, agent.state.work.plan
-        files = [Span(units.plural(len(work.files), "file") + " "), *total_counts(work.files)]
+        files = [Span(units.plural(len(work.files), "file") + " "), *_sum_of(work.files)]
         parts = [
             clickable(files, "review") if work.files else [],
             [Span(f"plan {agent.state.work.plan_done}/{len(plan)}")] if plan else [],
@@ -63,19 +59,21 @@ class WorkLines:
         return [_plan(agent, width), self._files(width), self._published(width), _shells(agent, width)]
 
     def _files(self, width: int) -> Iterator[Line]:
-        files, own, width = self._whole.files, self._own.files, min(width, WIDEST_LIST)
+        files, own = self._whole.files, self._own.files
         if not files:
             return
+        # No wider than it must be, so that a file's counts stay near its name.
+        width = min(width, max(max(len(file.path) for file in files[:MOST_LISTED]) + 24, 46))
         key = self._state.key_for("review")
         hint = [Span(key, "key", "review"), Span(" review ", "muted", "review")] if key else []
         yield spread([Span(" Changes", "title")], hint, width)
         if own != files:
-            by_itself = total_counts(own) if own else [Span("none")]
+            by_itself = _sum_of(own) if own else [Span("none")]
             yield [
                 Span(" own ", "muted"),
                 *by_itself,
                 Span("  with subagents ", "muted"),
-                *total_counts(files),
+                *_sum_of(files),
             ]
         own_paths = {file.path for file in own}
         for file in files[:MOST_LISTED]:
