@@ -18,7 +18,10 @@ def draw(*_):
     if os.path.exists(f"{path}.dialog"):
         screen = f"{RULE}\r\n Do you want to proceed?\r\n ❯ 1. Yes\r\n   2. No"
     else:
-        screen = f"ready\r\n{RULE}\r\n\r\n{RULE}\x1b[3H❯ {text.decode(errors='replace')}"
+        typed = text.decode(errors="replace")
+        breaks = typed.count("\r") + typed.count("\n")
+        shown = f"[Pasted text #1 +{breaks} lines]" if breaks > 2 else typed
+        screen = f"ready\r\n{RULE}\r\n\r\n{RULE}\x1b[3H❯ {shown}"
     os.write(1, f"\x1b[H\x1b[J{screen}".encode())
 
 
