@@ -50,9 +50,7 @@ class MarkStore:
         """The marks that were written since the last call."""
         with self._store.read() as db:
             (start,) = db.execute("SELECT min(start) FROM inbox").fetchone()
-            last = (
-                self._position[1] if start == self._position[0] else 0
-            )  # else it is a new file
+            last = self._position[1] if start == self._position[0] else 0  # else it is a new file
             rows = db.execute(
                 "SELECT serial, agent, item, until, seen FROM marks WHERE serial > ? ORDER BY serial", (last,)
             ).fetchall()

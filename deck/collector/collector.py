@@ -83,6 +83,8 @@ class Collector:
         roots = [
             Root(s.engine, root, os.path.exists(root)) for s in self.sources.values() for root in s.roots
         ]
+        absent = self.discovery.absent_roots() if self.discovery else {}
+        roots += [Root(engine, root, exists=False) for engine, root in absent.items()]
         self.send(Hello(__version__, machine_name(), time.time(), roots))
 
     def set_problems(self, about: str, problems: list[Problem]) -> None:

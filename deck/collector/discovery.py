@@ -42,6 +42,11 @@ class Discovery:
             roots[name] = [*footprint.paths(self._home, self._environment), *named]
         return dict(sorted(roots.items()))
 
+    def absent_roots(self) -> dict[str, str]:
+        """The likeliest folder of each engine that has not shown up."""
+        paths = {name: self._footprints[name].paths(self._home, self._environment) for name in self._absent}
+        return {name: found[0] for name, found in paths.items() if found}
+
     def load_all(self) -> None:
         for name in list(self._absent):
             self._load(name)

@@ -18,7 +18,7 @@ def now_root(home, name="root", **options):
 
 async def test_with_no_agents_it_says_where_it_looked_and_offers_the_demo(home):
     async with live_screen(size=(200, 40)) as screen:
-        await screen.shows("deck demo", f"{home}/.claude (not there)")
+        await screen.shows("deck demo", "not there:", f"{home}/.claude,")
         await screen.settle()
         assert screen.text.splitlines()[-1].strip() == "? help"  # and no key that would do nothing
 

@@ -206,7 +206,7 @@ def test_it_is_private_whatever_the_umask(root, source):
 def test_a_plugin_whose_code_changed_gets_a_new_index(tmp_path, monkeypatch, parser):
     (tmp_path / "wren/deep").mkdir(parents=True)
     (tmp_path / "wren/__init__.py").touch()
-    (tmp_path / "wren/source.py").write_text("class Wren:\n    roots = []\n")
+    (tmp_path / "wren/source.py").write_text("class Wren:\n    given_roots = []\n")
     (tmp_path / parser).write_text("VERSION = 1\n")
     monkeypatch.syspath_prepend(tmp_path)
     try:

@@ -29,8 +29,10 @@ def empty_lines(state: DeckState, width: int) -> list[Line]:
         [Span(" deck looked in:", "muted")],
     ]
     for one in state.hosts.connections.values():
-        for root in one.hello.roots if one.hello else ():
-            where = root.path if one.host == LOCAL else f"{one.host}:{root.path}"
-            text = f"{root.engine:<9}{where}{'' if root.exists else ' (not there)'}"
-            lines += paragraph(text, width, "" if root.exists else "faint", "   ")
+        roots, host = one.hello.roots if one.hello else [], "" if one.host == LOCAL else f"{one.host}:"
+        for root in roots:
+            if root.exists:
+                lines += paragraph(f"{root.engine:<12}{host}{root.path}", width, "", "   ")
+        if missing := [host + root.path for root in roots if not root.exists]:
+            lines += paragraph(f"not there:  {', '.join(missing)}", width, "faint", "   ")
     return lines
