@@ -49,6 +49,7 @@ class Panel(StateWidget):
         self.lines: list[Line] = []
         self._strips: list[Strip] = []
         self._drawn_for: tuple[int, int, ColourScheme] | None = None
+        self.after_drawing: list[Callable[[], None]] = []  # these start the work that a drawing needs
         self._clicked: Target = ""  # of the last single click
 
     def prepare(self) -> None:
@@ -92,6 +93,9 @@ class Panel(StateWidget):
         width = self.size.width
         if changed := self.update_strips():
             self.refresh(*(Region(0, y, width, 1) for y in changed))
+        with self.state.faults.contained(type(self).__name__):
+            for follow_up in self.after_drawing:
+                follow_up()
 
     def update_strips(self) -> list[int]:
         """Returns the rows that changed."""

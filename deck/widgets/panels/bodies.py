@@ -43,7 +43,8 @@ class Layouts(Generic[T]):
         self._kept: LRUCache[Hashable, T] = LRUCache(most)
         self._wanted: dict[Hashable, Callable[[], T]] = {}
         self._failed: set[Hashable] = set()
-        self.busy = False
+        self._busy = False
+        panel.after_drawing.append(self._start)
 
     def new_drawing(self) -> None:
         """Whatever this drawing does not ask for again is no longer in view."""
@@ -53,10 +54,12 @@ class Layouts(Generic[T]):
         """None until it is ready. `make` must not read the fleet."""
         if key not in self._kept and key not in self._failed:
             self._wanted[key] = make
-            if not self.busy:
-                self.busy = True
-                self._panel.start_worker(self._run)
         return self._kept.get(key)
+
+    def _start(self) -> None:
+        if self._wanted and not self._busy:
+            self._busy = True
+            self._panel.start_worker(self._run)
 
     async def _run(self) -> None:
         try:
@@ -71,7 +74,7 @@ class Layouts(Generic[T]):
                     self._wanted.pop(key, None)
                     self._panel.invalidate()
         finally:
-            self.busy = False
+            self._busy = False
 
 
 class Bodies:
@@ -83,6 +86,7 @@ class Bodies:
         self._failed: LRUCache[Event, tuple[str, float]] = LRUCache(MOST_KEPT)  # why, and when to try again
         self._wanted: list[Event] = []
         self._asked: set[Event] = set()
+        panel.after_drawing.append(self._start)
 
     def get(self, event: Event) -> Body | None:
         """None until it has been fetched, and empty if there is none."""
@@ -92,8 +96,6 @@ class Bodies:
             return self._kept[event]
         why, retry_at = self._failed.get(event, ("", 0.0))
         if event not in self._asked and (not why or self._state.now() >= retry_at):
-            if not self._wanted:
-                self._panel.start_worker(self._fetch_wanted)
             self._wanted.append(event)
             self._asked.add(event)
         return None
@@ -101,8 +103,12 @@ class Bodies:
     def failure_of(self, event: Event) -> str:
         return "" if event in self._kept else self._failed.get(event, ("", 0.0))[0]
 
-    async def _fetch_wanted(self) -> None:
+    def _start(self) -> None:
         wanted, self._wanted = self._wanted, []
+        if wanted:
+            self._panel.start_worker(partial(self._fetch, wanted))
+
+    async def _fetch(self, wanted: list[Event]) -> None:
         for start in range(0, len(wanted), BODIES_PER_FETCH):
             events = wanted[start : start + BODIES_PER_FETCH]
             try:

@@ -42,6 +42,7 @@ class Review(ScrollPanel):
         self._view = DiffView(self, self._document)
         self._listed_for: object = None
         self._checkout = self._notice = ""  # what git's diff is of; what is shown in the place of any files
+        self.after_drawing.append(self._follow_drawing)
 
     def on_unmount(self) -> None:
         self._notebook.close()
@@ -178,11 +179,10 @@ class Review(ScrollPanel):
             moved = {number: places[path] for number, path in enumerate(before) if path in places}
             view.cursor, view.top = (Position(moved.get(s, s), row) for s, row in (view.cursor, view.top))
 
-    def redraw(self) -> None:
+    def _follow_drawing(self) -> None:
         """Only a drawing tells what is in view, and so what must be fetched and what has been seen."""
-        super().redraw()
         view, agent = self._view, self.state.agent
-        if self.display and agent:
+        if agent:
             self._document.load_near(view.top.section, view.cursor.section, 2 * self.size.height)
             if self.scope.proves_seen(agent):
                 marks = {one.path: one.file.changes[-1].t for one in view.read_to_end if one.file}
