@@ -29,6 +29,10 @@ class Totals(Struct, gc=False):
     tokens: int = 0
     cost: float = 0.0
     unpriced_tokens: int = 0  # when not 0, the cost is partial
+    changes: int = 0  # to files
+    added: int = 0  # lines
+    removed: int = 0
+    uncounted: int = 0  # agents with a change whose lines the record does not count
     updated: float = 0.0
 
     def add(self, other: "Totals") -> None:
@@ -42,6 +46,11 @@ class Totals(Struct, gc=False):
         self.tokens += other.tokens
         self.cost += other.cost
         self.unpriced_tokens += other.unpriced_tokens
+        if other.changes:
+            self.changes += other.changes
+            self.added += other.added
+            self.removed += other.removed
+            self.uncounted += other.uncounted
         if other.updated > self.updated:
             self.updated = other.updated
 
@@ -140,6 +149,13 @@ class Agent(Struct, eq=False):
         return None if self.state.unpriced_tokens else self.state.cost
 
     @property
+    def context_share(self) -> float | None:
+        """How much of its context window is in use. None unless both sizes are known."""
+        return (
+            self.state.context / self.context_window if self.state.context and self.context_window else None
+        )
+
+    @property
     def started(self) -> float:
         if self.state.started:
             return self.state.started
@@ -183,6 +199,10 @@ class Agent(Struct, eq=False):
             tokens=state.tokens.total,
             cost=state.cost,
             unpriced_tokens=state.unpriced_tokens,
+            changes=state.work.change_count,
+            added=state.work.added,
+            removed=state.work.removed,
+            uncounted=int(state.work.partial),
             updated=state.updated or state.started,
         )
 

@@ -123,6 +123,7 @@ class Ledger:
 
     def __init__(self, tracks: Mapping[str, Track]) -> None:
         self.agents: frozenset[str] | None = None
+        self.untracked: dict[str, list[e.Event]] = {}  # by agent: the lines that no track holds
         self.lines, self.errors, self.troubles = TimeIndex(tracks), TimeIndex(), TimeIndex()
         self.refusals, self.blocks = TimeIndex(), TimeIndex()
 
@@ -138,6 +139,11 @@ class Ledger:
         """`tracked` says that the events are in the tracks, which have already been changed."""
         added, removed = self._own(added), self._own(removed)
         self.lines.change(added, removed, tracked=tracked)
+        if not tracked and self.agents is None:
+            for event in added:
+                self.untracked.setdefault(event.agent, []).append(event)
+            for event in removed:
+                self.untracked[event.agent] = e.without(self.untracked.get(event.agent, []), [event])
         self.blocks.change(blocks(added), blocks(removed))
         added, removed = errors(added), errors(removed)
         self.errors.change(added, removed)

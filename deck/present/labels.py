@@ -1,5 +1,6 @@
 """An agent's id, activity and spend in a few words, for the screen and for reports alike."""
 
+import re
 from collections.abc import Iterable
 from itertools import pairwise, takewhile
 
@@ -10,6 +11,8 @@ from deck.present import units
 
 SHORTEST_ID = 8
 
+_MARKDOWN = re.compile(r"<!--.*?-->|\*\*|`+|(?:^|(?<= ))#{1,6} ")
+
 
 def doing(agent: Agent) -> str:
     """What it is doing, in a few words."""
@@ -19,6 +22,12 @@ def doing(agent: Agent) -> str:
         # Only an engine's record shows that the time between calls is its model's.
         return "running" if agent.engine == BUS or agent.role is Role.JOB else "thinking"
     return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)
+
+
+def last_words(agent: Agent) -> str:
+    """The opening of its last reply, without Markdown's marks. Empty if it has been prompted since."""
+    reply = agent.state.last_reply
+    return _MARKDOWN.sub("", clean(reply.text)).strip() if reply and reply.t >= agent.state.prompted else ""
 
 
 def tokens_of(totals: Totals, agent: Agent | None = None) -> str:

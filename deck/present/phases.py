@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from math import inf
 
-from deck.model.events import TIMELESS, Event, Role, Waits
+from deck.model.events import TIMELESS, Event, Role, ToolResult, Waits
 from deck.model.state import State, unpriced
 from deck.model.status import Status
 from deck.model.store.track import Track
@@ -19,6 +19,7 @@ class Phases:
     def __init__(self) -> None:
         self.times: list[float] = []
         self.statuses: list[Status] = []
+        self.failures: list[float] = []  # when calls failed
         self._state, self._folded = State(), 0
         self._last: Event | None = None
 
@@ -26,9 +27,12 @@ class Phases:
         events = track.events
         if self._folded and (len(events) < self._folded or events[self._folded - 1] != self._last):
             self.times, self.statuses, self._state, self._folded = [], [], State(), 0
+            self.failures = []
         state = self._state
         for event in events.walk(self._folded, len(events)):
             state.step(event, unpriced)
+            if type(event) is ToolResult and event.failed:
+                self.failures.append(event.t)
             status = state.status
             if state.profile.role is Role.ADVISOR:
                 status = Status.RUNNING if state.advising else Status.IDLE

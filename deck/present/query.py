@@ -1,6 +1,7 @@
 """The filter: words, and `field:value` terms. All must hold, and a leading `-` negates one."""
 
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 
 from deck.model.agent import Agent
 from deck.model.status import ALIVE, BROKEN, Status
@@ -13,6 +14,7 @@ FIELDS: dict[str, Callable[[Agent], str]] = {
     "project": lambda agent: agent.project,
     "branch": lambda agent: agent.branch,
     "role": lambda agent: agent.role,
+    "file": lambda agent: " ".join(f"{one.path} {one.moved_to}" for one in agent.state.work.changes),
 }
 
 
@@ -27,6 +29,11 @@ def _statuses(value: str) -> set[Status]:
     return statuses | BROKEN if Status.FAILED in statuses else statuses
 
 
+def _no_such_field(field: str) -> str:
+    guess = "".join(f" Did you mean {name!r}?" for name in get_close_matches(field, FIELDS, n=1))
+    return f"There is no field {field!r}.{guess} The fields are {', '.join(FIELDS)}."
+
+
 class Query:
     def __init__(self, text: str = "") -> None:
         self.text, self.mistake = text.strip(), ""
@@ -39,6 +46,8 @@ class Query:
         wanted = not term.startswith("-")
         field, colon, value = (term := term.removeprefix("-")).partition(":")
         if not colon or field not in FIELDS:
+            if colon and field.isalpha():  # it is still tried as a word, since ids and commands hold colons
+                self.mistake = _no_such_field(field)
             return lambda agent: (term in _words(agent).casefold()) is wanted
         values, read = [one for one in value.split(",") if one] or [""], FIELDS[field]
         if field == "status":

@@ -1,7 +1,7 @@
 """How numbers and times are written, on screen and in reports."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from deck.model.events import TIMELESS
 
@@ -49,6 +49,19 @@ def clock_time(t: float) -> str:
 
 def moment(t: float) -> str:
     return datetime.fromtimestamp(t).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def day_of(t: float) -> date:
+    return date.fromtimestamp(t)
+
+
+def day_name(day: date, now: float) -> str:
+    """Today, Yesterday, Monday 3 March, or with the year if that is another."""
+    if day < day_of(2 * 86_400):
+        return "Undated"
+    today = day_of(now)
+    name = f"{day:%A} {day.day} {day:%B}" + ("" if day.year == today.year else f" {day.year}")
+    return {0: "Today", 1: "Yesterday"}.get((today - day).days, name)
 
 
 def iso(t: float | None) -> str | None:

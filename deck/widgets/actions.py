@@ -36,10 +36,10 @@ GROUPS: dict[str, list[Action]] = {
         Action(
             "filter",
             "/",
-            "Filter by words, status:, engine:, host:, model:; in a transcript, search",
+            "Filter by words, status:, project:, branch:, file: and more; in a transcript, search",
             "filter",
         ),
-        Action("sort", "S", "Sort by start, activity, tokens, cost or name"),
+        Action("sort", "S", "Sort by start, activity, tokens, cost, context, changes or name"),
         Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
     ],
     "Reading": [
@@ -122,6 +122,7 @@ GROUPS: dict[str, list[Action]] = {
         Action("zoom_in", "z", "Zoom in on time"),
         Action("zoom_out", "Z", "Zoom out"),
         Action("subtree", "f", "Narrow the timeline and ledger to the selected subtree, or widen them"),
+        Action("fleet_ledger", "F", "The whole fleet in the ledger, or only the selection"),
         Action("restart", "r", "From the start"),
         Action("live", "L", "Back to live; in a replay, to the end", "live"),
     ],

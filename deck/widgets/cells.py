@@ -1,16 +1,18 @@
 """How an agent's status, spend and activity are written, in every view."""
 
 from deck.analysis.signals import is_unread, progress_of
-from deck.model.agent import Agent
-from deck.model.events import Refusal, Waits
+from deck.model.agent import Agent, Totals
+from deck.model.events import Refusal, ToolKind, Waits
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, BROKEN, GLYPHS, PromptKind, Status
 from deck.present import units
-from deck.present.labels import doing
-from deck.widgets.kit.line import Line, Span, bars, paragraph
+from deck.present.labels import doing, last_words
+from deck.widgets.kit.line import Line, Span, bars, joined, paragraph
 from deck.widgets.state import DeckState
 
 FLASH = 1.2
+OLD_NEWS = 3600.0  # seconds after which a failure no longer stands out
+NEARLY_FULL = 0.9  # of a context window
 SPARK_BARS, SPARK_SECONDS = 6, 30
 
 _VERBS = {
@@ -26,6 +28,16 @@ def need_you(count: int) -> str:
 def status_mark(agent: Agent) -> Span:
     """Two cells: the glyph, and a tilde if it is inferred. A stale one has lost its colour."""
     return Span(GLYPHS[agent.status] + (" " if agent.certain else "~"), look_of(agent))
+
+
+def row_mark(agent: Agent, state: DeckState) -> Span:
+    """As `status_mark`, in a list that holds history."""
+    mark = status_mark(agent)
+    return Span(mark.text, "bad") if agent.status in BROKEN and _is_old(agent, state) else mark
+
+
+def _is_old(agent: Agent, state: DeckState) -> bool:
+    return state.clock - max(agent.since, agent.state.updated) > OLD_NEWS
 
 
 def is_stale(agent: Agent) -> bool:
@@ -44,7 +56,7 @@ def is_finished(agent: Agent) -> bool:
 def hidden_below(agent: Agent) -> Line:
     """What a fold hides must still show."""
     below, own = agent.subtree, agent.own_totals()
-    counts = (("▲", below.blocked - own.blocked, "blocked"), ("✗", below.failed - own.failed, "failed"))
+    counts = (("▲", below.blocked - own.blocked, "blocked"), ("✗", below.failed - own.failed, "bad"))
     return [Span(f" {glyph}{count}", look) for glyph, count, look in counts if count]
 
 
@@ -60,7 +72,8 @@ def is_flashing(agent: Agent, state: DeckState) -> bool:
     return True
 
 
-def activity(agent: Agent) -> Line:
+def activity(agent: Agent, state: DeckState) -> Line:
+    """What it is doing, or else what it last said."""
     if is_stale(agent):
         return [Span("stale", "warning"), Span(f", was {agent.status}", "muted")]
     if agent.status is Status.BLOCKED and agent.tool and agent.tool.waits is Waits.HUMAN:
@@ -70,12 +83,48 @@ def activity(agent: Agent) -> Line:
         return [Span(f"asks: {question.summary if question else 'approve its plan?'}", "blocked")]
     if agent.rate_limit:
         resets_at = agent.rate_limit.resets_at
+        is_history = agent.status not in ALIVE and _is_old(agent, state)
         until = f" until {units.moment(resets_at)[5:16]}" if resets_at else ""
-        return [Span(f"rate limited{until}", agent.status)]
+        return [Span(f"rate limited{until}", "muted" if is_history else agent.status)]
     if agent.tool and agent.status is not Status.WAITING:
         look = "blocked" if agent.status is Status.BLOCKED else ""
         return [Span(f"{agent.tool.name} ", look), Span(agent.tool.summary, look or "muted")]
-    return [Span(doing(agent), agent.status if agent.status in (*BROKEN, Status.BLOCKED) else "muted")]
+    if agent.status in (Status.DONE, Status.IDLE):
+        return [Span(last_words(agent) or doing(agent), "muted")]
+    stands_out = agent.status is Status.BLOCKED or (agent.status in BROKEN and not _is_old(agent, state))
+    line = [Span(doing(agent), agent.status if stands_out else "muted")]
+    if agent.status in (Status.STOPPED, Status.DEAD, Status.UNKNOWN) and (words := last_words(agent)):
+        line.append(Span(f" · {words}", "muted"))
+    return line
+
+
+def is_nearly_full(agent: Agent) -> bool:
+    return (agent.context_share or 0) >= NEARLY_FULL
+
+
+def context(agent: Agent) -> Span:
+    """The share of its window, or its tokens where the window is unknown. At most four cells."""
+    if (share := agent.context_share) is None:
+        unknown = "?" if agent.state.tokens.total else ""
+        return Span(units.count(agent.state.context) if agent.state.context else unknown, "muted")
+    percent = f"{int(share * 100)}%"
+    if not is_nearly_full(agent):
+        return Span(percent, "muted")
+    return Span(
+        f"!{percent}" if share < 1 else "full", "warning bold" if agent.status in ALIVE else "warning"
+    )
+
+
+def changes(totals: Totals) -> Line:
+    """Lines added and removed. A `?` says that the record does not count them all."""
+    if not totals.changes:
+        return []
+    parts = [
+        [Span(f"+{units.count(totals.added)}", "good")] if totals.added else [],
+        [Span(f"−{units.count(totals.removed)}", "bad")] if totals.removed else [],
+    ]
+    unknown = [Span("?", "muted")] if totals.uncounted else []
+    return [*joined(parts, " "), *unknown] or [Span("0", "muted")]
 
 
 def activity_age(agent: Agent, state: DeckState) -> str:
@@ -101,7 +150,7 @@ def request_of(agent: Agent) -> tuple[str, str]:
         return "needs you", agent.why
     if tool.waits is Waits.HUMAN:
         return "asks", tool.summary or tool.name
-    if tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
+    if tool.kind is ToolKind.SHELL or tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
         return "wants to run", tool.summary or tool.name
     return "wants to use", f"{tool.name} {tool.summary}"
 

@@ -37,6 +37,8 @@ SORTS: dict[str, Callable[[Agent], Any]] = {
     "activity": lambda agent: -agent.subtree.updated,
     "tokens": lambda agent: -agent.subtree.tokens,
     "cost": lambda agent: -agent.subtree.cost,
+    "context": lambda agent: (-(agent.context_share or 0), -agent.state.context),
+    "changes": lambda agent: (-agent.subtree.added - agent.subtree.removed, -agent.subtree.changes),
     "name": lambda agent: agent.label.casefold(),
 }
 
@@ -66,6 +68,7 @@ class DeckState(DOMNode):
     window = var(WINDOWS[0], init=False)  # seconds back from now
     zoom: var[float | None] = var(None, init=False)  # the seconds that time axes show; None for all
     subtree: var[str | None] = var(None, init=False)  # the timeline and ledger are narrowed to it
+    fleet_ledger = var(False, init=False)  # the ledger shows the whole fleet, and not the selection
     colours = var(ColourScheme("dark"), init=False)
     # What follows
     revision = var(0, init=False)  # rises when `frame`, `roots` or `kept` change
@@ -119,7 +122,7 @@ class DeckState(DOMNode):
         self._frame_key: tuple[object, ...] = ()
         self._present_key: tuple[object, ...] = ()
         self._reorder_at = inf
-        self._current = 0  # how many of `roots` are at work, or lately were
+        self.current_roots = 0  # how many of `roots` are at work, or lately were
         # What the frame loop is asked for
         self.frame_wanted = asyncio.Event()
         self.drawings: dict[Callable[[], None], None] = {}  # to call in the next frame, in order
@@ -306,12 +309,12 @@ class DeckState(DOMNode):
             return
         # Those at work come oldest first, so a new one pushes none down. History follows, newest first.
         recent, agent = self.clock - RECENT, self.agent
-        was_current = agent and any(root.id == agent.root.id for root in self.roots[: self._current])
+        was_current = agent and any(root.id == agent.root.id for root in self.roots[: self.current_roots])
         held = agent.root.id if agent and was_current else ""
         current = [r for r in roots if r.subtree.alive or r.subtree.updated > recent or r.id == held]
         ids = {root.id for root in current}
         ended = sorted([r for r in roots if r.id not in ids], key=attrgetter("subtree.updated"), reverse=True)
-        self.roots, self._current = oldest_first(current) + ended, len(current)
+        self.roots, self.current_roots = oldest_first(current) + ended, len(current)
 
     def _narrow_ledger(self) -> None:
         top = self.present.get(self.subtree) if self.subtree else None

@@ -60,7 +60,7 @@ async def test_an_agent_spawns_works_and_returns(home):
         child = root.spawn("a1", "Find callers")
         call = child.call("Grep", {"pattern": "retry("}, tokens=(0, 0, 48_000, 0))
         await screen.shows("└─ Find callers")
-        await screen.until(lambda: re.match(r" ● .*Grep retry\(.*48k", screen.line_with("└─ Find callers")))
+        await screen.until(lambda: re.match(r" ● .*Grep retry\(.*24%", screen.line_with("└─ Find callers")))
         child.result(call).reply()
         await eventually(lambda: screen.line_with("└─ Find callers").split()[0] == "✓")
 

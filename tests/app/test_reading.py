@@ -24,11 +24,11 @@ def footer(screen):
 async def test_long_and_wide_labels_keep_the_columns_in_line(home):
     for name, label in enumerate(["Short", "A very long label " * 6, "カートの不具合を直す" * 6]):
         Transcript.root(home, f"s{name}").prompt(label).reply()
-    async with live_screen(size=(110, 20)) as screen:
-        await eventually(lambda: screen.text.count(" sonnet-4-5") == 3)
-        rows = [line for line in screen.text.splitlines() if " sonnet-4-5" in line]
-        assert {cell_len(row.partition("sonnet")[0]) for row in rows} == {
-            screen.line_with("MODEL").index("MODEL")
+    async with live_screen(size=(114, 14)) as screen:
+        await eventually(lambda: screen.text.count(" claude ") == 3)
+        rows = [line for line in screen.text.splitlines() if " claude " in line]
+        assert {cell_len(row.partition("claude ")[0]) for row in rows} == {
+            screen.line_with("ENGINE").index("ENGINE")
         }
 
 

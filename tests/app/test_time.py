@@ -31,14 +31,14 @@ async def test_a_long_recording_can_be_painted_before_the_first_drawing(monkeypa
 
 async def test_insights_holds_nothing_later_than_the_playhead():
     async with scene_screen("demo", 55, view="insights") as screen:
-        await screen.shows("tool:Edit")
+        await screen.shows("tool:edit")
         screen.state.seek(screen.state.start + 0.5)
         await screen.settle()
-        assert "tool:Edit" not in screen.text
+        assert "tool:edit" not in screen.text
         await eventually(lambda: "Mining…" not in screen.text)
-        assert "tool:Edit" not in screen.text
+        assert "tool:edit" not in screen.text
         await screen.press("L")
-        await screen.shows("tool:Edit")
+        await screen.shows("tool:edit")
 
 
 async def test_the_graph_is_framed_for_the_nodes_that_exist():

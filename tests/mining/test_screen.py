@@ -43,17 +43,19 @@ async def mined(screen, text):
 async def test_insights(world, look, size):
     async with screen_of(state_of(world, view="insights"), size=size) as screen:
         await mined(screen, "10 runs")
-        assert screen.matches_snapshot(f"insights-flow-{look}")
-        await screen.press("right", "down")
+        await screen.press("down")
         await mined(screen, "P95")
         assert screen.matches_snapshot(f"insights-bottlenecks-{look}")
+        await screen.press("right")
+        await mined(screen, "Flow")
+        assert screen.matches_snapshot(f"insights-flow-{look}")
 
 
 @pytest.mark.parametrize("size", [WIDE, NARROW])
 async def test_a_row_opens_its_run_in_replay_at_that_moment(world, size):
     async with screen_of(state := state_of(world, view="insights"), size=size) as screen:
         await mined(screen, "10 runs")
-        await screen.press("right", "down", "enter")
+        await screen.press("down", "enter")
         await mined(screen, "tool:Test")
         await screen.press("enter")
         assert (state.view, state.selected, state.subtree) == ("waves", world.slow.id, world.slow.id)

@@ -68,7 +68,7 @@ class Actor:
     def __init__(self, world, agent):
         self.world, self.id = world, agent
 
-    def emit(self, kind, *fields, after=1, **more):
+    def emit(self, kind, /, *fields, after=1, **more):
         self.world.t += after
         self.world.fleet.add(Origin(LOCAL, "test", self.id), [kind(self.world.t, self.id, *fields, **more)])
         return self

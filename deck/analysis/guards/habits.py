@@ -6,7 +6,7 @@ from deck.analysis.guards.alerts import Alert, Guard, Limit
 from deck.analysis.guards.inspection import Inspection
 from deck.analysis.mining.profiles import FEWEST_MOVES
 from deck.analysis.mining.runs import prompt_intervals, run_of, time_at_prompts
-from deck.analysis.mining.steps import Step, moves_of
+from deck.analysis.mining.steps import Step, moves_of, names_of_call
 from deck.model.agent import Agent
 from deck.model.events import Waits
 from deck.model.observations import Presence
@@ -19,13 +19,13 @@ _REPORTS_PROMPTS = (Presence.BUSY, Presence.IDLE, Presence.BLOCKED)
 
 
 def bottleneck(run: Inspection) -> Iterator[Alert]:
-    """For each agent and step, the slowest call."""
+    """For each agent and tool, the slowest call. Its limit is that of its kind of tool."""
     for agent in run.agents:
         notes = run.notes[agent.id]
         for step in notes.trail.worked[notes.timed :]:
             limit = run.limits.slow(step.name)
             if limit and (step.seconds or 0) > limit.value and (alert := _slow(run, agent, step, limit)):
-                notes.slow[step.name] = max(alert, notes.slow.get(step.name, alert), key=lambda a: a.actual)
+                notes.slow[step.tool] = max(alert, notes.slow.get(step.tool, alert), key=lambda a: a.actual)
         notes.timed = len(notes.trail.worked)
         yield from {**notes.slow, **dict(_still_running(run, agent))}.values()
 
@@ -40,9 +40,9 @@ def _slow(run: Inspection, agent: Agent, step: Step, limit: Limit) -> Alert | No
     certain = agent.state.profile.self_reported or bool(then and then.presence in _REPORTS_PROMPTS)
     if seconds <= limit.value or not (certain or limit.source == "config"):
         return None
-    why = f"{step.name} took {duration(seconds)}" + ("" if certain else ", perhaps partly at a prompt")
+    why = f"{step.tool} took {duration(seconds)}" + ("" if certain else ", perhaps partly at a prompt")
     return Alert(
-        Guard.BOTTLENECK, agent.id, step.start + limit.value, why, seconds, limit, step.name, certain
+        Guard.BOTTLENECK, agent.id, step.start + limit.value, why, seconds, limit, step.tool, certain
     )
 
 
@@ -52,8 +52,8 @@ def _still_running(run: Inspection, agent: Agent) -> Iterator[tuple[str, Alert]]
     if agent.status is not Status.RUNNING or not (busy or agent.state.profile.self_reported):
         return
     for call in agent.state.calls:
-        name = f"{call.type}:{call.name}"
-        if call.waits is not Waits.TOOL or not (limit := run.limits.slow(name)):
+        kind, name = names_of_call(call)
+        if call.waits is not Waits.TOOL or not (limit := run.limits.slow(kind)):
             continue
         answered = max((over for _, over in prompt_intervals(run.fleet, agent, run.frame)), default=0.0)
         since = max(call.t, answered, seen.since if seen and busy else 0.0)

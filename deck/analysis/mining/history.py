@@ -18,7 +18,7 @@ from deck.analysis.mining.profiles import (
     scope_keys,
 )
 from deck.analysis.mining.runs import FleetSnapshot, run_of
-from deck.analysis.mining.steps import Move, Outcome, moves_of
+from deck.analysis.mining.steps import Move, Outcome, by_tool, moves_of
 from deck.analysis.mining.timings import percentile
 from deck.config.paths import cache_folder, machine_file, write_cache
 from deck.model.agent import oldest_first
@@ -37,6 +37,7 @@ class Summary(Struct, array_like=True, gc=False):
     sizes: dict[str, float]
     seconds: dict[str, list[float]]  # by step
     moves: list[Move]
+    tool_moves: list[Move]
 
 
 class History(Struct):
@@ -68,7 +69,10 @@ def summaries(records: FleetSnapshot) -> Iterator[tuple[str, Summary]]:
             measured["silence"] = max(map(max, seconds.values()))
         sampled = {name: one[:: -(-len(one) // SAMPLES_PER_STEP)] for name, one in seconds.items()}
         failed, moves = run.outcome is Outcome.FAILED, sorted(moves_of(run))
-        yield run.id, Summary(run.engine, run.project_key, totals.updated, failed, measured, sampled, moves)
+        yield run.id, Summary(
+            run.engine, run.project_key, totals.updated, failed, measured, sampled, moves,
+            tool_moves=sorted(moves_of(by_tool(run))),
+        )  # fmt: skip
 
 
 def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str, RunProfile]:
@@ -96,14 +100,18 @@ def _profile(key: str, runs: list[Summary], with_sizes: bool) -> RunProfile:
     for name, samples in seconds.items():
         samples.sort()
         profile.steps[name] = len(samples), percentile(samples, 0.5), percentile(samples, 0.95)
-    # One run alone vouches for nothing: it may be the very run that is being judged.
-    made = Counter(move for run in runs for move in run.moves)
-    profile.moves = {move for move, count in made.items() if count > 1}
+    profile.moves = _recurring(move for run in runs for move in run.moves)
+    profile.tool_moves = _recurring(move for run in runs for move in run.tool_moves)
     long = [run for run in runs if len(run.moves) >= FEWEST_MOVES]
     scored = long if len(long) >= ENOUGH_RUNS else runs
     scores = sorted(len(profile.moves.intersection(run.moves)) / len(run.moves) for run in scored)
     profile.conformance = percentile(scores, 0.05)
     return profile
+
+
+def _recurring(moves: Iterable[Move]) -> set[Move]:
+    """One run alone vouches for nothing: it may be the very run that is being judged."""
+    return {move for move, count in Counter(moves).items() if count > 1}
 
 
 def load_history() -> History:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from deck.analysis.mining.conformance import FEWEST_RUNS, Conformance, ProcessModel
 from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
-from deck.analysis.mining.steps import Move, Outcome, Run, move_to, moves_of
+from deck.analysis.mining.steps import Move, Outcome, Run, by_tool, move_to, moves_of
 from deck.analysis.mining.timings import Timing, timings_of
 from deck.analysis.mining.variants import Recurring, Variant, sequences_of, variants_of
 from deck.present.units import iso
@@ -44,9 +44,17 @@ class Mined:
 
 
 def mine(
-    runs: list[Run], profiles: RunProfiles | None = None, pause: Callable[[], None] = lambda: None
+    runs: list[Run],
+    profiles: RunProfiles | None = None,
+    pause: Callable[[], None] = lambda: None,
+    *,
+    kinds: bool = True,
 ) -> Mined:
-    """Runs that are too few to be their own model are held against the profiles. `pause` is called often."""
+    """Runs that are too few to be their own model are held against the profiles. `pause` is called often.
+
+    Without `kinds`, calls go by their engines' names for the tools.
+    """
+    runs = runs if kinds else list(map(by_tool, runs))
 
     def paced(items: list[T]) -> Iterator[T]:
         for number, item in enumerate(items):
@@ -66,7 +74,9 @@ def mine(
             (run, (profiles or RunProfiles()).chain(run.engine, run.project_key, fleet=False)) for run in runs
         )
         checked = [
-            ProcessModel(known.moves).check(run) for run, chain in chains if (known := next(chain, None))
+            ProcessModel(known.moves if kinds else known.tool_moves).check(run)
+            for run, chain in chains
+            if (known := next(chain, None))
         ]
     variants = variants_of(paced(runs))
     timings = timings_of((step for run in paced(runs) for step in run.steps), pause)
@@ -93,6 +103,14 @@ def grouped(runs: Iterable[Run], by: str) -> dict[str, list[Run]]:
     for run in runs:
         groups.setdefault(GROUPINGS[by](run), []).append(run)
     return dict(sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])))
+
+
+def report_json(runs: list[Run], profiles: RunProfiles) -> dict[str, Any]:
+    """By the engines' names for their tools, and again under `by_kind`."""
+    by_kind = mined_json(mine(runs, profiles))
+    differs = any(step.tool not in ("", step.name) for run in runs for step in run.steps)
+    by_name = mined_json(mine(runs, profiles, kinds=False)) if differs else by_kind
+    return {**by_name, "by_kind": by_kind}
 
 
 def mined_json(mined: Mined) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from deck.config.paths import cache_folder, machine_file
 
-VERSION = 2
+VERSION = 3
 ENOUGH_RUNS = 20
 ENOUGH_SAMPLES = 20
 FEWEST_MOVES = 4  # a shorter run says too little to be scored
@@ -24,6 +24,7 @@ class RunProfile(Struct):
     p95: dict[str, float] = field(default_factory=dict)  # of each size of a run
     steps: dict[str, tuple[int, float, float]] = field(default_factory=dict)  # samples, p50 and p95 seconds
     moves: set[tuple[str, str]] = field(default_factory=set)  # made in more runs than one
+    tool_moves: set[tuple[str, str]] = field(default_factory=set)  # likewise, by the engines' own names
     conformance: float = 0.0  # the p5 of its own runs' scores
 
 
@@ -33,7 +34,7 @@ class StoredProfiles(Struct):
 
 
 def scope_keys(engine: str, project: str) -> list[str]:
-    """From the narrowest. Engines name their steps differently, so a project's profile is of one engine."""
+    """From the narrowest. Engines work in different orders, so a project's profile is of one engine."""
     return [*([f"{engine}/{project}"] if project else []), engine, ""]
 
 

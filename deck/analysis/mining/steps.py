@@ -1,9 +1,13 @@
 """Steps and runs: what is mined."""
 
+import sys
 from enum import StrEnum
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from deck.model.events import ToolCall, ToolKind
 
 DETACHED = (1 << 60) - 1  # the `within` of a step that ran in a run, but inside none of its steps
 
@@ -14,7 +18,7 @@ move_to = attrgetter("after", "name")
 class Step(Struct, gc=False, eq=False):
     """An agent, or one of its calls."""
 
-    name: str  # its type and its name, as in tool:Bash
+    name: str  # its type and its name, as in tool:shell
     agent: str
     key: int
     within: int  # the key of the step that it is nested in
@@ -26,6 +30,7 @@ class Step(Struct, gc=False, eq=False):
     cost: float = 0.0
     unpriced: float = 0.0  # the tokens that have no price
     human: float = 0.0  # seconds known to have been spent waiting on a human
+    tool: str = ""  # for a call, its name as its engine has it, as in tool:Bash
     # Set by `arrange`
     parent: str = ""
     after: str = ""  # the step that it directly follows
@@ -59,6 +64,20 @@ class Run(Struct, gc=False, eq=False):
 
 
 Move = tuple[str, str]
+
+
+def names_of_call(call: ToolCall) -> tuple[str, str]:
+    """As a step, which goes by the tool's kind where that is known, and as its engine has it."""
+    own = sys.intern(f"{call.type}:{call.name}")
+    return own if call.kind is ToolKind.OTHER else sys.intern(f"{call.type}:{call.kind}"), own
+
+
+def by_tool(run: Run) -> Run:
+    """The same run, with each call under its engine's name for the tool."""
+    if all(step.tool in ("", step.name) for step in run.steps):
+        return run
+    top, *rest = (replace(step, name=step.tool or step.name) for step in run.steps)
+    return replace(run, steps=arrange(top, rest))
 
 
 def arrange(top: Step, rest: list[Step]) -> list[Step]:

@@ -1,12 +1,11 @@
 """One agent's events, folded into steps. Feeding it in pieces gives the same as feeding it at once."""
 
-import sys
 from bisect import bisect_right
 from collections.abc import Iterable
 from math import inf
 
 from deck.analysis.mining.repeats import Repeats
-from deck.analysis.mining.steps import DETACHED, Step
+from deck.analysis.mining.steps import DETACHED, Step, names_of_call
 from deck.model import events as e
 from deck.model.state import Pricer
 from deck.model.status import WORKING, Status
@@ -87,7 +86,8 @@ class Trail:
             depth = self.depths[call.key] = self.depths.get(within, 1) + 1
         if depth > self.deepest[0]:
             self.deepest = depth, call.t
-        step = Step(sys.intern(f"{call.type}:{call.name}"), self.agent, call.key, within, call.t)
+        name, tool = names_of_call(call)
+        step = Step(name, self.agent, call.key, within, call.t, tool=tool)
         self.steps.append(step)
         self.open[call.key] = step, call
         if self._price:

@@ -15,6 +15,7 @@ from deck.widgets.view_table import VIEWS
 class Navigation(Controller):
     BINDINGS = bindings(
         *("next", "previous", "open", "detail", "filter", "sort", "focus", "back", "help", "problems"),
+        "fleet_ledger",
         *(f"view_{name}" for name in VIEWS),
     )
 
@@ -99,6 +100,9 @@ class Navigation(Controller):
     def action_focus(self) -> None:
         self.main.in_ledger = not self.main.in_ledger
 
+    def action_fleet_ledger(self) -> None:
+        self.state.fleet_ledger = not self.state.fleet_ledger
+
     def action_back(self) -> None:
         if self.main.in_ledger:
             self.main.in_ledger = False
@@ -124,7 +128,7 @@ class Navigation(Controller):
             state.filter = Query(before if text is None else text)
             state.selected = selected if text is None else self._first_match(selected)
 
-        placeholder = "words  status:blocked  engine:  host:  model:  -not"
+        placeholder = "words  status:blocked  project:  branch:  file:  host:  -not"
         self.main.ask("/", apply, text=before, placeholder=placeholder, edited=apply)
 
     def _first_match(self, selected: str | None) -> str | None:

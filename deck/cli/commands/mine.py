@@ -20,12 +20,12 @@ def command(
 ) -> None:
     """Find what runs do, in what order, and where the time and money go.
 
-    A step is type:name, such as tool:Bash or subagent:Explore. A TARGET may be a folder of AgentFlow traces.
+    A step is type:name, such as tool:shell or subagent:Explore. A TARGET may be a folder of AgentFlow traces.
 
     \b
     Examples:
       deck mine --since 30d --by project
-      deck mine --all --runs 'tool:Edit > tool:Bash'
+      deck mine --all --runs 'tool:edit > tool:shell'
       deck mine ./traces --json
     """
     from deck.cli.reports import mining as report

@@ -13,11 +13,11 @@ import click
 
 from deck.analysis.guards.limits import RULES
 from deck.analysis.mining import moments
-from deck.analysis.mining.mined import Mined, grouped, mine, mined_json, runs_for
+from deck.analysis.mining.mined import Mined, grouped, mine, report_json, runs_for
 from deck.analysis.mining.plots import bar, length, path_text, spread
 from deck.analysis.mining.profiles import ENOUGH_RUNS, RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
-from deck.analysis.mining.steps import Outcome, Run
+from deck.analysis.mining.steps import Outcome, Run, by_tool
 from deck.analysis.mining.traced import run_of_trace
 from deck.analysis.mining.variants import FAILING, HAPPY
 from deck.cli.reports.baselines import learn
@@ -47,8 +47,8 @@ def report(scope: Scope, by: str | None, path: str | None, top: int, as_json: bo
     if path is not None:
         _runs_behind(runs, files, path, as_json)
     elif as_json:
-        apart = [{by: name, **mined_json(mine(group, known))} for name, group in groups.items()]
-        fields = {**mined_json(mine(runs, known)), **({"groups": apart} if by else {})}
+        apart = [{by: name, **report_json(group, known)} for name, group in groups.items()]
+        fields = {**report_json(runs, known), **({"groups": apart} if by else {})}
         print_json(**fields, problems=problems_json(problems))
     elif not runs:
         click.echo("No runs in this range. Try `deck mine --all`.", err=True)
@@ -148,13 +148,19 @@ def _timing_rows(mined: Mined) -> Iterator[list[Cell]]:
 
 
 def _runs_behind(runs: list[Run], files: dict[str, str], text: str, as_json: bool) -> None:
-    names = {step.name for run in runs for step in run.steps}
+    kinds = {step.name for run in runs for step in run.steps}
+    tools = {step.tool or step.name for run in runs for step in run.steps}
+    names = kinds | tools
     typed = [name.strip() for name in re.split("-?>|→", text)]
     path = tuple(name if name in names or ":" in name else f"tool:{name}" for name in typed)
     for name in path:
         if name not in names:
             advice = suggest(name, names) if names else "Try --all"
             raise UserError(f"no run in this range has a step {name!r}. {advice}")
+    if not kinds.issuperset(path):
+        if not tools.issuperset(path):
+            raise UserError("name the steps all by kind, as tool:shell, or all by tool, as tool:Bash")
+        runs = list(map(by_tool, runs))
     if len(path) == 1:
         found = moments.of_step(runs, *path)
     else:

@@ -14,22 +14,22 @@ from deck.widgets.kit.line import Span, fit
 #                          dark       light      terminal
 _COLOURS = {
     "paper":             ("#14171c", "#fbfbf9", "default"),
-    "ink":               ("#d5d9e0", "#23272e", "default"),
-    "muted":             ("#8d96a5", "#5f6875", "dim"),
-    "faint":             ("#616a78", "#8f97a3", "dim"),
+    "ink":               ("#dde1e7", "#1c2026", "default"),
+    "muted":             ("#a9b1be", "#474e59", "dim"),
+    "faint":             ("#8f98a7", "#5d6673", "dim"),
     "line":              ("#39404b", "#cfd3d9", "dim"),
     "band":              ("#1f242c", "#eceef0", "default"),
-    "highlight":         ("#2b3a52", "#d3e2f7", "default"),
+    "highlight":         ("#212f47", "#dbe7f8", "default"),
     "added":             ("#16281f", "#e9f9ec", "default"),
     "removed":           ("#301b20", "#fff0ee", "default"),
     "added_word":        ("#1f5130", "#aeebbd", "default underline"),
     "removed_word":      ("#6e2a31", "#ffc4c0", "default underline"),
-    "blue":              ("#74b0f4", "#1c5fb8", "cyan"),
-    "green":             ("#73cf8b", "#1a7a36", "green"),
-    "amber":             ("#f5bd4f", "#9a5b00", "yellow"),
-    "red":               ("#f7767d", "#c0262d", "red"),
-    "violet":            ("#c19bf5", "#7443c2", "magenta"),
-    "teal":              ("#62c9c9", "#0e7377", "cyan"),
+    "blue":              ("#74b0f4", "#1a58ab", "cyan"),
+    "green":             ("#73cf8b", "#166d30", "green"),
+    "amber":             ("#f5bd4f", "#8a5100", "yellow"),
+    "red":               ("#f7767d", "#b5222a", "red"),
+    "violet":            ("#c19bf5", "#6d3dba", "magenta"),
+    "teal":              ("#62c9c9", "#0c686c", "cyan"),
 }  # fmt: skip
 _LOOKS = {
     "muted": "{muted}", "faint": "{faint}", "rule": "{line}", "accent": "{blue}", "key": "bold {blue}",
@@ -41,7 +41,7 @@ _LOOKS = {
     "idle": "{ink}", "done": "{muted}", "failed": "bold {red}", "stopped": "{muted}", "dead": "{red}",
     "unknown": "{muted}", "plain": "not bold",
     "added": "on {added}", "removed": "on {removed}",
-    "added_word": "bold on {added_word}", "removed_word": "bold on {removed_word}",
+    "added_word": "bold {ink} on {added_word}", "removed_word": "bold {ink} on {removed_word}",
 }  # fmt: skip
 THEMES = ("dark", "light", "terminal")
 

@@ -1,27 +1,43 @@
-"""The ledger: events around the playhead. Those after it are marked as upcoming."""
+"""The ledger: the selection's events around the playhead. Those after it are marked as upcoming."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
 from math import inf
 
+from deck.model.agent import Agent
 from deck.model.events import Event
+from deck.present import units
+from deck.present.subtree_lines import MOST_SEARCHED, SubtreeLines, is_receipt_for_user
 from deck.widgets.actions import bindings
 from deck.widgets.describe import describe
-from deck.widgets.kit.line import Line, Span, clickable, fit, rule, spread, tinted
+from deck.widgets.kit.line import Line, Span, clickable, cut, fit, rule, spread, tinted
 from deck.widgets.messages import Jump, RunAction
 from deck.widgets.panel import FLEET, ScrollPanel
 from deck.widgets.state import DeckState
 
-MOST_SEARCHED = 5000  # for lines that pass the filter
-
 
 class LedgerPanel(ScrollPanel):
     BINDINGS = bindings("open")
-    WATCHES = (*FLEET, "filter", "subtree")
+    WATCHES = (*FLEET, "filter", "subtree", "selected", "fleet_ledger")
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
         self._cursor: Event | None = None  # the chosen line, while the panel has the keys
+        self._followed: str | None = None  # it holds still while the panel has the keys
+        self._top: Agent | None = None  # whose subtree is shown; None for the fleet
+        self._subtree: SubtreeLines | None = None
+        self._made_for: tuple[object, ...] = ()
+
+    def prepare(self) -> None:
+        state = self.state
+        if not self.active or self._followed is None:
+            self._followed = state.selected
+        followed = None if state.fleet_ledger or state.subtree else self._followed
+        if self._made_for[:1] != (followed,):
+            self._cursor = None
+        if self._made_for != (made_for := (followed, state.revision, state.fleet.revision)):
+            self._made_for, self._top = made_for, state.present.get(followed) if followed else None
+            self._subtree = SubtreeLines(state.fleet, self._top) if self._top else None
 
     def footer_label(self, action: str) -> str | None:
         return "go there"
@@ -32,10 +48,10 @@ class LedgerPanel(ScrollPanel):
             self._cursor = None
 
     def move(self, lines: int) -> None:
-        series = self.state.ledger.lines
-        here = self._cursor or next(series.back_from(self.state.frame.t), None)
+        self.prepare()
+        here = self._cursor or next(self._back_from(self.state.frame.t), None)
         if here is None or abs(lines) == self.FAR:
-            self._cursor = next(series.back_from(inf) if lines > 0 else series.on_from(-inf), None)
+            self._cursor = next(self._back_from(inf) if lines > 0 else self._on_from(-inf), None)
             return
         before, after = self._around(here)
         # A line that equals the cursor's cannot be told from it, so the cursor would stick there.
@@ -48,7 +64,8 @@ class LedgerPanel(ScrollPanel):
         self.move(lines)
 
     def action_open(self) -> None:
-        if event := self._cursor or next(self.state.ledger.lines.back_from(self.state.frame.t), None):
+        self.prepare()
+        if event := self._cursor or next(self._back_from(self.state.frame.t), None):
             self.post_message(Jump(event.t, event.agent))
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -59,11 +76,28 @@ class LedgerPanel(ScrollPanel):
         past = [*reversed(before), here] if here else []
         coming = after[: max(room // 2 if self._cursor else (room + 1) // 3, room - len(past))]
         events = past[max(len(past) + len(coming) - room, 0) :] + coming
-        title = [Span("ledger", "key" if self.active else "faint")]
+        times = [self._time(event.t) for event in events]
+        size = max(map(len, times), default=0)
+        lines = [
+            self._line(event, time.rjust(size), width) for event, time in zip(events, times, strict=True)
+        ]
+        if self.active and here in events:
+            chosen = events.index(here)
+            lines[chosen] = tinted(lines[chosen], "selected")
+        return [rule(width, self._title(width)), *(lines or [[Span(" No events yet.", "faint")]])]
+
+    def _title(self, width: int) -> Line:
+        state, title = self.state, [Span("ledger", "key" if self.active else "faint")]
         if state.subtree:
-            title.append(Span(f" of {state.name_of(state.subtree)}", "accent"))
-        lines = [self._line(event, width, self.active and event == here) for event in events]
-        return [rule(width, title), *(lines or [[Span(" No events yet.", "faint")]])]
+            return [*title, Span(f" of {state.name_of(state.subtree)}", "accent")]
+        shown = cut([Span(f" of {self._top.label if self._top else 'the fleet'}", "muted")], width // 2)
+        other = " selection" if state.fleet_ledger else " fleet"
+        key = [Span(f"  {state.key_for('fleet_ledger')}", "key"), Span(other, "faint")]
+        return [*title, *shown, *clickable(key, "fleet_ledger")]
+
+    def _time(self, t: float) -> str:
+        state = self.state
+        return state.time_of(t) if state.offsets or abs(state.clock - t) <= 86_400 else units.moment(t)[5:16]
 
     def _around(self, event: Event) -> tuple[Iterator[Event], Iterator[Event]]:
         """The lines before and after one, nearest first. Several may share its time."""
@@ -77,22 +111,28 @@ class LedgerPanel(ScrollPanel):
         return back, chain(ties, self._on_from(event.t))
 
     def _back_from(self, t: float) -> Iterator[Event]:
-        return self.state.ledger.lines.back_from(t, self.state.kept, MOST_SEARCHED)
+        if self._subtree:
+            return self._worth_a_line(self._subtree.back_from(t))
+        return self._worth_a_line(self.state.ledger.lines.back_from(t, self.state.kept, MOST_SEARCHED))
 
     def _on_from(self, t: float) -> Iterator[Event]:
-        return self.state.ledger.lines.on_from(t, self.state.kept, MOST_SEARCHED)
+        if self._subtree:
+            return self._worth_a_line(self._subtree.on_from(t))
+        return self._worth_a_line(self.state.ledger.lines.on_from(t, self.state.kept, MOST_SEARCHED))
 
-    def _line(self, event: Event, width: int, chosen: bool) -> Line:
+    def _worth_a_line(self, events: Iterator[Event]) -> Iterator[Event]:
+        return (event for event in events if not is_receipt_for_user(event, self.state.fleet))
+
+    def _line(self, event: Event, time: str, width: int) -> Line:
         state, upcoming = self.state, event.t > self.state.frame.t
         agent = state.frame.get(event.agent) or state.present.get(event.agent)
-        head = [
-            Span(f" {state.when(event.t)} ", "faint"),
-            *fit([Span(agent.label if agent else "", "muted")], min(width // 6, 28)),
-        ]
+        head = [Span(f" {time} ", "faint")]
+        if self._top is None or self._top.children:
+            head += fit([Span(agent.label if agent else "", "muted")], min(width // 6, 28))
         line = [*(head if width >= 56 else []), Span(" "), *describe(event, state)]
         line = spread(
             tinted(line, "faint plain") if upcoming else line,
             [Span("upcoming ", "faint italic")] if upcoming else [],
             width,
         )
-        return clickable(tinted(line, "selected") if chosen else line, ("jump", event.t, event.agent))
+        return clickable(line, ("jump", event.t, event.agent))

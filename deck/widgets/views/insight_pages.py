@@ -156,8 +156,8 @@ def _deviations(checked: Conformance) -> list[Moment]:
 
 
 PAGES: dict[str, Callable[[Mined, int], Iterator[PageRow]]] = {
-    "Flow": flow,
     "Bottlenecks": bottlenecks,
+    "Flow": flow,
     "Variants": variants,
     "Sequences": sequences,
     "Nesting": nesting,

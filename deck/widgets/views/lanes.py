@@ -60,6 +60,8 @@ class Lanes:
                 if id(signal) not in drawn and signal.verb != e.Verb.SPAWN:
                     drawn.add(id(signal))
                     self._signal(signal, rows)
+        for y, agent in lanes.items():
+            self._failed_calls(agent, y)
         troubles = takewhile(lambda one: one.t >= axis.start, state.ledger.troubles.back_from(self._now))
         for _, event in zip(range(MOST_MARKS), troubles, strict=False):
             if type(event) is e.Refusal and event.agent in rows:
@@ -114,6 +116,13 @@ class Lanes:
         for start, _, status in phases:
             if status not in STROKES and not (status is Status.DONE and below):
                 self._put(start, y, GLYPHS[status], status)
+
+    def _failed_calls(self, agent: Agent, y: int) -> None:
+        times = self._phases[agent.id].failures if agent.id in self._phases else []
+        last = bisect_right(times, self._now)
+        for t in times[max(last - MOST_MARKS, 0) : last]:
+            if self._canvas.glyph(self._left + self._axis.column(t), y) != "»":
+                self._put(t, y, "×", "failed")
 
     def _prompts(self, rows: Mapping[str, int]) -> None:
         """Prompts are in no record: they are known only from when deck saw them."""

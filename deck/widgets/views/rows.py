@@ -1,10 +1,12 @@
 """The rows of the tree, with their folds and a cursor. Views that list agents share it."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 
 from textual import events
 
 from deck.model.agent import Agent
+from deck.present import units
 from deck.present.outline import FinishedGroup, Row, outline
 from deck.widgets.actions import bindings
 from deck.widgets.cells import is_finished
@@ -24,8 +26,11 @@ class Rows:
         self.cursor = self.top = 0
         self.version = 0  # rises whenever the rows are built anew
         self._rows: list[Row | Agent] = []  # a folded root stands for its own row, which is made when shown
+        self._roots: list[Agent] = []  # of each row
+        self._history_from = 0  # the index of the first row that comes under a day's heading
+        self.page = 1  # how many rows were last in view
         self._folds: dict[str, bool] = {}  # the user's choices: is it open?
-        self._made_for: tuple[int, int] | None = None
+        self._made_for: tuple[int, int, str] | None = None
         self._fold_changes = 0
         self._key: str | None = None  # of the row under the cursor
         self._selected: str | None = None  # the agent under the cursor
@@ -34,6 +39,7 @@ class Rows:
         self._at_top = state.selected is None  # nobody has chosen yet, and history may still arrive above
         self._path: set[str] = set()  # the selected agent and its ancestors
         self._above: set[str] = set()  # its ancestors alone
+        self._opened = ""  # a root that starts unfolded, for being of the selected family
         self._always = False  # every family starts unfolded
 
     def __len__(self) -> int:
@@ -60,8 +66,10 @@ class Rows:
             self._key, self._selected, self._follow = state.selected, state.selected, True
             for ancestor in agent.lineage()[:-1] if (agent := state.agent) else ():
                 self._folds.pop(ancestor.id, None)
-        if chosen_elsewhere or self._made_for != (state.revision, self._fold_changes):
-            self._made_for = state.revision, self._fold_changes
+        self._opened = "" if self._fold_finished or not state.agent else state.agent.root.id
+        made_for = state.revision, self._fold_changes, self._opened
+        if chosen_elsewhere or self._made_for != made_for:
+            self._made_for = made_for
             self.version += 1
             self._build()
             if not chosen_elsewhere:
@@ -70,15 +78,49 @@ class Rows:
             self._point_at(0)
             self._at_top = state.hosts is not None and not state.hosts.complete
 
-    def visible(self, height: int) -> range:
-        """Scrolls so that the cursor shows."""
+    def day_of(self, index: int) -> date | None:
+        """When its family ended, for a row of history in the usual order."""
+        return units.day_of(self._roots[index].subtree.updated) if index >= self._history_from else None
+
+    def visible(self, height: int, *, by_day: bool = False) -> range:
+        """Scrolls so that the cursor shows. With `by_day`, each day in view takes a line for its heading."""
+
+        def fitting(indices: range) -> int:
+            days = set[date | None]()
+            for count, index in enumerate(indices):
+                days.add(self.day_of(index) if by_day else None)
+                if count + 1 + len(days) - (None in days) > height:
+                    return count
+            return len(indices)
+
+        def top_for(last: int) -> int:
+            return last + 1 - fitting(range(last, -1, -1))
+
+        if self._follow and self._rows:
+            self.top = min(max(self.top, top_for(self.cursor)), self.cursor)
+        self.top = max(min(self.top, top_for(len(self) - 1)), 0)
+        self.page = fitting(range(self.top, len(self)))
+        return range(self.top, self.top + self.page)
+
+    def family(self) -> range:
+        """The rows of the family that the cursor is in."""
+        root, first, end = self._roots[self.cursor], self.cursor, self.cursor
+        while first and self._roots[first - 1] is root:
+            first -= 1
+        while end < len(self) and self._roots[end] is root:
+            end += 1
+        return range(first, end)
+
+    def visible_of(self, part: range, height: int) -> range:
+        """As `visible`, of those rows alone."""
         if self._follow:
             self.top = min(max(self.top, self.cursor - height + 1), self.cursor)
-        self.top = max(min(self.top, len(self) - height), 0)
-        return range(self.top, min(self.top + height, len(self)))
+        self.top, self.page = max(min(self.top, part.stop - height), part.start), height
+        return range(self.top, min(self.top + height, part.stop))
 
-    def out_of_view(self, visible: range) -> str:
-        counts = (("↑", visible.start), ("↓", len(self) - visible.stop))
+    def out_of_view(self, visible: range, part: range | None = None) -> str:
+        part = part or range(len(self))
+        counts = (("↑", visible.start - part.start), ("↓", part.stop - visible.stop))
         return " ".join(f"{arrow}{count:,}" for arrow, count in counts if count)
 
     def hold(self) -> None:
@@ -128,15 +170,19 @@ class Rows:
         self._above = {one.id for one in path[:-1]}
         self._path = {one.id for one in path}
         always = len(state.roots) <= MOST_OPEN_HISTORY or state.kept is not None
-        recent, special = state.clock - RECENT, self._folds.keys() | self._above
-        self._always, self._rows = always, []
+        recent, special = state.clock - RECENT, self._folds.keys() | self._above | {self._opened}
+        self._always, self._rows, self._roots = always, [], []
+        history = state.roots[state.current_roots :] if state.sort == "start" else []
         for root in state.roots:
             if root.children and (
                 always or root.subtree.updated > recent or root.subtree.alive or root.id in special
             ):
                 self._rows += outline([root], self._shown)
+                self._roots += [root] * (len(self._rows) - len(self._roots))
             else:
                 self._rows.append(root)
+                self._roots.append(root)
+        self._history_from = self._roots.index(history[0]) if history else len(self._rows)
         found = self._find(self._key) if self._key else None
         nearest = max(min(self.cursor, len(self) - 1), 0)
         is_yet_to_come = agent is None and state.selected and state.present.get(state.selected)
@@ -167,6 +213,7 @@ class Rows:
             or self._always
             or (not self._fold_finished and bool(agent.parent))
             or agent.id in self._above
+            or agent.id == self._opened
         )
         if not self._folds.get(agent.id, by_default):
             return None
@@ -208,6 +255,12 @@ class RowPanel(ScrollPanel):
 
     def scroll_lines(self, lines: int) -> None:
         self.rows.scroll(lines)
+
+    def action_page_up(self) -> None:
+        self.move(-max(self.rows.page - 1, 1))
+
+    def action_page_down(self) -> None:
+        self.move(max(self.rows.page - 1, 1))
 
     def action_left(self) -> None:
         self.rows.fold()

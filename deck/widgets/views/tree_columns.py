@@ -1,0 +1,67 @@
+"""Which of Tree's columns fit in a width, and how wide each is."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from deck.model.agent import Agent, Totals
+from deck.present import units
+from deck.present.outline import place_of
+
+Columns = dict[str, int]  # widths, each with the gap before it, from left to right
+
+MARGIN = 4  # the status mark on the left, and a space on the right
+NARROW_BELOW = 48
+MEASURED = 100  # families; the columns keep their widths while the list scrolls
+
+HEADINGS = {
+    "title": "AGENT", "project": "PROJECT", "branch": "BRANCH", "engine": "ENGINE", "model": "MODEL",
+    "now": "NOW", "age": "", "context": "CTX", "changes": "CHANGES", "tokens": "TOKENS", "spark": "",
+    "cost": "COST",
+}  # fmt: skip
+FIGURES = {"age": 6, "context": 5, "changes": 12, "tokens": 7, "spark": 7, "cost": 9}  # aligned right
+_BY_PRIORITY = (
+    "age",
+    "project",
+    "changes",
+    "context",
+    "cost",
+    "branch",
+    "engine",
+    "tokens",
+    "spark",
+    "model",
+)
+
+
+def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str) -> Columns:
+    """The title and NOW get their room first. The column that is sorted by never leaves."""
+    if width < NARROW_BELOW:
+        name, size = (sort, FIGURES[sort]) if sort in FIGURES else ("brief", 7)
+        return {"title": width - MARGIN - size, name: size}
+    wanted = FIGURES | _measure(roots[:MEASURED], longest=min(max(width // 10, 10), 24))
+    columns = {sort: FIGURES[sort]} if sort in FIGURES else {}
+    for_words = 46 + (width - 80) * 7 // 20
+    is_empty = {"spark": not totals.working, "changes": not totals.changes}
+    for name in _BY_PRIORITY:
+        if name in columns or is_empty.get(name):
+            continue
+        if MARGIN + for_words + sum(columns.values()) + wanted[name] > width:
+            break
+        columns[name] = wanted[name]
+    room = width - MARGIN - sum(columns.values())
+    columns["title"] = min(room * 3 // 5, 72)
+    columns["now"] = room - columns["title"]
+    return {name: columns[name] for name in HEADINGS if name in columns}
+
+
+def _measure(roots: Sequence[Agent], longest: int) -> Columns:
+    texts = {
+        "project": {place_of(root) for root in roots},
+        "branch": {root.branch for root in roots},
+        "engine": {root.engine for root in roots},
+        "model": set(map(units.badge, {root.state.model for root in roots})),
+    }
+    return {
+        name: 1 + min(max(map(cell_len, {HEADINGS[name], *found})), longest) for name, found in texts.items()
+    }
