@@ -14,9 +14,10 @@ from deck.collector.index import indexer
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.duplicates import ChunkTally, Duplicates, find_duplicates
 from deck.collector.index.tables import OriginKey, Overview
-from deck.collector.index.tally import Sum, Tally, tally_of
+from deck.collector.index.tally import Tally, tally_of
 from deck.model.events import Event, Response, Statement
 from deck.model.problems import Problem
+from deck.model.sums import Sum
 from deck.sources.source import SourceError
 
 MERGED = 0  # the chunk that stands for all those which are duplicated

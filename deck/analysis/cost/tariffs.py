@@ -5,8 +5,8 @@ from math import inf
 
 from msgspec import Struct, field
 
-from deck.collector.index.tally import SPAN, Sum
 from deck.model.events import Response
+from deck.model.sums import SPAN, Sum
 from deck.model.tokens import Modifiers
 
 Model = tuple[str, str]  # a provider, which may be empty, and a model's name

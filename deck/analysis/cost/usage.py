@@ -13,7 +13,6 @@ from msgspec.structs import asdict
 
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.tariffs import Tariff
-from deck.collector.index.tally import SPAN, Sum, billing_of, merged, total_of
 from deck.collector.inventory import Inventory
 from deck.model.claims import winners
 from deck.model.events import TIMELESS, Event, Response, time_of
@@ -21,6 +20,7 @@ from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.frame import Frame
 from deck.model.projects import Projects
 from deck.model.state import Pricer, is_as_recorded
+from deck.model.sums import SPAN, Sum, billing_of, merged, total_of
 from deck.model.tokens import Modifiers, Tokens
 from deck.sources.repositories import locate
 

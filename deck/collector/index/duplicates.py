@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from deck.collector.index.tally import Sum, Tally
+from deck.collector.index.tally import Tally
+from deck.model.sums import Sum
 
 
 class ChunkTally(Struct, gc=False):
