@@ -122,7 +122,7 @@ GROUPS: dict[str, list[Action]] = {
         Action("zoom_in", "z", "Zoom in on time"),
         Action("zoom_out", "Z", "Zoom out"),
         Action("subtree", "f", "Narrow the timeline and ledger to the selected subtree, or widen them"),
-        Action("fleet_ledger", "F", "The whole fleet in the ledger, or only the selection"),
+        Action("fleet_ledger", "ctrl+l", "The whole fleet in the ledger, or only the selection"),
         Action("restart", "r", "From the start"),
         Action("live", "L", "Back to live; in a replay, to the end", "live"),
     ],

@@ -101,7 +101,7 @@ async def test_the_ledger_follows_the_selection_and_leaves_out_receipts_for_your
         await screen.press("j")
         assert "round once" in ledger()
         assert "The links work" not in ledger()
-        await screen.press("F")
+        await screen.press("ctrl+l")
         assert "The links work" in ledger()
 
 

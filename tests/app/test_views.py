@@ -110,7 +110,7 @@ async def test_the_ledger_jumps_to_a_chosen_line_and_narrows_to_a_subtree():
     async with scene_screen("demo", 40) as screen:
         state = screen.state
         third_last = list(state.ledger.lines.back_from(state.clock))[2]
-        await screen.press("F", "tab", "k", "k", "enter")
+        await screen.press("ctrl+l", "tab", "k", "k", "enter")
         assert (state.clock, state.selected) == (pytest.approx(third_last.t, abs=0.001), third_last.agent)
         await screen.press("tab", "g", "f")
         agents = {event.agent for event in state.ledger.lines.on_from(-inf)}

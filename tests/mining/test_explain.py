@@ -34,7 +34,7 @@ def test_what_is_shown_is_what_is_sent(home, session, topic):
     assert log.read_text() == prompt
     assert said.startswith("A model's opinion")
     assert "\x1b" not in said
-    assert "tool:Bash" in prompt
+    assert "tool:shell" in prompt
     assert "hunter2" not in prompt
     assert "private" not in prompt
     assert ("ran 9 times in a row" in prompt) == (topic in ("anomaly", "fixes"))

@@ -1,7 +1,13 @@
 """Tools count by kind, whatever their engines call them."""
 
+import json
+
+import pytest
+
 from deck.analysis.mining.mined import report_json
 from deck.model.events import ToolKind
+from tests.support.claude import Transcript
+from tests.support.running import deck
 from tests.support.runs import World
 
 
@@ -37,3 +43,10 @@ def test_what_one_engine_taught_guards_another():
     actor.call("exec_command", kind=ToolKind.SHELL)
     [alert] = world.alerts(60, profiles)
     assert (alert.guard, alert.subject, alert.limit.source) == ("bottleneck", "tool:exec_command", "learned")
+
+
+@pytest.mark.parametrize("path", ["Read > Bash", "tool:read > tool:shell"])
+def test_runs_are_found_by_kind_or_by_tool(home, path):
+    session = Transcript.root(home, "a").prompt()
+    session.result(session.call("Read")).result(session.call("Bash")).reply()
+    assert len(json.loads(deck("mine", "--all", "--runs", path, "--json").stdout)["runs"]) == 1

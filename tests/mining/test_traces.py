@@ -72,7 +72,7 @@ def test_the_report_on_an_engines_runs(home):
         session.result(session.call("Read")).result(session.call("Ba\x1b[2Jsh")).reply()
     text = deck("mine", "--all", "--by", "project").stdout
     assert "shop: 2 runs: 2 done" in text
-    assert "happy path  agent:claude → Read → Ba" in text
+    assert "happy path  agent:claude → read → Ba" in text
     assert "\x1b" not in text
 
 

@@ -21,7 +21,8 @@ def run_of_trace(events: Iterable[e.Event], clock: float) -> Run | None:
                 running.add(event.agent)
         elif type(event) is e.ToolCall:
             name, seconds = sys.intern(f"{event.type}:{event.name}"), max(clock - event.t, 0.0)
-            calls[event.key] = Step(name, agent.agent, event.key, event.within or agent.key, event.t, seconds)
+            within = event.within or agent.key
+            calls[event.key] = Step(name, agent.agent, event.key, within, event.t, seconds, tool=name)
         elif type(event) is e.ToolResult:
             call = calls[event.key]
             call.seconds, call.failed = event.t - call.start, event.failed
