@@ -11,6 +11,7 @@ from deck.present import units
 
 SHORTEST_ID = 8
 
+_LINK = re.compile(r"\[([^][]+)]\([^()]*\)")
 _MARKDOWN = re.compile(r"<!--.*?-->|\*\*|`+|(?:^|(?<= ))#{1,6} ")
 
 
@@ -27,7 +28,9 @@ def doing(agent: Agent) -> str:
 def last_words(agent: Agent) -> str:
     """The opening of its last reply, without Markdown's marks. Empty if it has been prompted since."""
     reply = agent.state.last_reply
-    return _MARKDOWN.sub("", clean(reply.text)).strip() if reply and reply.t >= agent.state.prompted else ""
+    if reply is None or reply.t < agent.state.prompted:
+        return ""
+    return _MARKDOWN.sub("", _LINK.sub(r"\1", clean(reply.text))).strip()
 
 
 def tokens_of(totals: Totals, agent: Agent | None = None) -> str:

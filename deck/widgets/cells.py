@@ -91,6 +91,8 @@ def activity(agent: Agent, state: DeckState) -> Line:
         return [Span(f"{agent.tool.name} ", look), Span(agent.tool.summary, look or "muted")]
     if agent.status in (Status.DONE, Status.IDLE):
         return [Span(last_words(agent) or doing(agent), "muted")]
+    if agent.status is Status.UNKNOWN and agent.placeholder:
+        return [Span("no transcript", "faint")]
     stands_out = agent.status is Status.BLOCKED or (agent.status in BROKEN and not _is_old(agent, state))
     line = [Span(doing(agent), agent.status if stands_out else "muted")]
     if agent.status in (Status.STOPPED, Status.DEAD, Status.UNKNOWN) and (words := last_words(agent)):

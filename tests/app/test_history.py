@@ -27,7 +27,7 @@ def history():
     cart.emit(e.Response, 901, "priced", Tokens(930)).emit(e.FileChange, 902, "src/cart.py", 31, 5)
     cart.did("Bash", "pytest", failed=True, took=400)
     cart.spawn("Check tax").emit(e.FileChange, 903, "tax.py", 9, 2).end()
-    cart.emit(e.Reply, "Totals **now** round once.").end()
+    cart.emit(e.Reply, "[Totals](cart.py) **now** round once.").end()
     world.t += DAY
     docs = world.agent("Docs pass", "site", context_window=1000).emit(e.Response, 904, "priced", Tokens(100))
     docs.emit(e.Delivery, 905, e.HUMAN, "PROMPT", "And the index").emit(e.Receipt, 905, "it answered you")

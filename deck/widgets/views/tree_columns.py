@@ -12,6 +12,7 @@ Columns = dict[str, int]  # widths, each with the gap before it, from left to ri
 
 MARGIN = 4  # the status mark on the left, and a space on the right
 NARROW_BELOW = 48
+NARROWEST_BRANCH = 9
 MEASURED = 100  # families; the columns keep their widths while the list scrolls
 
 HEADINGS = {
@@ -21,17 +22,8 @@ HEADINGS = {
 }  # fmt: skip
 FIGURES = {"age": 6, "context": 5, "changes": 12, "tokens": 7, "spark": 7, "cost": 9}  # aligned right
 _BY_PRIORITY = (
-    "age",
-    "project",
-    "changes",
-    "context",
-    "cost",
-    "branch",
-    "engine",
-    "tokens",
-    "spark",
-    "model",
-)
+    "age", "project", "changes", "context", "cost", "engine", "branch", "tokens", "spark", "model",
+)  # fmt: skip
 
 
 def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str) -> Columns:
@@ -39,16 +31,17 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
     if width < NARROW_BELOW:
         name, size = (sort, FIGURES[sort]) if sort in FIGURES else ("brief", 7)
         return {"title": width - MARGIN - size, name: size}
-    wanted = FIGURES | _measure(roots[:MEASURED], longest=min(max(width // 10, 10), 24))
+    wanted = FIGURES | _measure(roots[:MEASURED], longest=min(max(width // 12, 10), 24))
     columns = {sort: FIGURES[sort]} if sort in FIGURES else {}
-    for_words = 46 + (width - 80) * 7 // 20
+    for_words = max(46 + (width - 80) // 4, width // 2 - 4)
     is_empty = {"spark": not totals.working, "changes": not totals.changes}
     for name in _BY_PRIORITY:
         if name in columns or is_empty.get(name):
             continue
-        if MARGIN + for_words + sum(columns.values()) + wanted[name] > width:
+        spare = width - MARGIN - for_words - sum(columns.values())
+        if spare < min(wanted[name], NARROWEST_BRANCH if name == "branch" else width):
             break
-        columns[name] = wanted[name]
+        columns[name] = min(wanted[name], spare)
     room = width - MARGIN - sum(columns.values())
     columns["title"] = min(room * 3 // 5, 72)
     columns["now"] = room - columns["title"]
