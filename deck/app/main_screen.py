@@ -28,6 +28,7 @@ from deck.widgets.view_table import VIEWS
 PREVIEW_BESIDE_FROM = 116  # columns
 PREVIEW_BELOW_FROM = 22  # rows
 LEDGER_BELOW_PREVIEW_FROM = 44  # rows
+SHORT_LIST = 20  # families
 WIDE_FROM = 56
 
 
@@ -143,6 +144,13 @@ class MainScreen(DeckScreen):
         has_room = height >= PREVIEW_BELOW_FROM and not self.split_open and not self.in_ledger
         return "top" if has_room and VIEWS[self.state.view].is_list else ""
 
+    def _most_rows_of_list(self) -> int | None:
+        """A short list leaves its spare rows to the preview. Folds and filters must not move the edge."""
+        roots = self.state.present.roots
+        if len(roots) > SHORT_LIST:
+            return None
+        return sum(root.subtree.agents + 1 for root in roots) + 3  # any root may have a heading above it
+
     def share_room(self) -> None:
         width, height = self.app.size
         edge = self.preview.edge = self._preview_edge(width, height)
@@ -154,6 +162,7 @@ class MainScreen(DeckScreen):
                 panel.invalidate()
         if self._stage.has_class("stacked") != (edge == "top"):
             self._stage.toggle_class("stacked")
+        self.view.styles.max_height = self._most_rows_of_list() if edge == "top" else None
         self.preview.styles.width = min(max(width * 2 // 5, 46), 100) if edge == "left" else "1fr"
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)

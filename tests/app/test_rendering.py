@@ -42,6 +42,11 @@ def test_markdown_keeps_every_word_and_address_within_the_width(width):
     assert not any(mark in words_of(lines) for mark in ("**", "```", "|--", "#"))
 
 
+def test_a_link_that_is_its_own_address_is_not_repeated():
+    lines = markdown_lines("[a.md](a.md), [b.md](c.md)", 40)
+    assert text_of(lines[0]) == "a.md, b.md (c.md)"
+
+
 def test_deep_nesting_loses_nothing():
     assert "bottom" in words_of(markdown_lines("> " * 60 + "bottom", 30))
 

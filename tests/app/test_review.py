@@ -121,6 +121,8 @@ async def test_a_remark_keeps_its_line_through_new_edits_a_refusal_and_a_restart
         await screen.until(lambda: RemarkStore().of("claude:root"))
     async with live_screen() as screen:
         await open_review(screen, "» Why?", "1 remark")
+        await screen.press("v", "v")
+        await screen.shows("▸ above.py")
         await screen.press("G", "c", *["backspace"] * 4, "enter")
         await screen.until(lambda: not RemarkStore().of("claude:root") and "Why?" not in screen.text)
 

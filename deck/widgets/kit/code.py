@@ -95,14 +95,15 @@ def marked(line: Line, ranges: Iterable[tuple[int, int]], look: str) -> Line:
 
 
 def folded(line: Line, width: int) -> list[Line]:
-    """Broken at exactly the width, so that no space in it is lost."""
-    text, rows = text_of(line), []
-    if cell_len(text) <= width:
-        return [line]
-    for piece in chop_cells(text, max(width, 2)):
-        row, line = _split(line, len(piece))
+    """Broken after a space where one is near the edge. Unlike in prose, every space is kept."""
+    text, width, start, rows = text_of(line), max(width, 2), 0, []
+    while len(text) - start > 2 * width or cell_len(text[start:]) > width:
+        piece = chop_cells(text[start : start + 2 * width], width)[0]
+        size = piece.rfind(" ", len(piece) * 2 // 3) + 1 or len(piece)
+        row, line = _split(line, size)
         rows.append(row)
-    return rows
+        start += size
+    return [*rows, line]
 
 
 def _split(line: Line, characters: int) -> tuple[Line, Line]:

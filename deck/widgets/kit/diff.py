@@ -6,9 +6,11 @@ from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from deck.model.bodies import Hunk, Patch
 from deck.widgets.kit.code import LONGEST_COLOURED, folded, highlight, lexer_for_path, marked, visible
-from deck.widgets.kit.line import Line, Span, fit, rule, tinted, wrap
+from deck.widgets.kit.line import Line, Span, fit, tinted, wrap
 
 BLOCK = 200  # lines of a hunk that are coloured together
 BOTH_NUMBERS_FROM = 90  # columns
@@ -117,12 +119,21 @@ def _differences(old: str, new: str) -> tuple[Ranges, Ranges] | None:
     shared = sum(_ink(before[start:end]) for tag, start, end, _, _ in edits if tag == "equal")
     if not shared or 2 * shared < SIMILAR * (_ink(before) + _ink(after)):
         return None
-    old_at, new_at = [0, *accumulate(map(len, before))], [0, *accumulate(map(len, after))]
     changes = [edit for edit in edits if edit[0] != "equal"]
     return (
-        [(old_at[start], old_at[end]) for _, start, end, _, _ in changes],
-        [(new_at[start], new_at[end]) for _, _, _, start, end in changes],
+        _in_characters(before, [(start, end) for _, start, end, _, _ in changes]),
+        _in_characters(after, [(start, end) for _, _, _, start, end in changes]),
     )
+
+
+def _in_characters(words: list[str], changed: Ranges) -> Ranges:
+    """Changed words with only spaces between them are marked as one."""
+    at, ranges, last = [0, *accumulate(map(len, words))], Ranges(), 0
+    for start, end in changed:
+        joins = ranges and not _ink(words[last:start])
+        ranges.append((ranges.pop()[0] if joins else at[start], at[end]))
+        last = end
+    return ranges
 
 
 def _ink(words: list[str]) -> int:
@@ -132,8 +143,12 @@ def _ink(words: list[str]) -> int:
 def row_lines(row: Row, code: Line | None, width: int, *, digits: int, most: int = 40) -> list[Line]:
     """`code` is the row's line from `coloured_block`, if that is ready. A long one folds to `most` lines."""
     if row.hunk is None:
-        notes = wrap(row.note, width - 4) if row.note else []
-        return [rule(width, [Span(note, "muted")]) for note in notes] or [[Span("┄" * width, "rule")]]
+        # Dotted, since in ASCII a plain rule would start like a removed line.
+        notes = [f" {note} " for note in wrap(row.note, width - 4)] if row.note else [""]
+        return [
+            [Span("┄", "rule"), Span(note, "muted"), Span("┄" * (width - 1 - cell_len(note)), "rule")]
+            for note in notes
+        ]
     sign = row.text[:1] if row.text[:1] in _SIGNS else " "
     sign_look, line_look = _SIGNS.get(sign, ("", ""))
     numbers = (row.old, row.new) if width >= BOTH_NUMBERS_FROM else (row.old if sign == "-" else row.new,)

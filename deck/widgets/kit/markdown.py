@@ -122,14 +122,23 @@ def markdown_lines(text: str, width: int) -> list[Line]:
     depth = max((token.level for token in tokens), default=0)
     if depth > DEEPEST or width - depth * _LEVEL_WIDTH < _NARROWEST_TEXT:
         return [[Span(row)] for row in wrap(text, width)]
-    for token in (child for parent in tokens for child in parent.children or ()):
-        if token.type == "softbreak":  # people and models mean the line breaks that they write
-            token.type = "hardbreak"
-        token.content = visible(token.content.replace("\xa0", " ").replace("\u202f", " "))
+    for token in tokens:
+        _adjust_inline(token.children or [])
     console = Console(file=io.StringIO(), width=width, theme=_THEME, markup=False, emoji=False)
     lines = [_line(segments) for segments in console.render_lines(_Markdown(tokens), pad=False)]
     first = next((number for number, line in enumerate(lines) if line), 0)
     return lines[first:]
+
+
+def _adjust_inline(tokens: list[Token]) -> None:
+    for opening, label, closing in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        is_link = (opening.type, closing.type) == ("link_open", "link_close")
+        if is_link and label.content == opening.attrs["href"]:  # it already shows where it leads
+            opening.type = closing.type = "text"
+    for token in tokens:
+        if token.type == "softbreak":  # people and models mean the line breaks that they write
+            token.type = "hardbreak"
+        token.content = visible(token.content.replace("\xa0", " ").replace("\u202f", " "))
 
 
 def _line(segments: list[Segment]) -> Line:

@@ -30,10 +30,14 @@ class WorkLines:
     def __init__(self, state: DeckState) -> None:
         self._state = state
         self._key: object = None
+        self._checked: object = None
         self._whole = self._own = WorkSummary([], [], [], [])
 
     def _update(self, agent: Agent) -> None:
         """Summing takes as long as the work is large, so it is done only when that changes."""
+        if self._checked == (agent.id, self._state.revision):
+            return
+        self._checked = (agent.id, self._state.revision)
         key = (agent.id, agent.cwd, [one.state.work for one in agent.walk()])
         if key != self._key:
             self._key, self._whole = key, work_of(agent, subtree=True)
@@ -56,7 +60,8 @@ class WorkLines:
 
     def sections(self, agent: Agent, width: int) -> list[Iterator[Line]]:
         self._update(agent)
-        return [_plan(agent, width), self._files(width), self._published(width), _shells(agent, width)]
+        shells = _shells(agent, width) if self._whole.shells else iter(())
+        return [_plan(agent, width), self._files(width), self._published(width), shells]
 
     def _files(self, width: int) -> Iterator[Line]:
         files, own = self._whole.files, self._own.files

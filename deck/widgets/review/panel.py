@@ -172,7 +172,7 @@ class Review(ScrollPanel):
             return
         key = agent and (agent.cwd, [one.state.work for one in agent.walk()], view.notes.seen_before)
         if key != self._listed_for:
-            self._listed_for, before = key, [section.path for section in document.sections]
+            self._listed_for, before = key, [section.path for section in document.sections if document.files]
             document.show_changes(self.scope.files(agent, view.notes.seen_before) if agent else [])
             # A new file may sort above the one that is being read.
             places = {section.path: number for number, section in enumerate(document.sections)}
