@@ -145,4 +145,4 @@ def _line(segments: list[Segment]) -> Line:
     line = [Span(segment.text, _look(segment.style)) for segment in segments]
     while line and not line[-1].text.strip():
         line.pop()
-    return line
+    return [*line[:-1], Span(line[-1].text.rstrip(), line[-1].look)] if line else line

@@ -17,6 +17,7 @@ from deck.widgets.kit.diff import Row, digits_of, rows_of
 from deck.widgets.panel import Panel
 
 HEADING = 0  # the first row of every section
+MOST_ROWS_AT_ONCE = 1000  # more are numbered in a thread
 
 
 class Position(NamedTuple):
@@ -64,7 +65,8 @@ class Section:
         return starts or [HEADING]
 
     async def fill(self, patches: Sequence[Patch]) -> None:
-        self.rows = [Row(), *await asyncio.to_thread(rows_of, patches)]
+        is_long = sum(len(hunk.lines) for patch in patches for hunk in patch.hunks) > MOST_ROWS_AT_ONCE
+        self.rows = [Row(), *(await asyncio.to_thread(rows_of, patches) if is_long else rows_of(patches))]
         self.digits, self.loaded, self._digests = digits_of(patches), True, {}
 
 
