@@ -36,6 +36,7 @@ def home(tmp_path, monkeypatch):
         "LANG": "C.UTF-8",
         "TZ": "UTC",
         "TERM": "xterm-256color",
+        "TMUX_TMPDIR": str(folder),  # so that no test starts an agent in the user's own server
         "DECK_STRICT": "1",  # a fault in a widget ends the app, and so fails the test
     }.items():
         monkeypatch.setenv(name, value)

@@ -1,13 +1,16 @@
 """Acts on agents. The collector on the agent's host checks and acts, with no round trip in between."""
 
+import asyncio
+
 from msgspec import DecodeError, json
 
+from deck.config.file import Config
 from deck.control.attach_target import AgentLocation, locate_agent
-from deck.control.requests import AnswerPrompt, Interrupt, Outcome, ReadPrompt, Request, SendText
+from deck.control.requests import AnswerPrompt, Interrupt, Outcome, PlanStop, ReadPrompt, Request, SendText
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
 from deck.model.events import Event
-from deck.model.fleet import Fleet
+from deck.model.fleet import LOCAL, Fleet
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.model.prompts import Answer, Prompt, Proof, Unconfirmed, asked_call, check_answer, prompt_id
@@ -88,14 +91,27 @@ class Driver:
         return origin.name if origin else ""
 
     async def _ask(self, location: AgentLocation, request: Request) -> Outcome:
-        acts = not isinstance(request, ReadPrompt)
+        return await self.ask(location.host, request)
+
+    def reaches(self, host: str) -> bool:
+        connection = self._hosts.connections.get(host) if self._hosts else None
+        return bool(connection and connection.is_up)
+
+    async def ask(self, host: str, request: Request) -> Outcome:
+        """A command runs no collector on this machine, so there it acts by itself."""
+        acts = not isinstance(request, ReadPrompt | PlanStop)
         if acts and self._read_only:
             raise UserError(READ_ONLY)
-        connection = self._hosts.connections.get(location.host) if self._hosts else None
-        if connection is None or not connection.is_up:
-            raise UserError(f"{location.host} is not connected")
+        if self._hosts and self.reaches(host):
+            reply = self._hosts.connections[host].act(json.encode(request))
+        elif self._hosts and host == LOCAL:
+            from deck.control.executor import execute
+
+            reply = asyncio.to_thread(execute, Config.load(), json.encode(request))
+        else:
+            raise UserError(f"{host} is not connected")
         try:
-            outcome = json.decode(await connection.act(json.encode(request)), type=Outcome)
+            outcome = json.decode(await reply, type=Outcome)
         except (UserError, DecodeError) as error:
             raise (Unconfirmed if acts else UserError)(str(error)) from None
         if outcome.error:

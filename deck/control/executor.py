@@ -6,7 +6,19 @@ from msgspec import DecodeError, json
 
 from deck.config.file import Config
 from deck.control.keyboard import Keyboard
-from deck.control.requests import AnswerPrompt, Interrupt, Outcome, ReadPrompt, Request, SendText
+from deck.control.launcher import Launcher
+from deck.control.requests import (
+    AnswerPrompt,
+    Interrupt,
+    Outcome,
+    PlanStop,
+    ReadPrompt,
+    Request,
+    SendText,
+    Start,
+    Stop,
+)
+from deck.control.stopper import Stopper
 from deck.model.problems import UserError
 from deck.model.prompts import Prompt, Unconfirmed
 from deck.sources.answers import body_of
@@ -29,6 +41,12 @@ def execute(config: Config, payload: bytes) -> str:
 
 def _carry_out(request: Request, config: Config) -> Outcome:
     match request:
+        case Start(token, launch):
+            return Outcome(started=Launcher(token, launch, config).start())
+        case PlanStop(engine, agent, terminal):
+            return Outcome(stop_plan=Stopper(engine, Target(agent, terminal), config).plan())
+        case Stop(engine, agent, terminal, shown, working):
+            Stopper(engine, Target(agent, terminal), config).stop(shown, working=working)
         case SendText(engine, agent, terminal, text):
             asyncio.run(Keyboard(engine, Target(agent, terminal), config).send(text))
         case Interrupt(engine, agent, terminal):

@@ -1,7 +1,10 @@
 """What a deck asks of the collector on an agent's host, when it acts. They travel in `wire.Act`."""
 
+from uuid import UUID
+
 from msgspec import Struct
 
+from deck.control.launches import Launch, Started, StopPlan
 from deck.model.observations import Terminal
 from deck.model.prompts import Answer, Prompt, Proof
 from deck.sources.answers import PromptRef
@@ -31,7 +34,26 @@ class Interrupt(Struct, tag=True):
     terminal: Terminal
 
 
-Request = ReadPrompt | AnswerPrompt | SendText | Interrupt
+class Start(Struct, tag=True):
+    token: UUID  # a request that is sent again has the same one, and starts nothing
+    launch: Launch
+
+
+class PlanStop(Struct, tag=True):
+    engine: str
+    agent: str
+    terminal: Terminal
+
+
+class Stop(Struct, tag=True):
+    engine: str
+    agent: str
+    terminal: Terminal
+    shown: StopPlan
+    working: bool
+
+
+Request = Start | PlanStop | Stop | ReadPrompt | AnswerPrompt | SendText | Interrupt
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -39,3 +61,5 @@ class Outcome(Struct, omit_defaults=True):
     unconfirmed: bool = False  # the error came after something was sent
     prompt: Prompt | None = None
     proof: Proof | None = None
+    started: Started | None = None
+    stop_plan: StopPlan | None = None

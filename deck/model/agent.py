@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from deck.model.events import BUS, NO_BRANCH, Role, ToolCall
 from deck.model.observations import LIVING, Observation, Terminal
 from deck.model.places import Place, place_of
+from deck.model.preferences import NO_PREFERENCE, Preference
 from deck.model.projects import NO_PROJECTS, Project, Projects
 from deck.model.state import State
 from deck.model.status import ALIVE, BROKEN, WORKING, PromptKind, RateLimit, Status
@@ -77,6 +78,7 @@ class Agent(Struct, eq=False):
     rate_limit: RateLimit | None = None  # what it is waiting for, or failed on
     context_window: int | None = None
     projects: Projects = NO_PROJECTS  # the fleet's
+    preference: Preference = NO_PREFERENCE
 
     @property
     def engine(self) -> str:
@@ -96,6 +98,8 @@ class Agent(Struct, eq=False):
 
     @property
     def label(self) -> str:
+        if self.preference.name:
+            return brief(self.preference.name)
         if self.state.label:
             return self.state.label.text
         if self.asks is PromptKind.TRUST:
@@ -103,6 +107,11 @@ class Agent(Struct, eq=False):
         if self.engine == BUS:  # a self-reporter chose its id, which is often a name
             return brief(self.native_id)
         return f"{self.state.profile.type or self.engine} {self.native_id[:8]}"
+
+    @property
+    def is_hidden(self) -> bool:
+        """The user hid this root, and no one in its family needs them."""
+        return self.preference.hidden and not any(one.asks for one in self.walk())
 
     @property
     def cwd(self) -> str:

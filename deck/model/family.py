@@ -8,6 +8,7 @@ from math import inf, nextafter
 from deck.model.agent import Agent, Totals
 from deck.model.aliases import Aliases
 from deck.model.observations import LIVING, Observations, Presence, every_agent_of
+from deck.model.preferences import NO_PREFERENCE, Preference
 from deck.model.projects import Projects
 from deck.model.state import Pricer, State
 from deck.model.store.track import Track
@@ -27,6 +28,7 @@ class Evidence:
     price: Pricer
     window_of: Callable[[Agent], int | None] = lambda agent: agent.state.stated_window or None
     projects: Projects = field(default_factory=Projects)
+    preferences: Mapping[str, Preference] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -128,6 +130,7 @@ class Family:
         """Find the process that it runs in, and its host."""
         parent, profile = agent.parent, agent.state.profile
         agent.projects = self._evidence.projects
+        agent.preference = self._evidence.preferences.get(agent.id, NO_PREFERENCE)
         unobserved = agent.seen is None or agent.seen.presence is Presence.UNSEEN
         if unobserved and parent and parent.engine == agent.engine:
             agent.seen = parent.seen

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from math import inf
 from typing import NamedTuple, get_args
@@ -19,6 +19,7 @@ from deck.model.frame import Frame
 from deck.model.ledger import Ledger
 from deck.model.lineage import Lineage
 from deck.model.observations import Observation, Observations, Presence
+from deck.model.preferences import Preference
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signal, Signals
 from deck.model.state import Pricer, unpriced
@@ -162,6 +163,14 @@ class Fleet:
                 track.refold_from(0)
                 self._changed.add(track.agent)
         self.revision += 1
+
+    def prefer(self, preferences: Mapping[str, Preference]) -> None:
+        """Use these names, pins and hidden marks from now on."""
+        before, self._evidence.preferences = self._evidence.preferences, preferences
+        for agent, _ in before.items() ^ preferences.items():
+            if self._lineage.family_of(agent):
+                self._changed.add(agent)
+            self.revision += 1
 
     # Reading it
 

@@ -35,9 +35,14 @@ class Frame:
         return Frame(self.t, self.clock, list(filter(keep, self.roots)), self.get, self.valid_until)
 
     def since(self, start: float) -> "Frame":
-        """Families that are alive, or that did anything since `start`, or that were due to."""
+        """Families that are alive or pinned, or that did anything since `start`, or that were due to."""
         return self.only(
-            lambda root: bool(root.subtree.alive) or root.subtree.updated >= start or _due(root) >= start
+            lambda root: (
+                bool(root.subtree.alive)
+                or root.subtree.updated >= start
+                or _due(root) >= start
+                or root.preference.pinned
+            )
         )
 
     @cached_property

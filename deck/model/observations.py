@@ -58,6 +58,13 @@ class Terminal(Struct, frozen=True, omit_defaults=True):
     tmux_program: str = ""  # the executable of that tmux server, if it is known
 
 
+def in_same_pane(first: Terminal, other: Terminal | None) -> bool:
+    """Whether `other` is the process that a pane began with, or one that it soon started there."""
+    if other is None or not first.tty or (first.tty, first.tmux_pane) != (other.tty, other.tmux_pane):
+        return False
+    return -SLACK <= other.started - first.started < 600  # a later server's pane may look the same
+
+
 class Observation(Struct, frozen=True, omit_defaults=True):
     """Holds for the agent and for every descendant that has no observation of its own."""
 

@@ -21,6 +21,8 @@ def agent_json(agent: Agent) -> dict[str, Any]:
         "role": agent.role,
         "type": state.profile.type or None,
         "label": agent.label,
+        "pinned": agent.preference.pinned,
+        "hidden": agent.preference.hidden,
         "cwd": agent.cwd or None,
         "project": agent.project or None,
         "branch": agent.branch or None,

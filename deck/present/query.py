@@ -14,6 +14,7 @@ FIELDS: dict[str, Callable[[Agent], str]] = {
     "project": lambda agent: agent.project,
     "branch": lambda agent: agent.branch,
     "role": lambda agent: agent.role,
+    "is": lambda agent: "pinned " * agent.root.preference.pinned + "hidden" * agent.root.preference.hidden,
     "file": lambda agent: " ".join(f"{one.path} {one.moved_to}" for one in agent.state.work.changes),
 }
 
@@ -41,6 +42,10 @@ class Query:
 
     def __bool__(self) -> bool:
         return bool(self._tests)
+
+    @property
+    def shows_hidden(self) -> bool:
+        return any(term.startswith("is:") and "hid" in term for term in self.text.casefold().split())
 
     def _test(self, term: str) -> Callable[[Agent], bool]:
         wanted = not term.startswith("-")

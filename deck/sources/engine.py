@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.footprint import paths_in
 from deck.sources.liveness import Liveness
 from deck.sources.patches import PatchReader
-from deck.sources.terminal import ESCAPE, EngineTerminal
+from deck.sources.terminal import ESCAPE, EngineTerminal, Target
+
+if TYPE_CHECKING:
+    from deck.sources.source import Source
 
 
 class Tool(NamedTuple):
@@ -40,6 +43,7 @@ class CommandLine(NamedTuple):
     resume: tuple[str, ...] = ()  # followed by a session's id: starts a process for it
     headless: tuple[str, ...] = ()  # arguments with which it reads no keys
     interrupt: tuple[bytes, ...] = (ESCAPE,)  # the keys that end its turn
+    server: tuple[str, ...] = ()  # arguments with which it serves many sessions, so deck never signals it
     start: tuple[str, ...] = ()  # opens a new session in the working folder
     fork: tuple[str, ...] = ()  # followed by a session's id: opens a copy of it
     # These follow the command, with their value in place of `{}`. The value may start with a dash.
@@ -67,6 +71,8 @@ class Engine:
     liveness: type[Liveness[Any]] = Liveness  # proves that an agent is alive, or at a prompt
     command_line: CommandLine = NO_COMMAND_LINE
     terminal: type[EngineTerminal] = EngineTerminal  # proves what its screen shows, before deck types
+    # Asks the server to stop a session whose `Terminal` has a job. Raises UserError unless it has stopped.
+    stop_job: Callable[["Source", Target], None] | None = None
     # The context window where no record states one, given the model and the most that it can take.
     usual_window: Callable[[str, int | None], int | None] = lambda model, listed: listed
 

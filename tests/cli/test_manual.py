@@ -25,7 +25,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = {name: group.get_command(None, name) for name in group.list_commands(None)}
 SCREENS = ("watch", "demo", "replay")
 # These need a host, a server or a model. Their own tests give them one; here their arguments are checked.
-NEED_MORE = re.compile(r"--host|--url|--otlp|\b(hosts|serve|attach|explain|emit)\b")
+NEED_MORE = re.compile(r"--host|--url|--otlp|\b(hosts|serve|attach|new|resume|stop|explain|emit)\b")
 
 
 def blocks(page, language):

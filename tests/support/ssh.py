@@ -145,6 +145,7 @@ class Host:
         self.authorized.write_text(f"{authorized}\n")
         self.public_key = new_key(folder / "key")
         self.variables = {"HOME": str(self.home), "PATH": f"{self.bin}:{BARE_PATH}"}
+        self.variables["TMUX_TMPDIR"] = str(self.home)
         if deck:
             self.deck(f'exec {sys.executable} -P -m deck "$@"')
 

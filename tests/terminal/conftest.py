@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.engine import Installed
 from tests.support.ssh import SSHD, Network
 from tests.support.tmux import Tmux
 
@@ -40,3 +41,11 @@ def box(request, network, home):
     system = 'system_ssh = ["box"]' * (request.param == "system")
     (home / ".config/deck/config.toml").write_text(f'[hosts]\nnames = ["box"]\n{system}\n')
     return network.host("box", "asyncssh" if request.param == "asyncssh" else "sshd")
+
+
+@pytest.fixture
+def engine(home, tmux, monkeypatch):
+    """A stand-in for two engines' programs. deck starts them in the `tmux` fixture's server."""
+    monkeypatch.setenv("TMUX", f"{tmux.socket},0,0")
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    return Installed(home, "claude", "codex")

@@ -4,6 +4,7 @@ import gc
 import os
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import inf
@@ -16,12 +17,15 @@ from deck.cli.reports.output import show_progress
 from deck.cli.scope import Scope
 from deck.collector.setup import collect_once, local_collector
 from deck.config.file import Config
+from deck.config.preferences import PreferenceStore, bearers
 from deck.config.sections.hosts import Section as HostsSection
+from deck.config.store import StoreError
 from deck.exchange.loader import OpenedFiles, open_targets
 from deck.exchange.recording import put_into
 from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.frame import Frame
+from deck.model.text import clean
 from deck.present.targets import narrow
 
 if TYPE_CHECKING:
@@ -58,6 +62,8 @@ def load(scope: Scope, *, while_connected: WhileConnected | None = None) -> Load
             click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
         prices = PriceBook(config)
         prices.price(fleet)
+        if not opened.recordings:
+            _apply_preferences(fleet)
         return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
 
     async def use(hosts: "Hosts") -> None:
@@ -80,6 +86,17 @@ def load(scope: Scope, *, while_connected: WhileConnected | None = None) -> Load
 
         asyncio.run(while_connected(loaded(), None))
     return loaded()
+
+
+def _apply_preferences(fleet: Fleet) -> None:
+    try:
+        with closing(PreferenceStore()) as store:
+            if names := store.read_pending():
+                for pending, agent in bearers(names, fleet.live(time.time()).roots):
+                    store.assign(pending, agent)
+            fleet.prefer(store.read())
+    except StoreError as error:
+        click.echo(clean(f"deck: names, pins and hidden marks are left out: {error}"), err=True)
 
 
 def frame_of(fleet: Fleet, scope: Scope, opened: OpenedFiles) -> Frame:

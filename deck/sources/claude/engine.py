@@ -4,6 +4,7 @@ import re
 
 from deck.model.events import Refuser, Role, ToolKind, Waits
 from deck.sources.claude import FOOTPRINTS
+from deck.sources.claude.jobs import stop_job
 from deck.sources.claude.liveness import ClaudeLiveness
 from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.terminal import ClaudeTerminal
@@ -55,6 +56,7 @@ CLAUDE = Engine(
         join=("claude", "attach"),
         resume=("claude", "--resume"),
         headless=("-p", "--print"),
+        server=("daemon",),
         start=("claude",),
         fork=("claude", "--fork-session", "--resume"),
         new_id=("--session-id", "{}"),
@@ -63,6 +65,7 @@ CLAUDE = Engine(
         prompt=("--", "{}"),
     ),
     terminal=ClaudeTerminal,
+    stop_job=stop_job,
 )
 
 _ROLES = {"Explore": Role.SCOUT, "Plan": Role.DESIGNER}

@@ -47,6 +47,7 @@ CODEX = Engine(
         join=("codex", "resume"),
         resume=("codex", "resume"),
         headless=("exec", "e", "review", "app-server"),
+        server=("app-server", "mcp-server"),
         start=("codex",),  # its own `--worktree` takes no name, and makes no branch
         fork=("codex", "fork"),
         prompt=("--", "{}"),

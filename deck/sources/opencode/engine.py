@@ -40,6 +40,7 @@ OPENCODE = Engine(
         resume=("opencode", "--session"),
         headless=("run", "serve", "web", "acp"),
         interrupt=(ESCAPE, ESCAPE),
+        server=("serve", "web", "acp"),
         start=("opencode",),
         fork=("opencode", "--fork", "--session"),
         prompt=("--prompt={}",),

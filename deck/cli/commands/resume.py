@@ -1,0 +1,39 @@
+import click
+
+from deck.cli.scope import json_option
+
+
+@click.command("resume")
+@click.argument("name", metavar="AGENT")
+@click.argument("prompt", nargs=-1, metavar="[-- PROMPT]")
+@click.option("--fork", is_flag=True, help="Open a copy of the session, which may be running.")
+@click.option("--name", "new_name", default="", help="What to call it from now on.")
+@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@click.option("--read-only", is_flag=True, help="Start nothing.")
+@json_option
+def command(
+    name: str,
+    prompt: tuple[str, ...],
+    fork: bool,
+    new_name: str,
+    hosts: tuple[str, ...],
+    read_only: bool,
+    as_json: bool,
+) -> None:
+    """Resume a session that has ended, in a tmux window that outlives deck.
+
+    \b
+    Examples:
+      deck resume 3f2a91
+      deck resume 3f2a91 --fork -- 'Try it without the cache'
+    """
+    from deck.cli.reports.launches import print_start, with_agents
+    from deck.control.lifecycle import Lifecycle
+    from deck.model.agent import Agent
+
+    async def resume(lifecycle: Lifecycle, agents: list[Agent]) -> None:
+        host, _ = lifecycle.resumption(agents[0], fork=fork)
+        starting = lifecycle.resume(agents[0], fork=fork, prompt=" ".join(prompt).strip(), name=new_name)
+        await print_start(host, starting, as_json=as_json)
+
+    with_agents((name,), hosts, resume, read_only=read_only)

@@ -1,0 +1,185 @@
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
+
+import psutil
+import pytest
+
+from deck.config.file import Config
+from deck.control import launcher
+from deck.control.drive import Driver
+from deck.control.launcher import Launcher
+from deck.control.launches import LONGEST_PROMPT, SESSION, Launch, Mode, command_of
+from deck.control.lifecycle import Lifecycle
+from deck.model.fleet import LOCAL, Fleet
+from deck.model.problems import UserError
+from deck.model.prompts import Unconfirmed
+from deck.sources.registry import description_of
+from tests.support.claude import Transcript
+from tests.support.engine import Installed
+from tests.support.git import git
+from tests.support.running import deck, deck_json, until
+
+AWKWARD = """-x "a" 'b' $(touch ran) `touch ran` #{pane_id} #(touch ran) {} \\; kill-server ;"""
+PROMPT = f"{AWKWARD}\n\n\tsecond line é語;"
+
+
+def start(token=None, **fields):
+    launch = Launch(**{"engine": "claude", "folder": "~", **fields})
+    return Launcher(token or uuid4(), launch, Config.load()).start()
+
+
+def ended(home, session="root"):
+    return Transcript.root(home, session, time.time() - 60, cwd=str(home)).prompt("Work on root").reply()
+
+
+def test_awkward_text_arrives_as_it_is(system, engine, tmux, home):
+    (folder := home / f"{AWKWARD}\n;").mkdir()
+    said = deck("new", "claude", "--json", "--in", folder, f"--name={AWKWARD}", "--", PROMPT)
+    started, [run] = json.loads(said.stdout), engine.starts
+    session = started["agent"].removeprefix("claude:")
+    assert run["arguments"] == ["--session-id", session, f"--name={AWKWARD}", "--", PROMPT]
+    assert (run["cwd"], run["login"], run["pid"]) == (str(folder), "yes", started["pid"])
+    assert tmux("list-panes", "-a", "-F", "#{session_name} #{pane_pid}") == f"{SESSION} {run['pid']}"
+    assert not list(home.glob("**/ran"))
+    [agent] = deck_json("ls")["agents"]
+    assert (agent["id"], agent["label"], agent["status"]) == (started["agent"], AWKWARD, "idle")
+
+
+def test_a_long_prompt_shows_only_in_the_engines_own_arguments(engine, tmux, home):
+    prompt = "secret plan " * (LONGEST_PROMPT // 12 - 1) + "end"
+    deck("new", "claude", "--in", home, "-", stdin=prompt)
+    [run] = engine.starts
+    assert run["arguments"][-1] == prompt
+    assert "secret" not in " ".join(psutil.Process(run["pid"]).parent().cmdline())
+    assert "secret" not in tmux("list-panes", "-a", "-F", "#{pane_start_command}")
+    stored = [path for path in (home / ".local/share/deck").rglob("*") if path.is_file()]
+    assert stored and not [path for path in stored if b"secret" in path.read_bytes()]
+
+
+def test_it_starts_on_another_host_and_outlives_the_connection(tmux, box):
+    box.deck(f'export TMUX={tmux.socket},0,0; exec {sys.executable} -P -m deck "$@"')
+    engine = Installed(box.home, "claude")
+    (box.home / "shop").mkdir()
+    agent = deck("new", "claude", "--host", "box", "--in", "~/shop", "--", PROMPT).stdout.strip()
+    until(lambda: not any(map(psutil.pid_exists, box.collectors())))
+    [run] = engine.starts
+    assert (run["arguments"][-1], run["cwd"]) == (PROMPT, str(box.home / "shop"))
+    assert "still running" in deck("resume", agent, status=1).stderr
+    assert f"ends process {run['pid']}" in deck("stop", agent, "--yes").stderr
+    assert deck("resume", agent).stdout.strip() == agent
+    assert engine.starts[1]["arguments"] == ["--resume", agent.removeprefix("claude:")]
+
+
+def test_deck_makes_a_worktree_for_an_engine_that_cannot(engine, home, monkeypatch):
+    monkeypatch.setattr(launcher, "APPEARING", 1.0)
+    (home / "shop/api").mkdir(parents=True)
+    (home / "shop/api/cart.py").touch()
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        git(home / "shop", *command)
+    start(engine="codex", folder="shop/api", worktree="fix-1")
+    [run] = until(lambda: engine.starts)
+    assert run["cwd"] == str(home / "shop.worktrees/fix-1/api")
+    assert git(run["cwd"], "branch", "--show-current").strip() == "fix-1"
+    monkeypatch.setattr(launcher, "APPEARING", 8.0)
+    with pytest.raises(UserError, match="'fix-1' already exists"):
+        start(engine="codex", folder="shop", worktree="fix-1")
+    assert len(engine.starts) == 1 and (home / "shop.worktrees/fix-1/api/cart.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"engine": "omp"}, "omp was not found on the PATH of your login shell"),
+        ({"engine": "hermes"}, "cannot start a session of hermes"),
+        ({"folder": "~/gone"}, "~/gone is not a folder"),
+        ({"worktree": "fix"}, "needs a git repository"),
+        ({"worktree": "-f"}, "a worktree's name"),
+        ({"worktree": "a/../b"}, "a worktree's name"),
+        ({"prompt": "é" * LONGEST_PROMPT}, "Put it in a file"),
+        ({"prompt": "a\0b"}, "null character"),
+        ({"prompt": "!rm x"}, "would be run as a command"),
+        ({"mode": Mode.RESUME, "session": "--help"}, "is not an id"),
+    ],
+)
+def test_a_start_that_cannot_work_says_why(engine, fields, reason):
+    with pytest.raises(UserError, match=reason):
+        start(**fields)
+    assert not engine.starts
+
+
+def test_an_engine_that_fails_at_once_is_quoted_and_leaves_no_window(engine, tmux, home):
+    tmux.start(["cat"])
+    (home / "fails").touch()
+    with pytest.raises(UserError, match=r"claude ended at once: .*No conversation found"):
+        start()
+    assert SESSION not in tmux("list-sessions")
+
+
+def test_without_tmux_it_says_so(engine, home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(home))
+        assert "tmux is not installed" in deck("new", "claude", status=1).stderr
+
+
+def test_a_start_up_file_that_swallows_the_command_is_passed_over(engine, home):
+    (home / ".profile").write_text("PATH=$HOME/engines:$PATH\ncase $- in *i*) exit ;; esac\n")
+    assert start().agent and len(engine.starts) == 1
+
+
+def test_a_lone_word_is_not_taken_for_a_subcommand():
+    launch = Launch(engine="claude", folder="/", prompt="update")
+    assert command_of(launch, description_of("claude"), new_id="") == ["claude", "--", "update "]
+
+
+async def test_asking_again_after_a_lost_answer_starts_nothing(engine, monkeypatch):
+    lost = [True]
+
+    async def ask(self, host, request):
+        from deck.control.requests import Outcome
+
+        started = Launcher(request.token, request.launch, Config.load()).start()
+        if lost and lost.pop():
+            raise Unconfirmed("the connection was cut")
+        return Outcome(started=started)
+
+    monkeypatch.setattr(Driver, "ask", ask)
+    launch, lifecycle = (
+        Launch(engine="claude", folder="~", prompt="Go"),
+        Lifecycle(Fleet(), None, read_only=False),
+    )
+    with pytest.raises(Unconfirmed):
+        await lifecycle.start(LOCAL, launch)
+    again = await lifecycle.start(LOCAL, launch)
+    assert again.repeated and [run["pid"] for run in engine.starts] == [again.terminal.pid]
+    assert not (await lifecycle.start(LOCAL, launch)).repeated and len(engine.starts) == 2
+
+
+def test_two_decks_that_resume_together_start_one_process(system, engine, home):
+    ended(home)
+    (home / "slow").touch()
+    with ThreadPoolExecutor() as pool:
+        tries = [pool.submit(start, mode=Mode.RESUME, session="root") for _ in range(2)]
+        [refused] = until(lambda: [one for one in tries if one.done()])
+        (home / "slow").unlink()
+    assert "is already resuming it" in str(refused.exception())
+    assert len(engine.starts) == 1
+    with pytest.raises(UserError, match="it is still running"):
+        start(mode=Mode.RESUME, session="root")
+
+
+def test_a_living_session_can_be_forked(engine, tmux, home):
+    tmux.agent(home)
+    assert "still running" in deck("resume", "root", status=1).stderr
+    fork = deck("resume", "root", "--fork", "--", "Try again").stdout.strip().removeprefix("claude:")
+    [run] = engine.starts
+    assert run["arguments"] == ["--fork-session", "--resume", "root", "--session-id", fork, "--", "Try again"]
+
+
+@pytest.mark.parametrize("arguments", [("new", "claude"), ("resume", "root"), ("stop", "root", "--yes")])
+def test_read_only_does_nothing(engine, home, arguments):
+    ended(home)
+    assert "read-only" in deck(*arguments, "--read-only", status=1).stderr
+    assert not engine.starts
