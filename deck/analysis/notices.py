@@ -9,6 +9,7 @@ from deck.model.status import BROKEN, WORKING, Status
 from deck.present import units
 
 NEEDS_YOU, FAILED, FINISHED, ALERT = "needs-you", "failed", "finished", "alert"
+LIMIT_RESET = "limit-reset"
 SETTLING = 0.4  # seconds for which a change must hold. An engine's files disagree for a moment
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from deck.analysis.guards.live import LiveGuards
+from deck.analysis.limits import Resets, reset_words
 from deck.bus.live import LiveFleet
 from deck.bus.webhook import Webhook
 from deck.model.agent import Agent
@@ -25,6 +26,7 @@ class Alarms:
         self._live, self._webhook, self._say = live, webhook, say
         self._guards = LiveGuards(live.fleet, live.config)
         self._blocked: dict[str, Agent] = {}
+        self._resets = Resets()
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -44,6 +46,8 @@ class Alarms:
         for agent in self._blocked.values():
             if agent.id not in before or before[agent.id].tool != agent.tool:
                 self._post("needs_you", f" needs you: {doing(agent)}", agent)
+        for agents in self._resets.update(frame, time.time()):
+            self._post("limit_reset", f" {reset_words(agents)}", agents[0])
         for alert in self._guards.update(replace(frame, clock=time.time())):
             if about := frame.get(alert.agent):
                 self._post("alert", f": {alert.guard}: {alert.why}", about, alert=alert.as_json())

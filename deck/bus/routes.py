@@ -1,9 +1,11 @@
 """The routes. Every one asks for the token."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from math import inf
 from pathlib import Path
 
 from aiohttp import web
@@ -78,7 +80,8 @@ class Routes:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         await self._hub.live.loaded()
-        body = Metrics(self._hub.health(), self._hub.traffic).text()
+        windows = self._hub.live.fleet.limits.windows(time.time(), known_at=inf)
+        body = Metrics(self._hub.health(), self._hub.traffic, windows).text()
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 

@@ -16,6 +16,7 @@ from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
 from deck.collector.index.tables import Update
+from deck.collector.limits import LimitTracker
 from deck.collector.prompt_log import PromptLog
 from deck.collector.relatives import PROCESSES, Relatives
 from deck.collector.wire import (
@@ -68,6 +69,7 @@ class Collector:
         self._own_problems: dict[str, list[Problem]] = {}
         self._unstored: list[Update] = []
         self.prompt_log = PromptLog()
+        self.limits = LimitTracker(self.sources, index, send)
         self._recalled_for: Watch | None = None
         self._relatives = Relatives(self.sources)
 
@@ -191,6 +193,7 @@ class Collector:
     def _drop(self, key: OriginKey) -> None:
         del self.followed[key]
         self._relatives.forget(key)
+        self.limits.note(key, (), fresh=True)
         self.send(Batch(*key, b"", fresh=True, problems=[]))
 
     # Reading them
@@ -246,6 +249,7 @@ class Collector:
             self._learn(
                 key, chunk.names, chunk.keys if chunk.fresh or chunk.more or not followed.stamp else b""
             )
+            self.limits.note(key, chunk.limits, fresh=chunk.fresh)
             if stored:
                 self._unstored.append(Update(key, "" if chunk.more else stamp, followed.cursor, chunk))
             if chunk.more or len(self._unstored) >= ORIGINS_PER_COMMIT:

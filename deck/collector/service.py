@@ -170,6 +170,7 @@ class Service:
         if now >= self._next_observation:
             self._observed, self._next_observation = now, inf
             self._scan = self._collector.observe() or self._scan
+            self._collector.limits.report()
         if self._sweep_again and not self._sweep:
             self._sweep, self._sweep_again = self._run_sweep(), False
 
@@ -266,6 +267,7 @@ class Service:
         for done in indexer.update(collector.index, collector.sources, stale):
             self._report(done, len(stale))
             yield
+        collector.limits.read_index(collector.scope.since)
         if not self._progress.complete:
             collector.drop_out_of_scope()
             collector.find_relatives(again=True)

@@ -38,6 +38,7 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     scan = collector.observe()
     collector.find_relatives(again=True)
     collector.read_all()
+    collector.limits.read_index(scope.since)
     if scan:
         collector.send(scan)
     collector.set_problems("index", [index.problem] if index.problem else [])

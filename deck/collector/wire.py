@@ -13,6 +13,7 @@ from msgspec import Meta
 
 from deck.model.bodies import Edit
 from deck.model.events import Event
+from deck.model.limits import LimitReading
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 
@@ -23,6 +24,7 @@ FRAME_LIMIT = 32 << 20
 EVENTS_PER_BATCH = 500  # so that no one batch holds up the screen
 BODY_LIMIT = 100_000  # characters
 BODIES_PER_FETCH = 64
+MOST_READINGS = 4000
 WHOLE_BODY_LIMIT = 16 << 20  # bytes, where whole bodies are asked for
 ANSWER_LIMIT = 512 << 20  # bytes, over all of an answer's parts
 
@@ -71,6 +73,12 @@ class Scan(Message):
     observations: Annotated[list[Observation], _MANY]
     # Prompts that were seen earlier, each with its own time. Sent once for each Watch.
     remembered: Annotated[tuple[Observation, ...], _MANY] = ()
+
+
+class Limits(Message):
+    """The host's readings of usage limits. Sent when they change."""
+
+    readings: Annotated[list[LimitReading], Meta(max_length=MOST_READINGS)]
 
 
 class Progress(Message):
@@ -138,7 +146,7 @@ class Ping(Message):
     request: int
 
 
-Report = Hello | Batch | Scan | Progress | Answer | Pong
+Report = Hello | Batch | Scan | Limits | Progress | Answer | Pong
 Order = Watch | Fetch | DiffCheckout | Act | Touch | Ping
 
 

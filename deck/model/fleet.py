@@ -17,6 +17,7 @@ from deck.model.copies import Copies
 from deck.model.family import Evidence
 from deck.model.frame import Frame
 from deck.model.ledger import Ledger
+from deck.model.limits import LimitReading, UsageLimits
 from deck.model.lineage import Lineage
 from deck.model.observations import Observation, Observations, Presence
 from deck.model.preferences import Preference
@@ -50,6 +51,7 @@ class Fleet:
         self.tracks: dict[str, Track] = {}
         self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
         self.observations = Observations()
+        self.limits = UsageLimits()
         # Each listener is called with the events that were added, and those that were removed.
         self.listeners: list[Callable[[list[e.Event], list[e.Event]], None]] = []
         # The same for self-reporters' statements, which still have their original JSON at that point.
@@ -116,6 +118,11 @@ class Fleet:
         """Take everything that a host's process table shows at t."""
         added = self.observations.update(host, t, found)
         self._observed(added, self.observations.trim(host))
+
+    def read_limits(self, host: str, readings: Sequence[LimitReading]) -> None:
+        """Replace the host's readings of usage limits."""
+        self.limits.take(host, readings)
+        self.revision += 1
 
     def remember(self, host: str, remembered: Iterable[Observation]) -> None:
         """Take the prompts that an earlier deck saw on the host. Call it after `observe`."""

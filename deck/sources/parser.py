@@ -8,6 +8,7 @@ from msgspec.json import Decoder
 
 from deck.model.bodies import Body
 from deck.model.events import Event
+from deck.model.limits import LimitReading
 from deck.model.problems import Problem
 from deck.model.text import brief
 from deck.sources.records import parse_time
@@ -30,6 +31,7 @@ class Output:
         self.events: list[Event] = []
         self.emit = self.events.append
         self.bodies: list[tuple[Event, Body]] | None = [] if bodies else None  # kept by a Recorder
+        self.limits: list[LimitReading] = []  # of the account, so they are no events of an agent
         self.faults = faults
         self.fresh = False
         self.line = 0

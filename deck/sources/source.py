@@ -2,8 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct, field
@@ -12,6 +12,7 @@ from deck.config.file import Config
 from deck.config.sections.sources import Section
 from deck.model.bodies import Body
 from deck.model.events import NOWHERE, Event
+from deck.model.limits import LimitReading
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.engine import NO_ENGINE, Engine
@@ -39,6 +40,7 @@ class Reading(Struct):
     more: bool = False  # it stopped only to keep its size down
     problems: list[Problem] = field(default_factory=list)  # all of the origin's, earlier ones included
     bodies: list[tuple[Event, Body]] = field(default_factory=list)  # only from `read_with_bodies`
+    limits: list[LimitReading] = field(default_factory=list)
 
 
 Locator = tuple[type, int, int, str]
@@ -52,6 +54,13 @@ def locator_of(event: Event) -> Locator:
 def bodies_among(found: Iterable[tuple[Event, Body]], events: list[Event]) -> list[Body]:
     by_locator = {locator_of(event): body for event, body in found}
     return [by_locator.get(locator_of(event), "") for event in events]
+
+
+class StatusLine(NamedTuple):
+    """Settings with which an engine's status line tells deck its usage limits."""
+
+    path: str  # of the file that the user merges them into
+    settings: dict[str, Any]
 
 
 class SourceError(Exception):
@@ -116,6 +125,11 @@ class Source(ABC):
         """The file that holds the origin."""
         return origin
 
+    def root_of(self, origin: str) -> str:
+        """The real path of the root that holds the origin, or nothing."""
+        folders = _real_folders(tuple(self.roots), tuple(self.description.transcript_folders))
+        return next((real for folder, real in folders if origin.startswith(folder)), "")
+
     def recognises(self, path: str) -> bool:
         """Whether a file from anywhere, named by the user, is this engine's."""
         return False
@@ -154,6 +168,21 @@ class Source(ABC):
     def liveness(self) -> Liveness[Any]:
         return self.description.liveness(self)
 
+    def saved_limits(self) -> list[LimitReading]:
+        """Readings of usage limits from outside its transcripts. Called every few seconds."""
+        return []
+
+    def status_line(self) -> StatusLine | None:
+        return None
+
     def blind_spots(self) -> list[Problem]:
         """What the last `observe` could not see."""
         return []
+
+
+@lru_cache(64)
+def _real_folders(roots: Sequence[str], folders: Sequence[str]) -> list[tuple[str, str]]:
+    """Where transcripts really lie, the deepest first, each with its real root."""
+    real = os.path.realpath
+    pairs = [(real(f"{root}/{folder}") + os.sep, real(root)) for root in roots for folder in (*folders, "")]
+    return sorted(pairs, key=lambda pair: -len(pair[0]))

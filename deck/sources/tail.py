@@ -65,7 +65,9 @@ def read_on(path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool 
         problems.append(Problem(path, NEWER_FORMAT))
     if unfinished:
         problems.append(Problem(path, f"line {out.line + 1}: half-written, so not read yet", minor=True))
-    return Reading(out.events, _encode(cursor), out.fresh, more, problems, out.bodies or [])
+    return Reading(
+        out.events, _encode(cursor), out.fresh, more, problems, out.bodies or [], limits=out.limits
+    )
 
 
 def _rewritten(file: IO[bytes], stat: os.stat_result, cursor: Cursor) -> bool:

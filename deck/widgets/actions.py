@@ -101,6 +101,7 @@ GROUPS: dict[str, list[Action]] = {
     ],
     "Alerts and insights": [
         Action("alerts", "W", "The guards' alerts"),
+        Action("limits", "%", "Usage limits, and the agents that spent in each window"),
         Action(
             "dismiss", "D", "Dismiss the chosen alert, or the agent's latest; again to restore", "dismiss"
         ),

@@ -22,6 +22,8 @@ class Guard(StrEnum):
     BOTTLENECK = "bottleneck"
     MISSED_HEARTBEAT = "missed-heartbeat"
     BUDGET = "budget"
+    CONTEXT = "context"
+    USAGE_LIMIT = "usage-limit"
 
 
 class Limit(Struct, frozen=True):
@@ -47,7 +49,8 @@ class Alert(Struct, frozen=True):
     @property
     def id(self) -> str:
         """Stays the same while the trouble goes on, and between runs of deck."""
-        return f"{key_of(f'{self.guard} {self.agent} {self.subject}') >> 12:012x}"
+        agent = "" if self.guard is Guard.USAGE_LIMIT else self.agent  # a window belongs to no one agent
+        return f"{key_of(f'{self.guard} {agent} {self.subject}') >> 12:012x}"
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -74,6 +77,8 @@ _WRITERS: dict[str, Callable[[float], str]] = {
     "dollars": units.dollars,
     "tokens": units.count,
     "conformance": "{:.0%}".format,
+    "context": "{:.0%}".format,
+    "usage": "{:.0%}".format,
 }
 
 

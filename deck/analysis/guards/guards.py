@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import NamedTuple
 
-from deck.analysis.guards import excess, habits, liveness
+from deck.analysis.guards import capacity, excess, habits, liveness
 from deck.analysis.guards.alerts import Alert, Guard
 from deck.analysis.guards.inspection import Inspection, Notes
 from deck.analysis.guards.limits import Limits
@@ -31,6 +31,7 @@ CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {
     Guard.BOTTLENECK: habits.bottleneck,
     Guard.MISSED_HEARTBEAT: liveness.missed_heartbeat,
     Guard.BUDGET: excess.budget,
+    Guard.CONTEXT: capacity.context,
 }
 
 
@@ -54,6 +55,7 @@ class Guards:
         self._judged: dict[str, _Judged] = {}
         self._ended: OrderedDict[str, list[str]] = OrderedDict()  # agents by root, the last judged last
         self._moment = (-inf, -inf)
+        self._of_windows: list[Alert] = []
         self.use(profiles or RunProfiles())
         fleet.listeners.append(self._note_late_events)
 
@@ -91,11 +93,23 @@ class Guards:
                 self.wake_at = min(self.wake_at, judged.due)
         for agent in (agent for gone in before.values() for agent in gone.agents):
             self._notes.pop(agent, None)
-        if not worked and not before and (self._judged or not self.alerts):
+        if not self._judge_windows(frame) and not worked and not before and (self._judged or not self.alerts):
             return False
-        found = [alert for judged in self._judged.values() for alert in judged.alerts]
+        found = [alert for judged in self._judged.values() for alert in judged.alerts] + self._of_windows
         earlier, self.alerts = self.alerts, sorted(found, key=lambda alert: (alert.t, alert.agent, alert.why))
         return self.alerts != earlier
+
+    def _judge_windows(self, frame: Frame) -> bool:
+        """True if their alerts changed. A usage window is of an account, so no one run's checks cover it."""
+        if Guard.USAGE_LIMIT in self._section.off:
+            return False
+        windows = self.fleet.limits.windows(frame.clock, known_at=frame.t)
+        self.wake_at = min([self.wake_at, *(one.resets_at for one in windows if one.resets_at > frame.clock)])
+        earlier, self._of_windows = (
+            self._of_windows,
+            list(capacity.usage_limit(self.fleet, frame, windows, self._section)),
+        )
+        return self._of_windows != earlier
 
     def _judge(self, frame: Frame, root: Agent) -> _Judged:
         agents, notes = list(root.walk()), dict[str, Notes]()

@@ -21,6 +21,7 @@ class Notes:
     slow: dict[str, Alert] = field(default_factory=dict)  # by step
     compared: int = 0  # for a root: the run's steps when it was last compared with the model
     drift: Alert | None = None
+    context_full_at: float = 0.0
     overspent: dict[str, float] = field(default_factory=dict)  # for a root: when it passed each budget
 
 

@@ -25,6 +25,7 @@ RULES = {
     "agents": Rule(50, 3, 25),
     "spawns_per_minute": Rule(50, 3, 25),
     "conformance": Rule(0),
+    "context": Rule(0.9),
     "tokens": Rule(inf),
     "dollars": Rule(100, 5, 25),
 }

@@ -44,8 +44,11 @@ class Notifications(Controller):
         """A guard has just tripped. That is old news if the host has only now caught up."""
         since = self._listening.get(self._reporting_host(agent))
         if since is not None and self.state.now() > since + CATCHING_UP and not agent.stale:
-            self._alerts.append(Notice(ALERT, agent, f"{alert.guard}: {alert.why}"))
-            self._wake_in(0)
+            self.tell(Notice(ALERT, agent, f"{alert.guard}: {alert.why}"))
+
+    def tell(self, notice: Notice) -> None:
+        self._alerts.append(notice)
+        self._wake_in(0)
 
     def on_mount(self) -> None:
         for alerts in self.main.query(Alerts):

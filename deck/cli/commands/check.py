@@ -43,7 +43,7 @@ def command(
     """List the guards' alerts, and exit 1 if there are any or a host cannot be read.
 
     Guards find hangs, loops, spawn explosions, silent failures, stale pid files, orphan processes,
-    drift, bottlenecks, missed heartbeats and spent budgets, in runs that have ended or not.
+    drift, bottlenecks, missed heartbeats, spent budgets, full contexts and usage limits.
 
     \b
     Examples:

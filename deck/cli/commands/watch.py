@@ -33,6 +33,7 @@ def command(
 
     from deck.app.controllers.alerts import Alerts
     from deck.app.controllers.collectors import Collectors
+    from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
     from deck.app.controllers.prices import Prices
     from deck.app.launch import ControllerFactory, make_app, run
@@ -42,7 +43,7 @@ def command(
         config, window=window, step=screen.step, view=screen.view or "tree", read_only=screen.read_only
     )
     watching = partial(Collectors, watch=scope.watch, names=hosts, early=early)
-    controllers: list[ControllerFactory] = [watching, Prices, Notifications, Alerts]
+    controllers: list[ControllerFactory] = [watching, Prices, Notifications, Alerts, Limits]
     if serve:
         from deck.app.controllers.bus import BusServer
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from deck.collector.index.tally import tally_of
 from deck.collector.wire import EVENTS_PER_BATCH
 from deck.model import events as e
+from deck.model.limits import LimitReading, without_repeats
 from deck.model.problems import Problem
 from deck.sources.source import Source, SourceError
 
@@ -27,6 +28,7 @@ class Chunk(NamedTuple):
     more: bool
     problems: list[Problem]
     profiles: Sequence[e.Profile] = ()
+    limits: Sequence[LimitReading] = ()
 
 
 def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally: bool = True) -> Chunk:
@@ -71,6 +73,7 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
         fresh=reading.fresh,
         more=reading.more,
         problems=problems,
+        limits=without_repeats(reading.limits),
         profiles=[event for event in kept if type(event) is e.Profile],
     )
 

@@ -21,6 +21,7 @@ from deck.collector.index.duplicates import Duplicates
 from deck.collector.index.tables import OriginKey as OriginKey
 from deck.collector.index.tables import Overview, StoredOrigin, Update
 from deck.config.paths import cache_folder, machine_key, make_private
+from deck.model.limits import LimitReading
 from deck.model.problems import Problem
 from deck.sources.source import Source
 
@@ -77,6 +78,9 @@ class Index:
 
     def overview(self) -> Overview | None:
         return self._run(tables.overview, None)
+
+    def limits(self, since: float) -> list[tuple[OriginKey, list[LimitReading]]]:
+        return self._run(lambda db: tables.limits(db, since), [])
 
     def note_duplicates(self, duplicates: Duplicates) -> None:
         """Stores the duplicates that were found in the last overview."""

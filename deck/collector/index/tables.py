@@ -11,6 +11,7 @@ from deck.collector.index.chunks import Chunk
 from deck.collector.index.duplicates import ChunkTally, Duplicates
 from deck.collector.index.tally import Tally
 from deck.model.events import Profile, pack
+from deck.model.limits import LimitReading
 from deck.model.problems import Problem
 from deck.model.store.compression import compress, decompress
 
@@ -28,9 +29,11 @@ CREATE INDEX IF NOT EXISTS chunks_by_origin ON chunks (origin);
 CREATE TABLE IF NOT EXISTS batches (chunk INTEGER PRIMARY KEY, blobs BLOB);
 CREATE TABLE IF NOT EXISTS mentions (origin INTEGER, name TEXT, PRIMARY KEY (origin, name)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS mentions_by_name ON mentions (name);
+CREATE TABLE IF NOT EXISTS limits (origin INTEGER, latest REAL, readings BLOB);
 CREATE TABLE IF NOT EXISTS duplicates (id INTEGER PRIMARY KEY, found BLOB);
 """
 _PROBLEMS = msgspec.msgpack.Decoder(list[Problem])
+_LIMITS = msgspec.msgpack.Decoder(list[LimitReading])
 _BLOBS = msgspec.msgpack.Decoder(list[bytes])
 _CONTESTS = msgspec.msgpack.Decoder(Duplicates)
 _TALLY = msgspec.msgpack.Decoder(Tally)
@@ -131,6 +134,12 @@ def overview(db: sqlite3.Connection) -> Overview:
     )
 
 
+def limits(db: sqlite3.Connection, since: float) -> list[tuple[OriginKey, list[LimitReading]]]:
+    query = "SELECT engine, name, readings FROM limits JOIN origins ON id = origin WHERE latest >= ?"
+    rows = db.execute(query, [since])
+    return [((engine, name), _LIMITS.decode(_unseal(sealed))) for engine, name, sealed in rows]
+
+
 def note_duplicates(db: sqlite3.Connection, duplicates: Duplicates) -> None:
     db.execute("REPLACE INTO duplicates VALUES (1, ?)", [_seal(pack(duplicates))])
 
@@ -161,6 +170,9 @@ def _append(db: sqlite3.Connection, update: Update) -> None:
         query = "UPDATE origins SET stamp = ?, problems = ?, chunks = chunks + ? WHERE id = ?"
         db.execute(query, [*values, number])
     db.execute("REPLACE INTO cursors VALUES (?, ?)", [number, _seal(chunk.cursor)])
+    if chunk.limits:
+        row = [number, chunk.limits[-1].t, _seal(pack(chunk.limits))]
+        db.execute("INSERT INTO limits VALUES (?, ?, ?)", row)
     if chunk.blobs:
         added = db.execute(
             "INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [number, chunk.keys, _seal(chunk.tally)]
@@ -175,7 +187,7 @@ def forget(db: sqlite3.Connection, keys: Iterable[OriginKey]) -> None:
             db.execute(
                 "DELETE FROM batches WHERE chunk IN (SELECT id FROM chunks WHERE origin = ?)", [number]
             )
-            for table in ("chunks", "cursors", "mentions"):
+            for table in ("chunks", "cursors", "limits", "mentions"):
                 db.execute(f"DELETE FROM {table} WHERE origin = ?", [number])
             db.execute("DELETE FROM origins WHERE id = ?", [number])
             db.execute("DELETE FROM duplicates")

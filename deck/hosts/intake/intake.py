@@ -9,7 +9,7 @@ from typing import Annotated
 
 import msgspec
 
-from deck.collector.wire import EVENTS_PER_BATCH, Batch, Progress, Report, Scan, WireError
+from deck.collector.wire import EVENTS_PER_BATCH, Batch, Limits, Progress, Report, Scan, WireError
 from deck.hosts.intake.replicas import Replicas
 from deck.hosts.intake.validation import shifted, validated
 from deck.model.events import BUS, Event, time_of
@@ -82,6 +82,8 @@ def take(fleet: Fleet, host: str, report: Report) -> None:
     elif isinstance(report, Scan):
         fleet.observe(host, report.t, report.observations)
         fleet.remember(host, report.remembered)
+    elif isinstance(report, Limits):
+        fleet.read_limits(host, report.readings)
 
 
 def _events_in(batch: Batch) -> list[Event]:
@@ -133,6 +135,8 @@ class Intake:
             self._take_batch(report)
         elif isinstance(report, Scan):
             self._scan, self._scanned = report, True
+        elif isinstance(report, Limits):
+            self._fleet.read_limits(self._host, validated(report.readings, self.offset, time.time()))
         elif isinstance(report, Progress):
             self._complete = report.complete
         if self._complete and self._scanned and not self.caught_up:

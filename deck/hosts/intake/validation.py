@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from deck.model import events as e
+from deck.model.limits import LimitReading
 from deck.model.observations import Observation
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
@@ -54,7 +55,9 @@ def shifted(t: float, seconds: float) -> float:
 @cache
 def _fields(kind: type[Struct]) -> list[tuple[str, int, bool]]:
     """Each with the most characters that it may hold, and whether it is on the host's clock."""
-    timed = issubclass(kind, e.Fact | Observation)  # a terminal's start names a process on its own host
+    timed = issubclass(
+        kind, e.Fact | Observation | LimitReading
+    )  # a terminal's start names a process on its own host
     return [
         (name, SIGNAL_LIMIT if name in _LABELS | _PROSE else NAME_LIMIT, timed and name in _TIMES)
         for name in kind.__struct_fields__

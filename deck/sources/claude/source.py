@@ -2,8 +2,11 @@ import os
 from functools import cached_property
 from glob import escape, glob
 
-from deck.sources.claude import COWORK
+from deck.model.limits import LimitReading
+from deck.model.problems import UserError
+from deck.sources.claude import COWORK, status_line
 from deck.sources.claude.engine import CLAUDE
+from deck.sources.claude.limits import SavedLimits
 from deck.sources.claude.records import META, RECORD
 from deck.sources.claude.sidecars import MetaFile
 from deck.sources.claude.transcript import Transcript
@@ -11,6 +14,7 @@ from deck.sources.files import FileSource, opening_lines
 from deck.sources.footprint import expanded
 from deck.sources.parser import Parser
 from deck.sources.records import decode
+from deck.sources.source import StatusLine
 
 # A workflow's journal and a job's timeline say nothing that the transcripts do not, and bear no times.
 _NOT_TRANSCRIPTS = ("/journal.jsonl", "/timeline.jsonl", "/history.jsonl")
@@ -46,3 +50,17 @@ class ClaudeSource(FileSource):
         return path.endswith(".jsonl") and any(
             record and record.type and record.session_id for record in records
         )
+
+    def saved_limits(self) -> list[LimitReading]:
+        return self._saved_limits.readings(self.roots)
+
+    @cached_property
+    def _saved_limits(self) -> SavedLimits:
+        return SavedLimits(self.home)
+
+    def status_line(self) -> StatusLine:
+        path = os.path.join(self.roots[0], "settings.json")
+        try:
+            return StatusLine(path, status_line.settings(path))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise UserError(f"{path} is not a settings file that deck understands: {error}") from None

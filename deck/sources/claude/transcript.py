@@ -14,6 +14,7 @@ from deck.sources.claude.conversation import Conversation, tag
 from deck.sources.claude.engine import CLAUDE, SPAWNS
 from deck.sources.claude.errors import rate_limit_of, retried
 from deck.sources.claude.forks import CopiedHistory, original_of
+from deck.sources.claude.limits import refused_by
 from deck.sources.claude.records import (
     LEAD,
     RECORD,
@@ -285,6 +286,9 @@ def _synthetic(agent: Conversation, record: Record, text: str) -> None:
     """Text that the CLI wrote in the model's place."""
     agent.note(text, body=text)
     if record.is_api_error_message or text.startswith("API Error"):
-        agent.status(Status.FAILED, brief(text, 400), rate_limit=rate_limit_of(record, text, agent.clock.t))
+        limit = rate_limit_of(record, text, agent.clock.t)
+        agent.status(Status.FAILED, brief(text, 400), rate_limit=limit)
+        if limit:
+            agent.out.limits += refused_by(record, text, resets_at=limit.resets_at, t=agent.clock.t)
     elif agent.in_turn:
         agent.status(Status.DONE, "the CLI closed its turn", certain=False)

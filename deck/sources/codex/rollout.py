@@ -16,6 +16,7 @@ from deck.sources.codex import work
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.errors import full_until, kind_of_error, rate_limit_of
 from deck.sources.codex.forks import Inheritance
+from deck.sources.codex.limits import readings_in
 from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
 from deck.sources.codex.usage import Meter
 from deck.sources.parser import Output, Parser
@@ -124,6 +125,9 @@ class Rollout(Parser):
         kind = event.type
         if kind == "token_count":
             thread.full_until = full_until(event.rate_limits)
+            # Until its first turn, a fork only repeats what its original last heard.
+            if event.rate_limits and (thread.in_turn or thread.prompted):
+                thread.out.limits += readings_in(event.rate_limits, thread.clock.t)
             if event.info:
                 _widen(thread, event.info.model_context_window)
                 # A fork that copies nothing still repeats its original's count until its own first answer.

@@ -7,6 +7,7 @@ from deck.present import units
 from deck.widgets.cells import need_you
 from deck.widgets.kit.line import Line, Span, cut, first_that_fits, joined, rule, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel
+from deck.widgets.panels.limits import gauge
 from deck.widgets.state import DeckState
 from deck.widgets.view_table import VIEWS
 
@@ -76,6 +77,7 @@ class Header(Panel):
         if (problems := self._problem_count()) and detail < 4:
             text = units.plural(problems, "problem") if detail < 1 else problems
             yield [Span(f"! {text}", "warning", "problems")]
+        yield gauge(state, detail)
         if totals.tokens and detail < 3:
             yield [Span(f"{units.count(totals.tokens)} tok", "muted")]
         if state.spend and detail < 4:
