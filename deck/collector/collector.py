@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from deck import __version__
 from deck.collector.answers import in_parts
 from deck.collector.discovery import Discovery
+from deck.collector.history import History
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
@@ -72,6 +73,8 @@ class Collector:
         self.limits = LimitTracker(self.sources, index, send)
         self._recalled_for: Watch | None = None
         self._relatives = Relatives(self.sources)
+        self._history = History(index, lambda report: self.send(report))
+        self._wanted: set[str] = set()
 
     @property
     def unread(self) -> int:
@@ -79,7 +82,7 @@ class Collector:
 
     @property
     def may_have_relatives(self) -> bool:
-        return self._relatives.has_news and self.scope.since > -inf
+        return self._relatives.has_news and self.scope.events_since > -inf
 
     def greet(self) -> None:
         roots = [
@@ -131,6 +134,7 @@ class Collector:
         followed = self.followed.get(key)
         if followed is None and (wanted or listing.modified >= self._earliest()):
             followed = self.followed[key] = FollowedOrigin(listing)
+            self._follow(self._history.begin_reading(key))
         elif followed is None:
             return False
         elif followed.listing.stamp == listing.stamp:
@@ -144,7 +148,7 @@ class Collector:
         return True
 
     def _earliest(self) -> float:
-        return min(self.scope.since, time.time() + FUTURE_LIMIT)  # the index knows nothing later
+        return min(self.scope.events_since, time.time() + FUTURE_LIMIT)  # the index knows nothing later
 
     def touch(self, engine: str, path: str, *, wanted: bool = False) -> list[Listing]:
         """Look again at a file or folder. Returns the origins that have something new."""
@@ -172,23 +176,58 @@ class Collector:
 
     def find_relatives(self, *, again: bool = False) -> None:
         """Follow older origins that share an agent or a response with one in scope, or name a target."""
-        if self.scope.since == -inf:
+        if self.scope.events_since == -inf:
             return
         targets = [name for target in self.scope.targets if again for name in self.index.named_like(target)]
         names, keys = self._relatives.to_look_up(again=again, names=targets)
         found = self.index.mentioning(names) | (self.index.holding(keys) if keys else set())
-        for engine, origin in sorted(found - self.followed.keys()):
-            if engine in self.sources:
+        self._follow(found)
+
+    def want(self, agents: Iterable[str]) -> bool:
+        """Follow these agents' origins. True if others are no longer wanted, which `settle` then drops."""
+        before, self._wanted = self._wanted, set(agents)
+        self._follow(self.index.mentioning(self._wanted - before))
+        return not self._wanted >= before
+
+    def _follow(self, keys: Iterable[OriginKey]) -> None:
+        for engine, origin in sorted(key for key in keys if key not in self.followed):
+            if engine in self.sources and (engine, origin) not in self.followed:
                 self.consider(engine, Listing(origin, 0, ""), wanted=True)
 
-    def drop_out_of_scope(self) -> None:
-        """Retract the origins that are now too old, so that a deck left open for months does not grow."""
-        since = self.scope.since
-        if self.scope.targets or since == -inf or not self.index.usable:
+    def settle(self, listed: Iterable[Listed]) -> Iterator[None]:
+        """Sends history as summaries, and retracts the events that are no longer wanted.
+
+        So a deck that is left open for months does not grow. Call it when the index is up to date.
+        """
+        scope, since = self.scope, self.scope.events_since
+        if scope.targets or since == -inf:
             return
-        recent = [key for key, followed in self.followed.items() if followed.listing.modified >= since]
-        for key in self.followed.keys() - self._relatives.related_to(recent) - self._readers.keys():
+        self._follow(self.index.mentioning(self._wanted))
+        kept = self._needed(since) if self.index.usable else set(self.followed)
+        unneeded = self.followed.keys() - kept
+        if since > scope.since or self._history:
+            listings = {(engine, listing.origin): listing for engine, listing in listed}
+            for keys in self._history.update(listings, scope.since, kept):
+                if keys:
+                    unneeded.difference_update(keys)
+                    self._follow(keys)
+                yield
+            # An origin may have been wanted, or written to, while its summary was being made.
+            unneeded -= self._needed(since) if unneeded else set()
+            for key in self.followed.keys() - unneeded:
+                mates = self._history.begin_reading(key)
+                unneeded.difference_update(mates)
+                self._follow(mates)
+                for mate in [mate for mate in mates if mate not in self._readers]:
+                    self._history.finish_reading(mate)
+        for key in (unneeded & self.followed.keys()) - self._readers.keys():
             self._drop(key)
+
+    def _needed(self, since: float) -> set[OriginKey]:
+        """The followed origins that are recent, alive, wanted, being read, or related to one that is."""
+        recent = [key for key, followed in self.followed.items() if followed.listing.modified >= since]
+        related = self._relatives.related_to([*recent, *self.index.mentioning(self._wanted), *self._readers])
+        return related & self.followed.keys()
 
     def _drop(self, key: OriginKey) -> None:
         del self.followed[key]
@@ -208,6 +247,7 @@ class Collector:
             key = min(other for other in self._readers if other[0] == key[0])
         if next(self._readers[key], StopIteration) is StopIteration:
             del self._readers[key]
+            self._history.finish_reading(key)
         return True
 
     def read_all(self) -> None:
@@ -280,7 +320,7 @@ class Collector:
             self.send(Batch(*key, blob))
 
     def _learn(self, key: OriginKey, names: Iterable[str], keys: bytes = b"") -> None:
-        if self.scope.since > -inf:  # else every origin is in scope already
+        if self.scope.events_since > -inf:  # else every origin is in scope already
             self._relatives.learn(key, names, keys)
 
     # The process table, and bodies
@@ -323,7 +363,7 @@ class Collector:
         return replace(seen, adopted=bool(adopted), branch=branch) if adopted or branch else seen
 
     def fetch(self, order: Fetch) -> None:
-        if (order.engine, order.origin) not in self.followed:
+        if (key := (order.engine, order.origin)) not in self.followed and key not in self._history:
             self.send(Answer(order.request, [], "its transcript is gone"))
             return
         events = order.events if order.needle or order.whole else order.events[:BODIES_PER_FETCH]

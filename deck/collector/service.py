@@ -23,6 +23,7 @@ from deck.collector.wire import (
     Pong,
     Progress,
     Scan,
+    Want,
     Watch,
     WireError,
 )
@@ -110,6 +111,8 @@ class Service:
             if is_macos():
                 self._held.due = self._next_tick
             collector.send(self._progress)
+        elif isinstance(item, Want):
+            self._sweep_again |= collector.want(item.agents)
         elif isinstance(item, Fetch):
             collector.fetch(item)
         elif isinstance(item, DiffCheckout):  # git may take seconds
@@ -263,18 +266,21 @@ class Service:
         self._sweep_cost = cost + time.thread_time() - start
         for engine, listing in listed if not collector.index.usable and collector.scope.targets else ():
             collector.consider(engine, listing, wanted=True)
-        del listed
         for done in indexer.update(collector.index, collector.sources, stale):
             self._report(done, len(stale))
             yield
         collector.limits.read_index(collector.scope.since)
         if not self._progress.complete:
-            collector.drop_out_of_scope()
             collector.find_relatives(again=True)
             yield
             while collector.may_have_relatives:
                 collector.find_relatives()
                 yield
+        for _ in collector.settle(listed):
+            self._report(len(stale), len(stale))
+            yield
+        if not self._progress.complete:
+            yield
             collector.send(progress := Progress(len(stale), len(stale), complete=True))
             self._progress = progress
         collector.set_problems("index", [collector.index.problem] if collector.index.problem else [])

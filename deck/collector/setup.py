@@ -38,6 +38,10 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     scan = collector.observe()
     collector.find_relatives(again=True)
     collector.read_all()
+    if scope.events_since > scope.since:
+        for _ in collector.settle(listed):
+            pass
+        collector.read_all()
     collector.limits.read_index(scope.since)
     if scan:
         collector.send(scan)

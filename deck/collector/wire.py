@@ -6,22 +6,25 @@ Then each side writes frames: four bytes of length, and a message in MessagePack
 
 import struct
 from collections.abc import Iterator
+from math import inf
 from typing import IO, Annotated, Generic, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from deck.model.bodies import Edit
-from deck.model.events import Event
+from deck.model.events import Event, Profile
 from deck.model.limits import LimitReading
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 
-PROTOCOL = 2
+PROTOCOL = 3
 GREETING_START = b"\0deck-wire "
 GREETING = GREETING_START + b"%d\n" % PROTOCOL
 FRAME_LIMIT = 32 << 20
 EVENTS_PER_BATCH = 500  # so that no one batch holds up the screen
+EVENTS_FOR = 90_000.0  # seconds back for which the screen holds events. Today may have 25 hours
+GROUP_LIMIT = 24 << 20  # bytes. A larger group of summaries is sent as events
 BODY_LIMIT = 100_000  # characters
 BODIES_PER_FETCH = 64
 MOST_READINGS = 4000
@@ -66,6 +69,17 @@ class Batch(Message):
     problems: Annotated[list[Problem], _MANY] | None = None  # replaces the origin's
 
 
+class Group(msgspec.Struct, array_like=True):
+    number: int
+    summaries: bytes  # a packed SummaryGroup
+    profiles: Annotated[list[Profile], _MANY]  # replace those in the summaries, with what the disk adds
+
+
+class Summaries(Message):
+    groups: Annotated[list[Group], _MANY]
+    withdrawn: list[int] = []
+
+
 class Scan(Message):
     """All that the process table shows. Sent when that changes."""
 
@@ -104,11 +118,22 @@ class Watch(Message):
 
     since: float
     targets: tuple[str, ...] = ()  # ids, prefixes of native ids, or paths
+    summaries_before: float = -inf  # an origin that last changed before this comes as summaries
+
+    @property
+    def events_since(self) -> float:
+        return max(self.since, self.summaries_before)
 
     @property
     def only_paths(self) -> bool:
         """A path is of the machine on which it was typed, so no other host is concerned."""
         return bool(self.targets) and all(target.startswith("/") for target in self.targets)
+
+
+class Want(Message):
+    """Send these agents' events, whatever their age. It replaces the last such order."""
+
+    agents: list[str]
 
 
 class Fetch(Message):
@@ -146,8 +171,8 @@ class Ping(Message):
     request: int
 
 
-Report = Hello | Batch | Scan | Limits | Progress | Answer | Pong
-Order = Watch | Fetch | DiffCheckout | Act | Touch | Ping
+Report = Hello | Batch | Summaries | Scan | Limits | Progress | Answer | Pong
+Order = Watch | Want | Fetch | DiffCheckout | Act | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

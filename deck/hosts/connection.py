@@ -58,6 +58,7 @@ class Connection:
         self.down_since: float | None = None
         self.retrying = True  # false while it is down and only `retry` will bring it back
         self.restarts = 0
+        self._wanted: frozenset[str] = frozenset()
         self.clock = RemoteClock()
         self._open_stream, self._changed = open_stream, changed
         self._intake, self._turn = Intake(replicas or Replicas(fleet), host), turn or asyncio.Lock()
@@ -116,6 +117,13 @@ class Connection:
         self.watch = watch
         if not self._samples_left:
             self._send_watch()
+
+    def want(self, agents: frozenset[str]) -> None:
+        """Ask for these agents' events, and let go of those that were asked for before."""
+        if agents != self._wanted:
+            self._wanted = agents
+            if self.hello and not self._samples_left:
+                self._send(wire.Want(sorted(agents)))
 
     def touch(self, path: str) -> None:
         self._send(wire.Touch([path]))
@@ -264,7 +272,7 @@ class Connection:
         elif isinstance(report, wire.Answer):
             self._answer(report)
         else:
-            if isinstance(report, wire.Batch) or (
+            if isinstance(report, wire.Batch | wire.Summaries) or (
                 isinstance(report, wire.Progress) and report != self.progress
             ):
                 self._watchdog.stuck = 0
@@ -308,6 +316,8 @@ class Connection:
     def _come_up(self) -> None:
         self.hello, self.down_since = self._greeted, None
         self.progress = wire.Progress(0, 0, complete=False)
+        if self._wanted:
+            self._send(wire.Want(sorted(self._wanted)))
         if self.host != LOCAL and self.hello and self.hello.version != __version__:
             news = (
                 f"it has deck {self.hello.version}, which may read differently. {install_advice(self.host)}"
@@ -317,7 +327,8 @@ class Connection:
     def _send_watch(self) -> None:
         watch = self.watch
         targets = tuple(one for one in watch.targets if self.host == LOCAL or not one.startswith("/"))
-        self._send(wire.Watch(watch.since + self._intake.offset, targets))
+        offset = self._intake.offset
+        self._send(wire.Watch(watch.since + offset, targets, watch.summaries_before + offset))
 
     def _send(self, order: wire.Order) -> None:
         if self._stream:

@@ -2,7 +2,7 @@
 
 import asyncio
 import subprocess
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from math import isfinite
@@ -62,6 +62,7 @@ class Hosts:
         self._early, self._changed, self._section = early, changed, config.get(Section)
         self._replicas = replicas or Replicas(fleet)
         self._settling: asyncio.TimerHandle | None = None
+        self._news = asyncio.Event()
         self._transports: dict[str, Transport] = {LOCAL: Local()}
         ask, keyring, turn = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
         for name in () if watch.only_paths else named_hosts(config, names):
@@ -119,8 +120,9 @@ class Hosts:
         while True:
             before = self.connections[LOCAL].watch
             await asyncio.sleep(ROLL_EVERY)
-            if self.connections[LOCAL].watch is before and isfinite(before.since):
-                self.rewatch(replace(before, since=before.since + ROLL_EVERY))
+            since, older = before.since, before.summaries_before
+            if self.connections[LOCAL].watch is before and isfinite(before.events_since):
+                self.rewatch(replace(before, since=since + ROLL_EVERY, summaries_before=older + ROLL_EVERY))
 
     async def visit(
         self, connections: Iterable[Connection], work: Callable[[Connection], Coroutine[None, None, object]]
@@ -164,6 +166,23 @@ class Hosts:
         for connection in self.connections.values():
             connection.rewatch(watch)
 
+    def want(self, agents: Iterable[str]) -> None:
+        """Ask every host for these agents' events, in place of those that were asked for before."""
+        wanted = frozenset(agents)
+        for connection in self.connections.values():
+            connection.want(wanted)
+
+    async def wait_for_events(self, agents: Collection[str]) -> None:
+        """Until no other host that can be reached has only a summary of any of these."""
+        summaries = self._replicas.fleet.summaries
+        while True:
+            self._news.clear()
+            holders = {host for agent in agents for host in summaries.hosts_of(agent)}
+            if all(one.down_since for one in self.remote if one.host in holders):
+                self._replicas.settle(final=True)
+                return
+            await self._news.wait()
+
     async def fetch(
         self, origin: Origin, events: Sequence[Event], needle: str = "", *, whole: bool = False
     ) -> list[Body]:
@@ -187,6 +206,7 @@ class Hosts:
         return stream
 
     def _on_change(self) -> None:
+        self._news.set()
         if self._replicas.undecided and not self._settling:
             self._settling = asyncio.get_running_loop().call_later(CATCH_UP, self._settle)
         self._changed()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from deck.collector.collector import OWN
+from deck.collector.collector import OWN, Collector
 from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
@@ -22,13 +22,14 @@ def read_everywhere(
     names: Sequence[str],
     ask: Ask | None,
     progress: Callable[[int, int], None],
-    use: Callable[[Hosts], Awaitable[None]],
+    use: Callable[[Hosts, Collector], Awaitable[None]],
 ) -> None:
     """`use` runs once all are read, before hanging up. A host that fails becomes a problem of the fleet."""
     replicas = Replicas(fleet)
     hosts = Hosts(fleet, config, watch, lambda: None, names=names, ask=ask, replicas=replicas)
     # This machine is first, because its reading may fork, and connecting starts threads.
-    collect_once(local_collector(config, Intake(replicas, LOCAL).take), watch, progress)
+    collector = local_collector(config, Intake(replicas, LOCAL).take)
+    collect_once(collector, watch, progress)
 
     async def read_then_use() -> None:
         async with hosts.connected(hosts.remote):
@@ -37,6 +38,6 @@ def read_everywhere(
                 if one.down_since:
                     problem = Problem("", f"its agents are left out, or stale: {one.failure}")
                     fleet.report(Origin(one.host, OWN, "connection"), [problem])
-            await use(hosts)
+            await use(hosts, collector)
 
     asyncio.run(read_then_use())

@@ -92,6 +92,9 @@ class Claims:
                 lost += without(before, after)
         return gained, lost
 
+    def has_response(self, key: int) -> bool:
+        return bool(self._holders[Response].at(float(key)))
+
     def _enter(self, placed: Placed, change: Any, duplicated: set[ClaimId]) -> list[Event]:
         holders, found = self._holders, list[Event]()
         for page, events in placed:

@@ -12,6 +12,7 @@ from deck.model.preferences import NO_PREFERENCE, Preference
 from deck.model.projects import Projects
 from deck.model.state import Pricer, State
 from deck.model.store.track import Track
+from deck.model.summary import Summary
 from deck.model.verdict import Judge
 
 _UNRECORDED = State()
@@ -21,7 +22,7 @@ _UNRECORDED = State()
 class Evidence:
     """All that a family is judged on."""
 
-    tracks: Mapping[str, Track]
+    records: Mapping[str, Track | Summary]
     aliases: Aliases
     observations: Observations
     host_of: Callable[[str], str]
@@ -54,6 +55,7 @@ class Family:
         "_past",
         "_present",
         "first",
+        "known_from",
         "last",
         "members",
     )
@@ -62,10 +64,12 @@ class Family:
         """`members` maps each id to its parent's, parents first."""
         self.members, self._evidence = members, evidence
         self._names = {member: evidence.aliases.names(member) for member in members}
-        tracks = [evidence.tracks[member] for member in members if member in evidence.tracks]
+        records = [evidence.records[member] for member in members if member in evidence.records]
         observed = evidence.observations.times(name for names in self._names.values() for name in names)
-        self.first = min([track.appears for track in tracks] + observed, default=inf)
-        self.last = max([track.events.last for track in tracks] + observed, default=-inf)
+        self.first = min([record.first for record in records] + observed, default=inf)
+        self.last = max([record.last for record in records] + observed, default=-inf)
+        # To judge it at an earlier time takes events that the fleet does not hold.
+        self.known_from = max([record.known_from for record in records], default=-inf)
         observed += evidence.observations.times({every_agent_of(one.partition(":")[0]) for one in members})
         # The times at which observations change.
         self._moments = sorted(observed + evidence.observations.outage_times())
@@ -89,14 +93,14 @@ class Family:
 
     def _around(self, t: float) -> tuple[float, float]:
         """When the evidence last changed, and when it next does."""
-        index, tracks = bisect_right(self._moments, t), self._evidence.tracks
+        index, records = bisect_right(self._moments, t), self._evidence.records
         spans = [
             (self._moments[index - 1] if index else -inf, min(self._moments[index : index + 1], default=inf))
         ]
         if t >= self.last:
             spans.append((self.last, inf))
         else:
-            spans += [tracks[member].events.around(t) for member in self.members if member in tracks]
+            spans += [records[member].around(t) for member in self.members if member in records]
         return max([start for start, _ in spans]), min([end for _, end in spans])
 
     def judge(self, t: float, clock: float) -> Judged:
@@ -121,8 +125,8 @@ class Family:
 
     def _agent(self, member: str, t: float) -> Agent:
         evidence = self._evidence
-        track = evidence.tracks.get(member)
-        state = track.state_at(t, evidence.price) if track else _UNRECORDED
+        record = evidence.records.get(member)
+        state = record.state_at(t, evidence.price) if record else _UNRECORDED
         seen = evidence.observations.at(self._names[member], t)
         return Agent(member, parent=None, state=state, host="", seen=seen, children=[], subtree=Totals())
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from math import inf
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -20,6 +20,8 @@ from deck.model.ledger import Ledger
 from deck.model.limits import LimitReading, UsageLimits
 from deck.model.lineage import Lineage
 from deck.model.observations import Observation, Observations, Presence
+from deck.model.origin import LOCAL as LOCAL
+from deck.model.origin import Origin as Origin
 from deck.model.preferences import Preference
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signal, Signals
@@ -29,18 +31,10 @@ from deck.model.status import Status
 from deck.model.store.multimap import discard_from
 from deck.model.store.pages import PageCache, PagedEvents
 from deck.model.store.track import Track
-
-LOCAL = "local"
+from deck.model.summaries import Summaries
+from deck.model.summary import Summary, SummaryGroup, SumPricer
 
 _ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias, e.Profile})
-
-
-class Origin(NamedTuple):
-    """Where events came from, and the unit in which they are taken back: mostly, one file."""
-
-    host: str
-    engine: str
-    name: str
 
 
 class Fleet:
@@ -49,6 +43,11 @@ class Fleet:
         self._cache = PageCache()
         self.origins: dict[Origin, PagedEvents] = {}
         self.tracks: dict[str, Track] = {}
+        # A summary counts in place of its agent's track, so events that are still arriving never show.
+        self.summaries = Summaries(is_lost=lambda host: bool(self.observations.lost_since(host, inf)))
+        self._records: dict[str, Track | Summary] = {}
+        self._first_keys: dict[Origin, int] = {}  # of each one's first response
+        self._contested: set[str] | None = None
         self.models: set[tuple[str, str]] = set()  # (provider, model) of every response
         self.observations = Observations()
         self.limits = UsageLimits()
@@ -62,8 +61,8 @@ class Fleet:
         self._claims = Claims(self._cache)
         self._copies = Copies(self.origins.__getitem__)
         self._statements = Statements()
-        self._aliases = Aliases(self.tracks)
-        self._evidence = Evidence(self.tracks, self._aliases, self.observations, self._host_of, unpriced)
+        self._aliases = Aliases(self._records)
+        self._evidence = Evidence(self._records, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
         self._changed: set[str] = set()
@@ -81,12 +80,17 @@ class Fleet:
             self._changed.add(agent)
         if retracted:
             retracted.release()
+            self._first_keys.pop(origin, None)
         kept = list(map(_without_json, events)) if origin.engine == e.BUS else events
         added, is_new = [], origin not in self.origins
         if events:
             if is_new:
                 self.origins[origin] = PagedEvents(self._cache)
             added = self.origins[origin].extend(kept)
+            if origin not in self._first_keys:
+                self._contested = None
+                if key := next((one.key for one in events if type(one) is e.Response and one.key), 0):
+                    self._first_keys[origin] = key
             for agent in map(sys.intern, set(map(e.agent_of, events))):
                 if origin not in self._origins_of[agent]:
                     self._origins_of[agent].add(origin)
@@ -106,6 +110,22 @@ class Fleet:
     def retract(self, origin: Origin) -> None:
         self.add(origin, (), fresh=True)
         self.report(origin, ())
+
+    def summarise(self, host: str, number: int, group: SummaryGroup | None) -> None:
+        """Take a host's group of summaries, in place of any with that number. None withdraws it."""
+        summaries, before = self.summaries, self.summaries.groups.get((host, number))
+        if before:
+            summaries.remove(host, number)
+        if group:
+            summaries.add(host, number, group)
+            self.models.update([(s.provider, s.model) for one in group.summaries for s in one.sums])
+        for summary in (summary for one in (before, group) if one for summary in one.summaries):
+            self._choose_record(summary.agent)
+            for other in summaries.hosts_of(summary.agent):
+                if group and other != host:
+                    self.share(host, other)
+        self._contested = None
+        self.revision += 1
 
     def report(self, origin: Origin, problems: Sequence[Problem]) -> None:
         """Replace an origin's problems."""
@@ -149,6 +169,10 @@ class Fleet:
         for agent, origins in self._origins_of.items():
             if any(origin.host in hosts for origin in origins):
                 self._changed.add(agent)
+        for agent in self.summaries:
+            if not hosts.isdisjoint(self.summaries.hosts_of(agent)):
+                self.summaries.choose(agent)
+                self._choose_record(agent)
         self.revision += 1
 
     def recall(self, seen: Observation) -> None:
@@ -161,10 +185,12 @@ class Fleet:
         models: Collection[str],
         *,
         window_of: Callable[[Agent], int | None] | None = None,
+        price_sum: SumPricer = lambda some: None,
     ) -> None:
         """Use `price` from now on. It differs from the last one only for these models."""
         self._evidence.price = price
         self._evidence.window_of = window_of or self._evidence.window_of
+        self._changed.update(self.summaries.reprice(price_sum, models))
         for track in self.tracks.values():
             if any(model in models for model in track.models):
                 track.refold_from(0)
@@ -188,14 +214,18 @@ class Fleet:
         """Pure. Only families that changed, or that were under way at t, are judged again."""
         now = t if clock is None else clock
         self._settle()
-        judged = [family.at(t, now) for family in self._lineage.families.values() if family.first <= t]
+        families = self._lineage.families
+        judged = [one.at(t, now) for one in families.values() if one.first <= t and one.known_from <= t]
+        missing = (
+            [root for root, one in families.items() if one.first <= t < one.known_from] if t < inf else []
+        )
 
         def get(agent: str) -> Agent | None:
             family = self._lineage.family_of(agent)
-            return family.at(t, now).agents.get(agent) if family else None
+            return family.at(t, now).agents.get(agent) if family and family.known_from <= t else None
 
         valid_until = min([family.valid_until for family in judged], default=inf)
-        return Frame(t, now, [family.root for family in judged if family.root], get, valid_until)
+        return Frame(t, now, [family.root for family in judged if family.root], get, valid_until, missing)
 
     def prepare(self, now: float) -> None:
         """Judge what has changed now, so that no one frame has all of history to fold."""
@@ -203,7 +233,31 @@ class Fleet:
         self._settle()
         for family in set(filter(None, map(self._lineage.family_of, changed))):
             family.at(inf, now)
-            family.at(family.last, now)
+            if family.known_from == -inf:
+                family.at(family.last, now)
+
+    def has_events(self, agent: str) -> bool:
+        """False if any of the agent's family is known only by its summary."""
+        self._settle()
+        family = self._lineage.family_of(agent)
+        return family is None or family.known_from == -inf
+
+    def family_of(self, agent: str) -> Collection[str]:
+        self._settle()
+        family = self._lineage.family_of(agent)
+        return family.members if family else (agent,)
+
+    def inexact(self) -> set[str]:
+        """The agents whose summaries may not give what their events would. Ask for their events."""
+        if self._contested is None:
+            hosts = {host for host, _ in self.summaries.groups}
+            is_alone = not hosts or len(hosts.union([origin.host for origin in self.origins])) == 1
+            self._contested = (
+                set()
+                if is_alone
+                else self.summaries.contested(self._origins_of, self._first_keys, self._claims.has_response)
+            )
+        return self._contested | self.summaries.inexact
 
     def price(self, response: e.Response) -> float | None:
         return self._evidence.price(response)
@@ -239,6 +293,8 @@ class Fleet:
             self._ledger.change(_prompts(self.observations), (), tracked=False)
             for agent in self.tracks:
                 self._ledger.change(self.each_event_of(agent), ())
+            for summary in filter(None, map(self.summaries.get, self.summaries)):
+                self._ledger.change(_marks(summary), (), tracked=False)
             self.listeners.append(self._ledger.change)
         return self._ledger
 
@@ -247,6 +303,8 @@ class Fleet:
         return self.origins.keys() | self._problems.keys()
 
     def origins_of(self, agent: str) -> list[Origin]:
+        if agent in self.summaries:
+            return self.summaries.origins_of(agent)
         return sorted(self._origins_of.get(agent, ()))
 
     def agents_in(self, origin: Origin) -> Sequence[str]:
@@ -257,7 +315,7 @@ class Fleet:
         digest = event.origin if isinstance(event, e.Located) else 0
         return max(
             self.origins_of(event.agent),
-            key=lambda origin: (e.origin_digest(origin.name) == digest, len(self.origins[origin])),
+            key=lambda origin: (e.origin_digest(origin.name) == digest, len(self.origins.get(origin, ()))),
             default=None,
         )
 
@@ -278,7 +336,7 @@ class Fleet:
     def problems(self) -> list[tuple[str, Problem]]:
         """Every problem, with the host that it is on."""
         self._settle()
-        found = [(origin.host, p) for origin, problems in sorted(self._problems.items()) for p in problems]
+        found = [(origin.host, p) for origin, problems in sorted(self._all_problems()) for p in problems]
         for root in sorted(self._lineage.cycles):
             host, _, path = self.origins_of(root)[0]
             found.append((host, Problem(path, f"{root} is its own ancestor, so it is shown as a root")))
@@ -286,10 +344,42 @@ class Fleet:
 
     def count_problems(self) -> int:
         """Counts the problems that are not minor."""
-        serious = sum(not problem.minor for found in self._problems.values() for problem in found)
+        serious = sum(not problem.minor for _, found in self._all_problems() for problem in found)
         return serious + len(self._lineage.cycles)
 
     # Inside
+
+    def _all_problems(self) -> Iterable[tuple[Origin, Sequence[Problem]]]:
+        return {**self.summaries.problems(), **self._problems}.items()
+
+    def _choose_record(self, agent: str) -> None:
+        """The agent's summary or its track has come or gone."""
+        before, after = self._records.get(agent), self.summaries.get(agent) or self.tracks.get(agent)
+        self._changed.add(agent)
+        if before is after:
+            return
+        if after is None:
+            del self._records[agent]
+            self._unrecorded.add(agent)
+        else:
+            self._records[agent] = after
+        if before is None or after is None:
+            self._agent_added_or_removed(agent)
+        for record, is_lost in ((before, True), (after, False)):
+            if type(record) is Summary:
+                self._evidence.projects.put(agent, None if is_lost else record.state.profile)
+                for alias in record.aliases:
+                    self._count_alias(alias, is_lost=is_lost)
+                if self._ledger:
+                    marks = _marks(record)
+                    self._ledger.change(*(((), marks) if is_lost else (marks, ())), tracked=False)
+
+    def _count_alias(self, alias: e.Alias, *, is_lost: bool) -> None:
+        (self._aliases.remove if is_lost else self._aliases.add)(alias)
+        self._changed |= {alias.agent, *self._lineage.affected_by(alias.name)}
+        self._signals.renamed(alias.name)
+        if is_lost:
+            self._unrecorded.add(alias.name)
 
     def _relay(
         self, gained: list[e.Event], lost: list[e.Event], kept: Sequence[e.Event], said: Sequence[e.Event]
@@ -321,22 +411,17 @@ class Fleet:
                 elif type(event) is e.Profile:
                     (self._evidence.projects.remove if is_lost else self._evidence.projects.add)(event)
                 elif type(event) is e.Alias:
-                    (self._aliases.remove if is_lost else self._aliases.add)(event)
-                    self._changed |= self._lineage.affected_by(event.name)
-                    self._signals.renamed(event.name)
-                    if is_lost:
-                        self._unrecorded.add(event.name)
+                    self._count_alias(event, is_lost=is_lost)
         self.models.update([(event.provider, event.model) for event in gained if type(event) is e.Response])
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
                 agent = sys.intern(agent)
                 self.tracks[agent] = Track(agent, self._cache)
-                self._agent_added_or_removed(agent)
+                self._choose_record(agent)
             self.tracks[agent].change(added, removed)
             if not self.tracks[agent].events:
                 del self.tracks[agent]
-                self._unrecorded.add(agent)
-                self._agent_added_or_removed(agent)
+                self._choose_record(agent)
         self._changed.update(changes)
         self.revision += 1
         for listener in self.listeners:
@@ -347,14 +432,14 @@ class Fleet:
             self._ledger.change(_prompts(added), _prompts(dropped), tracked=False)
         for name in {seen.agent for seen in added + dropped}:
             if name.endswith(":*"):
-                self._changed.update(agent for agent in self.tracks if agent.startswith(name[:-1]))
+                self._changed.update(agent for agent in self._records if agent.startswith(name[:-1]))
             else:
                 self._changed |= self._lineage.affected_by(name)
             self.revision += 1
 
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:
-            in_use = name in self.tracks or self._aliases.holders(name) or self._lineage.has_children(name)
+            in_use = name in self._records or self._aliases.holders(name) or self._lineage.has_children(name)
             if not in_use and not name.endswith(":*"):
                 self._observed([], self.observations.forget(name))
 
@@ -374,9 +459,11 @@ class Fleet:
 
     def _resolve(self, name: str, t: float) -> str | None:
         agent = self._aliases.resolve(name, t)
-        return agent if agent == e.HUMAN or agent in self.tracks else None
+        return agent if agent == e.HUMAN or agent in self._records else None
 
     def _host_of(self, agent: str) -> str:
+        if summarised := self.summaries.hosts_of(agent):
+            return summarised[0]
         hosts = {origin.host for origin in self._origins_of.get(agent, ())}
         return LOCAL if LOCAL in hosts else min(hosts, default="")
 
@@ -388,6 +475,12 @@ def _prompts(observations: Iterable[Observation]) -> list[e.Event]:
         for seen in observations
         if seen.presence is Presence.BLOCKED
     ]
+
+
+def _marks(summary: Summary) -> list[e.Event]:
+    """Ledger lines that say where a summarised root's events are."""
+    times = () if summary.link else {summary.state.started, summary.state.updated}
+    return [e.Note(t, summary.agent, "select it to load its events") for t in times]
 
 
 def _statements(events: list[e.Event]) -> list[e.Statement]:

@@ -1,7 +1,7 @@
 """The fleet as it stood at one moment."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
@@ -24,6 +24,8 @@ class Frame:
     roots: list[Agent]  # in no particular order
     get: Callable[[str], Agent | None]
     valid_until: float  # by this clock time a status may change with no new event
+    # The roots of the families that are left out, because at `t` it takes their events to judge them.
+    missing: Sequence[str] = ()
 
     def agents(self) -> Iterator[Agent]:
         """Oldest root first, and parents before their children."""
@@ -32,7 +34,7 @@ class Frame:
 
     def only(self, keep: Callable[[Agent], bool]) -> "Frame":
         """The frame with just the roots that pass."""
-        return Frame(self.t, self.clock, list(filter(keep, self.roots)), self.get, self.valid_until)
+        return replace(self, roots=list(filter(keep, self.roots)))
 
     def since(self, start: float) -> "Frame":
         """Families that are alive or pinned, or that did anything since `start`, or that were due to."""

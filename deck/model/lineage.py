@@ -43,11 +43,11 @@ class Lineage:
     def _exists(self, agent: str) -> bool:
         evidence = self._evidence
         only_observed = agent in evidence.observations and not evidence.aliases.holders(agent)
-        return agent in evidence.tracks or self.has_children(agent) or only_observed
+        return agent in evidence.records or self.has_children(agent) or only_observed
 
     def _relink(self, agent: str) -> bool:
-        track = self._evidence.tracks.get(agent)
-        link = track.link if track else None
+        record = self._evidence.records.get(agent)
+        link = record.link if record else None
         parent = self._evidence.aliases.resolve(link.parent, link.t) if link else None
         discard_from(self._linked_to, self._link_names.pop(agent, ""), agent)
         if link:

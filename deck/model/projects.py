@@ -30,6 +30,7 @@ class Projects:
 
     def __init__(self, profiles: Iterable[Profile] = ()) -> None:
         self._profiles: defaultdict[str, list[Profile]] = defaultdict(list)
+        self._merged: dict[str, Profile] = {}
         self._changed: set[str] = set()
         self._places: dict[str, Place] = {}
         self._in_use = Counter[Place]()
@@ -48,6 +49,14 @@ class Projects:
             self._profiles[profile.agent].remove(profile)
             self._changed.add(profile.agent)
 
+    def put(self, agent: str, profile: Profile | None) -> None:
+        """Gives the merged profile of an agent whose events are not held, or takes it back."""
+        if profile and tells_place(profile):
+            self._merged[agent] = profile
+        else:
+            self._merged.pop(agent, None)
+        self._changed.add(agent)
+
     def settle(self) -> None:
         """Takes in the changes. Other threads may call `at` meanwhile."""
         if not self._changed:
@@ -57,11 +66,11 @@ class Projects:
                 self._in_use[old] -= 1
                 if not self._in_use[old]:
                     del self._in_use[old]
-            if profiles := self._profiles[agent]:
-                place = self._places[agent] = place_of(reduce(merge_profiles, in_order(profiles)))
+            if not (profiles := self._profiles.get(agent)):
+                self._profiles.pop(agent, None)
+            if merged := self._merged.get(agent) or (profiles and reduce(merge_profiles, in_order(profiles))):
+                place = self._places[agent] = place_of(merged)
                 self._in_use[place] += 1
-            else:
-                del self._profiles[agent]
         self._changed.clear()
         if self._in_use.keys() != self._catalogue.places:
             self._catalogue = _Catalogue(self._in_use)

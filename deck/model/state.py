@@ -27,7 +27,7 @@ def is_as_recorded(cost: float, recorded: float | None) -> bool:
     return cost is recorded
 
 
-class State(Struct, gc=False):
+class State(Struct, gc=False, omit_defaults=True):
     profile: e.Profile = _NO_PROFILE
     label: e.Label | None = None
     status: Status = Status.PENDING

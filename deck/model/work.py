@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from deck.model import events as e
 
 MOST_SHELLS = 64
+
+T = TypeVar("T")
 
 
 class FileTotal(NamedTuple):
@@ -28,13 +30,13 @@ class FileTotal(NamedTuple):
         return _total(self.path, [change for change in self.changes if change.t > t])
 
 
-class _Log(Struct, frozen=True, eq=False):
+class _Log(Struct, Generic[T], frozen=True, eq=False, array_like=True):
     """The first `length` entries of a list that only grows, so that every checkpoint can share it."""
 
-    entries: list[Any]
+    entries: list[T]
     length: int = 0
 
-    def plus(self, entry: Any) -> "_Log":
+    def plus(self, entry: T) -> "_Log[T]":
         entries, length = self.entries, self.length
         if length and length == len(entries):
             entries.append(entry)
@@ -42,17 +44,17 @@ class _Log(Struct, frozen=True, eq=False):
             entries = [*entries[:length], entry]
         return _Log(entries, length + 1)
 
-    def items(self) -> list[Any]:
+    def items(self) -> list[T]:
         return self.entries[: self.length]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Log) and self.items() == other.items()
 
 
-_EMPTY = _Log([])
+_EMPTY: _Log[Any] = _Log([])
 
 
-class Work(Struct, frozen=True):
+class Work(Struct, frozen=True, omit_defaults=True):
     """Each event makes a new one, at a cost that does not grow with the work."""
 
     added: int = 0  # lines, as far as the record counts them
@@ -60,9 +62,9 @@ class Work(Struct, frozen=True):
     partial: bool = False  # some change has an unknown count
     plan: tuple[e.PlanItem, ...] = ()
     shells: tuple[e.BackgroundShell, ...] = ()  # those with no recorded end
-    _changes: _Log = _EMPTY
-    _published: _Log = _EMPTY
-    _prompts: _Log = _EMPTY
+    _changes: _Log[e.FileChange] = _EMPTY
+    _published: _Log[e.Commit | e.PullRequest] = _EMPTY
+    _prompts: _Log[e.Delivery] = _EMPTY
 
     def after(self, event: e.WorkEvent) -> "Work":
         match event:

@@ -9,6 +9,11 @@ from deck.present.work import work_json
 SCHEMA = 1
 
 
+def _dollars(amount: float) -> float:
+    """Rounded twice, so that the order in which a sum was added up never decides a tie."""
+    return round(round(amount, 10), 8)
+
+
 def agent_json(agent: Agent) -> dict[str, Any]:
     state, tool = agent.state, agent.tool
     return {
@@ -40,8 +45,8 @@ def agent_json(agent: Agent) -> dict[str, Any]:
         "tool_calls": state.tool_calls,
         "refusals": state.refusals,
         "tokens": state.tokens.as_json(),
-        "cost_usd": None if agent.cost is None else round(agent.cost, 8),
-        "recorded_cost_usd": round(state.recorded_cost, 8),
+        "cost_usd": None if agent.cost is None else _dollars(agent.cost),
+        "recorded_cost_usd": _dollars(state.recorded_cost),
         "context_tokens": state.context or None,
         "context_window": agent.context_window,
         "last_reply": state.last_reply.text if state.last_reply else None,

@@ -63,4 +63,4 @@ def narrow(frame: Frame, fleet: Fleet, targets: Sequence[str], *, strict: bool =
         if agent.id not in below:
             below.update(other.id for child in agent.children for other in child.walk())
     roots = [agent for agent in chosen.values() if agent.id not in below]
-    return Frame(frame.t, frame.clock, roots, frame.get, frame.valid_until)
+    return Frame(frame.t, frame.clock, roots, frame.get, frame.valid_until, frame.missing)

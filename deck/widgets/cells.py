@@ -165,7 +165,8 @@ def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:
         return " " * SPARK_BARS
     edges = [min(start + bar * SPARK_SECONDS, state.frame.t) for bar in range(SPARK_BARS + 1)]
     recent = (one for one in (agent.walk() if subtree else (agent,)) if one.state.updated > start)
-    totals = [[state.fleet.tracks[one.id].tokens_until(edge) for edge in edges] for one in recent]
+    tracks = filter(None, [state.fleet.tracks.get(one.id) for one in recent])
+    totals = [[track.tokens_until(edge) for edge in edges] for track in tracks]
     spent = [sum(row[bar + 1] - row[bar] for row in totals) for bar in range(SPARK_BARS)]
     if state.live:
         state.redraw_in(end - state.clock)

@@ -113,6 +113,8 @@ class DeckState(DOMNode):
         self.notes: list[Callable[[Agent, int], list[Line]]] = []  # for the detail panel
         self.marks: list[tuple[float, Line]] = []  # for the timeline
         self.window_of: Callable[[Agent], int | None] = lambda agent: None  # its context window
+        # By who asks: agents whose families' events to load. `fleet.has_events` tells when they have come.
+        self.events_wanted: dict[str, Sequence[str]] = {}
         self.suspended = False  # another program has the terminal
         # What `update_frames` derives
         self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead

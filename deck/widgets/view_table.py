@@ -9,13 +9,18 @@ class View(NamedTuple):
     help: str
     has_detail: bool = False  # the preview goes beside it, where there is room
     is_list: bool = False  # it needs few rows, so in a narrow pane the preview goes below it
+    needs_events: bool = False  # of everything in range, so summaries will not do
 
 
 VIEWS = {
     "tree": View("1", "tree:AgentTree", "Tree: one line an agent", has_detail=True, is_list=True),
-    "waves": View("2", "waves:Waves", "Waves: a lane an agent, with time running right"),
+    "waves": View("2", "waves:Waves", "Waves: a lane an agent, with time running right", needs_events=True),
     "seats": View("3", "seats:Seats", "Seats: hosts, projects and sessions, as boxes", has_detail=True),
-    "graph": View("4", "graph:Graph", "Graph: you at the centre, calls and messages"),
-    "signals": View("5", "signals:Signals", "Signals: sent, delivered, read, and refusals"),
-    "insights": View("6", "insights:Insights", "Insights: what runs do, and where time goes"),
+    "graph": View("4", "graph:Graph", "Graph: you at the centre, calls and messages", needs_events=True),
+    "signals": View(
+        "5", "signals:Signals", "Signals: sent, delivered, read, and refusals", needs_events=True
+    ),
+    "insights": View(
+        "6", "insights:Insights", "Insights: what runs do, and where time goes", needs_events=True
+    ),
 }

@@ -125,7 +125,9 @@ def test_another_hosts_readings_are_cleaned_and_reach_the_metrics(now):
     assert window.name.isprintable()
 
     def metrics(t):
-        return Metrics(Health.of(fleet.live(t), {}, Inbox()), Traffic(), fleet.limits.windows(t)).text().decode()
+        return (
+            Metrics(Health.of(fleet.live(t), {}, Inbox()), Traffic(), fleet.limits.windows(t)).text().decode()
+        )
 
     assert 'window_minutes="300"} 62.5' in metrics(now)
     assert "deck_limit_used_percent{" not in metrics(now + 2 * HOUR)

@@ -153,3 +153,13 @@ def test_a_linked_config_stays_linked_and_a_broken_one_untouched(home):
     dotfile.write_text('[hosts]\nnames = ["-oX"]')
     assert "is not a host" in deck("hosts", "add", "b", status=1).stderr
     assert dotfile.read_text() == '[hosts]\nnames = ["-oX"]'
+
+
+def test_ls_counts_a_fork_on_another_host_once(home, network):
+    original = Transcript.root(home, "original").prompt().reply()
+    there = network.host("box").home
+    Transcript.root(there, "apart").prompt().reply()
+    Transcript.root(there, "fork").append(original.path.read_bytes().replace(b"original", b"fork"))
+    report = deck_json("ls", "--all", "--host=box")
+    assert report == deck_json("ls", "--all", "--host=box", "--at=2100-01-01")  # which reads every event
+    assert sorted(agent["tokens"]["output"] > 0 for agent in report["agents"]) == [False, True, True]

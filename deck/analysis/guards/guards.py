@@ -112,6 +112,8 @@ class Guards:
         return self._of_windows != earlier
 
     def _judge(self, frame: Frame, root: Agent) -> _Judged:
+        if not self.fleet.has_events(root.id):
+            return _Judged(root, inf, [], [])
         agents, notes = list(root.walk()), dict[str, Notes]()
         for agent in agents:
             if agent.id not in self._notes:

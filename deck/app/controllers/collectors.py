@@ -3,6 +3,8 @@
 import subprocess
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from deck.app.controller import Controller
 from deck.collector.wire import Watch
 from deck.hosts.hosts import Hosts
@@ -66,4 +68,5 @@ class Collectors(Controller):
         state = self.state
         if state.window > self._widest:
             self._widest = state.window
-            self._hosts.rewatch(Watch(state.now() - state.window))
+            watch = self._hosts.connections[LOCAL].watch
+            self._hosts.rewatch(replace(watch, since=state.now() - state.window))

@@ -79,7 +79,8 @@ class Playback(Controller):
         if agent_id:
             self.state.selected = agent_id
         else:
-            self.state.say(otherwise, "muted")
+            limit = " Older sessions were not searched." if self.state.fleet.summaries else ""
+            self.state.say(otherwise + limit, "muted")
 
     def _forward(self, series: TimeIndex) -> str | None:
         """Go to the next event, and return its agent."""

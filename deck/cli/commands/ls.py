@@ -30,7 +30,7 @@ def command(scope: Scope, as_json: bool) -> None:
       deck ls
       deck ls --since 7d --json
     """
-    loaded = load(scope)
+    loaded = load(scope, summaries=True)
     frame, problems = loaded.frame, loaded.fleet.problems()
     if as_json:
         print_json(agents=[agent_json(agent) for agent in frame.agents()], problems=problems_json(problems))

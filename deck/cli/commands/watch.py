@@ -6,7 +6,7 @@ import click
 from deck.cli.scope import make_scope
 from deck.cli.screen import ScreenOptions, screen_options
 from deck.cli.times import When, WhenType
-from deck.collector.wire import frame
+from deck.collector.wire import EVENTS_FOR, Watch, frame
 from deck.config.file import Config
 from deck.hosts.transport import start_collector
 
@@ -29,10 +29,12 @@ def command(
     """
     config, scope = Config.load(), make_scope((), since, everything, None, hosts)
     window = round(time.time() - scope.since, 0)
-    early = start_collector(frame(scope.watch))  # it reads while the screen is being imported
+    watch = Watch(scope.since, summaries_before=time.time() - EVENTS_FOR)
+    early = start_collector(frame(watch))  # it reads while the screen is being imported
 
     from deck.app.controllers.alerts import Alerts
     from deck.app.controllers.collectors import Collectors
+    from deck.app.controllers.history import History
     from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
     from deck.app.controllers.prices import Prices
@@ -42,8 +44,8 @@ def command(
     state = DeckState(
         config, window=window, step=screen.step, view=screen.view or "tree", read_only=screen.read_only
     )
-    watching = partial(Collectors, watch=scope.watch, names=hosts, early=early)
-    controllers: list[ControllerFactory] = [watching, Prices, Notifications, Alerts, Limits]
+    watching = partial(Collectors, watch=watch, names=hosts, early=early)
+    controllers: list[ControllerFactory] = [watching, History, Prices, Notifications, Alerts, Limits]
     if serve:
         from deck.app.controllers.bus import BusServer
 

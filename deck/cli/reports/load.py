@@ -15,7 +15,9 @@ import click
 from deck.analysis.cost.prices import PriceBook
 from deck.cli.reports.output import show_progress
 from deck.cli.scope import Scope
+from deck.collector.collector import Collector
 from deck.collector.setup import collect_once, local_collector
+from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.preferences import PreferenceStore, bearers
 from deck.config.sections.hosts import Section as HostsSection
@@ -47,26 +49,48 @@ class LoadedFleet:
 WhileConnected = Callable[[LoadedFleet, "Hosts | None"], Coroutine[None, None, None]]
 
 
-def load(scope: Scope, *, while_connected: WhileConnected | None = None) -> LoadedFleet:
-    """`while_connected` runs before any other host is hung up on, so that it can ask them for more."""
+def load(
+    scope: Scope, *, while_connected: WhileConnected | None = None, summaries: bool = False
+) -> LoadedFleet:
+    """`while_connected` runs before any other host is hung up on, so that it can ask them for more.
+
+    `summaries` is for a report that reads only agents, and none of their events. It is far quicker.
+    """
     gc.disable()  # a report is short-lived, and makes no garbage worth a pass over every event
     config, fleet = Config.load(), Fleet()
     opened = open_targets(scope.targets)
     put_into(fleet, opened.recordings)
     watch = replace(scope, targets=tuple(opened.others)).watch
+    if summaries and not scope.targets and scope.at is None:
+        watch = Watch(watch.since, summaries_before=inf)
     links: dict[str, str] = {}
+    prices, wanted = PriceBook(config), set[str]()
 
     @cache
     def loaded() -> LoadedFleet:
         if opened.mock:
             click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
-        prices = PriceBook(config)
         prices.price(fleet)
         if not opened.recordings:
             _apply_preferences(fleet)
         return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
 
-    async def use(hosts: "Hosts") -> None:
+    def read_inexact(collector: Collector) -> bool:
+        """Reads this machine's events where summaries will not do. False if there were no more such."""
+        if not fleet.summaries:
+            return False
+        prices.price(fleet)
+        if inexact := fleet.inexact() - wanted:
+            wanted.update(inexact)
+            collector.want(wanted)
+            collector.read_all()
+            collector.index.close()
+        return bool(inexact)
+
+    async def use(hosts: "Hosts", collector: Collector) -> None:
+        while read_inexact(collector):
+            hosts.want(wanted)
+            await hosts.wait_for_events(wanted)
         links.update(hosts.links)
         if while_connected:
             await while_connected(loaded(), hosts)
@@ -79,7 +103,10 @@ def load(scope: Scope, *, while_connected: WhileConnected | None = None) -> Load
 
             read_everywhere(fleet, config, watch, scope.hosts, terminal_ask(), show_progress, use)
             return loaded()
-        collect_once(local_collector(config, partial(take, fleet, LOCAL)), watch, show_progress)
+        collector = local_collector(config, partial(take, fleet, LOCAL))
+        collect_once(collector, watch, show_progress)
+        while read_inexact(collector):
+            pass
         links[LOCAL] = ""
     if while_connected:
         import asyncio  # most reports start sooner without it

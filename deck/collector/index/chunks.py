@@ -3,11 +3,12 @@
 from array import array
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from deck.collector.index.tally import tally_of
 from deck.collector.wire import EVENTS_PER_BATCH
 from deck.model import events as e
+from deck.model.claims import Claim
 from deck.model.limits import LimitReading, without_repeats
 from deck.model.problems import Problem
 from deck.sources.source import Source, SourceError
@@ -15,6 +16,7 @@ from deck.sources.source import Source, SourceError
 BLOB_LIMIT = 512 << 10
 
 _MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
+_CLAIMS = frozenset(get_args(Claim))
 _LOOKED_AT = frozenset({e.Response, e.Profile, e.Statement, e.Link, e.Alias, e.Sent, e.Delivery})
 
 
@@ -29,6 +31,7 @@ class Chunk(NamedTuple):
     problems: list[Problem]
     profiles: Sequence[e.Profile] = ()
     limits: Sequence[LimitReading] = ()
+    claims: bytes = b""  # the whole key of every claim. Only the index needs them
 
 
 def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally: bool = True) -> Chunk:
@@ -75,7 +78,12 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
         problems=problems,
         limits=without_repeats(reading.limits),
         profiles=[event for event in kept if type(event) is e.Profile],
+        claims=_claim_keys(events) if with_tally else b"",
     )
+
+
+def _claim_keys(events: list[Any]) -> bytes:
+    return array("Q", {event.key for event in events if type(event) in _CLAIMS} - {0}).tobytes()
 
 
 def _pack(events: list[e.Event], blobs: list[bytes], packed: list[e.Event]) -> None:

@@ -15,9 +15,10 @@ from typing import TypeVar
 from xxhash import xxh3_64
 
 import deck
-from deck.collector.index import tables
+from deck.collector.index import groups, tables
 from deck.collector.index.chunks import keys_in
 from deck.collector.index.duplicates import Duplicates
+from deck.collector.index.groups import Member, StoredGroup
 from deck.collector.index.tables import OriginKey as OriginKey
 from deck.collector.index.tables import Overview, StoredOrigin, Update
 from deck.config.paths import cache_folder, machine_key, make_private
@@ -113,6 +114,18 @@ class Index:
             return {(engine, name) for engine, name, held in rows if not keys.isdisjoint(keys_in(held))}
 
         return self._run(find, set())
+
+    def members_by_group(self) -> dict[int | None, list[Member]]:
+        return self._run(groups.members_by_group, {})
+
+    def groups_around(self, seeds: Collection[OriginKey]) -> list[list[Member]]:
+        return self._run(lambda db: groups.groups_around(db, seeds), [])
+
+    def groups(self, numbers: Iterable[int]) -> list[StoredGroup]:
+        return self._run(lambda db: groups.load(db, numbers), [])
+
+    def store_groups(self, made: Iterable[tuple[list[Member], StoredGroup]]) -> None:
+        self._run(lambda db: groups.store(db, made), None, writes=True)
 
     def store(self, updates: Sequence[Update]) -> None:
         self._run(lambda db: tables.store(db, updates), None, writes=True)

@@ -21,7 +21,11 @@ OriginKey = tuple[str, str]  # an engine and an origin
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS origins (
     id INTEGER PRIMARY KEY, engine TEXT, name TEXT, stamp TEXT, problems BLOB, chunks INTEGER,
-    UNIQUE (engine, name));
+    summary INTEGER, UNIQUE (engine, name));
+CREATE INDEX IF NOT EXISTS origins_by_summary ON origins (summary);
+CREATE TABLE IF NOT EXISTS summaries (id INTEGER PRIMARY KEY, summaries BLOB, profiles BLOB);
+CREATE TABLE IF NOT EXISTS claims (origin INTEGER, keys BLOB);
+CREATE INDEX IF NOT EXISTS claims_by_origin ON claims (origin);
 CREATE TABLE IF NOT EXISTS cursors (origin INTEGER PRIMARY KEY, cursor BLOB);
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, origin INTEGER, keys BLOB, tally BLOB);
@@ -63,12 +67,12 @@ class Overview(NamedTuple):
     duplicates: Duplicates  # as last noted
 
 
-def _seal(content: bytes) -> bytes:
+def seal(content: bytes) -> bytes:
     """SQLite does not notice damage inside a blob."""
     return content + xxh3_64_digest(content)
 
 
-def _unseal(sealed: bytes) -> bytes:
+def unseal(sealed: bytes) -> bytes:
     content = sealed[:-8]
     if xxh3_64_digest(content) != sealed[-8:]:
         raise ValueError("wrong checksum")
@@ -87,7 +91,7 @@ def _number(db: sqlite3.Connection, key: OriginKey) -> int | None:
 def cursor_of(db: sqlite3.Connection, key: OriginKey) -> bytes | None:
     query = "SELECT cursor FROM origins JOIN cursors ON id = origin WHERE engine = ? AND name = ?"
     row = db.execute(query, key).fetchone()
-    return _unseal(row[0]) if row else None
+    return unseal(row[0]) if row else None
 
 
 def entry_of(db: sqlite3.Connection, key: OriginKey) -> StoredOrigin | None:
@@ -98,9 +102,9 @@ def entry_of(db: sqlite3.Connection, key: OriginKey) -> StoredOrigin | None:
     query = "SELECT keys, tally, blobs FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
     keys, profiles, compressed = [], [], []
     for held, tally, sealed in db.execute(query, [number]):
-        profiles += _TALLY.decode(_unseal(tally)).profiles
+        profiles += _TALLY.decode(unseal(tally)).profiles
         keys.append(held)
-        compressed.append(_unseal(sealed))
+        compressed.append(unseal(sealed))
     if len(keys) != count or (cursor := cursor_of(db, key)) is None:
         raise ValueError("a row is missing")
     names = {name for (name,) in db.execute("SELECT name FROM mentions WHERE origin = ?", [number])}
@@ -109,7 +113,7 @@ def entry_of(db: sqlite3.Connection, key: OriginKey) -> StoredOrigin | None:
 
 
 def _problems(sealed: bytes | None) -> list[Problem]:
-    return _PROBLEMS.decode(_unseal(sealed)) if sealed else []
+    return _PROBLEMS.decode(unseal(sealed)) if sealed else []
 
 
 def overview(db: sqlite3.Connection) -> Overview:
@@ -123,30 +127,28 @@ def overview(db: sqlite3.Connection) -> Overview:
         if not more:
             finished.add(key)
     rows = db.execute("SELECT id, origin, tally FROM chunks")
-    tallies = [
-        ChunkTally(chunk, keys[origin], _TALLY.decode(_unseal(tally))) for chunk, origin, tally in rows
-    ]
+    tallies = [ChunkTally(chunk, keys[origin], _TALLY.decode(unseal(tally))) for chunk, origin, tally in rows]
     if len(tallies) != expected:
         raise ValueError("a row is missing")
     noted = db.execute("SELECT found FROM duplicates").fetchone()
     return Overview(
-        tallies, problems, finished, _CONTESTS.decode(_unseal(noted[0])) if noted else Duplicates()
+        tallies, problems, finished, _CONTESTS.decode(unseal(noted[0])) if noted else Duplicates()
     )
 
 
 def limits(db: sqlite3.Connection, since: float) -> list[tuple[OriginKey, list[LimitReading]]]:
     query = "SELECT engine, name, readings FROM limits JOIN origins ON id = origin WHERE latest >= ?"
     rows = db.execute(query, [since])
-    return [((engine, name), _LIMITS.decode(_unseal(sealed))) for engine, name, sealed in rows]
+    return [((engine, name), _LIMITS.decode(unseal(sealed))) for engine, name, sealed in rows]
 
 
 def note_duplicates(db: sqlite3.Connection, duplicates: Duplicates) -> None:
-    db.execute("REPLACE INTO duplicates VALUES (1, ?)", [_seal(pack(duplicates))])
+    db.execute("REPLACE INTO duplicates VALUES (1, ?)", [seal(pack(duplicates))])
 
 
 def blobs_of(db: sqlite3.Connection, chunk: int) -> list[bytes] | None:
     row = db.execute("SELECT blobs FROM batches WHERE chunk = ?", [chunk]).fetchone()
-    return _unpack_blobs(_unseal(row[0])) if row else None
+    return _unpack_blobs(unseal(row[0])) if row else None
 
 
 def store(db: sqlite3.Connection, updates: Iterable[Update]) -> None:
@@ -160,7 +162,7 @@ def _append(db: sqlite3.Connection, update: Update) -> None:
     chunk = update.chunk
     if chunk.fresh and update.read_from is not None:
         forget(db, [update.key])
-    problems = _seal(pack(chunk.problems)) if chunk.problems else None
+    problems = seal(pack(chunk.problems)) if chunk.problems else None
     number = _number(db, update.key) if update.read_from is not None and not chunk.fresh else None
     values = [update.stamp, problems, bool(chunk.blobs)]
     if number is None:
@@ -169,16 +171,29 @@ def _append(db: sqlite3.Connection, update: Update) -> None:
     else:
         query = "UPDATE origins SET stamp = ?, problems = ?, chunks = chunks + ? WHERE id = ?"
         db.execute(query, [*values, number])
-    db.execute("REPLACE INTO cursors VALUES (?, ?)", [number, _seal(chunk.cursor)])
+        _drop_summary_of(db, number)
+    db.execute("REPLACE INTO cursors VALUES (?, ?)", [number, seal(chunk.cursor)])
     if chunk.limits:
-        row = [number, chunk.limits[-1].t, _seal(pack(chunk.limits))]
+        row = [number, chunk.limits[-1].t, seal(pack(chunk.limits))]
         db.execute("INSERT INTO limits VALUES (?, ?, ?)", row)
     if chunk.blobs:
         added = db.execute(
-            "INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [number, chunk.keys, _seal(chunk.tally)]
+            "INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [number, chunk.keys, seal(chunk.tally)]
         )
-        db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, _seal(compress(pack(chunk.blobs)))])
+        db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, seal(compress(pack(chunk.blobs)))])
+        db.execute("INSERT INTO claims VALUES (?, ?)", [number, chunk.claims])
         db.executemany("INSERT OR IGNORE INTO mentions VALUES (?, ?)", [(number, n) for n in chunk.names])
+
+
+def drop_summary(db: sqlite3.Connection, summary: int) -> None:
+    db.execute("DELETE FROM summaries WHERE id = ?", [summary])
+    db.execute("UPDATE origins SET summary = NULL WHERE summary = ?", [summary])
+
+
+def _drop_summary_of(db: sqlite3.Connection, origin: int) -> None:
+    (summary,) = db.execute("SELECT summary FROM origins WHERE id = ?", [origin]).fetchone()
+    if summary is not None:
+        drop_summary(db, summary)
 
 
 def forget(db: sqlite3.Connection, keys: Iterable[OriginKey]) -> None:
@@ -187,7 +202,8 @@ def forget(db: sqlite3.Connection, keys: Iterable[OriginKey]) -> None:
             db.execute(
                 "DELETE FROM batches WHERE chunk IN (SELECT id FROM chunks WHERE origin = ?)", [number]
             )
-            for table in ("chunks", "cursors", "limits", "mentions"):
+            _drop_summary_of(db, number)
+            for table in ("chunks", "claims", "cursors", "limits", "mentions"):
                 db.execute(f"DELETE FROM {table} WHERE origin = ?", [number])
             db.execute("DELETE FROM origins WHERE id = ?", [number])
             db.execute("DELETE FROM duplicates")

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import msgspec
 
-from deck.collector.wire import EVENTS_PER_BATCH, Batch, Limits, Progress, Report, Scan, WireError
+from deck.collector.wire import EVENTS_PER_BATCH, Batch, Limits, Progress, Report, Scan, Summaries, WireError
 from deck.hosts.intake.replicas import Replicas
+from deck.hosts.intake.summaries import MOST_PROBLEMS, check, unpacked
 from deck.hosts.intake.validation import shifted, validated
 from deck.model.events import BUS, Event, time_of
 from deck.model.fleet import LOCAL, Fleet, Origin
@@ -19,8 +20,9 @@ from deck.present.units import plural
 
 # What one other host may hold in memory at a time.
 MOST_BYTES, MOST_AGENTS = 512 << 20, 100_000
-BATCH_LIMIT, MOST_PROBLEMS = 8 << 20, 100
+BATCH_LIMIT = 8 << 20
 _ORIGIN_BYTES, _EVENT_BYTES = 500, 200  # roughly, beside their text
+_SUMMARY_GROWTH = 3  # when it is unpacked
 
 _unpack = msgspec.msgpack.Decoder(Annotated[list[Event], msgspec.Meta(max_length=EVENTS_PER_BATCH)]).decode
 
@@ -79,6 +81,11 @@ def take(fleet: Fleet, host: str, report: Report) -> None:
         fleet.add(origin, _events_in(report), fresh=report.fresh)
         if report.problems is not None:
             fleet.report(origin, report.problems)
+    elif isinstance(report, Summaries):
+        for sent in report.groups:
+            fleet.summarise(host, sent.number, unpacked(sent))
+        for number in report.withdrawn:
+            fleet.summarise(host, number, None)
     elif isinstance(report, Scan):
         fleet.observe(host, report.t, report.observations)
         fleet.remember(host, report.remembered)
@@ -107,6 +114,7 @@ class Intake:
         self._replicas, self._fleet, self._host = replicas, replicas.fleet, host
         self._unconfirmed: set[Origin] = set()
         self._staged: dict[Origin, list[Event]] = {}
+        self._unconfirmed_groups: set[int] = set()
         self._scan: Scan | None = None
         self._resuming = self._complete = self._scanned = False
         self._quota = _Quota()
@@ -115,7 +123,8 @@ class Intake:
     def begin(self) -> None:
         """A collector has started."""
         self._unconfirmed, self._staged, self._scan = self._replicas.origins_of(self._host), {}, None
-        self._resuming = bool(self._unconfirmed)
+        self._unconfirmed_groups = {n for host, n in self._fleet.summaries.groups if host == self._host}
+        self._resuming = bool(self._unconfirmed or self._unconfirmed_groups)
         self.caught_up = self._complete = self._scanned = False
         if not self._resuming:
             self._reach(time.time(), reachable=True)
@@ -133,6 +142,8 @@ class Intake:
     def take(self, report: Report) -> None:
         if isinstance(report, Batch):
             self._take_batch(report)
+        elif isinstance(report, Summaries):
+            self._take_summaries(report)
         elif isinstance(report, Scan):
             self._scan, self._scanned = report, True
         elif isinstance(report, Limits):
@@ -165,6 +176,28 @@ class Intake:
                 self._replicas.add(origin, self._staged.pop(origin), self.offset, fresh=True)
         if problems is not None or resent:
             self._fleet.report(origin, problems or ())
+
+    def _take_summaries(self, report: Summaries) -> None:
+        for sent in report.groups:
+            group = unpacked(sent)
+            if self._host != LOCAL:
+                agents, account = {summary.agent for summary in group.summaries}, self._account(sent.number)
+                self._new_agents += sum(agent not in self._quota.agents for agent in agents)
+                self._quota.refund(account)
+                self._quota.charge(account, len(sent.summaries) * _SUMMARY_GROWTH, agents, None)
+                check(group, self.offset)
+            self._unconfirmed_groups.discard(sent.number)
+            self._fleet.summarise(self._host, sent.number, group)
+        for number in report.withdrawn:
+            self._withdraw(number)
+
+    def _withdraw(self, number: int) -> None:
+        self._quota.refund(self._account(number))
+        self._fleet.summarise(self._host, number, None)
+
+    def _account(self, number: int) -> Origin:
+        """What a group of summaries is charged to."""
+        return Origin(self._host, "", str(number))
 
     def _validate(self, origin: Origin, batch: Batch) -> tuple[list[Event], list[Problem] | None]:
         if len(batch.events) > BATCH_LIMIT:
@@ -205,6 +238,8 @@ class Intake:
             self._replicas.add(origin := self._unconfirmed.pop(), (), self.offset, fresh=True)
             self._fleet.report(origin, ())
             self._quota.refund(origin)
+        while self._unconfirmed_groups:
+            self._withdraw(self._unconfirmed_groups.pop())
         self.caught_up, self._resuming = True, False
         self._reach(time.time(), reachable=True)
 

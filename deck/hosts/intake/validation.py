@@ -10,6 +10,9 @@ from msgspec.structs import force_setattr
 from deck.model import events as e
 from deck.model.limits import LimitReading
 from deck.model.observations import Observation
+from deck.model.state import State
+from deck.model.summary import Summary
+from deck.model.sums import Sum
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
 
@@ -18,13 +21,18 @@ MOST_TOKENS = 1 << 53
 MOST_PARTS = 1000  # of a statement, or of an observation's paths
 NAME_LIMIT = 4096
 
+# Their times are on the host's clock. A terminal's start is left alone, since it names a process there.
+_TIMED = (e.Fact, Observation, LimitReading, Summary, State, Sum)
+
 S = TypeVar("S", bound=Struct)
 
 _PROSE = {"why", "error", "prompt"}  # may have lines
 _LABELS = {"text", "summary", "what", "evidence", "message", "subject"}
-_AMOUNTS = {"cache_write_1h", "web_searches", "recorded_cost", "context", "context_window"}
+_AMOUNTS = {"cache_write_1h", "web_searches", "recorded_cost", "context", "context_window"} | {
+    *("tool_calls", "refusals", "cost", "unpriced_tokens", "responses", "length"),
+}
 _LINE_COUNTS = {"added", "removed"}
-_TIMES = {"t", "started", "since"}
+_TIMES = {"t", "started", "since", "updated", "prompted", "restarted", "appears", "first", "last"}
 
 
 class _InvalidError(Exception):
@@ -55,9 +63,7 @@ def shifted(t: float, seconds: float) -> float:
 @cache
 def _fields(kind: type[Struct]) -> list[tuple[str, int, bool]]:
     """Each with the most characters that it may hold, and whether it is on the host's clock."""
-    timed = issubclass(
-        kind, e.Fact | Observation | LimitReading
-    )  # a terminal's start names a process on its own host
+    timed = issubclass(kind, _TIMED)
     return [
         (name, SIGNAL_LIMIT if name in _LABELS | _PROSE else NAME_LIMIT, timed and name in _TIMES)
         for name in kind.__struct_fields__
@@ -90,6 +96,9 @@ def _validate(item: Struct, offset: float, latest: float) -> None:
             _validate_parts(value, offset, latest)
             if name == "choices":
                 force_setattr(item, name, tuple(map(brief, value)))
+        elif kind is list:
+            for part in value:
+                _validate(part, offset, latest)
         elif kind is not int and isinstance(value, Struct):
             _validate(value, offset, latest)
 

@@ -21,8 +21,8 @@ class Track:
         "_state",
         "_totals",
         "agent",
-        "appears",
         "events",
+        "first",
         "link",
         "models",
         "refusals",
@@ -38,7 +38,18 @@ class Track:
         self._folded = 0  # how many events `_state` covers
         self._state = self._checkpoints[0]
         self._totals = _NO_TOTALS  # caches `tokens_until`, by time
-        self.appears = inf  # the agent is not shown before this
+        self.first = inf  # the agent is not shown before this
+
+    @property
+    def last(self) -> float:
+        return self.events.last
+
+    @property
+    def known_from(self) -> float:
+        return -inf
+
+    def around(self, t: float) -> tuple[float, float]:
+        return self.events.around(t)
 
     def change(self, added: Collection[Event], removed: Collection[Event]) -> None:
         """Costs only as much as lies between the earliest change and the latest."""
@@ -54,8 +65,8 @@ class Track:
         rivals = events if self.link and self.link in removed else [self.link, *rewritten]
         links = [event for event in rivals if type(event) is Link]
         self.link = min(links, key=lambda link: (-link.rank, link.t, link.parent), default=None)
-        if earliest <= max(self.appears, TIMELESS):
-            self.appears = self._first_shown()
+        if earliest <= max(self.first, TIMELESS):
+            self.first = self._first_shown()
         if self._totals and earliest <= max(self._totals):
             self._totals = _NO_TOTALS
         self.refold_from(start)

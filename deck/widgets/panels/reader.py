@@ -251,6 +251,8 @@ class Reader(ScrollPanel):
         self._back(top, height)
         if self._top and page:
             self._page(page[-1][0])
+        if not self.state.fleet.has_events(self.state.selected or ""):
+            return [heading, [Span(" Waiting for its events…", "muted")]]
         nothing = " It has no transcript." if self.state.agent else " It had not started yet."
         return [heading, *(lines or [[Span(nothing, "muted")]])]
 

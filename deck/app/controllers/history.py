@@ -1,0 +1,90 @@
+"""Asks for the events of the older families that are being looked at, and lets go of them again."""
+
+from collections import OrderedDict
+from collections.abc import Collection
+from math import inf
+
+from msgspec.structs import replace
+
+from deck.app.controller import Controller
+from deck.collector.wire import EVENTS_FOR
+from deck.model.fleet import LOCAL
+from deck.present.units import plural
+from deck.widgets.kit.line import Span
+from deck.widgets.state import DeckState
+from deck.widgets.view_table import VIEWS
+
+# Letting go costs the collector a sweep, so it is done for many families at once.
+MOST_FAMILIES, FEWEST_FAMILIES = 40, 8
+LINGER = 60.0  # seconds for which all events stay after a view has needed them
+CHECK_EVERY = 2.0  # seconds between looks for inexact summaries
+
+
+class History(Controller):
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._families: OrderedDict[str, Collection[str]] = OrderedDict()  # by root, the latest last
+        self._inexact: set[str] = set()  # these stay, since their summaries would be no better next time
+        self._asked: set[str] = set()
+        self._checked = (-inf, -1)  # when, and at which revision
+        self._all_until = -inf
+
+    def on_mount(self) -> None:
+        for name in ("selected", "view"):
+            self.watch(self.state, name, self.state.changed, init=False)
+
+    def before_frame(self) -> None:
+        state = self.state
+        needs_all = VIEWS[state.view].needs_events
+        self._set_range(needs_all=needs_all)
+        self._find_inexact()
+        looked_at = [*state.frame.missing, state.selected, state.subtree]
+        looked_at += [agent for agents in state.events_wanted.values() for agent in agents]
+        self._hold(list(filter(None, looked_at)))
+        lacking = len(state.frame.missing)
+        if needs_all and state.fleet.summaries:
+            lacking += sum(root.id in state.fleet.summaries for root in state.frame.roots)
+        texts = (f"incomplete: waiting for the events of {plural(lacking, 'session')}", "incomplete")
+        state.badges["history"] = [[Span(text, "warning")] for text in texts if lacking]
+
+    def _set_range(self, *, needs_all: bool) -> None:
+        hosts, now = self.state.hosts, self.state.now()
+        if hosts is None:
+            return
+        watch = hosts.connections[LOCAL].watch
+        if needs_all:
+            self._all_until = now + LINGER
+            if watch.summaries_before > max(watch.since, 0):
+                hosts.rewatch(replace(watch, summaries_before=0.0))
+        elif watch.summaries_before == 0:
+            if now >= self._all_until:
+                hosts.rewatch(replace(watch, summaries_before=now - EVENTS_FOR))
+            else:
+                self.state.wake_by(self._all_until)
+
+    def _find_inexact(self) -> None:
+        state, (checked_at, revision) = self.state, self._checked
+        if state.fleet.summaries and revision != state.fleet.revision:
+            if state.now() < checked_at + CHECK_EVERY:
+                state.wake_by(checked_at + CHECK_EVERY)
+            else:
+                self._checked = state.now(), state.fleet.revision
+                self._inexact |= state.fleet.inexact()
+
+    def _hold(self, agents: list[str]) -> None:
+        fleet, families, in_use = self.state.fleet, self._families, set[str]()
+        for agent in agents:
+            members = fleet.family_of(agent)
+            root = next(iter(members))
+            # One that the fleet has never heard of may be older than the range.
+            if not fleet.has_events(agent) or (agent not in fleet.tracks and agent not in fleet.observations):
+                families[root] = members
+            if root in families:
+                families.move_to_end(root)
+                in_use.add(root)
+        if len(families) > len(in_use) + MOST_FAMILIES:
+            while len(families) > len(in_use) + FEWEST_FAMILIES:
+                families.popitem(last=False)
+        if self.state.hosts and self._asked != (wanted := self._inexact.union(*families.values())):
+            self._asked = wanted
+            self.state.hosts.want(wanted)

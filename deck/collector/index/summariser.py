@@ -1,0 +1,51 @@
+"""Folds related origins into summaries. It uses a fleet, so that the result is what their events give."""
+
+from array import array
+from collections.abc import Generator, Iterable
+from math import inf
+from typing import NamedTuple
+
+from deck.collector.index.tables import OriginKey, StoredOrigin
+from deck.model import events as e
+from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.state import unpriced
+from deck.model.summary import SummarisedOrigin, Summary, SummaryGroup, sums_for_pricing
+
+
+class Summarised(NamedTuple):
+    group: SummaryGroup
+    profiles: list[e.Profile]  # to which the disk may add, each time that the group is sent
+
+
+def summarise(origins: Iterable[tuple[OriginKey, StoredOrigin]]) -> Generator[None, None, Summarised]:
+    """Yields after each batch, so that the caller can do other things."""
+    fleet, members, count, keys = Fleet(), list[SummarisedOrigin](), 0, array("Q")
+    positions, first_keys, profiles = dict[Origin, int](), set[int](), list[e.Profile]()
+    for key, stored in origins:
+        origin, keys_before = Origin(LOCAL, *key), len(keys)
+        positions[origin] = len(members)
+        members.append(SummarisedOrigin(*key, stored.problems))
+        for blob in stored.blobs:
+            fleet.add(origin, events := e.unpack(blob))
+            count += len(events)
+            keys.extend([event.key for event in events if type(event) is e.Response and event.key])
+            yield
+        first_keys.update(keys[keys_before : keys_before + 1])
+    summaries = []
+    for agent, track in sorted(fleet.tracks.items()):
+        events = list(track.events)
+        profiles += [event for event in events if type(event) is e.Profile]
+        summary = Summary(
+            agent=agent,
+            appears=None if track.first == -inf else track.first,
+            last=track.events.last,
+            state=track.state_at(inf, unpriced),
+            sums=sums_for_pricing([event for event in events if type(event) is e.Response]),
+            link=track.link,
+            aliases=tuple([event for event in events if type(event) is e.Alias]),
+            origins=tuple([positions[origin] for origin in fleet.origins_of(agent)]),
+        )
+        summaries.append(summary)
+        yield
+    packed_keys = array("Q", sorted(set(keys))).tobytes()
+    return Summarised(SummaryGroup(summaries, members, count, packed_keys, sorted(first_keys)), profiles)

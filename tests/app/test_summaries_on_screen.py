@@ -1,0 +1,78 @@
+"""Old sessions reach the screen as summaries, and their events when they are looked at."""
+
+import os
+import time
+from functools import partial
+from math import inf
+
+from deck.app.controllers import history
+from deck.app.controllers.collectors import Collectors
+from deck.app.controllers.history import History
+from deck.app.controllers.prices import Prices
+from deck.collector.wire import EVENTS_FOR, Watch
+from deck.config.file import Config
+from deck.widgets.state import DeckState
+from tests.support.claude import Transcript
+from tests.support.screens import screen_of
+
+
+def old_sessions(home, count=3):
+    roots = [Transcript.root(home, f"s{n}", time.time() - (n + 5) * 86_400) for n in range(count)]
+    for number, root in enumerate(roots):
+        root.prompt(f"Job {number}").result(root.call("Bash", {"command": f"make part{number}"})).reply()
+        os.utime(root.path, (root.t, root.t))
+    return roots
+
+
+def history_screen():
+    watch = Watch(-inf, summaries_before=time.time() - EVENTS_FOR)
+    return screen_of(DeckState(Config.load(), window=inf), partial(Collectors, watch=watch), History, Prices)
+
+
+async def test_only_the_selected_family_has_events_and_they_leave_again(home, monkeypatch):
+    monkeypatch.setattr(history, "MOST_FAMILIES", 0)
+    monkeypatch.setattr(history, "FEWEST_FAMILIES", 0)
+    old_sessions(home)
+    async with history_screen() as screen:
+        await screen.shows("Job 0", "Job 1", "Job 2")
+        fleet = screen.state.fleet
+        for agent in ("claude:s1", "claude:s2"):
+            screen.state.selected = agent
+            await screen.until(
+                lambda agent=agent: list(fleet.tracks) == [agent] and len(fleet.summaries) == 2
+            )
+        await screen.shows("make part2", "Job 0", "Job 1")
+
+
+async def test_the_playhead_brings_the_events_of_what_was_at_work(home):
+    roots = old_sessions(home)
+    async with history_screen() as screen:
+        await screen.shows("Job 0", "Job 1", "Job 2")
+        state = screen.state
+        state.seek(roots[1].t - 1.5)
+        assert state.frame.missing == ["claude:s1"]
+        await screen.until(lambda: not state.frame.missing)
+        assert state.frame.get("claude:s1").state.last_reply is None
+
+
+async def test_a_view_that_needs_events_says_so_until_it_has_them(home):
+    old_sessions(home)
+    async with history_screen() as screen:
+        await screen.shows("Job 0", "Job 1", "Job 2")
+        hosts, asked = screen.state.hosts, []
+        rewatch, hosts.rewatch = hosts.rewatch, asked.append
+        await screen.press("5")
+        await screen.shows("incomplete")
+        rewatch(asked[0])
+        await screen.until(lambda: len(screen.state.fleet.signals()) == 3 and "incomplete" not in screen.text)
+
+
+async def test_an_old_session_that_is_resumed_shows_at_once(home):
+    roots = old_sessions(home)
+    async with history_screen() as screen:
+        await screen.shows("Job 0", "Job 1", "Job 2")
+        await screen.until(lambda: screen.state.hosts.complete)
+        roots[2].clock[0] = time.time() - 5
+        roots[2].prompt("Again").call("Bash", {"command": "make again"})
+        await screen.shows("make again")
+        assert screen.state.present.get("claude:s2").state.tool_calls == 2
