@@ -7,6 +7,7 @@ from itertools import islice
 
 from deck.model import events as e
 from deck.model.status import BROKEN, Status
+from deck.model.store.multimap import discard_from
 from deck.model.store.sorted_multimap import SortedMultimap
 from deck.model.store.track import Track
 
@@ -143,7 +144,7 @@ class Ledger:
             for event in added:
                 self.untracked.setdefault(event.agent, []).append(event)
             for event in removed:
-                self.untracked[event.agent] = e.without(self.untracked.get(event.agent, []), [event])
+                discard_from(self.untracked, event.agent, event)
         self.blocks.change(blocks(added), blocks(removed))
         added, removed = errors(added), errors(removed)
         self.errors.change(added, removed)
