@@ -1,6 +1,7 @@
 """The Textual app."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from rich.segment import Segment
 from textual import events
@@ -71,9 +72,22 @@ class DeckApp(BaseApp):
     async def _deliver(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
             event.key = self.state.keymap.name_of(event)
-        with self._frames.one_frame():
+        with self._timed(event), self._frames.one_frame():
             await super().on_event(event)
             await self.input.wait_until_handled()
+
+    def _timed(self, event: events.Event) -> AbstractContextManager[None]:
+        """A double click counts as a key that repeats."""
+        if isinstance(event, events.MouseMove):
+            return nullcontext()
+        key = (
+            event.key
+            if isinstance(event, events.Key)
+            else "click"
+            if isinstance(event, events.MouseUp)
+            else ""
+        )
+        return self.state.input.handling(event.time, key)
 
     # Actions
 

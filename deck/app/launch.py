@@ -7,10 +7,13 @@ from collections.abc import Callable
 
 from deck.app.app import DeckApp
 from deck.app.controller import Controller
+from deck.app.controllers.answers import Answers
 from deck.app.controllers.attach import FullScreen
 from deck.app.controllers.drive import Drive
+from deck.app.controllers.inbox import InboxKeys
 from deck.app.controllers.navigation import Navigation
 from deck.app.controllers.playback import Playback
+from deck.app.controllers.prompts import PromptReader
 from deck.app.controllers.reading import Reading
 from deck.app.controllers.split import Split
 from deck.app.shutdown import hang_up_on_write_errors
@@ -21,7 +24,7 @@ from deck.widgets.state import DeckState
 ControllerFactory = Callable[[DeckState], Controller]
 
 # Where two can take an action, the earlier does: `back` closes the split only when nothing else is open.
-ALWAYS_PRESENT = (Navigation, Reading, Playback, Split, FullScreen, Drive)
+ALWAYS_PRESENT = (InboxKeys, PromptReader, Answers, Navigation, Reading, Playback, Split, FullScreen, Drive)
 
 
 def make_app(state: DeckState, *controllers: ControllerFactory, ascii_only: bool = False) -> DeckApp:

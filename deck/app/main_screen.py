@@ -27,6 +27,7 @@ from deck.widgets.view_table import VIEWS
 
 PREVIEW_BESIDE_FROM = 116  # columns
 PREVIEW_BELOW_FROM = 22  # rows
+PROMPT_BELOW_FROM = 10  # rows, in the Inbox, which is of little use without the preview
 LEDGER_BELOW_PREVIEW_FROM = 44  # rows
 SHORT_LIST = 20  # families
 WIDE_FROM = 56
@@ -86,6 +87,10 @@ class MainScreen(DeckScreen):
     def active_panel(self) -> Panel:
         return self.ledger if self.in_ledger else self.centre
 
+    @property
+    def shows_preview(self) -> bool:
+        return bool(self._stage.display and self.preview.display) and self.is_current
+
     def toggle_overlay(self, panel: Panel) -> None:
         self.overlay = None if self.overlay is panel else panel
         self.in_ledger = False
@@ -135,13 +140,18 @@ class MainScreen(DeckScreen):
     def _wants_detail(self) -> bool:
         return self.overlay is None and VIEWS[self.state.view].has_detail
 
+    @property
+    def _shows_inbox(self) -> bool:
+        return self.state.view == "inbox" and self.overlay is None
+
     def _preview_edge(self, width: int, height: int) -> str:
         """Which of the preview's edges meets the view. Empty if they do not share the stage."""
         if not self._wants_detail or not self.state.present.roots:
             return ""
         if width >= PREVIEW_BESIDE_FROM:
             return "left"
-        has_room = height >= PREVIEW_BELOW_FROM and not self.split_open and not self.in_ledger
+        fewest_rows = PROMPT_BELOW_FROM if self._shows_inbox else PREVIEW_BELOW_FROM
+        has_room = height >= fewest_rows and not self.split_open and not self.in_ledger
         return "top" if has_room and VIEWS[self.state.view].is_list else ""
 
     def _most_rows_of_list(self) -> int | None:
@@ -167,24 +177,35 @@ class MainScreen(DeckScreen):
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)
         self.spare_rows = height - sum(heights.values())
+        if self._shows_inbox:
+            self.view.styles.height = self._inbox_rows(width) if edge == "top" else "100%"
+
+    def _inbox_rows(self, width: int) -> int:
+        """Above the preview, the list gives up its rows to a prompt that needs them."""
+        usual = self.view.wanted_height(width, self.spare_rows * 2 // 5)
+        return max(min(usual, self.spare_rows - self.preview.card.wanted_rows - 1), 1)
 
     def wanted_heights(self, width: int, height: int) -> dict[Widget, int]:
         """As the screen shrinks, the panels that matter least leave first."""
         state = self.state
         roomy = not self.split_open and self.overlay is None
+        is_inbox = self._shows_inbox  # it lists who needs you itself, and a prompt needs the room
         is_default = state.view == "tree" and not state.filter and state.sort == "start"
         has_tabs = height >= 12 and (width >= WIDE_FROM or not is_default or state.window != WINDOWS[0])
         has_events = bool(state.present.roots) or state.ledger.lines.time_until(inf) is not None
         has_ledger = has_events and roomy and height >= 22 and width >= WIDE_FROM
         if self._preview_edge(width, height) == "top" and height < LEDGER_BELOW_PREVIEW_FROM:
             has_ledger = False
-        ledger_rows = max(min(height // 5, 9), 4) if has_ledger else 0
+        ledger_rows = max(min(height // 5, 9), 4) if has_ledger and not is_inbox else 0
         has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
-        has_timeline = not state.live or (has_events and not self.split_open and height >= 14)
+        has_refusal = has_refusal and not is_inbox
+        has_timeline = not state.live or (
+            has_events and not self.split_open and height >= 14 and not is_inbox
+        )
         return {
             self._header: 1,
             self._tabs: int(has_tabs),
-            self._needs_you: self._needs_you.wanted_height(width, max(height // 3, 2)),
+            self._needs_you: 0 if is_inbox else self._needs_you.wanted_height(width, max(height // 3, 2)),
             self._rule: int(height >= 12),
             self._hosts_down: self._hosts_down.wanted_height(width, height // 6 if roomy else 1),
             self._last_refusal: self._last_refusal.wanted_height(width, height // 4) if has_refusal else 0,

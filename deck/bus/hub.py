@@ -7,11 +7,11 @@ from contextlib import suppress
 import msgspec
 
 from deck.analysis.health import Health
-from deck.analysis.inbox_marks import MarkStore, apply_changes
 from deck.bus.feed import Feed
 from deck.bus.live import LiveFleet
 from deck.bus.metrics import Traffic
 from deck.bus.news import News
+from deck.config.inbox_marks import MarkStore, apply_changes
 from deck.config.store import StoreError
 from deck.model.agent import Agent, oldest_first
 from deck.model.frame import Frame

@@ -89,8 +89,9 @@ def marks_for(items: Iterable[Item], *, seen: bool) -> dict[str, Mark]:
 class Inbox:
     """A family is looked at only when it has changed, and the lists are sorted only when an item has."""
 
-    def __init__(self, marks: Marks | None = None) -> None:
-        self.marks = marks or Marks()
+    def __init__(self, marks: Marks | None = None, *, prompts_only: bool = False) -> None:
+        self.marks, self._prompts_only = marks or Marks(), prompts_only
+        self.revision = 0  # rises when the lists change
         self.needs_you: list[Item] = []  # longest wait first, within each kind
         self.to_review: list[Item] = []  # newest first, within each kind
         self.seen: list[Item] = []  # newest first
@@ -113,11 +114,18 @@ class Inbox:
         """Seen or not."""
         return self._by_agent.get(agent_id or "")
 
+    def next_prompt(self, agent_id: str | None) -> Item | None:
+        """The one after this agent's, or else the first."""
+        ids = [item.agent.id for item in self.needs_you]
+        after = ids.index(agent_id) + 1 if agent_id in ids else 0
+        return self.needs_you[after % len(ids)] if ids else None
+
     def update(self, frame: Frame) -> None:
         changed = self._update_families(frame.roots)
         if changed or self._marked[0] is not self.marks or self._marked[1] != self.marks.revision:
             self._marked = self.marks, self.marks.revision
             self._sort()
+            self.revision += 1
 
     def _update_families(self, roots: list[Agent]) -> bool:
         """A family that has not changed is the same object as before."""
@@ -129,7 +137,9 @@ class Inbox:
                 self._by_agent.pop(item.agent.id, None)
                 changed = True
         for root in current - self._families.keys():
-            items = self._families[root] = list(items_of(root))
+            items = self._families[root] = [
+                i for i in items_of(root) if i.is_prompt or not self._prompts_only
+            ]
             self._by_agent.update((item.agent.id, item) for item in items)
             changed = changed or bool(items)
         return changed
@@ -169,7 +179,7 @@ def prompt_item(agent: Agent) -> Item:
 
 def _result_item(agent: Agent) -> Item | None:
     state = agent.state
-    if agent.placeholder or state.profile.internal:
+    if agent.placeholder or state.profile.internal or agent.is_hidden:
         return None
     if agent.status in BROKEN:
         return _ended(agent, ItemKind.FAILED, agent.since, agent.why)

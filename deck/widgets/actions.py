@@ -29,9 +29,16 @@ PANNING = tuple(f"pan_{direction}" for direction in _DIRECTIONS)
 
 GROUPS: dict[str, list[Action]] = {
     "Agents": [
-        Action("next", "n", "Next agent that needs you; in a transcript, the next match", "next"),
-        Action("previous", "N", "Previous agent that needs you, or match"),
-        Action("open", "enter", "Read the transcript; elsewhere, open the chosen line", "open"),
+        Action(
+            "next",
+            "n",
+            "Next agent that needs you, then next to review; in a transcript, the next match",
+            "next",
+        ),
+        Action("previous", "N", "Previous item of the inbox, or match"),
+        Action(
+            "open", "enter", "Read the transcript, or open the chosen line; submit a multiple choice", "open"
+        ),
         Action("detail", "d", "The agent's details, in full", "details"),
         Action(
             "filter",
@@ -41,6 +48,21 @@ GROUPS: dict[str, list[Action]] = {
         ),
         Action("sort", "S", "Sort by start, activity, tokens, cost, context, changes or name"),
         Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
+    ],
+    # Some share a key with another action, and have it only while a prompt on the screen offers them.
+    "Inbox": [
+        Action("seen", "U", "Mark the agent's result as seen, or as unseen", "seen"),
+        Action("allow", "y", "At a prompt: allow it once, or approve the plan"),
+        Action("always", "ctrl+y", "At a prompt: show the rule that would always allow it"),
+        Action("deny", "x", "At a prompt: deny it"),
+        Action("explain", "s", "At a prompt: deny it and say why, or answer in your own words"),
+        *(
+            Action(
+                f"option_{number}", key, f"At a question: option {number}", shared_method=f"option({number})"
+            )
+            for number, key in enumerate("iob;", 1)
+        ),
+        Action("more_options", "I", "At a question: give those keys to the next four options"),
     ],
     "Reading": [
         Action("preview", "p", "The preview, on the whole screen, where ← and → change agent", "preview"),
@@ -140,8 +162,9 @@ GROUPS: dict[str, list[Action]] = {
 
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 FOOTER = (
-    "back", "live", "next", "send_remarks", "remark", "attach", "open", "review", "preview", "next_part",
-    "right", "next_turn", "trouble", "words_only", "dismiss", "filter", "detail", "step", "play", "help",
+    "back", "live", "next", "seen", "send", "send_remarks", "remark", "attach", "open", "review", "preview",
+    "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "filter", "detail", "step",
+    "play", "help",
 )  # fmt: skip
 # The footer shows both keys of such a pair, as it does for NAME and NAME_back.
 OPPOSITES = {"right": "left", "next_part": "previous_part", "next_turn": "previous_turn"}

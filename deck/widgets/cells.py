@@ -148,10 +148,12 @@ def request_of(agent: Agent) -> tuple[str, str]:
     tool = agent.tool
     if agent.asks is PromptKind.TRUST:
         return "asks to trust", agent.cwd
+    if agent.asks and agent.status is not Status.BLOCKED:
+        return "asks", agent.state.question.summary if agent.state.question else "approve its plan?"
     if tool is None:
         return "needs you", agent.why
     if tool.waits is Waits.HUMAN:
-        return "asks", tool.summary or tool.name
+        return "proposes" if agent.asks is PromptKind.PLAN else "asks", tool.summary or tool.name
     if tool.kind is ToolKind.SHELL or tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
         return "wants to run", tool.summary or tool.name
     return "wants to use", f"{tool.name} {tool.summary}"

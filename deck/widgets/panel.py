@@ -41,6 +41,7 @@ class Panel(StateWidget):
     FOCUS_ON_CLICK = False
     WATCHES: ClassVar[tuple[str, ...]] = (*FLEET, "selected", "filter", "view", "zoom")
     FOLLOWS_SELECTION: ClassVar[bool] = False  # open in a view's place, it shows whoever is selected
+    MARKS_SEEN: ClassVar[bool] = False  # opening it counts as seeing the selected agent's result
 
     active = var(False, init=False)  # it has the movement keys, or gets them back when a dialog closes
 

@@ -19,13 +19,16 @@ from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.frame import Frame
 from deck.present import units
+from deck.present.inbox import Inbox
 from deck.present.playhead import Playhead
 from deck.present.query import Query
 from deck.present.targets import narrow
+from deck.widgets.input_times import InputTimes
 from deck.widgets.keymap import Keymap
 from deck.widgets.kit.colours import ColourScheme
 from deck.widgets.kit.faults import Faults
 from deck.widgets.kit.line import Line
+from deck.widgets.open_prompt import Answerer, OpenPrompt
 
 RECENT = 600.0  # a family that has ended keeps its place for this long, so that rows do not jump
 SAME_MOMENT = 1e-3  # a record's events are a microsecond apart, and one step takes them all
@@ -103,6 +106,7 @@ class DeckState(DOMNode):
         self.set_reactive(DeckState.window, window)
         self.keymap = Keymap(self.config)
         self.playhead = Playhead()
+        self.input = InputTimes()
         self.faults = Faults(lambda text: self.say(text, "bad"))
         # What controllers supply. After changing one outside `before_frame`, call `changed`.
         self.hosts: Hosts | None = None
@@ -115,10 +119,13 @@ class DeckState(DOMNode):
         self.window_of: Callable[[Agent], int | None] = lambda agent: None  # its context window
         # By who asks: agents whose families' events to load. `fleet.has_events` tells when they have come.
         self.events_wanted: dict[str, Sequence[str]] = {}
+        self.prompts: dict[str, OpenPrompt] = {}  # by id: those that have been read from their hosts
+        self.mock_answerer: Answerer | None = None
         self.suspended = False  # another program has the terminal
         # What `update_frames` derives
         self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead
         self.ledger = self.fleet.ledger
+        self.inbox = Inbox(prompts_only=span is not None)  # of the present; in a recording, of the playhead
         self.roots: list[Agent] = []  # of the frame: filtered, and in order
         self.kept: set[str] | None = None  # the ids that pass the filter, with their ancestors
         self._frame_key: tuple[object, ...] = ()
@@ -134,6 +141,15 @@ class DeckState(DOMNode):
     @property
     def live(self) -> bool:
         return self.playhead.t is None
+
+    @property
+    def is_present(self) -> bool:
+        """The screen shows a fleet as it is now, and neither its past nor a recording."""
+        return self.live and self.span is None
+
+    @property
+    def can_act(self) -> bool:
+        return self.is_present and not self.read_only
 
     @property
     def clock(self) -> float:
@@ -283,6 +299,7 @@ class DeckState(DOMNode):
             self._order_roots()
             self._narrow_ledger()
             self.revision += 1
+        self.inbox.update(self.frame if self.span else self.present)
         self.time = t
         if self.playhead.playing:
             self.redraw_in(0.04)

@@ -23,4 +23,5 @@ VIEWS = {
     "insights": View(
         "6", "insights:Insights", "Insights: what runs do, and where time goes", needs_events=True
     ),
+    "inbox": View("7", "inbox:InboxView", "Inbox: all that waits for you", has_detail=True, is_list=True),
 }

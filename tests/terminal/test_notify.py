@@ -125,7 +125,7 @@ def test_a_prompt_rings_notifies_titles_and_runs_the_command_once(tmux, desk, ho
     attach = ["env", "-u", "TMUX", "TERM=xterm-256color", *desk.argv, "attach"]
     terminal = tmux.start(attach, size=(120, 37))
     tmux("pipe-pane", "-t", terminal, f"cat >{shlex.quote(str(seen))}")
-    until(lambda: desk.clients() and desk.fact(deck, "pane_title") == "deck: 1 needs you")
+    until(lambda: desk.clients() and desk.fact(deck, "pane_title") == "deck: 1 needs you, 1 to review")
     desk.shows(deck, "idle")
     until(lambda: "reading history" not in desk.text(deck))
     assert desk.fact(deck, "window_bell_flag") == "0"
@@ -137,7 +137,7 @@ def test_a_prompt_rings_notifies_titles_and_runs_the_command_once(tmux, desk, ho
     until(lambda: f"\x1b]9;deck: {words}\x07".encode() in seen.read_bytes())
     assert desk.fact(deck, "window_bell_flag") == "1" and desk.fact(deck, "pane_title") == "deck: 2 need you"
     tmux("kill-pane", "-t", early.pane)
-    until(lambda: desk.fact(deck, "pane_title") == "deck: 1 needs you")
+    until(lambda: desk.fact(deck, "pane_title").startswith("deck: 1 needs you"))
     desk.keys(deck, "q")
     desk.shows(deck, "ended with 0")
     assert told.read_text() == f"needs-you claude:root {words}\n"

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from textual import events, work
 
 from deck.app.controller import Controller
+from deck.app.controllers.inbox import InboxKeys
 from deck.app.shutdown import exit_on_signals
 from deck.control.attach_target import (
     AgentLocation,
@@ -49,6 +50,7 @@ class TerminalController(Controller):
         """None if nothing is left to do."""
         emulator = asyncio.create_task(asyncio.to_thread(load_emulator)) if in_split else None
         target = await find_attach_target(location)
+        self.main.query_one(InboxKeys).opened(location.owner.id)
         if await move_focus(target, only_from_side=in_split):
             self.state.say(f"Moved to {target.titles[0]}.", "muted")
             return None

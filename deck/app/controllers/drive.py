@@ -7,6 +7,7 @@ from functools import partial
 from textual import work
 
 from deck.app.controllers.attach import TerminalController
+from deck.app.controllers.inbox import InboxKeys
 from deck.control.attach_target import AgentLocation
 from deck.control.display import pasted
 from deck.control.drive import Driver
@@ -16,6 +17,7 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.status import Status
 from deck.model.text import brief
+from deck.present.inbox import Item
 from deck.widgets.actions import bindings
 from deck.widgets.state import DeckState
 
@@ -33,11 +35,19 @@ class Drive(TerminalController):
         if self._typed.match():
             self.state.update_frames()
 
+    def footer_label(self, action: str) -> str | None:
+        item = self.state.inbox.item_of(self.state.selected)
+        has_pane = item and not item.is_prompt and item.agent.terminal and item.agent.terminal.tmux_pane
+        return "reply" if has_pane and self.state.can_act and self.state.view == "inbox" else ""
+
     def action_send(self) -> None:
-        if location := self._typable_location():
+        state = self.state
+        if state.view == "inbox" and state.input.is_too_soon:
+            state.say("The item has just changed, so that key was ignored.")
+        elif location := self._typable_location():
             self.main.ask(
                 f"⇢ {brief(location.owner.label, 30)}",
-                partial(self._confirm_text, location),
+                partial(self._confirm_text, location, state.inbox.item_of(state.selected)),
                 text=self._drafts.get(location.owner.id, ""),
                 placeholder=f"to {_terminal_of(location)}",
             )
@@ -48,9 +58,12 @@ class Drive(TerminalController):
             answer = self.main.confirm(question, {"y": "interrupt"})
             self._type_if(answer, partial(self._interrupt, location), failure="Not interrupted")
 
-    def _confirm_text(self, location: AgentLocation, typed: str | None) -> None:
+    def _confirm_text(self, location: AgentLocation, item: Item | None, typed: str | None) -> None:
         text = self._drafts[location.owner.id] = pasted(typed or "").decode().strip()
-        if text:
+        if text and item and self._is_reply(item, location):
+            self._type_if(None, partial(self._send, location, text), failure="Not sent")
+            self.main.query_one(InboxKeys).move_on()
+        elif text:
             answer = self.main.confirm(
                 f'Send "{brief(text, 120)}" to {self._describe(location)}', {"y": "send"}
             )
@@ -67,6 +80,12 @@ class Drive(TerminalController):
         if location := self._typable_location():
             answer = self.main.confirm(f"Send {name} to {self._describe(location)}", {"y": "send"})
             self._type_if(answer, partial(send, location), failure="Not sent")
+
+    def _is_reply(self, item: Item, location: AgentLocation) -> bool:
+        """In the Inbox, text for the very result that is on the screen needs no second key."""
+        state, current = self.state, self.state.inbox.item_of(location.owner.id)
+        is_unchanged = current is not None and current.id == item.id and not item.is_prompt
+        return is_unchanged and state.view == "inbox" and state.can_act
 
     def _selected_subagent(self, location: AgentLocation) -> Agent | None:
         agent = self.state.agent
@@ -92,9 +111,9 @@ class Drive(TerminalController):
 
     @work
     async def _type_if(
-        self, answer: Awaitable[str], typing: Callable[[], Awaitable[str]], *, failure: str
+        self, answer: Awaitable[str] | None, typing: Callable[[], Awaitable[str]], *, failure: str
     ) -> None:
-        if await answer:
+        if answer is None or await answer:
             try:
                 async with self._turn:
                     self.state.say(await typing(), "good")
@@ -137,7 +156,8 @@ class Drive(TerminalController):
             one.status is Status.BLOCKED and one.terminal == location.terminal
             for one in location.owner.walk()
         ):
-            self.state.say(f"It shows a prompt, which the keys would answer. {self._offer}")
+            inbox = f"{self.state.key_for('view_inbox')} shows the inbox."
+            self.state.say(f"It shows a prompt, which the keys would answer. {self._offer} {inbox}")
         else:
             return location
         return None

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 from deck.app.controller import Controller
-from deck.model.agent import Agent
 from deck.present.query import Query
 from deck.widgets.actions import bindings
 from deck.widgets.panel import Panel
@@ -14,7 +13,7 @@ from deck.widgets.view_table import VIEWS
 
 class Navigation(Controller):
     BINDINGS = bindings(
-        *("next", "previous", "open", "detail", "filter", "sort", "focus", "back", "help", "problems"),
+        *("open", "detail", "filter", "sort", "focus", "back", "help", "problems"),
         "fleet_ledger",
         *(f"view_{name}" for name in VIEWS),
     )
@@ -22,8 +21,6 @@ class Navigation(Controller):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         state, main = self.state, self.main
         match action:
-            case "next" | "previous":
-                return bool(self._needing)
             case "open":
                 return state.agent is not None and main.overlay in (None, main.detail, main.preview)
             case "detail":
@@ -38,33 +35,6 @@ class Navigation(Controller):
         if action == "detail" and self.main.overlay is self.main.detail:
             return ""
         return "transcript" if action == "open" else None
-
-    # Agents that need you
-
-    @property
-    def _needing(self) -> list[Agent]:
-        return (self.state.frame if self.state.span else self.state.present).needs_you
-
-    def action_next(self) -> None:
-        self._go_to_needing(1)
-
-    def action_previous(self) -> None:
-        self._go_to_needing(-1)
-
-    def _go_to_needing(self, step: int) -> None:
-        state, main, needing = self.state, self.main, self._needing
-        ids = [agent.id for agent in needing]
-        if state.selected in ids:
-            agent = needing[(ids.index(state.selected) + step) % len(ids)]
-        else:
-            agent = needing[0 if step > 0 else -1]
-        state.selected, main.in_ledger = agent.id, False
-        if not state.span and not state.live:
-            state.seek(None)
-        if state.filter and agent.id not in state.filter.kept([agent.root]):
-            state.filter = Query()
-        if main.overlay and not main.overlay.FOLLOWS_SELECTION:
-            main.overlay = None  # it would hide the move
 
     # Panels
 

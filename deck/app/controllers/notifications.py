@@ -75,10 +75,10 @@ class Notifications(Controller):
             if one.progress.complete or host in self._listening
         }
         self._listening, self._restarts = listening, {host: one.restarts for host, one in connections.items()}
+        self._set_title()
         if self._looked_at != (looked_at := (id(state.present), state.revision, listening)):
             self._looked_at = looked_at
             self._notices.look(state.present, listening)
-            self._set_title()
             if due := self._notices.due_at:
                 self._wake_in(due - state.now())
 
@@ -116,8 +116,12 @@ class Notifications(Controller):
             state.say("notify.command cannot keep up, so some notices did not reach it.")
 
     def _set_title(self) -> None:
-        count = self.state.present.totals.blocked
-        title = f"deck: {count} {need_you(count)}" if count else "deck"
+        needing, to_review = len(self.state.inbox.needs_you), len(self.state.inbox.to_review)
+        counts = [
+            f"{needing} {need_you(needing)}" if needing else "",
+            f"{to_review} to review" if to_review else "",
+        ]
+        title = f"deck: {', '.join(filter(None, counts))}" if any(counts) else "deck"
         if self._section.title and title != self._title:
             if not self._title:
                 self._write(SAVE_TITLE)

@@ -6,7 +6,8 @@ from functools import partial
 from textual import on, work
 
 from deck.app.controllers.attach import TerminalController
-from deck.control.attach_target import AgentLocation, AttachKind, AttachTarget
+from deck.app.controllers.inbox import InboxKeys
+from deck.control.attach_target import AgentLocation, AttachKind, AttachTarget, find_attach_target
 from deck.control.display import Program, TerminalBackend
 from deck.control.mirror import Mirror
 from deck.model.problems import UserError
@@ -39,6 +40,7 @@ class Split(TerminalController):
     def on_mount(self) -> None:
         self.watch(self.main, "spare_rows", self._fit_height, init=False)
         self.watch(self.main, "terminal", self._tell_pane, init=False)
+        self.main.query_one(InboxKeys).moved = self._follow
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
@@ -65,17 +67,42 @@ class Split(TerminalController):
         else:
             self._close_then(partial(self._open, location))
 
-    def _open(self, location: AgentLocation) -> None:
+    def _follow(self) -> None:
+        """Shows the selected agent's pane. It starts and ends nothing, and leaves the keyboard to deck."""
+        if self.pane is None or self._location is None:
+            return
+        location = self.selected_location()
+        if location and _same(location, self._location):
+            return
+        runs_a_program = self._target and not self._target.pane and not self.pane.ended
+        if location and location.has_pane and not runs_a_program:
+            zoomed = self.main.split_zoomed
+            self._close()
+            self._open(location, following=True)
+            self.main.split_zoomed = zoomed
+        else:
+            self.state.say(f"The split stays on {self._location.owner.label}.", "muted")
+
+    def _open(self, location: AgentLocation, *, following: bool = False) -> None:
         self.pane, self._location = TerminalPane(self.state, location.owner.label), location
         self.mount(self.pane)
         self.display = self.main.split_open = True
-        self._enter()  # before anything is found, so that no key meant for the agent acts on deck
-        self._run_pane(self.pane, location)
+        if not following:
+            self._enter()  # before anything is found, so that no key meant for the agent acts on deck
+        self._run_pane(self.pane, location, following=following)
+
+    async def _pane_of(self, location: AgentLocation) -> AttachTarget:
+        target = await find_attach_target(location)
+        if not target.pane:
+            raise UserError(f"{location.owner.label} has no pane to show")
+        return target
 
     @work(group="pane")
-    async def _run_pane(self, pane: TerminalPane, location: AgentLocation) -> None:
+    async def _run_pane(self, pane: TerminalPane, location: AgentLocation, *, following: bool) -> None:
         try:
-            target = await self.choose_target(location, in_split=True)
+            target = await (
+                self._pane_of(location) if following else self.choose_target(location, in_split=True)
+            )
         except (UserError, OSError) as error:
             target = None
             self.say_error(error)

@@ -24,5 +24,5 @@ def command(screen: ScreenOptions) -> None:
     from deck.widgets.state import DeckState
 
     [scene] = open_targets([str(bundled_scenes()["demo"])]).recordings
-    state = DeckState(Config.load(), step=screen.step, view=screen.view or "tree")
+    state = DeckState(Config.load(), step=screen.step, view=screen.view or "tree", read_only=screen.read_only)
     run(make_app(state, partial(Demo, scene=scene), Prices, Alerts, ascii_only=screen.ascii_only))

@@ -3,12 +3,12 @@ from contextlib import closing
 
 import click
 
-from deck.analysis.inbox_marks import MarkStore
 from deck.cli.reports.inbox import load_inbox
 from deck.cli.reports.load import load
 from deck.cli.reports.output import warn_of
 from deck.cli.scope import make_scope
 from deck.cli.times import When, WhenType
+from deck.config.inbox_marks import MarkStore
 from deck.model.problems import UserError
 from deck.present.inbox import marks_for
 from deck.present.units import plural

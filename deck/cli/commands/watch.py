@@ -35,6 +35,7 @@ def command(
     from deck.app.controllers.alerts import Alerts
     from deck.app.controllers.collectors import Collectors
     from deck.app.controllers.history import History
+    from deck.app.controllers.inbox import SharedMarks
     from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
     from deck.app.controllers.prices import Prices
@@ -45,7 +46,15 @@ def command(
         config, window=window, step=screen.step, view=screen.view or "tree", read_only=screen.read_only
     )
     watching = partial(Collectors, watch=watch, names=hosts, early=early)
-    controllers: list[ControllerFactory] = [watching, History, Prices, Notifications, Alerts, Limits]
+    controllers: list[ControllerFactory] = [
+        watching,
+        History,
+        Prices,
+        SharedMarks,
+        Notifications,
+        Alerts,
+        Limits,
+    ]
     if serve:
         from deck.app.controllers.bus import BusServer
 

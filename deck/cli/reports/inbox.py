@@ -5,8 +5,8 @@ from contextlib import closing
 
 import click
 
-from deck.analysis.inbox_marks import MarkStore, apply_changes
 from deck.cli.reports.load import LoadedFleet
+from deck.config.inbox_marks import MarkStore, apply_changes
 from deck.config.store import StoreError
 from deck.model.text import clean
 from deck.present.inbox import Inbox, Marks

@@ -14,6 +14,7 @@ from deck.widgets.kit.line import Line, Span, fit, tinted, wrap
 
 BLOCK = 200  # lines of a hunk that are coloured together
 BOTH_NUMBERS_FROM = 90  # columns
+MOST_FOLDS = 40  # lines that one long line is shown on
 SIMILAR = 0.5  # the share of their words that two lines must have in common to count as one, changed
 MOST_CANDIDATES = 4  # added lines that are tried for each removed one
 MOST_WORDS = 160  # in a line whose words are compared, which takes quadratic time
@@ -140,7 +141,7 @@ def _ink(words: list[str]) -> int:
     return sum(len(word) for word in words if not word.isspace())
 
 
-def row_lines(row: Row, code: Line | None, width: int, *, digits: int, most: int = 40) -> list[Line]:
+def row_lines(row: Row, code: Line | None, width: int, *, digits: int, most: int = MOST_FOLDS) -> list[Line]:
     """`code` is the row's line from `coloured_block`, if that is ready. A long one folds to `most` lines."""
     if row.hunk is None:
         # Dotted, since in ASCII a plain rule would start like a removed line.
@@ -167,13 +168,18 @@ def row_lines(row: Row, code: Line | None, width: int, *, digits: int, most: int
     return lines
 
 
-def diff_lines(patches: Sequence[Patch], width: int, *, most: int | None = None) -> list[Line]:
-    """The patches to one file, or their first `most` rows. Call it off the UI loop."""
+def diff_lines(
+    patches: Sequence[Patch], width: int, *, most: int | None = None, folds: int = MOST_FOLDS
+) -> list[Line]:
+    """The patches to one file, or their first `most` rows, each on up to `folds` lines.
+
+    Call it off the UI loop."""
     lines, block, digits = [], list[Line](), digits_of(patches)
     for row in rows_of(patches)[:most]:
         if row.hunk and row.offset % BLOCK == 0:
             block = coloured_block(row.hunk, row.offset // BLOCK, patches[-1].moved_to or patches[-1].path)
-        lines += row_lines(row, block[row.offset % BLOCK] if row.hunk else None, width, digits=digits)
+        code = block[row.offset % BLOCK] if row.hunk else None
+        lines += row_lines(row, code, width, digits=digits, most=folds)
     return lines
 
 

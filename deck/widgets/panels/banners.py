@@ -18,7 +18,7 @@ class NeedsYou(Panel):
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state
         frame = state.frame if state.span else state.present
-        agents = frame.needs_you
+        agents = [item.agent for item in state.inbox.needs_you]
         each = 1 if width >= ONE_LINE_FROM else 2
         room = len(agents) if len(agents) * each <= height else max((height - 1) // each, 1)
         # The selected one is never the one left out.

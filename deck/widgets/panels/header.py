@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from deck.present import units
+from deck.present.inbox import TO_REVIEW
 from deck.widgets.cells import need_you
 from deck.widgets.kit.line import Line, Span, cut, first_that_fits, joined, rule, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel
@@ -24,7 +25,7 @@ class Header(Panel):
 
     def _choices(self, width: int) -> Iterator[Line]:
         """Words leave first, then the figures that matter least."""
-        for detail, worded in ((0, 4), (1, 4), (2, 1), (2, 0), (3, 0), (4, 0)):
+        for detail, worded in ((0, 5), (1, 5), (2, 2), (2, 1), (2, 0), (3, 0), (4, 0)):
             gap = "   " if detail == 0 else "  "
             left = [Span(" "), *joined([*self._mode(detail), *self._counts(detail, worded)], gap)]
             right = [*joined(self._figures(detail), gap), Span(" ")]
@@ -50,16 +51,17 @@ class Header(Panel):
         """The first `worded` of them keep their words."""
         state, totals = self.state, self.state.frame.totals
         # Whoever needs you needs you now, wherever the playhead is.
-        needs = totals.blocked if state.span else state.present.totals.blocked
+        needs = len(state.inbox.needs_you)
         now = "" if state.live or state.span else " now"
         refusals = "refusal" if totals.refusals == 1 else "refusals"
         counts = (
             ("▲", needs, need_you(needs) + now, "blocked", "next"),
+            (TO_REVIEW, len(state.inbox.to_review), "to review", "accent", "view_inbox"),
             ("●", totals.running, "running", "running", ""),
             ("✗", totals.failed, "failed", "failed", ""),
             ("⊘", totals.refusals, refusals, "refusal", "view_signals"),
         )
-        for place, (glyph, number, words, look, target) in enumerate(counts[: 4 if detail < 3 else 3]):
+        for place, (glyph, number, words, look, target) in enumerate(counts[: 5 if detail < 3 else 4]):
             if number or (detail == 0 and glyph in "▲●"):
                 text = f"{glyph} {number} {words}" if place < worded else f"{glyph} {number}"
                 yield [Span(text, look if number else "faint", target)]

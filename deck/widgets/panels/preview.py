@@ -14,6 +14,7 @@ from deck.widgets.kit.line import Line, Span, clipped, first_that_fits, joined, 
 from deck.widgets.panel import TextPanel
 from deck.widgets.panels.bodies import WIDEST_TEXT, Bodies, Layouts
 from deck.widgets.panels.detail import evidence_sections, refusal_section
+from deck.widgets.panels.prompt_card import PromptCard
 from deck.widgets.panels.work_lines import WorkLines
 from deck.widgets.state import DeckState
 
@@ -28,6 +29,7 @@ class Preview(TextPanel):
         super().__init__(state)
         self.bodies = Bodies(self)
         self.layouts = Layouts[list[Line]](self, most=64)
+        self.card = PromptCard(state, self.bodies, self.layouts)
         self._work = WorkLines(state)
 
     def on_mount(self) -> None:
@@ -39,11 +41,18 @@ class Preview(TextPanel):
     def draw(self, width: int, height: int) -> list[Line]:
         self.layouts.new_drawing()
         if self.edge == "left":
-            lines = super().draw(width - 1, height)
+            lines = self._page(width - 1, height)
             return [[Span("│", "rule"), *line] for line in lines + [[]] * (height - len(lines))]
         if self.edge == "top" and height > 1:
-            return [rule(width), *super().draw(width, height - 1)]
-        return super().draw(width, height)
+            return [rule(width), *self._page(width, height - 1)]
+        return self._page(width, height)
+
+    def _page(self, width: int, height: int) -> list[Line]:
+        return self.card.draw(width, height) or super().draw(width, height)
+
+    def move(self, lines: int) -> None:
+        super().move(lines)
+        self.card.scroll(lines)
 
     def content(self, width: int) -> list[Line]:
         state, agent = self.state, self.state.agent

@@ -30,6 +30,7 @@ class Reader(ScrollPanel):
         *("next_part", "previous_part", "next_turn", "previous_turn", "trouble", "trouble_back"),
     )
     FOLLOWS_SELECTION = True
+    MARKS_SEEN = True
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)

@@ -33,6 +33,7 @@ class Review(ScrollPanel):
         *("review_unseen", "review_checkout", "subtree", "remark"),
     )
     FOLLOWS_SELECTION = True
+    MARKS_SEEN = True
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)

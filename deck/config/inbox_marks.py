@@ -1,5 +1,6 @@
 """Stores which items of the inbox the user has seen, for every deck on this machine."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from deck.config.store import Store, store_path
@@ -56,6 +57,12 @@ class MarkStore:
             ).fetchall()
         self._position = start, rows[-1][0] if rows else last
         return MarkChanges(start, {agent: Mark(item, t, bool(seen)) for _, agent, item, t, seen in rows})
+
+    def forget(self, agents: Collection[str]) -> int:
+        with self._store.write() as db:
+            return db.executemany(
+                "DELETE FROM marks WHERE agent = ?", [(agent,) for agent in agents]
+            ).rowcount
 
     def close(self) -> None:
         self._store.close()

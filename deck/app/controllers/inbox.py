@@ -1,0 +1,181 @@
+"""Walks the inbox from any view, and marks its items as seen."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from deck.app.controller import Controller
+from deck.config.inbox_marks import FIRST_RUN_SPAN, MarkStore, apply_changes
+from deck.config.store import StoreError
+from deck.present.inbox import Item, Mark, marks_for
+from deck.present.query import Query
+from deck.widgets.actions import bindings
+from deck.widgets.panel import Panel
+from deck.widgets.state import DeckState
+
+POLL_INTERVAL = 1.0  # seconds between looks for other decks' marks
+
+
+class InboxKeys(Controller):
+    BINDINGS = bindings("next", "previous", "seen")
+
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self.moved: Callable[[], None] = lambda: None  # the split follows
+        self.marked: Callable[[dict[str, Mark]], None] = lambda marks: None
+        self._target: tuple[str | None, str] = (None, "")  # the selected agent, and its item
+
+    def on_mount(self) -> None:
+        self.watch(self.state, "selected", self.before_frame, init=False)
+        self.watch(self.main, "overlay", self._overlay_opened, init=False)
+        self.watch(self.state, "view", self._view_chosen, init=False)
+
+    def _view_chosen(self, view: str) -> None:
+        """The Inbox opens on its most urgent item, unless a prompt is selected."""
+        state, item = self.state, self.state.inbox.item_of(self.state.selected)
+        if view == "inbox" and not (item and item.is_prompt):
+            kept = (one for one in state.inbox.items if state.kept is None or one.agent.id in state.kept)
+            state.selected = next((one.agent.id for one in kept), state.selected)
+
+    def before_frame(self) -> None:
+        state = self.state
+        item = state.inbox.item_of(state.selected)
+        (agent, _), target = self._target, (state.selected, item.id if item else "")
+        if target != self._target:
+            self._target = target
+            if agent == state.selected or not state.input.is_handling:
+                state.input.target_changed()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action != "seen":
+            return bool(self.state.inbox.items)
+        item = self.state.inbox.item_of(self.state.selected)
+        return item is not None and item.can_be_seen and self.state.can_act
+
+    def footer_label(self, action: str) -> str | None:
+        item = self.state.inbox.item_of(self.state.selected)
+        return "unseen" if action == "seen" and item and self.state.inbox.marks.is_seen(item) else None
+
+    # Walking
+
+    def action_next(self) -> None:
+        self._walk(1)
+
+    def action_previous(self) -> None:
+        self._walk(-1)
+
+    def _walk(self, step: int) -> None:
+        state, items = self.state, self.state.inbox.items
+        ids = [item.agent.id for item in items]
+        place = (ids.index(state.selected) + step) % len(ids) if state.selected in ids else min(step, 0)
+        agent = items[place].agent
+        if not state.span and not state.live:
+            state.seek(None)
+        if state.filter and agent.id not in state.filter.kept([agent.root]):
+            state.filter = Query()
+        if self.main.overlay and not self.main.overlay.FOLLOWS_SELECTION:
+            self.main.overlay = None  # it would hide the move
+        self._go_to(items[place])
+
+    def move_on(self) -> None:
+        """The selected item has been dealt with. Outside the Inbox view, only a prompt draws the cursor."""
+        state = self.state
+        items = state.inbox.items if state.view == "inbox" else state.inbox.needs_you
+        ids = [item.agent.id for item in items]
+        after = ids.index(state.selected) + 1 if state.selected in ids else 0
+        others = [item for item in items[after:] + items[:after] if self._is_waiting(item)]
+        if after <= len(state.inbox.needs_you):
+            others.sort(key=lambda item: not item.is_prompt)  # prompts that were passed over come first
+        if others:
+            self._go_to(others[0])
+
+    def _is_waiting(self, item: Item) -> bool:
+        state, opened = self.state, self.state.prompts.get(item.id)
+        is_shown = state.kept is None or item.agent.id in state.kept
+        return is_shown and item.agent.id != state.selected and not (opened and opened.sent)
+
+    def _go_to(self, item: Item) -> None:
+        self.state.selected, self.main.in_ledger = item.agent.id, False
+        self.moved()
+
+    # Marks
+
+    def action_seen(self) -> None:
+        state, item = self.state, self.state.inbox.item_of(self.state.selected)
+        if item is None or state.input.is_too_soon:
+            state.say("The item has just changed, so that key was ignored.")
+        elif state.inbox.marks.is_seen(item):
+            self._mark(item, seen=False)
+        else:
+            self.move_on()
+            self._mark(item, seen=True)
+
+    def opened(self, agent_id: str | None) -> None:
+        """The user has opened this agent's transcript, review or terminal."""
+        item = self.state.inbox.item_of(agent_id)
+        if item and not item.is_prompt and self.state.can_act and not self.state.inbox.marks.is_seen(item):
+            self._mark(item, seen=True)
+
+    def _overlay_opened(self, overlay: Panel | None) -> None:
+        if overlay and overlay.MARKS_SEEN:
+            self.opened(self.state.selected)
+
+    def _mark(self, item: Item, *, seen: bool) -> None:
+        marks = marks_for([item], seen=seen)
+        self.state.inbox.marks.update(marks)
+        self.marked(marks)
+        self.state.update_frames()
+        self.state.changed()
+
+
+class SharedMarks(Controller):
+    """Keeps the marks in the store that every deck shares. A replay or a demo does not have it."""
+
+    def __init__(self, state: DeckState) -> None:
+        super().__init__(state)
+        self._unsaved: dict[str, Mark] = {}
+        self._marked = asyncio.Event()
+        self._store = MarkStore()
+        state.inbox.marks.start = state.now() - FIRST_RUN_SPAN  # until the store has been read
+
+    def on_mount(self) -> None:
+        self.main.query_one(InboxKeys).marked = self._save
+        self.run_worker(self._keep_in_step())
+
+    def on_unmount(self) -> None:
+        with closing(self._store), suppress(StoreError):
+            if self._unsaved:
+                self._store.write(self._unsaved, self.state.now())
+
+    def _save(self, marks: dict[str, Mark]) -> None:
+        self._unsaved = self._unsaved | marks
+        self._marked.set()
+
+    async def _keep_in_step(self) -> None:
+        failure = ""
+        while True:
+            self._marked.clear()
+            try:
+                await self._exchange()
+                failure = ""
+            except StoreError as error:
+                if failure != str(error):
+                    failure = str(error)
+                    self.state.say(f"Seen marks are not being kept: {error}", "bad")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_INTERVAL):
+                    await self._marked.wait()
+
+    async def _exchange(self) -> None:
+        state, saving = self.state, self._unsaved
+        if saving:
+            await asyncio.to_thread(self._store.write, saving, state.now())
+            self._unsaved = {
+                agent: mark for agent, mark in self._unsaved.items() if saving.get(agent) != mark
+            }
+        changes = await asyncio.to_thread(self._store.read_changes)
+        if changes.start is None and not state.read_only:
+            await asyncio.to_thread(self._store.begin, state.now())
+        changes.marks.update(self._unsaved)  # which were made meanwhile, and so are newer
+        if apply_changes(state.inbox.marks, changes, state.now()):
+            state.changed()
