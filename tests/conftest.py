@@ -5,6 +5,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from deck.model import family
 from deck.model.store import pages, sorted_multimap
 
 settings.register_profile(
@@ -19,6 +20,7 @@ settings.load_profile("seeded")
 
 # So that the small fleets of tests are packed and split as large ones are.
 pages.MOST_OPEN, pages.PAGE_SIZE, sorted_multimap.BLOCK_SIZE = 10, 7, 6
+family.LARGE = 2
 
 _KEPT = ("PATH", "CI", "TMPDIR")
 

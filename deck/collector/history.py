@@ -4,6 +4,7 @@ A summary is withdrawn only when all of its group's events have been sent, and e
 their summary has been. So the listener always has one or the other, whole.
 """
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
@@ -98,6 +99,7 @@ class History:
                 yield from self._make(members, made)
             self._index.store_groups(made)
             current |= self._report(made)
+            gc.collect(0)  # the fleets that made them. A report runs with the garbage collector off
         self._withdraw(self._sent.keys() - current - self._unread.keys())
         yield in_range - self._group_of.keys()
 

@@ -65,7 +65,8 @@ class Fleet:
         self._evidence = Evidence(self._records, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
-        self._changed: set[str] = set()
+        self._changed: set[str] = set()  # agents whose families must be built again
+        self._written: set[str] = set()  # agents that only have other events, until the next frame
         self._ledger: Ledger | None = None
         self._unrecorded: set[str] = set()  # names that have lost their record since the last `_settle`
 
@@ -94,6 +95,7 @@ class Fleet:
             for agent in map(sys.intern, set(map(e.agent_of, events))):
                 if origin not in self._origins_of[agent]:
                     self._origins_of[agent].add(origin)
+                    self._changed.add(agent)
                     self._agents_in.setdefault(origin, []).append(agent)
         if added or removed:
             gained, lost = self._claims.change(added, removed)
@@ -214,6 +216,7 @@ class Fleet:
         """Pure. Only families that changed, or that were under way at t, are judged again."""
         now = t if clock is None else clock
         self._settle()
+        self._written.clear()
         families = self._lineage.families
         judged = [one.at(t, now) for one in families.values() if one.first <= t and one.known_from <= t]
         missing = (
@@ -229,7 +232,7 @@ class Fleet:
 
     def prepare(self, now: float) -> None:
         """Judge what has changed now, so that no one frame has all of history to fold."""
-        changed = set(self._changed)
+        changed, self._written = self._changed | self._written, set()
         self._settle()
         for family in set(filter(None, map(self._lineage.family_of, changed))):
             family.at(inf, now)
@@ -418,11 +421,17 @@ class Fleet:
                 agent = sys.intern(agent)
                 self.tracks[agent] = Track(agent, self._cache)
                 self._choose_record(agent)
-            self.tracks[agent].change(added, removed)
-            if not self.tracks[agent].events:
+            track = self.tracks[agent]
+            before = track.link, track.first
+            track.change(added, removed)
+            if not track.events:
                 del self.tracks[agent]
                 self._choose_record(agent)
-        self._changed.update(changes)
+            elif before == (track.link, track.first) and (family := self._lineage.family_of(agent)):
+                family.note_write(agent, track.last)
+                self._written.add(agent)
+            else:
+                self._changed.add(agent)
         self.revision += 1
         for listener in self.listeners:
             listener(gained, lost)

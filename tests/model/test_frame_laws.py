@@ -159,3 +159,48 @@ def test_a_step_judges_only_the_family_that_it_changes():
     )
     before, after = fleet.frame_at(20), fleet.frame_at(21)
     assert [agent for agent in AGENTS if before.get(agent) is not after.get(agent)] == [AGENTS[1]]
+
+
+MANY = [f"x:{number}" for number in range(14)]
+writes = st.builds(lambda event, agent: replace(event, agent=agent), any_event, st.sampled_from(MANY)).filter(
+    lambda event: type(event) not in (e.Link, e.Alias)
+)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.integers(0, 3), min_size=len(MANY), max_size=len(MANY)),
+    st.lists(
+        st.tuples(writes, st.just(inf) | times, st.sampled_from([60, 80, 700])), min_size=15, max_size=25
+    ),
+    st.lists(
+        st.builds(
+            Observation, st.sampled_from([*MANY[:3], "x:*"]), st.sampled_from(Presence), words, t=times
+        ),
+        max_size=1,
+    ),
+)
+def test_revising_a_large_family_gives_what_judging_it_afresh_does(parents, steps, seen):
+    events = [e.Link(10.0 + n, MANY[n], MANY[min(parents[n], n - 1)]) for n in range(1, len(MANY))]
+    events += [e.Request(12.0 + 3 * n, agent) for n, agent in enumerate(MANY)]
+    fleet, paused = all_at_once([events], seen), []
+
+    def view(frame):
+        assert all(child.parent is agent for agent in frame.agents() for child in agent.children)
+        return [(agent_json(agent), agent.subtree) for agent in frame.agents()], frame.valid_until
+
+    for event, t, clock in steps:
+        fleet.add(origin(0), [event])
+        events.append(event)
+        for moment in (t, t + 2, inf):
+            frame = fleet.frame_at(moment, clock)
+            assert view(frame) == view(all_at_once([events], seen).frame_at(moment, clock))
+        paused.append((frame := fleet.frame_at(min(t, 30), clock), view(frame)))
+    assert all(view(frame) == then for frame, then in paused)
+
+
+def test_a_write_in_a_large_family_judges_only_its_line():
+    fleet = all_at_once([[e.Link(10.0, agent, MANY[0]) for agent in MANY[1:]]])
+    before = {agent.id: agent for agent in fleet.live(20).agents()}
+    fleet.add(origin(0), [e.Request(11.0, MANY[5])])
+    assert {a.id for a in fleet.live(20).agents() if a is not before[a.id]} == {MANY[0], MANY[5]}
