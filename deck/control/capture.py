@@ -6,7 +6,7 @@ from rich.ansi import AnsiDecoder
 from rich.style import Style
 from rich.text import Text
 
-from deck.control.tmux import CURSOR, OBSTACLES, Pane, ask
+from deck.control.tmux import CURSOR, HELD, OBSTACLES, Pane, ask
 from deck.hosts.transport import Transport
 from deck.model.problems import UserError
 from deck.sources.terminal import Screen
@@ -22,7 +22,7 @@ async def capture(transport: Transport, pane: Pane) -> Screen:
     if not (found := _HEADING.fullmatch(heading)):
         raise UserError(OBSTACLES["gone"])
     x, y, visible, obstacle, title = found.groups()
-    if obstacle:
+    if obstacle and obstacle != HELD:
         raise UserError(OBSTACLES[obstacle])
     return screen_of(picture, title, int(x), int(y), cursor_visible=visible == "1")
 

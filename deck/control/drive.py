@@ -75,7 +75,7 @@ class Driver:
             kind=agent.asks,
             engine=agent.engine,
             agent=agent.id,
-            agent_type="" if agent.id == owner.id else agent.state.profile.type,
+            is_subagent=agent.id != owner.id,
             owner=_name_of(location),
             terminal=location.terminal,
             cwd=location.cwd,

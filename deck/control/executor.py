@@ -1,29 +1,30 @@
 """Carries out a deck's requests on the agent's host. It runs inside the collector, which is already warm."""
 
 import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
 from msgspec import DecodeError, json
 
+from deck.collector.answer_log import AnswerLog
 from deck.config.file import Config
+from deck.config.store import StoreError
+from deck.control.channel import ALREADY_SENT, PaneChannel
 from deck.control.keyboard import Keyboard
-from deck.control.launcher import Launcher
-from deck.control.requests import (
-    AnswerPrompt,
-    Interrupt,
-    Outcome,
-    PlanStop,
-    ReadPrompt,
-    Request,
-    SendText,
-    Start,
-    Stop,
-)
-from deck.control.stopper import Stopper
+from deck.control.requests import AnswerPrompt, Interrupt, Outcome, ReadPrompt, Request, SendText
 from deck.model.problems import UserError
-from deck.model.prompts import Prompt, Unconfirmed
-from deck.sources.answers import body_of
+from deck.model.prompts import ALWAYS, Answer, Prompt, Proof, Unconfirmed, check_answer
+from deck.model.text import brief
+from deck.sources.answers import Answerer, PromptRef
+from deck.sources.processes import SystemProcesses
 from deck.sources.registry import load_source
+from deck.sources.source import SourceError
 from deck.sources.terminal import Target
+
+PROOF_TIMEOUT = 15.0
+
+_FAILURES = (UserError, OSError, SourceError)
 
 
 def execute(config: Config, payload: bytes) -> str:
@@ -32,7 +33,7 @@ def execute(config: Config, payload: bytes) -> str:
         outcome = _carry_out(json.decode(payload, type=Request), config)
     except DecodeError as error:
         outcome = Outcome(f"the deck on its host does not understand the request ({error})")
-    except UserError as error:
+    except _FAILURES as error:
         outcome = Outcome(str(error), unconfirmed=isinstance(error, Unconfirmed))
     except Exception as error:  # the deck that asked must hear of it
         outcome = Outcome(f"deck failed on its host: {error!r}", unconfirmed=True)
@@ -41,24 +42,62 @@ def execute(config: Config, payload: bytes) -> str:
 
 def _carry_out(request: Request, config: Config) -> Outcome:
     match request:
-        case Start(token, launch):
-            return Outcome(started=Launcher(token, launch, config).start())
-        case PlanStop(engine, agent, terminal):
-            return Outcome(stop_plan=Stopper(engine, Target(agent, terminal), config).plan())
-        case Stop(engine, agent, terminal, shown, working):
-            Stopper(engine, Target(agent, terminal), config).stop(shown, working=working)
         case SendText(engine, agent, terminal, text):
             asyncio.run(Keyboard(engine, Target(agent, terminal), config).send(text))
         case Interrupt(engine, agent, terminal):
             asyncio.run(Keyboard(engine, Target(agent, terminal), config).interrupt())
         case ReadPrompt(ref):
-            prompt = Prompt(id=ref.id, kind=ref.kind, folder=ref.cwd)
-            if ref.call:
-                body = body_of(load_source(ref.engine, config), ref.origin, ref.call)
-                prompt = Prompt(
-                    id=ref.id, kind=ref.kind, tool=ref.call.name, details=body.text, patches=body.patches
-                )
-            return Outcome(prompt=prompt.withheld(f"deck cannot answer {ref.engine}'s prompts"))
-        case AnswerPrompt(ref):
-            raise UserError(f"deck cannot answer {ref.engine}'s prompts")
+            return Outcome(prompt=read_prompt(ref, config))
+        case AnswerPrompt():
+            return Outcome(proof=answer_prompt(request, config))
     return Outcome()
+
+
+@contextmanager
+def _answerer(
+    ref: PromptRef, config: Config, text: str = ""
+) -> Iterator[tuple[Answerer, PaneChannel, AnswerLog]]:
+    source = load_source(ref.engine, config)
+    with closing(AnswerLog()) as log, closing(PaneChannel(ref, source.description, log, text)) as channel:
+        answerer = source.description.answerer()(source, SystemProcesses(), ref, channel)
+        with answerer.cleanup:
+            yield answerer, channel, log
+
+
+def read_prompt(ref: PromptRef, config: Config) -> Prompt:
+    with _answerer(ref, config) as (answerer, _, log):
+        prompt = answerer.describe()
+        try:
+            return prompt.withheld(ALREADY_SENT) if log.has(ref.id) else answerer.offer(prompt)
+        except _FAILURES as error:
+            return prompt.withheld(str(error))
+
+
+def answer_prompt(request: AnswerPrompt, config: Config) -> Proof:
+    began, ref, answer = time.monotonic(), request.ref, request.answer.on_one_line()
+    text = f"{answer} ({brief(ref.call.summary or ref.call.name, 80)})" if ref.call else str(answer)
+    with _answerer(ref, config, text) as (answerer, channel, log):
+        if log.has(ref.id):
+            raise UserError(ALREADY_SENT)
+        prompt = answerer.offer(answerer.describe())
+        if prompt.digest != request.digest or (answer.choice == ALWAYS and prompt.rule != request.rule):
+            raise UserError("that prompt has changed")
+        check_answer(prompt, answer)
+        try:
+            answerer.send(prompt, answer)
+            evidence = _wait_for_proof(answerer, channel, prompt, answer)
+        except _FAILURES as error:
+            raise (Unconfirmed if channel.sent_at else UserError)(str(error)) from None
+        with suppress(StoreError):  # which loses only the signal's receipt
+            log.confirm(ref.id, evidence)
+        return Proof(evidence, channel.sent_at - began)
+
+
+def _wait_for_proof(answerer: Answerer, channel: PaneChannel, prompt: Prompt, answer: Answer) -> str:
+    began = time.monotonic()
+    while not (evidence := answerer.proof(prompt, answer, waited := time.monotonic() - began)):
+        if waited > PROOF_TIMEOUT:
+            raise UserError(f"its record does not show the answer after {PROOF_TIMEOUT:g} seconds")
+        channel.release(wait=False)
+        time.sleep(0.02 if waited < 1 else 0.1)
+    return evidence

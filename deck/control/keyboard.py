@@ -10,7 +10,7 @@ from functools import partial
 from deck.config.file import Config
 from deck.control.capture import capture
 from deck.control.display import pasted
-from deck.control.occupant import find_pane
+from deck.control.occupant import listening_pane
 from deck.control.tmux import CursorMoved, Pane, type_into
 from deck.hosts.local import Local
 from deck.model.problems import UserError
@@ -72,7 +72,7 @@ class Keyboard:
 
     async def _try(self, command: Callable[[Pane], str], check: Check) -> None:
         """The slow questions come first, so that the capture is the last thing before the key."""
-        pane = await self._listening_pane()
+        pane = await listening_pane(self._transport, self._target.terminal, self._engine)
         engine = self._engine.terminal(self._new_source(), SystemProcesses())
         try:
             name = engine.conversation(self._target)
@@ -83,15 +83,6 @@ class Keyboard:
         # A dialog that opens after the capture moves or hides the cursor, and then tmux holds the key back.
         cursor = screen.cursor_x, screen.cursor_y, screen.cursor_visible
         await type_into(self._transport, pane, command(pane._replace(cursor=cursor)))
-
-    async def _listening_pane(self) -> Pane:
-        """Keys that the agent does not read are left for the shell, which would run them."""
-        pane, found = await find_pane(self._transport, self._target.terminal)
-        if not found.in_front:
-            raise UserError("its process is suspended or in the background")
-        if found.stdin != pane.tty or set(found.arguments[1:]) & set(self._engine.command_line.headless):
-            raise UserError("its process does not read from the keyboard")
-        return pane
 
 
 def check_box(text: str, engine: EngineTerminal, screen: Screen, name: str) -> None:

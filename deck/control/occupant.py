@@ -8,6 +8,7 @@ from deck.hosts.transport import Transport, run
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.model.text import brief
+from deck.sources.engine import Engine
 
 SAME_START = 2.5  # seconds. Both ways of asking round twice
 
@@ -59,3 +60,13 @@ async def find_pane(transport: Transport, terminal: Terminal) -> tuple[tmux.Pane
     if not own:
         raise UserError(f"tmux pane {brief(terminal.tmux_pane)} is not the terminal of its process")
     return min(own, key=lambda pane: int(pane.session[1:])), found  # the oldest session is the user's own
+
+
+async def listening_pane(transport: Transport, terminal: Terminal, engine: Engine) -> tmux.Pane:
+    """Keys that the agent does not read are left for the shell, which would run them."""
+    pane, found = await find_pane(transport, terminal)
+    if not found.in_front:
+        raise UserError("its process is suspended or in the background")
+    if found.stdin != pane.tty or set(found.arguments[1:]) & set(engine.command_line.headless):
+        raise UserError("its process does not read from the keyboard")
+    return pane

@@ -22,16 +22,22 @@ OLDEST = (3, 2)
 SHARES_ACTIVE_PANE = (3, 8)  # from this release on, a client cannot have an active pane of its own
 
 CURSOR = "#{cursor_x} #{cursor_y} #{cursor_flag}"
-TYPED, MOVED = "typed", "moved"
+TYPED, MOVED, HELD = "typed", "moved", "held"
+HOLD = "@deck_hold"  # the pane option that names who has turned its input off: see `pane_hold`
 OBSTACLES = {
     "gone": "the pane has closed, or runs something else now",
     "mode": "the pane is in copy mode or a menu, which would swallow the keys",
     "synchronized": "synchronize-panes is on, so other panes would get the keys too",
     "off": "the pane's input is turned off",
+    HELD: "a deck is answering a prompt in the pane",
 }
 
 
-class CursorMoved(UserError):
+class NotTyped(UserError):
+    """tmux itself says that it typed nothing."""
+
+
+class CursorMoved(NotTyped):
     """Nothing was typed, because the screen has changed since it was captured."""
 
 
@@ -54,6 +60,8 @@ class Pane(NamedTuple):
     active: bool
     version: tuple[int, ...]  # of its server; empty if that is unknown
     cursor: tuple[int, int, bool] | None = None  # if set, keys go only while `CURSOR` reads so
+    landmarks: tuple[tuple[str, int], ...] = ()  # and only while each pattern is first found on that line
+    hold: str = ""  # this deck's, if it has one
 
     @property
     def obstacle(self) -> str:
@@ -62,26 +70,33 @@ class Pane(NamedTuple):
             f"#{{||:#{{pane_dead}},#{{!=:#{{pane_pid}},{self.pid}}}}}": "gone",
             "pane_in_mode": "mode",
             "#{&&:#{pane_synchronized},#{!=:#{window_panes},1}}": "synchronized",
-            "pane_input_off": "off",
+            f"#{{!=:#{{{HOLD}}},{self.hold}}}": HELD,
         }
+        if not self.hold:
+            tests["pane_input_off"] = "off"
+        if self.landmarks:
+            found = " ".join(f"#{{C:{pattern}}}" for pattern, _ in self.landmarks)
+            tests[f"#{{!=:{found},{' '.join(str(line) for _, line in self.landmarks)}}}"] = MOVED
         if self.cursor:
             x, y, visible = self.cursor
             tests[f"#{{!=:{CURSOR},{x} {y} {visible:d}}}"] = MOVED
         return "".join(f"#{{?{test},{name}," for test, name in tests.items()) + "}" * len(tests)
 
     def typing(self, keys: bytes) -> str:
-        return self._guarded(f"send-keys -t '{self.id}' -H {keys.hex(' ')}")
+        return self.guarded(f"send-keys -t '{self.id}' -H {keys.hex(' ')}")
 
     def pasting(self, text: bytes) -> str:
         """Bracketed if the program has asked for that, which only tmux knows."""
         buffer = f"deck-{secrets.token_hex(4)}"
         escaped = "".join([f"\\{byte:03o}" for byte in text])
-        return self._guarded(
+        return self.guarded(
             f"set-buffer -b {buffer} -- \"{escaped}\" ; paste-buffer -d -p -b {buffer} -t '{self.id}'"
         )
 
-    def _guarded(self, command: str) -> str:
+    def guarded(self, command: str) -> str:
         """The server checks and types in one step. It prints TYPED, or the obstacle."""
+        if self.hold:
+            command = f"select-pane -e -t '{self.id}' ; {command} ; select-pane -d -t '{self.id}'"
         about = f"-t '{self.id}' '{self.obstacle}'"
         return f"if -F {about} {{ display -p {about} }} {{ {command} ; display -p {TYPED} }}"
 
@@ -128,13 +143,15 @@ async def list_panes(transport: Transport, server: Server) -> list[Pane]:
     ]
 
 
-async def type_into(transport: Transport, pane: Pane, command: str) -> None:
-    """`command` is from `Pane.typing` or `Pane.pasting`."""
-    said = (await ask(transport, pane.server, "source-file", "-", stdin=f"{command}\n")).split()
-    if MOVED in said:
-        raise CursorMoved("its screen keeps changing")
+async def type_into(transport: Transport, pane: Pane, command: str) -> str:
+    """`command` is from `Pane.typing`, `Pane.pasting` or `Pane.guarded`. Returns what tmux printed."""
+    printed = await ask(transport, pane.server, "source-file", "-", stdin=f"{command}\n")
+    said = printed.split()
+    if MOVED in said or HELD in said:
+        raise CursorMoved(OBSTACLES[HELD] if HELD in said else "its screen keeps changing")
     if TYPED not in said:
-        raise UserError(next((OBSTACLES[word] for word in said if word in OBSTACLES), OBSTACLES["gone"]))
+        raise NotTyped(next((OBSTACLES[word] for word in said if word in OBSTACLES), OBSTACLES["gone"]))
+    return printed
 
 
 async def list_clients(transport: Transport, server: Server, session: str) -> list[tuple[str, str]]:

@@ -101,6 +101,7 @@ class Verb(StrEnum):
     RESULT = "RESULT"
     WAKE = "WAKE"
     ADVICE = "ADVICE"
+    ANSWER = "ANSWER"  # to a prompt, sent through deck
 
 
 class Fact(msgspec.Struct, frozen=True, array_like=True, gc=False, tag_field="event"):

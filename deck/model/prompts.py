@@ -1,5 +1,7 @@
 """A prompt that waits for the user, an answer to it, and the proof that the engine took the answer."""
 
+import re
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -77,10 +79,19 @@ class Answer(Struct, frozen=True):
     picks: tuple[Pick, ...] = ()
     reason: str = ""  # for DENY
 
+    def on_one_line(self) -> "Answer":
+        """Its text as a dialog's field can take it: with no line break or other control character."""
+        picks = tuple(Pick(pick.labels, _one_line(pick.text)) for pick in self.picks)
+        return Answer(self.choice, picks, _one_line(self.reason))
+
     def __str__(self) -> str:
         if self.picks:
             return "; ".join(map(str, self.picks))
         return f"{self.choice}: {self.reason}" if self.reason else self.choice
+
+
+def _one_line(text: str) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
 
 
 class Proof(Struct, frozen=True):

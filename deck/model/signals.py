@@ -145,6 +145,11 @@ class Signals:
                 # A human keeps no record, so the sender's holds the receipt.
                 found.delivered_at = found.read_at = max(event.t, found.sent_at or 0)
                 found.evidence = event.evidence
+            elif isinstance(event, Receipt) and signals and signals[-1].verb == Verb.ANSWER:
+                # An answer does not enter the context as a message does, so it has no delivery.
+                found = signals[-1]
+                found.delivered_at = found.read_at = max(event.t, found.sent_at or 0)
+                found.evidence = event.evidence
         # A spawn that made no agent is a failed call, not a signal.
         return [signal for signal in signals if signal.to or signal.verb != Verb.SPAWN]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.answers import Answerer
 from deck.sources.footprint import paths_in
 from deck.sources.liveness import Liveness
 from deck.sources.patches import PatchReader
@@ -71,6 +72,7 @@ class Engine:
     liveness: type[Liveness[Any]] = Liveness  # proves that an agent is alive, or at a prompt
     command_line: CommandLine = NO_COMMAND_LINE
     terminal: type[EngineTerminal] = EngineTerminal  # proves what its screen shows, before deck types
+    answerer: Callable[[], type[Answerer]] = lambda: Answerer  # for its prompts: see `answerer_in`
     # Asks the server to stop a session whose `Terminal` has a job. Raises UserError unless it has stopped.
     stop_job: Callable[["Source", Target], None] | None = None
     # The context window where no record states one, given the model and the most that it can take.

@@ -10,7 +10,7 @@ from deck.sources.processes import ProcessTable
 if TYPE_CHECKING:
     from deck.sources.source import Source
 
-ESCAPE = b"\x1b"
+ESCAPE, ENTER, TAB, DOWN, END = b"\x1b", b"\r", b"\t", b"\x1b[B", b"\x1b[F"
 
 AT_PROMPT = "it shows a prompt"
 NO_INPUT_BOX = "it shows a dialog or an unknown screen"

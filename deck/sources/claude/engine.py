@@ -3,6 +3,7 @@
 import re
 
 from deck.model.events import Refuser, Role, ToolKind, Waits
+from deck.sources.answers import answerer_in
 from deck.sources.claude import FOOTPRINTS
 from deck.sources.claude.jobs import stop_job
 from deck.sources.claude.liveness import ClaudeLiveness
@@ -65,6 +66,7 @@ CLAUDE = Engine(
         prompt=("--", "{}"),
     ),
     terminal=ClaudeTerminal,
+    answerer=answerer_in("deck.sources.claude.answerer", "ClaudeAnswerer"),
     stop_job=stop_job,
 )
 

@@ -1,12 +1,8 @@
 """Claude Code's screen. Its pid file names the session that a process has open."""
 
-import os
 import re
 
-from msgspec import Struct
-from msgspec.json import Decoder
-
-from deck.sources.records import read_document
+from deck.sources.claude.sessions import session_of
 from deck.sources.terminal import (
     AT_PROMPT,
     AT_SUBAGENT,
@@ -21,20 +17,11 @@ from deck.sources.terminal import (
 )
 
 # A prompt that opens over a draft leaves the box on screen, with this above it.
-_PROMPT_OVER_DRAFT = "Send or clear your message"
+PROMPT_OVER_DRAFT = "Send or clear your message"
 # In the list of agents below the box, the one in view has a filled circle.
 _MAIN_OUT_OF_VIEW = re.compile(r"\W*◯ main\b")
 _SUBAGENT_PLACEHOLDER = re.compile(r"❯\sMessage @")
 _SESSION_LIST = "claude agents"  # ends the title of a view whose box starts a new session
-
-
-class _Parking(Struct, rename="camel"):
-    """After `←` the pid file still names the session, but the terminal can show any background one."""
-
-    parked_job_id: str | None = None
-
-
-_PARKING = Decoder(_Parking)
 
 
 class ClaudeTerminal(EngineTerminal):
@@ -46,17 +33,16 @@ class ClaudeTerminal(EngineTerminal):
             seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid
         )
         check_open([seen for seen in in_process if seen.agent == target.agent])
-        for root in self.source.roots:
-            file = read_document(os.path.join(root, "sessions", f"{target.terminal.pid}.json"), _PARKING)
-            if file and file.parked_job_id:
-                raise Unproven("its session has moved to the background")
+        session = session_of(self.source.roots, target.terminal.pid)
+        if session and session.parked_job_id:
+            raise Unproven("its session has moved to the background")
         return ""
 
     def input_box(self, screen: Screen) -> InputBox:
         if screen.title.endswith(_SESSION_LIST):
             raise Unproven(NO_INPUT_BOX)
         text = typed_between_rules(screen, mark="❯")
-        if text and any(row.strip().startswith(_PROMPT_OVER_DRAFT) for row in screen.rows):
+        if text and any(row.strip().startswith(PROMPT_OVER_DRAFT) for row in screen.rows):
             raise Unproven(AT_PROMPT)
         box_row, *below = screen.rows[screen.cursor_y :]
         if any(map(_MAIN_OUT_OF_VIEW.match, below)) or (not text and _SUBAGENT_PLACEHOLDER.match(box_row)):

@@ -1,0 +1,73 @@
+"""The answers that any deck has sent on this host. It keeps one from going twice, and makes each a signal."""
+
+import time
+from collections.abc import Container
+
+from deck.config.store import Store, store_path
+from deck.model.events import HUMAN, Event, Receipt, Sent, Verb, key_of
+from deck.model.text import SIGNAL_LIMIT, brief
+from deck.sources.records import modified_ns
+
+KEPT = 90 * 86_400.0  # seconds
+
+_MIGRATIONS = [
+    [
+        """CREATE TABLE answers (prompt TEXT PRIMARY KEY, engine TEXT NOT NULL, origin TEXT NOT NULL,
+           agent TEXT NOT NULL, text TEXT NOT NULL, sent REAL NOT NULL, proven REAL, evidence TEXT)""",
+        "CREATE INDEX answers_by_time ON answers (sent)",
+    ]
+]
+
+
+class AnswerLog:
+    """Its methods raise StoreError."""
+
+    def __init__(self) -> None:
+        self._store = Store(store_path("answers"), _MIGRATIONS)
+
+    def has(self, prompt: str) -> bool:
+        with self._store.read() as db:
+            return bool(db.execute("SELECT 1 FROM answers WHERE prompt = ?", [prompt]).fetchone())
+
+    def claim(self, prompt: str, *, engine: str, origin: str, agent: str, text: str) -> bool:
+        """True for the first to ask, who alone may send. It is stored before anything is sent."""
+        now = time.time()
+        with self._store.write() as db:
+            db.execute("DELETE FROM answers WHERE sent < ?", [now - KEPT])
+            row = [prompt, engine, origin, agent, brief(text, SIGNAL_LIMIT), now]
+            return bool(
+                db.execute("INSERT OR IGNORE INTO answers VALUES (?,?,?,?,?,?,NULL,NULL)", row).rowcount
+            )
+
+    def withdraw(self, prompt: str) -> None:
+        """Only when it is certain that nothing was sent."""
+        with self._store.write() as db:
+            db.execute("DELETE FROM answers WHERE prompt = ?", [prompt])
+
+    def confirm(self, prompt: str, evidence: str) -> None:
+        with self._store.write() as db:
+            db.execute(
+                "UPDATE answers SET proven = ?, evidence = ? WHERE prompt = ?",
+                [time.time(), evidence, prompt],
+            )
+
+    def events(self, origins: Container[tuple[str, str]]) -> list[Event]:
+        """Of the answers to calls in these origins, each named by its engine and its name."""
+        with self._store.read() as db:
+            rows = db.execute("SELECT * FROM answers ORDER BY sent").fetchall()
+        events: list[Event] = []
+        for prompt, engine, origin, agent, text, sent, proven, evidence in rows:
+            if (engine, origin) in origins:
+                key = key_of(f"answer {prompt}")
+                events.append(Sent(sent, agent, key, agent, Verb.ANSWER, text, HUMAN))
+                if evidence:
+                    events.append(Receipt(proven, agent, key, evidence))
+        return events
+
+    def stamp(self) -> object:
+        """Changes whenever the log may have."""
+        paths = self._store.path, self._store.path.with_name(f"{self._store.path.name}-wal")
+        return [modified_ns(str(path)) for path in paths]
+
+    def close(self) -> None:
+        self._store.close()
