@@ -1,7 +1,8 @@
 """The answers that any deck has sent on this host. It keeps one from going twice, and makes each a signal."""
 
 import time
-from collections.abc import Container
+from collections.abc import Collection, Container
+from contextlib import closing
 
 from deck.config.store import Store, store_path
 from deck.model.events import HUMAN, Event, Receipt, Sent, Verb, key_of
@@ -24,6 +25,8 @@ class AnswerLog:
 
     def __init__(self) -> None:
         self._store = Store(store_path("answers"), _MIGRATIONS)
+        self._events: list[Event] = []
+        self._stamp: object = None
 
     def has(self, prompt: str) -> bool:
         with self._store.read() as db:
@@ -51,8 +54,15 @@ class AnswerLog:
                 [time.time(), evidence, prompt],
             )
 
-    def events(self, origins: Container[tuple[str, str]]) -> list[Event]:
-        """Of the answers to calls in these origins, each named by its engine and its name."""
+    def news(self, origins: Container[tuple[str, str]], version: object) -> list[Event] | None:
+        """The events of all answers to calls in these origins, or None if they are as at the last call.
+
+        An origin is named by its engine and its name. `version` changes when `origins` does.
+        """
+        path = str(self._store.path)
+        stamp = modified_ns(path), modified_ns(f"{path}-wal"), version
+        if stamp == self._stamp or not (stamp[0] or self._events):
+            return None
         with self._store.read() as db:
             rows = db.execute("SELECT * FROM answers ORDER BY sent").fetchall()
         events: list[Event] = []
@@ -62,12 +72,17 @@ class AnswerLog:
                 events.append(Sent(sent, agent, key, agent, Verb.ANSWER, text, HUMAN))
                 if evidence:
                     events.append(Receipt(proven, agent, key, evidence))
-        return events
-
-    def stamp(self) -> object:
-        """Changes whenever the log may have."""
-        paths = self._store.path, self._store.path.with_name(f"{self._store.path.name}-wal")
-        return [modified_ns(str(path)) for path in paths]
+        before, self._events, self._stamp = self._events, events, stamp
+        return None if events == before else events
 
     def close(self) -> None:
         self._store.close()
+
+
+def forget(agents: Collection[str]) -> int:
+    """Deletes the answers to these agents, and returns how many there were."""
+    with closing(Store(store_path("answers"), _MIGRATIONS)) as store:
+        if not store.path.exists():
+            return 0
+        with store.write() as db:
+            return db.executemany("DELETE FROM answers WHERE agent = ?", [[one] for one in agents]).rowcount

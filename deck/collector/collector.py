@@ -10,6 +10,7 @@ from math import inf
 from msgspec.structs import replace
 
 from deck import __version__
+from deck.collector.answer_log import AnswerLog
 from deck.collector.answers import in_parts
 from deck.collector.discovery import Discovery
 from deck.collector.history import History
@@ -33,6 +34,7 @@ from deck.collector.wire import (
     Watch,
 )
 from deck.config.paths import machine_name
+from deck.config.store import StoreError
 from deck.model.bodies import body_text, shortened
 from deck.model.events import Profile, pack
 from deck.model.observations import LIVING, Observation
@@ -69,7 +71,7 @@ class Collector:
         self._observations: list[Observation] | None = None
         self._own_problems: dict[str, list[Problem]] = {}
         self._unstored: list[Update] = []
-        self.prompt_log = PromptLog()
+        self.prompt_log, self._answer_log = PromptLog(), AnswerLog()
         self.limits = LimitTracker(self.sources, index, send)
         self._recalled_for: Watch | None = None
         self._relatives = Relatives(self.sources)
@@ -346,6 +348,16 @@ class Collector:
         self._relatives.forget(PROCESSES)
         self._learn(PROCESSES, [seen.agent for seen in found if seen.presence in LIVING])
         return Scan(t, found, remembered)
+
+    def report_answers(self) -> None:
+        """Sends the answers that decks have given to the agents in scope, if those have changed."""
+        try:
+            events = self._answer_log.news(self.followed, version=len(self.followed))
+        except StoreError as error:
+            self.set_problems("answer log", [Problem("", str(error))])
+            return
+        if events is not None:
+            self.send(Batch(OWN, "answers", pack(events), fresh=True))
 
     def _log_prompts(self, t: float, found: list[Observation]) -> tuple[Observation, ...]:
         """Returns the earlier prompts in scope, if the scope is new."""

@@ -99,6 +99,7 @@ class Service:
 
     def _carry_out(self, order: Act) -> None:
         self._inbox.put(Answer(order.request, [self._act(order.payload)] if self._act else []))
+        self._inbox.put(None)
 
     def _handle(self, item: InboxItem | EOFError) -> None:
         collector = self._collector
@@ -173,6 +174,7 @@ class Service:
         if now >= self._next_observation:
             self._observed, self._next_observation = now, inf
             self._scan = self._collector.observe() or self._scan
+            self._collector.report_answers()
             self._collector.limits.report()
         if self._sweep_again and not self._sweep:
             self._sweep, self._sweep_again = self._run_sweep(), False

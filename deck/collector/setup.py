@@ -46,5 +46,6 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     if scan:
         collector.send(scan)
     collector.set_problems("index", [index.problem] if index.problem else [])
+    collector.report_answers()
     collector.prompt_log.close()
     index.close()

@@ -65,7 +65,7 @@ def _is_in_use(pane: tmux.Pane, clients: str) -> bool:
 
 
 def landmarks(screen: Screen, rows: Sequence[str]) -> tuple[tuple[str, int], ...]:
-    """For each of these rows, a pattern that is safe in a tmux format, and the line where tmux will find it."""
+    """For each row, a pattern that is safe in a tmux format, and the line where tmux will find it."""
     found = {}
     for row in rows:
         pattern = re.sub(r"[^A-Za-z0-9 ./_*-]", "?", re.sub(r"(?:[^ -~]|\*)+", "*", row))

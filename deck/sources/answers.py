@@ -74,7 +74,7 @@ class Channel(Protocol):
         """Looks until `read` raises no Unproven."""
 
     def press(self, keys: bytes, rows: Sequence[str], *, answers: bool = True) -> None:
-        """Only if the cursor and these rows are where the last look found them. Scrolling `answers` nothing."""
+        """Only while the cursor and these rows stay as at the last look. Scrolling `answers` nothing."""
 
     def paste(self, text: str, rows: Sequence[str]) -> None: ...
 

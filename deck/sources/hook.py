@@ -59,3 +59,24 @@ def tool_hook() -> type[ToolHook]:
     """One engine has a hook. It is named here, since searching the entry points would slow every call."""
     hook: type[ToolHook] = import_module("deck.sources.claude.hook").ClaudeHook
     return hook
+
+
+class PromptHook(ABC):
+    """A hook that an engine runs at a prompt, through which deck can answer with no terminal."""
+
+    settings_advice: ClassVar[str]
+
+    @staticmethod
+    @abstractmethod
+    def settings(command: str) -> dict[str, Any]:
+        """The engine's settings that run this shell command at every prompt."""
+
+    @staticmethod
+    @abstractmethod
+    def wait_for_answer(request: bytes) -> bytes:
+        """What to print for the engine. Nothing leaves the prompt to the engine's own dialog."""
+
+
+def prompt_hook() -> type[PromptHook]:
+    hook: type[PromptHook] = import_module("deck.sources.claude.prompt_hook").ClaudePromptHook
+    return hook

@@ -9,6 +9,7 @@ from deck.collector.service import Service
 from deck.collector.setup import local_collector
 from deck.collector.wire import GREETING, Report, frame, read_orders
 from deck.config.file import Config
+from deck.sources.watching import announce_watching
 
 
 @click.command("collect", hidden=True)
@@ -23,6 +24,7 @@ def command() -> None:
         raise click.UsageError("this speaks deck's wire format, which is not for a terminal")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its listener does
     config = Config.load()
+    announce_watching()
     # A stray print in a source must not reach the wire.
     with open(os.dup(1), "wb", buffering=1 << 16) as wire, open(0, "rb", buffering=0) as orders:
         os.dup2(2, 1)

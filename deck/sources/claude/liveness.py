@@ -17,6 +17,7 @@ from deck.model.status import PromptKind
 from deck.model.text import brief
 from deck.sources.claude.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.records import META, claude_id
+from deck.sources.claude.waiting_hooks import WaitingHook, all_waiting
 from deck.sources.claude.workplace import folder_name_for
 from deck.sources.dialogs import PaneCache
 from deck.sources.engine import Engine
@@ -92,8 +93,11 @@ class _Home:
 
     def observe(self, processes: ProcessTable) -> Iterator[Observation]:
         places, self._places = self._places, {}
+        hooks = all_waiting()
         for file in self._pid_files.read():
-            seen = self._check(file, processes)
+            seen = _with_hooks(
+                self._check(file, processes), [h for h in hooks if h.session == file.session_id]
+            )
             if seen.terminal is None:
                 yield seen
                 continue
@@ -166,6 +170,17 @@ class _Home:
                 yield Observation(
                     claude_id(name), Presence.ALIVE, why, started=terminal.started, terminal=terminal
                 )
+
+
+def _with_hooks(seen: Observation, hooks: list[WaitingHook]) -> Observation:
+    """While a hook holds a background subagent's dialog back, the pid file still says busy."""
+    held = [hook for hook in hooks if hook.of_subagent]
+    if not held or seen.presence not in (Presence.BUSY, Presence.IDLE):
+        return seen
+    return replace(
+        seen, presence=Presence.BLOCKED, why="permission prompt, which deck's hook holds", asker=Asker.ANY_CALL,
+        since=min(hook.since for hook in held), prompts=len(held),
+    )  # fmt: skip
 
 
 def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable, engine: Engine) -> bool:

@@ -1,4 +1,4 @@
-"""The PermissionRequest hooks that wait for an answer. Each has a note, and a pipe that takes its decision."""
+"""The PermissionRequest hooks that wait for an answer. Each has a note, and a pipe for its decision."""
 
 import os
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class WaitingHook(Struct):
     call: int  # the key of the call that it is about
     session: str
     since: float
-    tool: str
+    of_subagent: bool
     arguments: dict[str, Any]
     rules: list[Any]  # those of Claude Code's suggestions that only add an allow rule
 

@@ -1,0 +1,21 @@
+import click
+
+
+@click.command("send")
+@click.argument("name", metavar="AGENT")
+@click.argument("text")
+@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@click.option("--read-only", is_flag=True, help="Send nothing.")
+def command(name: str, text: str, hosts: tuple[str, ...], read_only: bool) -> None:
+    """Type a prompt into an agent's tmux pane, if it is at its input box. TEXT of `-` is read from stdin.
+
+    \b
+    Examples:
+      deck send 3f2a91 "Now update the changelog"
+      git diff | deck send 3f2a91 -
+    """
+    from deck.cli.reports.answers import send_text
+
+    send_text(
+        name, click.get_text_stream("stdin").read() if text == "-" else text, hosts, read_only=read_only
+    )
