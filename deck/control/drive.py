@@ -9,7 +9,7 @@ from deck.control.attach_target import AgentLocation, locate_agent
 from deck.control.requests import AnswerPrompt, Interrupt, Outcome, PlanStop, ReadPrompt, Request, SendText
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
-from deck.model.events import Event
+from deck.model.events import Event, Profile
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
@@ -79,7 +79,7 @@ class Driver:
             owner=_name_of(location),
             terminal=location.terminal,
             cwd=location.cwd,
-            origin=self._origin_of(call or reply),
+            origin=self._origin_of(call or reply or Profile(0, agent.id)),
             call=call,
             reply=reply,
             engines_id=agent.seen.prompt_id if agent.seen and agent.status is Status.BLOCKED else "",

@@ -186,7 +186,13 @@ def test_the_daemon_names_the_thread_that_asks(root, processes, daemon):
     daemon.statuses = {root.id: active(), child.id: active("waitingOnApproval")}
     assert verdicts(processes, root, child) == [("running", True), ("blocked", True)]
     assert look(processes)[child.id].tool.summary == "make deploy"
-    assert set(daemon.methods) == {"initialize", "initialized", "thread/loaded/list", "thread/read"}
+    assert set(daemon.methods) == {
+        "initialize",
+        "initialized",
+        "thread/loaded/list",
+        "thread/read",
+        "thread/resume",
+    }
 
 
 def test_the_daemon_knows_that_a_cut_turn_is_over(root, processes, daemon):

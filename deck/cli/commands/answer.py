@@ -40,7 +40,7 @@ def _print_hook_settings(context: click.Context, _: click.Parameter, wanted: boo
     help="Print the settings that turn that hook on.",
 )  # fmt: skip
 def command(item: str, choices: tuple[str, ...], text: str, hosts: tuple[str, ...], read_only: bool) -> None:
-    """Answer a prompt that `deck inbox` lists. Exit 0 only if the engine's record shows that it took the answer.
+    """Answer a prompt that `deck inbox` lists. Exit 0 only on proof that the engine took the answer.
 
     A choice is allow, always, deny or an option's label. For several questions, give the labels in order.
     With no choice and no text, it prints the whole prompt.

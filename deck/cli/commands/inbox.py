@@ -1,13 +1,18 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from deck.cli.reports.inbox import load_inbox
-from deck.cli.reports.load import load
+from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.present import units
 from deck.present.inbox import Item, item_json
 from deck.present.labels import short_ids
 from deck.present.outline import place_of
+
+if TYPE_CHECKING:
+    from deck.hosts.hosts import Hosts
 
 
 @click.command("inbox")
@@ -22,11 +27,20 @@ def command(scope: Scope, as_json: bool, seen: bool) -> None:
       deck inbox
       deck inbox --since 7d --json
     """
-    loaded = load(scope)
+    offered: dict[str, tuple[str, ...]] = {}
+
+    async def ask_hosts(loaded: LoadedFleet, hosts: "Hosts | None") -> None:
+        if asking := [agent for agent in loaded.frame.agents() if agent.asks]:
+            from deck.cli.reports.answers import read_prompts
+
+            prompts = await read_prompts(loaded, hosts, asking)
+            offered.update({name: prompt.offered for name, prompt in prompts.items()})
+
+    loaded = load(scope, while_connected=ask_hosts if as_json and scope.at is None else None)
     inbox = load_inbox(loaded, begin=True)
     items = inbox.seen if seen else inbox.items
     if as_json:
-        print_json(items=[item_json(item) for item in items])
+        print_json(items=[item_json(item, offered.get(item.id)) for item in items])
     elif items:
         _print(items, loaded.frame.clock)
     else:

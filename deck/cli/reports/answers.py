@@ -53,7 +53,7 @@ def answer_item(
         try:
             prompt = await driver.read_prompt(agent)
             if not words and not text:
-                click.echo(clean_verbatim(prompt_text(prompt)))
+                click.echo("\n".join(map(clean_verbatim, prompt_text(prompt).split("\n"))))
                 return
             chosen = answer_from_words(prompt, words, text)
             proof = await driver.answer(agent, prompt, chosen)

@@ -178,7 +178,7 @@ def _with_hooks(seen: Observation, hooks: list[WaitingHook]) -> Observation:
     if not held or seen.presence not in (Presence.BUSY, Presence.IDLE):
         return seen
     return replace(
-        seen, presence=Presence.BLOCKED, why="permission prompt, which deck's hook holds", asker=Asker.ANY_CALL,
+        seen, presence=Presence.BLOCKED, why="a prompt that deck's hook holds", asker=Asker.ANY_CALL,
         since=min(hook.since for hook in held), prompts=len(held),
     )  # fmt: skip
 

@@ -58,9 +58,6 @@ def answer_questions(channel: Channel, questions: Sequence[Question], picks: Seq
     for question, pick in zip(questions, picks, strict=True):
         page = channel.wait_for(partial(asking, question))
         labels = [option.label for option in question.options]
-        if pick.text:
-            _write(channel, question, page, pick.text)
-            continue
         ticked: list[int] = []
         for label in pick.labels:
             item = page.menu.items[labels.index(label)]  # `asking` has matched each label to its item
@@ -68,14 +65,20 @@ def answer_questions(channel: Channel, questions: Sequence[Question], picks: Seq
             if question.multiple:
                 ticked.append(item.number)
                 page = channel.wait_for(partial(asking, question, ticked=ticked))
+        if pick.text:
+            page = _write(channel, question, page, pick.text)
         if question.multiple:
             channel.press(TAB, page.rows)
-    if len(questions) > 1 or questions[0].multiple:
+            if pick.text or len(questions) == 1:  # there Tab only goes to the button
+                channel.press(ENTER, channel.wait_for(_at_button))
+        elif pick.text:
+            channel.press(ENTER, page.rows)
+    if len(questions) > 1:
         review = channel.wait_for(_review)
         channel.press(review.menu.item(_SUBMIT).key, review.rows)
 
 
-def _write(channel: Channel, question: Question, page: Page, text: str) -> None:
+def _write(channel: Channel, question: Question, page: Page, text: str) -> Page:
     field = page.menu.items[-1]
     if question.multiple:  # where a digit would only tick the field
         for number in range(page.menu.selected.number + 1, field.number + 1):
@@ -85,11 +88,7 @@ def _write(channel: Channel, question: Question, page: Page, text: str) -> None:
         channel.press(field.key, page.rows)
     page = channel.wait_for(partial(asking, question, typed=""))
     channel.paste(text, page.rows)
-    page = channel.wait_for(partial(asking, question, typed=text))
-    if question.multiple:
-        channel.press(TAB, page.rows)
-        page = page._replace(rows=channel.wait_for(_at_next))
-    channel.press(ENTER, page.rows)
+    return channel.wait_for(partial(asking, question, typed=text))
 
 
 def _selecting(number: int, screen: Screen) -> Page:
@@ -99,7 +98,7 @@ def _selecting(number: int, screen: Screen) -> Page:
     return page
 
 
-def _at_next(screen: Screen) -> list[str]:
+def _at_button(screen: Screen) -> list[str]:
     if rows := [row for row in screen.rows if re.fullmatch(r" +❯ +(?:Next|Submit)", row)]:
         return rows
     raise Unproven(UNKNOWN_SCREEN)

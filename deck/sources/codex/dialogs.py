@@ -24,12 +24,17 @@ class CodexTrust(TrustDialogs):
         folders, locks = [Path(cwd), *Path(cwd).parents], os.path.join(root, LOCKS)
         if not cwd or not os.path.isdir(locks) or modified_ns(locks) / 1e9 > terminal.started - SLACK:
             return False
-        import tomllib
+        return trust_level(root, cwd) == "" and any(os.path.isdir(folder / ".git") for folder in folders)
 
-        try:
-            with open(os.path.join(root, "config.toml"), "rb") as file:
-                settings = tomllib.load(file)
-        except (OSError, ValueError):
-            return False
-        decided = any(dig(settings, "projects", str(folder), "trust_level") for folder in folders)
-        return not decided and any(os.path.isdir(folder / ".git") for folder in folders)
+
+def trust_level(root: str, cwd: str) -> str | None:
+    """What the config says of the folder or its nearest parent. None if the config cannot be read."""
+    import tomllib
+
+    try:
+        with open(os.path.join(root, "config.toml"), "rb") as file:
+            settings = tomllib.load(file)
+    except (OSError, ValueError):
+        return None
+    levels = (dig(settings, "projects", str(folder), "trust_level") for folder in (cwd, *Path(cwd).parents))
+    return str(next(filter(None, levels), ""))

@@ -1,6 +1,7 @@
 """Describes Codex: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.answers import answerer_in
 from deck.sources.codex import FOOTPRINTS
 from deck.sources.codex.liveness import CodexLiveness
 from deck.sources.codex.records import ENGINE
@@ -53,4 +54,5 @@ CODEX = Engine(
         prompt=("--", "{}"),
     ),
     terminal=CodexTerminal,
+    answerer=answerer_in("deck.sources.codex.answerer", "CodexAnswerer"),
 )

@@ -206,4 +206,5 @@ def _observation(
     return Observation(
         codex_id(thread.id), presence, why, certain, one.process.started, asker=asker, prompt_kind=kind,
         terminal=terminal if terminal.pid else None, paths=(thread.path,) if thread.path else (),
+        prompt_id=answers.get(prompts.request_of(thread.id), "") if kind else "",
     )  # fmt: skip

@@ -4,11 +4,10 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from deck import __version__
-from deck.sources.records import dig, json_in, string
+from deck.sources.records import dig, string
+from deck.sources.source import SourceError
 
 PATIENCE = 2.0
 EVERY = 1.0
@@ -30,41 +29,25 @@ class AskDaemon(NamedTuple):
     threads: frozenset[str]
 
     def ask(self) -> dict[str, str]:
-        """The state of each thread that the daemon has loaded."""
-        import asyncio
+        """The state of each thread that the daemon has loaded, and under `request_of` what it asks."""
+        from deck.sources.codex.daemon import Daemon, name_of
 
-        import aiohttp
-
+        answers = {}
         try:
-            return asyncio.run(asyncio.wait_for(self._converse(), PATIENCE))
-        except (OSError, aiohttp.ClientError, TypeError):  # TypeError: it hung up
+            with Daemon(self.socket) as daemon:
+                loaded = dig(daemon.call("thread/loaded/list"), "data") or []
+                for thread in filter(loaded.__contains__, sorted(self.threads)):
+                    status = dig(daemon.call("thread/read", threadId=thread), "thread", "status")
+                    state = answers[thread] = _state_of(status)
+                    if state in (APPROVAL, QUESTION) and (request := daemon.pending(thread)):
+                        answers[request_of(thread)] = name_of(request)
+        except SourceError:
             return {}
+        return answers
 
-    async def _converse(self) -> dict[str, str]:
-        """A short visit: a client that stays is subscribed to new threads, and keeps them loaded."""
-        import aiohttp
 
-        async with (
-            aiohttp.ClientSession(connector=aiohttp.UnixConnector(self.socket)) as session,
-            session.ws_connect("http://localhost/") as link,
-        ):
-            numbers = count()
-
-            async def call(method: str, **params: object) -> Any:
-                await link.send_json({"id": (number := next(numbers)), "method": method, "params": params})
-                while True:
-                    answer = json_in(await link.receive_str())
-                    if dig(answer, "id") == number and not dig(answer, "method"):
-                        return dig(answer, "result")
-
-            await call("initialize", clientInfo={"name": "deck", "version": __version__})
-            await link.send_json({"method": "initialized"})
-            loaded = dig(await call("thread/loaded/list"), "data") or []
-            return {
-                thread: _state_of(dig(await call("thread/read", threadId=thread), "thread", "status"))
-                for thread in sorted(self.threads)
-                if thread in loaded
-            }
+def request_of(thread: str) -> str:
+    return f"{thread} request"
 
 
 def _state_of(status: object) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 
+from deck.model.observations import Observation
 from deck.sources.codex.prompts import ACTION_REQUIRED
 from deck.sources.codex.sidecars import TITLES, Titles
 from deck.sources.terminal import (
@@ -29,10 +30,14 @@ class CodexTerminal(EngineTerminal):
     def conversation(self, target: Target) -> str:
         living = self.living()
         check_open([seen for seen in living if seen.agent == target.agent])
+        return self.name_of(target, living)
+
+    def name_of(self, target: Target, living: list[Observation] | None = None) -> str:
+        """What the title says while the target is in view. Raises Unproven if it names another too."""
         names = self._names()
         if not (name := names.get(target.native_id)):
             raise Unproven("it has no name yet to tell it by (use /rename)")
-        for seen in living:
+        for seen in self.living() if living is None else living:
             # A terminal can switch to any thread of the daemon, or of its own process.
             in_reach = not seen.terminal or seen.terminal.job or seen.terminal.pid == target.terminal.pid
             if in_reach and seen.agent != target.agent and names.get(seen.agent.partition(":")[2]) == name:
@@ -44,8 +49,7 @@ class CodexTerminal(EngineTerminal):
             raise Unproven(AT_PROMPT)
         if not screen.cursor_visible:
             raise Unproven(NO_INPUT_BOX)
-        title = _TITLE.fullmatch(screen.title)
-        return InputBox(typed_between_rules(screen, mark="›"), title["thread"] if title else "")
+        return InputBox(typed_between_rules(screen, mark="›"), conversation_in(screen.title))
 
     def _names(self) -> dict[str, str]:
         """By thread, as the title would show them."""
@@ -54,6 +58,13 @@ class CodexTerminal(EngineTerminal):
             with suppress(FileNotFoundError):
                 names |= Titles(os.path.join(root, TITLES)).names()
         return {thread: _as_in_title(name) for thread, name in names.items()}
+
+
+def conversation_in(title: str) -> str:
+    found = _TITLE.fullmatch(
+        ACTION_REQUIRED.sub("", title, count=1).lstrip() if ACTION_REQUIRED.match(title) else title
+    )
+    return found["thread"] if found else ""
 
 
 def _as_in_title(name: str) -> str:
