@@ -14,7 +14,8 @@ from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.status import WORKING, Status
 from deck.present import units
-from deck.present.inbox import Inbox, final_reply, prompt_item
+from deck.present.inbox import Inbox
+from deck.present.inbox_items import final_reply, prompt_item
 from deck.present.labels import doing
 from deck.present.outline import place_of
 from deck.present.redact import redact, redact_brief, redact_json

@@ -10,7 +10,8 @@ from deck.model.frame import Frame
 from deck.model.status import BROKEN, GLYPHS, WORKING, Status
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.present import units
-from deck.present.inbox import TO_REVIEW, Inbox
+from deck.present.inbox import Inbox
+from deck.present.inbox_items import TO_REVIEW
 
 
 @dataclass

@@ -80,14 +80,9 @@ class DeckApp(BaseApp):
         """A double click counts as a key that repeats."""
         if isinstance(event, events.MouseMove):
             return nullcontext()
-        key = (
-            event.key
-            if isinstance(event, events.Key)
-            else "click"
-            if isinstance(event, events.MouseUp)
-            else ""
-        )
-        return self.state.input.handling(event.time, key)
+        if isinstance(event, events.Key):
+            return self.state.input.handling(event.time, event.key)
+        return self.state.input.handling(event.time, "click" if isinstance(event, events.MouseUp) else "")
 
     # Actions
 

@@ -1,58 +1,18 @@
-"""The inbox: what waits for the user, most urgent first. An agent has at most one item."""
+"""The inbox: what waits for the user, most urgent first."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from enum import StrEnum
 from math import inf
-from operator import is_
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from deck.model.agent import Agent
-from deck.model.events import Reply, key_of
 from deck.model.frame import Frame
-from deck.model.prompts import asked_call, likely_choices, prompt_id
-from deck.model.status import BROKEN, PromptKind, Status
-from deck.model.text import brief
-from deck.present import units
+from deck.present.inbox_items import Item, ItemKind, items_of
 
-TO_REVIEW = "◆"  # its glyph
-
-
-class ItemKind(StrEnum):
-    """From the most urgent to the least. The first five are the kinds of prompt."""
-
-    PERMISSION = "permission"
-    QUESTION = "question"
-    PLAN = "plan"
-    TRUST = "trust"
-    OTHER = "other"
-    ASKED = "asked"  # in prose, so it is inferred
-    FAILED = "failed"
-    FINISHED = "finished"
-
+MOST_MOVED = 200  # items that are moved one by one; for more, sorting is quicker
 
 _RANKS = {kind: rank for rank, kind in enumerate(ItemKind)}
-
-
-class Item(NamedTuple):
-    id: str  # of this very prompt or result
-    agent: Agent
-    kind: ItemKind
-    since: float
-    text: str
-
-    @property
-    def is_prompt(self) -> bool:
-        return self.agent.asks is not None
-
-    @property
-    def can_be_seen(self) -> bool:
-        """A prompt that holds up its agent stays until it is answered."""
-        return self.agent.status is not Status.BLOCKED
-
-    @property
-    def certain(self) -> bool:
-        return self.agent.certain and self.kind is not ItemKind.ASKED
 
 
 class Mark(NamedTuple):
@@ -86,8 +46,11 @@ def marks_for(items: Iterable[Item], *, seen: bool) -> dict[str, Mark]:
     return {item.agent.id: Mark(item.id, item.since, seen) for item in items if item.can_be_seen}
 
 
+_Order = Callable[[Item], tuple[int, float, str]]
+
+
 class Inbox:
-    """A family is looked at only when it has changed, and the lists are sorted only when an item has."""
+    """A family is looked at only when it has changed, and only its items are moved."""
 
     def __init__(self, marks: Marks | None = None, *, prompts_only: bool = False) -> None:
         self.marks, self._prompts_only = marks or Marks(), prompts_only
@@ -95,7 +58,9 @@ class Inbox:
         self.needs_you: list[Item] = []  # longest wait first, within each kind
         self.to_review: list[Item] = []  # newest first, within each kind
         self.seen: list[Item] = []  # newest first
+        self.prompt_ids: set[str] = set()  # seen or not
         self._roots: list[Agent] = []
+        self._root_set: set[Agent] = set()
         self._families: dict[Agent, list[Item]] = {}
         self._by_agent: dict[str, Item] = {}
         self._marked: tuple[Marks, int] = (self.marks, -1)
@@ -121,114 +86,64 @@ class Inbox:
         return self.needs_you[after % len(ids)] if ids else None
 
     def update(self, frame: Frame) -> None:
-        changed = self._update_families(frame.roots)
-        if changed or self._marked[0] is not self.marks or self._marked[1] != self.marks.revision:
+        gone, new = self._compare(frame.roots)
+        for item in gone:
+            del self._by_agent[item.agent.id]
+            self.prompt_ids.discard(item.id)
+        self._by_agent.update((item.agent.id, item) for item in new)
+        self.prompt_ids.update(item.id for item in new if item.is_prompt)
+        are_marks_new = self._marked[0] is not self.marks or self._marked[1] != self.marks.revision
+        if are_marks_new or len(gone) + len(new) > MOST_MOVED:
             self._marked = self.marks, self.marks.revision
             self._sort()
-            self.revision += 1
+        elif gone or new:
+            self._move(gone, new)
+        else:
+            return
+        self.revision += 1
 
-    def _update_families(self, roots: list[Agent]) -> bool:
-        """A family that has not changed is the same object as before."""
-        if len(roots) == len(self._roots) and all(map(is_, roots, self._roots)):
-            return False
-        self._roots, current, changed = roots, set(roots), False
-        for root in self._families.keys() - current:
-            for item in self._families.pop(root):
-                self._by_agent.pop(item.agent.id, None)
-                changed = True
-        for root in current - self._families.keys():
-            items = self._families[root] = [
-                i for i in items_of(root) if i.is_prompt or not self._prompts_only
-            ]
-            self._by_agent.update((item.agent.id, item) for item in items)
-            changed = changed or bool(items)
-        return changed
+    def _compare(self, roots: list[Agent]) -> tuple[list[Item], list[Item]]:
+        """The items that have gone, and the new ones. A family that has not changed is the same object."""
+        if roots is self._roots:
+            return [], []
+        before, current = self._root_set, set(roots)
+        self._roots, self._root_set = roots, current
+        gone = [item for root in before - current for item in self._families.pop(root)]
+        new: list[Item] = []
+        for root in current - before:
+            self._families[root] = [i for i in items_of(root) if i.is_prompt or not self._prompts_only]
+            new += self._families[root]
+        return gone, new
+
+    def _list_of(self, item: Item) -> tuple[list[Item], _Order]:
+        if self.marks.is_seen(item):
+            return self.seen, _newest_first
+        return (self.needs_you, _longest_wait_first) if item.is_prompt else (self.to_review, _by_kind)
+
+    def _move(self, gone: list[Item], new: list[Item]) -> None:
+        for item in gone:
+            items, order = self._list_of(item)
+            del items[bisect_left(items, order(item), key=order)]
+        for item in new:
+            items, order = self._list_of(item)
+            insort(items, item, key=order)
 
     def _sort(self) -> None:
         self.needs_you, self.to_review, self.seen = [], [], []
         for item in self._by_agent.values():
-            unseen = self.needs_you if item.is_prompt else self.to_review
-            (self.seen if self.marks.is_seen(item) else unseen).append(item)
-        self.needs_you.sort(key=lambda item: (_RANKS[item.kind], item.since, item.id))
-        self.to_review.sort(key=lambda item: (_RANKS[item.kind], -item.since, item.id))
-        self.seen.sort(key=lambda item: (-item.since, item.id))
+            self._list_of(item)[0].append(item)
+        self.needs_you.sort(key=_longest_wait_first)
+        self.to_review.sort(key=_by_kind)
+        self.seen.sort(key=_newest_first)
 
 
-def items_of(root: Agent) -> Iterator[Item]:
-    """Any agent may ask. A subagent's result or failure goes to its parent, and so is no item."""
-    for agent in root.walk():
-        if agent.asks:
-            yield prompt_item(agent)
-        elif (agent is root or (agent.parent is root and root.placeholder)) and (item := _result_item(agent)):
-            yield item
+def _longest_wait_first(item: Item) -> tuple[int, float, str]:
+    return _RANKS[item.kind], item.since, item.agent.id
 
 
-def prompt_item(agent: Agent) -> Item:
-    """For an agent that `asks`."""
-    kind, call, since = ItemKind(agent.asks or PromptKind.OTHER), asked_call(agent), agent.since
-    is_blocked, reply = agent.status is Status.BLOCKED, agent.state.last_reply
-    if call:
-        text = f"{call.name} {call.summary}" if kind is ItemKind.PERMISSION else call.summary or call.name
-        since = since if is_blocked else call.t
-    elif is_blocked:
-        text = agent.cwd if kind is ItemKind.TRUST else agent.why
-    else:
-        text = reply.text if reply else agent.why
-    return Item(prompt_id(agent), agent, kind, since, brief(text))
+def _by_kind(item: Item) -> tuple[int, float, str]:
+    return _RANKS[item.kind], -item.since, item.agent.id
 
 
-def _result_item(agent: Agent) -> Item | None:
-    state = agent.state
-    if agent.placeholder or state.profile.internal or agent.is_hidden:
-        return None
-    if agent.status in BROKEN:
-        return _ended(agent, ItemKind.FAILED, agent.since, agent.why)
-    if agent.status not in (Status.IDLE, Status.DONE) or state.status is Status.STOPPED:
-        return None
-    if reply := final_reply(agent):
-        kind = ItemKind.ASKED if reply.question else ItemKind.FINISHED
-        return _ended(agent, kind, reply.t, reply.question or reply.text)
-    if state.profile.self_reported and agent.status is Status.DONE and not state.heartbeat:
-        return _ended(agent, ItemKind.FINISHED, agent.since, agent.why)
-    changes = state.work.changes[-1:]
-    if changes and changes[0].t > state.prompted:
-        return _ended(agent, ItemKind.FINISHED, changes[0].t, "")
-    return None
-
-
-def final_reply(agent: Agent) -> Reply | None:
-    """Its last words, unless it has been prompted since."""
-    reply = agent.state.last_reply
-    return reply if reply and reply.t >= agent.state.prompted else None
-
-
-def _ended(agent: Agent, kind: ItemKind, since: float, text: str) -> Item:
-    digest = key_of(repr((agent.id, kind.value, _turn_of(agent))))
-    return Item(f"{digest:015x}"[:12], agent, kind, since, brief(text))
-
-
-def _turn_of(agent: Agent) -> object:
-    """Tells one ending from the next without a time, if the record has anything else to go by."""
-    state = agent.state
-    if state.profile.self_reported:
-        return round(state.since, 3)
-    reply = (state.last_reply.at, state.last_reply.text) if state.last_reply else None
-    return len(state.work.prompts), state.tool_calls, reply
-
-
-def item_json(item: Item, choices: Iterable[str] | None = None) -> dict[str, Any]:
-    """`choices` are what its host says that it offers, if the host was asked."""
-    agent = item.agent
-    return {
-        "id": item.id,
-        "agent": agent.id,
-        "kind": item.kind,
-        "text": item.text,
-        "choices": list(likely_choices(agent) if choices is None else choices),
-        "since": units.iso(item.since),
-        "certain": item.certain,
-        "stale": bool(agent.stale),
-        "label": agent.label,
-        "host": agent.host,
-        "project": agent.project or None,
-    }
+def _newest_first(item: Item) -> tuple[int, float, str]:
+    return 0, -item.since, item.agent.id

@@ -1,5 +1,6 @@
 """The Inbox view, its seen marks, and its demo."""
 
+import random
 from contextlib import closing
 from functools import partial
 
@@ -88,3 +89,15 @@ async def test_the_demo_shows_the_whole_loop():
         await screen.click("Move orders")
         await screen.press("s", *"Yes", "enter")
         await screen.shows("Done as you asked.")
+
+
+def test_an_inbox_that_is_kept_up_equals_one_made_afresh():
+    desk, chance = Desk(), random.Random(7)
+    kept = desk.state.inbox
+    for _ in range(300):
+        chance.choice((desk.ask, desk.finish, desk.resume))(f"agent {chance.randrange(12)}")
+        if kept.to_review and chance.random() < 0.2:
+            kept.marks.update(inbox.marks_for([chance.choice(kept.to_review)], seen=True))
+        desk.state.update_frames()
+        fresh = inbox.Inbox.of(desk.state.present, kept.marks)
+        assert (kept.items, kept.seen, kept.prompt_ids) == (fresh.items, fresh.seen, fresh.prompt_ids)

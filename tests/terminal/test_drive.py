@@ -18,6 +18,7 @@ from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import UserError
 from deck.sources.processes import SystemProcesses
 from deck.sources.terminal import Target
+from tests.support.prompts import pause
 from tests.support.running import eventually, until
 from tests.support.screens import live_screen
 from tests.support.tmux import recorder
@@ -288,3 +289,13 @@ def test_the_engines_own_record_of_a_queued_prompt_is_not_doubled():
     fleet.add(FILE, prompt(110, 7))
     typed.match()
     assert stages(fleet) == [(100.2, 110, 111), (103, None, None)]
+
+
+async def test_a_reply_in_the_inbox_needs_no_second_key(tmux, home):
+    talk = at_input_box(tmux, home)
+    async with live_screen(view="inbox") as screen:
+        await screen.shows("s reply")
+        await pause(screen)
+        await screen.press("s", *"Go on", "enter")
+        await screen.shows("Typed into")
+        assert b"Go on" in talk.typed()

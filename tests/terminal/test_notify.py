@@ -126,7 +126,7 @@ def test_a_prompt_rings_notifies_titles_and_runs_the_command_once(tmux, desk, ho
     terminal = tmux.start(attach, size=(120, 37))
     tmux("pipe-pane", "-t", terminal, f"cat >{shlex.quote(str(seen))}")
     until(lambda: desk.clients() and desk.fact(deck, "pane_title") == "deck: 1 needs you, 1 to review")
-    desk.shows(deck, "idle")
+    desk.shows(deck, "1 to review")
     until(lambda: "reading history" not in desk.text(deck))
     assert desk.fact(deck, "window_bell_flag") == "0"
     talk.clock[0] = time.time() - 2

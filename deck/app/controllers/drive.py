@@ -17,7 +17,7 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.present.inbox import Item
+from deck.present.inbox_items import Item
 from deck.widgets.actions import bindings
 from deck.widgets.state import DeckState
 

@@ -7,7 +7,8 @@ from contextlib import closing, suppress
 from deck.app.controller import Controller
 from deck.config.inbox_marks import FIRST_RUN_SPAN, MarkStore, apply_changes
 from deck.config.store import StoreError
-from deck.present.inbox import Item, Mark, marks_for
+from deck.present.inbox import Mark, marks_for
+from deck.present.inbox_items import Item
 from deck.present.query import Query
 from deck.widgets.actions import bindings
 from deck.widgets.panel import Panel

@@ -11,7 +11,7 @@ from deck.model.bodies import Edit, body_text
 from deck.model.problems import UserError
 from deck.model.prompts import Prompt, asked_call
 from deck.model.status import PromptKind
-from deck.present.inbox import Item
+from deck.present.inbox_items import Item
 from deck.widgets.open_prompt import Answerer, OpenPrompt
 from deck.widgets.state import DeckState
 
@@ -48,9 +48,8 @@ class PromptReader(Controller):
         state = self.state
         if self._inbox_revision != state.inbox.revision:
             self._inbox_revision = state.inbox.revision
-            current = {item.id for item in (*state.inbox.needs_you, *state.inbox.seen) if item.is_prompt}
             for known in (state.prompts, self._due, self._delays):
-                for gone in known.keys() - current:
+                for gone in known.keys() - state.inbox.prompt_ids:
                     del known[gone]
         if not state.is_present:
             return

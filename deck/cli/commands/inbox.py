@@ -7,7 +7,7 @@ from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
 from deck.present import units
-from deck.present.inbox import Item, item_json
+from deck.present.inbox_items import Item, item_json
 from deck.present.labels import short_ids
 from deck.present.outline import place_of
 

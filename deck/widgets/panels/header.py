@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from deck.present import units
-from deck.present.inbox import TO_REVIEW
+from deck.present.inbox_items import TO_REVIEW
 from deck.widgets.cells import need_you
 from deck.widgets.kit.line import Line, Span, cut, first_that_fits, joined, rule, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel

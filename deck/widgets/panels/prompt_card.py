@@ -6,7 +6,7 @@ from functools import partial
 
 from deck.model.agent import Agent
 from deck.model.prompts import prompt_id
-from deck.present.inbox import final_reply
+from deck.present.inbox_items import final_reply
 from deck.present.outline import place_of
 from deck.widgets.kit.line import (
     Line,
@@ -90,7 +90,7 @@ class PromptCard:
             self._state.changed()  # which shares out the room again
 
     def _request(self, agent: Agent, opened: OpenPrompt, width: int) -> list[Line] | None:
-        make: Callable[[], list[Line]] = partial(request_lines, opened.prompt, agent.cwd, width)
+        make: Callable[[], list[Line]] = partial(request_lines, opened.prompt, agent.cwd, agent.why, width)
         return self._layouts.get((opened.digest, width), make)
 
     def _prepare_next(self, agent: Agent, width: int) -> None:
@@ -119,7 +119,8 @@ class PromptCard:
         if opened.sent:
             return clipped(opened.sent, width, 3, "accent")
         why = opened.prompt.unanswerable or ("" if opened.is_whole else "the change cannot be shown whole")
-        notes = clipped(f"{why[:1].upper()}{why[1:]}.", width, 3, "warning") if why else []
+        why = why if why.startswith("deck") else why[:1].upper() + why[1:]
+        notes = clipped(f"{why}.", width, 3, "warning") if why else []
         if not is_read:
             refusals = {action: label for action, label in offers.items() if action == "deny"}
             offers = {"next_part": "read on", **refusals}

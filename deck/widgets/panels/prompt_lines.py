@@ -17,8 +17,8 @@ from deck.widgets.panels.bodies import render_markdown
 _PATCH_VERBS = {"update": "edit", "add": "create", "delete": "delete", "write": "write"}
 
 
-def request_lines(prompt: Prompt, cwd: str, width: int) -> list[Line]:
-    """All but its questions. Call it off the UI loop."""
+def request_lines(prompt: Prompt, cwd: str, why: str, width: int) -> list[Line]:
+    """All but its questions. `why` is for one of which nothing else is known. Call it off the UI loop."""
     lines: list[Line] = []
     if prompt.command:
         lines += _titled("wants to run", f"in {prompt.folder}" if prompt.folder else "", width)
@@ -32,7 +32,10 @@ def request_lines(prompt: Prompt, cwd: str, width: int) -> list[Line]:
         lines += _titled("asks to trust", prompt.folder or cwd, width)
     if not lines and not prompt.questions:
         uses_tool = prompt.tool and prompt.kind is PromptKind.PERMISSION
-        lines += _titled("wants to use", prompt.tool, width) if uses_tool else _titled("asks", "", width)
+        verb, subject = (
+            ("wants to use", prompt.tool) if uses_tool else ("asks", "" if prompt.details else why)
+        )
+        lines += _titled(verb, subject, width)
     for line in prompt.details.split("\n") if prompt.details else ():
         lines += paragraph(visible(line), width)
     return lines

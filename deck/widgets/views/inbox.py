@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from deck.model.status import GLYPHS, Status
 from deck.present import units
-from deck.present.inbox import TO_REVIEW, Item, ItemKind
+from deck.present.inbox_items import TO_REVIEW, Item, ItemKind
 from deck.present.outline import place_of
 from deck.present.work import changes_in_words, work_of
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread, tinted, width_of
