@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import click
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DAYS_AGO = {"today": 0, "yesterday": 1}  # each means the midnight that began it
 _PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw])"
 
 
@@ -37,9 +38,13 @@ class WhenType(click.ParamType[When]):
             return value
         if (span := parse_span(value)) is not None:
             return When(span, is_span=True)
+        if (days := _DAYS_AGO.get(value.strip().lower())) is not None:
+            value = str(date.today() - timedelta(days))
         try:
             return When(datetime.fromisoformat(value.strip()).timestamp(), is_span=False)
         except (ValueError, OverflowError):
             self.fail(
-                f"{value!r} is neither a time such as 2026-06-24T14:30 nor a span such as 90m", param, ctx
+                f"{value!r} is neither a time such as 2026-06-24T14:30 or today, nor a span such as 90m",
+                param,
+                ctx,
             )

@@ -5,8 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from math import inf
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from deck.collector.answers import checkout_answers
 from deck.collector.collector import Collector
@@ -16,6 +18,7 @@ from deck.collector.watcher import CALM_AFTER, Changed, Watcher, WatchStatus, as
 from deck.collector.wire import (
     Act,
     Answer,
+    AskLedger,
     DiffCheckout,
     Fetch,
     Order,
@@ -29,6 +32,9 @@ from deck.collector.wire import (
 )
 from deck.config.machine import is_macos
 from deck.model.problems import Problem
+
+if TYPE_CHECKING:
+    from deck.collector.spend_desk import SpendDesk
 
 SLICE = 0.015  # seconds of other work between looks at the inbox
 HEAD_START = 0.15  # seconds for sending the first rows, before the file watch is set up
@@ -118,6 +124,8 @@ class Service:
             collector.fetch(item)
         elif isinstance(item, DiffCheckout):  # git may take seconds
             threading.Thread(target=self._diff_checkout, args=[item]).start()
+        elif isinstance(item, AskLedger):
+            self._spend.ask(item)
         elif isinstance(item, Answer):
             collector.send(item)
         elif isinstance(item, Ping):
@@ -129,6 +137,12 @@ class Service:
             self._take_changes(item.paths)
         else:
             self._note_activity()
+
+    @cached_property
+    def _spend(self) -> "SpendDesk":
+        from deck.collector.spend_desk import SpendDesk  # the first rows do not wait for it
+
+        return SpendDesk(self._collector.sources, self._inbox.put)
 
     def _diff_checkout(self, order: DiffCheckout) -> None:
         for answer in checkout_answers(order):
@@ -286,6 +300,8 @@ class Service:
             collector.send(progress := Progress(len(stale), len(stale), complete=True))
             self._progress = progress
         collector.set_problems("index", [collector.index.problem] if collector.index.problem else [])
+        self._spend.keep(listed)
+        collector.set_problems("spend", self._spend.problems)
         self._swept = time.monotonic()
 
     def _report(self, done: int, total: int) -> None:

@@ -25,6 +25,8 @@ def local_collector(config: Config, send: Callable[[Report], None]) -> Collector
 
 def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, int], None]) -> None:
     """Report everything in scope as it stands now."""
+    from deck.history.spend.ledger import keep_spend  # a service starts sooner without it
+
     collector.scope, index = scope, collector.index
     collector.discover()
     for target in filter(os.path.isabs, scope.targets):
@@ -47,5 +49,6 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
         collector.send(scan)
     collector.set_problems("index", [index.problem] if index.problem else [])
     collector.report_answers()
+    collector.set_problems("spend", keep_spend(collector.sources, listed))
     collector.prompt_log.close()
     index.close()

@@ -161,6 +161,13 @@ class Act(Message):
     payload: bytes
 
 
+class AskLedger(Message):
+    """Ask the spend ledger one of `history.spend.questions`. The answer is its reply, in JSON."""
+
+    request: int
+    question: bytes
+
+
 class Touch(Message):
     """These files have changed. The watch would say so too, but later."""
 
@@ -172,7 +179,7 @@ class Ping(Message):
 
 
 Report = Hello | Batch | Summaries | Scan | Limits | Progress | Answer | Pong
-Order = Watch | Want | Fetch | DiffCheckout | Act | Touch | Ping
+Order = Watch | Want | Fetch | DiffCheckout | AskLedger | Act | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

@@ -29,6 +29,7 @@ FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
 DENIED_RETRY = 300.0  # slow enough not to be banned for it
 DIFF_TIMEOUT = 60.0
 FETCH_TIMEOUT = 60.0
+LEDGER_TIMEOUT = 600.0  # the first question reads all of history
 CLOCK_SAMPLES = 4
 
 
@@ -158,7 +159,15 @@ class Connection:
                 return outcome
         raise UserError(f"{self.host} did not answer what was asked")
 
-    async def _ask(self, order: wire.Fetch | wire.DiffCheckout | wire.Act, timeout: float) -> list[Body]:
+    async def ask_ledger(self, question: bytes) -> str:
+        match await self._ask(wire.AskLedger(next(self._requests), question), LEDGER_TIMEOUT):
+            case [str(reply)]:
+                return reply
+        raise UserError(f"{self.host} did not answer what was asked")
+
+    async def _ask(
+        self, order: wire.Fetch | wire.DiffCheckout | wire.AskLedger | wire.Act, timeout: float
+    ) -> list[Body]:
         if not self.is_up:
             raise UserError(f"{self.host} is not connected")
         parts = self._answers[order.request] = asyncio.Queue()

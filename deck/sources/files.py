@@ -48,6 +48,14 @@ class FileSource(Source):
         self.liveness.written(origin)
         return read_on(origin, self._parser(origin), cursor)
 
+    def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
+        kind = self.parser_for(origin)
+        if not (kind and kind.spend_marks):
+            return self.read(origin, cursor)
+        from deck.sources.skim import read_spend  # most runs read nothing
+
+        return read_spend(origin, kind, cursor)
+
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
         kind = self.parser_for(origin)
         if kind and kind.uses_recorder:

@@ -24,10 +24,15 @@ class Fault(Struct, array_like=True):
     minor: bool
 
 
+class NeedsEveryLine(Exception):
+    """A parser that is given only its marked lines has met something that the others may bear on."""
+
+
 class Output:
     """Where a parser puts what it finds."""
 
-    def __init__(self, faults: dict[str, Fault], *, bodies: bool = False) -> None:
+    def __init__(self, faults: dict[str, Fault], *, bodies: bool = False, spend_only: bool = False) -> None:
+        self.spend_only = spend_only  # lines are being skipped, and only spend, places and parents are wanted
         self.events: list[Event] = []
         self.emit = self.events.append
         self.bodies: list[tuple[Event, Body]] | None = [] if bodies else None  # kept by a Recorder
@@ -97,8 +102,15 @@ class Parser(Struct):
     decoder: ClassVar["Decoder[Any]"]  # of one record
     whole_file: ClassVar[bool] = False  # the file is one JSON document, rewritten rather than appended to
     uses_recorder: ClassVar[bool] = False  # so its bodies come from `feed`, and it needs no `body`
+    # Optional, for speed: every line that bears on spend, or on where the agent works, holds one of these.
+    spend_marks: ClassVar[tuple[bytes, ...]] = ()
 
     path: str
+
+    @property
+    def needs_next_line(self) -> bool:
+        """Whether it is still in its file's opening, where every line matters, marked or not."""
+        return False
 
     def feed(self, record: Any, at: int, out: Output) -> None:
         """Emit the events of the record that starts at byte `at`."""

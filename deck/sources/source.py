@@ -138,6 +138,10 @@ class Source(ABC):
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         """Raises FileNotFoundError if the origin is gone, else OSError or SourceError if it is unreadable."""
 
+    def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
+        """As `read`, but it need give only responses, places and parents. Its cursors are not for `read`."""
+        return self.read(origin, cursor)
+
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         """The body behind each event, or an empty string."""
         return [""] * len(events)

@@ -31,22 +31,31 @@ class Cursor(Struct, array_like=True):
     modified: int = 0
     faults: dict[str, Fault] = field(default_factory=dict)
     has_conversation: bool = False
+    skimmed: bool = False  # see `skim.py`
+
+    def parser_of(self, kind: type[Parser], path: str) -> Parser:
+        return msgspec.msgpack.decode(self.parser, type=kind) if self.parser else kind(path)
 
 
-_CURSOR = msgspec.msgpack.Decoder(Cursor)
+decode_cursor = msgspec.msgpack.Decoder(Cursor).decode
 _encode = msgspec.msgpack.Encoder().encode
+
+
+def encode_cursor(cursor: Cursor, parser: Parser) -> bytes:
+    cursor.parser = _encode(parser)
+    return _encode(cursor)
 
 
 def read_on(path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool = False) -> Reading:
     appended_to = not (kind.whole_file or is_compressed(path))
     with open_content(path, in_pieces=not kind.whole_file) as (file, stat):
-        cursor = _CURSOR.decode(saved) if saved else Cursor()
+        cursor = decode_cursor(saved) if saved else Cursor()
         changed = kind.whole_file or (stat.st_size, stat.st_mtime_ns) != (cursor.size, cursor.modified)
-        if saved and (_rewritten(file, stat, cursor) if appended_to else changed):
+        if saved and (rewritten(file, stat, cursor) if appended_to else changed):
             cursor = Cursor()
         out = Output(cursor.faults, bodies=bodies)
         out.fresh, out.line = cursor.size < 0, cursor.line
-        parser = msgspec.msgpack.decode(cursor.parser, type=kind) if cursor.parser else kind(path)
+        parser = cursor.parser_of(kind, path)
         unfinished = more = False
         if kind.whole_file:
             out.line, content = 1, file.read(LINE_LIMIT)
@@ -56,28 +65,34 @@ def read_on(path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool 
         else:
             file.seek(cursor.offset)
             unfinished, more = _read_lines(file, parser, cursor, out, cursor.offset + PIECE_SIZE)
-        cursor.parser, cursor.line = _encode(parser), out.line
+        cursor.line = out.line
         cursor.has_conversation = cursor.has_conversation or any(type(one) in _SPOKEN for one in out.events)
         cursor.size, cursor.modified = stat.st_size, stat.st_mtime_ns
-        cursor.fingerprint = _fingerprint(file, cursor.offset) if appended_to else 0
+        cursor.fingerprint = fingerprint(file, cursor.offset) if appended_to else 0
     problems = out.problems(path)
     if not cursor.has_conversation and out.count_unknown() >= max(2, out.line / 2):
         problems.append(Problem(path, NEWER_FORMAT))
     if unfinished:
         problems.append(Problem(path, f"line {out.line + 1}: half-written, so not read yet", minor=True))
     return Reading(
-        out.events, _encode(cursor), out.fresh, more, problems, out.bodies or [], limits=out.limits
+        out.events,
+        encode_cursor(cursor, parser),
+        out.fresh,
+        more,
+        problems,
+        out.bodies or [],
+        limits=out.limits,
     )
 
 
-def _rewritten(file: IO[bytes], stat: os.stat_result, cursor: Cursor) -> bool:
+def rewritten(file: IO[bytes], stat: os.stat_result, cursor: Cursor) -> bool:
     """An append always grows a file, and leaves its start and what was last read alone."""
     if stat.st_size == cursor.size and stat.st_mtime_ns != cursor.modified:
         return True
-    return stat.st_size < cursor.offset or _fingerprint(file, cursor.offset) != cursor.fingerprint
+    return stat.st_size < cursor.offset or fingerprint(file, cursor.offset) != cursor.fingerprint
 
 
-def _fingerprint(file: IO[bytes], offset: int) -> int:
+def fingerprint(file: IO[bytes], offset: int) -> int:
     size = min(offset, _FINGERPRINT_SIZE)
     return xxh3_64_intdigest(os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size))
 

@@ -9,7 +9,7 @@ from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 from msgspec.structs import replace
 
-from deck.analysis.cost import prices, usage
+from deck.analysis.cost import prices
 from deck.analysis.cost.price_table import look_up
 from deck.analysis.cost.prices import PriceBook
 from deck.collector.index.tally import tally_of
@@ -259,11 +259,10 @@ def test_sums_cost_what_their_responses_do():
     chance = random.Random(3)
     kinds = [{}, {"speed": "fast"}, {"tier": "odd"}, {"tier": "odd", "recorded": 0.5}, {"searches": 2}]
     responses = [replace(modified("claude-opus-4-8", **chance.choice(kinds)), key=n + 1) for n in range(40)]
-    tariff, quick, full = look_up("", "claude-opus-4-8"), usage.Usage("day", {}), usage.Usage("day", {})
-    quick.add_sums(tally_of(responses).sums, tariff)
-    full.add_responses(responses, 0, tariff.cost)
-    assert quick.total().as_json() == full.total().as_json()
-    assert full.total().as_json()["recorded_cost_usd"] and full.total().unpriced_tokens
+    tariff, sums = look_up("", "claude-opus-4-8"), tally_of(responses).sums
+    whole, each = map(tariff.cost_of_sum, sums), list(map(tariff.cost, responses))
+    assert sum(filter(None, whole)) == pytest.approx(sum(filter(None, each)))
+    assert None in each and len(sums) == len(kinds)
 
 
 @pytest.mark.parametrize(

@@ -3,28 +3,14 @@ import io
 import os
 import shutil
 import sys
+import time
 from datetime import UTC, datetime
-from math import inf
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from deck.analysis.cost.prices import PriceBook
-from deck.analysis.cost.tariffs import Period, Tariff, rates
-from deck.analysis.cost.usage import Usage, usage_of_frame, usage_of_inventory
-from deck.cli.reports.history import local_inventory
-from deck.collector.index.database import Index
-from deck.collector.index.tally import tally_of
-from deck.collector.inventory import Outdated
-from deck.config.file import Config
 from deck.config.paths import config_file
-from deck.model.events import Response
-from deck.model.tokens import Tokens
-from deck.sources.claude.source import ClaudeSource
 from tests.support.claude import START, Transcript, stamp
 from tests.support.running import deck, deck_json
-from tests.support.watching import Watching
 
 MIDNIGHT = datetime(2026, 6, 2, tzinfo=UTC).timestamp()
 HAIKU = "claude-haiku-4-5"
@@ -94,72 +80,88 @@ def test_a_self_reporter_s_running_total_counts_once(home):
     assert (row["host"], row["tokens"]["unsplit"], row["cost_usd"]) == ("nas", 250, None)
 
 
-def test_the_config_s_hosts_are_counted(spent, tmp_path, monkeypatch):
-    Transcript.root(far := tmp_path / "far", "three").prompt().reply()
+@pytest.fixture
+def far(tmp_path, monkeypatch):
+    """The home of another host, which the config names."""
+    (far := tmp_path / "far").mkdir()
     (ssh := tmp_path / "ssh").write_text(f'#!/bin/sh\nfor last do :; done\nHOME={far} exec sh -c "$last"\n')
     ssh.chmod(0o700)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.path.dirname(sys.executable)}", prepend=":")
     config_file().parent.mkdir(parents=True)
     config_file().write_text("[hosts]\nnames = ['far']\nsystem_ssh = ['far']\n")
-    assert {host: row[0] for host, row in rows("host").items()} == {"local": 4, "far": 1}
+    return far
 
 
-def test_a_chunk_that_left_the_index_is_never_taken_for_empty(spent):
-    with local_inventory(Config()) as found:
-        found.collector.index.forget([found.chunks[0].key])
-        with pytest.raises(Outdated):
-            found.events(found.chunks[0].chunk)
+def counts(by, *more):
+    return {name: row[0] for name, row in rows(by, *more).items()}
 
 
-def test_copied_responses_are_settled_once(home, monkeypatch):
-    files = [Transcript.root(home, name).prompt().reply(response=f"msg_{0:020}") for name in ("one", "copy")]
-
-    def responses():
-        with local_inventory(Config()) as found:
-            return usage_of_inventory(found, PriceBook(Config()), "day", -inf).total().responses
-
-    assert responses() == 1
-    files[1].reply()
-    monkeypatch.setattr(Index, "blobs", lambda index, chunk: pytest.fail("a chunk was opened"))
-    assert responses() == 2
+def test_the_config_s_hosts_are_counted_at_this_machine_s_prices(spent, far):
+    three = Transcript.root(far, "three").prompt().reply(model="house-model", tokens=(10**6, 0, 0, 0))
+    with config_file().open("a") as config:
+        config.write("[prices.models.house-model]\ninput = 2\noutput = 0\n")
+    assert rows("host")["far"] == (1, 2.0, False)
+    three.path.unlink()
+    assert deck_json("usage", "--all")["total"]["gone"] == {"responses": 1, "tokens": 10**6, "cost_usd": 2.0}
 
 
-def test_sums_that_span_a_cheaper_hour_are_priced_apart():
-    cheap, dear = ((rates(0, price, 0, None, None, None),) for price in (1, 5))
-    tariff, usage = Tariff((Period(cheap, hours=(3600, 7200)), Period(dear))), Usage("model", {})
-    spent = [Response(MIDNIGHT + t, "x:a", t, "model", Tokens(10**6)) for t in (60, 5000, 9000)]
-    usage.add_sums(tally_of(spent).sums, tariff)
-    assert usage.total().cost == pytest.approx(11)
+def test_hosts_that_share_a_home_count_it_once(spent, home, far):
+    (far / ".claude").symlink_to(home / ".claude")
+    assert counts("host") == {"local": 4}
+    shutil.rmtree(home / ".claude/projects")
+    assert counts("host") == {"local": 4}
 
 
-_TIERED = {"input": 1, "output": 2, "tiers": [{"above": 50, "input": 7, "output": 9}]}
-_WRITES = st.tuples(
-    st.integers(0, 2), st.integers(0, 9), st.sampled_from(["tiered", "unheard-of"]), st.integers(0, 100),
-    st.sampled_from([0, 500, 90_000]), st.booleans(), st.sampled_from([False] * 5 + [True]),
-)  # fmt: skip
+def test_a_session_that_is_copied_to_another_host_and_goes_on_counts_once(home, far):
+    here = Transcript.root(home).prompt().reply().reply()
+    there = Transcript.root(far, start=START + 7200).append(here.path.read_bytes()).prompt().reply()
+    Transcript.root(far, "fork").append(there.path.read_bytes())
+    here.clock[0] += 3600
+    here.prompt().reply()
+    assert counts("host") == {"local": 3, "far": 1}
 
 
-@settings(max_examples=30)
-@given(st.lists(_WRITES, min_size=1, max_size=12), st.sampled_from([-inf, START + 3, START + 600]))
-def test_tallies_give_what_the_fleet_gives(home, writes, since):
-    shutil.rmtree(home / ".claude", ignore_errors=True)
-    config = Config({"prices": {"models": {"tiered": _TIERED}}})
-    files = [Transcript.root(home, f"s{number}", project=f"p{number}").prompt() for number in range(3)]
-    for file, response, model, tokens, pause, index_now, rewritten in writes:
-        if rewritten:
-            files[file].path.unlink()
-            files[file].prompt()
-        files[file].clock[0] += pause
-        files[file].reply(response=f"msg_{response:020}", model=model, tokens=(tokens, 3, 0, 0))
-        if index_now:
-            with local_inventory(config):
-                pass
-    (watching := Watching(ClaudeSource)).look()
-    PriceBook(config).price(fleet := watching.fleet)
-    for indexed, by in ((True, "day"), (True, "project"), (True, "model"), (False, "project")):
-        with local_inventory(config, indexed=indexed) as found:
-            fast = usage_of_inventory(found, PriceBook(config), by, since)
-        slow = usage_of_frame(fleet, fleet.live(START), by, since)
-        assert {k: v.as_json() for k, v in fast.rows.items()} == {
-            k: v.as_json() for k, v in slow.rows.items()
-        }
+def test_a_host_that_is_down_is_named(spent, far, tmp_path):
+    (tmp_path / "ssh").write_text("#!/bin/sh\necho no route >&2; exit 255\n")
+    report = deck_json("usage", "--all")
+    assert report["total"]["responses"] == 4
+    assert [(one["host"], one["message"][:21]) for one in report["problems"]] == [
+        ("far", "its spend is left out")
+    ]
+
+
+def test_weeks_and_months(home):
+    for name, day in {"sunday": -2, "monday": -1, "tuesday": 0, "july": 29}.items():
+        Transcript.root(home, name, MIDNIGHT + day * 86_400).prompt().reply()
+    assert counts("week") == {"2026-05-25": 1, "2026-06-01": 2, "2026-06-29": 1}
+    assert counts("month") == {"2026-05": 1, "2026-06": 2, "2026-07": 1}
+
+
+def test_a_session_includes_its_subagents(spent, home):
+    Transcript.root(home, "three").prompt().spawn("a1").spawn("a2").reply()
+    assert counts("session") == {"claude:one": 3, "claude:three": 3, "claude:two": 1}
+    assert counts("session", "three") == {"claude:three": 3}
+    assert deck_json("usage", "--all", "--by", "session")["rows"][-1]["project"] == "site"
+
+
+def test_until_ends_the_range(spent):
+    assert counts("engine", "--all", "--until", stamp(MIDNIGHT - 0.5)) == {"claude": 1}
+    assert counts("engine", "--until", "2026-06-02") == {"claude": 2}  # the day before it
+    assert counts("engine", "one", "--until", "2026-06-02") == {"claude": 2}
+    assert "later than" in deck("usage", "--since", "today", "--until", "yesterday", status=2).stderr
+
+
+def test_today_and_yesterday_begin_at_midnight(home, monkeypatch):
+    monkeypatch.setenv("TZ", f"NOON{time.gmtime().tm_hour - 12:+}")  # so that no midnight passes meanwhile
+    for days in (0, 1, 1.1, 2):
+        Transcript.root(home, f"s{days}", time.time() - days * 86_400 - 60).prompt().reply()
+    assert counts("engine", "--since", "today") == {"claude": 1}
+    assert counts("engine", "--since", "yesterday", "--until", "today") == {"claude": 2}
+
+
+def test_it_says_how_much_is_from_files_that_are_gone(spent, home):
+    deck("ls")
+    shutil.rmtree(home / ".claude/projects/-work-shop")
+    shutil.rmtree(home / ".cache")
+    assert "405 tokens (<$0.01) of this are from transcripts that are gone" in deck("usage", "--all").stderr
+    assert counts("project") == {"shop": 3, "site": 1}

@@ -89,22 +89,6 @@ def test_a_damaged_row_costs_nothing(root, source, damage):
     assert look().events() == expected and not look().problems()
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [
-        "UPDATE chunks SET tally = x'00' || tally",
-        "UPDATE duplicates SET found = x'00' || found",
-        "DELETE FROM chunks",
-        "DELETE FROM origins",
-    ],
-)
-def test_a_damaged_tally_leaves_usage_exact(root, damage):
-    expected = deck_json("usage", "--all")["total"]
-    with closing(sqlite3.connect(next(cache_folder().glob("index-*.sqlite")))) as db, db:
-        db.execute(damage)
-    assert deck_json("usage", "--all")["total"] == expected
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_a_damaged_file_costs_nothing(root, source, seed):
     expected, path, chance = look().events(), index_path([source]), random.Random(seed)
@@ -150,9 +134,10 @@ def test_of_two_decks_that_read_the_same_lines_one_stores_them(root, source):
 def test_several_decks_build_one_index_at_once(tmp_path, monkeypatch):
     folder, truth = homes.home(tmp_path, 8)
     monkeypatch.setenv("HOME", str(folder))
-    runs = [subprocess.Popen([*DECK, "usage", "--all", "--json"], stdout=subprocess.PIPE) for _ in range(4)]
+    command = ["usage", "--all", "--at", "999w"]  # a span from the start, so it loads every event
+    runs = [subprocess.Popen([*DECK, *command, "--json"], stdout=subprocess.PIPE) for _ in range(4)]
     reports = [json.loads(run.communicate()[0]) for run in runs]
-    for report in [*reports, deck_json("usage", "--all")]:
+    for report in [*reports, deck_json(*command)]:
         assert (report["total"]["tokens"], report["problems"]) == (truth["tokens"], [])
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from deck.analysis.cost.prices import PriceBook
-from deck.analysis.cost.tariffs import Period, Tariff, rates
+from deck.model.tariffs import Period, Tariff, rates
 from deck.collector.collector import Collector
 from deck.collector.index.database import Index
 from deck.collector.setup import collect_once

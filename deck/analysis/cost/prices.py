@@ -12,7 +12,6 @@ import msgspec
 from msgspec.structs import replace
 
 from deck import __version__
-from deck.analysis.cost.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
 from deck.config.file import Config
 from deck.config.paths import cache_folder, write_cache
 from deck.config.sections.prices import Buckets, Price, Section
@@ -23,6 +22,7 @@ from deck.model.problems import Problem
 from deck.model.state import Pricer
 from deck.model.summary import UnevenRatesError
 from deck.model.sums import Sum
+from deck.model.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
 from deck.sources.registry import description_of
 
 if TYPE_CHECKING:

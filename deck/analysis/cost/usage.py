@@ -1,186 +1,181 @@
-"""Tokens and dollars, grouped by day, model, project, engine or host."""
+"""Tokens and dollars by time, model, project, engine, host or session, from the ledgers of several hosts."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
-from functools import cache
-from math import fsum
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from math import inf
+from typing import Any, NamedTuple
 
-from msgspec.structs import asdict
-
+from deck.analysis.cost.periods import PERIODS, periods_between
 from deck.analysis.cost.prices import PriceBook
-from deck.analysis.cost.tariffs import Tariff
-from deck.collector.inventory import Inventory
-from deck.model.claims import winners
-from deck.model.events import TIMELESS, Event, Response, time_of
-from deck.model.fleet import LOCAL, Fleet, Origin
-from deck.model.frame import Frame
+from deck.history.spend.count import name_id
+from deck.history.spend.ledger import Ledger
+from deck.history.spend.questions import Column, Contents, Notes, Prepare, Query, Rows, Totals
+from deck.model.problems import Problem
 from deck.model.projects import Projects
-from deck.model.state import Pricer, is_as_recorded
-from deck.model.sums import SPAN, Sum, billing_of, merged, total_of
-from deck.model.tokens import Modifiers, Tokens
-from deck.sources.repositories import locate
 
-K = TypeVar("K")
-
-_model_of = attrgetter("provider", "model")
+_COLUMNS: dict[str, Column] = {
+    "model": "model", "engine": "engine", "session": "session", "agent": "agent", "project": "place",
+    "host": "place",
+}  # fmt: skip
 
 
-class Workplace(NamedTuple):
-    project: str = ""
-    host: str = LOCAL
+class Request(NamedTuple):
+    by: str  # one of PERIODS, or of _COLUMNS
+    since: float = -inf
+    until: float = inf
+    only: tuple[tuple[str, str], ...] = ()  # groupings other than periods, each with one of its names
+    most: int | None = None  # sessions or agents
+    with_notes: bool = False
 
 
 @dataclass
 class UsageRow:
-    responses: int = 0
-    unpriced_tokens: int = 0
-    amounts: list[Tokens] = field(default_factory=list)
-    costs: list[float] = field(default_factory=list)
-    recorded_costs: list[float] = field(default_factory=list)  # those of `costs` that engines recorded
-
-    @property
-    def tokens(self) -> Tokens:
-        return total_of(self.amounts)
-
-    @property
-    def cost(self) -> float:
-        """Of the responses that have a price."""
-        return fsum(self.costs)
-
-    def as_json(self) -> dict[str, Any]:
-        cost = self.cost
-        return {
-            "responses": self.responses,
-            "tokens": self.tokens.as_json(),
-            "cost_usd": None if self.unpriced_tokens and not cost else round(cost, 8),
-            "partial": bool(self.unpriced_tokens),
-            "unpriced_tokens": self.unpriced_tokens,
-            "recorded_cost_usd": round(fsum(self.recorded_costs), 8),
-        }
+    name: str  # empty when the record does not say
+    totals: Totals = field(default_factory=Totals)
+    start: float = inf  # of the period, or else of its first response
+    end: float = inf  # of the period
+    project: str = ""  # of a session or an agent, as is `host`
+    host: str = ""
 
 
+@dataclass
 class Usage:
-    def __init__(self, by: str, places: Mapping[str, Workplace]) -> None:
-        self.by, self._places = by, places
-        self.rows: defaultdict[str, UsageRow] = defaultdict(UsageRow)  # under "" when the record does not say
-        self.unpriced_models: set[str] = set()
-        self.unpriced_extras: set[str] = set()  # which may be all that an unpriced model lacks a price for
-        self.recorded_models: set[str] = set()
-        self._day = cache(_day)
+    rows: list[UsageRow]  # periods by date, and anything else by cost
+    notes: Notes
 
-    def add(self, spent: Response | Sum, t: float, responses: int, cost: float | None) -> None:
-        row = self.rows[self._group(spent, t)]
-        row.responses += responses
-        row.amounts.append(spent.tokens)
-        if cost is not None:
-            row.costs.append(cost)
-            if is_as_recorded(cost, spent.recorded_cost):
-                row.recorded_costs.append(cost)
-                self.recorded_models.add(spent.model)
-        elif spent.tokens.total:
-            row.unpriced_tokens += spent.tokens.total
-            if not spent.tokens.unsplit:
-                self.unpriced_models.add(spent.model)
-                self.unpriced_extras.update(_extras(spent))
-
-    def add_responses(self, events: Iterable[Event], since: float, price: Pricer) -> None:
-        for event in events:
-            if type(event) is Response and event.t >= since:
-                self.add(event, event.t, 1, price(event))
-
-    def add_sums(self, sums: list[Sum], tariff: Tariff) -> None:
-        """The sums are of one model, and each is `Tariff.is_even`. They are merged if that still holds."""
-        for alike in _grouped(sums, lambda some: (self._group(some, some.first), billing_of(some))).values():
-            for some in [together] if tariff.is_even(together := merged(alike)) else alike:
-                self.add(some, some.first, some.responses, tariff.cost_of_sum(some))
-
-    def total(self) -> UsageRow:
-        rows = self.rows.values()
-        return UsageRow(
-            sum(row.responses for row in rows), sum(row.unpriced_tokens for row in rows),
-            [row.tokens for row in rows], [row.cost for row in rows],
-            [fsum(row.recorded_costs) for row in rows],
-        )  # fmt: skip
-
-    def in_order(self) -> list[tuple[str, UsageRow]]:
-        """Days by date, and anything else by cost."""
-        rows = sorted(self.rows.items(), key=lambda pair: pair[0])
-        return rows if self.by == "day" else sorted(rows, key=lambda p: (-p[1].cost, -p[1].unpriced_tokens))
-
-    def _group(self, spent: Response | Sum, t: float) -> str:
-        match self.by:
-            case "day":
-                return self._day(t // SPAN) if t >= TIMELESS else ""
-            case "model":
-                return spent.model
-            case "engine":
-                return spent.agent.partition(":")[0]
-        place = self._places.get(spent.agent) or Workplace()
-        return place.host if self.by == "host" else place.project
+    @cached_property
+    def total(self) -> Totals:
+        total = Totals()
+        for row in self.rows:
+            total.add(row.totals)
+        return total
 
 
-def _extras(spent: Response | Sum) -> list[str]:
-    modifiers = spent.modifiers or Modifiers()
-    stated = [f"{kind} {value}" for kind, value in asdict(modifiers).items() if value]
-    return [*stated, "web searches"] if spent.web_searches else stated
+def totals_json(totals: Totals) -> dict[str, Any]:
+    return {
+        "responses": int(totals.responses),
+        "tokens": totals.tokens.as_json(),
+        "cost_usd": None if totals.unpriced_tokens and not totals.cost else round(totals.cost, 8),
+        "partial": bool(totals.unpriced_tokens),
+        "unpriced_tokens": int(totals.unpriced_tokens),
+        "recorded_cost_usd": round(totals.recorded_cost, 8),
+        "gone": {
+            "responses": int(totals.gone_responses),
+            "tokens": int(totals.gone_tokens),
+            "cost_usd": round(totals.gone_cost, 8),
+        },
+    }
 
 
-def _grouped(sums: Iterable[Sum], key: Callable[[Sum], K]) -> dict[K, list[Sum]]:
-    groups: defaultdict[K, list[Sum]] = defaultdict(list)
-    for some in sums:
-        groups[key(some)].append(some)
-    return groups
+def pricing(contents: Contents, book: PriceBook, *, with_ids: bool) -> Prepare:
+    """The order that sums a ledger at this book's prices. It may block for a second."""
+    book.learn(contents.models)
+    return Prepare(tariffs=[(model, book.tariff(*model)) for model in contents.models], with_ids=with_ids)
 
 
-def _day(span: float) -> str:
-    return date.fromtimestamp(span * SPAN).isoformat()
+class Survey:
+    """What the hosts' ledgers hold. It turns a request into their queries, and their rows into one table.
+
+    Where hosts have the same sum, the first of them counts it. `offsets` are how far their clocks are ahead.
+    """
+
+    def __init__(self, contents: Mapping[str, Contents], offsets: Mapping[str, float] | None = None) -> None:
+        self.contents, self._offsets = contents, Counter(offsets or {})
+        self._elsewhere = _counted_elsewhere(contents)
+
+    @property
+    def problems(self) -> list[tuple[str, Problem]]:
+        found = [(host, problem) for host, own in self.contents.items() for problem in own.problems]
+        return sorted(found, key=lambda pair: (pair[0], pair[1].path))
+
+    def queries(self, request: Request) -> dict[str, Query]:
+        """By host."""
+        edges = [row.start for row in self._periods(request)] + [inf] if request.by in PERIODS else []
+        queries = {}
+        for host, own in self.contents.items():
+            if own.ids and len(self._elsewhere[host]) == len(own.ids):
+                continue
+            offset = self._offsets[host]
+            queries[host] = Query(
+                by=[edge + offset for edge in edges] if edges else _COLUMNS[request.by],
+                since=request.since + offset,
+                until=request.until + offset,
+                only=self._filters(host, request.only),
+                without=self._elsewhere[host],
+                most=request.most,
+                with_notes=request.with_notes,
+            )
+        return queries
+
+    def table(self, request: Request, replies: Mapping[str, Rows]) -> Usage:
+        periods = self._periods(request) if request.by in PERIODS else []
+        rows, notes = {row.name: row for row in periods}, Notes()
+        for host, reply in replies.items():
+            for kind in Notes.__struct_fields__:
+                getattr(notes, kind).update(getattr(reply.notes, kind))
+            for one in reply.rows:
+                if periods:
+                    periods[one.key % len(periods)].totals.add(one.totals)
+                    continue
+                is_placed = request.by in ("project", "host")
+                name = self._name_at(host, one.place, request.by) if is_placed else one.name
+                row = rows.setdefault(name, UsageRow(name))
+                row.totals.add(one.totals)
+                row.start = min(row.start, one.first - self._offsets[host])
+                if request.by in ("session", "agent") and not row.host:
+                    row.project, row.host = (self._name_at(host, one.place, by) for by in ("project", "host"))
+        found = [row for row in rows.values() if row.totals.responses]
+        if not periods:
+            found.sort(key=lambda row: (-row.totals.cost, -row.totals.unpriced_tokens, row.name))
+        return Usage(found[: request.most], notes)
+
+    def ask(self, request: Request, ledger: Ledger) -> Usage:
+        """For a survey of one ledger, in this process."""
+        return self.table(request, {host: ledger.query(one) for host, one in self.queries(request).items()})
+
+    def _periods(self, request: Request) -> list[UsageRow]:
+        """The first is for responses that bear no time, and the last has no end."""
+        spans = [
+            (own.period[0] - self._offsets[host], own.period[1] - self._offsets[host])
+            for host, own in self.contents.items()
+            if own.period
+        ]
+        first = max(min((start for start, _ in spans), default=inf), request.since)
+        last = min(max((end for _, end in spans), default=-inf), request.until)
+        dated = [
+            UsageRow(name, start=start, end=end)
+            for name, start, end in periods_between(request.by, first, last)
+        ]
+        return [UsageRow("", start=-inf, end=dated[0].start if dated else inf), *dated]
+
+    def _filters(self, host: str, only: Iterable[tuple[str, str]]) -> dict[Column, list[int]]:
+        filters: dict[Column, list[int]] = {}
+        for by, name in only:
+            if (column := _COLUMNS[by]) == "place":
+                places = filters.get(column, self.contents[host].places)
+                filters[column] = [place for place in places if self._name_at(host, place, by) == name]
+            else:
+                filters[column] = [name_id(name)]
+        return filters
+
+    def _name_at(self, host: str, place: int, by: str) -> str:
+        if by == "project":
+            return self._projects.of(str(place)).name
+        known = self.contents[host].places.get(place)
+        return (known and known.host) or host
+
+    @cached_property
+    def _projects(self) -> Projects:
+        places = {id: place for own in self.contents.values() for id, place in own.places.items()}
+        return Projects(place.as_profile(0, str(id)) for id, place in places.items())
 
 
-def usage_of_frame(fleet: Fleet, frame: Frame, by: str, since: float) -> Usage:
-    places = {agent.id: Workplace(agent.project, agent.host) for agent in frame.agents()}
-    usage = Usage(by, places)
-    for agent in places:
-        usage.add_responses(fleet.each_event_of(agent, end=frame.t), since, fleet.price)
-    return usage
-
-
-def usage_of_inventory(inventory: Inventory, book: PriceBook, by: str, since: float) -> Usage:
-    """The same figures as from a frame. A chunk is opened only if its sums cannot be taken whole."""
-    by_model = _grouped([some for one in inventory.chunks for some in one.tally.sums], _model_of)
-    book.learn(by_model)
-    uneven = {model for model, sums in by_model.items() if not book.tariff(*model).is_even(merged(sums))}
-    whole, opened, fleet = list[Sum](), list[Event](), Fleet()
-    for one in inventory.chunks:
-        sums = [some for some in one.tally.sums if some.last >= since]
-        simple = one.tally.summable
-        for some in sums:
-            if some.first < since or (
-                _model_of(some) in uneven and not book.tariff(*_model_of(some)).is_even(some)
-            ):
-                simple = False
-        if simple:
-            whole += sums
-        elif one.tally.summable:
-            opened += inventory.events(one.chunk)
-        else:
-            fleet.add(Origin(LOCAL, *one.key), inventory.events(one.chunk))
-    book.price(fleet)
-    usage = Usage(by, _places(inventory) if by in ("project", "host") else {})
-    for model, sums in _grouped(whole, _model_of).items():
-        usage.add_sums(sums, book.tariff(*model))
-    counted: list[Event] = [*winners([event for event in opened if type(event) is Response])]
-    counted += [event for track in fleet.tracks.values() for event in track.events]
-    usage.add_responses(counted, since, book.pricer)
-    return usage
-
-
-def _places(inventory: Inventory) -> dict[str, Workplace]:
-    profiles = [profile for one in inventory.chunks for profile in one.tally.profiles]
-    projects = Projects([*profiles, *locate(profiles)])
-    hosts = {profile.agent: profile.host for profile in sorted(profiles, key=time_of) if profile.host}
-    agents = {profile.agent for profile in profiles}
-    return {agent: Workplace(projects.of(agent).name, hosts.get(agent, LOCAL)) for agent in agents}
+def _counted_elsewhere(contents: Mapping[str, Contents]) -> dict[str, list[int]]:
+    best: dict[int, tuple[float, str]] = {}
+    for host, own in contents.items():
+        for id, weight in own.ids:
+            if id not in best or weight > best[id][0]:
+                best[id] = weight, host
+    return {host: [id for id, _ in own.ids if best[id][1] != host] for host, own in contents.items()}

@@ -1,132 +1,140 @@
 import sys
-from typing import TYPE_CHECKING
+import time
+from dataclasses import replace
+from math import inf, nextafter
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from deck.cli.reports.output import print_json, print_table, problems_json, warn_of
-from deck.cli.scope import Scope, json_option, scope_options
-from deck.config.file import Config
-from deck.config.sections.hosts import Section as HostsSection
-from deck.model.problems import Problem
+from deck.cli.scope import DEFAULT_WINDOW, Scope, json_option, scope_options
+from deck.cli.times import When, WhenType
 from deck.model.text import clean
 from deck.model.tokens import Tokens
 from deck.present import units
 
 if TYPE_CHECKING:
     from deck.analysis.cost.usage import Usage, UsageRow
-
-Problems = list[tuple[str, Problem]]
+    from deck.history.spend.questions import Totals
 
 
 @click.command("usage")
 @scope_options
+@click.option("--until", type=WhenType(), help="Only what came before this time, or before so long ago.")
 @click.option(
     "--by",
-    type=click.Choice(["day", "model", "project", "engine", "host"]),
+    type=click.Choice(["day", "week", "month", "model", "project", "engine", "host", "session"]),
     default="day",
     show_default=True,
-    help="What a row is. Days are in your time zone.",
+    help="What a row is. Days are in your time zone, and weeks begin on Monday.",
 )
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-def command(scope: Scope, by: str, as_json: bool, as_csv: bool) -> None:
+def command(scope: Scope, until: When | None, by: str, as_json: bool, as_csv: bool) -> None:
     """Print tokens and cost.
 
-    Only responses in the range count, each once. A `?` is a model with no known price, and `+?` ends a
-    sum that leaves some out.
+    Only responses in the range count, each once, even if their transcripts have since been deleted. A `?` is
+    a model with no known price, and `+?` ends a sum that leaves some out.
 
     \b
     Examples:
       deck usage --since 7d
+      deck usage --since yesterday --until today --by session
       deck usage --all --by model --csv
     """
+    from deck.analysis.cost.usage import Request, totals_json
+    from deck.cli.reports.spend import gather_usage
+
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
-    usage, problems = _gather(scope, by)
-    rows = usage.in_order()
+    scope, end = _range(scope, until)
+    usage, problems = gather_usage(scope, Request(by, scope.since, end, with_notes=True))
+    notes = usage.notes
     if as_json:
         print_json(
             by=by,
-            rows=[{by: name or None, **row.as_json()} for name, row in rows],
-            total=usage.total().as_json(),
-            unpriced_models=sorted(usage.unpriced_models),
-            recorded_models=sorted(usage.recorded_models),
+            rows=[{**_names(by, row), **totals_json(row.totals)} for row in usage.rows],
+            total=totals_json(usage.total),
+            unpriced_models=sorted(notes.unpriced_models),
+            recorded_models=sorted(notes.recorded_models),
             problems=problems_json(problems),
         )
     elif as_csv:
-        _print_csv(by, rows)
-    elif rows:
-        _print_table(by, rows, usage.total())
+        _print_csv(by, usage)
+    elif usage.rows:
+        _print_table(by, usage)
     else:
         click.echo("No responses in this range. Try `deck usage --all`, or `deck doctor`.", err=True)
-    if names := usage.unpriced_models - {""}:
-        extras = f" (used with {_listed(usage.unpriced_extras)})" if usage.unpriced_extras else ""
+    if usage.total.gone_responses:
+        amounts = f"{units.count(usage.total.gone_tokens)} tokens"
+        amounts += f" ({units.dollars(usage.total.gone_cost)})" if usage.total.gone_cost else ""
+        click.echo(f"deck: {amounts} of this are from transcripts that are gone", err=True)
+    if names := notes.unpriced_models - {""}:
+        extras = f" (used with {_listed(notes.unpriced_extras)})" if notes.unpriced_extras else ""
         advice = "`deck doctor` shows how to set one"
         click.echo(clean(f"deck: no price for {_listed(names)}{extras}. {advice}"), err=True)
-    if names := usage.recorded_models - {""}:
+    if names := notes.recorded_models - {""}:
         click.echo(clean(f"deck: the cost of {_listed(names)} is as the engine recorded it"), err=True)
     warn_of(problems)
+
+
+def _range(scope: Scope, until: When | None) -> tuple[Scope, float]:
+    """Also returns the first moment that no longer counts."""
+    is_past = scope.at is not None and not scope.at.is_span
+    now = scope.at.seconds if scope.at and is_past else time.time()
+    end = nextafter(now, inf) if is_past else inf
+    if until is None:
+        return scope, end
+    end = min(end, now - until.seconds if until.is_span else until.seconds)
+    if scope.since > -inf and click.get_current_context().params["since"] is None:
+        return replace(scope, since=end - DEFAULT_WINDOW), end
+    if end <= scope.since:
+        raise click.UsageError("--until must be later than --since")
+    return scope, end
+
+
+def _names(by: str, row: "UsageRow") -> dict[str, Any]:
+    where = {"project": row.project or None, "host": row.host} if by == "session" else {}
+    return {by: row.name or None, **where}
 
 
 def _listed(names: set[str]) -> str:
     return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _gather(scope: Scope, by: str) -> tuple["Usage", Problems]:
-    from deck.analysis.cost.usage import usage_of_frame
-    from deck.collector.inventory import Outdated
+def _print_table(by: str, usage: "Usage") -> None:
+    buckets = list(usage.total.tokens.as_json())
+    named = [by, "project"] if by == "session" else [by]
 
-    config = Config.load()
-    if scope.targets or scope.at or scope.hosts or config.get(HostsSection).names:
-        from deck.cli.reports.load import load
-
-        loaded = load(scope)
-        return usage_of_frame(loaded.fleet, loaded.frame, by, scope.since), loaded.fleet.problems()
-    try:
-        return _from_survey(config, scope, by, indexed=True)
-    except Outdated:
-        return _from_survey(config, scope, by, indexed=False)
-
-
-def _from_survey(config: Config, scope: Scope, by: str, *, indexed: bool) -> tuple["Usage", Problems]:
-    from deck.analysis.cost.prices import PriceBook
-    from deck.analysis.cost.usage import usage_of_inventory
-    from deck.cli.reports.history import local_inventory, problems_in
-
-    book = PriceBook(config)
-    with book.readied(), local_inventory(config, indexed=indexed) as found:
-        usage = usage_of_inventory(found, book, by, scope.since)
-        found.problems["deck", "prices"] = book.problems
-    return usage, problems_in(found)
-
-
-def _print_table(by: str, rows: list[tuple[str, "UsageRow"]], total: "UsageRow") -> None:
-    buckets = list(total.tokens.as_json())
-
-    def cells(name: str, row: "UsageRow") -> list[str]:
-        tokens = row.tokens
+    def cells(names: list[str], totals: "Totals") -> list[str]:
+        tokens = totals.tokens
         counts = [*(getattr(tokens, bucket) for bucket in buckets), tokens.total]
-        cost = units.dollars(row.cost, row.unpriced_tokens)
-        return [name or "?", f"{row.responses:,}", *map(units.count, counts), cost]
+        cost = units.dollars(totals.cost, int(totals.unpriced_tokens))
+        return [*names[: len(named)], f"{totals.responses:,.0f}", *map(units.count, counts), cost]
 
-    header = [word.replace("_", " ").upper() for word in (by, "responses", *buckets, "tokens", "cost")]
-    table = [cells(*pair) for pair in [*rows, ("total", total)]]
-    split = range(len(buckets) + 1, 1, -1)
-    print_table(header, table, right=range(1, len(header)), shrink=(0,), leave=(1, *split))
+    header = [word.replace("_", " ").upper() for word in (*named, "responses", *buckets, "tokens", "cost")]
+    table = [cells([row.name or "?", row.project or "?"], row.totals) for row in usage.rows]
+    table.append(cells(["total", ""], usage.total))
+    first = len(named)
+    leave = (first, *range(first + len(buckets), first, -1))
+    print_table(header, table, right=range(first, len(header)), shrink=range(first), leave=leave)
 
 
-def _print_csv(by: str, rows: list[tuple[str, "UsageRow"]]) -> None:
+def _print_csv(by: str, usage: "Usage") -> None:
     """With no row for the total, so that a column can be summed."""
     import csv
+
+    from deck.analysis.cost.usage import totals_json
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     buckets = Tokens.__struct_fields__
     writer.writerow([by, "responses", *buckets, "cost_usd", "unpriced_tokens"])
-    for name, row in rows:
-        fields = row.as_json()
+    for row in usage.rows:
+        fields = totals_json(row.totals)
         counts = [fields["tokens"].get(bucket, 0) for bucket in buckets]
         cost = "" if fields["cost_usd"] is None else f"{fields['cost_usd']:.8f}"
-        writer.writerow([_never_a_formula(clean(name)), row.responses, *counts, cost, row.unpriced_tokens])
+        name = _never_a_formula(clean(row.name))
+        writer.writerow([name, fields["responses"], *counts, cost, fields["unpriced_tokens"]])
 
 
 def _never_a_formula(text: str) -> str:

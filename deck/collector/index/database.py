@@ -5,7 +5,6 @@ Deleting it loses nothing. When it cannot be used, every method acts as if it we
 
 import os
 import sqlite3
-import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +13,6 @@ from typing import TypeVar
 
 from xxhash import xxh3_64
 
-import deck
 from deck.collector.index import groups, tables
 from deck.collector.index.chunks import keys_in
 from deck.collector.index.duplicates import Duplicates
@@ -24,13 +22,12 @@ from deck.collector.index.tables import Overview, StoredOrigin, Update
 from deck.config.paths import cache_folder, machine_key, make_private
 from deck.model.limits import LimitReading
 from deck.model.problems import Problem
+from deck.sources.code_digest import code_digest, plugin_digest
 from deck.sources.source import Source
 
 T = TypeVar("T")
 
 UNUSED = 86_400.0
-
-_FILLED_BY = ("sources", "collector", "model")
 
 _SETTINGS = """
 PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
@@ -40,23 +37,12 @@ _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT
 
 def index_path(sources: Sequence[Source], roots: Mapping[str, list[str]] | None = None) -> Path:
     """Named after the code that fills it and the roots that it covers, so it is never another's."""
-    package, code = Path(deck.__file__).parent, xxh3_64()
-    for path in sorted(path for name in _FILLED_BY for path in (package / name).rglob("*.py")):
-        code.update(path.read_bytes())
-    plugins = {type(source).__module__.partition(".")[0] for source in sources} - {"deck"}
-    for path in sorted(path for name in plugins for path in _files_of(name)):
-        stat = path.stat()  # an upgrade writes every file anew, even one whose text is the same
-        code.update(f"{path} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace"))
+    plugins = sorted({plugin_digest(source) for source in sources} - {0})
+    code = xxh3_64(
+        repr([code_digest("sources"), code_digest("collector"), code_digest("model"), plugins]).encode()
+    )
     code.update(repr(roots or [source.given_roots for source in sources]).encode())
     return cache_folder() / f"index-{machine_key()}-{code.hexdigest()}.sqlite"
-
-
-def _files_of(name: str) -> list[Path]:
-    """Of an imported top-level package, or module."""
-    module = sys.modules[name]
-    if folders := getattr(module, "__path__", None):
-        return [path for folder in folders for path in Path(folder).rglob("*.py")]
-    return [Path(module.__file__)] if module.__file__ else []
 
 
 class Index:

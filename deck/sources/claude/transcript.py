@@ -29,7 +29,7 @@ from deck.sources.claude.records import (
     text_of,
 )  # fmt: skip
 from deck.sources.claude.summaries import Summaries
-from deck.sources.parser import Output, Parser
+from deck.sources.parser import NeedsEveryLine, Output, Parser
 from deck.sources.recorder import MOST_REMEMBERED, Recorder, remember, text_key
 
 _SKIPPED = frozenset({
@@ -46,6 +46,7 @@ _CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
 class Transcript(Parser):
     decoder: ClassVar["Decoder[Record]"] = RECORD
     uses_recorder: ClassVar[bool] = True
+    spend_marks: ClassVar[tuple[bytes, ...]] = (b'"assistant"', b'"worktree-state"')
 
     own: Conversation | None = None
     summaries: Summaries = field(default_factory=Summaries)
@@ -56,12 +57,19 @@ class Transcript(Parser):
     inline: dict[str, Conversation] = field(default_factory=dict)
     inline_records: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def needs_next_line(self) -> bool:
+        return not self.answered
+
     def feed(self, record: Record, at: int, out: Output) -> None:
         kind, own = record.type, self.own or self._begin()
         own.bind(CLAUDE, out, at)
         if (record.forked_from or record.request_session_id or self.copy) and self._is_copied(own, record):
             return
-        self.summaries.take(own, record)
+        if not out.spend_only:
+            self.summaries.take(own, record)
+        elif self.answered and record.version and record.version != own.version:
+            raise NeedsEveryLine  # a new process, whose first line says where it runs
         if kind == "assistant":
             if not self.inherited and isinstance(record.message, Message):
                 self.copy, self.answered = None, True
@@ -93,6 +101,8 @@ class Transcript(Parser):
         if not original and not (self.copy and record.uuid in self.copy.lines):
             # The fork has made no call of its own yet.
             return bool(self.copy) and any(block.type == "tool_result" for block in blocks_of(record))
+        if own.out.spend_only and self.answered:
+            raise NeedsEveryLine
         copy = self.copy = self.copy or CopiedHistory(Recorder(own.agent))
         if own.clock.t and not self.answered:
             self.own = None
@@ -132,6 +142,8 @@ class Transcript(Parser):
         return agent
 
     def _inline(self, root: Conversation, record: Record) -> Conversation:
+        if root.out.spend_only:
+            raise NeedsEveryLine
         native_id = self.inline_records.get(record.parent_uuid or "")
         if native_id not in self.inline:
             native_id = record.uuid or f"{root.session}-{root.at}"
@@ -200,6 +212,8 @@ def _bookkeeping(agent: Conversation, record: Record) -> None:
 def _user(agent: Conversation, record: Record) -> None:
     blocks, speaks = blocks_of(record), False
     agent.meter.maybe_whole = True
+    if agent.out.spend_only:
+        return
     for block in blocks:
         if block.type == "tool_result":
             agent.tool_returned(record, block)
@@ -257,6 +271,9 @@ def _without_context(text: str) -> str:
 def _assistant(agent: Conversation, record: Record, message: Message) -> None:
     if message.model == SYNTHETIC:
         _synthetic(agent, record, text_of(message.content))
+        return
+    if agent.out.spend_only:
+        agent.meter.read(agent, record, message)
         return
     response = message.id or record.uuid or str(agent.at)
     agent.response(response, message.model or "", None)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from deck.model import events as e
 from deck.model.tokens import Tokens
 from deck.sources.claude.records import Message, Record, Usage
+from deck.sources.parser import NeedsEveryLine
 from deck.sources.recorder import SHORTEST_UNIQUE_ID, Recorder
 
 _ISSUED_BY_ANTHROPIC = re.compile(r"msg_(?:bdrk_|vrtx_)?01\w{22}")
@@ -28,7 +29,10 @@ class Meter(Struct, array_like=True):
     def read(self, agent: Recorder, record: Record, message: Message) -> None:
         usage = message.usage or Usage()
         tokens, model = _tokens(usage), message.model or ""
-        key = self._key(message.id or record.uuid or f"{agent.agent} {agent.at}", record, tokens.context)
+        id, context = message.id or record.uuid or f"{agent.agent} {agent.at}", tokens.context
+        if agent.out.spend_only and id == self.id and not self.maybe_whole and self._differs(context):
+            raise NeedsEveryLine  # one that was skipped may have put something to the model
+        key = self._key(id, record, context)
         self.maybe_whole = message.stop_reason is not None
         if message.usage is None:
             return
@@ -49,11 +53,14 @@ class Meter(Struct, array_like=True):
             recorded_cost=record.cost_usd,
         )  # fmt: skip
 
+    def _differs(self, context: int) -> bool:
+        return bool(context and self.context and context != self.context)
+
     def _key(self, id: str, record: Record, context: int) -> int:
         """It is the same in every copy of the response, whichever session holds that."""
         if id != self.id:
             self.id, self.first_context = id, context
-        elif not (self.maybe_whole and context and self.context and context != self.context):
+        elif not (self.maybe_whole and self._differs(context)):
             self.context = context or self.context
             return self.key
         self.context = context

@@ -1,0 +1,1 @@
+"""What deck keeps of all history."""

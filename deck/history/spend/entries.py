@@ -1,0 +1,111 @@
+"""What the ledger keeps of one origin. Every release must read this format, so only append to it."""
+
+from array import array
+from collections.abc import Iterable
+from functools import reduce
+
+import msgspec
+from msgspec import Struct, field
+from xxhash import xxh3_64_digest
+
+from deck.model import events as e
+from deck.model.places import merge_profiles, tells_place
+from deck.model.store.compression import compress, decompress
+from deck.model.tariffs import Model
+
+ID_MASK = (1 << 63) - 1  # SQLite's integers are signed
+
+
+class Workplace(Struct, frozen=True, array_like=True, gc=False):
+    """As much of a `Profile` as tells an agent's project and host."""
+
+    cwd: str = ""
+    repository: str = ""
+    checkout: str = ""
+    remote: str = ""
+    on_branch: bool = False
+    host: str = ""  # where a self-reporter says it runs
+
+    @classmethod
+    def of(cls, profile: e.Profile) -> "Workplace":
+        on_branch = profile.branch not in ("", e.NO_BRANCH)
+        return cls(profile.cwd, profile.repository, profile.checkout, profile.remote, on_branch, profile.host)
+
+    def as_profile(self, t: float, agent: str) -> e.Profile:
+        return e.Profile(
+            t, agent, cwd=self.cwd, repository=self.repository, checkout=self.checkout, remote=self.remote,
+            branch="some" if self.on_branch else "", host=self.host,
+        )  # fmt: skip
+
+
+class Entry(Struct, array_like=True):
+    responses: list[e.Response] = field(default_factory=list)
+    # Self-reporters' running totals, each after the key of its statement.
+    totals: list[tuple[int, e.Response]] = field(default_factory=list)
+    places: dict[str, tuple[float, Workplace]] = field(default_factory=dict)  # by agent, with their times
+    parents: dict[str, tuple[int, str]] = field(default_factory=dict)  # by agent, with their ranks
+
+    def add(self, events: Iterable[e.Event]) -> list[e.Profile]:
+        """Takes the responses and parents. Returns the profiles that `place` wants."""
+        profiles = []
+        for event in events:
+            if type(event) is e.Response:
+                self.responses.append(event)
+            elif type(event) is e.Profile and (event.host or tells_place(event)):
+                profiles.append(event)
+            elif type(event) is e.Link and not event.recurring:
+                if event.rank > self.parents.get(event.agent, (-1, ""))[0]:
+                    self.parents[event.agent] = int(event.rank), event.parent
+            elif type(event) is e.Statement:
+                self.totals += [(event.key, part) for part in event.events if type(part) is e.Response]
+                profiles += self.add(part for part in event.events if type(part) is not e.Response)
+        return profiles
+
+    def place(self, profiles: Iterable[e.Profile]) -> None:
+        by_agent: dict[str, list[e.Profile]] = {}
+        for profile in profiles:
+            by_agent.setdefault(profile.agent, []).append(profile)
+        for agent, own in by_agent.items():
+            if known := self.places.get(agent):
+                own.append(known[1].as_profile(known[0], agent))
+            own.sort(key=e.time_of)
+            self.places[agent] = own[-1].t, Workplace.of(reduce(merge_profiles, own))
+
+    @property
+    def claims(self) -> list[e.Response]:
+        return self.responses + [total for _, total in self.totals]
+
+    def models(self) -> set[Model]:
+        return {(claim.provider, claim.model) for claim in self.claims}
+
+    def agents(self) -> set[str]:
+        return {*map(e.agent_of, self.claims), *self.places, *self.parents}
+
+    def ties(self) -> bytes:
+        """Numbers that it shares with any entry that holds one of its responses, or one of its family."""
+        # A self-reporter may name its parent without the engine, so only the end of a name is taken.
+        names = {*self.agents(), *(parent for _, parent in self.parents.values())}
+        keys = {claim.key & ID_MASK for claim in self.claims} | {key & ID_MASK for key, _ in self.totals}
+        return array("Q", (keys - {0}) | {e.key_of(name.rpartition(":")[2]) for name in names}).tobytes()
+
+    def without(self, agents: set[str]) -> "Entry":
+        return Entry(
+            [response for response in self.responses if response.agent not in agents],
+            [pair for pair in self.totals if pair[1].agent not in agents],
+            {agent: place for agent, place in self.places.items() if agent not in agents},
+            {agent: link for agent, link in self.parents.items() if not agents & {agent, link[1]}},
+        )
+
+
+_ENTRY = msgspec.msgpack.Decoder(Entry)
+
+
+def pack_entry(entry: Entry) -> bytes:
+    content = compress(e.pack(entry))
+    return content + xxh3_64_digest(content)
+
+
+def unpack_entry(packed: bytes) -> Entry | None:
+    """None if it is damaged, which SQLite does not notice inside a blob."""
+    content = packed[:-8]
+    return _ENTRY.decode(decompress(content)) if xxh3_64_digest(content) == packed[-8:] else None

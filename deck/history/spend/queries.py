@@ -1,0 +1,135 @@
+"""Answers questions from the table of sums. Only a sum that a range cuts through is opened."""
+
+import sqlite3
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import pairwise
+
+import msgspec
+
+from deck.history.spend.count import Sum
+from deck.history.spend.entries import Workplace
+from deck.history.spend.questions import Contents, Notes, Query, Row, Rows, Totals
+from deck.history.spend.summing import stored_batch
+from deck.model.problems import Problem
+from deck.model.sums import SPAN
+
+FOR_EVER = 1e15  # seconds
+
+_FIELDS = Totals.__struct_fields__
+_TOTALS = ", ".join(f"total({name})" for name in _FIELDS)
+_WHOLE = "span BETWEEN :first_span AND :last_span AND first >= :since AND last < :until"
+_CUT = (
+    "span IN (:first_span, :last_span) AND last >= :since AND first < :until"
+    " AND (first < :since OR last >= :until)"
+)
+# Of two hosts' copies of a sum, an original outweighs a fork's, then the larger, then one whose file exists.
+_WEIGHT = (
+    "1e15 * (NOT copied) + input + output + cache_read + cache_write + unsplit + 0.5 * (NOT gone_responses)"
+)
+
+
+def contents(db: sqlite3.Connection, *, with_ids: bool) -> Contents:
+    decode = msgspec.msgpack.decode
+    first = db.execute("SELECT min(span) FROM sums WHERE span > 0").fetchone()[0]
+    last = db.execute("SELECT max(span) FROM sums").fetchone()[0]
+    problems = db.execute("SELECT problems FROM origins WHERE problems IS NOT NULL")
+    return Contents(
+        models=db.execute("SELECT provider, model FROM models").fetchall(),
+        places={
+            id: decode(place, type=Workplace) for id, place in db.execute("SELECT id, place FROM places")
+        },
+        period=(first * SPAN, (last + 1) * SPAN) if first else None,
+        problems=[problem for (packed,) in problems for problem in decode(packed, type=list[Problem])],
+        ids=db.execute(f"SELECT id, {_WEIGHT} FROM sums").fetchall() if with_ids else [],
+    )
+
+
+class Selection:
+    """The sums that a query is about."""
+
+    def __init__(self, db: sqlite3.Connection, query: Query) -> None:
+        self._db, self._query = db, query
+        self._batch = cache(partial(stored_batch, db))
+        self._filter = "".join(
+            f" AND {column} IN ({', '.join(map(str, ids))})" for column, ids in query.only.items()
+        )
+        if query.without:
+            db.execute("CREATE TEMP TABLE IF NOT EXISTS elsewhere (id INTEGER PRIMARY KEY)")
+            db.execute("DELETE FROM elsewhere")
+            db.executemany("INSERT OR IGNORE INTO elsewhere VALUES (?)", zip(sorted(query.without)))
+            self._filter += " AND id NOT IN elsewhere"
+
+    def rows(self) -> Rows:
+        query = self._query
+        rows = self._by_column(query.by) if isinstance(query.by, str) else list(self._by_time(query.by))
+        return Rows(rows, self._notes() if query.with_notes else Notes())
+
+    def _by_time(self, edges: list[float]) -> Iterator[Row]:
+        for position, (start, end) in enumerate(pairwise(edges)):
+            bounds = _bounds(max(start, self._query.since), min(end, self._query.until))
+            query = f"SELECT {_TOTALS} FROM sums WHERE {_WHOLE}{self._filter}"
+            totals = Totals(*self._db.execute(query, bounds).fetchone())
+            for part in self._parts(bounds):
+                totals.add(_totals_of(part))
+            if totals.responses:
+                yield Row(position, "", 0, 0, totals)
+
+    def _by_column(self, column: str) -> list[Row]:
+        bounds, most = _bounds(self._query.since, self._query.until), self._query.most
+        parts = list(self._parts(bounds))
+        query = f"SELECT {column}, place, min(first), {_TOTALS} FROM sums WHERE {_WHOLE}{self._filter}"
+        if most is not None:  # ranking by cost alone first spares adding up every other column
+            ranked = f"SELECT {column} FROM sums WHERE {_WHOLE}{self._filter} GROUP BY 1"
+            ranked += f" ORDER BY total(cost) DESC, total(unpriced_tokens) DESC LIMIT {most}"
+            cut = ", ".join(str(getattr(part, column)) for part in parts)
+            query += f" AND ({column} IN ({ranked}) OR {column} IN ({cut}))"
+        rows = {
+            key: Row(key, "", place, first, Totals(*totals))
+            for key, place, first, *totals in self._db.execute(f"{query} GROUP BY 1", bounds)
+        }
+        for part in parts:
+            key = getattr(part, column)
+            rows.setdefault(key, Row(key, "", part.place, part.first, Totals())).totals.add(_totals_of(part))
+        for row in rows.values() if column != "place" else ():
+            row.name = self._name(row.key)
+        return list(rows.values())
+
+    def _parts(self, bounds: dict[str, float]) -> Iterator[Sum]:
+        """What lies within the range, of the sums that it cuts through."""
+        cut = self._db.execute(f"SELECT batch, id FROM sums WHERE {_CUT}{self._filter}", bounds).fetchall()
+        ids = {id for _, id in cut}
+        for batch in {batch for batch, _ in cut}:
+            yield from (
+                one for one in self._batch(batch).sums(bounds["since"], bounds["until"]) if one.id in ids
+            )
+
+    def _notes(self) -> Notes:
+        bounds, notes = _bounds(self._query.since, self._query.until), Notes()
+        query = (
+            "SELECT DISTINCT model, extras, unpriced_tokens AND NOT unsplit, recorded_cost > 0 FROM sums"
+            f" WHERE (unpriced_tokens OR recorded_cost) AND {_WHOLE}{self._filter}"
+        )
+        found = self._db.execute(query, bounds).fetchall()
+        for one in self._parts(bounds):
+            found.append((one.model, one.extras, one.unpriced_tokens and not one.unsplit, one.recorded_cost))
+        for model, extras, is_unpriced, is_recorded in found:
+            if is_unpriced:
+                notes.unpriced_models.add(self._name(model))
+                notes.unpriced_extras.update(extras.splitlines())
+            if is_recorded:
+                notes.recorded_models.add(self._name(model))
+        return notes
+
+    def _name(self, id: int) -> str:
+        row = self._db.execute("SELECT name FROM names WHERE id = ?", [id]).fetchone()
+        return row[0] if row else ""
+
+
+def _bounds(since: float, until: float) -> dict[str, float]:
+    since, until = max(since, -FOR_EVER), min(until, FOR_EVER)
+    return {"since": since, "until": until, "first_span": since // SPAN, "last_span": until // SPAN}
+
+
+def _totals_of(part: Sum) -> Totals:
+    return Totals(*(getattr(part, name) for name in _FIELDS))

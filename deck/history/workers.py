@@ -1,0 +1,74 @@
+"""Spreads work over the machine's cores."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_WORKERS = 8
+LARGEST_SHARE = 128
+ALONE_FOR = 0.05  # seconds
+WORTH_WORKERS = 500  # items
+
+_inherited: tuple[Callable[[Any], Any], Sequence[Any]]
+
+
+def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """As `map`. The workers are forks, so a process that has started a thread does it all by itself."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers, done = min(cores, MOST_WORKERS), 0
+    # Nothing says how long an item takes, so a few are tried alone first.
+    deadline = time.monotonic() + ALONE_FOR
+    while done < len(items) < WORTH_WORKERS and time.monotonic() < deadline:
+        yield work(items[done])
+        done += 1
+    if workers > 1 and len(items) - done > 1 and threading.active_count() == 1:
+        for result in _in_forks(work, items[done:], workers):
+            yield result
+            done += 1
+    yield from map(work, items[done:])
+
+
+def _in_forks(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
+    """It stops short if a worker is killed, perhaps for its memory, or none can be started."""
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    global _inherited
+    _inherited = work, items
+    size = min(LARGEST_SHARE, len(items) // (workers * 8) + 1)
+    shares = [slice(at, at + size) for at in range(0, len(items), size)]
+    try:
+        pool = ProcessPoolExecutor(workers, get_context("fork"), end_with_parent)
+    except OSError:
+        return
+    try:
+        for results in pool.map(_work_on, shares):
+            yield from results
+    except BrokenExecutor:
+        return
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _work_on(share: slice) -> list[Any]:
+    work, items = _inherited
+    return list(map(work, items[share]))
+
+
+def end_with_parent() -> None:
+    """A worker whose parent was killed would wait for work for ever, and hold its output open."""
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
