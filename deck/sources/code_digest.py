@@ -16,7 +16,7 @@ def code_digest(*folders: str) -> int:
     """Of the modules in these folders of the package."""
     code = xxh3_64()
     for folder in folders:
-        for path in sorted(_modules_in(os.path.join(deck.__path__[0], folder))):
+        for path in sorted(_modules_in(os.path.join(os.path.dirname(deck.__file__), folder))):
             with open(path, "rb", buffering=0) as file:
                 code.update(file.read())
     return code.intdigest() >> 1

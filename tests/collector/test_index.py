@@ -20,6 +20,7 @@ from deck.config.file import Config
 from deck.config.paths import cache_folder
 from deck.sources import tail
 from deck.sources.claude.source import ClaudeSource
+from deck.sources.code_digest import code_digest
 from tests.support.claude import Transcript
 from tests.support.running import DECK, deck_json
 from tests.support.watching import Watching
@@ -212,6 +213,9 @@ def test_only_code_that_fills_the_index_discards_it(source, tmp_path, monkeypatc
     package = tmp_path / "deck"
     shutil.copytree(os.path.dirname(deck.__file__), package, ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(deck, "__file__", str(package / "__init__.py"))
+    code_digest.cache_clear()
     before = index_path([source])
     (package / edited).write_text((package / edited).read_text() + "# edited\n")
+    code_digest.cache_clear()
     assert (index_path([source]) == before) is kept
+    code_digest.cache_clear()

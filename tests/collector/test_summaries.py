@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from deck.analysis.cost.prices import PriceBook
-from deck.model.tariffs import Period, Tariff, rates
 from deck.collector.collector import Collector
 from deck.collector.index.database import Index
 from deck.collector.setup import collect_once
@@ -22,6 +21,7 @@ from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.status import Status
+from deck.model.tariffs import Period, Tariff, rates
 from deck.model.tokens import Modifiers, Tokens
 from deck.present.agent_json import agent_json
 from deck.sources.source import Listing, Reading, Source

@@ -146,7 +146,7 @@ def test_a_long_file_is_read_on_from_where_it_was_left(home, monkeypatch):
 
 def test_it_is_private_and_holds_no_text(root):
     root.write("ai-title", aiTitle="A secret title").reply(gitBranch="secret-branch")
-    deck("emit", "--agent", "job", "--type", "token_tick", "--tokens", 5, "--name", "A secret name")
+    deck("emit", "--agent", "job", "--type", "token_tick", "--tokens", 5, "--label", "A secret name")
     usage()
     entries = [repr(unpack_entry(entry)) for (entry,) in execute("SELECT entry FROM entries")]
     assert "/work/shop" in "".join(entries) and "secret" not in "".join(entries)
@@ -169,14 +169,14 @@ def test_the_first_version_s_entries_keep_their_meaning():
 
 
 def test_forgetting_an_agent_leaves_no_trace(root, home):
-    Transcript.root(home, "private", project="hidden").prompt().spawn("a1").reply(model="rare-model")
+    Transcript.root(home, "client", project="hidden").prompt().spawn("a1").reply(model="rare-model")
     usage()
     shutil.rmtree(home / ".claude")
-    found = ledger.find_agents("priv")
-    assert found == {"claude:private": {"claude:private", "claude:a1"}}
-    assert ledger.forget(found["claude:private"]) == 2
+    found = ledger.find_agents("cli")
+    assert found == {"claude:client": {"claude:client", "claude:a1"}}
+    assert ledger.forget(found["claude:client"]) == 2
     stored = b"".join(path.read_bytes() for path in data_folder().glob("spend-*"))
-    assert not any(word in stored for word in (b"private", b"hidden", b"rare-model"))
+    assert not any(word in stored for word in (b"client", b"hidden", b"rare-model"))
     assert counted() == {"root": (2, 2)}
 
 

@@ -147,7 +147,7 @@ def forget(agents: Collection[str]) -> int:
                     continue
                 rest = entry.without(unwanted)
                 models |= rest.models()
-                if rest == entry:
+                if rest == entry and entry.agents():  # an empty one's name may still tell of them
                     continue
                 responses.update(one.key or one for one in entry.responses if one.agent in unwanted)
                 responses.update(total for total in entry.totals if total[1].agent in unwanted)

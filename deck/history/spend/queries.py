@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import pairwise
 
 import msgspec
@@ -11,8 +11,10 @@ from deck.history.spend.count import Sum
 from deck.history.spend.entries import Workplace
 from deck.history.spend.questions import Contents, Notes, Query, Row, Rows, Totals
 from deck.history.spend.summing import stored_batch
+from deck.model.places import merge_profiles
 from deck.model.problems import Problem
 from deck.model.sums import SPAN
+from deck.sources.repositories import locate
 
 FOR_EVER = 1e15  # seconds
 
@@ -37,12 +39,19 @@ def contents(db: sqlite3.Connection, *, with_ids: bool) -> Contents:
     return Contents(
         models=db.execute("SELECT provider, model FROM models").fetchall(),
         places={
-            id: decode(place, type=Workplace) for id, place in db.execute("SELECT id, place FROM places")
+            id: _as_on_disk(decode(place, type=Workplace))
+            for id, place in db.execute("SELECT id, place FROM places")
         },
         period=(first * SPAN, (last + 1) * SPAN) if first else None,
         problems=[problem for (packed,) in problems for problem in decode(packed, type=list[Problem])],
         ids=db.execute(f"SELECT id, {_WEIGHT} FROM sums").fetchall() if with_ids else [],
     )
+
+
+def _as_on_disk(place: Workplace) -> Workplace:
+    """A folder may have become a repository since its transcripts were read."""
+    profile = place.as_profile(0, "")
+    return Workplace.of(reduce(merge_profiles, locate([profile]), profile))
 
 
 class Selection:
