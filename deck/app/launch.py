@@ -9,13 +9,17 @@ from deck.app.app import DeckApp
 from deck.app.controller import Controller
 from deck.app.controllers.answers import Answers
 from deck.app.controllers.attach import FullScreen
+from deck.app.controllers.clipboard import Clipboard
 from deck.app.controllers.drive import Drive
 from deck.app.controllers.inbox import InboxKeys
+from deck.app.controllers.launches import Launches
+from deck.app.controllers.marked_rows import MarkedRows
 from deck.app.controllers.navigation import Navigation
 from deck.app.controllers.playback import Playback
 from deck.app.controllers.prompts import PromptReader
 from deck.app.controllers.reading import Reading
 from deck.app.controllers.split import Split
+from deck.app.controllers.stop import Stop
 from deck.app.shutdown import hang_up_on_write_errors
 from deck.config.sections.screen import Section
 from deck.widgets.kit.colours import choose_colours
@@ -24,7 +28,10 @@ from deck.widgets.state import DeckState
 ControllerFactory = Callable[[DeckState], Controller]
 
 # Where two can take an action, the earlier does: `back` closes the split only when nothing else is open.
-ALWAYS_PRESENT = (InboxKeys, PromptReader, Answers, Navigation, Reading, Playback, Split, FullScreen, Drive)
+ALWAYS_PRESENT = (
+    *(MarkedRows, InboxKeys, PromptReader, Answers, Navigation, Reading, Playback),
+    *(Split, FullScreen, Drive, Launches, Stop, Clipboard),
+)
 
 
 def make_app(state: DeckState, *controllers: ControllerFactory, ascii_only: bool = False) -> DeckApp:

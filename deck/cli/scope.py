@@ -23,6 +23,7 @@ class Scope:
     since: float = -inf
     at: When | None = None
     hosts: tuple[str, ...] = ()
+    or_pinned: bool = False  # pinned families are in it, however old
 
     @property
     def paths(self) -> list[str]:

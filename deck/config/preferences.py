@@ -1,7 +1,7 @@
 """Stores agents' names, pins and hidden marks, for every deck on this machine."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from deck.config.store import Store, store_path
@@ -88,6 +88,14 @@ class PreferenceStore:
                 db.execute(
                     "UPDATE preferences SET name = ? WHERE agent = ? AND name = ''", (pending.name, agent)
                 )
+
+    def forget(self, agents: Collection[str]) -> int:
+        """Returns how many of them had a preference."""
+        known = [(agent,) for agent in self.read() if agent in agents]
+        if known:
+            with self._store.write() as db:
+                db.executemany("DELETE FROM preferences WHERE agent = ?", known)
+        return len(known)
 
     def close(self) -> None:
         self._store.close()

@@ -26,6 +26,11 @@ _ENGINE = """cd "${1:-$HOME}" || exit; shift
 command -v "$1" >/dev/null || PATH=$PATH:$("${SHELL:-/bin/sh}" -lc 'printenv PATH' </dev/null | tail -n 1)
 exec "$@"
 """
+# EDITOR is set where a new terminal would find it, and may hold arguments. csh takes `-l` only by itself.
+_EDITOR = """cd "${1:-$HOME}" || exit
+case $SHELL in *csh) login= ;; *) login=-l ;; esac
+exec "${SHELL:-/bin/sh}" $login -i -c "exec /bin/sh -c 'eval \\"exec \\${EDITOR:-\\${VISUAL:-vi}} .\\"'"
+"""
 
 
 class AttachKind(Enum):
@@ -33,6 +38,7 @@ class AttachKind(Enum):
     JOIN = "join"
     RESUME = "resume"  # starts a process, so the user is asked first
     SHELL = "shell"
+    EDITOR = "editor"
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,12 @@ class AttachTarget:
     command: tuple[str, ...] = ()
     cwd: str = ""  # it exists. Empty for the home folder
     remark: str = ""  # why it is not the agent's own pane
+    has_tmux: bool = False  # so a resumed session gets a window of its own, and outlives deck
 
     @property
     def argv(self) -> list[str]:
-        return ["/bin/sh", "-c", _ENGINE if self.command else _SHELL, "deck", self.cwd, *self.command]
+        script = _EDITOR if self.kind is AttachKind.EDITOR else _ENGINE if self.command else _SHELL
+        return ["/bin/sh", "-c", script, "deck", self.cwd, *self.command]
 
     @property
     def titles(self) -> list[str]:
@@ -77,12 +85,15 @@ class AttachTarget:
             return [f"tmux pane {self.pane.id} ({self.pane.name}) on {where}", f"{self.pane.id} on {host}"]
         if self.command:
             return [f"{' '.join(self.command)} on {where}", f"{' '.join(self.command[:2])} on {host}"]
-        return [f"a shell in {brief(self.cwd) or '~'} on {where}", f"a shell on {host}"]
+        what = "an editor" if self.kind is AttachKind.EDITOR else "a shell"
+        return [f"{what} in {brief(self.cwd) or '~'} on {where}", f"{what} on {host}"]
 
     @property
     def question(self) -> str:
         """To be answered before resuming."""
-        return f"{brief(self.location.owner.label, 60)}: {self.remark}. Start a new one, {self.titles[0]}?"
+        label = brief(self.location.owner.label, 60)
+        limit = "" if self.has_tmux else " There is no tmux there, so it ends when you close it."
+        return f"{label}: {self.remark}. Start a new one, {self.titles[0]}?{limit}"
 
     def check_allowed(self, *, read_only: bool) -> None:
         if read_only and self.kind in (AttachKind.RESUME, AttachKind.SHELL):
@@ -150,10 +161,27 @@ async def find_attach_target(location: AgentLocation) -> AttachTarget:
     if not may_run and not owner.placeholder:
         kind, command = AttachKind.RESUME, command_for(engine.resume, owner.native_id)
     cwd = owner.cwd if command else location.cwd
-    if not _is_path(cwd) or (await run(location.transport, ["test", "-d", cwd], timeout=10)).status:
+    if not await _is_folder(location, cwd):
         remark += f", and {brief(cwd)} is not a folder there" if cwd else ""
         cwd, command = "", command if kind is AttachKind.JOIN else ()
-    return AttachTarget(location, kind if command else AttachKind.SHELL, None, command, cwd, remark)
+    kind = kind if command else AttachKind.SHELL
+    has_tmux = (
+        kind is AttachKind.RESUME and not (await run(location.transport, ["tmux", "-V"], timeout=10)).status
+    )
+    return AttachTarget(location, kind, None, command, cwd, remark, has_tmux)
+
+
+async def folder_target(location: AgentLocation, kind: AttachKind) -> AttachTarget:
+    """A shell or an editor in the agent's folder."""
+    if not await _is_folder(location, location.cwd):
+        raise UserError(
+            f"{brief(location.cwd)} is not a folder there" if location.cwd else "it names no folder"
+        )
+    return AttachTarget(location, kind, cwd=location.cwd)
+
+
+async def _is_folder(location: AgentLocation, path: str) -> bool:
+    return _is_path(path) and not (await run(location.transport, ["test", "-d", path], timeout=10)).status
 
 
 def own_pane() -> tuple[tmux.Server, str]:

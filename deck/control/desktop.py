@@ -1,11 +1,13 @@
-"""Notifications by way of the user's terminal, so that they cross SSH."""
+"""Notifications and the clipboard, by way of the user's terminal, so that they cross SSH."""
 
 import os
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 
 from deck.control import tmux
 from deck.control.attach_target import own_pane
+from deck.control.display import pasted
 from deck.hosts.local import Local
 from deck.model.problems import UserError
 from deck.model.text import brief
@@ -47,6 +49,20 @@ async def notify(style: str, text: str, write: Callable[[str], None]) -> None:
     if not reached:
         term = "screen" if "STY" in os.environ else os.environ.get("TERM", "")
         write(sequence(style, "tmux" if server.socket else term, text))
+
+
+async def copy(text: str, write: Callable[[str], None]) -> None:
+    """By OSC 52. Control characters are left out, since the text may be pasted into a terminal."""
+    (server, pane), content = own_pane(), pasted(text)
+    if server.socket and pane:
+        # By default tmux drops the sequence when a program sends it, but sends it itself for a buffer.
+        with suppress(UserError, OSError):
+            clients = await tmux.list_clients(Local(), server, pane)
+            client = ["-t", clients[0][0]] if clients else []
+            await tmux.ask(Local(), server, "load-buffer", "-w", *client, "-", stdin=content.decode())
+            return
+    plain = f"\x1b]52;c;{b64encode(content).decode()}\x07"
+    write(_through_screen(plain) if "STY" in os.environ else plain)
 
 
 def _without_waiting(path: str, flags: int) -> int:

@@ -1,5 +1,6 @@
 """Starts an agent in a tmux window that outlives deck. It runs on the agent's host."""
 
+import dataclasses
 import os
 import subprocess
 import time
@@ -40,6 +41,16 @@ class Launcher:
         self._resumes = agent_id(launch.engine, launch.session) if launch.mode is Mode.RESUME else ""
 
     def start(self) -> Started:
+        try:
+            return self._start()
+        except UserError as error:
+            line = self._engine.command_line
+            if not (self._launch.worktree and line.no_worktree and line.no_worktree in str(error)):
+                raise
+        self._engine = dataclasses.replace(self._engine, command_line=line._replace(worktree=()))
+        return self._start()
+
+    def _start(self) -> Started:
         with launch_lock():
             if self._folder.claimed:
                 return replace(self._repeated(), repeated=True)

@@ -1,6 +1,7 @@
 """Starts, resumes, forks and stops agents on any host. The screen and the commands both come here."""
 
 import asyncio
+import dataclasses
 import hashlib
 import shlex
 import time
@@ -13,12 +14,13 @@ from msgspec.structs import replace
 
 from deck.config.preferences import PendingName, PreferenceStore
 from deck.config.store import Store, StoreError, store_path
-from deck.control.attach_target import AgentLocation, locate_agent
+from deck.control.attach_target import AgentLocation, AttachTarget, find_attach_target, locate_agent
 from deck.control.drive import Driver
 from deck.control.launches import Launch, Mode, Started, StopPlan, command_of
 from deck.control.requests import PlanStop, Start, Stop
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
+from deck.model.events import agent_id
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
@@ -28,7 +30,6 @@ from deck.present.units import plural
 from deck.sources.registry import description_of
 
 REMEMBERED = 3600.0  # seconds for which asking again repeats a request that got no answer
-MOST_NAMED = 6  # processes that a question on the screen names
 
 _MIGRATIONS = [["CREATE TABLE unanswered (request TEXT PRIMARY KEY, token TEXT NOT NULL, at REAL NOT NULL)"]]
 
@@ -46,7 +47,7 @@ class Stopping(NamedTuple):
         seen = self.location.owner.seen
         return not (seen and seen.certain)
 
-    def describe(self, most_processes: int | None = MOST_NAMED) -> str:
+    def describe(self, most_processes: int | None = None) -> str:
         owner, processes = self.location.owner, self.plan.processes
         parts = [f"{brief(owner.label, 60)} on {self.location.host}:"]
         if self.plan.served:
@@ -97,8 +98,7 @@ class Lifecycle:
             if earlier and not self._driver.reaches(host):
                 _keep_unanswered(request, token)
             raise
-        if launch.name:
-            await asyncio.to_thread(_store_name, host, started, launch.name)
+        await asyncio.to_thread(_store_preferences, host, launch, started)
         return started
 
     def resumption(self, agent: Agent, *, fork: bool = False) -> tuple[str, Launch]:
@@ -120,6 +120,16 @@ class Lifecycle:
     async def resume(self, agent: Agent, *, fork: bool = False, prompt: str = "", name: str = "") -> Started:
         host, launch = self.resumption(agent, fork=fork)
         return await self.start(host, replace(launch, prompt=prompt, name=name))
+
+    async def resume_to_attach(self, target: AttachTarget) -> AttachTarget:
+        """Given a target that would resume a session, starts that, and gives its pane."""
+        if not target.has_tmux:
+            return target
+        started = await self.resume(target.location.owner)
+        found = await find_attach_target(dataclasses.replace(target.location, terminal=started.terminal))
+        if found.pane is None:
+            raise UserError(f"it was resumed in tmux window {brief(started.window)}, but {found.remark}")
+        return found
 
     async def plan_stop(self, agent: Agent) -> Stopping:
         self.check_allowed()
@@ -176,10 +186,12 @@ def _keep_unanswered(request: str, token: UUID) -> None:
         db.execute("INSERT OR REPLACE INTO unanswered VALUES (?, ?, ?)", (request, str(token), time.time()))
 
 
-def _store_name(host: str, started: Started, name: str) -> None:
+def _store_preferences(host: str, launch: Launch, started: Started) -> None:
     """The agent has started, so this must not look like a failure. Reading the store reports its fault."""
     with suppress(StoreError), closing(PreferenceStore()) as store:
-        if started.agent:
-            store.change([started.agent], name=name)
-        else:
-            store.add_pending(PendingName(host, started.terminal, name))
+        if launch.mode is Mode.RESUME:
+            store.change([agent_id(launch.engine, launch.session)], name=launch.name or None, hidden=False)
+        elif launch.name and started.agent:
+            store.change([started.agent], name=launch.name)
+        elif launch.name:
+            store.add_pending(PendingName(host, started.terminal, launch.name))

@@ -223,6 +223,10 @@ def oldest_first(agents: Iterable[Agent]) -> list[Agent]:
     return sorted(agents, key=attrgetter("started", "id"))
 
 
+def pinned_first(roots: Iterable[Agent]) -> list[Agent]:
+    return sorted(roots, key=attrgetter("preference.pinned"), reverse=True)
+
+
 def total_of(agents: Iterable[Agent]) -> Totals:
     """The totals of their subtrees. Summing a field at a time is several times faster than `Totals.add`."""
     subtrees = [agent.subtree for agent in agents]

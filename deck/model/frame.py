@@ -36,14 +36,14 @@ class Frame:
         """The frame with just the roots that pass."""
         return replace(self, roots=list(filter(keep, self.roots)))
 
-    def since(self, start: float) -> "Frame":
-        """Families that are alive or pinned, or that did anything since `start`, or that were due to."""
+    def since(self, start: float, *, or_pinned: bool = False) -> "Frame":
+        """Families that are alive, or that did anything since `start`, or that were due to."""
         return self.only(
             lambda root: (
                 bool(root.subtree.alive)
                 or root.subtree.updated >= start
                 or _due(root) >= start
-                or root.preference.pinned
+                or (or_pinned and root.preference.pinned)
             )
         )
 

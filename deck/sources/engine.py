@@ -51,6 +51,7 @@ class CommandLine(NamedTuple):
     new_id: tuple[str, ...] = ()  # gives a new session or a fork this UUID as its id
     name: tuple[str, ...] = ()  # names a new session or a fork
     worktree: tuple[str, ...] = ()  # works in a new worktree of this name. Without it, deck makes one
+    no_worktree: str = ""  # words with which it refuses to make one, where deck then does
     prompt: tuple[str, ...] = ()  # the first prompt, after which it stays open. It comes last
     prompt_on_resume: bool = True  # whether `prompt` also works after `resume` and `fork`
 

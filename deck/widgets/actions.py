@@ -92,6 +92,20 @@ GROUPS: dict[str, list[Action]] = {
         Action("send", "s", "Send text to the agent"),
         Action("interrupt", "x", "Interrupt the agent"),
     ],
+    "Starting and stopping": [
+        Action("new", "ctrl+n", "Start a new agent"),
+        Action("resume", "ctrl+r", "Resume the agent, in a tmux window that outlives deck"),
+        Action("fork", "F", "Fork the agent's session"),
+        Action("stop", "X", "Stop the agent, and end its processes"),
+    ],
+    "Keeping house": [
+        Action("mark", "*", "Mark the row, to send, stop, pin, hide or mark as seen several at once"),
+        Action("rename", "T", "Rename the agent"),
+        Action("pin", "P", "Pin the agent to the top, or unpin it"),
+        Action("hide", "H", "Hide the agent, or show it again; the filter is:hidden lists those hidden"),
+        Action("copy", "Y", "Copy the agent's id, folder, last reply or resume command"),
+        Action("open_folder", "O", "Open the agent's folder in a shell or $EDITOR"),
+    ],
     "Moving": [
         Action("up", "up k", "Up"),
         Action("down", "down j", "Down"),

@@ -30,6 +30,13 @@ def status_mark(agent: Agent) -> Span:
     return Span(GLYPHS[agent.status] + (" " if agent.certain else "~"), look_of(agent))
 
 
+def gutter(agent: Agent, state: DeckState) -> Span:
+    """The cell before a row's status."""
+    if agent.id in state.marked:
+        return Span("*", "key")
+    return Span("↑", "accent") if agent.preference.pinned else Span(" ")
+
+
 def row_mark(agent: Agent, state: DeckState) -> Span:
     """As `status_mark`, in a list that holds history."""
     mark = status_mark(agent)

@@ -13,7 +13,7 @@ from textual.reactive import var
 from deck.analysis.signals import name_of
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
-from deck.model.agent import Agent, oldest_first
+from deck.model.agent import Agent, oldest_first, pinned_first
 from deck.model.bodies import Body
 from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
@@ -121,6 +121,7 @@ class DeckState(DOMNode):
         self.events_wanted: dict[str, Sequence[str]] = {}
         self.prompts: dict[str, OpenPrompt] = {}  # by id: those that have been read from their hosts
         self.mock_answerer: Answerer | None = None
+        self.marked: list[str] = []  # the agents whose rows the user has marked
         self.suspended = False  # another program has the terminal
         # What `update_frames` derives
         self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead
@@ -168,6 +169,11 @@ class DeckState(DOMNode):
     def agent(self) -> Agent | None:
         """The selected one, unless it did not exist yet."""
         return self.frame.get(self.selected) if self.selected else None
+
+    @property
+    def chosen(self) -> list[str]:
+        """The ids that an action on several agents applies to."""
+        return list(self.marked) or ([self.agent.id] if self.agent else [])
 
     @property
     def start(self) -> float:
@@ -225,6 +231,10 @@ class DeckState(DOMNode):
         """Look far enough back to include that time, if there are collectors to ask."""
         if self.hosts and not self.targets and t < self.end - self.window:
             self.window = next(window for window in WINDOWS if t >= self.end - window)
+
+    def unmark(self) -> None:
+        self.marked = []
+        self.changed()
 
     def say(self, text: str, look: str = "warning") -> None:
         """Show a message in the footer, until the next action or for a few seconds."""
@@ -317,23 +327,29 @@ class DeckState(DOMNode):
     def _in_scope(self, frame: Frame, now: float) -> Frame:
         if self.targets:
             return narrow(frame, self.fleet, self.targets, strict=False)
-        return frame if self.span or self.window == inf else frame.since(now - self.window)
+        return frame if self.span or self.window == inf else frame.since(now - self.window, or_pinned=True)
 
     def _order_roots(self) -> None:
         self.kept = self.filter.kept(self.frame.roots) if self.filter else None
         roots = self.frame.roots if self.kept is None else [r for r in self.frame.roots if r.id in self.kept]
+        if not self.filter.shows_hidden:
+            roots = [root for root in roots if not (root.preference.hidden and root.is_hidden)]
         self._reorder_at = self.clock + 60
         if self.sort != "start":
-            self.roots = sorted(roots, key=SORTS[self.sort])
+            self.roots = pinned_first(sorted(roots, key=SORTS[self.sort]))
             return
         # Those at work come oldest first, so a new one pushes none down. History follows, newest first.
         recent, agent = self.clock - RECENT, self.agent
         was_current = agent and any(root.id == agent.root.id for root in self.roots[: self.current_roots])
         held = agent.root.id if agent and was_current else ""
-        current = [r for r in roots if r.subtree.alive or r.subtree.updated > recent or r.id == held]
+        current = [
+            r
+            for r in roots
+            if r.subtree.alive or r.subtree.updated > recent or r.id == held or r.preference.pinned
+        ]
         ids = {root.id for root in current}
         ended = sorted([r for r in roots if r.id not in ids], key=attrgetter("subtree.updated"), reverse=True)
-        self.roots, self.current_roots = oldest_first(current) + ended, len(current)
+        self.roots, self.current_roots = pinned_first(oldest_first(current)) + ended, len(current)
 
     def _narrow_ledger(self) -> None:
         top = self.present.get(self.subtree) if self.subtree else None

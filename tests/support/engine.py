@@ -1,7 +1,7 @@
 """Stands in for Claude Code's program: notes how it was started, and keeps a session open until it is ended.
 
 Files in its home steer it: `fails` makes it exit, `slow` keeps it from opening a session, `stubborn` makes it
-ignore SIGTERM, and `children` holds a JSON list of commands for it to start.
+ignore SIGTERM, `untrusted` makes it refuse a worktree, and `children` lists commands for it, in JSON.
 """
 
 import json
@@ -44,6 +44,8 @@ def run():
     home, arguments = Path.home(), sys.argv[1:]
     if (home / "fails").exists():
         sys.exit("No conversation found")
+    if (home / "untrusted").exists() and any(word.startswith("--worktree") for word in arguments):
+        sys.exit("Error creating worktree: Workspace trust not yet accepted.")
     if (home / "stubborn").exists():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     commands = json.loads((home / "children").read_text()) if (home / "children").exists() else []

@@ -19,7 +19,7 @@ from deck.model.prompts import Unconfirmed
 from deck.sources.registry import description_of
 from tests.support.claude import Transcript
 from tests.support.engine import Installed
-from tests.support.git import git
+from tests.support.git import git, repository
 from tests.support.running import deck, deck_json, until
 
 AWKWARD = """-x "a" 'b' $(touch ran) `touch ran` #{pane_id} #(touch ran) {} \\; kill-server ;"""
@@ -87,6 +87,17 @@ def test_deck_makes_a_worktree_for_an_engine_that_cannot(engine, home, monkeypat
     with pytest.raises(UserError, match="'fix-1' already exists"):
         start(engine="codex", folder="shop", worktree="fix-1")
     assert len(engine.starts) == 1 and (home / "shop.worktrees/fix-1/api/cart.py").exists()
+
+
+def test_an_engine_makes_its_own_worktree_unless_it_refuses_to(engine, home):
+    repository(home / "shop", {"cart.py": ""})
+    start(folder="shop", worktree="one")
+    (home / "untrusted").touch()
+    start(folder="shop", worktree="two")
+    assert [(run["cwd"], run["arguments"][2:]) for run in engine.starts] == [
+        (str(home / "shop"), ["--worktree=one"]),
+        (str(home / "shop.worktrees/two"), []),
+    ]
 
 
 @pytest.mark.parametrize(

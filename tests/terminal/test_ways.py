@@ -2,12 +2,15 @@
 
 import os
 import subprocess
+import sys
 import time
 
+import psutil
 import pytest
 
 from deck.sources.terminal import command_for
 from tests.support.claude import Transcript
+from tests.support.engine import Installed
 from tests.support.running import deck as run_deck
 from tests.support.running import until
 from tests.support.screens import live_screen
@@ -53,17 +56,41 @@ def test_a_background_session_is_joined_without_asking(claude, desk, home, sleep
     assert claude.read_text() == f"{home}: attach 7c1f\n"
 
 
-def test_an_ended_session_is_resumed_only_after_asking(claude, desk, home):
+def test_an_ended_session_is_resumed_only_after_asking(engine, desk, home):
     ended(home)
     deck = attach(desk, showing="Start a new one, claude --resume root")
     desk.keys(deck, "n")
     until(lambda: "Start a new" not in desk.text(deck) and "opening" not in desk.text(deck))
-    assert not claude.exists()
+    assert not engine.starts
     desk.keys(deck, "a")
     desk.shows(deck, "Start a new one")
     desk.keys(deck, "y")
+    desk.shows(deck, "engine is up")
+    desk.keys(deck, "C-]", "q")
+    desk.shows(deck, "ended with 0")
+    [run] = engine.starts
+    assert (run["cwd"], run["arguments"]) == (str(home), ["--resume", "root"])
+    assert psutil.Process(run["pid"]).status() != psutil.STATUS_ZOMBIE
+
+
+def test_attaching_from_the_command_line_resumes_on_another_host(tmux, desk, box):
+    box.deck(f'export TMUX={tmux.socket},0,0; exec {sys.executable} -P -m deck "$@"')
+    Installed(box.home, "claude")
+    ended(box.home)
+    deck = desk.deck("attach", "root", size=(200, 36))
+    desk.shows(deck, "Start a new one")
+    desk.keys(deck, "y", "Enter")
+    desk.shows(deck, "engine is up", "ctrl+] leaves")
+
+
+def test_without_tmux_a_session_is_resumed_in_the_split(claude, desk, box):
+    (box.bin / "tmux").write_text("#!/bin/sh\nexit 127\n")
+    (box.bin / "tmux").chmod(0o700)
+    (box.bin / "claude").symlink_to(claude.parent / "bin/claude")
+    ended(box.home)
+    deck = attach(desk, showing="There is no tmux there", size=(200, 36))
+    desk.keys(deck, "y")
     desk.shows(deck, "joined")
-    assert claude.read_text() == f"{home}: --resume root\n"
     desk.keys(deck, "C-]", "Escape")
     desk.shows(deck, "Closing the pane ends claude --resume root")
 

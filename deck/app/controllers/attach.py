@@ -1,8 +1,10 @@
 """Finds the selected agent's terminal, and opens it on the whole screen."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
 
 from textual import events, work
 
@@ -14,13 +16,22 @@ from deck.control.attach_target import (
     AttachKind,
     AttachTarget,
     find_attach_target,
+    folder_target,
     locate_agent,
     move_focus,
 )
 from deck.control.full_screen import Ended, take_over
+from deck.model.agent import Agent
 from deck.model.problems import UserError
+from deck.model.text import brief
 from deck.widgets.actions import bindings
+from deck.widgets.kit.line import paragraph
 from deck.widgets.terminal.support import load_emulator
+
+if TYPE_CHECKING:
+    from deck.control.lifecycle import Lifecycle
+
+_OPENERS = {"s": AttachKind.SHELL, "e": AttachKind.EDITOR}
 
 
 class TerminalController(Controller):
@@ -33,15 +44,28 @@ class TerminalController(Controller):
         text = str(error)
         self.state.say(f"{text[:1].upper()}{text[1:]}.")
 
+    @property
+    def lifecycle(self) -> "Lifecycle":
+        from deck.control.lifecycle import Lifecycle
+
+        return Lifecycle(self.state.fleet, self.state.hosts, read_only=self.state.read_only)
+
+    def has_room_for(self, question: str) -> bool:
+        width, height = self.app.size
+        return len(paragraph(question, width)) <= height - 5
+
+    def live_agent(self, agent_id: str) -> Agent:
+        if self.state.mock:
+            raise UserError("mock agents have no terminal")
+        if (agent := self.state.fleet.live(self.state.now()).get(agent_id)) is None:
+            raise UserError("that agent is gone")
+        return agent
+
     def selected_location(self) -> AgentLocation | None:
         """As it is now, wherever the playhead is. If there is none, the footer says why."""
         state = self.state
         try:
-            if state.mock:
-                raise UserError("mock agents have no terminal")
-            if (agent := state.fleet.live(state.now()).get(state.selected or "")) is None:
-                raise UserError("that agent is gone")
-            return locate_agent(agent, state.fleet, state.hosts)
+            return locate_agent(self.live_agent(state.selected or ""), state.fleet, state.hosts)
         except UserError as error:
             self.say_error(error)
             return None
@@ -64,27 +88,43 @@ class TerminalController(Controller):
             answer = await self.main.confirm(target.question, {"y": "start it", "s": "a shell"})
             if answer != "y":
                 return target.as_shell() if answer == "s" else None
+            target = await self.lifecycle.resume_to_attach(target)
+            if await move_focus(target, only_from_side=in_split):
+                return None
         elif target.kind is AttachKind.SHELL:
             self.state.say(f"Only a shell: {target.remark}.", "muted")
         return target
 
 
 class FullScreen(TerminalController, can_focus=True):
-    BINDINGS = bindings("attach_full")
+    BINDINGS = bindings("attach_full", "open_folder")
 
     def action_attach_full(self) -> None:
         if location := self.selected_location():
             self.main.terminal = self
-            self._attach_to(location)
+            self._show(partial(self.choose_target, location, in_split=False))
+
+    def action_open_folder(self) -> None:
+        if self.state.read_only:
+            self.say_error("deck is read-only, so it starts nothing")
+        elif location := self.selected_location():
+            self.main.terminal = self
+            question = f"Open {brief(location.cwd) or 'its folder'} on {location.host} in what?"
+            answer = self.main.confirm(question, {"s": "a shell", "e": "$EDITOR"})
+            self._show(partial(self._folder_target, location, answer))
+
+    async def _folder_target(self, location: AgentLocation, answer: Awaitable[str]) -> AttachTarget | None:
+        kind = _OPENERS.get(await answer)
+        return await folder_target(location, kind) if kind else None
 
     def on_key(self, event: events.Key) -> None:
         event.stop()  # what is typed ahead is meant for the agent, not for deck
 
     @work
-    async def _attach_to(self, location: AgentLocation) -> None:
+    async def _show(self, choose: Callable[[], Awaitable[AttachTarget | None]]) -> None:
         main = self.main
         try:
-            if target := await self.choose_target(location, in_split=False):
+            if target := await choose():
                 with self._terminal_lent():
                     status = await take_over(target, read_only=self.state.read_only)
                 if status:

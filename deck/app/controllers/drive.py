@@ -61,19 +61,19 @@ class Drive(TerminalController):
     def _confirm_text(self, location: AgentLocation, item: Item | None, typed: str | None) -> None:
         text = self._drafts[location.owner.id] = pasted(typed or "").decode().strip()
         if text and item and self._is_reply(item, location):
-            self._type_if(None, partial(self._send, location, text), failure="Not sent")
+            self._type_if(None, partial(self.type_text, location, text), failure="Not sent")
             self.main.query_one(InboxKeys).move_on()
         elif text:
             answer = self.main.confirm(
                 f'Send "{brief(text, 120)}" to {self._describe(location)}', {"y": "send"}
             )
-            self._type_if(answer, partial(self._send, location, text), failure="Not sent")
+            self._type_if(answer, partial(self.type_text, location, text), failure="Not sent")
 
     def offer_to_send(self, text: str, *, name: str, sent: Callable[[], None]) -> None:
         """For text that was put together elsewhere, where it stays until `sent` is called."""
 
         async def send(location: AgentLocation) -> str:
-            outcome = await self._send(location, pasted(text).decode())
+            outcome = await self.type_text(location, pasted(text).decode())
             sent()
             return outcome
 
@@ -122,7 +122,7 @@ class Drive(TerminalController):
             except UserError as error:
                 self.state.say(f"{failure}: {error}. {self._offer}", "bad")
 
-    async def _send(self, location: AgentLocation, text: str) -> str:
+    async def type_text(self, location: AgentLocation, text: str) -> str:
         began = self.state.now()
         await self._driver.send(location, text)
         if self._drafts.get(location.owner.id) == text:

@@ -106,23 +106,23 @@ class InboxKeys(Controller):
         if item is None or state.input.is_too_soon:
             state.say("The item has just changed, so that key was ignored.")
         elif state.inbox.marks.is_seen(item):
-            self._mark(item, seen=False)
+            self.mark([item], seen=False)
         else:
             self.move_on()
-            self._mark(item, seen=True)
+            self.mark([item], seen=True)
 
     def opened(self, agent_id: str | None) -> None:
         """The user has opened this agent's transcript, review or terminal."""
         item = self.state.inbox.item_of(agent_id)
         if item and not item.is_prompt and self.state.can_act and not self.state.inbox.marks.is_seen(item):
-            self._mark(item, seen=True)
+            self.mark([item], seen=True)
 
     def _overlay_opened(self, overlay: Panel | None) -> None:
         if overlay and overlay.MARKS_SEEN:
             self.opened(self.state.selected)
 
-    def _mark(self, item: Item, *, seen: bool) -> None:
-        marks = marks_for([item], seen=seen)
+    def mark(self, items: list[Item], *, seen: bool) -> None:
+        marks = marks_for(items, seen=seen)
         self.state.inbox.marks.update(marks)
         self.marked(marks)
         self.state.update_frames()

@@ -8,6 +8,7 @@ from deck.model.problems import UserError
 
 if TYPE_CHECKING:
     from deck.control.attach_target import AgentLocation
+    from deck.control.lifecycle import Lifecycle
     from deck.hosts.hosts import Hosts
 
 
@@ -33,6 +34,7 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
     from deck.cli.reports.load import load
     from deck.cli.ssh_questions import terminal_ask
     from deck.control.attach_target import locate_agent
+    from deck.control.lifecycle import Lifecycle
     from deck.hosts.hosts import Hosts
 
     scope = make_scope((agent,), None, False, None, names)
@@ -43,10 +45,13 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
     if len(loaded.frame.roots) != 1:
         raise UserError(f"{agent} holds {len(loaded.frame.roots)} agents. Name one by its id: see `deck ls`")
     hosts = Hosts(loaded.fleet, loaded.config, scope.watch, lambda: None, names=names, ask=terminal_ask())
-    sys.exit(asyncio.run(_attach(locate_agent(loaded.frame.roots[0], loaded.fleet, hosts), hosts, read_only)))
+    location = locate_agent(loaded.frame.roots[0], loaded.fleet, hosts)
+    sys.exit(
+        asyncio.run(_attach(location, hosts, Lifecycle(loaded.fleet, hosts, read_only=read_only), read_only))
+    )
 
 
-async def _attach(location: "AgentLocation", hosts: "Hosts", read_only: bool) -> int:
+async def _attach(location: "AgentLocation", hosts: "Hosts", lifecycle: "Lifecycle", read_only: bool) -> int:
     from deck.control.attach_target import AttachKind, find_attach_target, move_focus
     from deck.control.full_screen import Ended, take_over
 
@@ -61,7 +66,14 @@ async def _attach(location: "AgentLocation", hosts: "Hosts", read_only: bool) ->
             attach_to = attach_to.as_shell()
         if attach_to.kind is AttachKind.SHELL:
             click.echo(f"deck: only a shell: {attach_to.remark}", err=True)
-        return int(await take_over(attach_to, read_only=read_only) != 0)
+        resumes = attach_to.kind is AttachKind.RESUME
+        needed = [one for one in hosts.remote if resumes and one.host == location.host]
+        async with hosts.connected(needed):
+            if resumes:
+                attach_to = await lifecycle.resume_to_attach(attach_to)
+                if await move_focus(attach_to, only_from_side=False):
+                    return 0
+            return int(await take_over(attach_to, read_only=read_only) != 0)
     except Ended as ended:
         return ended.status
     finally:

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
 from deck.cli.reports.load import load
 from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
-from deck.model.agent import oldest_first
+from deck.model.agent import oldest_first, pinned_first
 from deck.model.frame import Frame
 from deck.model.status import GLYPHS, Status
 from deck.present import units
@@ -18,8 +19,9 @@ _COLOURS = {Status.BLOCKED: "yellow", Status.RUNNING: "green", Status.FAILED: "r
 
 @click.command("ls")
 @scope_options
+@click.option("--hidden", is_flag=True, help="Also those that you hid. The JSON always has them.")
 @json_option
-def command(scope: Scope, as_json: bool) -> None:
+def command(scope: Scope, hidden: bool, as_json: bool) -> None:
     """Print the tree of agents.
 
     A TARGET is an agent's id, a unique prefix of its native id, or a file or folder. A `~` after a
@@ -30,13 +32,16 @@ def command(scope: Scope, as_json: bool) -> None:
       deck ls
       deck ls --since 7d --json
     """
-    loaded = load(scope, summaries=True)
+    loaded = load(replace(scope, or_pinned=True), summaries=True)
     frame, problems = loaded.frame, loaded.fleet.problems()
     if as_json:
         print_json(agents=[agent_json(agent) for agent in frame.agents()], problems=problems_json(problems))
     elif frame.roots:
         header = ("", "AGENT", "PROJECT", "ID", "MODEL", "NOW", "TOKENS", "COST", "LAST")
-        print_table(header, _rows(frame), right=(6, 7, 8), shrink=(1, 2, 4, 5), leave=(4, 6, 8, 7, 5, 2))
+        shown = frame if hidden or scope.targets else frame.only(lambda root: not root.is_hidden)
+        print_table(header, _rows(shown), right=(6, 7, 8), shrink=(1, 2, 4, 5), leave=(4, 6, 8, 7, 5, 2))
+        if count := len(frame.roots) - len(shown.roots):
+            click.echo(f"{count} hidden. Add --hidden to list all.", err=True)
     else:
         click.echo("No agents in this range. Try `deck ls --all`, or `deck doctor`.", err=True)
     warn_of(problems)
@@ -44,7 +49,7 @@ def command(scope: Scope, as_json: bool) -> None:
 
 def _rows(frame: Frame) -> Iterator[list[Cell]]:
     short = short_ids(frame.agents())
-    for row in whole_outline(oldest_first(frame.roots)):
+    for row in whole_outline(pinned_first(oldest_first(frame.roots))):
         agent, totals = row.agent, row.agent.subtree
         yield [
             (GLYPHS[agent.status] + ("" if agent.certain else "~"), _COLOURS.get(agent.status, "")),

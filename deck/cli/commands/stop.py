@@ -31,7 +31,7 @@ def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only
                 raise UserError(f"nothing was stopped. {brief(agent.label, 60)}: {error}") from None
             plans[plan.location.owner.id] = plan
         for plan in plans.values():
-            click.echo(plan.describe(most_processes=None), err=True)
+            click.echo(plan.describe(), err=True)
         if yes and any(plan.inferred and plan.plan.processes for plan in plans.values()):
             raise UserError("nothing was stopped: an inferred process needs your answer, so leave out --yes")
         if not (yes or click.confirm("Stop?", err=True)):

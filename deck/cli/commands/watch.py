@@ -38,6 +38,7 @@ def command(
     from deck.app.controllers.inbox import SharedMarks
     from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
+    from deck.app.controllers.preferences import Preferences
     from deck.app.controllers.prices import Prices
     from deck.app.launch import ControllerFactory, make_app, run
     from deck.widgets.state import DeckState
@@ -51,6 +52,7 @@ def command(
         History,
         Prices,
         SharedMarks,
+        Preferences,
         Notifications,
         Alerts,
         Limits,

@@ -4,7 +4,7 @@ import gc
 import os
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import inf
@@ -19,7 +19,7 @@ from deck.collector.collector import Collector
 from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
-from deck.config.preferences import PreferenceStore, bearers
+from deck.config.preferences import PendingName, PreferenceStore, bearers
 from deck.config.sections.hosts import Section as HostsSection
 from deck.config.store import StoreError
 from deck.exchange.loader import OpenedFiles, open_targets
@@ -27,6 +27,7 @@ from deck.exchange.recording import put_into
 from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.frame import Frame
+from deck.model.preferences import Preference
 from deck.model.text import clean
 from deck.present.targets import narrow
 
@@ -65,22 +66,23 @@ def load(
         watch = Watch(watch.since, summaries_before=inf)
     links: dict[str, str] = {}
     prices, wanted = PriceBook(config), set[str]()
+    preferences, pending = _read_preferences() if not opened.recordings else ({}, [])
+    pinned = {agent for agent, one in preferences.items() if one.pinned and scope.or_pinned}
 
     @cache
     def loaded() -> LoadedFleet:
         if opened.mock:
             click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
         prices.price(fleet)
-        if not opened.recordings:
-            _apply_preferences(fleet)
+        fleet.prefer(_with_pending_names(fleet, preferences, pending) if pending else preferences)
         return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
 
     def read_inexact(collector: Collector) -> bool:
         """Reads this machine's events where summaries will not do. False if there were no more such."""
-        if not fleet.summaries:
+        if not fleet.summaries and not pinned:
             return False
         prices.price(fleet)
-        if inexact := fleet.inexact() - wanted:
+        if inexact := (fleet.inexact() | pinned) - wanted:
             wanted.update(inexact)
             collector.want(wanted)
             collector.read_all()
@@ -115,21 +117,31 @@ def load(
     return loaded()
 
 
-def _apply_preferences(fleet: Fleet) -> None:
+def _read_preferences() -> tuple[dict[str, Preference], list[PendingName]]:
     try:
         with closing(PreferenceStore()) as store:
-            if names := store.read_pending():
-                for pending, agent in bearers(names, fleet.live(time.time()).roots):
-                    store.assign(pending, agent)
-            fleet.prefer(store.read())
+            return store.read(), store.read_pending()
     except StoreError as error:
         click.echo(clean(f"deck: names, pins and hidden marks are left out: {error}"), err=True)
+        return {}, []
+
+
+def _with_pending_names(
+    fleet: Fleet, preferences: dict[str, Preference], names: list[PendingName]
+) -> dict[str, Preference]:
+    with suppress(StoreError), closing(PreferenceStore()) as store:
+        for pending, agent in bearers(names, fleet.live(time.time()).roots):
+            store.assign(pending, agent)
+        return store.read()
+    return preferences
 
 
 def frame_of(fleet: Fleet, scope: Scope, opened: OpenedFiles) -> Frame:
     def in_scope(frame: Frame, *, strict: bool) -> Frame:
         return (
-            narrow(frame, fleet, scope.targets, strict=strict) if scope.targets else frame.since(scope.since)
+            narrow(frame, fleet, scope.targets, strict=strict)
+            if scope.targets
+            else frame.since(scope.since, or_pinned=scope.or_pinned)
         )
 
     live = in_scope(fleet.live(opened.clock(time.time())), strict=True)

@@ -6,6 +6,11 @@ from deck.widgets.state import DeckState
 
 
 def empty_lines(state: DeckState, width: int) -> list[Line]:
+    if state.frame.roots and not state.filter:
+        return [
+            [],
+            *paragraph("Every agent here is hidden. The filter is:hidden lists them.", width, "muted"),
+        ]
     if state.frame.roots:
         hint = state.filter.mistake or f"Press {state.key_for('back')} to clear the filter."
         return [
@@ -21,7 +26,9 @@ def empty_lines(state: DeckState, width: int) -> list[Line]:
     if down := [host for host, failure in state.hosts.links.items() if failure]:
         title = f"No agents were found, but deck cannot read {', '.join(down)}."
     lines = [[], *paragraph(title, width, "title"), []]
-    lines += paragraph("Start one in another terminal and it appears here.", width)
+    lines += paragraph(
+        f"Start one with {state.key_for('new')}, or in another terminal, and it appears here.", width
+    )
     lines += paragraph(f"Press {state.key_for('window')} to look further back.", width)
     lines += [
         *paragraph("To see a mock fleet, run: deck demo", width, "accent"),

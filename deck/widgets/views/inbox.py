@@ -119,7 +119,7 @@ class InboxView(ScrollPanel):
         )
         is_selected = agent.id == state.selected
         left = [
-            Span("▌" if is_selected else " ", "accent"),
+            Span("*" if agent.id in state.marked else "▌" if is_selected else " ", "accent"),
             mark,
             Span(" " if item.certain else "~", mark.look),
             *fit([Span(agent.label, "" if is_seen else "title")], names),

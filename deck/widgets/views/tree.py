@@ -66,7 +66,7 @@ class AgentTree(RowPanel):
     def _lay_out(self, row: Row, *, dated: bool) -> Line:
         if row.finished:
             return clickable(self._finished(row, total_of(row.finished)), ("unfold", row.key))
-        line = [Span(" "), cells.row_mark(row.agent, self.state)]
+        line = [cells.gutter(row.agent, self.state), cells.row_mark(row.agent, self.state)]
         for name, size in self._columns.items():
             line += _cell(name, self._content(name, row, dated=dated), size)
         return line
