@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -6,10 +6,13 @@ from deck.cli.reports.inbox import load_inbox
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
+from deck.model.prompts import Prompt
+from deck.model.text import brief
 from deck.present import units
 from deck.present.inbox_items import Item, item_json
 from deck.present.labels import short_ids
 from deck.present.outline import place_of
+from deck.present.prompts import prompt_text
 
 if TYPE_CHECKING:
     from deck.hosts.hosts import Hosts
@@ -27,25 +30,36 @@ def command(scope: Scope, as_json: bool, seen: bool) -> None:
       deck inbox
       deck inbox --since 7d --json
     """
-    offered: dict[str, tuple[str, ...]] = {}
+    prompts: dict[str, Prompt] = {}
 
     async def ask_hosts(loaded: LoadedFleet, hosts: "Hosts | None") -> None:
         if asking := [agent for agent in loaded.frame.agents() if agent.asks]:
             from deck.cli.reports.answers import read_prompts
 
-            prompts = await read_prompts(loaded, hosts, asking)
-            offered.update({name: prompt.offered for name, prompt in prompts.items()})
+            prompts.update(await read_prompts(loaded, hosts, asking))
 
-    loaded = load(scope, while_connected=ask_hosts if as_json and scope.at is None else None)
+    loaded = load(scope, while_connected=ask_hosts if scope.at is None else None)
     inbox = load_inbox(loaded, begin=True)
     items = inbox.seen if seen else inbox.items
+    items = [_as_asked(item, prompts.get(item.id)) for item in items]
     if as_json:
-        print_json(items=[item_json(item, offered.get(item.id)) for item in items])
+        print_json(items=[_json_of(item, prompts.get(item.id)) for item in items])
     elif items:
         _print(items, loaded.frame.clock)
     else:
         click.echo("Nothing is marked as seen." if seen else "Nothing waits for you.")
     warn_of(loaded.fleet.problems())
+
+
+def _as_asked(item: Item, prompt: Prompt | None) -> Item:
+    """A script's call may not say which of its commands asks."""
+    if prompt and prompt.command:
+        return item._replace(text=brief(f"{prompt.tool} {prompt.command}", 2000))
+    return item
+
+
+def _json_of(item: Item, prompt: Prompt | None) -> dict[str, Any]:
+    return item_json(item, prompt.offered if prompt else None) | {"prompt": prompt and prompt_text(prompt)}
 
 
 def _print(items: list[Item], clock: float) -> None:

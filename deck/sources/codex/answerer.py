@@ -112,7 +112,8 @@ class CodexAnswerer(Answerer):
             words = dig(self._always_decision(), _ALWAYS, "execpolicy_amendment")
             rule = f"commands that start with `{shlex.join(words)}`" if words else ""
             choices = (ALLOW, ALWAYS, DENY) if rule else (ALLOW, DENY)
-            return replace(prompt, choices=choices, rule=rule, takes_reason=True)
+            # The daemon takes no text for a subagent.
+            return replace(prompt, choices=choices, rule=rule, takes_reason=not self.ref.is_subagent)
         if self._asked and self._asked.tool == _ASIDE:
             self._connect()
             self._open_turn()
@@ -228,15 +229,9 @@ class CodexAnswerer(Answerer):
             decisions = {ALLOW: "accept", ALWAYS: self._always_decision(), DENY: "decline"}
             result = {"decision": decisions[answer.choice]}
         self.channel.claim()
-        refused = None
-        try:
-            if answer.reason:  # first, so that the model's next request holds it
-                self._steer(params["turnId"], answer.reason)
-        except Unproven as error:
-            refused = error
+        if answer.reason:  # first, so that the model's next request holds it
+            self._steer(params["turnId"], answer.reason)
         self._daemon.send(id=self._request["id"], result=result)
-        if refused:
-            raise Unproven(f"the denial was sent, but not its reason: {refused}")
 
     def _steer(self, turn: str, text: str) -> None:
         self.channel.claim()

@@ -5,6 +5,7 @@ The rest of the package takes every name from the description, so a fork of Open
 """
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.answers import answerer_in
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.opencode import FOOTPRINTS
 from deck.sources.opencode.liveness import OpenCodeLiveness
@@ -46,4 +47,5 @@ OPENCODE = Engine(
         prompt=("--prompt={}",),
     ),
     terminal=OpenCodeTerminal,
+    answerer=answerer_in("deck.sources.opencode.answerer", "OpenCodeAnswerer"),
 )

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from msgspec import Raw, Struct, field
-from msgspec.json import Decoder
+from msgspec.json import Decoder, encode
 
 from deck.config.sections.opencode import Server as Settings
 from deck.model.problems import Problem
@@ -19,7 +19,7 @@ from deck.model.status import RateLimit
 from deck.model.text import brief
 from deck.sources.opencode.prompts import BUSY, OpenPrompt, ServerState
 from deck.sources.rate_limits import rate_limit_in, rate_limit_until
-from deck.sources.records import decode, dig, parse_time, string, summarise_input
+from deck.sources.records import ANYTHING, decode, dig, parse_time, string, summarise_input
 from deck.sources.source import SourceError
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ _WANTED = (*_ASKED, *_ANSWERED, "session.status", "session.idle")
 
 
 class Client(ABC):
-    """Only ever sends GET requests, to the one address: no proxy, and no redirect."""
+    """Talks only to the one address: no proxy, and no redirect. Only an answer is not a GET request."""
 
     events: ClassVar[str]  # the path of its stream
     refused: ClassVar[str] = "does not accept the password that it published"
@@ -118,7 +118,7 @@ class Client(ABC):
 
     def _stream(self, wake: Callable[[], None]) -> None:
         # Subscribing comes first, so that nothing falls between the stock-taking and the stream.
-        with self._get(self.events, SILENCE) as stream:
+        with self._open(self.events, SILENCE) as stream:
             self._take_stock()
             wake()
             while (line := stream.readline(ANSWER_LIMIT)) and not self._stop.is_set():
@@ -149,15 +149,20 @@ class Client(ABC):
         return self.state != before
 
     def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
-        with self._get(path, PATIENCE) as response:
+        with self._open(path, PATIENCE) as response:
             answer = decode(response.read(ANSWER_LIMIT), decoder)
         if answer is None:
             raise SourceError(f"does not answer {path} as OpenCode does")
         return answer
 
+    def exchange(self, path: str, body: object = None) -> Any:
+        """One request, which is a POST if it has a body. Returns the JSON of the response."""
+        with self._open(path, PATIENCE, None if body is None else encode(body)) as response:
+            return decode(response.read(ANSWER_LIMIT), ANYTHING)
+
     @contextmanager
-    def _get(self, path: str, timeout: float) -> Iterator[HTTPResponse]:
-        settings, headers = self.settings, {}
+    def _open(self, path: str, timeout: float, body: bytes | None = None) -> Iterator[HTTPResponse]:
+        settings, headers = self.settings, {"Content-Type": "application/json"} if body else {}
         if password := self._password():
             secret = base64.b64encode(f"{settings.username}:{password}".encode()).decode()
             headers["Authorization"] = f"Basic {secret}"
@@ -166,11 +171,13 @@ class Client(ABC):
         connection = kind(address.netloc, timeout=timeout)
         query = f"?{urlencode({'directory': settings.directory})}" if settings.directory else ""
         try:
-            connection.request("GET", address.path.rstrip("/") + path + query, headers=headers)
+            connection.request(
+                "POST" if body else "GET", address.path.rstrip("/") + path + query, body, headers
+            )
             with connection.getresponse() as response:
                 if response.status in (401, 403):
                     raise SourceError(self.refused)
-                if response.status != 200:
+                if response.status not in (200, 204):
                     raise SourceError(f"answers {path} with HTTP status {response.status}")
                 yield response
         finally:
