@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import assert_never
 
 from msgspec import DecodeError, json
 
@@ -12,7 +13,19 @@ from deck.config.file import Config
 from deck.config.store import StoreError
 from deck.control.channel import ALREADY_SENT, PaneChannel
 from deck.control.keyboard import Keyboard
-from deck.control.requests import AnswerPrompt, Interrupt, Outcome, ReadPrompt, Request, SendText
+from deck.control.launcher import Launcher
+from deck.control.requests import (
+    AnswerPrompt,
+    Interrupt,
+    Outcome,
+    PlanStop,
+    ReadPrompt,
+    Request,
+    SendText,
+    Start,
+    Stop,
+)
+from deck.control.stopper import Stopper
 from deck.model.problems import UserError
 from deck.model.prompts import ALWAYS, Answer, Prompt, Proof, Unconfirmed, check_answer
 from deck.model.text import brief
@@ -50,6 +63,14 @@ def _carry_out(request: Request, config: Config) -> Outcome:
             return Outcome(prompt=read_prompt(ref, config))
         case AnswerPrompt():
             return Outcome(proof=answer_prompt(request, config))
+        case Start(token, launch):
+            return Outcome(started=Launcher(token, launch, config).start())
+        case PlanStop(engine, agent, terminal):
+            return Outcome(stop_plan=Stopper(engine, Target(agent, terminal), config).plan())
+        case Stop(engine, agent, terminal, shown, working):
+            Stopper(engine, Target(agent, terminal), config).stop(shown, working=working)
+        case _:
+            assert_never(request)
     return Outcome()
 
 

@@ -22,7 +22,8 @@ REPLAY = 0.5  # seconds within which a thread's pending requests follow its resu
 class Daemon:
     """Use it in a `with` block. Its methods raise SourceError."""
 
-    def __init__(self, socket: str) -> None:
+    def __init__(self, socket: str, *, experimental: bool = False) -> None:
+        self._capabilities = {"experimentalApi": experimental}
         self._socket, self._numbers = socket, count()
         self._runner, self._opened = asyncio.Runner(), AsyncExitStack()
         self._link: aiohttp.ClientWebSocketResponse
@@ -31,7 +32,8 @@ class Daemon:
     def __enter__(self) -> "Daemon":
         try:
             self._run(self._connect())
-            self.call("initialize", clientInfo={"name": "deck", "version": __version__})
+            client = {"name": "deck", "version": __version__}
+            self.call("initialize", clientInfo=client, capabilities=self._capabilities)
             self.send(method="initialized")
         except BaseException:
             self.__exit__()

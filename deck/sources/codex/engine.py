@@ -3,6 +3,7 @@
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.answers import answerer_in
 from deck.sources.codex import FOOTPRINTS
+from deck.sources.codex.jobs import stop_job
 from deck.sources.codex.liveness import CodexLiveness
 from deck.sources.codex.records import ENGINE
 from deck.sources.codex.terminal import CodexTerminal
@@ -54,5 +55,6 @@ CODEX = Engine(
         prompt=("--", "{}"),
     ),
     terminal=CodexTerminal,
+    stop_job=stop_job,
     answerer=answerer_in("deck.sources.codex.answerer", "CodexAnswerer"),
 )

@@ -63,6 +63,11 @@ class Field(LineInput):
         super().__init__(value, placeholder, id=id, compact=True, max_length=longest)
         self.cursor_blink = False
 
+    def on_resize(self) -> None:
+        """A path's last part tells the most."""
+        if not self.has_focus:
+            self.call_after_refresh(self.scroll_end, animate=False, x_axis=True, force=True)
+
 
 class PromptArea(TextArea):
     def on_paste(self, event: events.Paste) -> None:
@@ -138,7 +143,8 @@ class LaunchForm(ModalScreen[None]):
             yield self._prompt
             yield self._error
             keys = f"[@click=screen.submit]ctrl+s[/] {self._launch.mode}  [@click=screen.cancel]esc[/] close"
-            yield Static(f"{keys}  tab\N{NO-BREAK SPACE}next\N{NO-BREAK SPACE}field", id="hint")
+            fields = "  [@click=app.focus_next]tab[/] next field" if self.app.size.width >= 50 else ""
+            yield Static(keys + fields, id="hint")
 
     def on_mount(self) -> None:
         self._error.display = self._listing.display = False
@@ -172,8 +178,9 @@ class LaunchForm(ModalScreen[None]):
         self._listing.display = self.focused is self._folder and bool(matching)
         first = max(matching.index(value) - FOLDERS_SHOWN + 1, 0) if value in matching else 0
         room = max(self._folder.size.width - 2, 8)
+        marks = {value: "▸"} if value in matching else dict.fromkeys(matching[:1], "↓")
         lines = [
-            Content(f"{'▸' if one == value else '↓' if one == matching[0] else ' '} {_ending(one, room)}")
+            Content(f"{marks.get(one, ' ')} {_ending(one, room)}")
             for one in matching[first : first + FOLDERS_SHOWN]
         ]
         self._listing.update(Content("\n").join(lines))
@@ -215,5 +222,4 @@ def _row(label: str, field: Widget) -> Horizontal:
 
 
 def _ending(path: str, room: int) -> str:
-    """A path's last part tells the most."""
     return path if len(path) <= room else f"…{path[1 - room :]}"
