@@ -173,12 +173,15 @@ class MainScreen(DeckScreen):
         if self._stage.has_class("stacked") != (edge == "top"):
             self._stage.toggle_class("stacked")
         self.view.styles.max_height = self._most_rows_of_list() if edge == "top" else None
-        self.preview.styles.width = min(max(width * 2 // 5, 46), 100) if edge == "left" else "1fr"
+        self.preview.styles.width = self._preview_columns(width) if edge == "left" else "1fr"
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)
         self.spare_rows = height - sum(heights.values())
         if self._shows_inbox:
             self.view.styles.height = self._inbox_rows(width) if edge == "top" else "100%"
+
+    def _preview_columns(self, width: int) -> int:
+        return min(width // 2, 120) if self._shows_inbox else min(max(width * 2 // 5, 46), 100)
 
     def _inbox_rows(self, width: int) -> int:
         """Above the preview, the list gives up its rows to a prompt that needs them."""

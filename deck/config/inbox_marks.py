@@ -7,10 +7,11 @@ from deck.config.store import Store, store_path
 from deck.present.inbox import Mark, Marks
 
 FIRST_RUN_SPAN = 86_400.0  # seconds of work with which the inbox starts
+LONGEST_REACH = 7 * 86_400.0 - 600  # by itself, the inbox looks no further back for unseen work
 
 _MIGRATIONS = [
     [
-        "CREATE TABLE inbox (start REAL NOT NULL)",
+        "CREATE TABLE inbox (start REAL NOT NULL, cleared_until REAL NOT NULL)",
         """CREATE TABLE marks (
             serial INTEGER PRIMARY KEY AUTOINCREMENT, agent TEXT NOT NULL UNIQUE,
             item TEXT NOT NULL, until REAL NOT NULL, seen INTEGER NOT NULL)""",
@@ -40,12 +41,26 @@ class MarkStore:
     def write(self, marks: dict[str, Mark], now: float) -> None:
         with self._store.write() as db:
             db.execute(
-                "INSERT INTO inbox SELECT ? WHERE NOT EXISTS (SELECT 1 FROM inbox)", (now - FIRST_RUN_SPAN,)
+                "INSERT INTO inbox SELECT :start, :start WHERE NOT EXISTS (SELECT 1 FROM inbox)",
+                {"start": now - FIRST_RUN_SPAN},
             )
+            if unseen := [mark.until for mark in marks.values() if not mark.seen]:
+                db.execute("UPDATE inbox SET cleared_until = min(cleared_until, ?)", (min(unseen),))
             db.executemany(
                 "INSERT OR REPLACE INTO marks (agent, item, until, seen) VALUES (?, ?, ?, ?)",
                 [(agent, *mark) for agent, mark in marks.items()],
             )
+
+    def reach(self, now: float) -> float:
+        """How far back there may be unseen work, as after a weekend away."""
+        with self._store.read() as db:
+            (cleared_until,) = db.execute("SELECT min(cleared_until) FROM inbox").fetchone()
+        return max(cleared_until, now - LONGEST_REACH) if cleared_until is not None else now
+
+    def note_cleared(self, until: float) -> None:
+        """Nothing older is unseen. Only a deck that has read all the way back to `reach` can tell."""
+        with self._store.write() as db:
+            db.execute("UPDATE inbox SET cleared_until = ?", (until,))
 
     def read_changes(self) -> MarkChanges:
         """The marks that were written since the last call."""

@@ -75,6 +75,10 @@ class Inbox:
     def items(self) -> list[Item]:
         return self.needs_you + self.to_review
 
+    def cleared_until(self, now: float) -> float:
+        """When the oldest unseen result arose."""
+        return min((item.since for item in self.to_review), default=now)
+
     def item_of(self, agent_id: str | None) -> Item | None:
         """Seen or not."""
         return self._by_agent.get(agent_id or "")

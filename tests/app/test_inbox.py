@@ -1,16 +1,22 @@
 """The Inbox view, its seen marks, and its demo."""
 
+import os
 import random
+import time
 from contextlib import closing
 from functools import partial
 
+from deck.app.controllers.collectors import Collectors
 from deck.app.controllers.demo import Demo
-from deck.app.controllers.inbox import SharedMarks
+from deck.app.controllers.shared_marks import SharedMarks
+from deck.collector.wire import Watch
+from deck.config.file import Config
 from deck.config.inbox_marks import MarkStore
 from deck.exchange.bundled import bundled_scenes
 from deck.exchange.loader import open_targets
 from deck.present import inbox
 from deck.widgets.state import DeckState
+from tests.support.claude import Transcript
 from tests.support.prompts import Desk, pause
 from tests.support.screens import screen_of
 
@@ -101,3 +107,16 @@ def test_an_inbox_that_is_kept_up_equals_one_made_afresh():
         desk.state.update_frames()
         fresh = inbox.Inbox.of(desk.state.present, kept.marks)
         assert (kept.items, kept.seen, kept.prompt_ids) == (fresh.items, fresh.seen, fresh.prompt_ids)
+
+
+async def test_the_inbox_reaches_back_to_unseen_work(home):
+    now = time.time()
+    with closing(MarkStore()) as store:
+        store.begin(now - 3 * 86_400)
+    friday = Transcript.root(home, start=now - 2.5 * 86_400).prompt().reply("Finished on Friday.")
+    os.utime(friday.path, (friday.t, friday.t))
+    collectors = partial(Collectors, watch=Watch(now - 86_400))
+    async with screen_of(DeckState(Config.load()), collectors, SharedMarks) as screen:
+        await screen.shows("last 24h")
+        await screen.press("7")
+        await screen.shows("last 7d", "1 to review", "Finished on Friday.")

@@ -1,20 +1,14 @@
 """Walks the inbox from any view, and marks its items as seen."""
 
-import asyncio
 from collections.abc import Callable
-from contextlib import closing, suppress
 
 from deck.app.controller import Controller
-from deck.config.inbox_marks import FIRST_RUN_SPAN, MarkStore, apply_changes
-from deck.config.store import StoreError
 from deck.present.inbox import Mark, marks_for
 from deck.present.inbox_items import Item
 from deck.present.query import Query
 from deck.widgets.actions import bindings
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
-
-POLL_INTERVAL = 1.0  # seconds between looks for other decks' marks
 
 
 class InboxKeys(Controller):
@@ -32,9 +26,9 @@ class InboxKeys(Controller):
         self.watch(self.state, "view", self._view_chosen, init=False)
 
     def _view_chosen(self, view: str) -> None:
-        """The Inbox opens on its most urgent item, unless a prompt is selected."""
-        state, item = self.state, self.state.inbox.item_of(self.state.selected)
-        if view == "inbox" and not (item and item.is_prompt):
+        """The Inbox opens on its most urgent item."""
+        state = self.state
+        if view == "inbox":
             kept = (one for one in state.inbox.items if state.kept is None or one.agent.id in state.kept)
             state.selected = next((one.agent.id for one in kept), state.selected)
 
@@ -127,56 +121,3 @@ class InboxKeys(Controller):
         self.marked(marks)
         self.state.update_frames()
         self.state.changed()
-
-
-class SharedMarks(Controller):
-    """Keeps the marks in the store that every deck shares. A replay or a demo does not have it."""
-
-    def __init__(self, state: DeckState) -> None:
-        super().__init__(state)
-        self._unsaved: dict[str, Mark] = {}
-        self._marked = asyncio.Event()
-        self._store = MarkStore()
-        state.inbox.marks.start = state.now() - FIRST_RUN_SPAN  # until the store has been read
-
-    def on_mount(self) -> None:
-        self.main.query_one(InboxKeys).marked = self._save
-        self.run_worker(self._keep_in_step())
-
-    def on_unmount(self) -> None:
-        with closing(self._store), suppress(StoreError):
-            if self._unsaved:
-                self._store.write(self._unsaved, self.state.now())
-
-    def _save(self, marks: dict[str, Mark]) -> None:
-        self._unsaved = self._unsaved | marks
-        self._marked.set()
-
-    async def _keep_in_step(self) -> None:
-        failure = ""
-        while True:
-            self._marked.clear()
-            try:
-                await self._exchange()
-                failure = ""
-            except StoreError as error:
-                if failure != str(error):
-                    failure = str(error)
-                    self.state.say(f"Seen marks are not being kept: {error}", "bad")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_INTERVAL):
-                    await self._marked.wait()
-
-    async def _exchange(self) -> None:
-        state, saving = self.state, self._unsaved
-        if saving:
-            await asyncio.to_thread(self._store.write, saving, state.now())
-            self._unsaved = {
-                agent: mark for agent, mark in self._unsaved.items() if saving.get(agent) != mark
-            }
-        changes = await asyncio.to_thread(self._store.read_changes)
-        if changes.start is None and not state.read_only:
-            await asyncio.to_thread(self._store.begin, state.now())
-        changes.marks.update(self._unsaved)  # which were made meanwhile, and so are newer
-        if apply_changes(state.inbox.marks, changes, state.now()):
-            state.changed()

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deck.cli.reports.inbox import load_inbox
+from deck.cli.reports.inbox import load_inbox, note_cleared, reaching_back
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, json_option, scope_options
@@ -38,8 +38,12 @@ def command(scope: Scope, as_json: bool, seen: bool) -> None:
 
             prompts.update(await read_prompts(loaded, hosts, asking))
 
+    is_default = not any(click.get_current_context().params[name] for name in ("targets", "since", "at"))
+    scope = reaching_back(scope) if is_default else scope
     loaded = load(scope, while_connected=ask_hosts if scope.at is None else None)
     inbox = load_inbox(loaded, begin=True)
+    if is_default:
+        note_cleared(inbox, loaded)
     items = inbox.seen if seen else inbox.items
     items = [_as_asked(item, prompts.get(item.id)) for item in items]
     if as_json:

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import click
 
-from deck.cli.reports.inbox import load_inbox
+from deck.cli.reports.inbox import load_inbox, reaching_back
 from deck.cli.reports.load import load
 from deck.cli.reports.output import warn_of
 from deck.cli.scope import make_scope
@@ -18,7 +18,7 @@ from deck.present.units import plural
 @click.argument("agents", nargs=-1, metavar="[AGENT]...")
 @click.option("--all", "everything", is_flag=True, help="All that `deck inbox` lists, except prompts.")
 @click.option("--undo", is_flag=True, help="Mark the agents' work as unseen.")
-@click.option("--since", type=WhenType(), help="With --all, how far back to look. [default: 24h]")
+@click.option("--since", type=WhenType(), help="With --all, how far back to look.")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
 def command(
     agents: tuple[str, ...], everything: bool, undo: bool, since: When | None, hosts: tuple[str, ...]
@@ -34,7 +34,8 @@ def command(
         raise click.UsageError("name some agents, or give --all")
     if undo and everything:
         raise click.UsageError("--undo needs the agents' names")
-    loaded = load(make_scope(agents, since, False, None, hosts))
+    scope = make_scope(agents, since, False, None, hosts)
+    loaded = load(scope if since else reaching_back(scope), summaries=True)
     if loaded.opened.recordings:
         raise UserError("the agents of a scene or a trace cannot be marked")
     inbox = load_inbox(loaded)

@@ -35,11 +35,11 @@ def command(
     from deck.app.controllers.alerts import Alerts
     from deck.app.controllers.collectors import Collectors
     from deck.app.controllers.history import History
-    from deck.app.controllers.inbox import SharedMarks
     from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
     from deck.app.controllers.preferences import Preferences
     from deck.app.controllers.prices import Prices
+    from deck.app.controllers.shared_marks import SharedMarks
     from deck.app.launch import ControllerFactory, make_app, run
     from deck.widgets.state import DeckState
 

@@ -1,15 +1,31 @@
 """The inbox of a report's fleet, with this machine's seen marks."""
 
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 
 import click
 
 from deck.cli.reports.load import LoadedFleet
+from deck.cli.scope import Scope
 from deck.config.inbox_marks import MarkStore, apply_changes
 from deck.config.store import StoreError
 from deck.model.text import clean
 from deck.present.inbox import Inbox, Marks
+
+
+def reaching_back(scope: Scope) -> Scope:
+    """Widens the default range to take in work that is older, and may be unseen."""
+    with closing(MarkStore()) as store, suppress(StoreError):  # `load_inbox` reports it
+        return replace(scope, since=min(scope.since, store.reach(time.time())))
+    return scope
+
+
+def note_cleared(inbox: Inbox, loaded: LoadedFleet) -> None:
+    """For a fleet that was loaded with `reaching_back`."""
+    if not any(loaded.links.values()):
+        with closing(MarkStore()) as store, suppress(StoreError):
+            store.note_cleared(inbox.cleared_until(loaded.frame.clock))
 
 
 def load_inbox(loaded: LoadedFleet, *, begin: bool = False) -> Inbox:

@@ -146,7 +146,10 @@ class InboxView(ScrollPanel):
             changes = self._changes[item.id]
             return [Span(f"{changes}  " if changes else "", "accent"), Span(item.text)]
         verb = {ItemKind.PLAN: "plan ", ItemKind.TRUST: "trust "}.get(item.kind, "")
-        return [Span(verb, "warning"), Span(item.text, "bad" if item.kind is ItemKind.FAILED else "")]
+        return [
+            Span(verb, "warning"),
+            Span(item.text.lstrip("# "), "bad" if item.kind is ItemKind.FAILED else ""),
+        ]
 
 
 def _note(text: str, width: int) -> list[Line]:
