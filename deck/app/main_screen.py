@@ -199,7 +199,8 @@ class MainScreen(DeckScreen):
         has_ledger = has_events and roomy and height >= 22 and width >= WIDE_FROM
         if self._preview_edge(width, height) == "top" and height < LEDGER_BELOW_PREVIEW_FROM:
             has_ledger = False
-        ledger_rows = max(min(height // 5, 9), 4) if has_ledger and not is_inbox else 0
+        is_spend = state.view == "spend" and self.overlay is None
+        ledger_rows = max(min(height // 5, 9), 4) if has_ledger and not is_inbox and not is_spend else 0
         has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
         has_refusal = has_refusal and not is_inbox
         has_timeline = not state.live or (

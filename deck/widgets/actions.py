@@ -144,6 +144,7 @@ GROUPS: dict[str, list[Action]] = {
         Action("group_by", "b", "Mine by project, engine or agent type"),
         Action("group", "B", "Next project, engine or type"),
     ],
+    "Spend": [Action("measure", "$", "Draw the bars in dollars, or in tokens", "tokens")],
     "Time": [
         Action("play", "space", "Pause, or play", "pause"),
         Action("step_back", ",", "Previous event"),
@@ -177,8 +178,8 @@ GROUPS: dict[str, list[Action]] = {
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 FOOTER = (
     "back", "live", "next", "seen", "send", "send_remarks", "remark", "attach", "open", "review", "preview",
-    "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "filter", "detail", "step",
-    "play", "help",
+    "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "measure", "filter", "detail",
+    "step", "play", "help",
 )  # fmt: skip
 # The footer shows both keys of such a pair, as it does for NAME and NAME_back.
 OPPOSITES = {"right": "left", "next_part": "previous_part", "next_turn": "previous_turn"}

@@ -24,4 +24,5 @@ VIEWS = {
         "6", "insights:Insights", "Insights: what runs do, and where time goes", needs_events=True
     ),
     "inbox": View("7", "inbox:InboxView", "Inbox: all that waits for you", has_detail=True, is_list=True),
+    "spend": View("8", "spend:Spend", "Spend: dollars and tokens, over all history"),
 }

@@ -131,7 +131,7 @@ class Tabs(Panel):
         state = self.state
         if state.title:
             return [Span(state.title, "muted")]
-        if state.window == inf:
+        if state.window == inf or state.view == "spend":
             return [Span("all history", "faint", "window")]
         last = units.age(state.window) if state.window >= 2 * 86_400 else units.duration(state.window)
         return [Span(f"last {'24h' if last == '1d' else last}", "faint", "window")]
