@@ -255,6 +255,6 @@ def _plan_menu(plan: str, screen: Screen, *, typing: bool = False) -> tuple[Menu
         raise Unproven(UNKNOWN_SCREEN)
     top = texts.index("Ready to code?")
     end = max(number for number, text in enumerate(texts) if text.startswith("─") or number == top)
-    if not shows_markdown(texts[top + 1 : end], plan):
+    if not shows_markdown([text for text in texts[top + 1 : end] if text != "Here is Claude's plan:"], plan):
         raise Unproven(OTHER_PROMPT)
     return menu, screen.rows[top : menu.end]
