@@ -1,22 +1,12 @@
 """Times and spans as people type them."""
 
-import re
+import time
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
 from typing import Any
 
 import click
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_DAYS_AGO = {"today": 0, "yesterday": 1}  # each means the midnight that began it
-_PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw])"
-
-
-def parse_span(text: str) -> float | None:
-    """Seconds, from the likes of 12.5s, 24h or 1h30m."""
-    if not re.fullmatch(f"(?:{_PART} ?)+", text := text.strip().lower()):
-        return None
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+from deck.present.units import parse_moment, parse_span
 
 
 @dataclass(frozen=True)
@@ -38,13 +28,10 @@ class WhenType(click.ParamType[When]):
             return value
         if (span := parse_span(value)) is not None:
             return When(span, is_span=True)
-        if (days := _DAYS_AGO.get(value.strip().lower())) is not None:
-            value = str(date.today() - timedelta(days))
-        try:
-            return When(datetime.fromisoformat(value.strip()).timestamp(), is_span=False)
-        except (ValueError, OverflowError):
+        if (moment := parse_moment(value, time.time())) is None:
             self.fail(
                 f"{value!r} is neither a time such as 2026-06-24T14:30 or today, nor a span such as 90m",
                 param,
                 ctx,
             )
+        return When(moment, is_span=False)

@@ -14,6 +14,7 @@ from deck.collector.answers import checkout_answers
 from deck.collector.collector import Collector
 from deck.collector.held_files import HeldFiles
 from deck.collector.index import indexer
+from deck.collector.search_relay import SearchRelay
 from deck.collector.watcher import CALM_AFTER, Changed, Watcher, WatchStatus, as_named
 from deck.collector.wire import (
     Act,
@@ -26,11 +27,13 @@ from deck.collector.wire import (
     Pong,
     Progress,
     Scan,
+    Search,
     Want,
     Watch,
     WireError,
 )
 from deck.config.machine import is_macos
+from deck.history.search.cache import forget_unlisted
 from deck.model.problems import Problem
 
 if TYPE_CHECKING:
@@ -57,6 +60,7 @@ class Service:
         self._collector, self._flush, self._act = collector, flush, act
         self._inbox: SimpleQueue[InboxItem | EOFError] = SimpleQueue()
         self._watcher: Watcher | None = None
+        self._searches = SearchRelay(self._inbox.put)
         self._held = HeldFiles(collector)
         self._watching_since = inf
         self._blind_until = 0.0
@@ -99,6 +103,8 @@ class Service:
             for order in orders:
                 if isinstance(order, Act):  # a key does not wait behind other work
                     threading.Thread(target=self._carry_out, args=[order]).start()
+                elif isinstance(order, Search):
+                    self._searches.ask(order)
                 else:
                     self._inbox.put(order)
         self._inbox.put(EOFError())
@@ -278,6 +284,7 @@ class Service:
                 yield
                 start = time.thread_time()
         collector.store_what_was_read()
+        forget_unlisted((engine, listing.origin) for engine, listing in listed)
         stale = indexer.stale_among(listed, collector.index)
         self._sweep_cost = cost + time.thread_time() - start
         for engine, listing in listed if not collector.index.usable and collector.scope.targets else ():

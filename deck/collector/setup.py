@@ -9,6 +9,7 @@ from deck.collector.index import indexer
 from deck.collector.index.database import Index, index_path
 from deck.collector.wire import Report, Watch
 from deck.config.file import Config
+from deck.history.search.cache import forget_unlisted
 from deck.sources.processes import SystemProcesses
 
 
@@ -32,6 +33,7 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     for target in filter(os.path.isabs, scope.targets):
         collector.follow_path(target)
     listed = list(collector.scan())
+    forget_unlisted((engine, listing.origin) for engine, listing in listed)
     stale = indexer.stale_among(listed, index)
     for done in indexer.update_on_all_cores(index, collector.sources, stale, {}):
         progress(done, len(stale))

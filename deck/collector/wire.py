@@ -17,6 +17,7 @@ from deck.model.events import Event, Profile
 from deck.model.limits import LimitReading
 from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.model.search import Terms
 
 PROTOCOL = 3
 GREETING_START = b"\0deck-wire "
@@ -154,6 +155,14 @@ class DiffCheckout(Message):
     folder: str
 
 
+class Search(Message):
+    """Search this host, and give up any earlier search. Each part of the answer is a `Findings`, in JSON."""
+
+    request: int
+    terms: Terms | None  # None only gives up, and has no answer
+    is_typed: bool = False  # more will follow, so it is worth a quick first answer and a full cache
+
+
 class Act(Message):
     """Read or answer a prompt, or type to an agent. The payload and its answer are `control`'s own."""
 
@@ -179,7 +188,7 @@ class Ping(Message):
 
 
 Report = Hello | Batch | Summaries | Scan | Limits | Progress | Answer | Pong
-Order = Watch | Want | Fetch | DiffCheckout | AskLedger | Act | Touch | Ping
+Order = Watch | Want | Fetch | DiffCheckout | AskLedger | Search | Act | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -23,12 +23,14 @@ from deck.model.bodies import Body, CheckoutDiff, Edit, body_text, shortened
 from deck.model.events import Event, FileChange
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.problems import Problem, UserError
+from deck.model.search import Terms
 from deck.model.text import brief
 
 FIRST_RETRY, LAST_RETRY, STEADY = 0.1, 30.0, 30.0
 DENIED_RETRY = 300.0  # slow enough not to be banned for it
 DIFF_TIMEOUT = 60.0
 FETCH_TIMEOUT = 60.0
+SEARCH_TIMEOUT = 300.0  # between two parts, which one huge transcript can keep apart
 LEDGER_TIMEOUT = 600.0  # the first question reads all of history
 CLOCK_SAMPLES = 4
 
@@ -164,6 +166,38 @@ class Connection:
             case [str(reply)]:
                 return reply
         raise UserError(f"{self.host} did not answer what was asked")
+
+    @property
+    def offset(self) -> float:
+        """How far the host's clock is ahead."""
+        return self._intake.offset
+
+    async def search(self, terms: Terms, *, is_typed: bool) -> AsyncGenerator[str]:
+        """The parts of the answer to a `wire.Search`, as they come."""
+        if not self.is_up:
+            raise UserError("it is not connected")
+        order = wire.Search(next(self._requests), terms, is_typed)
+        parts = self._answers[order.request] = asyncio.Queue()
+        self._send(order)
+        size, more = 0, True
+        try:
+            while more:
+                async with asyncio.timeout(SEARCH_TIMEOUT):
+                    answer = await parts.get()
+                if answer.error:
+                    raise UserError(answer.error)
+                for part in map(body_text, answer.bodies):
+                    if (size := size + len(part)) > wire.ANSWER_LIMIT:
+                        raise UserError(f"the answer is over the limit of {wire.ANSWER_LIMIT >> 20} MB")
+                    yield part
+                more = answer.more
+        except TimeoutError:
+            raise UserError("it did not answer") from None
+        finally:
+            del self._answers[order.request]
+
+    def end_search(self, *, is_typed: bool) -> None:
+        self._send(wire.Search(next(self._requests), None, is_typed))
 
     async def _ask(
         self, order: wire.Fetch | wire.DiffCheckout | wire.AskLedger | wire.Act, timeout: float

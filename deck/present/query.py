@@ -64,6 +64,9 @@ class Query:
             return lambda agent: agent.engine.startswith(tuple(values)) is wanted
         return lambda agent: any(one in read(agent).casefold() for one in values) is wanted
 
+    def matches(self, agent: Agent) -> bool:
+        return all(test(agent) for test in self._tests)
+
     def kept(self, roots: Iterable[Agent]) -> set[str]:
         """The ids of the agents that match, and of their ancestors."""
         matches = [agent for root in roots for agent in (root.walk() if root.children else (root,))]

@@ -1,10 +1,13 @@
 """How numbers and times are written, on screen and in reports."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from deck.model.events import TIMELESS
 
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DAYS_AGO = {"today": 0, "yesterday": 1}  # each means the midnight that began it
+_PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw])"
 _VENDOR = re.compile(r"^.*/|^(?:\w+\.)*(?:anthropic\.)?claude-|-\d{8}(?:-v\d+:\d+)?$")
 
 
@@ -77,3 +80,20 @@ def badge(model: str) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def parse_span(text: str) -> float | None:
+    """Seconds, from the likes of 12.5s, 24h or 1h30m."""
+    if not re.fullmatch(f"(?:{_PART} ?)+", text := text.strip().lower()):
+        return None
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+
+
+def parse_moment(text: str, now: float) -> float | None:
+    """From an ISO date or time, `today` or `yesterday`."""
+    if (days := _DAYS_AGO.get(text.strip().lower())) is not None:
+        text = str(day_of(now) - timedelta(days))
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -11,7 +11,7 @@ from functools import lru_cache
 from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
-from deck.sources.compression import open_content
+from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Parser
 from deck.sources.replay import line_bodies, replay_bodies
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, SourceError
@@ -65,6 +65,10 @@ class FileSource(Source):
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         kind = self._parser(origin)
         return (replay_bodies if kind.uses_recorder else line_bodies)(origin, kind, events)
+
+    def verbatim_parser(self, origin: str) -> type[Parser] | None:
+        kind = self.parser_for(origin)
+        return kind if kind and kind.verbatim and not is_compressed(origin) else None
 
     def _parser(self, origin: str) -> type[Parser]:
         kind = self.parser_for(origin)

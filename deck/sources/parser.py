@@ -104,6 +104,10 @@ class Parser(Struct):
     uses_recorder: ClassVar[bool] = False  # so its bodies come from `feed`, and it needs no `body`
     # Optional, for speed: every line that bears on spend, or on where the agent works, holds one of these.
     spend_marks: ClassVar[tuple[bytes, ...]] = ()
+    # Each word of its bodies and titles is whole in the file, and so not put together from pieces or decoded.
+    # Search then skips a file that lacks a word, unless it holds one of `verbatim_except`.
+    verbatim: ClassVar[bool] = False
+    verbatim_except: ClassVar[tuple[bytes, ...]] = ()
 
     path: str
 

@@ -5,6 +5,8 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -21,6 +23,7 @@ FUTURE_LIMIT = 86_400.0  # a time further ahead than this is a mistake, and woul
 
 ANYTHING: "Decoder[Any]" = Decoder()
 
+_WITH_NAMES = ContextVar("with_names", default=True)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _RECORD_START = re.compile(r'(?<![\s:,\[\\])\{"|(?<=\x00)\{"')
 _from_iso = datetime.fromisoformat
@@ -177,3 +180,28 @@ def describe_input(arguments: object) -> str:
     return "\n".join(
         f"{name}:\n{text}" if "\n" in text else f"{name}: {text}" for name, text in texts.items()
     )
+
+
+@contextmanager
+def inputs_without_names() -> Iterator[None]:
+    """Within it, the body of a call holds only the values of its input. Search must not match their names."""
+    token = _WITH_NAMES.set(False)
+    try:
+        yield
+    finally:
+        _WITH_NAMES.reset(token)
+
+
+def input_body(arguments: object) -> str:
+    if _WITH_NAMES.get():
+        return describe_input(arguments)
+    values, pending = [], [arguments]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list) and all(type(word) is str for word in value):
+            values.append(" ".join(value))  # often a command and its arguments
+        elif isinstance(value, dict | list):
+            pending += reversed(value.values() if isinstance(value, dict) else value)
+        elif type(value) in (str, int):
+            values.append(str(value))
+    return "\n".join(values)

@@ -18,6 +18,7 @@ from deck.model.problems import Problem
 from deck.sources.engine import NO_ENGINE, Engine
 from deck.sources.footprint import expanded, home_in
 from deck.sources.liveness import Liveness
+from deck.sources.parser import Parser
 from deck.sources.processes import ProcessTable
 
 NEWER_FORMAT = "is in a format that deck does not know, so sessions may be missing. Upgrade deck"
@@ -152,6 +153,10 @@ class Source(ABC):
         events = [event for event in reading.events if getattr(event, "at", NOWHERE) != NOWHERE]
         reading.bodies = list(zip(events, self.bodies(origin, events), strict=True)) if events else []
         return reading
+
+    def verbatim_parser(self, origin: str) -> type[Parser] | None:
+        """Its parser, if the origin is a plain file and that is `Parser.verbatim`."""
+        return None
 
     def all_bodies(self, origin: str) -> list[tuple[Event, Body]]:
         """In one pass, and in order. To hold less at a time, use `read_with_bodies`."""

@@ -6,8 +6,8 @@ import click
 
 from deck.bus.delivery import PARENT_VARIABLE, Deliver, deliverer
 from deck.bus.stdin import read_events
-from deck.cli.times import parse_span
 from deck.model.text import clean
+from deck.present.units import parse_span
 from deck.sources.spool import schema
 
 

@@ -31,6 +31,7 @@ class Meta(Struct, rename="camel"):
 class MetaFile(Parser):
     decoder: ClassVar["Decoder[Meta]"] = Decoder(Meta)
     whole_file: ClassVar[bool] = True
+    verbatim: ClassVar[bool] = True
 
     def feed(self, record: Meta, at: int, out: Output) -> None:
         recorder = recorder_for(

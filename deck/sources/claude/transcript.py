@@ -46,6 +46,7 @@ _CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
 class Transcript(Parser):
     decoder: ClassVar["Decoder[Record]"] = RECORD
     uses_recorder: ClassVar[bool] = True
+    verbatim: ClassVar[bool] = True
     spend_marks: ClassVar[tuple[bytes, ...]] = (b'"assistant"', b'"worktree-state"')
 
     own: Conversation | None = None

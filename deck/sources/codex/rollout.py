@@ -50,6 +50,8 @@ _UNCONFINED = ("", "danger-full-access")
 class Rollout(Parser):
     decoder: ClassVar["Decoder[r.Record]"] = r.RECORD
     uses_recorder: ClassVar[bool] = True
+    verbatim: ClassVar[bool] = True
+    verbatim_except: ClassVar[tuple[bytes, ...]] = (b'"recipient"',)  # mail is joined from its parts
 
     thread: Thread | None = None
     inheritance: Inheritance | None = None  # while the copy that opens a fork lasts

@@ -54,6 +54,7 @@ _MODEL_REFUSED = re.compile(r"Refusal\b|Provider finish_reason: content_filter")
 class Transcript(Parser):
     decoder: ClassVar["Decoder[Entry]"] = ENTRY
     uses_recorder: ClassVar[bool] = True
+    verbatim: ClassVar[bool] = True
     engine: ClassVar[Engine]
 
     agent: Conversation | None = None

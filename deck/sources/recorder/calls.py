@@ -19,7 +19,7 @@ from deck.sources.recorder.base import (
 )
 from deck.sources.recorder.changes import WorkRecorder
 from deck.sources.recorder.open_call import OpenCall
-from deck.sources.records import describe_input, dig, string, summarise_input
+from deck.sources.records import describe_input, dig, input_body, string, summarise_input
 
 SUMMARY_LIMIT = 400
 
@@ -59,7 +59,7 @@ class CallRecorder(WorkRecorder):
         if self.out.bodies is None:
             self.out.emit(event)
         else:
-            self._emit(event, describe_input(arguments), tool.patch(path, arguments) if tool.patch else ())
+            self._emit(event, input_body(arguments), tool.patch(path, arguments) if tool.patch else ())
         return call
 
     def result(

@@ -1,0 +1,177 @@
+"""The parsed text of origins, kept in the cache so that each is parsed once."""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from deck.config.paths import cache_folder, machine_key, make_private
+from deck.config.store import StoreError
+
+TIMEOUT = 5.0  # seconds to wait for another deck's write
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS origins (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, engine TEXT, name TEXT,
+    reader INTEGER, stamp TEXT, updated REAL, problem TEXT, UNIQUE (engine, name));
+CREATE TABLE IF NOT EXISTS cursors (origin INTEGER PRIMARY KEY, cursor BLOB);
+CREATE TABLE IF NOT EXISTS blocks (origin INTEGER, tier INTEGER, entries BLOB, text BLOB);
+CREATE TABLE IF NOT EXISTS facts (origin INTEGER, agent TEXT, facts BLOB);
+CREATE INDEX IF NOT EXISTS blocks_by_origin ON blocks (origin, tier);
+CREATE INDEX IF NOT EXISTS facts_by_origin ON facts (origin, agent);
+CREATE INDEX IF NOT EXISTS facts_by_agent ON facts (agent);
+"""
+
+OriginKey = tuple[str, str]  # an engine, and a name
+
+
+class Cached(NamedTuple):
+    id: int
+    reader: int  # a digest of the code that parsed it
+    stamp: str
+    updated: float
+    problem: str
+
+
+class Parsed(NamedTuple):
+    """What an origin has gained since `earlier_cursor`, or all that it holds if that is None."""
+
+    key: OriginKey
+    reader: int
+    stamp: str
+    updated: float
+    problem: str
+    earlier_cursor: bytes | None
+    cursor: bytes
+    blocks: list[tuple[int, bytes, bytes]]
+    facts: list[tuple[str, bytes]]
+
+
+def cache_path() -> Path:
+    return cache_folder() / f"search-1-{machine_key()}.sqlite"
+
+
+class TextCache:
+    """Its methods raise sqlite3.Error, and opening it OSError too. With no path it is kept in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        if path:
+            make_private(path.parent)
+            if not path.exists():  # closing any descriptor of a database would drop this process's locks
+                path.touch(0o600)
+        self._db = db = sqlite3.connect(path or ":memory:", timeout=TIMEOUT)
+        for pragma in ("page_size = 16384", "auto_vacuum = FULL") if not self._has_tables() else ():
+            db.execute(f"PRAGMA {pragma}")
+        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+            db.execute(f"PRAGMA {pragma}")
+        db.executescript(_SCHEMA)
+        self._has_deleted = False
+
+    def _has_tables(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM sqlite_master").fetchone())
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error):
+            self.commit()
+        self._db.close()
+
+    def origins(self) -> dict[OriginKey, Cached]:
+        rows = self._db.execute("SELECT engine, name, id, reader, stamp, updated, problem FROM origins")
+        return {row[:2]: Cached._make(row[2:]) for row in rows}
+
+    def newest(self, count: int) -> list[tuple[int, str]]:
+        """Each with its engine."""
+        return self._db.execute(
+            "SELECT id, engine FROM origins ORDER BY updated DESC LIMIT ?", [count]
+        ).fetchall()
+
+    def cursor_of(self, origin: int) -> bytes | None:
+        row = self._db.execute("SELECT cursor FROM cursors WHERE origin = ?", [origin]).fetchone()
+        return row[0] if row else None
+
+    def blocks_of(self, origin: int, tier: int) -> Iterator[tuple[bytes, bytes]]:
+        return self._db.execute(
+            "SELECT entries, text FROM blocks WHERE origin = ? AND tier = ?", [origin, tier]
+        )
+
+    def agents_in(self, origin: int) -> list[str]:
+        return [
+            row[0] for row in self._db.execute("SELECT DISTINCT agent FROM facts WHERE origin = ?", [origin])
+        ]
+
+    def facts_of(self, agent: str) -> list[tuple[int, bytes]]:
+        """Each with its origin."""
+        return self._db.execute("SELECT origin, facts FROM facts WHERE agent = ?", [agent]).fetchall()
+
+    def store(self, parsed: Parsed) -> int:
+        """Returns the origin's id. Other decks wait to write until `commit`."""
+        db = self._db
+        db.execute("INSERT OR IGNORE INTO origins (engine, name, updated) VALUES (?, ?, 0)", parsed.key)
+        query = "SELECT id, updated FROM origins WHERE engine = ? AND name = ?"
+        origin, updated = db.execute(query, parsed.key).fetchone()
+        cursor = self.cursor_of(origin)
+        if parsed.earlier_cursor is None and cursor is not None:
+            self._delete_contents(origin)
+            updated = 0
+        elif cursor != parsed.earlier_cursor:  # another deck has read it meanwhile, or forgotten it
+            return int(origin)
+        db.execute(
+            "UPDATE origins SET reader = ?, stamp = ?, updated = ?, problem = ? WHERE id = ?",
+            [parsed.reader, parsed.stamp, max(updated, parsed.updated), parsed.problem, origin],
+        )
+        db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?)", [origin, parsed.cursor])
+        db.executemany("INSERT INTO blocks VALUES (?, ?, ?, ?)", [(origin, *one) for one in parsed.blocks])
+        db.executemany("INSERT INTO facts VALUES (?, ?, ?)", [(origin, *one) for one in parsed.facts])
+        return int(origin)
+
+    def delete(self, origins: Iterable[int]) -> None:
+        for origin in origins:
+            self._delete_contents(origin)
+            self._db.execute("DELETE FROM origins WHERE id = ?", [origin])
+
+    def _delete_contents(self, origin: int) -> None:
+        self._has_deleted = True
+        for table in ("cursors", "blocks", "facts"):
+            self._db.execute(f"DELETE FROM {table} WHERE origin = ?", [origin])
+
+    def commit(self) -> None:
+        self._db.commit()
+        if self._has_deleted:  # the log still holds the text
+            self._has_deleted = False
+            self._db.execute("PRAGMA busy_timeout = 200")
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._db.execute(f"PRAGMA busy_timeout = {TIMEOUT * 1000:.0f}")
+
+
+def remove_cache() -> None:
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.unlink(f"{cache_path()}{suffix}")
+
+
+def forget(agents: Collection[str]) -> int:
+    """Deletes the text of every origin that mentions one of them. Returns how many of them it knew."""
+    if not cache_path().exists():
+        return 0
+    try:
+        with closing(TextCache(cache_path())) as cache:
+            origins = [{origin for origin, _ in cache.facts_of(agent)} for agent in agents]
+            cache.delete(set[int]().union(*origins))
+            cache.commit()
+    except (sqlite3.Error, OSError):
+        try:
+            remove_cache()
+        except OSError as error:
+            raise StoreError(f"{cache_path()} cannot be deleted: {error.strerror}") from None
+        return 0
+    return sum(map(bool, origins))
+
+
+def forget_unlisted(listed: Iterable[OriginKey]) -> None:
+    """So that a deleted transcript's text goes even if the user never searches again."""
+    if cache_path().exists():
+        with suppress(sqlite3.Error, OSError), closing(TextCache(cache_path())) as cache:
+            origins = cache.origins()
+            cache.delete(origins[key].id for key in origins.keys() - set(listed))

@@ -1,0 +1,133 @@
+"""One search of this host: what was said before the rest, and the newest first."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from functools import partial
+
+from msgspec import DecodeError
+from msgspec.structs import replace
+
+from deck.history.search.blocks import WORDS
+from deck.history.search.cache import TextCache, cache_path, remove_cache
+from deck.history.search.facts import project_name
+from deck.history.search.matcher import Matcher
+from deck.history.search.origins import Abandoned, Current, Origins
+from deck.history.search.raw_scan import RawScan
+from deck.model.search import Findings, Terms
+from deck.model.store.zstd import zstd
+from deck.sources.source import Source
+
+REPORT_EVERY = 0.03  # seconds
+GLANCE_FOR, GLANCE_AGENTS, GLANCE_ORIGINS = 0.012, 20, 1000
+_DAMAGE = (DecodeError, zstd.ZstdError)
+
+Work = Callable[[TextCache], Iterator[Findings]]
+
+
+class Search:
+    """`is_abandoned` is asked often, in forked workers too. Once it is true, the findings raise Abandoned."""
+
+    def __init__(
+        self, sources: Mapping[str, Source], is_abandoned: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._sources, self._is_abandoned = sources, is_abandoned
+        self._reported = 0.0
+
+    def find(self, terms: Terms, *, glance: bool = False) -> Iterator[Findings]:
+        """The last part is the one with the problems. `glance` asks for provisional findings first."""
+        project_name.cache_clear()
+        return _with_cache(partial(self._find, terms, glance))
+
+    def prepare(self) -> Iterator[Findings]:
+        """Puts all text in the cache, so that no later search has to parse it."""
+        return _with_cache(self._prepare)
+
+    def _prepare(self, cache: TextCache) -> Iterator[Findings]:
+        origins = Origins(self._sources, cache, self._is_abandoned)
+        origins.list_all(lambda engine: True)
+        with closing(origins.parse(origins.stale)) as parsed:
+            for done, _ in parsed:
+                if self._is_due():
+                    yield Findings(done=done, total=len(origins.stale))
+        yield Findings(problems=origins.problems)
+
+    def _find(self, terms: Terms, glance: bool, cache: TextCache) -> Iterator[Findings]:
+        if glance and not terms.excluded:
+            yield self._glance(terms, cache)
+        matcher, origins = Matcher(terms, cache), Origins(self._sources, cache, self._is_abandoned)
+        origins.list_all(partial(_covers, terms))
+        # These depend on any of an agent's origins, whether or not it holds a phrase.
+        needs_all = not terms.phrases or any(one.field != "engine" for one in terms.conditions)
+        scan = None if needs_all else RawScan([*terms.phrases, *terms.excluded])
+        stale = [one for one in origins.stale if needs_all or one.listing.modified >= terms.since]
+        tiers = matcher.tiers if terms.phrases else [WORDS]
+        current = [one for one in origins.current if needs_all or one.updated >= terms.since]
+        # While much is left to parse, show what turns up. A second matcher then ranks it all properly.
+        early = Matcher(terms, cache) if glance and not terms.excluded else None
+        unsearched = current[::-1]
+        with closing(origins.parse(stale, scan)) as parsed:
+            for done, stored in parsed:
+                current += stored
+                for one in (*stored, *unsearched[-2:]) if early and not early.limited else ():
+                    for tier in tiers:
+                        early.search(one.id, tier)  # type: ignore[union-attr]
+                del unsearched[-2:]
+                if self._is_due():
+                    yield Findings(early.take_changed() if early else [], True, done, len(stale))
+        current.sort(reverse=True)
+        for tier in tiers:
+            yield from self._search_tier(matcher, current, tier)
+        problems = [one for one in origins.problems if not one.minor]
+        yield Findings(matcher.take_changed(), limited=matcher.limited, problems=problems)
+
+    def _search_tier(self, matcher: Matcher, origins: Iterable[Current], tier: int) -> Iterator[Findings]:
+        for origin in origins:
+            if not matcher.limited or origin.id in matcher.matched_origins:
+                matcher.search(origin.id, tier)
+                if self._is_due():
+                    yield Findings(matcher.take_changed())
+
+    def _glance(self, terms: Terms, cache: TextCache) -> Findings:
+        """The first rows, before the folders are listed, which alone takes longer than a key should."""
+        matcher = Matcher(replace(terms, most_agents=GLANCE_AGENTS), cache)
+        newest = [origin for origin, engine in cache.newest(GLANCE_ORIGINS) if _covers(terms, engine)]
+        for tier in matcher.tiers:
+            deadline = time.monotonic() + GLANCE_FOR
+            for origin in newest:
+                if matcher.limited or time.monotonic() > deadline:
+                    break
+                matcher.search(origin, tier)
+            if matches := matcher.take_changed():
+                return Findings(matches, provisional=True)
+        return Findings(provisional=True)
+
+    def _is_due(self) -> bool:
+        """Whether it is time to report. Raises Abandoned."""
+        if self._is_abandoned():
+            raise Abandoned
+        if is_due := time.monotonic() > self._reported + REPORT_EVERY:
+            self._reported = time.monotonic()
+        return is_due
+
+
+def _covers(terms: Terms, engine: str) -> bool:
+    return all(
+        engine.startswith(one.values) is one.wanted for one in terms.conditions if one.field == "engine"
+    )
+
+
+def _with_cache(work: Work) -> Iterator[Findings]:
+    """A cache that is damaged is deleted. If it is that, or busy, or cannot be written, memory serves."""
+    try:
+        with closing(TextCache(cache_path())) as cache:
+            yield from work(cache)
+        return
+    except (OSError, sqlite3.OperationalError):
+        pass
+    except (sqlite3.DatabaseError, *_DAMAGE):
+        with suppress(OSError):
+            remove_cache()
+    with closing(TextCache(None)) as cache:
+        yield from work(cache)
