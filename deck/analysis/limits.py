@@ -13,7 +13,7 @@ from deck.model.limits import SAME_RESET, Window
 def draws_on(fleet: Fleet, agent: Agent, window: Window) -> bool:
     """Whether its records are in a folder that is signed in to the window's account."""
     return agent.engine == window.engine and any(
-        origin.host == host and f"{folder}/" in origin.name
+        origin.host == host and origin.name.startswith(f"{folder}/")
         for origin in fleet.origins_of(agent.id)
         for host, folder in window.logins
     )
@@ -21,15 +21,30 @@ def draws_on(fleet: Fleet, agent: Agent, window: Window) -> bool:
 
 def spenders(fleet: Fleet, frame: Frame, window: Window) -> list[tuple[Agent, int]]:
     """Each agent's own tokens in the window, most first. None are known of a window with no reset time."""
+    found = [
+        (agent, _tokens_since(fleet, frame, agent, window.start)) for agent in _active(fleet, frame, window)
+    ]
+    return sorted((pair for pair in found if pair[1]), key=lambda pair: (-pair[1], pair[0].id))
+
+
+def straddlers(fleet: Fleet, frame: Frame, window: Window) -> list[str]:
+    """The agents that began before the window. `spenders` leaves out those whose events are not loaded."""
+    return [agent.id for agent in _active(fleet, frame, window) if agent.started <= window.start]
+
+
+def _active(fleet: Fleet, frame: Frame, window: Window) -> list[Agent]:
     if not window.resets_at or window.has_reset:
         return []
-    found = []
-    for agent in frame.agents():
-        if agent.state.updated >= window.start and draws_on(fleet, agent, window):
-            events = fleet.each_event_of(agent.id, window.start, frame.t)
-            if tokens := sum(event.tokens.total for event in events if type(event) is Response):
-                found.append((agent, tokens))
-    return sorted(found, key=lambda pair: (-pair[1], pair[0].id))
+    return [
+        one for one in frame.agents() if one.state.updated >= window.start and draws_on(fleet, one, window)
+    ]
+
+
+def _tokens_since(fleet: Fleet, frame: Frame, agent: Agent, start: float) -> int:
+    if agent.started > start:
+        return agent.state.tokens.total
+    events = fleet.each_event_of(agent.id, start, frame.t)
+    return sum(event.tokens.total for event in events if type(event) is Response)
 
 
 class Resets:

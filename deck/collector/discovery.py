@@ -8,6 +8,7 @@ from deck.config.file import Config
 from deck.config.sections.sources import Section
 from deck.config.store import StoreError, store_path
 from deck.model.problems import Problem
+from deck.sources.archive import has_copies
 from deck.sources.footprint import Footprint, expanded, home_in, paths_in
 from deck.sources.found_roots import found_roots, keep_root
 from deck.sources.processes import ProcessTable
@@ -31,7 +32,13 @@ class Discovery:
             self._report(error)
         named = config.get(Section).roots
         for name in list(self._absent):
-            if name in named or name in self._found or config.has_table(name) or self._shows(name):
+            if (
+                name in named
+                or name in self._found
+                or config.has_table(name)
+                or self._shows(name)
+                or has_copies(name)
+            ):
                 self._load(name)
 
     def given_roots(self) -> dict[str, list[str]]:

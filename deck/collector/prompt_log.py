@@ -1,7 +1,7 @@
 """Remembers when processes were seen at a prompt, since no transcript says. It keeps no text."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -76,6 +76,9 @@ class PromptLog:
         except (StoreError, ValueError, TypeError) as error:
             self._failed(error)
             return []
+
+    def forget(self, agents: Collection[str]) -> None:
+        self._store.forget("prompts", agents)
 
     def close(self) -> None:
         if self._showing:

@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from deck.collector.answers import checkout_answers
+from deck.collector.archiver import Archiver
 from deck.collector.collector import Collector
 from deck.collector.held_files import HeldFiles
 from deck.collector.index import indexer
@@ -62,6 +63,7 @@ class Service:
         self._watcher: Watcher | None = None
         self._searches = SearchRelay(self._inbox.put)
         self._held = HeldFiles(collector)
+        self._archiver = Archiver(collector)
         self._watching_since = inf
         self._blind_until = 0.0
         self._sweep: Iterator[None] | None = None
@@ -187,6 +189,7 @@ class Service:
             if now >= self._next_discovery:
                 self._discover()
             self._watch_what_exists()
+            self._archiver.tick()
             if blind or self._ticks % 2:
                 self._check_hot_origins()
             share, least = (BLIND_SHARE, TICK) if blind else (SWEEP_SHARE, SWEEP_AT_MOST_EVERY)
@@ -309,6 +312,7 @@ class Service:
         collector.set_problems("index", [collector.index.problem] if collector.index.problem else [])
         self._spend.keep(listed)
         collector.set_problems("spend", self._spend.problems)
+        self._archiver.swept(listed)
         self._swept = time.monotonic()
 
     def _report(self, done: int, total: int) -> None:

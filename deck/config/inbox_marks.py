@@ -73,11 +73,8 @@ class MarkStore:
         self._position = start, rows[-1][0] if rows else last
         return MarkChanges(start, {agent: Mark(item, t, bool(seen)) for _, agent, item, t, seen in rows})
 
-    def forget(self, agents: Collection[str]) -> int:
-        with self._store.write() as db:
-            return db.executemany(
-                "DELETE FROM marks WHERE agent = ?", [(agent,) for agent in agents]
-            ).rowcount
+    def forget(self, agents: Collection[str]) -> None:
+        self._store.forget("marks", agents)
 
     def close(self) -> None:
         self._store.close()

@@ -1,11 +1,16 @@
 """deck's own folders. They follow XDG on every system, and are private like the transcripts."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from platformdirs.unix import Unix
 
 from deck.config.machine import machine_id
+
+DRAFT_PREFIX = ".deck-"
 
 _FOLDERS = Unix("deck")
 
@@ -52,14 +57,15 @@ def make_private(folder: Path) -> Path:
     return folder
 
 
-def write_atomically(
-    path: Path, content: bytes, *, mode: int = 0o600, overwrite: bool = True, sync: bool = False
-) -> None:
+@contextmanager
+def atomic_file(
+    path: Path, *, mode: int = 0o600, overwrite: bool = True, sync: bool = False
+) -> Iterator[BinaryIO]:
     """The file appears whole or not at all. Without `overwrite`, an existing one raises FileExistsError."""
-    draft = path.parent / f".deck-{os.urandom(8).hex()}"
+    draft = path.parent / f"{DRAFT_PREFIX}{os.urandom(8).hex()}"
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             if mode != 0o600:
                 os.fchmod(file.fileno(), mode)
@@ -67,12 +73,20 @@ def write_atomically(
                 os.fsync(file.fileno())
         if not overwrite:
             try:
-                return os.link(draft, path)
+                os.link(draft, path)
+                return
             except OSError:  # the name is taken, or the file system has no hard links
                 path.touch(0o600, exist_ok=False)
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(
+    path: Path, content: bytes, *, mode: int = 0o600, overwrite: bool = True, sync: bool = False
+) -> None:
+    with atomic_file(path, mode=mode, overwrite=overwrite, sync=sync) as file:
+        file.write(content)
 
 
 def write_cache(path: Path, content: bytes) -> None:

@@ -89,13 +89,8 @@ class PreferenceStore:
                     "UPDATE preferences SET name = ? WHERE agent = ? AND name = ''", (pending.name, agent)
                 )
 
-    def forget(self, agents: Collection[str]) -> int:
-        """Returns how many of them had a preference."""
-        known = [(agent,) for agent in self.read() if agent in agents]
-        if known:
-            with self._store.write() as db:
-                db.executemany("DELETE FROM preferences WHERE agent = ?", known)
-        return len(known)
+    def forget(self, agents: Collection[str]) -> None:
+        self._store.forget("preferences", agents)
 
     def close(self) -> None:
         self._store.close()

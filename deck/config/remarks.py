@@ -1,6 +1,6 @@
 """Remarks that have been typed and not yet sent, kept across restarts. Every call may raise StoreError."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from deck.config.store import Store, store_path
 from deck.present.remarks import Remark
@@ -30,9 +30,8 @@ class RemarkStore:
             )
             db.execute("DELETE FROM remarks WHERE text = ''")
 
-    def forget(self, agent: str) -> None:
-        with self._store.write() as db:
-            db.execute("DELETE FROM remarks WHERE agent = ?", (agent,))
+    def forget(self, agents: Collection[str]) -> None:
+        self._store.forget("remarks", agents)
 
     def close(self) -> None:
         self._store.close()

@@ -1,6 +1,6 @@
 """Seen marks: how far the user has read, kept across restarts. Every call may raise StoreError."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from deck.config.store import Store, store_path
 
@@ -34,9 +34,8 @@ class SeenMarks:
                 [(kind, agent, item, t) for item, t in marks.items()],
             )
 
-    def forget(self, agent: str) -> None:
-        with self._store.write() as db:
-            db.execute("DELETE FROM marks WHERE agent = ?", (agent,))
+    def forget(self, agents: Collection[str]) -> None:
+        self._store.forget("marks", agents)
 
     def close(self) -> None:
         self._store.close()

@@ -7,8 +7,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from deck.config.paths import data_folder, machine_key, make_private
@@ -52,6 +52,14 @@ class Store:
         """Commits all of the block's changes, or none."""
         with self._transaction("BEGIN IMMEDIATE") as db:
             yield db
+
+    def forget(self, table: str, agents: Collection[str]) -> None:
+        """Deletes their rows by the column `agent`, and empties the log, which would still hold them."""
+        if os.path.exists(self.path):
+            with self.write() as db:
+                db.executemany(f"DELETE FROM {table} WHERE agent = ?", [(agent,) for agent in agents])
+            with self._lock, suppress(sqlite3.Error):
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:

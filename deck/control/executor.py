@@ -16,6 +16,7 @@ from deck.control.keyboard import Keyboard
 from deck.control.launcher import Launcher
 from deck.control.requests import (
     AnswerPrompt,
+    HistoryRequest,
     Interrupt,
     Outcome,
     PlanStop,
@@ -54,6 +55,10 @@ def execute(config: Config, payload: bytes) -> str:
 
 
 def _carry_out(request: Request, config: Config) -> Outcome:
+    if isinstance(request, HistoryRequest):
+        from deck.control.history_requests import carry_out  # it imports every store
+
+        return carry_out(request, config)
     match request:
         case SendText(engine, agent, terminal, text):
             asyncio.run(Keyboard(engine, Target(agent, terminal), config).send(text))

@@ -14,6 +14,7 @@ from deck.config.file import Config
 from deck.control.launch_folder import LaunchFolder, launch_lock
 from deck.control.launches import Launch, Mode, Started, command_of
 from deck.control.windows import Window, login_shell
+from deck.history.archive.restore import is_deleted
 from deck.model.events import agent_id
 from deck.model.observations import LIVING, Observation, Presence, in_same_pane
 from deck.model.problems import UserError
@@ -70,6 +71,10 @@ class Launcher:
         folder = os.path.join(os.path.expanduser("~"), os.path.expanduser(launch.folder))
         if not os.path.isdir(folder):
             raise UserError(f"{brief(launch.folder, 200)} is not a folder there")
+        if launch.session and is_deleted(load_source(launch.engine, self._config), launch.session):
+            raise UserError(
+                f"{launch.engine} has deleted it. First run: deck keep --restore {brief(launch.session)}"
+            )
         for old in LaunchFolder.all():
             if not old.claimed or old.is_expired(processes):  # unclaimed: its deck was cut off part way
                 old.remove()

@@ -53,7 +53,23 @@ class Stop(Struct, tag=True):
     working: bool
 
 
-Request = Start | PlanStop | Stop | ReadPrompt | AnswerPrompt | SendText | Interrupt
+class Restore(Struct, tag=True):
+    engine: str
+    origins: list[str]
+    confirmed: bool = False  # else it only says which of them it would restore
+
+
+class FindSpend(Struct, tag=True):
+    targets: list[str]  # ids, or prefixes of native ids
+
+
+class Forget(Struct, tag=True):
+    agents: list[str]
+    origins: list[tuple[str, str]]  # each with its engine
+
+
+HistoryRequest = Restore | FindSpend | Forget
+Request = HistoryRequest | Start | PlanStop | Stop | ReadPrompt | AnswerPrompt | SendText | Interrupt
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -63,3 +79,5 @@ class Outcome(Struct, omit_defaults=True):
     proof: Proof | None = None
     started: Started | None = None
     stop_plan: StopPlan | None = None
+    origins: list[str] = []
+    spenders: dict[str, set[str]] = {}  # each agent that was found, with its descendants

@@ -345,6 +345,9 @@ class Fleet:
             found.append((host, Problem(path, f"{root} is its own ancestor, so it is shown as a root")))
         return found
 
+    def problems_of(self, origin: Origin) -> Sequence[Problem]:
+        return self._problems.get(origin, ())
+
     def count_problems(self) -> int:
         """Counts the problems that are not minor."""
         serious = sum(not problem.minor for _, found in self._all_problems() for problem in found)

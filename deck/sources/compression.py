@@ -1,4 +1,4 @@
-"""Opens transcripts that their engine may have packed."""
+"""Opens transcripts that their engine may have packed, or deleted after deck kept a copy."""
 
 import atexit
 import os
@@ -8,28 +8,35 @@ from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from typing import IO, cast
 
+from deck.sources.archive import find_copy
 from deck.sources.source import SourceError
 
 MOST_PAUSED = 32
+_PACKED = (".zst", ".gz")
 
 # A packed file cannot be entered midway, so one that is read in pieces stays open between them.
 _paused: dict[tuple[object, ...], tuple[ExitStack, BufferedReader]] = {}
 
 
 def is_compressed(path: str) -> bool:
-    return path.endswith((".zst", ".gz"))
+    """Whether `open_content` unpacks it, as it does the kept copy of a file that is gone."""
+    return path.endswith(_PACKED) or not os.path.exists(path)
 
 
 @contextmanager
 def open_content(path: str, *, in_pieces: bool = False) -> Iterator[tuple[IO[bytes], os.stat_result]]:
     """With `in_pieces` the caller seeks first, as the file may stand where the last piece ended."""
     with ExitStack() as opened:
-        # Without O_NONBLOCK, a pipe that is named like a transcript would hang the collector.
-        file = opened.enter_context(open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=1 << 17))
+        try:
+            # Without O_NONBLOCK, a pipe that is named like a transcript would hang the collector.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        except FileNotFoundError:
+            descriptor = os.open(path := find_copy(path), os.O_RDONLY)
+        file = opened.enter_context(open(descriptor, "rb", buffering=1 << 17))
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise SourceError("not a regular file")
-        if not is_compressed(path):
+        if not path.endswith(_PACKED):
             yield file, status
             return
         import gzip

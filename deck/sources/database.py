@@ -21,7 +21,12 @@ BURST = 32  # readings without a `close`, after which the connection is kept bet
 ATTEMPTS = 3
 SOUND_ID = "typeof(id) = 'text' AND length(CAST(id AS BLOB)) < 1000"  # a column takes any value
 
-_HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION)
+_HARMLESS = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_TRANSACTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
 _CATALOGUES = ("sqlite_master", "sqlite_schema")
 _ADVICE = {
     "SQLITE_BUSY": "is locked by another program. deck will try again",

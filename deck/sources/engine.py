@@ -11,6 +11,7 @@ from deck.sources.answers import Answerer
 from deck.sources.footprint import paths_in
 from deck.sources.liveness import Liveness
 from deck.sources.patches import PatchReader
+from deck.sources.retention import Retention
 from deck.sources.terminal import ESCAPE, EngineTerminal, Target
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ class Engine:
     answerer: Callable[[], type[Answerer]] = lambda: Answerer  # for its prompts: see `answerer_in`
     # Asks the server to stop a session whose `Terminal` has a job. Raises UserError unless it has stopped.
     stop_job: Callable[["Source", Target], None] | None = None
+    retention: Retention | None = None  # if it deletes old sessions by itself
     # The context window where no record states one, given the model and the most that it can take.
     usual_window: Callable[[str, int | None], int | None] = lambda model, listed: listed
 

@@ -11,6 +11,7 @@ from functools import lru_cache
 from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
+from deck.sources.archive import with_copies
 from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Parser
 from deck.sources.replay import line_bodies, replay_bodies
@@ -32,7 +33,10 @@ class FileSource(Source):
         return self.description.transcript_folders_in(self.roots)
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
-        return self._walk(self.transcript_folders(), problems)
+        return with_copies(self.engine, self._walk(self.transcript_folders(), problems), problems)
+
+    def is_transcript(self, origin: str) -> bool:
+        return self.path_of(origin) == origin and self.parser_for(origin) is not None
 
     def touched(self, path: str) -> Iterator[Listing]:
         try:

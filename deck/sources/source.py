@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from msgspec import Struct, field
 
@@ -20,6 +20,9 @@ from deck.sources.footprint import expanded, home_in
 from deck.sources.liveness import Liveness
 from deck.sources.parser import Parser
 from deck.sources.processes import ProcessTable
+
+if TYPE_CHECKING:
+    from deck.sources.session_rows import SessionRows
 
 NEWER_FORMAT = "is in a format that deck does not know, so sessions may be missing. Upgrade deck"
 
@@ -130,6 +133,14 @@ class Source(ABC):
         """The real path of the root that holds the origin, or nothing."""
         folders = _real_folders(tuple(self.roots), tuple(self.description.transcript_folders))
         return next((real for folder, real in folders if origin.startswith(folder)), "")
+
+    def is_transcript(self, origin: str) -> bool:
+        """Whether it is a file that the archive should keep."""
+        return False
+
+    def session_rows(self, origin: str) -> "SessionRows | None":
+        """The rows that the archive should keep, if it is a session in a database."""
+        return None
 
     def recognises(self, path: str) -> bool:
         """Whether a file from anywhere, named by the user, is this engine's."""

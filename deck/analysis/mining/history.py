@@ -1,7 +1,7 @@
 """Keeps a summary of each run that has ended, and works the profiles out from them. Both are caches."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -131,6 +131,14 @@ def learn(history: History, records: FleetSnapshot) -> dict[str, RunProfile]:
     write_cache(_history_file(), msgspec.msgpack.encode(history))
     write_cache(profiles_file(), msgspec.msgpack.encode(StoredProfiles(records.clock, packed)))
     return profiles
+
+
+def forget_runs(agents: Collection[str]) -> None:
+    """The profiles are worked out again when they are next needed. Raises OSError."""
+    history = load_history()
+    if [history.runs.pop(agent) for agent in agents if agent in history.runs]:
+        write_cache(_history_file(), msgspec.msgpack.encode(history))
+        profiles_file().unlink(missing_ok=True)
 
 
 def _history_file() -> Path:

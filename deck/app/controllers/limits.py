@@ -25,6 +25,8 @@ class Limits(Controller):
 
     def before_frame(self) -> None:
         state, now = self.state, self.state.now()
+        if self.main.overlay is not self._list:
+            state.events_wanted.pop("limits", None)
         if state.present is not self._looked_at or now >= self._resets.due_at:
             self._looked_at = state.present
             for agents in self._resets.update(state.present, now):

@@ -38,15 +38,17 @@ def command(as_json: bool) -> None:
 
     from deck.analysis import diagnosis
     from deck.analysis.cost.prices import PriceBook
+    from deck.cli.reports.archive import ArchiveReport
     from deck.cli.reports.history import local_inventory, problems_in
 
     config, mistakes = _usable_config()
     book = PriceBook(config)
     with local_inventory(config) as found:
         found.collector.observe()
+        archive = ArchiveReport(config, found.collector.sources)
     unpriced = diagnosis.unpriced_models(found, book)
     engines, index = diagnosis.engines_in(found), found.collector.index
-    problems = [*mistakes, *(problem for _, problem in problems_in(found)), *book.problems]
+    problems = [*mistakes, *(problem for _, problem in problems_in(found)), *book.problems, *archive.warnings]
     python, prices = sys.version.split()[0], version("genai-prices")
     index_size = _size(index.path) + _size(Path(f"{index.path}-wal"))
     if as_json:
@@ -58,6 +60,7 @@ def command(as_json: bool) -> None:
             config={"path": str(config.path), "exists": config.path.exists(), "valid": not mistakes},
             index={"path": str(index.path), "usable": index.usable, "bytes": index_size},
             prices={"version": prices, "unpriced_models": unpriced},
+            archive=archive.as_json(),
             engines=msgspec.to_builtins(engines),
             problems=[{**fields, "remedy": diagnosis.remedy_for(problem)} for problem, fields in listed],
         )
@@ -67,6 +70,7 @@ def command(as_json: bool) -> None:
         _say(f"config  {config.path}: {setup}")
         _say(f"index   {index.path}: {f'{units.count(index_size)}B' if index.usable else 'unusable'}")
         _say(f"prices  genai-prices {prices}")
+        _say(f"archive {archive.summary()}")
         _print_engines(engines)
         _print_unpriced(unpriced)
         _print_findings(diagnosis.findings_among(problems))

@@ -34,6 +34,7 @@ def command(
 
     from deck.app.controllers.alerts import Alerts
     from deck.app.controllers.collectors import Collectors
+    from deck.app.controllers.expiry import Expiry
     from deck.app.controllers.history import History
     from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
@@ -56,6 +57,7 @@ def command(
         Notifications,
         Alerts,
         Limits,
+        Expiry,
     ]
     if serve:
         from deck.app.controllers.bus import BusServer

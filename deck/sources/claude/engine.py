@@ -8,6 +8,7 @@ from deck.sources.claude import FOOTPRINTS
 from deck.sources.claude.jobs import stop_job
 from deck.sources.claude.liveness import ClaudeLiveness
 from deck.sources.claude.records import ENGINE, Decision, Record
+from deck.sources.claude.retention import RETENTION
 from deck.sources.claude.terminal import ClaudeTerminal
 from deck.sources.claude.windows import usual_window
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Refused, Tool
@@ -52,6 +53,7 @@ CLAUDE = Engine(
     ),
     programs=FOOTPRINTS[ENGINE].programs,
     start_up=120.0,  # to its pid file, unless it asks something first
+    retention=RETENTION,
     liveness=ClaudeLiveness,
     command_line=CommandLine(
         join=("claude", "attach"),

@@ -5,6 +5,7 @@ from deck.sources.engine import Engine, RefusalRule, Tool
 from deck.sources.hermes import FOOTPRINTS
 from deck.sources.hermes.liveness import HermesLiveness
 from deck.sources.hermes.records import ENGINE
+from deck.sources.hermes.retention import RETENTION
 from deck.sources.patches import replaces, writes
 
 HERMES = Engine(
@@ -25,5 +26,6 @@ HERMES = Engine(
         RefusalRule(Refuser.HUMAN, r"^BLOCKED: (?:User denied|[\w ]{1,40} denied by user)"),
         RefusalRule(Refuser.RULE, r"^BLOCKED"),
     ),
+    retention=RETENTION,
     liveness=HermesLiveness,
 )

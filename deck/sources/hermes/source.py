@@ -7,12 +7,15 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.sources.archive import with_copies
 from deck.sources.database import main_file_of
 from deck.sources.hermes import cron
 from deck.sources.hermes.engine import HERMES
+from deck.sources.hermes.session_rows import SESSION_ROWS
 from deck.sources.hermes.store import STATE, Store
 from deck.sources.processes import ProcessTable
 from deck.sources.records import names_in
+from deck.sources.session_rows import SessionRows
 from deck.sources.source import Listing, Reading, Source, SourceError, bodies_among
 
 _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
@@ -31,6 +34,9 @@ class HermesSource(Source):
         return False
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
+        return with_copies(self.engine, self._scan_stores(problems), problems)
+
+    def _scan_stores(self, problems: list[Problem]) -> Iterator[Listing]:
         for store in self.own_stores():
             yield from store.schedule()
             try:
@@ -62,6 +68,10 @@ class HermesSource(Source):
 
     def path_of(self, origin: str) -> str:
         return origin if origin.endswith(_SCHEDULE) else origin.rpartition(".db#")[0] + ".db"
+
+    def session_rows(self, origin: str) -> SessionRows | None:
+        path = self.path_of(origin)
+        return None if path == origin else SessionRows(path, origin[len(path) + 1 :], SESSION_ROWS)
 
     def recognises(self, path: str) -> bool:
         return path.endswith(_SCHEDULE) or (path.endswith(".db") and self._store_of(path).is_hermes())

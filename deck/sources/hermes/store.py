@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from deck.model.problems import Problem
 from deck.sources.database import SOUND_ID, Database, columns_of, tables_in
@@ -11,6 +12,7 @@ from deck.sources.hermes import cron, history
 from deck.sources.hermes.records import Execution, select
 from deck.sources.hermes.session import record_session
 from deck.sources.parser import Output
+from deck.sources.session_rows import read_kept
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, SourceError
 
 STATE = "state.db"
@@ -83,7 +85,10 @@ class Store:
         }
 
     def read_session(self, name: str, *, bodies: bool) -> Reading:
-        found = self._state.read(lambda connection: history.load(connection, name))
+        found, load = None, partial(history.load, name=name)
+        with suppress(FileNotFoundError):
+            found = self._state.read(load)
+        found = found or read_kept(f"{self.state_path}#{name}", load)
         if found is None:
             raise FileNotFoundError(name)
         problems = [Problem(f"{self.state_path}#{name}", fault) for fault in found.skipped]

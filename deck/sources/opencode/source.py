@@ -1,8 +1,8 @@
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from deck.config.file import Config
 from deck.config.sections.opencode import Section
@@ -10,18 +10,23 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
+from deck.sources.archive import is_only_kept, with_copies
 from deck.sources.database import Database, main_file_of
 from deck.sources.opencode.cursor import bodies_in, read_on
 from deck.sources.opencode.engine import OPENCODE
 from deck.sources.opencode.json_store import JsonStore
-from deck.sources.opencode.sqlite_store import SqliteStore
-from deck.sources.opencode.store import Store
+from deck.sources.opencode.session_rows import SESSION_ROWS
+from deck.sources.opencode.sqlite_store import SqliteStore, rows_of
+from deck.sources.opencode.store import Rows, Store
 from deck.sources.processes import ProcessTable
+from deck.sources.session_rows import SessionRows, read_kept
 from deck.sources.source import Listing, Reading, Source, SourceError
 
 if TYPE_CHECKING:
     from deck.sources.opencode.liveness import OpenCodeLiveness
     from deck.sources.opencode.server import Server
+
+T = TypeVar("T")
 
 _SESSION_FILE = re.compile(r"(.*)/session/[^/]+/ses_\w+\.json")
 STORAGE = "storage"
@@ -78,7 +83,25 @@ class OpenCodeSource(Source):
                 problems.append(Problem(store.path, store.problem))
             store.news()
         # A copy, as the caller may pause between two, and the stores move on.
-        return iter([listing for store in self.own_stores for listing in self._listings(store)])
+        listings = [listing for store in self.own_stores for listing in self._listings(store)]
+        return self._without_moved(with_copies(self.engine, iter(listings), problems))
+
+    def _without_moved(self, listings: Iterator[Listing]) -> Iterator[Listing]:
+        """A session with several copies is read from the latest, and from none while a store has it."""
+        kept: dict[str, Listing] = {}
+        for listing in listings:
+            if not is_only_kept(listing):
+                yield listing
+            elif not self._is_stored(session := listing.origin.rpartition("#")[2]):
+                kept[session] = max(listing, kept.get(session, listing), key=lambda one: one.modified)
+        yield from kept.values()
+
+    def _is_stored(self, session: str, *, but: Store | None = None) -> bool:
+        return any(session in store.entries for store in self.own_stores if store is not but)
+
+    def session_rows(self, origin: str) -> SessionRows | None:
+        file, _, session = origin.rpartition("#")
+        return None if _SESSION_FILE.fullmatch(file) else SessionRows(file, session, SESSION_ROWS)
 
     def touched(self, path: str) -> Iterator[Listing]:
         file, _, session = path.rpartition("#")
@@ -121,16 +144,15 @@ class OpenCodeSource(Source):
         )
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
-        store, session = self._locate(origin)
-        return store.read(session, lambda rows: read_on(self.description, rows, origin, cursor))
+        return self._read_rows(origin, lambda rows: read_on(self.description, rows, origin, cursor))
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
-        store, session = self._locate(origin)
-        return store.read(session, lambda rows: read_on(self.description, rows, origin, cursor, bodies=True))
+        return self._read_rows(
+            origin, lambda rows: read_on(self.description, rows, origin, cursor, bodies=True)
+        )
 
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
-        store, session = self._locate(origin)
-        return store.read(session, lambda rows: bodies_in(self.description, rows, events))
+        return self._read_rows(origin, lambda rows: bodies_in(self.description, rows, events))
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         if not self._discovered:
@@ -185,12 +207,15 @@ class OpenCodeSource(Source):
             return self._open(older[1]) if os.path.isdir(older[1]) else None
         return self._open(file) if os.path.isfile(file) else None
 
-    def _locate(self, origin: str) -> tuple[Store, str]:
+    def _read_rows(self, origin: str, work: Callable[[Rows], T]) -> T:
         file, _, session = origin.rpartition("#")
         store = self._store_of(file)
-        if store is None or self._superseded(store, session):
+        if store and not self._superseded(store, session):
+            with suppress(FileNotFoundError):
+                return store.read(session, work)
+        if self._is_stored(session, but=store):
             raise FileNotFoundError(origin)
-        return store, session
+        return read_kept(origin, lambda db: work(rows_of(db, session)))
 
     def _listings(self, store: Store) -> list[Listing]:
         return [entry.listing for name, entry in store.entries.items() if not self._superseded(store, name)]

@@ -89,7 +89,7 @@ class SqliteStore(Store):
             self._thorough_version, self._next_listing = version, now + LISTING_EVERY
 
     def read(self, session: str, work: Callable[[Rows], T]) -> T:
-        return self.database.read(lambda db: work(_rows_of(db, session)))
+        return self.database.read(lambda db: work(rows_of(db, session)))
 
     def rest(self) -> None:
         self.database.close()
@@ -168,7 +168,7 @@ def _sessions(db: Connection, tables: set[str], names: set[str] | None) -> dict[
     return found
 
 
-def _rows_of(db: Connection, session: str) -> Rows:
+def rows_of(db: Connection, session: str) -> Rows:
     tables = tables_in(db)
     in_v1, in_v2 = (
         known and db.execute(f"SELECT 1 FROM {table} WHERE id = ?", [session]).fetchone()

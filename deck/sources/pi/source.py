@@ -6,6 +6,7 @@ from typing import ClassVar
 from deck.model.events import Event, StatusChange, agent_id
 from deck.model.status import Status
 from deck.model.text import brief
+from deck.sources.compression import open_content
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.footprint import expanded
 from deck.sources.parser import Parser
@@ -102,7 +103,8 @@ def _transcript_beside(path: str) -> str:
 
 def _read_tombstone(path: str) -> Reading:
     """An empty file, written once, so its own time is that of the cancelling."""
-    cancelled, events = os.stat(path).st_mtime, list[Event]()
+    with open_content(path) as (_, status):
+        cancelled, events = status.st_mtime, list[Event]()
     with suppress(FileNotFoundError):
         for header in _opening(_transcript_beside(path)):
             if header.type == "session" and not is_copy(agent_path(path), header):

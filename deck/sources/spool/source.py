@@ -66,6 +66,9 @@ class SpoolSource(FileSource):
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         return super().bodies(self.path_of(origin), events)
 
+    def is_transcript(self, origin: str) -> bool:
+        return False  # the spool is deck's own, and lasts
+
     def parser_for(self, path: str) -> type[Parser] | None:
         return SpoolFile if path.endswith(".jsonl") else None
 

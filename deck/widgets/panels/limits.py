@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
-from deck.analysis.limits import spenders
+from deck.analysis.limits import spenders, straddlers
 from deck.model.fleet import LOCAL
 from deck.model.limits import Window
 from deck.present import units
@@ -17,6 +17,7 @@ BAR_WIDTH = 10
 WARN_FROM = 75.0  # percent
 OLD = 900.0  # seconds, after which the gauge gives a reading's age
 MOST_AGENTS = 8
+RECOUNT_EVERY = 5.0  # seconds
 NONE_RECORDED = (
     "No usage limits are recorded. Codex records them on a subscription. For Claude Code's, see"
     " `deck limits --status-line`."
@@ -84,10 +85,14 @@ class LimitList(TextPanel):
 
     def prepare(self) -> None:
         state, windows = self.state, windows_of(self.state)
-        if self._counted_for != (
-            counted_for := (windows, state.frame.t, len(state.frame.roots), state.clock // 5)
-        ):
+        loaded = sum(map(state.fleet.has_events, state.events_wanted.get("limits", ())))
+        counted_for = windows, state.frame.t, len(state.frame.roots), loaded, state.clock // RECOUNT_EVERY
+        if self._counted_for != counted_for:
             self._counted_for = counted_for
+            wanted = [agent for window in windows for agent in straddlers(state.fleet, state.frame, window)]
+            if wanted != state.events_wanted.get("limits", []):
+                state.events_wanted["limits"] = wanted
+                state.changed()
             self._spenders = {
                 window: [
                     (agent.id, agent.label, place_of(agent), tokens)
@@ -95,7 +100,7 @@ class LimitList(TextPanel):
                 ]
                 for window in windows
             }
-        state.redraw_in(5)
+        state.redraw_in(RECOUNT_EVERY)
         super().prepare()
 
     def content(self, width: int) -> list[Line]:

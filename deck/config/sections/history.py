@@ -1,0 +1,5 @@
+from deck.config.file import Table
+
+
+class Section(Table):
+    keep: bool = False  # a copy of each conversation, which outlives the engine's own
