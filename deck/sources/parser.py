@@ -32,7 +32,8 @@ class Output:
     """Where a parser puts what it finds."""
 
     def __init__(self, faults: dict[str, Fault], *, bodies: bool = False, spend_only: bool = False) -> None:
-        self.spend_only = spend_only  # lines are being skipped, and only spend, places and parents are wanted
+        self.spend_only = spend_only  # only responses, places and parents are wanted
+        self.skips_lines = False  # see `Parser.spend_marks`
         self.events: list[Event] = []
         self.emit = self.events.append
         self.bodies: list[tuple[Event, Body]] | None = [] if bodies else None  # kept by a Recorder

@@ -23,12 +23,12 @@ from deck.sources.tail import (
 def read_spend(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
     """Anything unusual sends it back to read every line, so damage is mended and reported as ever."""
     cursor = decode_cursor(saved) if saved else Cursor(skimmed=True)
-    if not (kind.spend_marks and cursor.skimmed) or is_compressed(path):
-        return read_on(path, kind, saved)
+    if not cursor.skimmed or is_compressed(path):
+        return read_on(path, kind, saved, spend_only=True)
     try:
         return _skim(path, kind, cursor)
     except NeedsEveryLine:
-        return read_on(path, kind, None)
+        return read_on(path, kind, None, spend_only=True)
 
 
 def _skim(path: str, kind: type[Parser], cursor: Cursor) -> Reading:
@@ -40,7 +40,7 @@ def _skim(path: str, kind: type[Parser], cursor: Cursor) -> Reading:
         if (more and not end) or (not more and piece[end:].rstrip().endswith(b"}")):
             raise NeedsEveryLine  # a huge line, or a last one that may lack only its newline
         out, parser = Output({}, spend_only=True), cursor.parser_of(kind, path)
-        out.fresh = cursor.size < 0
+        out.fresh, out.skips_lines = cursor.size < 0, True
         decode, view = kind.decoder.decode, memoryview(piece)
         for start, stop in _wanted_lines(piece, end, parser):
             try:
@@ -51,7 +51,8 @@ def _skim(path: str, kind: type[Parser], cursor: Cursor) -> Reading:
                 parser.feed(record, cursor.offset + start, out)
             except Exception:
                 raise NeedsEveryLine from None
-        if not all(fault.minor for fault in out.faults.values()) or (out.faults and parser.needs_next_line):
+        is_unknown = out.count_unknown() and parser.needs_next_line
+        if is_unknown or not all(fault.minor for fault in out.faults.values()):
             raise NeedsEveryLine
         cursor.offset, cursor.size, cursor.modified = cursor.offset + end, stat.st_size, stat.st_mtime_ns
         cursor.fingerprint = fingerprint(file, cursor.offset)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
-from deck.model.events import Delivery, Reply, ToolCall
+from deck.model.events import Delivery, Reply, Response, ToolCall
 from deck.model.problems import Problem
 from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Fault, Output, Parser
@@ -18,7 +18,7 @@ from deck.sources.source import NEWER_FORMAT, Reading
 LINE_LIMIT = 128 << 20
 PIECE_SIZE = 8 << 20
 _FINGERPRINT_SIZE = 1024
-_SPOKEN = (Delivery, Reply, ToolCall)
+_SPOKEN = (Delivery, Reply, Response, ToolCall)
 
 
 class Cursor(Struct, array_like=True):
@@ -46,14 +46,16 @@ def encode_cursor(cursor: Cursor, parser: Parser) -> bytes:
     return _encode(cursor)
 
 
-def read_on(path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool = False) -> Reading:
+def read_on(
+    path: str, kind: type[Parser], saved: bytes | None, *, bodies: bool = False, spend_only: bool = False
+) -> Reading:
     appended_to = not (kind.whole_file or is_compressed(path))
     with open_content(path, in_pieces=not kind.whole_file) as (file, stat):
         cursor = decode_cursor(saved) if saved else Cursor()
         changed = kind.whole_file or (stat.st_size, stat.st_mtime_ns) != (cursor.size, cursor.modified)
         if saved and (rewritten(file, stat, cursor) if appended_to else changed):
             cursor = Cursor()
-        out = Output(cursor.faults, bodies=bodies)
+        out = Output(cursor.faults, bodies=bodies, spend_only=spend_only)
         out.fresh, out.line = cursor.size < 0, cursor.line
         parser = cursor.parser_of(kind, path)
         unfinished = more = False

@@ -111,5 +111,5 @@ def test_a_range_may_cut_through_a_sum(home, since):
 def test_an_ordinary_transcript_is_skimmed(home, monkeypatch):
     root = Transcript.root(home).prompt().reply()
     root.result(root.call()).prompt().reply()
-    monkeypatch.setattr(skim, "read_on", lambda *arguments: pytest.fail("every line was read"))
+    monkeypatch.setattr(skim, "read_on", lambda *arguments, **options: pytest.fail("every line was read"))
     assert usage().total.responses == 3

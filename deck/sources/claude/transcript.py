@@ -69,7 +69,7 @@ class Transcript(Parser):
             return
         if not out.spend_only:
             self.summaries.take(own, record)
-        elif self.answered and record.version and record.version != own.version:
+        elif out.skips_lines and self.answered and record.version and record.version != own.version:
             raise NeedsEveryLine  # a new process, whose first line says where it runs
         if kind == "assistant":
             if not self.inherited and isinstance(record.message, Message):
@@ -102,7 +102,7 @@ class Transcript(Parser):
         if not original and not (self.copy and record.uuid in self.copy.lines):
             # The fork has made no call of its own yet.
             return bool(self.copy) and any(block.type == "tool_result" for block in blocks_of(record))
-        if own.out.spend_only and self.answered:
+        if own.out.skips_lines and self.answered:
             raise NeedsEveryLine
         copy = self.copy = self.copy or CopiedHistory(Recorder(own.agent))
         if own.clock.t and not self.answered:
@@ -143,7 +143,7 @@ class Transcript(Parser):
         return agent
 
     def _inline(self, root: Conversation, record: Record) -> Conversation:
-        if root.out.spend_only:
+        if root.out.skips_lines:
             raise NeedsEveryLine
         native_id = self.inline_records.get(record.parent_uuid or "")
         if native_id not in self.inline:

@@ -25,12 +25,16 @@ class Meter(Struct, array_like=True):
     context: int = 0
     first_context: int = 0  # of the first response with this id
     maybe_whole: bool = False  # it bore a stop reason, or something has been put to the model since
+    usage: Usage | None = None  # of the last line
 
     def read(self, agent: Recorder, record: Record, message: Message) -> None:
-        usage = message.usage or Usage()
+        if message.id == self.id and message.usage == self.usage:  # most lines only repeat the last
+            self.maybe_whole = message.stop_reason is not None
+            return
+        self.usage, usage = message.usage, message.usage or Usage()
         tokens, model = _tokens(usage), message.model or ""
         id, context = message.id or record.uuid or f"{agent.agent} {agent.at}", tokens.context
-        if agent.out.spend_only and id == self.id and not self.maybe_whole and self._differs(context):
+        if agent.out.skips_lines and id == self.id and not self.maybe_whole and self._differs(context):
             raise NeedsEveryLine  # one that was skipped may have put something to the model
         key = self._key(id, record, context)
         self.maybe_whole = message.stop_reason is not None
