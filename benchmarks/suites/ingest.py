@@ -12,6 +12,7 @@ from benchmarks import homes
 from benchmarks.bench import DECK, Figure
 
 USAGE = [*DECK, "usage", "--all", "--json"]
+INDEXING = [*DECK, "doctor", "--json"]
 CCUSAGE = ["ccusage", "claude", "daily", "--offline", "--json"]
 AGENTSVIEW = ["agentsview", "usage", "daily", "--all", "--offline", "--no-sync", "--json"]
 
@@ -27,8 +28,10 @@ def run(bench):
     size, runs = bench.pick(5, 100, 1000), bench.pick(1, 3, 5)
     home, truth = homes.home(bench.inputs, size)
     cold, warm = yield from _race(bench, f"{size} MB", home, truth, runs)
-    stored = sum(path.stat().st_size for path in _cache(bench).rglob("index-*"))
-    yield Figure("index, as a share of the transcripts", 100 * stored / truth["bytes"], "%", at_most=10)
+    bench.time_command(INDEXING, _environment(bench, home))
+    for name, pattern in (("index", "index-*"), ("spend ledger", "spend-*.sqlite")):
+        share = 100 * sum(path.stat().st_size for path in _cache(bench).rglob(pattern)) / truth["bytes"]
+        yield Figure(f"{name}, as a share of the transcripts", share, "%", at_most=10)
     yield Figure(f"usage on {size} MB, cold: largest process", peak := _peak(bench, home), "MB", at_most=150)
     yield from _agentsview(bench, home, runs)
     if bench.history:
@@ -54,13 +57,14 @@ def _environment(bench, home):
     elsewhere = {"XDG_CACHE_HOME": _cache(bench), "AGENTSVIEW_DATA_DIR": bench.scratch / "agentsview"}
     return {
         **bench.environment(home),
+        "XDG_DATA_HOME": str(_cache(bench) / "data"),  # so that a cold run has no ledger either
         **{k: str(v) for k, v in elsewhere.items()},
         "AGENTSVIEW_NO_DAEMON": "1",
     }
 
 
 def _race(bench, name, home, truth, runs):
-    """Cold is with no index and no cached prices, and with the transcripts in the page cache.
+    """Cold is with no ledger and no cached prices, and with the transcripts in the page cache.
 
     deck and ccusage take turns, so that a slow spell of the machine falls on both.
     """
@@ -78,8 +82,8 @@ def _race(bench, name, home, truth, runs):
     if theirs:
         judged = bench.size == "large"
         yield Figure(f"ccusage on {name}, every run", peer := statistics.median(theirs), "s")
-        yield Figure("cold, times as fast as ccusage", peer / cold, "x", at_least=1 if judged else None)
-        yield Figure("warm, times as fast as ccusage", peer / warm, "x", at_least=5 if judged else None)
+        yield Figure("cold, times as fast as ccusage", peer / cold, "x", at_least=1.5 if judged else None)
+        yield Figure("warm, times as fast as ccusage", peer / warm, "x", at_least=6 if judged else None)
     return cold, warm
 
 
@@ -120,6 +124,7 @@ def _one_file(bench, smaller, larger):
         home, truth = homes.home_of_one_file(bench.scratch, size)
         peak = _peak(bench, home)
         _timed_usage(bench, home, truth, 1)
+        bench.time_command(INDEXING, _environment(bench, home))
         appends[size] = _append(bench, home, Path(truth["path"]))
         shutil.rmtree(home)
         yield Figure(f"usage on one file of {size} MB, cold: largest process", peak, "MB", at_most=150)

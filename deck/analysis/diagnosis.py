@@ -53,8 +53,8 @@ class Finding(Struct):
 def engines_in(inventory: Inventory) -> list[EngineSummary]:
     inventory.collector.discover(every_engine=True)
     versions: defaultdict[str, set[str]] = defaultdict(set)
-    for one in inventory.chunks:
-        versions[one.key[0]].update(profile.version for profile in one.tally.profiles)
+    for (engine, _), manifest in inventory.manifests:
+        versions[engine].update(profile.version for profile in manifest.profiles)
     serious: defaultdict[str, int] = defaultdict(int)
     for (engine, origin), problems in inventory.problems.items():
         # The collector's own are named `ENGINE scan` and `ENGINE processes`.
@@ -77,8 +77,7 @@ def _release_order(version: str) -> tuple[list[int], str]:
 
 
 def unpriced_models(inventory: Inventory, book: PriceBook) -> list[str]:
-    sums = (some for one in inventory.chunks for some in one.tally.sums if some.tokens.total)
-    book.learn({(some.provider, some.model) for some in sums})
+    book.learn({model for _, manifest in inventory.manifests for model in manifest.models})
     return sorted({name for _, name in book.unpriced() if name})
 
 

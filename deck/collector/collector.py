@@ -276,7 +276,7 @@ class Collector:
         while followed.stamp != (stamp := followed.listing.stamp):
             stored = followed.stamp is None  # later appends are too small to be worth a commit each
             try:
-                chunk = read_chunk(self.sources[key[0]], key[1], followed.cursor, with_tally=stored)
+                chunk = read_chunk(self.sources[key[0]], key[1], followed.cursor, for_index=stored)
             except FileNotFoundError:
                 self._drop(key)
                 self.store_what_was_read()

@@ -39,16 +39,6 @@ def total_of(tokens: Iterable[Tokens]) -> Tokens:
     return Tokens(*map(sum, zip(*map(astuple, tokens), strict=True)))
 
 
-def merged(sums: list[Sum]) -> Sum:
-    """Adds up sums of one model. The result has the first one's agent and modifiers."""
-    return _joined(
-        sums,
-        times=[t for some in sums for t in (some.first, some.last)],
-        contexts=[size for some in sums for size in (some.least_context, some.most_context)],
-        responses=sum([some.responses for some in sums]),
-    )
-
-
 def sum_of(responses: list[Response]) -> Sum:
     times, contexts = [one.t for one in responses], [one.tokens.context for one in responses]
     return _joined(responses, times=times, contexts=contexts, responses=len(responses))

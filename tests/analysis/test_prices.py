@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from deck.analysis.cost import prices
 from deck.analysis.cost.price_table import look_up
 from deck.analysis.cost.prices import PriceBook
-from deck.collector.index.tally import tally_of
 from deck.config.file import Config, ConfigError
 from deck.config.paths import cache_folder
 from deck.model.events import Link, Profile, Response
 from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.sums import billing_of, sum_of
 from deck.model.tokens import Modifiers, Tokens
 from deck.present.agent_json import agent_json
 
@@ -259,7 +259,11 @@ def test_sums_cost_what_their_responses_do():
     chance = random.Random(3)
     kinds = [{}, {"speed": "fast"}, {"tier": "odd"}, {"tier": "odd", "recorded": 0.5}, {"searches": 2}]
     responses = [replace(modified("claude-opus-4-8", **chance.choice(kinds)), key=n + 1) for n in range(40)]
-    tariff, sums = look_up("", "claude-opus-4-8"), tally_of(responses).sums
+    tariff = look_up("", "claude-opus-4-8")
+    sums = [
+        sum_of([one for one in responses if billing_of(one) == kind])
+        for kind in set(map(billing_of, responses))
+    ]
     whole, each = map(tariff.cost_of_sum, sums), list(map(tariff.cost, responses))
     assert sum(filter(None, whole)) == pytest.approx(sum(filter(None, each)))
     assert None in each and len(sums) == len(kinds)

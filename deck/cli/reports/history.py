@@ -14,13 +14,13 @@ from deck.model.problems import Problem
 
 
 @contextmanager
-def local_inventory(config: Config, *, indexed: bool = True) -> Iterator[Inventory]:
+def local_inventory(config: Config) -> Iterator[Inventory]:
     """On the way out, the inventory's problems are joined by the collector's own."""
     gc.disable()
     reports: list[Report] = []
     collector = local_collector(config, reports.append)
     try:
-        yield (found := take_inventory(collector, show_progress, indexed=indexed))
+        yield (found := take_inventory(collector, show_progress))
     finally:
         collector.index.close()
     collector.set_problems("index", [collector.index.problem] if collector.index.problem else [])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
-from deck.collector.index.tally import tally_of
+from deck.collector.index.manifest import manifest_of
 from deck.collector.wire import EVENTS_PER_BATCH
 from deck.model import events as e
 from deck.model.claims import Claim
@@ -24,7 +24,7 @@ class Chunk(NamedTuple):
     blobs: list[bytes]
     names: set[str]  # agents and aliases that it mentions
     keys: bytes  # of the responses and messages in it, which other origins may hold too
-    tally: bytes  # only the index needs it
+    manifest: bytes  # only the index needs it
     cursor: bytes
     fresh: bool
     more: bool
@@ -34,7 +34,7 @@ class Chunk(NamedTuple):
     claims: bytes = b""  # the whole key of every claim. Only the index needs them
 
 
-def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally: bool = True) -> Chunk:
+def read_chunk(source: Source, origin: str, cursor: bytes | None, *, for_index: bool = True) -> Chunk:
     """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
     try:
         reading = source.read(origin, cursor)
@@ -46,7 +46,7 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
             message = f"a name or number in it is far too long, so {len(reading.events) - len(events)} of its"
             problems = [*problems, Problem(origin, f"{message} events are left out")]
         kept = [event for event in events if type(event) in _LOOKED_AT]
-        tally = e.pack(tally_of(kept)) if with_tally else b""
+        manifest = e.pack(manifest_of(kept)) if for_index else b""
     except (FileNotFoundError, SourceError):
         raise
     except OSError as error:
@@ -71,14 +71,14 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, with_tally:
         blobs=blobs,
         names=names,
         keys=keys.tobytes(),
-        tally=tally,
+        manifest=manifest,
         cursor=reading.cursor,
         fresh=reading.fresh,
         more=reading.more,
         problems=problems,
         limits=without_repeats(reading.limits),
         profiles=[event for event in kept if type(event) is e.Profile],
-        claims=_claim_keys(events) if with_tally else b"",
+        claims=_claim_keys(events) if for_index else b"",
     )
 
 

@@ -15,7 +15,6 @@ from xxhash import xxh3_64
 
 from deck.collector.index import groups, tables
 from deck.collector.index.chunks import keys_in
-from deck.collector.index.duplicates import Duplicates
 from deck.collector.index.groups import Member, StoredGroup
 from deck.collector.index.tables import OriginKey as OriginKey
 from deck.collector.index.tables import Overview, StoredOrigin, Update
@@ -68,17 +67,6 @@ class Index:
 
     def limits(self, since: float) -> list[tuple[OriginKey, list[LimitReading]]]:
         return self._run(lambda db: tables.limits(db, since), [])
-
-    def note_duplicates(self, duplicates: Duplicates) -> None:
-        """Stores the duplicates that were found in the last overview."""
-        # An index that has been rebuilt since numbers its chunks anew.
-        self._run(
-            lambda db: None if self.problem else tables.note_duplicates(db, duplicates), None, writes=True
-        )
-
-    def blobs(self, chunk: int) -> list[bytes] | None:
-        """None if the chunk has been taken back since the overview."""
-        return self._run(lambda db: tables.blobs_of(db, chunk), None)
 
     def mentioning(self, names: Collection[str]) -> set[OriginKey]:
         query = (

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index
 from deck.collector.index.tables import OriginKey, Update
+from deck.history.workers import end_with_parent
 from deck.model.problems import Problem
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.source import Listing, Source, SourceError
@@ -91,7 +92,7 @@ def update_on_all_cores(
     index.close()  # a connection must not cross a fork
     size = min(ORIGINS_PER_COMMIT, len(rest) // (workers * 8) + 1)
     shares = [slice(at, at + size) for at in range(0, len(rest), size)]
-    pool = ProcessPoolExecutor(workers, get_context("fork"), _end_with_parent)
+    pool = ProcessPoolExecutor(workers, get_context("fork"), end_with_parent)
     try:
         for share, failed in zip(shares, pool.map(_update_share, shares), strict=True):
             failures.update(failed)
@@ -100,21 +101,6 @@ def update_on_all_cores(
         yield from (done + count for count in update(index, sources, stale[done:], failures))
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _end_with_parent() -> None:
-    """A worker whose parent was killed would wait for work for ever, and hold its output open."""
-    import signal
-    import threading
-    from multiprocessing import parent_process
-
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _update_share(share: slice) -> Failures:

@@ -8,8 +8,7 @@ import msgspec
 from xxhash import xxh3_64_digest
 
 from deck.collector.index.chunks import Chunk
-from deck.collector.index.duplicates import ChunkTally, Duplicates
-from deck.collector.index.tally import Tally
+from deck.collector.index.manifest import Manifest
 from deck.model.events import Profile, pack
 from deck.model.limits import LimitReading
 from deck.model.problems import Problem
@@ -28,19 +27,17 @@ CREATE TABLE IF NOT EXISTS claims (origin INTEGER, keys BLOB);
 CREATE INDEX IF NOT EXISTS claims_by_origin ON claims (origin);
 CREATE TABLE IF NOT EXISTS cursors (origin INTEGER PRIMARY KEY, cursor BLOB);
 CREATE TABLE IF NOT EXISTS chunks (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, origin INTEGER, keys BLOB, tally BLOB);
+    id INTEGER PRIMARY KEY AUTOINCREMENT, origin INTEGER, keys BLOB, manifest BLOB);
 CREATE INDEX IF NOT EXISTS chunks_by_origin ON chunks (origin);
 CREATE TABLE IF NOT EXISTS batches (chunk INTEGER PRIMARY KEY, blobs BLOB);
 CREATE TABLE IF NOT EXISTS mentions (origin INTEGER, name TEXT, PRIMARY KEY (origin, name)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS mentions_by_name ON mentions (name);
 CREATE TABLE IF NOT EXISTS limits (origin INTEGER, latest REAL, readings BLOB);
-CREATE TABLE IF NOT EXISTS duplicates (id INTEGER PRIMARY KEY, found BLOB);
 """
 _PROBLEMS = msgspec.msgpack.Decoder(list[Problem])
 _LIMITS = msgspec.msgpack.Decoder(list[LimitReading])
 _BLOBS = msgspec.msgpack.Decoder(list[bytes])
-_CONTESTS = msgspec.msgpack.Decoder(Duplicates)
-_TALLY = msgspec.msgpack.Decoder(Tally)
+_MANIFEST = msgspec.msgpack.Decoder(Manifest)
 
 
 class StoredOrigin(NamedTuple):
@@ -61,10 +58,9 @@ class Update(NamedTuple):
 
 
 class Overview(NamedTuple):
-    chunks: list[ChunkTally]
+    manifests: list[tuple[OriginKey, Manifest]]
     problems: dict[OriginKey, list[Problem]]
     finished: set[OriginKey]  # the origins that have been read to their end
-    duplicates: Duplicates  # as last noted
 
 
 def seal(content: bytes) -> bytes:
@@ -99,10 +95,10 @@ def entry_of(db: sqlite3.Connection, key: OriginKey) -> StoredOrigin | None:
     if (row := db.execute(query, key).fetchone()) is None:
         return None
     number, stamp, problems, count = row
-    query = "SELECT keys, tally, blobs FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
+    query = "SELECT keys, manifest, blobs FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
     keys, profiles, compressed = [], [], []
-    for held, tally, sealed in db.execute(query, [number]):
-        profiles += _TALLY.decode(unseal(tally)).profiles
+    for held, manifest, sealed in db.execute(query, [number]):
+        profiles += _MANIFEST.decode(unseal(manifest)).profiles
         keys.append(held)
         compressed.append(unseal(sealed))
     if len(keys) != count or (cursor := cursor_of(db, key)) is None:
@@ -126,29 +122,17 @@ def overview(db: sqlite3.Connection) -> Overview:
             problems[key] = _problems(sealed)
         if not more:
             finished.add(key)
-    rows = db.execute("SELECT id, origin, tally FROM chunks")
-    tallies = [ChunkTally(chunk, keys[origin], _TALLY.decode(unseal(tally))) for chunk, origin, tally in rows]
-    if len(tallies) != expected:
+    rows = db.execute("SELECT origin, manifest FROM chunks")
+    manifests = [(keys[origin], _MANIFEST.decode(unseal(manifest))) for origin, manifest in rows]
+    if len(manifests) != expected:
         raise ValueError("a row is missing")
-    noted = db.execute("SELECT found FROM duplicates").fetchone()
-    return Overview(
-        tallies, problems, finished, _CONTESTS.decode(unseal(noted[0])) if noted else Duplicates()
-    )
+    return Overview(manifests, problems, finished)
 
 
 def limits(db: sqlite3.Connection, since: float) -> list[tuple[OriginKey, list[LimitReading]]]:
     query = "SELECT engine, name, readings FROM limits JOIN origins ON id = origin WHERE latest >= ?"
     rows = db.execute(query, [since])
     return [((engine, name), _LIMITS.decode(unseal(sealed))) for engine, name, sealed in rows]
-
-
-def note_duplicates(db: sqlite3.Connection, duplicates: Duplicates) -> None:
-    db.execute("REPLACE INTO duplicates VALUES (1, ?)", [seal(pack(duplicates))])
-
-
-def blobs_of(db: sqlite3.Connection, chunk: int) -> list[bytes] | None:
-    row = db.execute("SELECT blobs FROM batches WHERE chunk = ?", [chunk]).fetchone()
-    return _unpack_blobs(unseal(row[0])) if row else None
 
 
 def store(db: sqlite3.Connection, updates: Iterable[Update]) -> None:
@@ -178,7 +162,7 @@ def _append(db: sqlite3.Connection, update: Update) -> None:
         db.execute("INSERT INTO limits VALUES (?, ?, ?)", row)
     if chunk.blobs:
         added = db.execute(
-            "INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [number, chunk.keys, seal(chunk.tally)]
+            "INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [number, chunk.keys, seal(chunk.manifest)]
         )
         db.execute("INSERT INTO batches VALUES (?, ?)", [added.lastrowid, seal(compress(pack(chunk.blobs)))])
         db.execute("INSERT INTO claims VALUES (?, ?)", [number, chunk.claims])
@@ -206,4 +190,3 @@ def forget(db: sqlite3.Connection, keys: Iterable[OriginKey]) -> None:
             for table in ("chunks", "claims", "cursors", "limits", "mentions"):
                 db.execute(f"DELETE FROM {table} WHERE origin = ?", [number])
             db.execute("DELETE FROM origins WHERE id = ?", [number])
-            db.execute("DELETE FROM duplicates")
