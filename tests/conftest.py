@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from deck.model import family
-from deck.model.store import pages, sorted_multimap
+from deck.model.store import sorted_multimap
 
 settings.register_profile(
     "seeded",
@@ -18,9 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# So that the small fleets of tests are packed and split as large ones are.
-pages.MOST_OPEN, pages.PAGE_SIZE, sorted_multimap.BLOCK_SIZE = 10, 7, 6
-family.LARGE = 2
+# So that the small fleets of tests are split and judged as large ones are.
+sorted_multimap.BLOCK_SIZE, family.LARGE = 6, 2
 
 _KEPT = ("PATH", "CI", "TMPDIR")
 

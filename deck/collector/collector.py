@@ -263,6 +263,12 @@ class Collector:
             self.index.store(self._unstored)
             self._unstored = []
 
+    def resend(self, key: OriginKey) -> None:
+        if followed := self.followed.get(key):
+            self.store_what_was_read()
+            followed.stamp = followed.cursor = None
+            self._readers[key] = self._read(key, followed)
+
     def _reread(self, key: OriginKey) -> None:
         self.followed[key].stamp = None
         self.followed[key].listing = self.followed[key].listing._replace(stamp="")

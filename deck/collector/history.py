@@ -104,12 +104,15 @@ class History:
         yield in_range - self._group_of.keys()
 
     def _make(self, members: list[Member], made: list[tuple[list[Member], StoredGroup]]) -> Iterator[None]:
-        origins = []
-        for key, stamp in members:
-            if (entry := self._index.entry(key)) is None or entry.stamp != stamp:
-                return
-            origins.append((key, entry))
-        group, profiles = yield from summarise(origins)
+        for trims in (True, False):
+            origins = []
+            for key, stamp in members:
+                if (entry := self._index.entry(key)) is None or entry.stamp != stamp:
+                    return
+                origins.append((key, entry))
+            if summarised := (yield from summarise(origins, trims=trims)):
+                group, profiles = summarised
+                break
         try:
             packed = pack(group)
         except OverflowError:

@@ -27,6 +27,7 @@ from deck.collector.wire import (
     Ping,
     Pong,
     Progress,
+    Resend,
     Scan,
     Search,
     Want,
@@ -128,6 +129,8 @@ class Service:
             collector.send(self._progress)
         elif isinstance(item, Want):
             self._sweep_again |= collector.want(item.agents)
+        elif isinstance(item, Resend):
+            collector.resend((item.engine, item.origin))
         elif isinstance(item, Fetch):
             collector.fetch(item)
         elif isinstance(item, DiffCheckout):  # git may take seconds

@@ -137,6 +137,13 @@ class Want(Message):
     agents: list[str]
 
 
+class Resend(Message):
+    """Send an origin again from its start."""
+
+    engine: str
+    origin: str
+
+
 class Fetch(Message):
     """Ask for the bodies behind events. With a needle, only for "1" where a body holds it."""
 
@@ -188,7 +195,7 @@ class Ping(Message):
 
 
 Report = Hello | Batch | Summaries | Scan | Limits | Progress | Answer | Pong
-Order = Watch | Want | Fetch | DiffCheckout | AskLedger | Search | Act | Touch | Ping
+Order = Watch | Want | Resend | Fetch | DiffCheckout | AskLedger | Search | Act | Touch | Ping
 
 
 def frame(message: Message) -> bytes:

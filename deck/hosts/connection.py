@@ -128,6 +128,10 @@ class Connection:
             if self.hello and not self._samples_left:
                 self._send(wire.Want(sorted(agents)))
 
+    def resend(self, origin: Origin) -> None:
+        self._intake.expect_again(origin)
+        self._send(wire.Resend(origin.engine, origin.name))
+
     def touch(self, path: str) -> None:
         self._send(wire.Touch([path]))
 

@@ -172,6 +172,11 @@ class Hosts:
         for connection in self.connections.values():
             connection.want(wanted)
 
+    def ask_for_heads(self) -> None:
+        """Asks again for the origins of which the fleet holds only the tail, and needs the whole."""
+        for origin in self._replicas.fleet.tails.take_requests():
+            self.connections[origin.host].resend(origin)
+
     async def wait_for_events(self, agents: Collection[str]) -> None:
         """Until no other host that can be reached has only a summary of any of these."""
         summaries = self._replicas.fleet.summaries
@@ -207,6 +212,7 @@ class Hosts:
 
     def _on_change(self) -> None:
         self._news.set()
+        self.ask_for_heads()
         if self._replicas.undecided and not self._settling:
             self._settling = asyncio.get_running_loop().call_later(CATCH_UP, self._settle)
         self._changed()

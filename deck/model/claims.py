@@ -1,7 +1,7 @@
 """Deduplicates the records that engines copy between files. Each copy is a claim, and one claim counts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
@@ -16,14 +16,9 @@ from deck.model.events import (
     Statement,
     ToolCall,
     pack,
-    without,
 )
-from deck.model.store.pages import Page, PageCache
-from deck.model.store.sorted_multimap import SortedMultimap
 
 Claim = Response | ToolCall | Refusal | Statement | FileChange | Commit | PullRequest
-Placed = Iterable[tuple[Page, Sequence[Event]]]  # events, with the page of their origin that holds them
-ClaimId = tuple[type, float]  # the type of the event, and its key as a SortedMultimap holds it
 
 C = TypeVar("C", bound=Claim)
 
@@ -34,6 +29,8 @@ def is_keyed_claim(event: Event) -> bool:
 
 def winner(claims: Sequence[C]) -> C:
     """The earliest original names the owner. Of a response, the largest usage counts, whoever recorded it."""
+    if len(claims) == 1:
+        return claims[0]
     first: C = min(
         claims, key=lambda claim: (getattr(claim, "copied", False), claim.t, claim.agent, pack(claim))
     )
@@ -58,62 +55,74 @@ def winners(claims: Iterable[C]) -> list[C]:
     for claim in claims:
         by_key[claim.key].append(claim)
     keyless = by_key.pop(0, [])
-    return keyless + [
-        duplicates[0] if len(duplicates) == 1 else winner(duplicates) for duplicates in by_key.values()
-    ]
+    return keyless + list(map(winner, by_key.values()))
 
 
 class Claims:
-    """Maps each key to the pages that hold it, and reads those only when a key has duplicates.
+    """A duplicate is kept, and counts once the winning claim's origin is retracted."""
 
-    A duplicate is kept, and counts once the winning claim's origin is retracted.
-    """
-
-    def __init__(self, cache: PageCache) -> None:
-        self._cache = cache
-        self._holders: dict[type, SortedMultimap[Page]] = {kind: SortedMultimap() for kind in get_args(Claim)}
-
-    def change(self, added: Placed, removed: Placed) -> tuple[list[Event], list[Event]]:
-        """The events that now count and did not, and those that counted and no longer do."""
-        duplicated: set[ClaimId] = set()
-        lost = self._enter(removed, SortedMultimap.remove, duplicated)
-        gained = self._enter(added, SortedMultimap.add, duplicated)
-        if not duplicated:
-            return gained, lost
-        pages = {page for kind, key in duplicated for page in self._holders[kind].at(key)}
-        _, stored = _partition([event for page in pages for event in self._cache.read(page)], duplicated)
-        gained, just_added = _partition(gained, duplicated)
-        lost, just_removed = _partition(lost, duplicated)
-        for claim_id in duplicated:
-            before = winners(without(stored[claim_id], just_added[claim_id]) + just_removed[claim_id])
-            after = winners(stored[claim_id])
-            if before != after:
-                gained += without(after, before)
-                lost += without(before, after)
-        return gained, lost
+    def __init__(self) -> None:
+        # By type and key: the claim, or a list if there are several.
+        self._held: dict[type, dict[int, Any]] = {kind: {} for kind in get_args(Claim)}
 
     def has_response(self, key: int) -> bool:
-        return bool(self._holders[Response].at(float(key)))
+        return key in self._held[Response]
 
-    def _enter(self, placed: Placed, change: Any, duplicated: set[ClaimId]) -> list[Event]:
-        holders, found = self._holders, list[Event]()
-        for page, events in placed:
-            found += events
-            claims: Sequence[Any] = [event for event in events if type(event) in holders]
-            for claim in claims:
-                if claim.key and change(holders[type(claim)], key := float(claim.key), page):
-                    duplicated.add((type(claim), key))
-        return found
+    def change(self, added: Iterable[Any], removed: Iterable[Any]) -> tuple[list[Event], list[Event]]:
+        """The events that now count and did not, and those that counted and no longer do."""
+        before: dict[tuple[type, int], Claim] = {}  # the winners of the keys that change
+        gained, lost = list[Event](), list[Event]()
+        for event in removed:
+            if (held := self._held.get(type(event))) is None or not event.key:
+                lost.append(event)
+            elif type(rivals := held[event.key]) is not list and (type(event), event.key) not in before:
+                lost.append(held.pop(event.key))
+            else:
+                if (type(event), event.key) not in before:
+                    before[type(event), event.key] = winner(rivals)
+                rivals.remove(event)
+        for event in added:
+            if (held := self._held.get(type(event))) is None or not event.key:
+                gained.append(event)
+            elif (rivals := held.get(event.key)) is None:
+                held[event.key] = event
+                gained.append(event)
+            else:
+                rivals = held[event.key] = rivals if type(rivals) is list else [rivals]
+                if (type(event), event.key) not in before:
+                    before[type(event), event.key] = winner(rivals)
+                rivals.append(event)
+        return self._settle(before, gained, lost) if before else (gained, lost)
 
+    def _settle(
+        self, before: Mapping[tuple[type, int], Claim], gained: list[Event], lost: list[Event]
+    ) -> tuple[list[Event], list[Event]]:
+        new, short_lived = set(map(id, gained)), set[int]()
+        for (kind, key), old in before.items():
+            rivals = self._held[kind].pop(key)
+            if rivals:
+                self._held[kind][key] = rivals if len(rivals) > 1 else rivals[0]
+            if (current := winner(rivals) if rivals else None) != old:
+                if id(old) in new:
+                    short_lived.add(id(old))
+                else:
+                    lost.append(old)
+                gained += [current] if current else []
+        return [event for event in gained if id(event) not in short_lived], lost
 
-def _partition(
-    events: list[Any], duplicated: set[ClaimId]
-) -> tuple[list[Event], defaultdict[ClaimId, list[Claim]]]:
-    """Splits events into those that have no duplicate, and the duplicated claims by id."""
-    others, claims, kinds = [], defaultdict[ClaimId, list[Claim]](list), {kind for kind, _ in duplicated}
-    for event in events:
-        if type(event) in kinds and (claim_id := (type(event), float(event.key))) in duplicated:
-            claims[claim_id].append(event)
-        else:
-            others.append(event)
-    return others, claims
+    def take_out(self, events: Iterable[Any]) -> tuple[list[Event], list[Event]]:
+        """Forgets these, except claims with a duplicate elsewhere. Returns them, and those that counted."""
+        taken, by_key = list[Event](), defaultdict[tuple[type, int], list[Claim]](list)
+        for event in events:
+            if type(event) in self._held and event.key:
+                by_key[type(event), event.key].append(event)
+            else:
+                taken.append(event)
+        counted = taken.copy()
+        for (kind, key), claims in by_key.items():
+            rivals = self._held[kind][key]
+            if len(claims) == (len(rivals) if type(rivals) is list else 1):
+                del self._held[kind][key]
+                taken += claims
+                counted.append(winner(claims))
+        return taken, counted

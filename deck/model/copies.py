@@ -48,6 +48,9 @@ class Copies(Generic[N]):
                     tally.counted = tally.held
         group.origins.append(origin)
 
+    def has_copy(self, origin: N) -> bool:
+        return self._groups[self._first[origin]].tallies is not None
+
     def gained(self, origin: N, events: list[Event]) -> list[Event]:
         """Those of an origin's new events that no copy has brought already."""
         if (tallies := self._groups[self._first[origin]].tallies) is None:

@@ -7,7 +7,7 @@ from itertools import groupby
 from math import inf
 from typing import get_args
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from deck.model import events as e
 from deck.model.agent import Agent
@@ -29,10 +29,10 @@ from deck.model.state import Pricer, unpriced
 from deck.model.statements import Statements
 from deck.model.status import Status
 from deck.model.store.multimap import discard_from
-from deck.model.store.pages import PageCache, PagedEvents
 from deck.model.store.track import Track
 from deck.model.summaries import Summaries
 from deck.model.summary import Summary, SummaryGroup, SumPricer
+from deck.model.tails import Tails
 
 _ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias, e.Profile})
 
@@ -40,8 +40,7 @@ _ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias, e.Profile})
 class Fleet:
     def __init__(self) -> None:
         self.revision = 0  # rises with every change
-        self._cache = PageCache()
-        self.origins: dict[Origin, PagedEvents] = {}
+        self.origins: dict[Origin, list[e.Event]] = {}  # see `tails` for what a long one may lack
         self.tracks: dict[str, Track] = {}
         # A summary counts in place of its agent's track, so events that are still arriving never show.
         self.summaries = Summaries(is_lost=lambda host: bool(self.observations.lost_since(host, inf)))
@@ -58,7 +57,8 @@ class Fleet:
         self._problems: dict[Origin, Sequence[Problem]] = {}
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
         self._agents_in: dict[Origin, list[str]] = {}
-        self._claims = Claims(self._cache)
+        self._claims = Claims()
+        self.tails = Tails(self.tracks, self._claims)
         self._copies = Copies(self.origins.__getitem__)
         self._statements = Statements()
         self._aliases = Aliases(self._records)
@@ -74,40 +74,51 @@ class Fleet:
 
     def add(self, origin: Origin, events: Sequence[e.Event], *, fresh: bool = False) -> None:
         """Add to an origin's events or, if `fresh`, replace them."""
-        retracted = self.origins.pop(origin, None) if fresh else None
-        removed = [(page, self._cache.read(page)) for page in retracted.pages] if retracted else []
-        for agent in self._agents_in.pop(origin, ()) if fresh else ():
-            discard_from(self._origins_of, agent, origin)
-            self._changed.add(agent)
-        if retracted:
-            retracted.release()
-            self._first_keys.pop(origin, None)
+        removed = self._take_back(origin) if fresh else []
         kept = list(map(_without_json, events)) if origin.engine == e.BUS else events
-        added, is_new = [], origin not in self.origins
+        is_new = origin not in self.origins
         if events:
-            if is_new:
-                self.origins[origin] = PagedEvents(self._cache)
-            added = self.origins[origin].extend(kept)
-            if origin not in self._first_keys:
-                self._contested = None
-                if key := next((one.key for one in events if type(one) is e.Response and one.key), 0):
-                    self._first_keys[origin] = key
-            for agent in map(sys.intern, set(map(e.agent_of, events))):
-                if origin not in self._origins_of[agent]:
-                    self._origins_of[agent].add(origin)
-                    self._changed.add(agent)
-                    self._agents_in.setdefault(origin, []).append(agent)
-        if added or removed:
-            gained, lost = self._claims.change(added, removed)
+            self._enter(origin, kept)
+        if events or removed:
+            gained, lost = self._claims.change(kept, removed)
             if origin.engine == e.BUS:
                 self._relay(gained, lost, kept, events)
                 gained, lost = self._statements.open(gained, lost)
             else:
-                lost = self._copies.leave(origin, lost) if retracted else lost
+                lost = self._copies.leave(origin, lost) if removed else lost
                 if events and is_new:
                     self._copies.enter(origin, origin.name, events[0])
                 gained = self._copies.gained(origin, gained) if events else gained
             self._count(gained, lost)
+        if events and self.tails.is_due(origin, len(self.origins[origin])):
+            self._trim(origin)
+
+    def _take_back(self, origin: Origin) -> list[e.Event]:
+        agents, events = self._agents_in.pop(origin, []), self.origins.pop(origin, [])
+        for agent in agents:
+            discard_from(self._origins_of, agent, origin)
+        self._changed.update(agents)
+        self._first_keys.pop(origin, None)
+        self.tails.release(origin, agents)
+        self.tails.held -= len(events)
+        return events
+
+    def _enter(self, origin: Origin, events: Sequence[e.Event]) -> None:
+        self.origins.setdefault(origin, []).extend(events)
+        self.tails.held += len(events)
+        self.tails.check(origin, events)
+        if origin not in self._first_keys:
+            self._contested = None
+            if key := next((one.key for one in events if type(one) is e.Response and one.key), 0):
+                self._first_keys[origin] = key
+        for agent, own in groupby(events, e.agent_of):
+            agent = sys.intern(agent)
+            for event in own:  # each was unpacked with its own copy of the id
+                force_setattr(event, "agent", agent)
+            if origin not in self._origins_of[agent]:
+                self._origins_of[agent].add(origin)
+                self._changed.add(agent)
+                self._agents_in.setdefault(origin, []).append(agent)
 
     def retract(self, origin: Origin) -> None:
         self.add(origin, (), fresh=True)
@@ -166,6 +177,9 @@ class Fleet:
         """The two hosts have the same records, so either may run those agents."""
         if self.observations.share(host, other):
             self._hosts_changed({host, other})
+            for origin in self.tails.trimmed():
+                if origin.host in (host, other):
+                    self.tails.need_whole(origin)
 
     def _hosts_changed(self, hosts: set[str]) -> None:
         for agent, origins in self._origins_of.items():
@@ -195,7 +209,8 @@ class Fleet:
         self._changed.update(self.summaries.reprice(price_sum, models))
         for track in self.tracks.values():
             if any(model in models for model in track.models):
-                track.refold_from(0)
+                track.reprice(price_sum)
+                self._check_head(track)
                 self._changed.add(track.agent)
         self.revision += 1
 
@@ -236,14 +251,22 @@ class Fleet:
         self._settle()
         for family in set(filter(None, map(self._lineage.family_of, changed))):
             family.at(inf, now)
-            if family.known_from == -inf:
-                family.at(family.last, now)
 
     def has_events(self, agent: str) -> bool:
-        """False if any of the agent's family is known only by its summary."""
+        """False if the fleet has only a summary, or only the tail, of any of the agent's family."""
         self._settle()
         family = self._lineage.family_of(agent)
         return family is None or family.known_from == -inf
+
+    @property
+    def has_all_events(self) -> bool:
+        return not self.summaries and not self.tails.trimmed()
+
+    def is_summarised(self, agent: str) -> bool:
+        """Whether the fleet has only a summary of any of the agent's family."""
+        if not self.summaries or self.has_events(agent):
+            return False
+        return any(member in self.summaries for member in self.family_of(agent))
 
     def family_of(self, agent: str) -> Collection[str]:
         self._settle()
@@ -266,12 +289,10 @@ class Fleet:
         return self._evidence.price(response)
 
     def events_of(self, agent: str, start: float = -inf, end: float = inf) -> list[e.Event]:
-        """The agent's events with start < t <= end, in order."""
+        """The agent's events with start < t <= end, in order. See `has_events` for what it may lack."""
         return self.tracks[agent].events.between(start, end) if agent in self.tracks else []
 
-    def each_event_of(self, agent: str, start: float = -inf, end: float = inf) -> Iterable[e.Event]:
-        """As `events_of`, but a snapshot that is unpacked as it is read. Another thread may read it."""
-        return self.tracks[agent].events.snapshot(start, end) if agent in self.tracks else ()
+    each_event_of = events_of
 
     def refusals_of(self, agent: str, end: float) -> list[e.Refusal]:
         return [one for one in self.tracks[agent].refusals if one.t <= end] if agent in self.tracks else []
@@ -295,7 +316,7 @@ class Fleet:
             self._ledger = Ledger(self.tracks)
             self._ledger.change(_prompts(self.observations), (), tracked=False)
             for agent in self.tracks:
-                self._ledger.change(self.each_event_of(agent), ())
+                self._ledger.change(self.events_of(agent), ())
             for summary in filter(None, map(self.summaries.get, self.summaries)):
                 self._ledger.change(_marks(summary), (), tracked=False)
             self.listeners.append(self._ledger.change)
@@ -304,6 +325,10 @@ class Fleet:
     def known_origins(self) -> set[Origin]:
         """The origins that have events or problems."""
         return self.origins.keys() | self._problems.keys()
+
+    def length_of(self, origin: Origin) -> int:
+        """How many events the origin has had, whether or not they are still held."""
+        return len(self.origins.get(origin, ())) + self.tails.dropped(origin)
 
     def origins_of(self, agent: str) -> list[Origin]:
         if agent in self.summaries:
@@ -318,7 +343,7 @@ class Fleet:
         digest = event.origin if isinstance(event, e.Located) else 0
         return max(
             self.origins_of(event.agent),
-            key=lambda origin: (e.origin_digest(origin.name) == digest, len(self.origins.get(origin, ()))),
+            key=lambda origin: (e.origin_digest(origin.name) == digest, self.length_of(origin)),
             default=None,
         )
 
@@ -387,6 +412,23 @@ class Fleet:
         if is_lost:
             self._unrecorded.add(alias.name)
 
+    def _trim(self, origin: Origin) -> None:
+        """Copies are compared event by event, and self-reporters' totals run on, so those stay whole."""
+        if (
+            origin.engine == e.BUS
+            or self._copies.has_copy(origin)
+            or self.observations.hosts_sharing_home(origin.host)
+        ):
+            return
+        for agent, dropped in self.tails.trim(origin, self.origins[origin], self._evidence.price).items():
+            self._changed.add(agent)
+            if self._ledger:
+                self._ledger.change((), dropped)
+
+    def _check_head(self, track: Track) -> None:
+        if track.head and not track.head.is_exact:
+            self.tails.need_whole(track.head.origin)
+
     def _relay(
         self, gained: list[e.Event], lost: list[e.Event], kept: Sequence[e.Event], said: Sequence[e.Event]
     ) -> None:
@@ -422,12 +464,13 @@ class Fleet:
         for agent, (added, removed) in changes.items():
             if agent not in self.tracks:
                 agent = sys.intern(agent)
-                self.tracks[agent] = Track(agent, self._cache)
+                self.tracks[agent] = Track(agent)
                 self._choose_record(agent)
             track = self.tracks[agent]
             before = track.link, track.first
             track.change(added, removed)
-            if not track.events:
+            self._check_head(track)
+            if not track.events and not track.head:
                 del self.tracks[agent]
                 self._choose_record(agent)
             elif before == (track.link, track.first) and (family := self._lineage.family_of(agent)):

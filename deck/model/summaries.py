@@ -133,6 +133,7 @@ class Summaries:
         first, *others = self._holders[agent]
         return any(
             other.host != first.host
-            and (other.group.events, other.group.keys) != (first.group.events, first.group.keys)
+            and (other.group.events, other.group.keys, other.summary.state.tokens)
+            != (first.group.events, first.group.keys, first.summary.state.tokens)
             for other in others
         )

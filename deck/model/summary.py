@@ -72,12 +72,12 @@ class SummaryGroup(Struct, array_like=True, gc=False):
 _UNKNOWN = State()
 
 
-def sums_for_pricing(responses: Iterable[Response]) -> list[Sum]:
+def sums_for_pricing(responses: Iterable[Response], *, span: float = DAY) -> list[Sum]:
     """As few sums as the usual rates allow."""
     groups: defaultdict[tuple[object, ...], list[Response]] = defaultdict(list)
     for one in responses:
         tier = bisect_left(USUAL_TIERS, one.tokens.context)
-        groups[one.provider, one.model, one.t // DAY, tier, billing_of(one)].append(one)
+        groups[one.provider, one.model, one.t // span, tier, billing_of(one)].append(one)
     return list(map(sum_of, groups.values()))
 
 

@@ -122,6 +122,8 @@ class DeckState(DOMNode):
         self.prompts: dict[str, OpenPrompt] = {}  # by id: those that have been read from their hosts
         self.mock_answerer: Answerer | None = None
         self.marked: list[str] = []  # the agents whose rows the user has marked
+        # The same for agents that only have to be there. Of a long transcript, the tail will do.
+        self.agents_wanted: dict[str, Sequence[str]] = {}
         self.suspended = False  # another program has the terminal
         # What `update_frames` derives
         self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead
@@ -132,6 +134,7 @@ class DeckState(DOMNode):
         self._frame_key: tuple[object, ...] = ()
         self._present_key: tuple[object, ...] = ()
         self._reorder_at = inf
+        self._trims = 0  # the revision of the fleet's tails that a narrowed ledger was made at
         self.current_roots = 0  # how many of `roots` are at work, or lately were
         # What the frame loop is asked for
         self.frame_wanted = asyncio.Event()
@@ -235,6 +238,12 @@ class DeckState(DOMNode):
     def unmark(self) -> None:
         self.marked = []
         self.changed()
+
+    def want_events(self, asker: str, agents: Sequence[str]) -> None:
+        """Load all the events of these agents' families, in place of those that it asked for before."""
+        if self.events_wanted.get(asker, []) != agents:
+            self.events_wanted[asker] = agents
+            self.changed()
 
     def say(self, text: str, look: str = "warning") -> None:
         """Show a message in the footer, until the next action or for a few seconds."""
@@ -357,7 +366,8 @@ class DeckState(DOMNode):
         if top or self.targets:
             roots = [top] if top else self.present.roots
             agents = frozenset(agent.id for root in roots for agent in root.walk())
-        if agents != self.ledger.agents:
+        trims, self._trims = self._trims, self.fleet.tails.revision
+        if agents != self.ledger.agents or (agents is not None and trims != self._trims):
             if self.ledger.agents is not None:
                 self.fleet.listeners.remove(self.ledger.change)
             self.ledger = self.fleet.ledger if agents is None else self.fleet.ledger.of(agents)

@@ -11,6 +11,7 @@ from deck.app.controllers.history import History
 from deck.app.controllers.prices import Prices
 from deck.collector.wire import EVENTS_FOR, Watch
 from deck.config.file import Config
+from deck.model import tails
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript
 from tests.support.screens import screen_of
@@ -76,3 +77,21 @@ async def test_an_old_session_that_is_resumed_shows_at_once(home):
         roots[2].prompt("Again").call("Bash", {"command": "make again"})
         await screen.shows("make again")
         assert screen.state.present.get("claude:s2").state.tool_calls == 2
+
+
+async def test_the_start_of_a_long_transcript_comes_when_it_is_searched(home, monkeypatch):
+    monkeypatch.setattr(tails, "TAIL", 150)
+    monkeypatch.setattr(tails, "LONGEST", 10)
+    root = Transcript.root(home, "long", time.time() - 3000).prompt("Marathon")
+    for number in range(300):
+        root.result(root.call("Bash", {"command": f"make part{number}."}))
+    async with history_screen() as screen:
+        await screen.shows("Marathon")
+        fleet = screen.state.fleet
+        await screen.until(lambda: screen.state.hosts.complete)
+        await screen.press("enter")
+        await screen.shows("make part299.")
+        assert not fleet.has_events("claude:long")
+        await screen.press("/", *"part7.", "enter")
+        await screen.shows("make part7.")
+        assert fleet.has_events("claude:long") and screen.state.agent.state.tool_calls == 300

@@ -106,14 +106,14 @@ class PriceBook:
     def _chosen_window(self, model: str) -> int | None:
         return self._chosen_windows.get(model.lower()) or self._chosen_windows.get(undated(model))
 
-    def _cost_of_sum(self, some: Sum) -> float | None:
+    def cost_of_sum(self, some: Sum) -> float | None:
         tariff = self.tariff(some.provider, some.model)
         if some.responses > 1 and not tariff.is_even(some):
             raise UnevenRatesError
         return tariff.cost_of_sum(some)
 
     def _reprice(self, fleet: Fleet, names: set[str]) -> None:
-        fleet.reprice(self.pricer, names, window_of=self.window_of, price_sum=self._cost_of_sum)
+        fleet.reprice(self.pricer, names, window_of=self.window_of, price_sum=self.cost_of_sum)
         fleet.report(_ORIGIN, self.problems)
 
     def _adopt(self, models: Collection[Model], listed: dict[Model, Tariff]) -> set[str]:

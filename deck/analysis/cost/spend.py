@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import copy
 from datetime import datetime, timedelta
 from math import floor, inf
 
@@ -10,6 +11,8 @@ from msgspec import Struct
 from deck.analysis.cost.prices import PriceBook
 from deck.model.events import Event, Response
 from deck.model.fleet import Fleet
+from deck.model.state import State
+from deck.model.summary import priced
 
 _NANO = 1e9
 
@@ -37,7 +40,8 @@ def day_around(t: float) -> tuple[float, float]:
 
 def tokens_per_minute(fleet: Fleet, agent: str, now: float) -> int:
     """Of one agent's own responses in the last minute."""
-    return sum(e.tokens.total for e in fleet.events_of(agent, now - 60, now) if type(e) is Response)
+    track = fleet.tracks.get(agent)
+    return track.tokens_until(now) - track.tokens_until(now - 60) if track else 0
 
 
 class SpendMeter:
@@ -45,14 +49,15 @@ class SpendMeter:
 
     def __init__(self, fleet: Fleet, book: PriceBook) -> None:
         self._fleet, self._book, self._pricer = fleet, book, book.pricer
-        self._start, self._end = inf, inf
+        self._start, self._end, self._resets = inf, inf, 0
         self._seconds: defaultdict[int, Spend] = defaultdict(Spend)
         self._minutes: defaultdict[int, Spend] = defaultdict(Spend)
+        self._dropped = Spend()  # of the day's responses that the fleet no longer holds
         fleet.listeners.append(self._change)
 
     def today(self, now: float) -> Spend:
         self._hold_day_of(now)
-        total, second = Spend(), floor(now)
+        total, second = copy(self._dropped), floor(now)
         for minute, spend in self._minutes.items():
             if self._start <= minute * 60 < second // 60 * 60:
                 total.add(spend)
@@ -69,14 +74,21 @@ class SpendMeter:
         return filter(None, map(self._seconds.get, range(first, last + 1)))
 
     def _hold_day_of(self, now: float) -> None:
-        if self._pricer is self._book.pricer and self._start <= now < self._end:
+        resets, self._resets = self._resets, self._fleet.tails.resets
+        if self._pricer is self._book.pricer and self._start <= now < self._end and resets == self._resets:
             return
         self._pricer, (self._start, self._end) = self._book.pricer, day_around(now)
         self._seconds.clear()
         self._minutes.clear()
+        self._dropped = Spend()
         for track in self._fleet.tracks.values():
             if track.events.last >= self._start - 60:
-                self._count(track.events.snapshot(self._start - 61, self._end), 1)
+                self._count(track.events.between(self._start - 61, self._end), 1)
+            for some in track.head.sums if track.head else ():
+                if self._start <= some.first < self._end:
+                    state, _ = priced(State(), [some], self._book.cost_of_sum)
+                    spend = Spend(some.tokens.total, round(state.cost * _NANO), state.unpriced_tokens)
+                    self._dropped.add(spend)
 
     def _change(self, gained: list[Event], lost: list[Event]) -> None:
         self._count(gained, 1)

@@ -34,7 +34,7 @@ def context(run: Inspection) -> Iterator[Alert]:
 def _when_filled(run: Inspection, agent: Agent, tokens: float) -> float:
     """Since it was last below that, so that filling up again after a compaction is a new alert."""
     since = 0.0
-    for event in run.fleet.each_event_of(agent.id, end=run.frame.t):
+    for event in run.fleet.events_of(agent.id, end=run.frame.t):
         if type(event) is Response and not event.aside and (used := event.context or event.tokens.context):
             since = (since or event.t) if used >= tokens else 0.0
         elif type(event) is Note and event.context is not None and event.context < tokens:

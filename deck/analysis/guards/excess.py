@@ -37,7 +37,9 @@ def budget(run: Inspection) -> Iterator[Alert]:
 
 
 def _when_passed(run: Inspection, limit: Limit) -> float | None:
-    events = (event for agent in run.agents for event in run.fleet.each_event_of(agent.id, end=run.frame.t))
+    if not run.fleet.has_events(run.root.id):
+        return None
+    events = (event for agent in run.agents for event in run.fleet.events_of(agent.id, end=run.frame.t))
     spent = 0.0
     for response in sorted((event for event in events if type(event) is Response), key=time_of):
         spent += response.tokens.total if limit.name == "tokens" else run.fleet.price(response) or 0.0

@@ -112,14 +112,16 @@ class Guards:
         return self._of_windows != earlier
 
     def _judge(self, frame: Frame, root: Agent) -> _Judged:
-        if not self.fleet.has_events(root.id):
+        if self.fleet.is_summarised(root.id):
             return _Judged(root, inf, [], [])
         agents, notes = list(root.walk()), dict[str, Notes]()
         for agent in agents:
             if agent.id not in self._notes:
                 self._notes[agent.id] = Notes(Trail(agent.id))
             notes[agent.id] = known = self._notes[agent.id]
-            known.trail.feed(self.fleet.each_event_of(agent.id, known.trail.until, frame.t))
+            known.trail.feed(self.fleet.events_of(agent.id, known.trail.until, frame.t))
+            if (track := self.fleet.tracks.get(agent.id)) and track.head:
+                known.forget_until(track.head.until)
         run = Inspection(self.fleet, frame, root, agents, notes, self.limits_of(root))
         alerts = [alert for check in self._checks for alert in check(run)]
         stuck = {alert.agent for alert in alerts if alert.guard is Guard.HUNG}

@@ -67,7 +67,10 @@ def drift(run: Inspection) -> Iterator[Alert]:
     if model is None or not model.moves:
         return
     size = sum(len(run.trail(agent.id).steps) + 1 for agent in run.agents)
-    if size != notes.compared and (abs(size - notes.compared) > size * GROWTH or not root.subtree.working):
+    is_due = size != notes.compared and (
+        abs(size - notes.compared) > size * GROWTH or not root.subtree.working
+    )
+    if is_due and run.fleet.has_events(root.id):
         mined = run_of(root, run.trail, run.within, run.frame.clock)
         moves, limit = moves_of(mined), run.limits["conformance"]
         strange = [step for step in mined.steps if step.after and (step.after, step.name) not in model.moves]

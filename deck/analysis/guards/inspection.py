@@ -1,7 +1,9 @@
 """What the guards are given to judge one run."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from math import inf
+from operator import attrgetter
 
 from deck.analysis.guards.alerts import Alert
 from deck.analysis.guards.limits import Limits
@@ -23,6 +25,14 @@ class Notes:
     drift: Alert | None = None
     context_full_at: float = 0.0
     overspent: dict[str, float] = field(default_factory=dict)  # for a root: when it passed each budget
+
+    def forget_until(self, t: float) -> None:
+        """Drops the steps whose events the fleet has dropped, so that a long run's notes do not grow."""
+        trail = self.trail
+        del trail.steps[: bisect_right(trail.steps, t, key=attrgetter("start"))]
+        if len(trail.steps) < self.timed:
+            del trail.worked[: self.timed]
+            self.timed = 0
 
 
 @dataclass(slots=True)

@@ -103,7 +103,7 @@ class FleetSnapshot:
         for root in filter(is_run, roots):
             self.roots.append(root)
             for agent in root.walk():
-                events = fleet.each_event_of(agent.id, end=frame.t)
+                events = fleet.events_of(agent.id, end=frame.t)
                 intervals = prompt_intervals(fleet, agent, frame)
                 self._records[agent.id] = AgentSnapshot(events, nested_in(fleet, agent), intervals)
 

@@ -28,6 +28,8 @@ class History(Controller):
         self._asked: set[str] = set()
         self._checked = (-inf, -1)  # when, and at which revision
         self._all_until = -inf
+        self._whole: dict[str, float] = {}  # agents whose families are held whole, and until when
+        state.fleet.tails.enabled = True
 
     def on_mount(self) -> None:
         for name in ("selected", "view"):
@@ -35,15 +37,18 @@ class History(Controller):
 
     def before_frame(self) -> None:
         state = self.state
+        if self.main.overlay is None:
+            state.events_wanted.pop("reader", None)
         needs_all = VIEWS[state.view].needs_events
         self._set_range(needs_all=needs_all)
         self._find_inexact()
-        looked_at = [*state.frame.missing, state.selected, state.subtree]
-        looked_at += [agent for agents in state.events_wanted.values() for agent in agents]
-        self._hold(list(filter(None, looked_at)))
+        in_full = [*state.frame.missing, *(one for agents in state.events_wanted.values() for one in agents)]
+        named = [agent for agents in state.agents_wanted.values() for agent in agents]
+        self._hold(list(filter(None, [*in_full, *named, state.selected, state.subtree])))
+        self._hold_whole(in_full, needs_all=needs_all)
         lacking = len(state.frame.missing)
-        if needs_all and state.fleet.summaries:
-            lacking += sum(root.id in state.fleet.summaries for root in state.frame.roots)
+        if needs_all and not state.fleet.has_all_events:
+            lacking += sum(not state.fleet.has_events(root.id) for root in state.frame.roots)
         texts = (f"incomplete: waiting for the events of {plural(lacking, 'session')}", "incomplete")
         state.badges["history"] = [[Span(text, "warning")] for text in texts if lacking]
 
@@ -71,13 +76,25 @@ class History(Controller):
                 self._checked = state.now(), state.fleet.revision
                 self._inexact |= state.fleet.inexact()
 
+    def _hold_whole(self, agents: list[str], *, needs_all: bool) -> None:
+        """Of a long transcript, a selection gets only the tail. These get all of it."""
+        state, fleet, now = self.state, self.state.fleet, self.state.now()
+        self._whole = {agent: until for agent, until in self._whole.items() if until > now or not state.live}
+        self._whole.update(dict.fromkeys(agents, now + LINGER))
+        members = (member for agent in self._whole for member in fleet.family_of(agent))
+        origins = {origin for member in members for origin in fleet.origins_of(member)}
+        fleet.tails.enabled = now >= self._all_until
+        fleet.tails.look_at(origins.union(fleet.tails.trimmed()) if needs_all else origins)
+        if state.hosts:
+            state.hosts.ask_for_heads()
+
     def _hold(self, agents: list[str]) -> None:
         fleet, families, in_use = self.state.fleet, self._families, set[str]()
         for agent in agents:
             members = fleet.family_of(agent)
             root = next(iter(members))
             # One that the fleet has never heard of may be older than the range.
-            if not fleet.has_events(agent) or (agent not in fleet.tracks and agent not in fleet.observations):
+            if fleet.is_summarised(agent) or (agent not in fleet.tracks and agent not in fleet.observations):
                 families[root] = members
             if root in families:
                 families.move_to_end(root)

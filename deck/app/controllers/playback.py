@@ -79,7 +79,7 @@ class Playback(Controller):
         if agent_id:
             self.state.selected = agent_id
         else:
-            limit = " Older sessions were not searched." if self.state.fleet.summaries else ""
+            limit = "" if self.state.fleet.has_all_events else " Older events were not searched."
             self.state.say(otherwise + limit, "muted")
 
     def _forward(self, series: TimeIndex) -> str | None:

@@ -97,7 +97,7 @@ class Preferences(Controller):
         if found != self._known:
             self._known = found
             state.fleet.prefer(found)
-            state.events_wanted["pins"] = [agent for agent, one in found.items() if one.pinned]
+            state.agents_wanted["pins"] = [agent for agent, one in found.items() if one.pinned]
             state.changed()
 
 

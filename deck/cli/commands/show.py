@@ -19,9 +19,7 @@ async def command(agent: Agent, reader: BodyReader, no_tools: bool) -> None:
       deck show 3f2a91 --no-tools > answers.md
     """
     fleet, until = reader.loaded.fleet, reader.loaded.frame.t
-    events = [
-        event for event in fleet.each_event_of(agent.id, end=until) if is_shown(event, tools=not no_tools)
-    ]
+    events = [event for event in fleet.events_of(agent.id, end=until) if is_shown(event, tools=not no_tools)]
     bodies = await fetch_bodies(fleet, reader.fetch, events)
     click.echo("\n\n".join(conversation_markdown(agent, events, bodies)))
     warn_of(fleet.problems())

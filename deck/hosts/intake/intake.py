@@ -115,6 +115,7 @@ class Intake:
         self._unconfirmed: set[Origin] = set()
         self._staged: dict[Origin, list[Event]] = {}
         self._unconfirmed_groups: set[int] = set()
+        self._asked_again: set[Origin] = set()
         self._scan: Scan | None = None
         self._resuming = self._complete = self._scanned = False
         self._quota = _Quota()
@@ -132,6 +133,10 @@ class Intake:
     def end(self, last_heard: float) -> None:
         self.caught_up, self._staged = False, {}
         self._reach(last_heard, reachable=False)
+
+    def expect_again(self, origin: Origin) -> None:
+        """The collector has been asked to send the whole origin again."""
+        self._asked_again.add(origin)
 
     def count(self) -> tuple[int, int]:
         """The events and the new agents that another host has sent since the last call."""
@@ -164,7 +169,11 @@ class Intake:
         else:
             events, problems = self._validate(origin, batch)
         resent = origin in self._unconfirmed
-        self._unconfirmed.discard(origin)
+        if batch.fresh and origin in self._asked_again:
+            self._asked_again.discard(origin)
+            resent = resent or bool(events)
+        if batch.fresh and not resent and self.caught_up:  # it was rewritten or deleted on the way
+            self._staged.pop(origin, None)
         if batch.fresh and (resent or origin in self._staged):
             self._staged[origin] = []
         if (staged := self._staged.get(origin)) is None:
@@ -172,10 +181,11 @@ class Intake:
         else:
             staged += events
             known = self._fleet.origins.get(origin, ())
-            if len(staged) >= len(known) and _last(staged) >= _last(known):
+            if len(staged) >= self._fleet.length_of(origin) and _last(staged) >= _last(known):
                 self._replicas.add(origin, self._staged.pop(origin), self.offset, fresh=True)
-        if problems is not None or resent:
+        if problems is not None or origin in self._unconfirmed:
             self._fleet.report(origin, problems or ())
+        self._unconfirmed.discard(origin)
 
     def _take_summaries(self, report: Summaries) -> None:
         for sent in report.groups:

@@ -113,7 +113,7 @@ class Replicas:
         whole, part = self._replicas[counted], self._replicas[standby]
         if part.last not in (whole.last, part.confirmed):
             events, t = self.fleet.origins[counted], shifted(part.last, -whole.offset)
-            if not any(abs(event.t - t) < SAME_TIME for event in events.walk_back(len(events))):
+            if not any(abs(event.t - t) < SAME_TIME for event in reversed(events)):
                 return False
             part.confirmed = part.last
         return True
@@ -164,7 +164,7 @@ class Replicas:
         replica_set.host = host
 
     def _count(self, origin: Origin, events: Sequence[Event], fresh: bool) -> None:
-        known = self.fleet.origins.get(origin) if fresh else None
+        known = self.fleet.origins.get(origin) if fresh and origin not in self.fleet.tails else None
         # After a reconnection the same events come again, and only the new ones need adding.
         if known and len(known) <= len(events) and all(map(eq, known, events)):
             events, fresh = events[len(known) :], False

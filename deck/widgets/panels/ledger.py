@@ -38,6 +38,7 @@ class LedgerPanel(ScrollPanel):
         if self._made_for != (made_for := (followed, state.revision, state.fleet.revision)):
             self._made_for, self._top = made_for, state.present.get(followed) if followed else None
             self._subtree = SubtreeLines(state.fleet, self._top) if self._top else None
+        state.want_events("ledger", [followed] if followed and self.active else [])
 
     def footer_label(self, action: str) -> str | None:
         return "go there"
@@ -88,6 +89,9 @@ class LedgerPanel(ScrollPanel):
 
     def _title(self, width: int) -> Line:
         state, title = self.state, [Span("ledger", "key" if self.active else "faint")]
+        fleet = state.fleet
+        if not (fleet.has_events(self._top.id) if self._top else fleet.has_all_events):
+            title.append(Span(", without older events,", "faint"))
         if state.subtree:
             return [*title, Span(f" of {state.name_of(state.subtree)}", "accent")]
         shown = cut([Span(f" of {self._top.label if self._top else 'the fleet'}", "muted")], width // 2)

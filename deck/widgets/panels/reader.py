@@ -198,7 +198,8 @@ class Reader(ScrollPanel):
 
     async def _search(self, needle: str) -> None:
         transcript = self._transcript
-        events = self.state.fleet.each_event_of(transcript.agent_id, end=self.state.frame.t)
+        await self._wait_for_events()
+        events = self.state.fleet.events_of(transcript.agent_id, end=self.state.frame.t)
         texts = filter(transcript.is_entry if transcript.words_only else has_text, events)
         while some := list(islice(texts, SEARCHED_AT_ONCE)):
             found = set(map(transcript.entry_of, await self._entries.bodies.search(some, needle)))
@@ -209,6 +210,22 @@ class Reader(ScrollPanel):
             self.invalidate()
         if not self.matches:
             self.state.say(f"This transcript has no {needle!r}.")
+
+    async def _wait_for_events(self) -> None:
+        while not self.state.fleet.has_events(self._transcript.agent_id):
+            await asyncio.sleep(0.1)
+
+    @property
+    def _needs_all_events(self) -> bool:
+        """Of a long transcript the fleet holds only the tail, which is enough until the user leaves it."""
+        if (
+            self.needle
+            or self._transcript.words_only
+            or (self._top and self.state.events_wanted.get("reader"))
+        ):
+            return True
+        track = self.state.fleet.tracks.get(self._transcript.agent_id)
+        return track is not None and self._first_line()[0] <= track.known_from and track.head is not None
 
     def _show_match(self, match: e.Event) -> None:
         self._top, self._seeking, self._chosen = (match.t, 0), match, match
@@ -240,6 +257,7 @@ class Reader(ScrollPanel):
         is_held = self.matches or self._chosen
         if self._top and not is_held and len(self._page(self._top)) < self.size.height - 1:
             self._top = None
+        self.state.want_events("reader", [selected] if selected and self._needs_all_events else [])
 
     def draw(self, width: int, height: int) -> list[Line]:
         entries = self._entries
@@ -252,7 +270,8 @@ class Reader(ScrollPanel):
         self._back(top, height)
         if self._top and page:
             self._page(page[-1][0])
-        if not self.state.fleet.has_events(self.state.selected or ""):
+        fleet, selected = self.state.fleet, self.state.selected or ""
+        if fleet.is_summarised(selected) or (self._needs_all_events and not fleet.has_events(selected)):
             return [heading, [Span(" Waiting for its events…", "muted")]]
         nothing = " It has no transcript." if self.state.agent else " It had not started yet."
         return [heading, *(lines or [[Span(nothing, "muted")]])]

@@ -7,7 +7,7 @@ from textual.cache import LRUCache
 
 from deck.model import events as e
 from deck.model.status import BROKEN
-from deck.model.store.pages import SortedEvents
+from deck.model.store.sorted_events import SortedEvents
 from deck.widgets.state import SAME_MOMENT, DeckState
 
 FARTHEST = 1000  # events from a call to its result. One that lies further off is an entry of its own

@@ -1,0 +1,118 @@
+"""A fleet that keeps only tails shows what one that keeps everything does."""
+
+from math import inf
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from deck.analysis.cost.prices import PriceBook
+from deck.analysis.cost.spend import SpendMeter, tokens_per_minute
+from deck.config.file import Config
+from deck.model import events as e
+from deck.model import tails
+from deck.model.fleet import Fleet
+from deck.model.tokens import Tokens
+from deck.present.agent_json import agent_json
+from tests.model.test_frame_laws import AGENTS, all_at_once, any_event, copies, origin
+
+T = 1_780_000_000.0
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_tails():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tails, "TAIL", 4)
+        patch.setattr(tails, "LONGEST", 6)
+        yield
+
+
+def trimming():
+    fleet = Fleet()
+    fleet.tails.enabled = True
+    return fleet
+
+
+def picture(fleet):
+    return [agent_json(agent) for agent in fleet.live(5000).agents()], fleet.signals()
+
+
+def steps(count, agent=AGENTS[0], start=10.0, gap=0.5):
+    for number in range(count):
+        t, key = start + number * gap, 1000 + number
+        yield e.Request(t, agent)
+        yield e.Response(t + 0.1, agent, key, "model", Tokens(number))
+        yield e.Response(t + 0.1, agent, key, "model", Tokens(number, 5))
+        yield e.ToolCall(t + 0.2, agent, key, "Bash")
+        yield e.ToolResult(t + 0.3, agent, key)
+
+
+def feed(fleet, number, events, size=7):
+    for at in range(0, len(events), size):
+        fleet.add(origin(number), copies(events[at : at + size]))
+
+
+any_event_or_profile = any_event | st.builds(
+    e.Profile, st.integers(0, 60).map(float), st.just(AGENTS[0]), cwd=st.sampled_from(["/a", "/b"])
+)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(any_event, max_size=25),
+    st.lists(st.lists(any_event_or_profile, min_size=1, max_size=3), min_size=1, max_size=3),
+    st.integers(0, 3),
+    st.sampled_from(["", "copy", "fork", "delete other", "delete long"]),
+)
+def test_tails_give_the_full_fold(mixed, others, position, then):
+    long = e.in_order([*steps(30, gap=1.5), *mixed])
+    files, fleet = [*others[:position], long, *others[position:]], trimming()
+    if then == "fork":
+        files.append([replace(event, agent=AGENTS[1]) for event in long[:20]])
+    assert fleet.ledger
+    for number, events in enumerate(files):
+        feed(fleet, number, events)
+        picture(fleet)
+    if then == "copy":
+        fleet.add(origin(files.index(long))._replace(host="other"), copies(long))
+    elif then.startswith("delete"):
+        number = files.index(long if then == "delete long" else others[0])
+        fleet.retract(origin(number))
+        files[number] = []
+    while requests := fleet.tails.take_requests():
+        for asked in requests:
+            fleet.add(asked, copies(files[int(asked.name[-1])]), fresh=True)
+    whole = all_at_once(files)
+    if then == "copy":
+        whole.add(origin(files.index(long))._replace(host="other"), copies(long))
+    assert picture(fleet) == picture(whole)
+    assert fleet.ledger.lines.count_until(inf) == len(list(fleet.ledger.lines.on_from(-inf)))
+
+
+def test_a_long_origin_keeps_only_its_tail_and_says_so():
+    fleet, events = trimming(), list(steps(200))
+    feed(fleet, 0, events)
+    feed(fleet, 1, [e.Label(0, AGENTS[0], "Late title"), e.Link(5.0, AGENTS[0], AGENTS[1])])
+    assert len(fleet.events_of(AGENTS[0])) < 60 and not fleet.tails.take_requests()
+    assert not fleet.has_events(AGENTS[0]) and fleet.frame_at(50).missing == [AGENTS[1]]
+    agent, whole = fleet.live(200).get(AGENTS[0]), all_at_once([events])
+    assert (agent.label, agent.started, agent.state.tool_calls) == ("Late title", 5.0, 200)
+    assert tokens_per_minute(fleet, AGENTS[0], 110) == tokens_per_minute(whole, AGENTS[0], 110) > 0
+    fleet.tails.look_at({origin(0)})
+    assert fleet.tails.take_requests() == [origin(0)]
+    fleet.add(origin(0), copies(events), fresh=True)
+    assert fleet.has_events(AGENTS[0]) and fleet.frame_at(50).get(AGENTS[0]).state.tool_calls == 80
+
+
+def test_what_was_dropped_is_priced_and_counts_in_todays_spend():
+    config = Config({"prices": {"models": {"model": {"input": 3, "output": 15}}}})
+    fleet, events = trimming(), list(steps(200, start=T))
+    feed(fleet, 0, events)
+    results = []
+    for one in (fleet, all_at_once([events])):
+        book = PriceBook(config)
+        book._find = lambda models: {}
+        book.price(one)
+        results.append((one.live(T + 200).totals.cost, SpendMeter(one, book).today(T + 200).cost))
+    assert results[0] == pytest.approx(results[1]) and results[0][1] > 0
