@@ -43,7 +43,7 @@ def _active(fleet: Fleet, frame: Frame, window: Window) -> list[Agent]:
 def _tokens_since(fleet: Fleet, frame: Frame, agent: Agent, start: float) -> int:
     if agent.started > start:
         return agent.state.tokens.total
-    events = fleet.each_event_of(agent.id, start, frame.t)
+    events = fleet.events_of(agent.id, start, frame.t) if fleet.has_events(agent.id) else []
     return sum(event.tokens.total for event in events if type(event) is Response)
 
 

@@ -146,11 +146,12 @@ class Reader(ScrollPanel):
         steps = self._look_for(wanted, self._chosen.t if self._chosen else edge, step, noun)
 
         async def go_on() -> None:
+            await self._wait_for_events()
             for _ in steps:
                 await asyncio.sleep(0)
             self.invalidate()
 
-        if next(steps, False):
+        if not self.state.fleet.has_events(self._transcript.agent_id) or next(steps, False):
             self.start_worker(go_on, group="jump")
 
     def _look_for(self, wanted: Callable[[e.Event], bool], t: float, step: int, noun: str) -> Iterator[bool]:
@@ -212,20 +213,18 @@ class Reader(ScrollPanel):
             self.state.say(f"This transcript has no {needle!r}.")
 
     async def _wait_for_events(self) -> None:
-        while not self.state.fleet.has_events(self._transcript.agent_id):
+        while not self.state.fleet.has_events(agent := self._transcript.agent_id):
+            self.state.want_events("reader", [agent])
             await asyncio.sleep(0.1)
 
     @property
     def _needs_all_events(self) -> bool:
         """Of a long transcript the fleet holds only the tail, which is enough until the user leaves it."""
-        if (
-            self.needle
-            or self._transcript.words_only
-            or (self._top and self.state.events_wanted.get("reader"))
-        ):
+        agent = self._transcript.agent_id
+        if self._transcript.words_only or agent in self.state.events_wanted.get("reader", ()):
             return True
-        track = self.state.fleet.tracks.get(self._transcript.agent_id)
-        return track is not None and self._first_line()[0] <= track.known_from and track.head is not None
+        track = self.state.fleet.tracks.get(agent)
+        return bool(track and track.head and self._first_line()[0] <= track.head.until)
 
     def _show_match(self, match: e.Event) -> None:
         self._top, self._seeking, self._chosen = (match.t, 0), match, match
