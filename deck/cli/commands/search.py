@@ -42,7 +42,7 @@ def command(
     \b
     Examples:
       deck search retry
-      deck search "connection reset" -flaky since:30d
+      deck search "connection reset" since:30d
       deck search file:cart.py
       deck search in:prompt,reply rounding --json
     """
