@@ -79,7 +79,7 @@ class Launcher:
             if not old.claimed or old.is_expired(processes):  # unclaimed: its deck was cut off part way
                 old.remove()
         if self._resumes:
-            self._check_not_running()
+            self._check_not_running(folder)
         self._folder.prepare([folder, *self._worktree_in(folder), *argv], resumes=self._resumes)
         try:
             return self._log_in()
@@ -126,7 +126,7 @@ class Launcher:
         repository = os.path.realpath(os.path.join(folder, common)).removesuffix("/.git")
         return name, f"{repository}.worktrees/{name}", inside
 
-    def _check_not_running(self) -> None:
+    def _check_not_running(self, folder: str) -> None:
         """A second process on a session would write a second history into it."""
         line, processes, seen = self._engine.command_line, SystemProcesses(), self._observe()
         for one in seen:
@@ -142,11 +142,14 @@ class Launcher:
         for pid in processes.named(*self._engine.programs):
             arguments = set(processes.arguments(pid))
             is_fork = bool(line.fork) and arguments.issuperset(line.fork[1:])
-            if self._launch.session in arguments and not is_fork:
+            is_named = self._launch.session in arguments
+            # A fork names only its original, so until it is seen with a session it may have any other here.
+            may_be_its_fork = is_fork and not is_named and processes.cwd(pid) == os.path.realpath(folder)
+            if may_be_its_fork or (is_named and not is_fork):
                 rivals.append(processes.terminal(pid))
         for rival in rivals:
             if rival and not (rival.tty and rival.tty in settled):
-                raise UserError(f"process {rival.pid} is already resuming it")
+                raise UserError(f"process {rival.pid} may have it open already")
 
     def _observe(self) -> list[Observation]:
         """With a new source, so that nothing comes from a cache."""

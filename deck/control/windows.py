@@ -92,7 +92,8 @@ class Window(NamedTuple):
     def last_words(self) -> str:
         with suppress(UserError):
             text = _DEAD_NOTE.sub("", _tmux(["capture-pane", "-p", "-J", "-S", "-50", "-t", self.pane]))
-            return brief(" ".join(text.split())[-300:], 300)
+            paragraph = re.split(r"\n\s*\n", text.strip())[-1]
+            return brief(" ".join(paragraph.split())[-300:], 300)
         return ""
 
     def release(self) -> None:

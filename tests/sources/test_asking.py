@@ -98,6 +98,7 @@ def starting(home, program, **fields):
     ("source", "program", "screen"),
     [
         (ClaudeSource, "claude", " ❯ No, exit\n   Yes, I trust this folder\n"),
+        (ClaudeSource, "claude", " ❯ No, exit\n   Yes, I trust this repository\n"),
         (CodexSource, "codex", "› 1. Trust and continue\n"),
     ],
 )

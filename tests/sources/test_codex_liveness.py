@@ -14,8 +14,11 @@ import pytest
 from aiohttp import web
 
 from deck.config.file import Config
+from deck.model.observations import Terminal
+from deck.sources.codex import jobs
 from deck.sources.codex.source import CodexSource
 from deck.sources.processes import SystemProcesses
+from deck.sources.terminal import Target
 from tests.support.claude import START
 from tests.support.codex import Rollout, hold
 from tests.support.processes import Process, Processes
@@ -55,6 +58,8 @@ def daemon(home, sockets):
             async for message in link:
                 call = message.json()
                 self.methods.append(call["method"])
+                if call["method"] == "turn/interrupt":
+                    self.statuses[call["params"]["threadId"]] = {"type": "idle"}
                 status = self.statuses.get(call.get("params", {}).get("threadId"))
                 await link.send_json({"method": "thread/status/changed"})
                 if "id" in call:
@@ -200,6 +205,18 @@ def test_the_daemon_knows_that_a_cut_turn_is_over(root, processes, daemon):
     os.utime(root.path, (START, START))
     daemon.statuses = {root.id: {"type": "idle"}}
     assert verdicts(processes, root) == [("idle", True)]
+
+
+def test_stopping_asks_the_daemon_about_that_family_alone(home, root, processes, daemon, monkeypatch):
+    child, other = root.spawn("deployer"), Rollout.root(home, start=START + 99).turn("Other work")
+    hold(processes, 40, root, child, other, arguments=DAEMON)
+    daemon.statuses = {one.id: active() for one in (root, child, other)}
+    monkeypatch.setattr(jobs, "SystemProcesses", lambda: processes)
+    jobs.stop_job(
+        CodexSource(os.environ, Config.load()), Target(f"codex:{root.id}", Terminal(40, job=root.id))
+    )
+    assert [status["type"] for status in daemon.statuses.values()] == ["idle", "idle", "active"]
+    assert daemon.methods.count("thread/backgroundTerminals/clean") == 2
 
 
 def test_an_idle_daemon_is_asked_nothing(root, processes, daemon):

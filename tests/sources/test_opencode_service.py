@@ -1,11 +1,17 @@
 """OpenCode 2's processes, and its service as a small one of the test's own plays it."""
 
+import os
 import time
 
 import pytest
 
+from deck.config.file import Config
 from deck.config.paths import config_file
+from deck.model.observations import Terminal
+from deck.model.problems import UserError
+from deck.sources.opencode import jobs
 from deck.sources.opencode.source import OpenCodeSource
+from deck.sources.terminal import Target
 from tests.support.opencode_v2 import PASSWORD, StoreV2, running_service
 from tests.support.running import until
 from tests.support.watching import Watching
@@ -48,6 +54,20 @@ def asking(session, id="per_1"):
 def verdict(deck, session):
     agent = deck.look()[session.id]
     return agent.status, agent.certain
+
+
+def test_stopping_interrupts_one_session_at_the_service_that_was_published(store, service, monkeypatch):
+    root, other = service.active = [store.session_v2().prompt(), store.session_v2().prompt()]
+    deck, target = watching(store), Target(f"opencode:{root.id}", Terminal(PID, job=root.id))
+    monkeypatch.setattr(jobs, "SystemProcesses", lambda: deck.processes)
+    source = OpenCodeSource(os.environ, Config.load())
+    service.pid = PID + 1
+    with pytest.raises(UserError, match="another program"):
+        jobs.stop_job(source, target)
+    assert service.active == [root, other]
+    service.pid = PID
+    jobs.stop_job(source, target)
+    assert service.active == [other]
 
 
 def test_each_agent_that_asks_is_blocked(home, store, service, family):

@@ -227,6 +227,13 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.wfile.write(json.dumps({"data": service.asks.get(self.path, [])}).encode())
 
+    def do_POST(self):
+        service = self.server
+        self.rfile.read(int(self.headers["Content-Length"]))
+        service.active = [one for one in service.active if self.path != f"/api/session/{one.id}/interrupt"]
+        self.send_response(204)
+        self.end_headers()
+
     def log_message(self, *arguments):
         pass
 

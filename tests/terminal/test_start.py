@@ -175,10 +175,21 @@ def test_two_decks_that_resume_together_start_one_process(system, engine, home):
         tries = [pool.submit(start, mode=Mode.RESUME, session="root") for _ in range(2)]
         [refused] = until(lambda: [one for one in tries if one.done()])
         (home / "slow").unlink()
-    assert "is already resuming it" in str(refused.exception())
+    assert "may have it open already" in str(refused.exception())
     assert len(engine.starts) == 1
     with pytest.raises(UserError, match="it is still running"):
         start(mode=Mode.RESUME, session="root")
+
+
+def test_a_fork_that_has_not_shown_its_session_may_have_any_but_its_original(engine, home, monkeypatch):
+    monkeypatch.setattr(launcher, "APPEARING", 1.0)
+    (home / "slow").touch()
+    start(mode=Mode.FORK, session="root")
+    until(lambda: engine.starts)
+    with pytest.raises(UserError, match="may have it open already"):
+        start(mode=Mode.RESUME, session="copy")
+    start(mode=Mode.RESUME, session="root")
+    until(lambda: len(engine.starts) == 2)
 
 
 def test_a_living_session_can_be_forked(engine, tmux, home):

@@ -47,6 +47,7 @@ _ALWAYS = r"Yes, and don.t ask again for:? (?P<rule>[^…]+)"
 _APPROVE_PLAN, _CHANGE_PLAN = "Yes, manually approve edits", "Tell Claude what to change.*"
 _PLAN_HINT = "shift+tab to approve with this feedback"
 _TRUST = {ALLOW: "Yes, I trust this folder", DENY: "No, exit"}
+_IN_WORKTREE = re.compile(r"(?<=rust this )repository")  # there the dialog names the repository too
 
 
 class ClaudeAnswerer(Answerer):
@@ -224,19 +225,21 @@ class ClaudeAnswerer(Answerer):
         channel.press(ENTER, channel.wait_for(holding(answer.reason)))
 
     def _trust_rows(self, screen: Screen, selected: str = "") -> list[str]:
-        rows = [row for row in screen.rows if row]
+        shown = [row for row in screen.rows if row]
+        rows = [_IN_WORKTREE.sub("folder", row) for row in shown]
         texts = [row.strip().removeprefix("❯ ") for row in rows]
         if not {"Trust this folder?", *_TRUST.values()} <= set(texts) or "esc to cancel" not in rows[-1]:
             raise Unproven(UNKNOWN_SCREEN)
-        if without_spaces(f"folder?{self.ref.cwd}Files") not in without_spaces("".join(texts)):
+        before = "folder?" if rows == shown else "Opened from"
+        if without_spaces(f"{before}{self.ref.cwd}Files") not in without_spaces("".join(texts)):
             raise Unproven(OTHER_PROMPT)
         if selected and f"❯ {selected}" not in map(str.strip, rows):
             raise Unproven(UNKNOWN_SCREEN)
-        return rows[texts.index("Trust this folder?") :]
+        return shown[texts.index("Trust this folder?") :]
 
     def _answer_trust(self, label: str) -> None:
         rows = self.channel.wait_for(self._trust_rows)
-        if f"❯ {label}" not in map(str.strip, rows):
+        if f"❯ {label}" not in (_IN_WORKTREE.sub("folder", row.strip()) for row in rows):
             self.channel.press(DOWN, rows, answers=False)
         self.channel.press(ENTER, self.channel.wait_for(partial(self._trust_rows, selected=label)))
 

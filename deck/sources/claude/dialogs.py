@@ -37,7 +37,7 @@ def prompts_waiting(screen: str) -> int:
 
 
 class ClaudeTrust(TrustDialogs):
-    words = re.compile(r"^\W*Yes, I trust this folder *$", re.MULTILINE)
+    words = re.compile(r"^\W*Yes, I trust this (?:folder|repository) *$", re.MULTILINE)
 
     def would_ask(self, root: str, home: str, cwd: str, terminal: Terminal) -> bool:
         if not os.path.isdir(os.path.join(root, "sessions")):

@@ -8,7 +8,7 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.sources.codex.liveness import SOCKET
 from deck.sources.processes import SystemProcesses
-from deck.sources.records import dig
+from deck.sources.records import dig, string
 from deck.sources.source import Source, SourceError
 from deck.sources.terminal import Target
 
@@ -40,7 +40,10 @@ def stop_job(source: Source, target: Target) -> None:
 
 def _stop(daemon: "Daemon", threads: list[str]) -> None:
     def is_active(thread: str) -> bool:
-        return bool(dig(daemon.call("thread/read", threadId=thread), "thread", "status", "type") == "active")
+        status = string(dig(daemon.call("thread/read", threadId=thread), "thread", "status", "type"))
+        if not status:
+            raise Unconfirmed("its daemon does not say whether it still runs")
+        return status == "active"
 
     deadline = time.monotonic() + TIMEOUT
     # A child's ending can wake its parent, so it goes round until all are at rest.

@@ -16,7 +16,7 @@ from deck.model.hunks import hunks_in
 from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Prompt
 from deck.sources.answers import GONE, Answerer, questions_in
 from deck.sources.opencode.server import Client, Server
-from deck.sources.opencode.service import Service, find_service
+from deck.sources.opencode.service import Service, published_services
 from deck.sources.records import describe_input, dig, string
 from deck.sources.source import SourceError
 from deck.sources.terminal import Unproven
@@ -142,10 +142,7 @@ class OpenCodeAnswerer(Answerer):
         if own := self._own_server():
             yield own
         yield from source.servers
-        living = list(filter(None, map(processes.terminal, processes.named(*source.description.programs))))
-        for folder in source.state_folders if source.uses_service else ():
-            if published := find_service(file := os.path.join(folder, "service.json"), living):
-                yield Service(file, *published)
+        yield from published_services(source, processes)
 
     def _own_server(self) -> Server | None:
         """That of the session's own process, if it was started with `--port` and listens there itself."""

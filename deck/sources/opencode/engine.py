@@ -8,6 +8,7 @@ from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.answers import answerer_in
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.opencode import FOOTPRINTS
+from deck.sources.opencode.jobs import stop_job
 from deck.sources.opencode.liveness import OpenCodeLiveness
 from deck.sources.opencode.terminal import OpenCodeTerminal
 from deck.sources.patches import applies_envelope, replaces, writes
@@ -45,7 +46,9 @@ OPENCODE = Engine(
         start=("opencode",),
         fork=("opencode", "--fork", "--session"),
         prompt=("--prompt={}",),
+        prompt_on_resume=False,  # version 1 drops it without a word
     ),
     terminal=OpenCodeTerminal,
+    stop_job=stop_job,
     answerer=answerer_in("deck.sources.opencode.answerer", "OpenCodeAnswerer"),
 )

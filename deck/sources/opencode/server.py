@@ -60,7 +60,7 @@ _WANTED = (*_ASKED, *_ANSWERED, "session.status", "session.idle")
 
 
 class Client(ABC):
-    """Talks only to the one address: no proxy, and no redirect. Only an answer is not a GET request."""
+    """Talks only to the one address: no proxy, and no redirect. Only answering and stopping POST."""
 
     events: ClassVar[str]  # the path of its stream
     refused: ClassVar[str] = "does not accept the password that it published"

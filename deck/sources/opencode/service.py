@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from ipaddress import ip_address
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct, field
@@ -17,8 +17,12 @@ from deck.model.text import brief
 from deck.sources.liveness import SLACK
 from deck.sources.opencode.prompts import BUSY, OpenPrompt
 from deck.sources.opencode.server import Client, labels_of
+from deck.sources.processes import ProcessTable
 from deck.sources.records import decode, dig, modified_ns, read_document, string
 from deck.sources.source import SourceError
+
+if TYPE_CHECKING:
+    from deck.sources.opencode.source import OpenCodeSource
 
 T = TypeVar("T")
 
@@ -72,6 +76,14 @@ def find_service(file: str, candidates: Iterable[Terminal]) -> tuple[Terminal, s
         if published and process.pid == published.pid and process.started - SLACK <= written:
             return (process, published.url) if _is_loopback(published.url) else None
     return None
+
+
+def published_services(source: "OpenCodeSource", processes: ProcessTable) -> Iterator["Service"]:
+    """Those that live now, unless the config turns them off."""
+    living = list(filter(None, map(processes.terminal, processes.named(*source.description.programs))))
+    for folder in source.state_folders if source.uses_service else ():
+        if published := find_service(file := os.path.join(folder, "service.json"), living):
+            yield Service(file, *published)
 
 
 def _is_loopback(url: str) -> bool:

@@ -40,7 +40,8 @@ PI_ENGINE = Engine(
         resume=("pi", "--session"),
         headless=("-p", "--print", "--mode"),
         start=("pi",),
-        prompt=(" {}",),  # the space keeps it from being taken for an option, a command or an `@file`
+        # The space keeps it from being taken for an option, a command or an `@file`. bun would drop a `--`.
+        prompt=(" {}",),
     ),
 )
 
@@ -61,7 +62,7 @@ OMP_ENGINE = Engine(
     programs=FOOTPRINTS[OMP].programs,
     liveness=OmpLiveness,
     command_line=PI_ENGINE.command_line._replace(
-        resume=("omp", "--resume"), start=("omp",), fork=("omp", "--fork"), prompt=("--", "{}")
+        resume=("omp", "--resume"), start=("omp",), fork=("omp", "--fork")
     ),
     terminal=OmpTerminal,
 )
