@@ -14,7 +14,9 @@ from deck.config.file import Config
 from deck.config.inbox_marks import MarkStore
 from deck.exchange.bundled import bundled_scenes
 from deck.exchange.loader import open_targets
+from deck.model import events as e
 from deck.present import inbox
+from deck.present.inbox_items import final_reply
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript
 from tests.support.prompts import Desk, pause
@@ -120,3 +122,15 @@ async def test_the_inbox_reaches_back_to_unseen_work(home):
         await screen.shows("last 24h")
         await screen.press("7")
         await screen.shows("last 7d", "1 to review", "Finished on Friday.")
+
+
+def test_words_from_before_the_latest_prompt_are_not_its_last_words():
+    desk = Desk()
+    desk.finish("codex")
+    desk.add(
+        "codex",
+        e.Request,
+        lambda t, agent: e.Delivery(t, agent, 1, e.HUMAN, e.Verb.PROMPT, "Next", wakes=False),
+    )
+    desk.state.update_frames()
+    assert final_reply(desk.state.present.roots[0]) is None

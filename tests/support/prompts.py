@@ -19,7 +19,7 @@ class Desk:
         self.asked, self.answers, self.failure = {}, [], None
         self._t = time.time() - 300
 
-    def _add(self, name, *makers):
+    def add(self, name, *makers):
         agent, events = f"claude:{name}", []
         for make in (lambda t, a: e.Label(t, a, name), *makers):
             self._t += 1
@@ -30,7 +30,7 @@ class Desk:
     def ask(self, name, kind=PromptKind.PERMISSION, said="I need this first.", **fields):
         choices = () if kind is PromptKind.QUESTION else (ALLOW, DENY)
         self.asked[name] = {"kind": kind, "choices": choices, **fields}
-        self._add(
+        self.add(
             name,
             e.Request,
             lambda t, a: e.Reply(t, a, said),
@@ -39,12 +39,12 @@ class Desk:
         )
 
     def finish(self, name, said="All done."):
-        self._add(
+        self.add(
             name, lambda t, a: e.Reply(t, a, said), lambda t, a: e.StatusChange(t, a, Status.DONE, "ended")
         )
 
     def resume(self, name):
-        self._add(name, e.Request)
+        self.add(name, e.Request)
 
     async def read_prompt(self, agent):
         return Prompt(id=prompt_id(agent), **self.asked[agent.label])
