@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 ALREADY_SENT = "an answer to it has been sent already"
 REDRAW = 0.025  # seconds in which an engine draws the effect of a key that it has read
+ESCAPE_DELAY = 0.05  # seconds for which it first waits to see whether an Escape begins a longer key
+RECENT_READ = 10.0  # Linux notes the time of a terminal's last read only to within 8 seconds
 LONGEST_WAIT = 3.0  # for the engine to read earlier keys, or to show the effect of deck's
 RENEW_AFTER = 1.0  # seconds of a hold
 # Someone may have been about to answer the same prompt. Their key must not reach the next one.
@@ -122,12 +124,19 @@ class PaneChannel:
 def _wait_until_settled(terminal: Terminal) -> None:
     """Until the engine has read every key that was typed before the hold, and drawn what came of it."""
     deadline = time.monotonic() + LONGEST_WAIT
-    for pause in (REDRAW, 0):
+
+    def wait_until_idle() -> None:
         while _has_unread_keys(terminal.tty) or _is_running(terminal.pid):
             if time.monotonic() > deadline:
                 raise Unproven("its process is too busy to show what it has been sent")
             time.sleep(0.002)
-        time.sleep(pause)
+
+    wait_until_idle()
+    if os.stat(terminal.tty).st_atime > time.time() - RECENT_READ:
+        time.sleep(ESCAPE_DELAY)
+        wait_until_idle()
+    time.sleep(REDRAW)
+    wait_until_idle()
 
 
 def _has_unread_keys(tty: str) -> bool:

@@ -1,5 +1,6 @@
 """How an engine's prompts are read and answered. All of this runs on the agent's host."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -28,6 +29,7 @@ UNKNOWN_SCREEN = "its terminal does not show a prompt that deck knows"
 ANSWERED_OTHERWISE = "its record shows another answer"
 # A command that runs on may leave no record of its approval, but a refusal is written within this time.
 REFUSAL_DELAY = 1.5
+LARGEST_FILE = 4 << 20
 
 
 class OpenCall(Struct, frozen=True):
@@ -151,6 +153,17 @@ def lines_from(path: str, position: int) -> Iterator[bytes]:
     with open(path, "rb") as file:
         file.seek(position)
         yield from (line for line in file if line.endswith(b"\n"))
+
+
+def read_text(path: str) -> str | None:
+    """None unless it is a text file of a size that deck reads."""
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > LARGEST_FILE:
+            return None
+        with open(path, encoding="utf-8") as file:
+            return file.read()
+    except (OSError, ValueError):
+        return None
 
 
 def without_spaces(text: str) -> str:

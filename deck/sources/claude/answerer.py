@@ -19,12 +19,13 @@ from deck.sources.answers import (
     UNKNOWN_SCREEN,
     Answerer,
     questions_in,
+    read_text,
     shows_markdown,
     without_spaces,
 )
 from deck.sources.claude import waiting_hooks
 from deck.sources.claude.calls import Call, calls_from, recent_calls
-from deck.sources.claude.edits import read_text, rewrite_of
+from deck.sources.claude.edits import rewrite_of
 from deck.sources.claude.permission_dialog import (
     SHELLS,
     Dialog,

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from deck.model.bodies import Patch
 from deck.model.hunks import hunks_in, lines_of
-from deck.sources.answers import without_spaces
+from deck.sources.answers import read_text, without_spaces
 from deck.sources.claude.calls import Call
 from deck.sources.patches import whole_file
 from deck.sources.records import dig, string
 
 EDITS = ("Edit", "MultiEdit", "Write")
-LARGEST_FILE = 4 << 20
 
 _GAPS = ("...", "…", "⋮")
 
@@ -47,17 +46,6 @@ class Rewrite(NamedTuple):
             for sign, lines in sides.items()
         )
         return old == new
-
-
-def read_text(path: str) -> str | None:
-    """None unless it is a text file of a size that deck reads."""
-    try:
-        if not os.path.isfile(path) or os.path.getsize(path) > LARGEST_FILE:
-            return None
-        with open(path, encoding="utf-8") as file:
-            return file.read()
-    except (OSError, ValueError):
-        return None
 
 
 def rewrite_of(call: Call) -> Rewrite | None:

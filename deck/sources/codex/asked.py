@@ -14,7 +14,7 @@ from deck.sources.records import decode, dig, parse_time, string
 _PLAIN_SCRIPT = re.compile(
     rf"""\s*(?:const\ (?P<constant>\w+)\ =\ (?P<value>{LITERAL});\s*)?
     (?:text\(|const\ \w+\ =\ )?
-    await\ tools\.(?P<tool>\w+)\((?P<input>(?:{LITERAL}|[\w\s{{}}\[\]:,.])*+)\)\)?;?
+    await\ tools\.(?P<tool>\w+)\((?P<input>(?:{LITERAL}|[\w\s{{}}\[\]:,.])*)\)\)?;?
     \s*(?:text\([\w.]+\);?)?\s*""",
     re.VERBOSE | re.DOTALL,
 )

@@ -98,12 +98,12 @@ class Poller:
         self._questions: frozenset[Question] = frozenset()
         self._answers: dict[str, str] = {}
         self._lock, self._nudge, self._answered = threading.Lock(), threading.Event(), threading.Event()
-        self._polling = False
+        self._polling = self._has_looked = False
 
     def answers(
         self, questions: frozenset[Question], wake: Callable[[], None] | None, *, written: bool
     ) -> dict[str, str]:
-        """The latest, by thread or pane. With no `wake` there will be no second look, so it waits."""
+        """The latest, by thread or pane. A report may take no second look, so the first answers are waited for."""
         with self._lock:
             if written or questions != self._questions:
                 self._nudge.set()
@@ -114,8 +114,9 @@ class Poller:
                 self._polling = True
                 self._answered.clear()
                 threading.Thread(target=self._poll, args=[wake], daemon=True).start()
-        if questions and wake is None:
-            self._answered.wait(PATIENCE * 2)
+        is_first, self._has_looked = not self._has_looked, True
+        if questions and (wake is None or is_first):
+            self._answered.wait(PATIENCE if wake else PATIENCE * 2)
         return self._answers
 
     def _poll(self, wake: Callable[[], None] | None) -> None:

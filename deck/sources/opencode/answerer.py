@@ -1,6 +1,7 @@
 """Answers OpenCode over HTTP, where each answer names its request, and a late one is refused."""
 
 import os
+import re
 from collections.abc import Iterator
 from http.client import HTTPException
 from itertools import pairwise
@@ -14,7 +15,7 @@ from deck.model.bodies import Patch
 from deck.model.events import key_of
 from deck.model.hunks import hunks_in
 from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Prompt
-from deck.sources.answers import GONE, Answerer, questions_in
+from deck.sources.answers import GONE, Answerer, questions_in, read_text
 from deck.sources.opencode.server import Client, Server
 from deck.sources.opencode.service import Service, published_services
 from deck.sources.records import describe_input, dig, string
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from deck.sources.opencode.source import OpenCodeSource
 
 _DECISIONS = {ALLOW: "once", ALWAYS: "always", DENY: "reject"}
+_PLAN_FILE = re.compile(r"Plan at (.+\.md) is complete")
 _NO_SERVER = "it has no server that deck can reach. Start OpenCode 1 with --port"
 
 
@@ -55,7 +57,10 @@ class OpenCodeAnswerer(Answerer):
         tool = string(dig(request.call, "tool") or dig(request.call, "name"))
         prompt = Prompt(id=ref.id, kind=ref.kind, tool=tool, folder=ref.cwd)
         if request.is_question:
-            return replace(prompt, questions=questions_in(fields.get("questions") or _as_questions(fields)))
+            questions = questions_in(fields.get("questions") or _as_questions(fields))
+            named = _PLAN_FILE.match(questions[0].text) if questions and tool == "plan_exit" else None
+            plan = read_text(os.path.join(ref.cwd, named[1])) if named else None
+            return replace(prompt, questions=questions, plan=plan or "")
         arguments = dict(dig(request.call, "state", "input") or {})
         action = string(fields.get("permission") or fields.get("action"))
         details = {"needs": " ".join([action, *(fields.get("patterns") or fields.get("resources") or ())])}
