@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Container
-from contextlib import closing
 
 from deck.config.store import Store, store_path
 from deck.model.events import HUMAN, Event, Receipt, Sent, Verb, key_of
@@ -75,14 +74,8 @@ class AnswerLog:
         before, self._events, self._stamp = self._events, events, stamp
         return None if events == before else events
 
+    def forget(self, agents: Collection[str]) -> None:
+        self._store.forget("answers", agents)
+
     def close(self) -> None:
         self._store.close()
-
-
-def forget(agents: Collection[str]) -> int:
-    """Deletes the answers to these agents, and returns how many there were."""
-    with closing(Store(store_path("answers"), _MIGRATIONS)) as store:
-        if not store.path.exists():
-            return 0
-        with store.write() as db:
-            return db.executemany("DELETE FROM answers WHERE agent = ?", [[one] for one in agents]).rowcount

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from deck.analysis.mining.history import forget_runs
+from deck.collector.answer_log import AnswerLog
 from deck.collector.prompt_log import PromptLog
 from deck.collector.setup import local_collector
 from deck.config.file import Config
@@ -60,7 +61,7 @@ def _forget(request: Forget, config: Config) -> None:
         partial(forget_runs, request.agents),
         _drop_caches,
     ]
-    stores = (SeenMarks, RemarkStore, MarkStore, PreferenceStore, PromptLog)
+    stores = (SeenMarks, RemarkStore, MarkStore, PreferenceStore, PromptLog, AnswerLog)
     steps += [partial(_forget_in, store, request.agents) for store in stores]
     failures = []
     for step in steps:
@@ -73,7 +74,8 @@ def _forget(request: Forget, config: Config) -> None:
 
 
 def _forget_in(
-    kind: type[SeenMarks | RemarkStore | MarkStore | PreferenceStore | PromptLog], agents: Collection[str]
+    kind: type[SeenMarks | RemarkStore | MarkStore | PreferenceStore | PromptLog | AnswerLog],
+    agents: Collection[str],
 ) -> None:
     with closing(kind()) as store:
         store.forget(agents)

@@ -49,5 +49,6 @@ for place, command in enumerate(commands):
     decision = {"decision": "reject" if label == "No" else "accept"}
     result = {"type": "tool_result", "tool_use_id": call, "content": f"{command}: {label}"}
     record("user", result, permissionDecision=decision)
+    record("api-request-blob", result)
 os.write(1, b"\x1b[H\x1b[Jfinished")
 time.sleep(3600)

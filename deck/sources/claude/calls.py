@@ -73,8 +73,9 @@ def recent_calls(path: str, known: Iterable[int] = ()) -> list[Call]:
 
 
 def _blocks(line: _Line) -> list[Block]:
+    """Other types of line repeat a message without the decision."""
     content = line.message.content if isinstance(line.message, Message) else None
-    return content if isinstance(content, list) else []
+    return content if isinstance(content, list) and line.type in ("user", "assistant") else []
 
 
 def _end(call: Call, line: _Line, result: Block) -> None:

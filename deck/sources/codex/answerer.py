@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,22 +12,21 @@ from msgspec.structs import replace
 from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Prompt
 from deck.model.status import PromptKind
 from deck.sources.answers import (
-    ANSWERED_OTHERWISE,
     GONE,
     OTHER_PROMPT,
     REFUSAL_DELAY,
     UNKNOWN_SCREEN,
     Answerer,
-    lines_from,
     questions_in,
 )
 from deck.sources.codex import prompt_screens as screens
+from deck.sources.codex import proofs
 from deck.sources.codex.asked import Asked, asked_at
 from deck.sources.codex.daemon import Daemon, name_of
 from deck.sources.codex.dialogs import trust_level
 from deck.sources.codex.liveness import SOCKET
 from deck.sources.codex.terminal import CodexTerminal, conversation_in
-from deck.sources.records import describe_input, dig, json_in, string
+from deck.sources.records import describe_input, dig, string
 from deck.sources.terminal import ENTER, OTHER_CONVERSATION, Screen, Unproven
 
 _COMMAND, _PATCH = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
@@ -46,6 +44,7 @@ class CodexAnswerer(Answerer):
     _asked: Asked | None = None
     _request: Any = None  # the daemon's
     _daemon: Daemon
+    _name = ""  # of the conversation, in the terminal's title
     _size = 0  # of the rollout, before anything was sent
 
     def describe(self) -> Prompt:
@@ -137,8 +136,10 @@ class CodexAnswerer(Answerer):
     def _open_turn(self) -> str:
         """Of a question that was asked as it works, while that has no answer."""
         assert self.ref.call and self._asked
-        for payload in self._records(self.ref.call.at):
-            if dig(payload, "type") in ("task_complete", "turn_aborted") or _REPLY in _user_message(payload):
+        for payload in proofs.payloads_from(self.ref.origin, self.ref.call.at):
+            if dig(payload, "type") in ("task_complete", "turn_aborted") or _REPLY in proofs.user_message(
+                payload
+            ):
                 raise Unproven(GONE)
         turns = self._daemon.call("thread/turns/list", threadId=self.ref.native_id, limit=1)
         return string(dig((dig(turns, "data") or [None])[0], "id"))
@@ -167,7 +168,7 @@ class CodexAnswerer(Answerer):
         return screens.permission_on(prompt, screen, of_subagent=ref.is_subagent)
 
     def _check_conversation(self, screen: Screen) -> None:
-        if not hasattr(self, "_name"):
+        if not self._name:
             self._name = CodexTerminal(self.source, self.processes).name_of(self.ref.target)
         if conversation_in(screen.title) != self._name:
             raise Unproven(OTHER_CONVERSATION)
@@ -175,8 +176,9 @@ class CodexAnswerer(Answerer):
     def _has_moved_on(self) -> bool:
         event = self.ref.call or self.ref.reply
         return any(
-            dig(payload, "type") in ("task_started", "turn_aborted") or self._is_output(payload)
-            for payload in self._records(event.at if event else self._size)
+            dig(payload, "type") in ("task_started", "turn_aborted")
+            or (self._asked is not None and proofs.is_output_of(self._asked.id, payload))
+            for payload in proofs.payloads_from(self.ref.origin, event.at if event else self._size)
         )
 
     def send(self, prompt: Prompt, answer: Answer) -> None:
@@ -208,12 +210,13 @@ class CodexAnswerer(Answerer):
                 ENTER if is_trust else dialog.menu.item(labels_by_choice[answer.choice]).key, dialog.rows
             )
             if answer.reason:
-                channel.wait_for(partial(self._box_holding, ""))
-                channel.paste(
-                    f"No: {answer.reason} ", ()
-                )  # so that it is no command, and opens no completions
-                channel.wait_for(partial(self._box_holding, f"No: {answer.reason}"))
-                channel.press(ENTER, ())
+                self._type_message(proofs.plan_message(answer))
+
+    def _type_message(self, text: str) -> None:
+        self.channel.wait_for(partial(self._box_holding, ""))
+        self.channel.paste(f"{text} ", ())  # the space closes any menu of completions
+        self.channel.wait_for(partial(self._box_holding, text))
+        self.channel.press(ENTER, ())
 
     def _box_holding(self, text: str, screen: Screen) -> None:
         box = CodexTerminal(self.source, self.processes).input_box(screen)
@@ -241,47 +244,21 @@ class CodexAnswerer(Answerer):
 
     def proof(self, prompt: Prompt, answer: Answer, waited: float) -> str:
         if prompt.kind is PromptKind.TRUST:
-            return "its config now trusts the folder" if self._is_trusted() else ""
-        records = list(self._records(self._size))
+            trusted = any(trust_level(root, self.ref.cwd) == "trusted" for root in self.source.roots)
+            return "its config now trusts the folder" if trusted else ""
+        if self._asked and self._asked.tool == _ASIDE and not self._request:
+            return "its daemon has queued the answer"  # the rollout gets it when the running tool returns
+        payloads = proofs.payloads_from(self.ref.origin, self._size)
+        item_id = dig(self._request, "params", "itemId")
         if prompt.questions:
-            return self._proof_of_picks(answer, records)
+            return proofs.of_picks(answer, item_id or (self._asked.id if self._asked else ""), payloads)
         if prompt.plan:
-            said = [text for text in map(_user_message, records) if text]
-            if answer.choice == DENY and not answer.reason and not said:
-                return "its rollout shows no new turn" if waited > REFUSAL_DELAY and self._is_closed() else ""
-            if said and said[0].strip() != (
-                f"No: {answer.reason}" if answer.reason else "Implement the plan."
-            ):
-                raise Unproven(ANSWERED_OTHERWISE)
-            return "its rollout has the answer" if said else ""
-        wanted = dig(self._request, "params", "itemId")
-        for payload in records:
-            item = dig(payload, "item")
-            is_ours = dig(item, "type") in ("CommandExecution", "FileChange") and wanted in (
-                None,
-                dig(item, "id"),
-            )
-            if is_ours or dig(payload, "type") == "turn_aborted":
-                declined = not is_ours or dig(item, "status") == "declined"
-                if declined != (answer.choice == DENY):
-                    raise Unproven(ANSWERED_OTHERWISE)
-                return f"its rollout shows that the call was {'declined' if declined else 'run'}"
-        runs_on = answer.choice != DENY and waited > REFUSAL_DELAY and self._is_closed()
-        return "its prompt has closed, and its rollout shows no refusal" if runs_on else ""
-
-    def _proof_of_picks(self, answer: Answer, records: list[Any]) -> str:
-        for payload in records:
-            if self._asked and self._asked.tool == _ASIDE:
-                if _REPLY in _user_message(payload):
-                    return "its rollout has the answer"
-            elif self._is_output(payload):
-                given = dig(json_in(string(dig(payload, "output"))), "answers") or {}
-                recorded = [", ".join(dig(one, "answers") or ()) for one in given.values()]
-                if sorted(recorded) != sorted(map(str, answer.picks)):
-                    raise Unproven(ANSWERED_OTHERWISE)
-                return "its rollout has the answer"
-        # It enters the rollout only when the running tool returns, and `_steer` has seen the daemon take it.
-        return "its daemon has queued the answer" if self._asked and self._asked.tool == _ASIDE else ""
+            evidence, leaves_no_record = proofs.of_plan(answer, payloads), not proofs.plan_message(answer)
+        else:
+            evidence, leaves_no_record = proofs.of_decision(answer, item_id, payloads), answer.choice != DENY
+        if not evidence and leaves_no_record and waited > REFUSAL_DELAY and self._is_closed():
+            return "its prompt has closed, and its rollout shows no other answer"
+        return evidence
 
     def _is_closed(self) -> bool:
         if self._request:
@@ -295,25 +272,6 @@ class CodexAnswerer(Answerer):
         except Unproven:
             return False
         return True
-
-    def _is_trusted(self) -> bool:
-        return any(trust_level(root, self.ref.cwd) == "trusted" for root in self.source.roots)
-
-    def _is_output(self, payload: Any) -> bool:
-        is_output = string(dig(payload, "type")).endswith("_output")
-        return is_output and self._asked is not None and dig(payload, "call_id") == self._asked.id
-
-    def _records(self, position: int) -> Iterator[Any]:
-        return (
-            dig(json_in(line.decode(errors="replace")), "payload")
-            for line in lines_from(self.ref.origin, position)
-        )
-
-
-def _user_message(payload: Any) -> str:
-    if dig(payload, "item", "type") != "UserMessage":
-        return ""
-    return "".join(string(dig(part, "text")) for part in dig(payload, "item", "content") or ())
 
 
 def _compact(value: object) -> str:

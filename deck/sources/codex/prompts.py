@@ -103,7 +103,7 @@ class Poller:
     def answers(
         self, questions: frozenset[Question], wake: Callable[[], None] | None, *, written: bool
     ) -> dict[str, str]:
-        """The latest, by thread or pane. A report may take no second look, so the first answers are waited for."""
+        """The latest, by thread or pane. It waits for the first, as a report may take no second look."""
         with self._lock:
             if written or questions != self._questions:
                 self._nudge.set()
