@@ -40,14 +40,9 @@ def total_of(tokens: Iterable[Tokens]) -> Tokens:
 
 
 def sum_of(responses: list[Response]) -> Sum:
+    """They are of one agent and model, and agree in `billing_of`."""
+    head = responses[0]
     times, contexts = [one.t for one in responses], [one.tokens.context for one in responses]
-    return _joined(responses, times=times, contexts=contexts, responses=len(responses))
-
-
-def _joined(
-    parts: list[Response] | list[Sum], *, times: list[float], contexts: list[int], responses: int
-) -> Sum:
-    head = parts[0]
     return Sum(
         agent=head.agent,
         provider=head.provider,
@@ -56,10 +51,12 @@ def _joined(
         last=max(times),
         least_context=min(contexts),
         most_context=max(contexts),
-        responses=responses,
-        tokens=total_of([part.tokens for part in parts]),
-        cache_write_1h=sum([min(p.cache_write_1h, p.tokens.cache_write) for p in parts if p.cache_write_1h]),
+        responses=len(responses),
+        tokens=total_of([one.tokens for one in responses]),
+        cache_write_1h=sum(
+            [min(r.cache_write_1h, r.tokens.cache_write) for r in responses if r.cache_write_1h]
+        ),
         modifiers=head.modifiers,
-        web_searches=sum([part.web_searches for part in parts]),
-        recorded_cost=head.recorded_cost and fsum([part.recorded_cost or 0.0 for part in parts]),
+        web_searches=sum([one.web_searches for one in responses]),
+        recorded_cost=head.recorded_cost and fsum([one.recorded_cost or 0.0 for one in responses]),
     )

@@ -16,7 +16,7 @@ from deck.model.problems import Problem
 from deck.model.sums import SPAN
 from deck.sources.repositories import locate
 
-FOR_EVER = 1e15  # seconds
+FOR_EVER = SPAN * 1e12
 
 _FIELDS = Totals.__struct_fields__
 _TOTALS = ", ".join(f"total({name})" for name in _FIELDS)
@@ -106,6 +106,8 @@ class Selection:
 
     def _parts(self, bounds: dict[str, float]) -> Iterator[Sum]:
         """What lies within the range, of the sums that it cuts through."""
+        if not (bounds["since"] % SPAN or bounds["until"] % SPAN):
+            return
         cut = self._db.execute(f"SELECT batch, id FROM sums WHERE {_CUT}{self._filter}", bounds).fetchall()
         ids = {id for _, id in cut}
         for batch in {batch for batch, _ in cut}:

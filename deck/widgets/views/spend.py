@@ -50,7 +50,11 @@ class Spend(ScrollPanel):
 
     @property
     def _bars_request(self) -> Request:
-        return Request(self._page, most=MOST_ROWS if self._page == "session" else None)
+        return _request_for(self._page)
+
+    @property
+    def _next_page(self) -> str:
+        return PAGES[(PAGES.index(self._page) + 1) % len(PAGES)]
 
     def _within_bar(self, by: str) -> Request | None:
         bar, most = self._bars.current, MOST_ROWS if by == "agent" else None
@@ -75,7 +79,8 @@ class Spend(ScrollPanel):
         self._bars.show(rows[::-1] if self._page in PERIODS else rows)
         agents = self._within_bar("agent") if self._in_agents or width >= SIDE_BY_SIDE_FROM else None
         self._agents.show(self._rows(agents))
-        self._figures.want(list(filter(None, [DAYS, self._bars_request, agents, self._plot_request(width)])))
+        shown = [DAYS, self._bars_request, agents, self._plot_request(width)]
+        self._figures.want([*filter(None, shown), _request_for(self._next_page)])
         self._ask_for_titles(self._agents.in_view if agents else ())
 
     def _ask_for_titles(self, agents: Sequence[UsageRow]) -> None:
@@ -112,7 +117,7 @@ class Spend(ScrollPanel):
         self.action_page(self._page if self._in_agents else PAGES[PAGES.index(self._page) - 1])
 
     def action_right(self) -> None:
-        self.action_page(PAGES[(PAGES.index(self._page) + 1) % len(PAGES)])
+        self.action_page(self._next_page)
 
     def action_measure(self) -> None:
         self._measure = Measure(not self._measure.in_tokens)
@@ -234,6 +239,10 @@ class Spend(ScrollPanel):
         where = [row.project, "" if row.host == LOCAL else f"@{row.host}", "(gone)" if _is_gone(row) else ""]
         title = self._title(row.name) or f"{engine} {native_id[:8]}"
         return [Span(title), Span(f"  {' '.join(filter(None, where))}", "muted")]
+
+
+def _request_for(page: str) -> Request:
+    return Request(page, most=MOST_ROWS if page == "session" else None)
 
 
 def _is_gone(row: UsageRow) -> bool:
