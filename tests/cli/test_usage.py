@@ -165,3 +165,5 @@ def test_it_says_how_much_is_from_files_that_are_gone(spent, home):
     shutil.rmtree(home / ".cache")
     assert "405 tokens (<$0.01) of this are from transcripts that are gone" in deck("usage", "--all").stderr
     assert counts("project") == {"shop": 3, "site": 1}
+    assert counts("session", "one") == {"claude:one": 3}
+    assert "names no agent" in deck("usage", "nobody", status=1).stderr

@@ -17,7 +17,7 @@ def entries_of(fleet: Fleet, frame: Frame) -> Iterator[Entry]:
         place = replace(Workplace.of(agent.state.profile), cwd=agent.cwd, host=agent.host)
         parents = {agent.id: (int(Rank.STATED), agent.parent.id)} if agent.parent else {}
         entry = Entry(places={agent.id: (0.0, place)}, parents=parents)
-        tracks.append((entry, fleet.each_event_of(agent.id, end=frame.t)))
+        tracks.append((entry, fleet.events_of(agent.id, end=frame.t)))
     # The fleet has counted each once, and a scene's keys need not differ.
     return (
         replace(entry, responses=[replace(one, key=0) for one in events if type(one) is Response])

@@ -117,7 +117,7 @@ class Survey:
                 getattr(notes, kind).update(getattr(reply.notes, kind))
             for one in reply.rows:
                 if periods:
-                    periods[one.key % len(periods)].totals.add(one.totals)
+                    periods[one.key if 0 <= one.key < len(periods) else 0].totals.add(one.totals)
                     continue
                 is_placed = request.by in ("project", "host")
                 name = self._name_at(host, one.place, request.by) if is_placed else one.name
@@ -157,7 +157,7 @@ class Survey:
                 places = filters.get(column, self.contents[host].places)
                 filters[column] = [place for place in places if self._name_at(host, place, by) == name]
             else:
-                filters[column] = [name_id(name)]
+                filters.setdefault(column, []).append(name_id(name))
         return filters
 
     def _name_at(self, host: str, place: int, by: str) -> str:

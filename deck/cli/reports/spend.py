@@ -11,10 +11,10 @@ from deck.collector.discovery import Discovery
 from deck.collector.spend_desk import read_into
 from deck.config.file import Config
 from deck.config.sections.hosts import Section as HostsSection
-from deck.history.spend.ledger import Ledger
+from deck.history.spend.ledger import Ledger, find_agents
 from deck.history.spend.questions import Prepare
 from deck.model.fleet import LOCAL
-from deck.model.problems import Problem
+from deck.model.problems import Problem, UserError
 from deck.sources.processes import SystemProcesses
 
 Problems = list[tuple[str, Problem]]
@@ -22,7 +22,12 @@ Problems = list[tuple[str, Problem]]
 
 def gather_usage(scope: Scope, request: Request) -> tuple[Usage, Problems]:
     if scope.targets or (scope.at and scope.at.is_span):
-        return _of_frame(scope, request)
+        try:
+            return _of_frame(scope, request)
+        except UserError:
+            if not (agents := _known_to_ledger(scope)):
+                raise
+            request = request._replace(only=tuple(("agent", agent) for agent in agents))
     gc.disable()
     book = PriceBook(config := Config.load())
     with closing(Ledger()) as ledger:
@@ -37,6 +42,14 @@ def gather_usage(scope: Scope, request: Request) -> tuple[Usage, Problems]:
         else:
             usage, problems = survey.ask(request, ledger), survey.problems
     return usage, [(LOCAL, problem) for problem in own + book.problems] + problems
+
+
+def _known_to_ledger(scope: Scope) -> set[str]:
+    """The agents under the targets, if each names just one in the ledger. Their transcripts may be gone."""
+    found = [] if scope.at and scope.at.is_span else list(map(find_agents, scope.targets))
+    if any(len(named) != 1 for named in found):
+        return set()
+    return {agent for named in found for below in named.values() for agent in below}
 
 
 def _survey(ledger: Ledger, book: PriceBook) -> Survey:

@@ -19,7 +19,16 @@ from deck.hosts.transport import Transport, run
 from deck.model.problems import UserError
 
 DISTRIBUTION = "darwin-deck"
-COLLECTORS_NEEDS = {"backports.zstd", "click", "msgspec", "platformdirs", "psutil", "watchfiles", "xxhash"}
+COLLECTORS_NEEDS = {
+    "backports.zstd",
+    "click",
+    "msgspec",
+    "platformdirs",
+    "psutil",
+    "stringzilla",
+    "watchfiles",
+    "xxhash",
+}
 TIMEOUT = 900.0
 
 _KIND = "import sys, sysconfig; print(sys.implementation.cache_tag, sysconfig.get_platform())"

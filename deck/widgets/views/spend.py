@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from textual import events
+
 from deck.analysis.cost.periods import PERIODS
 from deck.analysis.cost.usage import Request, Usage, UsageRow
 from deck.model.fleet import LOCAL
@@ -39,8 +41,8 @@ class Spend(ScrollPanel):
         self.start_worker(self._figures.keep_surveying)
         self.start_worker(self._figures.keep_asking)
 
-    def on_hide(self) -> None:  # type: ignore[override]
-        self.state.events_wanted.pop("spend", None)
+    def on_hide(self, event: events.Hide) -> None:
+        self.state.agents_wanted.pop("spend", None)
 
     # What is asked of the ledgers
 
@@ -87,8 +89,8 @@ class Spend(ScrollPanel):
         """The ledger holds no text, so an agent from before the screen's range is fetched for its title."""
         shown = [*agents, *(self._bars.in_view if self._page == "session" else ())]
         wanted = [row.name for row in shown if not (_is_gone(row) or self._title(row.name))]
-        if self.state.hosts and wanted != self.state.events_wanted.get("spend", []):
-            self.state.events_wanted["spend"] = wanted
+        if self.state.hosts and wanted != self.state.agents_wanted.get("spend", []):
+            self.state.agents_wanted["spend"] = wanted
             self.state.changed()
 
     def _title(self, agent_id: str) -> str:
