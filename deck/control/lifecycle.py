@@ -106,10 +106,10 @@ class Lifecycle:
         self.check_allowed()
         location = locate_agent(agent, self._fleet, self._hosts)
         owner = location.owner
-        if owner.placeholder:
-            raise UserError("it has no recorded session")
         if owner.terminal and not fork and (owner.terminal.tty or not owner.terminal.job):
             raise UserError(f"it is still running, as process {owner.terminal.pid}")
+        if owner.placeholder:
+            raise UserError("it has no recorded session")
         if not owner.cwd:
             raise UserError("its record names no folder")
         mode = Mode.FORK if fork else Mode.RESUME
