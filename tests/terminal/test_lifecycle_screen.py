@@ -8,8 +8,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from deck.app.controllers.inbox import SharedMarks
 from deck.app.controllers.preferences import Preferences
+from deck.app.controllers.shared_marks import SharedMarks
 from deck.config.preferences import PendingName, PreferenceStore
 from deck.control.launches import SESSION
 from deck.sources.processes import SystemProcesses
