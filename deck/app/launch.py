@@ -18,6 +18,7 @@ from deck.app.controllers.navigation import Navigation
 from deck.app.controllers.playback import Playback
 from deck.app.controllers.prompts import PromptReader
 from deck.app.controllers.reading import Reading
+from deck.app.controllers.search import Searches
 from deck.app.controllers.split import Split
 from deck.app.controllers.stop import Stop
 from deck.app.shutdown import hang_up_on_write_errors
@@ -29,7 +30,7 @@ ControllerFactory = Callable[[DeckState], Controller]
 
 # Where two can take an action, the earlier does: `back` closes the split only when nothing else is open.
 ALWAYS_PRESENT = (
-    *(MarkedRows, InboxKeys, PromptReader, Answers, Navigation, Reading, Playback),
+    *(MarkedRows, InboxKeys, PromptReader, Answers, Searches, Navigation, Reading, Playback),
     *(Split, FullScreen, Drive, Launches, Stop, Clipboard),
 )
 

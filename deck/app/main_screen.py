@@ -43,6 +43,7 @@ class MainScreen(DeckScreen):
     BINDINGS = offering_bindings()
 
     overlay: var[Panel | None] = var(None, init=False)  # shown in the view's place: a transcript, the help
+    hits: var[Panel | None] = var(None, init=False)  # of a search, which stands in for the view
     in_ledger = var(False, init=False)  # the ledger has the movement keys
     terminal: var[Widget | None] = var(None, init=False)  # it has the whole keyboard, for an agent
     split_open = var(False, init=False)
@@ -68,12 +69,14 @@ class MainScreen(DeckScreen):
 
     def on_mount(self) -> None:
         self.watch(self.state, "view", self._show_view, init=False)
-        for name in ("overlay", "in_ledger", "terminal", "split_open", "split_zoomed"):
+        for name in ("overlay", "hits", "in_ledger", "terminal", "split_open", "split_zoomed"):
             self.watch(self, name, self._rearrange, init=False)
         self._rearrange()
 
     @property
     def view(self) -> Panel:
+        if self.hits:
+            return self.hits
         if (name := self.state.view) not in self._views:
             module, _, kind = VIEWS[name].panel.partition(":")
             self._views[name] = getattr(import_module(f"deck.widgets.views.{module}"), kind)(self.state)
@@ -96,7 +99,7 @@ class MainScreen(DeckScreen):
         self.in_ledger = False
 
     def _show_view(self) -> None:
-        self.overlay, self.in_ledger = None, False
+        self.overlay, self.hits, self.in_ledger = None, None, False
         self._rearrange()
 
     def _rearrange(self) -> None:
@@ -129,6 +132,8 @@ class MainScreen(DeckScreen):
     def on_select(self, message: Select) -> None:
         if message.clicked:
             self.in_ledger = False
+        elif self.hits:  # it is from the view that they have just covered
+            message.prevent_default()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if self.terminal and not self.dialogs and not self.footer.region.contains_point(event.screen_offset):
@@ -146,7 +151,7 @@ class MainScreen(DeckScreen):
 
     def _preview_edge(self, width: int, height: int) -> str:
         """Which of the preview's edges meets the view. Empty if they do not share the stage."""
-        if not self._wants_detail or not self.state.present.roots:
+        if not self._wants_detail or not (self.hits or self.state.present.roots):
             return ""
         if width >= PREVIEW_BESIDE_FROM:
             return "left"
@@ -157,7 +162,7 @@ class MainScreen(DeckScreen):
     def _most_rows_of_list(self) -> int | None:
         """A short list leaves its spare rows to the preview. Folds and filters must not move the edge."""
         roots = self.state.present.roots
-        if len(roots) > SHORT_LIST:
+        if self.hits or len(roots) > SHORT_LIST:
             return None
         return sum(root.subtree.agents + 1 for root in roots) + 3  # any root may have a heading above it
 
@@ -191,7 +196,7 @@ class MainScreen(DeckScreen):
     def wanted_heights(self, width: int, height: int) -> dict[Widget, int]:
         """As the screen shrinks, the panels that matter least leave first."""
         state = self.state
-        roomy = not self.split_open and self.overlay is None
+        roomy = not self.split_open and self.overlay is None and self.hits is None
         is_inbox = self._shows_inbox  # it lists who needs you itself, and a prompt needs the room
         is_default = state.view == "tree" and not state.filter and state.sort == "start"
         has_tabs = height >= 12 and (width >= WIDE_FROM or not is_default or state.window != WINDOWS[0])

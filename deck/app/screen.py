@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
 from textual.screen import Screen
@@ -14,6 +15,9 @@ from deck.widgets.dialogs.confirm import Confirm
 from deck.widgets.panel import Panel, StateWidget
 from deck.widgets.panels.footer import Footer, Hint
 from deck.widgets.state import DeckState
+
+if TYPE_CHECKING:
+    from deck.widgets.dialogs.prompt import Prompt
 
 
 class DeckScreen(Screen[None], inherit_bindings=False):
@@ -27,7 +31,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         self.state = state
         self.footer = Footer(state, self.footer_hints)
         self.dialogs: list[Widget] = []  # the last has the focus
-        self.prompt: Widget | None = None  # the dialog that is in the footer's place
+        self.prompt: Prompt | None = None  # the dialog that is in the footer's place
         self._focus_after_dialogs: Widget | None = None
 
     def on_mount(self) -> None:
@@ -131,8 +135,10 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         text: str = "",
         placeholder: str = "",
         edited: Callable[[str], None] | None = None,
+        actions: Mapping[str, Callable[[str], None]] = {},
+        hint: str = "",
     ) -> None:
-        """Take a line of typing. `done` gets None if it is abandoned."""
+        """Take a line of typing. `done` gets None if it is abandoned. Keys of `actions` work meanwhile."""
         from deck.widgets.dialogs.prompt import Prompt
 
         def finish(answer: str | None) -> None:
@@ -142,11 +148,16 @@ class DeckScreen(Screen[None], inherit_bindings=False):
                 done(answer)
 
         if self.prompt is None:
+            keys = {key: run for name, run in actions.items() for key in self.state.keymap.bound_to(name)}
             prompt = self.prompt = Prompt(
-                label, text=text, placeholder=placeholder, done=finish, edited=edited
+                label, text=text, placeholder=placeholder, done=finish, edited=edited, keys=keys, hint=hint
             )
             self.mount(prompt, after=self.footer)
             self._open_dialog(prompt)
+
+    def cancel_prompt(self) -> None:
+        if self.prompt:
+            self.prompt.action_cancel()
 
     def confirm(self, question: str, choices: Mapping[str, str]) -> "asyncio.Future[str]":
         """The answer is one of the keys in `choices`, or empty for no. Cancelling it closes the dialog."""

@@ -36,7 +36,7 @@ class Frame:
         """The frame with just the roots that pass."""
         return replace(self, roots=list(filter(keep, self.roots)))
 
-    def since(self, start: float, *, or_pinned: bool = False) -> "Frame":
+    def since(self, start: float, *, or_pinned: bool = False, or_root: str = "") -> "Frame":
         """Families that are alive, or that did anything since `start`, or that were due to."""
         return self.only(
             lambda root: (
@@ -44,6 +44,7 @@ class Frame:
                 or root.subtree.updated >= start
                 or _due(root) >= start
                 or (or_pinned and root.preference.pinned)
+                or root.id == or_root
             )
         )
 

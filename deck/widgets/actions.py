@@ -46,6 +46,7 @@ GROUPS: dict[str, list[Action]] = {
             "Filter by words, status:, project:, branch:, file: and more; in a transcript, search",
             "filter",
         ),
+        Action("search", "ctrl+f", "Search all the text of all history, on every host", "search"),
         Action("sort", "S", "Sort by start, activity, tokens, cost, context, changes or name"),
         Action("window", "w", "Look back 24 hours, 7 days, 30 days or through all history"),
     ],
@@ -178,8 +179,8 @@ GROUPS: dict[str, list[Action]] = {
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 FOOTER = (
     "back", "live", "next", "seen", "send", "send_remarks", "remark", "attach", "open", "review", "preview",
-    "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "measure", "filter", "detail",
-    "step", "play", "help",
+    "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "measure", "filter", "search",
+    "detail", "step", "play", "help",
 )  # fmt: skip
 # The footer shows both keys of such a pair, as it does for NAME and NAME_back.
 OPPOSITES = {"right": "left", "next_part": "previous_part", "next_turn": "previous_turn"}

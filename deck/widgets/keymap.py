@@ -55,6 +55,10 @@ class Keymap:
     def action_for(self, key: str) -> str | None:
         return self._bound.get(key)
 
+    def bound_to(self, action: str) -> list[str]:
+        """By Textual's names."""
+        return [key for key, name in self._bound.items() if name == action]
+
     def keys_for(self, action: str) -> list[str]:
         return [_SHOWN.get(key, key) for key in self._keys.get(action, ())]
 

@@ -65,6 +65,7 @@ class DeckState(DOMNode):
     # What the user chooses
     view = var("tree", init=False, always_update=True)  # choosing it again closes what covers it
     selected: var[str | None] = var(None, init=False)
+    guest: var[str | None] = var(None, init=False)  # an agent whose family is shown whatever the range
     filter = var(Query(), init=False)
     sort = var("start", init=False)
     time: var[float | None] = var(None, init=False)  # of the playhead; None while live
@@ -154,6 +155,15 @@ class DeckState(DOMNode):
     @property
     def can_act(self) -> bool:
         return self.is_present and not self.read_only
+
+    @property
+    def can_search(self) -> bool:
+        return self.hosts is not None and not self.targets and self.span is None
+
+    @property
+    def is_loading(self) -> bool:
+        """The selected agent is a hit from outside the range, and its host has yet to send it."""
+        return self.live and self.guest is not None and self.guest == self.selected and self.agent is None
 
     @property
     def clock(self) -> float:
@@ -257,7 +267,7 @@ class DeckState(DOMNode):
     def watch_filter(self) -> None:
         self.update_frames()
 
-    watch_sort = watch_window = watch_subtree = watch_filter
+    watch_sort = watch_window = watch_subtree = watch_guest = watch_filter
 
     def watch_revision(self) -> None:
         self.changed()
@@ -327,7 +337,7 @@ class DeckState(DOMNode):
             self.redraw_in(self._reorder_at - now if t is None else inf)
 
     def _update_present(self, now: float) -> None:
-        wanted = (self.fleet.revision, self.window, self.targets)
+        wanted = (self.fleet.revision, self.window, self.targets, self.guest)
         if wanted != self._present_key[:-1] or not self.present.clock <= now < self.present.valid_until:
             self._present_key = (*wanted, now)
             self.present = self._in_scope(self.fleet.live(max(now, self.outcome_at)), now)
@@ -336,7 +346,10 @@ class DeckState(DOMNode):
     def _in_scope(self, frame: Frame, now: float) -> Frame:
         if self.targets:
             return narrow(frame, self.fleet, self.targets, strict=False)
-        return frame if self.span or self.window == inf else frame.since(now - self.window, or_pinned=True)
+        if self.span or self.window == inf:
+            return frame
+        guest = frame.get(self.guest) if self.guest else None
+        return frame.since(now - self.window, or_pinned=True, or_root=guest.root.id if guest else "")
 
     def _order_roots(self) -> None:
         self.kept = self.filter.kept(self.frame.roots) if self.filter else None

@@ -1,6 +1,8 @@
 """Choosing agents, views and panels."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from deck.app.controller import Controller
 from deck.present.query import Query
@@ -10,6 +12,11 @@ from deck.widgets.panels.help import Help, Problems
 from deck.widgets.state import SORTS
 from deck.widgets.view_table import VIEWS
 
+if TYPE_CHECKING:
+    from deck.widgets.panels.reader import Reader
+
+HINT_IN_FULL_FROM = 60  # columns
+
 
 class Navigation(Controller):
     BINDINGS = bindings(
@@ -17,6 +24,8 @@ class Navigation(Controller):
         "fleet_ledger",
         *(f"view_{name}" for name in VIEWS),
     )
+
+    search_wanted: Callable[[str], None]  # set by the controller that searches
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         state, main = self.state, self.main
@@ -39,7 +48,7 @@ class Navigation(Controller):
     # Panels
 
     @cached_property
-    def _reader(self) -> Panel:
+    def _reader(self) -> "Reader":
         from deck.widgets.panels.reader import Reader
 
         return Reader(self.state)
@@ -57,6 +66,10 @@ class Navigation(Controller):
 
     def action_open(self) -> None:
         self.main.toggle_overlay(self._reader)
+
+    def read_at(self, t: float, needle: str) -> None:
+        self.main.overlay = self._reader
+        self._reader.open_at(t, needle)
 
     def action_detail(self) -> None:
         self.main.toggle_overlay(self.main.detail)
@@ -99,7 +112,16 @@ class Navigation(Controller):
             state.selected = selected if text is None else self._first_match(selected)
 
         placeholder = "words  status:blocked  project:  branch:  file:  host:  -not"
-        self.main.ask("/", apply, text=before, placeholder=placeholder, edited=apply)
+        actions = {"search": self._search_instead} if state.can_search and state.key_for("search") else {}
+        where = " all history" if self.app.size.width >= HINT_IN_FULL_FROM else ""
+        hint = f"{state.key_for('search')} search{where}" if actions else ""
+        self.main.ask(
+            "/", apply, text=before, placeholder=placeholder, edited=apply, actions=actions, hint=hint
+        )
+
+    def _search_instead(self, text: str) -> None:
+        self.main.cancel_prompt()
+        self.search_wanted(text)
 
     def _first_match(self, selected: str | None) -> str | None:
         """The selected agent if the filter keeps it, else the first match with no match below it."""

@@ -1,6 +1,6 @@
 """One line of typing, in the footer's place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from textual import events
 from textual.app import ComposeResult
@@ -35,9 +35,12 @@ class Prompt(Horizontal, can_focus=True):
         placeholder: str,
         done: Callable[[str | None], None],
         edited: Callable[[str], None] | None,
+        keys: Mapping[str, Callable[[str], None]],
+        hint: str,
     ) -> None:
-        """`done` gets the text, or None if the user thought better of it."""
+        """`done` gets the text, or None if the user thought better of it. Each of `keys` gets it too."""
         super().__init__()
+        self._keys, self._hint = keys, hint
         self._label, self._done, self._edited, self._text = label, done, edited, text
         self._input = LineInput(text, placeholder, compact=True, select_on_focus=False, max_length=LONGEST)
         self._input.cursor_blink = False
@@ -45,6 +48,13 @@ class Prompt(Horizontal, can_focus=True):
     def compose(self) -> ComposeResult:
         yield Label(clean(self._label), markup=False)
         yield self._input
+        if self._hint:
+            yield Label(self._hint, markup=False, classes="hint")
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self._keys and not event.is_printable:
+            event.stop()
+            self._keys[event.key](self._input.value)
 
     def on_mount(self) -> None:
         self._input.cursor_position = len(self._input.value)

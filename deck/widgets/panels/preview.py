@@ -56,6 +56,8 @@ class Preview(TextPanel):
 
     def content(self, width: int) -> list[Line]:
         state, agent = self.state, self.state.agent
+        if state.is_loading:
+            return paragraph("Loading…", width, "muted")
         if agent is None:
             return paragraph("It had not started yet." if state.selected else "", width, "muted")
         sections: Iterable[Iterable[Line]] = (

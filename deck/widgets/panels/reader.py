@@ -1,13 +1,13 @@
 """The selected agent's transcript. Only what is in view, or a page from it, is fetched and laid out."""
 
 import asyncio
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from math import inf, nextafter
 
 from deck.model import events as e
+from deck.present.search_query import places_of
 from deck.widgets.actions import bindings
 from deck.widgets.cells import status_mark
 from deck.widgets.kit.code import marked, text_of
@@ -16,7 +16,7 @@ from deck.widgets.messages import Ask
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.panels.entry_lines import EntryLines
 from deck.widgets.panels.transcript import Transcript, has_text, is_failure
-from deck.widgets.state import DeckState
+from deck.widgets.state import SAME_MOMENT, DeckState
 
 SEARCHED_AT_ONCE = 200
 CONTEXT = 3  # lines that show above a match or a chosen call
@@ -43,13 +43,15 @@ class Reader(ScrollPanel):
         self._matching: set[e.Event] = set()
         self._chosen: e.Event | None = None  # by a jump or a click, until the next scrolling
         self._seeking: e.Event | None = None  # a match whose line is not known until it is laid out
+        self._hit: tuple[float, str] | None = None  # a time and a needle, until its event has arrived
+        self._is_at_hit = False  # so that `back` returns to the hits at once
 
     # Moving and folding
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("next", "previous"):
             return bool(self.matches)
-        return action != "back" or (bool(self.needle) and self.active)
+        return action != "back" or (bool(self.needle) and self.active and not self._is_at_hit)
 
     def footer_label(self, action: str) -> str | None:
         unfolded = self._is_unfolded(self._chosen) if self._chosen else self._whole
@@ -190,8 +192,31 @@ class Reader(ScrollPanel):
     def action_back(self) -> None:
         self.search("")
 
+    def open_at(self, t: float, needle: str) -> None:
+        """Shows a hit of a search of all history."""
+        self._hit, self._transcript.words_only = (t, needle), False
+        self.invalidate()
+
+    def _show_hit(self, t: float, needle: str) -> None:
+        transcript, fleet = self._transcript, self.state.fleet
+        events = list(islice(transcript.events_from(t - SAME_MOMENT), SEARCHED_AT_ONCE))
+        if events and fleet.has_events(transcript.agent_id):
+            self.search(needle)
+            self._hit, self._is_at_hit, self._top = None, True, (-inf, 0)
+            if nearest := min(filter(has_text, events), key=lambda one: abs(one.t - t), default=None):
+                entry = transcript.entry_of(nearest)
+                self.matches, self._matching = [entry], {entry}
+                self._show_match(entry)
+
+    def on_hide(self) -> None:
+        if not self.display:
+            self._hit = None
+            if self._is_at_hit:
+                self.search("")
+
     def search(self, needle: str) -> None:
         self.needle, self.matches, self._matching, self._seeking = needle, [], set(), None
+        self._is_at_hit = False
         self.invalidate()
         self.workers.cancel_group(self, "search")
         if needle:
@@ -230,8 +255,7 @@ class Reader(ScrollPanel):
         self._top, self._seeking, self._chosen = (match.t, 0), match, match
 
     def _places_of_needle(self, line: Line) -> list[tuple[int, int]]:
-        found = re.finditer(re.escape(self.needle), text_of(line), re.IGNORECASE) if self.needle else ()
-        return [match.span() for match in found]
+        return places_of([self.needle], text_of(line))
 
     # Drawing
 
@@ -247,6 +271,8 @@ class Reader(ScrollPanel):
             )
             self.workers.cancel_group(self, "jump")
             self.search("")
+        if self._hit:
+            self._show_hit(*self._hit)
         if self._seeking:
             rows = self._lines_of(self._seeking)
             if (
@@ -273,6 +299,7 @@ class Reader(ScrollPanel):
         if fleet.is_summarised(selected) or (self._needs_all_events and not fleet.has_events(selected)):
             return [heading, [Span(" Waiting for its events…", "muted")]]
         nothing = " It has no transcript." if self.state.agent else " It had not started yet."
+        nothing = " Loading…" if self._hit else nothing
         return [heading, *(lines or [[Span(nothing, "muted")]])]
 
     def _decorated(self, position: Position, line: Line, width: int) -> Line:

@@ -4,6 +4,8 @@ from deck.model.fleet import LOCAL
 from deck.widgets.kit.line import Line, Span, paragraph
 from deck.widgets.state import DeckState
 
+_SEARCH = "The filter sees only titles and folders. Press {} to search all the text of all history."
+
 
 def empty_lines(state: DeckState, width: int) -> list[Line]:
     if state.frame.roots and not state.filter:
@@ -17,6 +19,7 @@ def empty_lines(state: DeckState, width: int) -> list[Line]:
             [],
             *paragraph(f"No agent matches {state.filter.text}", width, "title"),
             *paragraph(hint, width, "muted"),
+            *paragraph(_SEARCH.format(state.key_for("search")) if state.can_search else "", width, "accent"),
         ]
     if state.present.roots:
         return [[], *paragraph("No agent had started yet.", width, "muted")]
