@@ -19,12 +19,13 @@ from deck.config.seen import SeenMarks
 from deck.control.requests import FindSpend, Forget, HistoryRequest, Outcome, Restore
 from deck.history.archive import copies
 from deck.history.archive.restore import restorable, restore
+from deck.history.search import cache as search_cache
 from deck.history.spend import ledger
 from deck.model.problems import UserError
 from deck.sources.registry import load_source
 
 # These caches hold text or steps, and cannot tell whose they are.
-_UNATTRIBUTED = ("explanations", "hook", "search*")
+_UNATTRIBUTED = ("explanations", "hook")
 
 
 def carry_out(request: HistoryRequest, config: Config) -> Outcome:
@@ -58,6 +59,7 @@ def _forget(request: Forget, config: Config) -> None:
         partial(copies.forget, request.origins),
         partial(_forget_in_indexes, request.origins, config),
         partial(ledger.forget, request.agents),
+        partial(search_cache.forget, request.agents),
         partial(forget_runs, request.agents),
         _drop_caches,
     ]

@@ -22,6 +22,8 @@ def doing(agent: Agent) -> str:
     if agent.status == "running":
         # Only an engine's record shows that the time between calls is its model's.
         return "running" if agent.engine == BUS or agent.role is Role.JOB else "thinking"
+    if agent.rate_limit and agent.rate_limit.resets_at:
+        return f"rate limited until {units.moment(agent.rate_limit.resets_at)[5:16]}"
     return clean(agent.why) if agent.status in ("waiting", "blocked", "failed") else str(agent.status)
 
 

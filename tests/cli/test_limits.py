@@ -5,22 +5,29 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
+from math import inf
 
 import pytest
 
 from deck.analysis.health import Health
+from deck.app.controllers.collectors import Collectors
+from deck.app.controllers.history import History
 from deck.app.controllers.limits import Limits
 from deck.bus.metrics import Metrics, Traffic
 from deck.collector.wire import Limits as LimitsReport
+from deck.collector.wire import Watch
+from deck.config.file import Config
 from deck.hosts.intake.intake import Intake
 from deck.hosts.intake.replicas import Replicas
 from deck.model.fleet import Fleet
 from deck.model.limits import LimitReading, UsageLimits
 from deck.present.inbox import Inbox
+from deck.widgets.state import DeckState
 from tests.support.claude import Transcript, stamp
 from tests.support.codex import Rollout
 from tests.support.running import deck, deck_json, until
-from tests.support.screens import live_screen
+from tests.support.screens import live_screen, screen_of
 
 HOUR, DAY = 3600, 86_400
 
@@ -157,6 +164,7 @@ def test_claudes_cache_gives_figures_and_a_later_refusal_gives_none(home, now):
     report = deck_json("limits")
     assert (report["limits"][0]["used_percent"], report["limits"][0]["reached"]) == (None, True)
     assert "walrus" not in str(report)
+    assert f"rate limited until {stamp(now + HOUR)[5:16].replace('T', ' ')}" in deck("ls").stdout
 
 
 def status_line(home, own=None):
@@ -228,6 +236,22 @@ async def test_the_header_follows_a_window_and_the_list_names_its_agents(home, n
         await screen.shows("codex 5h 64% until")
         await screen.act("limits")
         await screen.shows("Usage limits", "codex week", "77 tok")
+
+
+async def test_the_list_counts_an_old_agent_that_began_before_the_window(home, now):
+    root = Rollout.root(home, now - 6 * DAY).turn("Long job")
+    root.spend(1000, 0)
+    root.clock[0] = now - 2.5 * DAY
+    root.spend(70, 7)
+    heard(root, (10080, 41, now + 3 * DAY)).finish()
+    os.utime(root.path, (root.t, root.t))
+    Rollout.root(home, now - 100).turn("Today").finish()
+    state = DeckState(Config.load(), window=inf)
+    watch = Watch(-inf, summaries_before=now - DAY)
+    async with screen_of(state, partial(Collectors, watch=watch), History, Limits, size=(170, 40)) as screen:
+        await screen.shows("codex week 41%", "(2d ago)")
+        await screen.act("limits")
+        await screen.shows("77 tok")
 
 
 async def test_the_screen_says_when_the_limit_that_stopped_an_agent_resets(home, now):

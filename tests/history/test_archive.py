@@ -193,6 +193,13 @@ def test_restoring_replaces_nothing(home, keeping, engine):
     delete()
 
 
+def test_a_deleted_session_is_not_resumed_until_it_is_restored(home, keeping):
+    root = Transcript.root(home, "walrus-session", cwd=str(home)).prompt().reply()
+    deck("keep")
+    root.path.unlink()
+    assert "deck keep --restore walrus-session" in deck("resume", "walrus-session", status=1).stderr
+
+
 def grown(home):
     """A transcript whose copy is out of date, and what that copy holds."""
     root = Transcript.root(home).prompt().reply()
@@ -240,7 +247,7 @@ def test_it_leaves_room_on_a_disk_that_is_nearly_full(home, monkeypatch):
     claude(home)
     monkeypatch.setattr(copies, "LEFT_FREE", 1 << 62)
     (problem,) = keep([load_source("claude", Config.load())]).problems
-    assert "of the disk is free" in problem.message and "3 transcripts are not kept" in problem.message
+    assert "of the disk is free" in problem.message and "not kept: 3" in problem.message
     assert not list(archive_folder().glob("claude/*"))
 
 

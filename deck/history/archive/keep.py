@@ -1,5 +1,6 @@
 """Copies into the archive whatever it lacks."""
 
+import errno
 import os
 import time
 from collections import defaultdict
@@ -48,7 +49,7 @@ def keep(
             keeper.copy(listing)
             progress(done, len(stale))
     except _UnwritableError as error:
-        message = f"cannot be written ({error}), so {len(stale) - result.copied:,} transcripts are not kept"
+        message = f"cannot be written ({error}). Transcripts not kept: {len(stale) - result.copied:,}"
         result.problems.insert(0, Problem(str(archive_folder()), message))
     finally:
         for keeper in keepers:
@@ -74,6 +75,8 @@ def _writing() -> Iterator[None]:
         with copies.locked():
             yield
     except OSError as error:
+        if error.errno == errno.EIO:  # a transcript on a bad sector must not hold up all the later ones
+            raise
         raise _UnwritableError(error.strerror) from None
 
 

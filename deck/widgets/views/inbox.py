@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from deck.model.status import GLYPHS, Status
-from deck.present import units
 from deck.present.inbox_items import TO_REVIEW, Item, ItemKind
+from deck.present.limits import near_time
 from deck.present.outline import place_of
 from deck.present.work import changes_in_words, work_of
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread, tinted, width_of
@@ -138,7 +138,10 @@ class InboxView(ScrollPanel):
         if agent.rate_limit and item.kind is ItemKind.FAILED:
             resets_at = agent.rate_limit.resets_at
             return [
-                Span(f"limited to {units.clock_time(resets_at)[:5]}" if resets_at else "rate limited", "bad")
+                Span(
+                    f"limited to {near_time(resets_at, self.state.clock)}" if resets_at else "rate limited",
+                    "bad",
+                )
             ]
         if item.kind is ItemKind.FINISHED:
             if item.id not in self._changes:
