@@ -68,8 +68,13 @@ def test_a_command_in_the_docs_runs(line, home, monkeypatch):
     root = Transcript.root(home, "3f2a9c1e", start=time.time() - 100).prompt()
     root.collect(root.spawn("a1").reply()).reply()
     (home / "traces").symlink_to(home / ".claude")
+    if arguments[0] in ("keep", "forget"):
+        (home / ".config/deck").mkdir(parents=True)
+        (home / ".config/deck/config.toml").write_text("[history]\nkeep = true\n")
+        deck("keep")
+        root.path.unlink()
     if arguments[0] not in SCREENS:
-        assert "Traceback" not in deck(*arguments).stderr
+        assert "Traceback" not in deck(*arguments, stdin="y\n").stderr
         return
     with closing(Tmux()) as tmux:
         pane = tmux.deck(*arguments)
