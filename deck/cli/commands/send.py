@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 
@@ -16,6 +18,4 @@ def command(name: str, text: str, hosts: tuple[str, ...], read_only: bool) -> No
     """
     from deck.cli.reports.answers import send_text
 
-    send_text(
-        name, click.get_text_stream("stdin").read() if text == "-" else text, hosts, read_only=read_only
-    )
+    send_text(name, sys.stdin.read() if text == "-" else text, hosts, read_only=read_only)
