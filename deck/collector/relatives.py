@@ -46,11 +46,11 @@ class Relatives:
     def related_to(self, origins: Iterable[OriginKey]) -> set[OriginKey]:
         """These, and all that are tied to them or to a living agent, however indirectly."""
         holders = defaultdict[Reference, list[OriginKey]](list)
-        for origin, references in self._references.items():
-            for reference in references:
-                holders[reference].append(origin)
         related = {PROCESSES, *origins}
-        pending = list(related)
+        for origin in self._references.keys() - related:
+            for reference in self._references[origin]:
+                holders[reference].append(origin)
+        pending = list(related) if holders else []
         while pending:
             for reference in self._with_other_forms(self._references.get(pending.pop(), set())):
                 found = set(holders.pop(reference, ())) - related

@@ -46,6 +46,7 @@ HEAD_START = 0.15  # seconds for sending the first rows, before the file watch i
 TICK = 1.0
 CALM_TICK = 3.0  # once no file has changed for a while
 OBSERVE_AT_MOST_EVERY = 0.1
+OBSERVE_SHARE, OBSERVE_AT_LEAST_EVERY = 0.015, 6.0  # of a core, and seconds, for looks that no file prompts
 DISCOVER_EVERY = 1.5
 HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
 SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
@@ -74,7 +75,7 @@ class Service:
         self._observed, self._ticks, self._last_activity = -inf, 0, time.monotonic()
         self._scan: Scan | None = None
         self._progress, self._progress_sent = Progress(0, 0, False), 0.0
-        self._next_discovery = 0.0
+        self._next_discovery = self._observe_cost = self._last_observe_cost = 0.0
         self._listen_to_sources()
 
     def run(self, orders: Iterable[Order]) -> None:
@@ -188,7 +189,8 @@ class Service:
             blind = now < self._blind_until
             tick = BLIND_TICK if blind else CALM_TICK if now > self._last_activity + CALM_AFTER else TICK
             self._next_tick, self._ticks = now + tick, self._ticks + 1
-            self._next_observation = now
+            if now >= self._observed + min(self._observe_cost / OBSERVE_SHARE, OBSERVE_AT_LEAST_EVERY):
+                self._next_observation = now
             if now >= self._next_discovery:
                 self._discover()
             self._watch_what_exists()
@@ -199,7 +201,11 @@ class Service:
             self._sweep_again |= not self._sweep and now > self._swept + max(self._sweep_cost / share, least)
         if now >= self._next_observation:
             self._observed, self._next_observation = now, inf
+            start = time.thread_time()
             self._scan = self._collector.observe() or self._scan
+            # A single slow look, such as the first, does not slow those after it.
+            self._observe_cost = min(cost := time.thread_time() - start, self._last_observe_cost)
+            self._last_observe_cost = cost
             self._collector.report_answers()
             self._collector.limits.report()
         if self._sweep_again and not self._sweep:

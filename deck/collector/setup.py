@@ -24,8 +24,10 @@ def local_collector(config: Config, send: Callable[[Report], None]) -> Collector
     return collector
 
 
-def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, int], None]) -> None:
-    """Report everything in scope as it stands now."""
+def collect_once(
+    collector: Collector, scope: Watch, progress: Callable[[int, int], None]
+) -> list[indexer.Listed]:
+    """Report everything in scope as it stands now. Returns every origin."""
     from deck.history.spend.ledger import keep_spend  # a service starts sooner without it
 
     collector.scope, index = scope, collector.index
@@ -54,3 +56,4 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     collector.set_problems("spend", keep_spend(collector.sources, listed))
     collector.prompt_log.close()
     index.close()
+    return listed

@@ -57,6 +57,7 @@ class _Known(NamedTuple):
     birth: object
     terminal: Terminal
     expires: float
+    patience: float  # seconds that it was given
 
 
 class SystemProcesses:
@@ -79,7 +80,7 @@ class SystemProcesses:
         return _read("/etc/machine-id").strip(), namespace
 
     def start_ticks(self, pid: int) -> str | None:
-        fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        fields = _stat(pid)
         return fields[19] if len(fields) > 19 and fields[0] not in "ZX" else None
 
     def terminal(self, pid: int) -> Terminal | None:
@@ -100,9 +101,12 @@ class SystemProcesses:
                 tmux_pane=_text(environment.get("TMUX_PANE", "")),
                 tmux_program=tmux_program(environment.get("TMUX", "")),
             )
-            # What is missing may only have been unreadable for a moment.
-            retry = now if time.time() - started < SETTLING else now + RECHECK
-            known = _Known(birth, terminal, expires=inf if started and tty and environment else retry)
+            # What is missing may only have been unreadable for a moment, or for good, so the waits double.
+            patience = 2 * known.patience if same and known else RECHECK
+            retry, patience = (
+                (now, RECHECK / 2) if time.time() - started < SETTLING else (now + patience, patience)
+            )
+            known = _Known(birth, terminal, inf if started and tty and environment else retry, patience)
             self._terminals[pid] = known
         return known.terminal
 
@@ -136,6 +140,8 @@ class SystemProcesses:
         return [pid for pid, (_, found) in self._names.items() if not found.isdisjoint(names)]
 
     def parent(self, pid: int) -> int:
+        if self._domain and len(fields := _stat(pid)) > 1:
+            return int(fields[1])
         return _ask(pid, lambda process: process.ppid(), 0)
 
     def adopted(self, pid: int) -> bool:
@@ -193,6 +199,11 @@ def _read(path: str) -> str:
             return file.readall().decode(errors="replace")
     except OSError:
         return ""
+
+
+def _stat(pid: int) -> list[str]:
+    """Linux's fields for a process, from its state on."""
+    return _read(f"/proc/{pid}/stat").rpartition(")")[2].split(maxsplit=20)
 
 
 def _text(raw: str) -> str:

@@ -121,11 +121,12 @@ def load_history() -> History:
         return History()
 
 
-def learn(history: History, records: FleetSnapshot) -> dict[str, RunProfile]:
+def learn(history: History, batches: Iterable[FleetSnapshot], now: float) -> dict[str, RunProfile]:
     """Add the runs that have ended, and store the result. Raises OSError if it cannot be stored."""
-    history.runs.update(summaries(records))
+    for records in batches:
+        history.runs.update(summaries(records))
     latest = sorted(history.runs.items(), key=lambda item: item[1].ended)[-MOST_RUNS:]
-    history.learned, history.runs = records.clock, dict(latest)
+    history.learned, history.runs = now, dict(latest)
     profiles = profiles_of(history.runs.values())
     packed = {key: msgspec.Raw(msgspec.msgpack.encode(one)) for key, one in profiles.items()}
     write_cache(_history_file(), msgspec.msgpack.encode(history))

@@ -2,13 +2,15 @@
 
 import gc
 import time
+from collections.abc import Iterator
 from functools import partial
 from math import inf
+from operator import attrgetter
 
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.mining import history
 from deck.analysis.mining.profiles import ENOUGH_RUNS, RunProfiles
-from deck.analysis.mining.runs import FleetSnapshot
+from deck.analysis.mining.runs import FleetSnapshot, is_run
 from deck.cli.reports.load import LoadedFleet
 from deck.cli.reports.output import show_progress
 from deck.cli.scope import Scope
@@ -21,20 +23,48 @@ from deck.model.fleet import LOCAL, Fleet
 from deck.model.problems import UserError
 
 OVERLAP = 3600.0  # a run that had only just ended may have looked unfinished last time
+MOST_CALLS = 25_000  # in one batch. A longer run is like no other, and teaches nothing
 
 
 def learn() -> RunProfiles:
     """Reads only this machine, and only what is new. Raises UserError if the result cannot be kept."""
     past = history.load_history()
     known = 0 < past.learned <= time.time()
-    config, fleet, since = Config.load(), Fleet(), past.learned - OVERLAP if known else -inf
+    since = past.learned - OVERLAP if known else -inf
     gc.disable()
-    collect_once(local_collector(config, partial(take, fleet, LOCAL)), Watch(since), show_progress)
-    PriceBook(config).price(fleet)
     try:
-        return RunProfiles(history.learn(past, FleetSnapshot(fleet, fleet.live(time.time()).since(since))))
+        return RunProfiles(history.learn(past, _in_batches(since), time.time()))
     except OSError as error:
         raise UserError(f"the profiles cannot be stored: {error}") from None
+
+
+def _in_batches(since: float) -> Iterator[FleetSnapshot]:
+    """The latest runs, of which only some have their events in memory at a time."""
+    config, fleet = Config.load(), Fleet()
+    collector, book = local_collector(config, partial(take, fleet, LOCAL)), PriceBook(config)
+    fleet.tails.enabled = True  # living sessions come as events, however long they are
+    listed = collect_once(collector, Watch(since, summaries_before=inf), show_progress)
+    fleet.tails.enabled = False
+    roots = sorted(
+        filter(is_run, fleet.live(time.time()).since(since).roots), key=attrgetter("subtree.updated")
+    )
+    batches, room = list[list[str]](), 0
+    for root in roots[-history.MOST_RUNS :]:
+        if (calls := sum(agent.state.tool_calls for agent in root.walk())) <= MOST_CALLS:
+            if calls >= room:
+                batches.append([])
+                room = MOST_CALLS
+            batches[-1].append(root.id)
+            room -= calls
+    for number, batch in enumerate(batches):
+        collector.want(agent for root in batch for agent in fleet.family_of(root))
+        for _ in collector.settle(listed) if number else ():
+            pass
+        collector.read_all()
+        book.price(fleet)
+        frame = fleet.live(time.time())
+        yield FleetSnapshot(fleet, frame, filter(None, map(frame.get, filter(fleet.has_events, batch))))
+    collector.index.close()
 
 
 def profiles_for(scope: Scope, loaded: LoadedFleet) -> RunProfiles:

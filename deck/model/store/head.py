@@ -46,4 +46,4 @@ def is_descriptive(event: e.Event) -> bool:
     """Whether its effect is the same whatever the agent was doing, so that it may come after the head."""
     if type(event) is e.Profile:
         return not event.model and not event.context_window
-    return type(event) in (e.Label, e.Link, e.Alias, e.Sent)
+    return type(event) in (e.Label, e.Link, e.Alias, e.Sent, e.Receipt)
