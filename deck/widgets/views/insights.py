@@ -8,6 +8,7 @@ from deck.analysis.mining.steps import Outcome
 from deck.present import units
 from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, fit, joined, paragraph, tinted
+from deck.widgets.kit.tabs import page_tabs
 from deck.widgets.messages import Jump
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
@@ -127,7 +128,11 @@ class Insights(ScrollPanel):
     def draw(self, width: int, height: int) -> list[Line]:
         if (mined := self._results) is None:
             return paragraph("Mining…", width, "muted")
-        head = [self._scope(mined, width), self._tabs(width), *([[]] if height >= 24 else [])]
+        head = [
+            self._scope(mined, width),
+            page_tabs(PAGES, self._page, width),
+            *([[]] if height >= 24 else []),
+        ]
         if not mined.runs:
             when = "in this range" if self.state.clock >= self.state.end else "up to the playhead"
             return [head[0], *paragraph(f"There is nothing to mine {when}.", width, "muted")]
@@ -179,11 +184,3 @@ class Insights(ScrollPanel):
         onward = [Span(key("group"), "key", "group"), Span(place, "muted", "group")] if has_more else []
         choices = ([name, runs, failed, by, onward], [name, runs, onward or by], [name, runs])
         return first_that_fits(([Span(" "), *joined(parts, "  ")] for parts in choices), width)
-
-    def _tabs(self, width: int) -> Line:
-        tabs = [
-            Span(f" {name} ", "key reverse" if name == self._page else "muted", ("page", name))
-            for name in PAGES
-        ]
-        back, on = Span(" ←", "key", "left"), Span("→", "key", "right")
-        return first_that_fits(([back, *tabs, on], [back, Span(f" {self._page} ", "title"), on]), width)

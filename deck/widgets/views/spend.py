@@ -12,6 +12,7 @@ from deck.present import units
 from deck.present.query import Query
 from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span, cut, first_that_fits, fit, joined, paragraph
+from deck.widgets.kit.tabs import page_tabs
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.panels.limits import window_lines, windows_of
@@ -157,7 +158,7 @@ class Spend(ScrollPanel):
             is_reading = self._figures.is_provisional(DAYS)
             text = "Reading all of history…" if is_reading else "No responses have been recorded."
             return [*head, *paragraph(text, width, "muted")]
-        head.append(self._tabs(width))
+        head.append(page_tabs(PAGES, self._page, width))
         is_beside = width >= SIDE_BY_SIDE_FROM
         if (rest := height - len(head)) >= 11 and (is_beside or not self._in_agents):
             head += self._plot(width, min(rest // 2, 14))
@@ -197,14 +198,6 @@ class Spend(ScrollPanel):
             [cost, state],
         )
         return first_that_fits(([Span(" "), *joined(parts)] for parts in choices), width)
-
-    def _tabs(self, width: int) -> Line:
-        tabs = [
-            Span(f" {name} ", "key reverse" if name == self._page else "muted", ("page", name))
-            for name in PAGES
-        ]
-        back, on = Span(" ←", "key", "left"), Span("→", "key", "right")
-        return first_that_fits(([back, *tabs, on], [back, Span(f" {self._page} ", "title"), on]), width)
 
     def _plot(self, width: int, height: int) -> list[Line]:
         request, bar = self._plot_request(width), self._bars.current
