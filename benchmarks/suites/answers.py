@@ -41,7 +41,7 @@ def run(bench):
                 with Screen(bench, environment, "--view=inbox", *options) as screen:
                     for name, pause in pauses.items():
                         median = statistics.median(answer_one(screen, engine, pause) for _ in range(rounds))
-                        limit = round(delay + (100 if name == "a quiet pane" else 150))
+                        limit = round(delay + 100)
                         yield Figure(
                             f"key to engine, {name}, {place}", median, "ms", bench.pick(None, limit, limit)
                         )

@@ -8,6 +8,7 @@ from deck.model.events import HUMAN, Event, Receipt, Sent, Verb, key_of
 from deck.model.text import SIGNAL_LIMIT, brief
 from deck.sources.records import modified_ns
 
+LONGEST_COMMIT = 5.0  # seconds
 KEPT = 90 * 86_400.0  # seconds
 
 _MIGRATIONS = [
@@ -71,7 +72,9 @@ class AnswerLog:
                 events.append(Sent(sent, agent, key, agent, Verb.ANSWER, text, HUMAN))
                 if evidence:
                     events.append(Receipt(proven, agent, key, evidence))
-        before, self._events, self._stamp = self._events, events, stamp
+        # A file's time changes before its write is committed, so a recent one is read again.
+        is_settled = max(stamp[:2]) / 1e9 < time.time() - LONGEST_COMMIT
+        before, self._events, self._stamp = self._events, events, stamp if is_settled else None
         return None if events == before else events
 
     def forget(self, agents: Collection[str]) -> None:

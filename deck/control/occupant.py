@@ -1,15 +1,19 @@
 """Asks a host, at this moment, whether a process is still the one that was observed, and in which pane."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from deck.control import tmux
+from deck.hosts.local import Local
 from deck.hosts.transport import Transport, run
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.sources.engine import Engine
+from deck.sources.processes import SystemProcesses
 
+_OWN_STAT = "/proc/self/stat"
 SAME_START = 2.5  # seconds. Both ways of asking round twice
 
 # The first line is the start, state, process group, foreground group and stdin. Its arguments follow.
@@ -38,10 +42,28 @@ class Occupant(NamedTuple):
     arguments: list[str]
 
 
+def _probe_here(pid: int) -> str:
+    """What `_PROBE` prints. Its six processes would take a third of the time that an answer has."""
+    processes = SystemProcesses()
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            state, _, group, _, _, front, *_ = stat.read().rpartition(b")")[2].decode().split()
+    except (OSError, ValueError):
+        return ""
+    started, stdin = (processes.terminal(pid) or Terminal()).started, ""
+    with suppress(OSError):
+        stdin = os.readlink(f"/proc/{pid}/fd/0")
+    return "\n".join([f"{started:.0f} {state} {group} {front} {stdin}", *processes.arguments(pid)])
+
+
 async def occupant(transport: Transport, terminal: Terminal) -> Occupant | None:
     """None if it has ended."""
-    done = await run(transport, ["/bin/sh", "-c", _PROBE, "deck", str(terminal.pid)], timeout=10)
-    first, *arguments = os.fsdecode(done.output).split("\n")
+    if isinstance(transport, Local) and os.path.exists(_OWN_STAT):
+        said = _probe_here(terminal.pid)
+    else:
+        probe = ["/bin/sh", "-c", _PROBE, "deck", str(terminal.pid)]
+        said = os.fsdecode((await run(transport, probe, timeout=10)).output)
+    first, *arguments = said.split("\n")
     try:
         started, state, group, front, stdin = first.split(" ", 4)
         if abs(int(started) - terminal.started) > SAME_START or state[:1] in "ZX":

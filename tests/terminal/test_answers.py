@@ -127,9 +127,9 @@ async def test_a_deck_that_is_killed_after_its_key_frees_the_pane_and_sends_no_s
     dying = "import os; from deck.control import executor; executor._wait_for_proof = lambda *_: os._exit(9)"
     code = f"{dying}; from deck.cli.main import main; main()"
     assert subprocess.run([sys.executable, "-c", code, "answer", item["id"], "deny"]).returncode == 9
-    until(engine.answers)
+    tmux.shows(engine.pane, "finished")
     lines = engine.talk.path.read_text().splitlines(keepends=True)
-    engine.talk.path.write_text("".join(lines[:-1]))  # as if the engine had not recorded it yet
+    engine.talk.path.write_text("".join(lines[:2]))  # as if the engine had not recorded it yet
     assert waiting_item()["prompt"].endswith("has been sent already")
     deck("answer", item["id"], "deny", status=1)
     until(lambda: tmux.fact(engine.pane, "pane_input_off") == "0")

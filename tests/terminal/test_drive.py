@@ -241,11 +241,13 @@ def test_text_reaches_another_host(tmux, desk, box):
     until(lambda: talk.typed() == f"\x1b[200~{HOSTILE}\x1b[201~\r".encode())
 
 
-@pytest.mark.parametrize("asking", ["/proc", "ps"])
+@pytest.mark.parametrize("asking", ["directly", "/proc", "ps"])
 async def test_a_later_process_with_the_same_pid_is_not_the_agent(tmux, home, asking, monkeypatch):
-    if asking == "ps":
-        from deck.control import occupant as module
+    from deck.control import occupant as module
 
+    if asking != "directly":
+        monkeypatch.setattr(module, "_OWN_STAT", "/no/proc")
+    if asking == "ps":
         monkeypatch.setattr(module, "_PROBE", module._PROBE.replace("/proc/self/stat", "/no/proc"))
     terminal = SystemProcesses().terminal(tmux.agent(home).pid)
     found = await occupant(Local(), terminal)
