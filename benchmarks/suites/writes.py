@@ -11,7 +11,7 @@ from benchmarks.bench import Figure, cpu_share, percentile
 from benchmarks.fleets import Live
 from benchmarks.load import LOAD, busy_agents, writing
 from benchmarks.screen import Screen
-from tests.support import codex, omp, opencode
+from tests.support import codex, copilot, gemini, omp, opencode, qwen
 from tests.support.opencode_v2 import StoreV2
 
 TALL = (140, 70)
@@ -46,12 +46,17 @@ def _engines(bench, samples):
     store = opencode.Store(home)
     newer = StoreV2(home, name="opencode-next.db")
     session = store.session("OpenCode root").prompt().request()
+    chats = {
+        name: module.Chat.root(home, start=now, step=0.001).prompt(f"{name} root")
+        for name, module in {"Copilot": copilot, "Gemini": gemini, "Qwen": qwen}.items()
+    }
     writers = {
         "Claude Code": lambda word: claude.spawn(f"a{word}", word, background=True).reply(),
         "Codex": lambda word: thread.spawn(word).finish(),
         "omp": lambda word: lead.child(word).give(),
         "OpenCode": session.task,
         "OpenCode 2": newer.session_v2("Newer OpenCode").prompt().subagent,
+        **{name: lambda word, chat=chat: chat.spawn(word, word) for name, chat in chats.items()},
     }
     with Screen(bench, environment, size=TALL) as screen:
         screen.wait_until(lambda text: text.count(" root") >= 4)
@@ -59,7 +64,7 @@ def _engines(bench, samples):
         # In the first minute, guards learn their limits and the watch has not yet calmed.
         for minute, target in (("first", None), ("second", 1)):
             share = cpu_share(screen.pid, bench.pick(0.5, 10, 60))
-            yield Figure(f"idle, four engines present, {minute} minute", share, "% of a core", target)
+            yield Figure(f"idle, all engines present, {minute} minute", share, "% of a core", target)
         median = {}
         for engine, write in writers.items():
             screen.send("/", "C-u", f"engine:{engine.split()[0].lower()}", "Enter")

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
@@ -24,7 +24,17 @@ STARTING = 5.0  # seconds after which a process that has no session is taken to 
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 
 
+class Pane(NamedTuple):
+    title: str
+    text: str
+
+
 def pane_text(terminal: Terminal) -> str | None:
+    pane = read_pane(terminal)
+    return pane.text if pane else None
+
+
+def read_pane(terminal: Terminal) -> Pane | None:
     """None if the process is in no pane that can be read."""
     if not (terminal.tmux_socket and terminal.tmux_pane and terminal.tty):
         return None
@@ -32,15 +42,17 @@ def pane_text(terminal: Terminal) -> str | None:
 
     pane = ("-p", "-t", terminal.tmux_pane)
     command = [terminal.tmux_program or "tmux", "-S", terminal.tmux_socket]
-    command += ["display", *pane, "#{pane_tty}", ";", "capture-pane", *pane]
+    command += ["display", *pane, "#{pane_tty} #{pane_title}", ";", "capture-pane", *pane]
     try:
         said = subprocess.check_output(
             command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=TIMEOUT
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
-    tty, _, text = said.decode(errors="replace").partition("\n")
-    return text if tty == terminal.tty else None  # a process elsewhere may have inherited the pane's name
+    heading, _, text = said.decode(errors="replace").partition("\n")
+    tty, _, title = heading.partition(" ")
+    # A process elsewhere may have inherited the pane's name.
+    return Pane(title, text) if tty == terminal.tty else None
 
 
 class PaneCache:

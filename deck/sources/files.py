@@ -15,7 +15,7 @@ from deck.sources.archive import with_copies
 from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Parser
 from deck.sources.replay import line_bodies, replay_bodies
-from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, SourceError
+from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, SourceError, bodies_among
 from deck.sources.tail import read_on
 
 # A file that is named after a session, but is packed or stored in a way that its source does not take.
@@ -68,6 +68,8 @@ class FileSource(Source):
 
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         kind = self._parser(origin)
+        if kind.whole_file and kind.uses_recorder:
+            return bodies_among(self.all_bodies(origin), events)
         return (replay_bodies if kind.uses_recorder else line_bodies)(origin, kind, events)
 
     def verbatim_parser(self, origin: str) -> type[Parser] | None:

@@ -81,7 +81,7 @@ class Session(NamedTuple):
     began: float = 0.0  # if the path says
 
 
-class _ByProgram(Liveness[F]):
+class ByProgram(Liveness[F]):
     """Looks at the processes that `Engine.programs` names, and again only when something has changed."""
 
     def __init__(self, source: F) -> None:
@@ -128,7 +128,7 @@ class _ByProgram(Liveness[F]):
         )  # fmt: skip
 
 
-class HoldsTranscriptOpen(_ByProgram[F]):
+class HoldsTranscriptOpen(ByProgram[F]):
     """For an engine whose process keeps its transcripts open. It may let go of one to rewrite it."""
 
     worker_prefixes: ClassVar[tuple[str, ...]] = ()  # of an argument that marks a process with no session
@@ -173,7 +173,7 @@ class HoldsTranscriptOpen(_ByProgram[F]):
         yield self.of_the_rest(Presence.GONE, "no process here has it open")
 
 
-class NewestInFolder(_ByProgram[F]):
+class NewestInFolder(ByProgram[F]):
     """For an engine that holds nothing open: a process likely has the last session written for its folder."""
 
     def transcripts_for(self, cwd: str) -> Iterable[str]:

@@ -258,5 +258,8 @@ def _identify(process: "psutil.Process") -> tuple[float, frozenset[str]]:
         names = [""]  # which no name matches, so a process that gives none is asked again
         with suppress(psutil.AccessDenied, SystemError):
             names = [process.name()]
-            names += map(os.path.basename, process.cmdline()[:2])
+            arguments = process.cmdline()
+            if arguments and os.path.basename(arguments[0]) == "node":  # its own options precede the script
+                arguments = [argument for argument in arguments if not argument.startswith("--")]
+            names += map(os.path.basename, arguments[:2])
         return _start_time(process), frozenset(names)

@@ -80,6 +80,11 @@ class EngineTerminal:
     def living(self) -> list[Observation]:
         return [seen for seen in self.source.observe(self.processes) if seen.presence in LIVING]
 
+    def living_in(self, target: Target) -> list[Observation]:
+        """The observations that put the target's conversation in the target's process."""
+        found = (seen for seen in self.living() if seen.agent == target.agent)
+        return [seen for seen in found if seen.terminal and seen.terminal.pid == target.terminal.pid]
+
     def _unknown(self) -> Unproven:
         return Unproven(f"deck does not know {self.source.engine}'s screen")
 
@@ -107,15 +112,15 @@ def typed_in(screen: Screen, rows: range, left: int, right: int | None = None) -
     return text
 
 
-def typed_between_rules(screen: Screen, mark: str) -> str:
-    """For a box that has a horizontal rule above and below it, and `mark` before its text."""
+def typed_between_rules(screen: Screen, mark: str | tuple[str, ...]) -> str:
+    """For a box that has a horizontal rule above and below it, and a one-letter `mark` before its text."""
     rules = [number for number, row in enumerate(screen.rows) if row.startswith("─") and row.endswith("─")]
     top = max((number for number in rules if number < screen.cursor_y), default=None)
     bottom = min((number for number in rules if number > screen.cursor_y), default=None)
     # A box with another rule below it is part of the conversation's text, or lies behind a dialog.
     if top is None or bottom is None or bottom != rules[-1] or not screen.rows[top + 1].startswith(mark):
         raise Unproven(NO_INPUT_BOX)
-    return typed_in(screen, range(top + 1, bottom), left=len(mark) + 1)
+    return typed_in(screen, range(top + 1, bottom), left=2)
 
 
 def command_for(words: tuple[str, ...], name: str) -> tuple[str, ...]:

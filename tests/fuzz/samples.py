@@ -10,9 +10,12 @@ from tests.support import opencode as oc
 from tests.support.claude import START
 from tests.support.claude import Transcript as ClaudeTranscript
 from tests.support.codex import Rollout
+from tests.support.copilot import busy_family as copilot_family
+from tests.support.gemini import busy_family as gemini_family
 from tests.support.hermes import Hermes
 from tests.support.omp import Transcript as OmpTranscript
 from tests.support.opencode_v2 import StoreV2
+from tests.support.qwen import busy_family as qwen_family
 
 TESTS = Path(__file__).parent.parent
 
@@ -88,6 +91,18 @@ def hermes(home):
     store.job()
     store.run("failed")
     store.tick(START)
+
+
+def copilot(home):
+    copilot_family(home)
+
+
+def gemini(home):
+    gemini_family(home)
+
+
+def qwen(home):
+    qwen_family(home)
 
 
 def spool(home):

@@ -20,6 +20,9 @@ ENGINES = [
     samples.opencode_v2,
     samples.hermes,
     samples.spool,
+    samples.copilot,
+    samples.gemini,
+    samples.qwen,
 ]
 FILES = [samples.scene, samples.export, samples.tracer, samples.trace]
 CONFIG = """

@@ -20,7 +20,7 @@ from deck.model.store.zstd import zstd
 from deck.sources import tail
 from deck.sources.parser import Parser
 from deck.sources.records import inputs_without_names
-from tests.support import claude, codex, hermes, omp, opencode
+from tests.support import claude, codex, copilot, gemini, hermes, omp, opencode, qwen
 from tests.support.opencode_v2 import StoreV2
 
 PIECES = (
@@ -86,6 +86,25 @@ def write_hermes(home, talks):
         )
 
 
+def write_chats(home, talks, chat, shell):
+    for number, (prompt, command, output, reply) in enumerate(talks):
+        chat.root(home, f"s{number}").prompt(prompt).call(shell, {"command": command}).result(output).reply(
+            reply
+        )
+
+
+def write_copilot(home, talks):
+    write_chats(home, talks, copilot.Chat, "bash")
+
+
+def write_gemini(home, talks):
+    write_chats(home, talks, gemini.Chat, "run_shell_command")
+
+
+def write_qwen(home, talks):
+    write_chats(home, talks, qwen.Chat, "run_shell_command")
+
+
 def unescape(home):
     """Most engines write other scripts as they are, where Python's JSON escapes them."""
     for path in home.rglob("*.jsonl"):
@@ -143,6 +162,7 @@ def phrases_from(draw, texts):
     [
         write_claude, write_codex, write_packed_codex, write_omp, write_opencode, write_opencode_rows,
         write_opencode_v2, write_hermes,
+        write_copilot, write_gemini, write_qwen,
     ],
 )  # fmt: skip
 @settings(max_examples=10)

@@ -10,6 +10,10 @@ from hypothesis import strategies as st
 from deck.present.agent_json import agent_json
 from deck.sources import tail
 from deck.sources.claude.source import ClaudeSource
+from deck.sources.copilot.source import CopilotSource
+from deck.sources.gemini.source import GeminiSource
+from deck.sources.qwen.source import QwenSource
+from tests.support import copilot, gemini, qwen
 from tests.support.claude import Transcript, notice
 from tests.support.watching import Watching
 
@@ -40,19 +44,28 @@ def outcome(watching):
     return agents, watching.events(), watching.problems(), watching.fleet.signals()
 
 
+@pytest.mark.parametrize(
+    ("source", "write", "agents"),
+    [
+        (ClaudeSource, busy_family, 5),
+        (CopilotSource, copilot.busy_family, 4),
+        (GeminiSource, gemini.busy_family, 3),
+        (QwenSource, qwen.busy_family, 4),
+    ],
+)
 @settings(max_examples=25)
-@given(st.data())
-def test_tailing_in_any_pieces_equals_a_cold_read(home, data):
+@given(data=st.data())
+def test_tailing_in_any_pieces_equals_a_cold_read(home, source, write, agents, data):
     shutil.rmtree(home)
-    busy_family(home)
+    write(home)
     contents = {path: path.read_bytes() for path in sorted(home.rglob("*.json*"))}
-    cold = outcome(Watching(ClaudeSource))
-    assert len(cold[0]) == 5
+    cold = outcome(Watching(source))
+    assert len(cold[0]) == agents
     shutil.rmtree(home / ".cache")
     written = dict.fromkeys(contents, 0)
     for path in contents:
         path.unlink()
-    watching = Watching(ClaudeSource)
+    watching = Watching(source)
     while unfinished := [path for path in contents if written[path] < len(contents[path])]:
         path = data.draw(st.sampled_from(unfinished))
         to_line_end = contents[path].find(b"\n", written[path] + 1) - written[path]
@@ -60,7 +73,7 @@ def test_tailing_in_any_pieces_equals_a_cold_read(home, data):
         with path.open("ab") as file:
             written[path] += file.write(contents[path][written[path] : written[path] + size])
         if data.draw(st.integers(0, 9)) == 0:
-            watching = Watching(ClaudeSource)  # a restart, which goes on from the index
+            watching = Watching(source)  # a restart, which goes on from the index
         watching.look()
     assert outcome(watching) == cold
 

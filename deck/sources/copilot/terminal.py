@@ -1,0 +1,39 @@
+"""Copilot's screen. Where a process has several sessions, its pane's title names the one in view."""
+
+import re
+
+from deck.sources.copilot.sidecars import WORKSPACE, name_in
+from deck.sources.terminal import (
+    NO_INPUT_BOX,
+    EngineTerminal,
+    InputBox,
+    Screen,
+    Target,
+    Unproven,
+    check_open,
+    typed_between_rules,
+)
+
+
+class CopilotTerminal(EngineTerminal):
+    shell_prefixes = ("!",)
+    folded_paste = re.compile(r"\[Paste #\d+ - [^\]]+\]")
+
+    _goes_by_title = False
+
+    def conversation(self, target: Target) -> str:
+        check_open(self.living_in(target))
+        held = [seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid]
+        self._goes_by_title = len(held) > 1
+        if not self._goes_by_title:
+            return ""
+        names = {seen.agent: name_in(f"{seen.paths[0]}/{WORKSPACE}")[0] for seen in held}
+        if not (name := names.pop(target.agent, "")) or name in names.values():
+            raise Unproven("its process has several sessions, and its name does not tell it from the others")
+        return name
+
+    def input_box(self, screen: Screen) -> InputBox:
+        if not screen.cursor_visible:
+            raise Unproven(NO_INPUT_BOX)
+        name = screen.title.rpartition(" - GitHub Copilot")[0] if self._goes_by_title else ""
+        return InputBox(typed_between_rules(screen, mark="❯"), name)
