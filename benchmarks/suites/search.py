@@ -1,0 +1,107 @@
+"""A first and a later `deck search`, in turns with its peers if they are on the PATH, and then the screen."""
+
+import re
+import resource
+import shutil
+import statistics
+import subprocess
+import time
+
+from benchmarks import homes
+from benchmarks.bench import DECK, Figure
+from benchmarks.screen import Screen
+
+ABSENT = "zqxjv"
+FAST_RESUME = ["fr", "--json", "--limit", "20"]
+MNEMO = ["mnemo", "search", "--json", "--all-kinds", "--host", "local", "--limit", "20"]
+
+
+def run(bench):
+    for size in bench.pick([2], [100], [1000, 10_000]) if not bench.history else ():
+        yield from _on(bench, homes.home(bench.inputs, size)[0], f"{size:,} MB", ["cart"], peers=size <= 1000)
+    if bench.history:
+        yield from _on(bench, bench.history, "the given history", ["retry", "deadlock"], peers=True)
+
+
+def _on(bench, history, name, words, *, peers):
+    def fresh_home():
+        shutil.rmtree(home := bench.scratch / "home", ignore_errors=True)
+        environment = bench.environment(home)
+        (home / ".claude").symlink_to(history / ".claude")
+        return environment
+
+    peers = peers and subprocess.run(["sh", "-c", "unshare -n true"], capture_output=True).returncode == 0
+    for word in (*words, ABSENT):
+        commands = {"deck": [*DECK, "search", "--json", word]}
+        if peers and shutil.which("fr"):
+            commands["fast-resume"] = ["unshare", "-n", *FAST_RESUME, word]
+        what = f"first search for {word}, {name}"
+        yield from _in_turns(bench, what, commands, fresh_home, runs=bench.pick(1, 2, 2), at_least=2)
+    environment = fresh_home()
+    yield Figure(
+        f"--prepare, {name}", bench.time_command([*DECK, "search", "--prepare"], environment)[0], "s"
+    )
+    size = sum(path.stat().st_size for path in (bench.scratch / "home/.cache/deck").glob("search*"))
+    yield Figure(f"the text cache, {name}", size / 1e6, "MB")
+    if has_mnemo := peers and shutil.which("mnemo"):
+        bench.time_command(["unshare", "-n", "mnemo", "index"], environment)
+    for word in (*words, ABSENT):
+        commands = {"deck": [*DECK, "search", "--json", "--limit", "20", word]}
+        if has_mnemo:
+            commands["mnemo"] = ["unshare", "-n", *MNEMO, word]
+        what = f"later search for {word}, {name}"
+        yield from _in_turns(bench, what, commands, lambda: environment, runs=bench.pick(1, 3, 5), at_least=1)
+    yield from _on_screen(bench, environment, name, words)
+
+
+def _in_turns(bench, what, commands, environment, *, runs, at_least):
+    seconds, cpu = {name: [] for name in commands}, {name: [] for name in commands}
+    for _ in range(runs):
+        for name, command in commands.items():
+            variables, before = environment(), _children_cpu()
+            seconds[name].append(bench.time_command(command, variables, check=name == "deck")[0])
+            cpu[name].append(_children_cpu() - before)
+    for name in commands:
+        yield Figure(f"{what}: {name}", statistics.median(seconds[name]), "s")
+        yield Figure(f"{what}: {name}, CPU", statistics.median(cpu[name]), "s")
+    for peer in commands.keys() - {"deck"}:
+        ratio = statistics.median(seconds[peer]) / statistics.median(seconds["deck"])
+        yield Figure(f"{what}: times as fast as {peer}", ratio, "x", at_least=at_least)
+
+
+def _children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def _on_screen(bench, environment, name, words):
+    """The timed key deletes a stray letter, so that each search starts from an empty list."""
+    bench.time_command([*DECK, "ls"], environment)
+    with Screen(bench, environment) as screen:
+        screen.wait_for("LIVE")
+        screen.send("C-f")
+        screen.wait_for("a phrase")
+        screen.wait_for_rest(60)
+        for word in words:
+            firsts, alls = [], []
+            for _ in range(bench.pick(1, 3, 5)):
+                screen.send("-l", word + ABSENT[0])
+                screen.wait_until(lambda text: "Nothing was found" in text)
+                screen.wait_for_rest(10)
+                sent = screen.send("BSpace")
+                firsts.append(screen.wait_for(re.compile(rb"[1-9]\d* agents? ")) - sent)
+                alls.append(_finished(screen) - sent)
+                screen.send("C-u")
+                screen.wait_for("a phrase")
+            yield Figure(
+                f"key to first hits of {word}, {name}", statistics.median(firsts) * 1000, "ms", at_most=50
+            )
+            limit = 3 if name.startswith("10,000") else 0.5
+            yield Figure(f"key to all hits of {word}, {name}", statistics.median(alls), "s", at_most=limit)
+
+
+def _finished(screen):
+    while True:
+        screen.settle(0.01, 0.02)
+        now = time.perf_counter()
+        if "searching" not in screen.text():
+            return now
