@@ -1,6 +1,7 @@
 """What every suite is given, and what it gives back."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -77,3 +78,11 @@ def cpu_share(pid, seconds):
 def megabytes(pid):
     """Resident, summed over a process and its descendants."""
     return sum(process.memory_info().rss for process in family(pid)) / 1e6
+
+
+def offline_prefix():
+    """The words that run a peer with no network, if this machine allows that."""
+    for words in (["unshare", "-n"], ["unshare", "-rn"]) if shutil.which("unshare") else ():
+        if subprocess.run([*words, "true"], capture_output=True).returncode == 0:
+            return words
+    return None

@@ -3,13 +3,12 @@
 import json
 import shutil
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 from benchmarks import homes
-from benchmarks.bench import DECK, Figure
+from benchmarks.bench import DECK, Figure, offline_prefix
 
 USAGE = [*DECK, "usage", "--all", "--json"]
 INDEXING = [*DECK, "doctor", "--json"]
@@ -70,7 +69,7 @@ def _race(bench, name, home, truth, runs):
     """
     for path in home.rglob("*.json*"):
         path.read_bytes()
-    colds, warms, theirs, offline = [], [], [], shutil.which("ccusage") and _offline()
+    colds, warms, theirs, offline = [], [], [], shutil.which("ccusage") and offline_prefix()
     for _ in range(runs):
         if offline:
             theirs.append(bench.time_command([*offline, *CCUSAGE], _environment(bench, home))[0])
@@ -100,16 +99,8 @@ def _peak(bench, home):
     return float(bench.time_command([sys.executable, "-c", _PEAK, *USAGE], _environment(bench, home))[1])
 
 
-def _offline():
-    """The words that run a peer with no network, if this machine allows that."""
-    for words in (["unshare", "-n"], ["unshare", "-rn"]) if shutil.which("unshare") else ():
-        if subprocess.run([*words, "true"], capture_output=True).returncode == 0:
-            return words
-    return None
-
-
 def _agentsview(bench, home, runs):
-    environment, offline = _environment(bench, home), _offline()
+    environment, offline = _environment(bench, home), offline_prefix()
     if offline and shutil.which("agentsview"):
         first, _ = bench.time_command([*offline, "agentsview", "sync"], environment)
         later, _ = bench.time_command([*offline, "agentsview", "sync"], environment, runs)

@@ -4,11 +4,10 @@ import re
 import resource
 import shutil
 import statistics
-import subprocess
 import time
 
 from benchmarks import homes
-from benchmarks.bench import DECK, Figure
+from benchmarks.bench import DECK, Figure, offline_prefix
 from benchmarks.screen import Screen
 
 ABSENT = "zqxjv"
@@ -30,11 +29,11 @@ def _on(bench, history, name, words, *, peers):
         (home / ".claude").symlink_to(history / ".claude")
         return environment
 
-    peers = peers and subprocess.run(["sh", "-c", "unshare -n true"], capture_output=True).returncode == 0
+    offline = peers and offline_prefix()
     for word in (*words, ABSENT):
         commands = {"deck": [*DECK, "search", "--json", word]}
-        if peers and shutil.which("fr"):
-            commands["fast-resume"] = ["unshare", "-n", *FAST_RESUME, word]
+        if offline and shutil.which("fr"):
+            commands["fast-resume"] = [*offline, *FAST_RESUME, word]
         what = f"first search for {word}, {name}"
         yield from _in_turns(bench, what, commands, fresh_home, runs=bench.pick(1, 2, 2), at_least=2)
     environment = fresh_home()
@@ -43,12 +42,12 @@ def _on(bench, history, name, words, *, peers):
     )
     size = sum(path.stat().st_size for path in (bench.scratch / "home/.cache/deck").glob("search*"))
     yield Figure(f"the text cache, {name}", size / 1e6, "MB")
-    if has_mnemo := peers and shutil.which("mnemo"):
-        bench.time_command(["unshare", "-n", "mnemo", "index"], environment)
+    if has_mnemo := offline and shutil.which("mnemo"):
+        bench.time_command([*offline, "mnemo", "index"], environment)
     for word in (*words, ABSENT):
         commands = {"deck": [*DECK, "search", "--json", "--limit", "20", word]}
         if has_mnemo:
-            commands["mnemo"] = ["unshare", "-n", *MNEMO, word]
+            commands["mnemo"] = [*offline, *MNEMO, word]
         what = f"later search for {word}, {name}"
         yield from _in_turns(bench, what, commands, lambda: environment, runs=bench.pick(1, 3, 5), at_least=1)
     yield from _on_screen(bench, environment, name, words)

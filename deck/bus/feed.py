@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
 
-from deck.present.agent_json import SCHEMA
+from deck.present.schema import SCHEMA
 
 KEPT = 64 << 20  # bytes
 MESSAGE_SIZE = 256 << 10  # well under what WebSocket clients take by default

@@ -17,7 +17,7 @@ from deck.bus.hub import Hub
 from deck.bus.listeners import Listeners
 from deck.bus.metrics import Metrics
 from deck.model.problems import UserError
-from deck.present.agent_json import SCHEMA
+from deck.present.schema import SCHEMA
 from deck.sources.spool import schema, store
 
 Stored = tuple[schema.Checked, Path | None]

@@ -6,8 +6,6 @@ from deck.model.agent import Agent
 from deck.present.units import iso
 from deck.present.work import work_json
 
-SCHEMA = 1
-
 
 def _dollars(amount: float) -> float:
     """Rounded twice, so that the order in which a sum was added up never decides a tie."""

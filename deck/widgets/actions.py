@@ -178,9 +178,9 @@ GROUPS: dict[str, list[Action]] = {
 
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 FOOTER = (
-    "back", "live", "next", "seen", "send", "send_remarks", "remark", "attach", "open", "review", "preview",
-    "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "measure", "filter", "search",
-    "detail", "step", "play", "help",
+    "back", "resume", "live", "next", "seen", "send", "send_remarks", "remark", "attach", "open", "review",
+    "preview", "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "measure", "filter",
+    "search", "detail", "step", "play", "help",
 )  # fmt: skip
 # The footer shows both keys of such a pair, as it does for NAME and NAME_back.
 OPPOSITES = {"right": "left", "next_part": "previous_part", "next_turn": "previous_turn"}

@@ -81,6 +81,8 @@ async def test_it_finds_what_was_just_written_and_names_a_mistake(home):
         await screen.shows("Nothing was found")
         await screen.press(*" in:x")
         await screen.shows("in: takes")
+        await screen.press("ctrl+u")
+        await screen.shows("a phrase")
 
 
 async def test_late_hits_do_not_move_the_chosen_row(home):

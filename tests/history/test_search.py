@@ -118,8 +118,9 @@ def test_it_follows_appends_and_rewrites(home):
     assert found("first") == {"root": ["prompt"]}
     root.reply("first again")
     assert found("first") == {"root": ["prompt", "reply"]}
+    list(searcher().prepare())
     root.path.write_bytes(root.path.read_bytes().replace(b"first", b"other one"))
-    assert found("first") == {}
+    assert (found("first"), found("other")) == ({}, {"root": ["prompt", "reply"]})
 
 
 def test_a_first_search_parses_only_the_files_that_may_match(home):
@@ -133,7 +134,7 @@ def test_a_first_search_parses_only_the_files_that_may_match(home):
 
 def test_the_cache_is_private_and_forgets(home):
     roots = [Transcript.root(home, name).prompt(f"heron {name * 20}") for name in "abc"]
-    found("heron")
+    list(searcher().prepare())
     assert cache.cache_path().stat().st_mode & 0o077 == 0
     roots[0].path.unlink()
     deck("ls")

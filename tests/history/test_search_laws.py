@@ -189,6 +189,8 @@ def test_a_search_equals_a_naive_search_of_the_parsed_text(home, monkeypatch, wr
         )
         if data.draw(st.booleans()):
             shutil.rmtree(home / ".cache", ignore_errors=True)
+        if data.draw(st.booleans()):
+            list(Search(sources).prepare())
         assert searched(sources, terms) == naive(texts, terms)
 
 

@@ -10,8 +10,8 @@ from deck.analysis.guards.marks import Marks
 from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.text import brief, clean
-from deck.present.agent_json import SCHEMA
 from deck.present.redact import redact_json
+from deck.present.schema import SCHEMA
 
 TIMEOUT = 60.0
 REMEMBERED = 90 * 86_400.0

@@ -50,6 +50,9 @@ class Launches(TerminalController):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action == "new" or self.state.agent is not None
 
+    def footer_label(self, action: str) -> str | None:
+        return "resume" if self.main.hits else ""
+
     def action_new(self) -> None:
         from deck.control.launches import Launch, Mode
         from deck.widgets.dialogs.launch_form import LaunchForm

@@ -85,6 +85,7 @@ class Searches(Controller):
             text=hits.text,
             placeholder="any text, in all history",
             edited=self._search,
+            hint=self._hint(),
             actions={
                 "up": lambda text: hits.action_up(),
                 "down": lambda text: hits.action_down(),
@@ -93,6 +94,11 @@ class Searches(Controller):
                 "resume": lambda text: self._resume(),
             },
         )
+
+    def _hint(self) -> str:
+        key_for = self.state.key_for
+        hint = f"{key_for('up')}{key_for('down')} choose   enter read   {key_for('resume')} resume"
+        return hint if self.app.size.width >= 2 * len(hint) else ""
 
     def _typed(self, text: str | None) -> None:
         if self.main.hits is None:

@@ -4,7 +4,6 @@ import click
 from msgspec.structs import replace
 
 from deck.cli.reports.search import print_results, run_search
-from deck.cli.scope import json_option
 from deck.present.search_query import parse_query
 
 HITS_SHOWN = 3
@@ -25,7 +24,7 @@ class SearchCommand(click.Command):
 @click.option("--all-hits", is_flag=True, help=f"Every hit of an agent, and not {HITS_SHOWN}. JSON has all.")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
 @click.option("--prepare", is_flag=True, help="First parse all of this host's history, for later searches.")
-@json_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
     words: tuple[str, ...],
     limit: int | None,

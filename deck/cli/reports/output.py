@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
-from deck.model.fleet import LOCAL
 from deck.model.problems import Problem
 from deck.model.text import clean
-from deck.present.agent_json import SCHEMA
+from deck.present.schema import SCHEMA
 from deck.present.units import plural
 
 MOST_PROBLEMS_SHOWN = 5
@@ -80,6 +79,8 @@ def problems_json(problems: Iterable[tuple[str, Problem]]) -> list[dict[str, Any
 
 
 def warn_of(problems: Iterable[tuple[str, Problem]]) -> None:
+    from deck.model.fleet import LOCAL  # a search starts sooner without it
+
     serious = [(host, problem) for host, problem in problems if not problem.minor]
     for host, problem in serious[:MOST_PROBLEMS_SHOWN]:
         where = problem.path if host == LOCAL else f"{host}:{problem.path}".removesuffix(":")

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS origins (
 CREATE TABLE IF NOT EXISTS cursors (origin INTEGER PRIMARY KEY, cursor BLOB);
 CREATE TABLE IF NOT EXISTS blocks (origin INTEGER, tier INTEGER, entries BLOB, text BLOB);
 CREATE TABLE IF NOT EXISTS facts (origin INTEGER, agent TEXT, facts BLOB);
+CREATE TABLE IF NOT EXISTS vocabularies (block INTEGER PRIMARY KEY, words BLOB);
 CREATE INDEX IF NOT EXISTS blocks_by_origin ON blocks (origin, tier);
 CREATE INDEX IF NOT EXISTS facts_by_origin ON facts (origin, agent);
 CREATE INDEX IF NOT EXISTS facts_by_agent ON facts (agent);
@@ -91,10 +92,26 @@ class TextCache:
         row = self._db.execute("SELECT cursor FROM cursors WHERE origin = ?", [origin]).fetchone()
         return row[0] if row else None
 
-    def blocks_of(self, origin: int, tier: int) -> Iterator[tuple[bytes, bytes]]:
-        return self._db.execute(
-            "SELECT entries, text FROM blocks WHERE origin = ? AND tier = ?", [origin, tier]
-        )
+    def blocks_of(
+        self, origin: int, tier: int, may_match: Callable[[bytes], bool]
+    ) -> Iterator[tuple[bytes, bytes]]:
+        """The entries and text of each, unless it has a vocabulary for which `may_match` is false."""
+        query = "SELECT blocks.rowid, words FROM blocks LEFT JOIN vocabularies ON block = blocks.rowid"
+        for block, words in self._db.execute(f"{query} WHERE origin = ? AND tier = ?", [origin, tier]):
+            if words is None or may_match(words):
+                yield from self._db.execute("SELECT entries, text FROM blocks WHERE rowid = ?", [block])
+
+    def blocks_without_vocabulary(self) -> list[int]:
+        query = "SELECT rowid FROM blocks WHERE rowid NOT IN (SELECT block FROM vocabularies)"
+        return [row[0] for row in self._db.execute(query)]
+
+    def add_vocabulary(self, block: int, make: Callable[[bytes], bytes]) -> None:
+        """`make` gets the block's text, which another deck may replace meanwhile."""
+        for (text,) in self._db.execute("SELECT text FROM blocks WHERE rowid = ?", [block]).fetchall():
+            query = (
+                "INSERT OR IGNORE INTO vocabularies SELECT rowid, ? FROM blocks WHERE rowid = ? AND text = ?"
+            )
+            self._db.execute(query, [make(text), block, text])
 
     def agents_in(self, origin: int) -> list[str]:
         return [
@@ -133,6 +150,8 @@ class TextCache:
 
     def _delete_contents(self, origin: int) -> None:
         self._has_deleted = True
+        blocks = "SELECT rowid FROM blocks WHERE origin = ?"
+        self._db.execute(f"DELETE FROM vocabularies WHERE block IN ({blocks})", [origin])
         for table in ("cursors", "blocks", "facts"):
             self._db.execute(f"DELETE FROM {table} WHERE origin = ?", [origin])
 

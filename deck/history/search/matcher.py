@@ -1,6 +1,7 @@
 """Gathers the hits in cached text by agent, and decides which agents match."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from deck.history.search.blocks import WORDS, Block, Place, tier_of
 from deck.history.search.cache import TextCache
 from deck.history.search.facts import Description, Facts
+from deck.history.search.vocabulary import may_hold, words_of
 from deck.model.search import RANKS, Hit, Kind, Match, Terms
 
 _FACTS = msgpack.Decoder(Facts)
@@ -28,6 +30,7 @@ class Matcher:
     def __init__(self, terms: Terms, cache: TextCache) -> None:
         self._terms, self._cache = terms, cache
         self._phrases = [phrase.encode() for phrase in terms.phrases]
+        self._may_match, self._may_exclude = _test_for(terms.phrases), _test_for(terms.excluded)
         self._conditions = [one for one in terms.conditions if one.field != "engine"]
         self.tiers = sorted({tier_of(kind) for kind in terms.kinds})
         self._candidates: dict[str, _Candidate] = {}
@@ -43,7 +46,7 @@ class Matcher:
                 if agent not in self._matched and agent not in self._rejected:
                     self._judge(agent)
             return
-        for packed in self._cache.blocks_of(origin, tier):
+        for packed in self._cache.blocks_of(origin, tier, self._may_match):
             block = Block(*packed)
             for phrase in self._phrases:
                 for place in block.places(phrase, partial(self._wants, phrase)):
@@ -106,7 +109,8 @@ class Matcher:
         match.has_more = len(hits) > len(match.hits)
 
     def _excludes(self, agent: str, origin: int) -> bool:
-        blocks = (Block(*packed) for tier in self.tiers for packed in self._cache.blocks_of(origin, tier))
+        rows = (row for tier in self.tiers for row in self._cache.blocks_of(origin, tier, self._may_exclude))
+        blocks = (Block(*row) for row in rows)
         return any(
             self._counts(place)
             for block in blocks
@@ -124,3 +128,9 @@ class Matcher:
             in_words=len(candidate.in_words) == len(self._phrases),
             has_more=most is not None and max(candidate.counts.values()) > most,
         )
+
+
+def _test_for(phrases: Iterable[str]) -> Callable[[bytes], bool]:
+    """Whether a block with some vocabulary may hold any of them."""
+    wanted = [words_of(phrase.encode()) for phrase in phrases]
+    return lambda vocabulary: any(may_hold(vocabulary, words) for words in wanted)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import partial
+from itertools import product
 
 from msgspec import DecodeError
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from deck.history.search.facts import project_name
 from deck.history.search.matcher import Matcher
 from deck.history.search.origins import Abandoned, Current, Origins
 from deck.history.search.raw_scan import RawScan
+from deck.history.search.vocabulary import vocabulary_of
 from deck.model.search import Findings, Terms
 from deck.model.store.zstd import zstd
 from deck.sources.source import Source
@@ -41,7 +43,7 @@ class Search:
         return _with_cache(partial(self._find, terms, glance))
 
     def prepare(self) -> Iterator[Findings]:
-        """Puts all text in the cache, so that no later search has to parse it."""
+        """Puts all text in the cache, with vocabularies, which would only slow a first search down."""
         return _with_cache(self._prepare)
 
     def _prepare(self, cache: TextCache) -> Iterator[Findings]:
@@ -51,6 +53,11 @@ class Search:
             for done, _ in parsed:
                 if self._is_due():
                     yield Findings(done=done, total=len(origins.stale))
+        for done, block in enumerate(blocks := cache.blocks_without_vocabulary()):
+            cache.add_vocabulary(block, lambda text: vocabulary_of(zstd.decompress(text)))
+            if self._is_due():
+                cache.commit()
+                yield Findings(done=done, total=len(blocks))
         yield Findings(problems=origins.problems)
 
     def _find(self, terms: Terms, glance: bool, cache: TextCache) -> Iterator[Findings]:
@@ -70,9 +77,9 @@ class Search:
         with closing(origins.parse(stale, scan)) as parsed:
             for done, stored in parsed:
                 current += stored
-                for one in (*stored, *unsearched[-2:]) if early and not early.limited else ():
-                    for tier in tiers:
-                        early.search(one.id, tier)  # type: ignore[union-attr]
+                if early and not early.limited:
+                    for one, tier in product([*stored, *unsearched[-2:]], tiers):
+                        early.search(one.id, tier)
                 del unsearched[-2:]
                 if self._is_due():
                     yield Findings(early.take_changed() if early else [], True, done, len(stale))

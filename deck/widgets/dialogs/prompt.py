@@ -11,6 +11,7 @@ from textual.widgets import Input, Label
 from deck.model.text import clean
 
 LONGEST = 10_000
+_EDITING = ("ctrl+u", "ctrl+d")  # elsewhere they page, but here they delete
 
 
 class LineInput(Input):
@@ -52,7 +53,7 @@ class Prompt(Horizontal, can_focus=True):
             yield Label(self._hint, markup=False, classes="hint")
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in self._keys and not event.is_printable:
+        if event.key in self._keys and not event.is_printable and event.key not in _EDITING:
             event.stop()
             self._keys[event.key](self._input.value)
 

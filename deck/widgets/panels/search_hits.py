@@ -8,7 +8,18 @@ from deck.present.search_query import places_of
 from deck.present.search_results import LOCAL_HOST, SearchResults, around_match
 from deck.widgets.cells import status_mark
 from deck.widgets.kit.code import marked
-from deck.widgets.kit.line import Line, Span, clickable, clipped, cut, fit, paragraph, spread, tinted
+from deck.widgets.kit.line import (
+    Line,
+    Span,
+    clickable,
+    clipped,
+    cut,
+    first_that_fits,
+    fit,
+    paragraph,
+    spread,
+    tinted,
+)
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
 
@@ -122,18 +133,16 @@ class SearchHits(ScrollPanel):
         agent = self.state.frame.get(match.agent)
         label = agent.label if agent and agent.preference.name else match.label or match.agent
         title = [Span("↳ " if match.parent else "", "muted"), Span(label, "title")]
+        more = [Span("+more  ", "faint")] if match.has_more and width >= KINDS_FROM else []
         if agent and agent.subtree.alive:
             title.insert(0, status_mark(agent))
-        facts = [
-            match.project if width >= KINDS_FROM else "",
-            "" if match.host == LOCAL_HOST else f"@{match.host}",
-        ]
-        if width >= 72:
-            facts.insert(1, match.branch)
-            facts.append(match.agent.partition(":")[0])
-        place = cut([Span(" · ".join(filter(None, facts)), "muted")], width * 2 // 5)
+        host = "" if match.host == LOCAL_HOST else f"@{match.host}"
+        project, engine = match.project, match.agent.partition(":")[0]
+        choices = ((project, match.branch, host, engine), (project, host, engine), (project, host), (host,))
+        places = ([Span(" · ".join(filter(None, facts)), "muted")] for facts in choices)
+        place = first_that_fits(places, width // 3 if width >= KINDS_FROM else len(host))
         age = self.state.age(match.updated) if match.updated else "?"
-        return spread(title, [*place, Span(f" {age:>4} ", "muted")], width - 1)
+        return spread(title, [*more, *place, Span(f" {age:>4} ", "muted")], width - 1)
 
     def _hit_line(self, hit: Hit, width: int) -> Line:
         kind = f"  {hit.kind:<9}" if width >= KINDS_FROM else " "

@@ -1,0 +1,3 @@
+"""The version of the JSON that deck prints and serves."""
+
+SCHEMA = 1
