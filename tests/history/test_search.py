@@ -144,6 +144,15 @@ def test_the_cache_is_private_and_forgets(home):
     assert [name * 20 in stored for name in (b"a", b"b", b"c")] == [False, False, True]
 
 
+def test_it_covers_what_the_archive_keeps(home):
+    root = Transcript.root(home).prompt("heron").reply()
+    (config := home / ".config/deck/config.toml").parent.mkdir(parents=True, exist_ok=True)
+    config.write_text("[history]\nkeep = true\n")
+    deck("keep")
+    root.path.unlink()
+    assert [hit["agent"] for hit in deck_json("search", "heron")["hits"]] == ["claude:root"]
+
+
 @pytest.mark.parametrize("spoil", [lambda path: path.write_bytes(b"junk" * 999), lambda path: path.mkdir()])
 def test_it_works_without_a_usable_cache(home, spoil):
     Transcript.root(home).prompt("heron")

@@ -1,11 +1,12 @@
 """Searches all history as the user types, and opens what is found."""
 
 import time
-from functools import cached_property, partial
+from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from textual import work
 
 from deck.app.controller import Controller
 from deck.app.controllers.navigation import Navigation
@@ -152,8 +153,9 @@ class Searches(Controller):
         if self._filter:  # only the fleet can tell, and so it must hold every agent
             self.state.window = inf
         hits.invalidate()
-        self.run_worker(partial(self._run, query), group="search", exclusive=True)
+        self._run(query)
 
+    @work(group="search", exclusive=True)
     async def _run(self, query: SearchQuery) -> None:
         from deck.hosts.search import search_hosts
 

@@ -6,6 +6,8 @@ from functools import partial
 from itertools import islice
 from math import inf, nextafter
 
+from textual.events import Hide
+
 from deck.model import events as e
 from deck.present.search_query import places_of
 from deck.widgets.actions import bindings
@@ -208,7 +210,7 @@ class Reader(ScrollPanel):
                 self.matches, self._matching = [entry], {entry}
                 self._show_match(entry)
 
-    def on_hide(self) -> None:
+    def on_hide(self, event: Hide) -> None:
         if not self.display:
             self._hit = None
             if self._is_at_hit:
