@@ -1,6 +1,7 @@
 """Describes GitHub Copilot CLI: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.answers import answerer_in
 from deck.sources.copilot import FOOTPRINTS
 from deck.sources.copilot.liveness import CopilotLiveness
 from deck.sources.copilot.terminal import CopilotTerminal
@@ -45,4 +46,5 @@ COPILOT = Engine(
         prompt=("--interactive={}",),
     ),
     terminal=CopilotTerminal,
+    answerer=answerer_in("deck.sources.copilot.answerer", "CopilotAnswerer"),
 )

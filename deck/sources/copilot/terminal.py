@@ -35,5 +35,7 @@ class CopilotTerminal(EngineTerminal):
     def input_box(self, screen: Screen) -> InputBox:
         if not screen.cursor_visible:
             raise Unproven(NO_INPUT_BOX)
-        name = screen.title.rpartition(" - GitHub Copilot")[0] if self._goes_by_title else ""
-        return InputBox(typed_between_rules(screen, mark="❯"), name)
+        return InputBox(typed_between_rules(screen, mark="❯"), self.name_on(screen))
+
+    def name_on(self, screen: Screen) -> str:
+        return screen.title.rpartition(" - GitHub Copilot")[0] if self._goes_by_title else ""

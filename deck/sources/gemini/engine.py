@@ -1,6 +1,7 @@
 """Describes Gemini CLI: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.answers import answerer_in
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.gemini import FOOTPRINTS
 from deck.sources.gemini.liveness import GeminiLiveness
@@ -49,5 +50,6 @@ GEMINI = Engine(
         prompt_on_resume=False,  # it races the resume, and part of the turn goes to another file
     ),
     terminal=GeminiTerminal,
+    answerer=answerer_in("deck.sources.gemini.answerer", "GeminiAnswerer"),
     retention=RETENTION,
 )

@@ -2,10 +2,12 @@
 
 import re
 
+from deck.model.observations import Observation
 from deck.sources.gemini.liveness import ASKING
 from deck.sources.terminal import (
     AT_PROMPT,
     NO_INPUT_BOX,
+    OTHER_CONVERSATION,
     EngineTerminal,
     InputBox,
     Screen,
@@ -26,11 +28,15 @@ class GeminiTerminal(EngineTerminal):
     folded_paste = re.compile(r"\[Pasted Text: \d+ (?:lines|chars)(?: #\d+)?\]")
 
     def conversation(self, target: Target) -> str:
-        found = self.living_in(target)
-        check_open(found)
+        check_open(self.check_only_session(target))
+        return ""
+
+    def check_only_session(self, target: Target) -> list[Observation]:
+        if not (found := self.living_in(target)):
+            raise Unproven(OTHER_CONVERSATION)
         if not all(seen.certain for seen in found):
             raise Unproven("several sessions have been used in its folder, and its screen does not name one")
-        return ""
+        return found
 
     def input_box(self, screen: Screen) -> InputBox:
         if screen.title.startswith(ASKING):

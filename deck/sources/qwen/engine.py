@@ -1,6 +1,7 @@
 """Describes Qwen Code: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.answers import answerer_in
 from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import replaces, writes
 from deck.sources.qwen import FOOTPRINTS
@@ -44,4 +45,5 @@ QWEN = Engine(
         prompt=("--prompt-interactive={}",),
     ),
     terminal=QwenTerminal,
+    answerer=answerer_in("deck.sources.qwen.answerer", "QwenAnswerer"),
 )
