@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
@@ -21,6 +22,7 @@ from deck.history.search.origins import Abandoned
 from deck.model.search import Findings, Match
 
 PREPARE_AFTER = 0.5  # seconds without an order
+DISCOVER_EVERY = 10.0  # seconds between looks for new engines and folders
 MATCHES_PER_PART = 50
 HITS_PER_MATCH = 50_000  # which stays within a frame
 
@@ -32,9 +34,11 @@ def serve(orders: int, answers: IO[bytes]) -> None:
     def has_order(timeout: float = 0) -> bool:
         return bool(select.select([orders], [], [], timeout)[0])
 
-    discovery = Discovery(config)
-    searcher = search.Search(discovery.sources, has_order)
+    discovery, discovered = Discovery(config), time.monotonic()
     while data := os.read(orders, 1 << 16):
+        if time.monotonic() > discovered + DISCOVER_EVERY:
+            discovery, discovered, is_prepared = Discovery(config), time.monotonic(), False
+        searcher = search.Search(discovery.sources, has_order)
         for order in list(frames.feed(data))[-1:]:
             with suppress(Abandoned):
                 if order.terms:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from deck.cli.reports.output import MOST_PROBLEMS_SHOWN, print_json, show_progress
 from deck.collector.discovery import Discovery
 from deck.config.file import Config
-from deck.config.sections.hosts import Section as HostsSection
 from deck.history.search.search import Search
 from deck.model.problems import UserError
 from deck.model.search import Findings, Match, Terms
@@ -46,7 +45,7 @@ def run_search(query: SearchQuery, terms: Terms, hosts: Sequence[str], *, prepar
             show_progress(findings.done, findings.total)
         show_progress(sys.maxsize, sys.maxsize)
     results.finish(LOCAL_HOST)
-    if hosts or config.get(HostsSection).names:
+    if hosts or config.has_table("hosts"):
         from deck.cli.ssh_questions import terminal_ask
         from deck.hosts.search import search_other_hosts
 

@@ -11,6 +11,7 @@ from deck.config.paths import cache_folder, machine_key, make_private
 from deck.config.store import StoreError
 
 TIMEOUT = 5.0  # seconds to wait for another deck's write
+BRIEF_TIMEOUT = 0.05  # for what can be left until later
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS origins (
@@ -57,12 +58,13 @@ def cache_path() -> Path:
 class TextCache:
     """Its methods raise sqlite3.Error, and opening it OSError too. With no path it is kept in memory."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, *, timeout: float = TIMEOUT) -> None:
         if path:
             make_private(path.parent)
             if not path.exists():  # closing any descriptor of a database would drop this process's locks
                 path.touch(0o600)
-        self._db = db = sqlite3.connect(path or ":memory:", timeout=TIMEOUT)
+        self._db = db = sqlite3.connect(path or ":memory:", timeout=timeout)
+        self._timeout = timeout
         for pragma in ("page_size = 16384", "auto_vacuum = FULL") if not self._has_tables() else ():
             db.execute(f"PRAGMA {pragma}")
         for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
@@ -159,9 +161,9 @@ class TextCache:
         self._db.commit()
         if self._has_deleted:  # the log still holds the text
             self._has_deleted = False
-            self._db.execute("PRAGMA busy_timeout = 200")
+            self._db.execute(f"PRAGMA busy_timeout = {BRIEF_TIMEOUT * 1000:.0f}")
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            self._db.execute(f"PRAGMA busy_timeout = {TIMEOUT * 1000:.0f}")
+            self._db.execute(f"PRAGMA busy_timeout = {self._timeout * 1000:.0f}")
 
 
 def remove_cache() -> None:
@@ -191,6 +193,10 @@ def forget(agents: Collection[str]) -> int:
 def forget_unlisted(listed: Iterable[OriginKey]) -> None:
     """So that a deleted transcript's text goes even if the user never searches again."""
     if cache_path().exists():
-        with suppress(sqlite3.Error, OSError), closing(TextCache(cache_path())) as cache:
+        with (
+            suppress(sqlite3.Error, OSError),
+            closing(TextCache(cache_path(), timeout=BRIEF_TIMEOUT)) as cache,
+        ):
             origins = cache.origins()
-            cache.delete(origins[key].id for key in origins.keys() - set(listed))
+            unlisted = origins.keys() - set(listed)  # a search may have found one since they were listed
+            cache.delete(origins[key].id for key in unlisted if not os.path.exists(key[1]))
