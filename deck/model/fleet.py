@@ -292,8 +292,6 @@ class Fleet:
         """The agent's events with start < t <= end, in order. See `has_events` for what it may lack."""
         return self.tracks[agent].events.between(start, end) if agent in self.tracks else []
 
-    each_event_of = events_of
-
     def refusals_of(self, agent: str, end: float) -> list[e.Refusal]:
         return [one for one in self.tracks[agent].refusals if one.t <= end] if agent in self.tracks else []
 
