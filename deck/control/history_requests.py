@@ -12,7 +12,7 @@ from deck.collector.prompt_log import PromptLog
 from deck.collector.setup import local_collector
 from deck.config.file import Config
 from deck.config.inbox_marks import MarkStore
-from deck.config.paths import cache_folder, machine_key
+from deck.config.paths import cache_folder
 from deck.config.preferences import PreferenceStore
 from deck.config.remarks import RemarkStore
 from deck.config.seen import SeenMarks
@@ -84,10 +84,10 @@ def _forget_in(
 
 
 def _forget_in_indexes(origins: Collection[tuple[str, str]], config: Config) -> None:
-    """Those of other releases and settings are deleted whole."""
+    """Those of other releases, settings and hostnames are deleted whole."""
     with closing(local_collector(config, lambda report: None).index) as index:
         index.forget(origins)
-    for path in cache_folder().glob(f"index-{machine_key()}-*"):
+    for path in cache_folder().glob("index-*"):
         if not (index.usable and path.name.startswith(index.path.name)):
             _remove(path)
 

@@ -136,7 +136,9 @@ def learn(history: History, batches: Iterable[FleetSnapshot], now: float) -> dic
 
 def forget_runs(agents: Collection[str]) -> None:
     """The profiles are worked out again when they are next needed. Raises OSError."""
-    history = load_history()
+    history, in_use = load_history(), {_history_file(), profiles_file()}
+    for other in {*cache_folder().glob("history-*"), *cache_folder().glob("profiles-*")} - in_use:
+        other.unlink(missing_ok=True)  # of another release, which this one cannot edit
     if [history.runs.pop(agent) for agent in agents if agent in history.runs]:
         write_cache(_history_file(), msgspec.msgpack.encode(history))
         profiles_file().unlink(missing_ok=True)
