@@ -3,12 +3,14 @@
 import asyncio
 import dataclasses
 import hashlib
+import os
 import shlex
 import time
 from contextlib import closing, suppress
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
+import psutil
 from msgspec import json
 from msgspec.structs import replace
 
@@ -31,7 +33,10 @@ from deck.sources.registry import description_of
 
 REMEMBERED = 3600.0  # seconds for which asking again repeats a request that got no answer
 
-_MIGRATIONS = [["CREATE TABLE unanswered (request TEXT PRIMARY KEY, token TEXT NOT NULL, at REAL NOT NULL)"]]
+_MIGRATIONS = [
+    ["CREATE TABLE unanswered (request TEXT PRIMARY KEY, token TEXT NOT NULL, at REAL NOT NULL)"],
+    ["ALTER TABLE unanswered ADD COLUMN waiting_pid INTEGER"],
+]
 
 
 class Stopping(NamedTuple):
@@ -85,19 +90,18 @@ class Lifecycle:
         launch = replace(launch, name=brief(launch.name, len(launch.name)))
         command_of(launch, await asyncio.to_thread(description_of, launch.engine), new_id="")
         request = hashlib.sha256(json.encode((host, launch))).hexdigest()
-        earlier = await asyncio.to_thread(_take_unanswered, request)
-        token = earlier or uuid4()
+        token, is_repeat = await asyncio.to_thread(_begin_request, request)
         try:
             started = (await self._driver.ask(host, Start(token, launch))).started
             if started is None:
                 raise Unconfirmed(f"{host} did not say what it started")
         except (Unconfirmed, asyncio.CancelledError):
-            _keep_unanswered(request, token)
+            _end_request(token, is_answered=False)
             raise
         except UserError:
-            if earlier and not self._driver.reaches(host):
-                _keep_unanswered(request, token)
+            _end_request(token, is_answered=not is_repeat or host == LOCAL or self._driver.reaches(host))
             raise
+        await asyncio.to_thread(_end_request, token, is_answered=True)
         await asyncio.to_thread(_store_preferences, host, launch, started)
         return started
 
@@ -173,17 +177,29 @@ def describe_start(host: str, started: Started) -> str:
     return f"{opening} in {place}." + (" It asks whether to trust its folder." if started.asks_trust else "")
 
 
-def _take_unanswered(request: str) -> UUID | None:
+def _begin_request(request: str) -> tuple[UUID, bool]:
+    """Its token, and whether that is an earlier request's. It is stored first, as this deck may be killed."""
     with closing(Store(store_path("starts"), _MIGRATIONS)) as store, store.write() as db:
         db.execute("DELETE FROM unanswered WHERE at < ?", (time.time() - REMEMBERED,))
-        row = db.execute("SELECT token FROM unanswered WHERE request = ?", (request,)).fetchone()
-        db.execute("DELETE FROM unanswered WHERE request = ?", (request,))
-    return UUID(row[0]) if row else None
+        query = "SELECT token, waiting_pid FROM unanswered WHERE request = ?"
+        earlier, pid = db.execute(query, (request,)).fetchone() or (None, None)
+        # While a deck still waits for its answer, the same request asks for a second agent.
+        is_repeat = bool(earlier) and not (pid and psutil.pid_exists(pid))
+        token = UUID(earlier) if is_repeat else uuid4()
+        row = (request, str(token), time.time(), os.getpid())
+        db.execute("INSERT OR REPLACE INTO unanswered VALUES (?, ?, ?, ?)", row)
+    return token, is_repeat
 
 
-def _keep_unanswered(request: str, token: UUID) -> None:
-    with closing(Store(store_path("starts"), _MIGRATIONS)) as store, store.write() as db:
-        db.execute("INSERT OR REPLACE INTO unanswered VALUES (?, ?, ?)", (request, str(token), time.time()))
+def _end_request(token: UUID, *, is_answered: bool) -> None:
+    """A fault of the store must not hide what became of the request."""
+    change = "DELETE FROM unanswered" if is_answered else "UPDATE unanswered SET waiting_pid = NULL"
+    with (
+        suppress(StoreError),
+        closing(Store(store_path("starts"), _MIGRATIONS)) as store,
+        store.write() as db,
+    ):
+        db.execute(f"{change} WHERE token = ?", (str(token),))
 
 
 def _store_preferences(host: str, launch: Launch, started: Started) -> None:

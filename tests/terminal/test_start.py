@@ -1,4 +1,7 @@
+import asyncio
 import json
+import signal
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +23,7 @@ from deck.sources.registry import description_of
 from tests.support.claude import Transcript
 from tests.support.engine import Installed
 from tests.support.git import git, repository
-from tests.support.running import deck, deck_json, until
+from tests.support.running import DECK, deck, deck_json, until
 
 AWKWARD = """-x "a" 'b' $(touch ran) `touch ran` #{pane_id} #(touch ran) {} \\; kill-server ;"""
 PROMPT = f"{AWKWARD}\n\n\tsecond line é語;"
@@ -166,6 +169,31 @@ async def test_asking_again_after_a_lost_answer_starts_nothing(engine, monkeypat
     again = await lifecycle.start(LOCAL, launch)
     assert again.repeated and [run["pid"] for run in engine.starts] == [again.terminal.pid]
     assert not (await lifecycle.start(LOCAL, launch)).repeated and len(engine.starts) == 2
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_asking_again_after_deck_was_killed_starts_nothing(engine, home, ending):
+    (home / "slow").touch()
+    with subprocess.Popen([*DECK, "new", "claude", "--", "Go"]) as first:
+        until(lambda: engine.starts)
+        first.send_signal(ending)
+    (home / "slow").unlink()
+    again = json.loads(deck("new", "claude", "--json", "--", "Go").stdout)
+    assert [run["pid"] for run in engine.starts] == [again["pid"]]
+
+
+async def test_equal_requests_at_one_time_each_start_an_agent(engine, monkeypatch):
+    both, tokens = asyncio.Barrier(2), set()
+
+    async def ask(self, host, request):
+        tokens.add(request.token)
+        await both.wait()
+        raise UserError("no tmux")
+
+    monkeypatch.setattr(Driver, "ask", ask)
+    lifecycle, launch = Lifecycle(Fleet(), None, read_only=False), Launch(engine="claude", folder="~")
+    await asyncio.gather(*(lifecycle.start(LOCAL, launch) for _ in range(2)), return_exceptions=True)
+    assert len(tokens) == 2
 
 
 def test_two_decks_that_resume_together_start_one_process(system, engine, home):
