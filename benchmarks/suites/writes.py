@@ -6,6 +6,7 @@ import re
 import shutil
 import statistics
 import time
+from itertools import count, islice
 
 from benchmarks.bench import Figure, cpu_share, percentile
 from benchmarks.fleets import Live
@@ -15,6 +16,7 @@ from tests.support import codex, copilot, gemini, omp, opencode, qwen
 from tests.support.opencode_v2 import StoreV2
 
 TALL = (140, 70)
+_PROBES = count()  # a word that an earlier engine wrote may still be on the screen
 
 
 def run(bench):
@@ -26,7 +28,7 @@ def run(bench):
 def _delays(screen, write, samples, pause=0.25):
     """Milliseconds from each write's end to its word on the screen."""
     chance, delays = random.Random(1), []
-    for number in range(samples):
+    for number in islice(_PROBES, samples):
         screen.settle(0.02, 0.02)
         time.sleep(pause * chance.uniform(0.5, 1.5))
         screen.read()
