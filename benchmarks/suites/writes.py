@@ -12,7 +12,8 @@ from benchmarks.bench import Figure, cpu_share, percentile
 from benchmarks.fleets import Live
 from benchmarks.load import LOAD, busy_agents, writing
 from benchmarks.screen import Screen
-from tests.support import codex, copilot, gemini, omp, opencode, qwen
+from tests.support import antigravity, cline, codex, copilot, gemini, omp, opencode, qwen
+from tests.support.hermes import Hermes
 from tests.support.opencode_v2 import StoreV2
 
 TALL = (140, 70)
@@ -45,12 +46,20 @@ def _engines(bench, samples):
     claude.run_as(os.getpid())
     thread = codex.Rollout.root(home, now, step=0.001).turn("Codex root")
     lead = omp.Transcript.root(home, start=now, step=0.001).prompt("omp root")
+    omp.Transcript.of_pi(home, "other").prompt().reply()
+    Hermes(home / ".hermes").session("other").say("user", "Go")
     store = opencode.Store(home)
     newer = StoreV2(home, name="opencode-next.db")
     session = store.session("OpenCode root").prompt().request()
     chats = {
         name: module.Chat.root(home, start=now, step=0.001).prompt(f"{name} root")
-        for name, module in {"Copilot": copilot, "Gemini": gemini, "Qwen": qwen}.items()
+        for name, module in {
+            "Antigravity": antigravity,
+            "Cline": cline,
+            "Copilot": copilot,
+            "Gemini": gemini,
+            "Qwen": qwen,
+        }.items()
     }
     writers = {
         "Claude Code": lambda word: claude.spawn(f"a{word}", word, background=True).reply(),

@@ -1,6 +1,7 @@
 """Reads a file of JSON lines from where the last reading stopped."""
 
 import os
+import time
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -17,6 +18,7 @@ from deck.sources.source import NEWER_FORMAT, Reading
 
 LINE_LIMIT = 128 << 20
 PIECE_SIZE = 8 << 20
+REWRITE_TIME = 5.0  # seconds for which a broken document is taken to be half-written, and keeps its events
 _FINGERPRINT_SIZE = 1024
 _SPOKEN = (Delivery, Reply, Response, ToolCall)
 
@@ -62,7 +64,10 @@ def read_on(
         if kind.whole_file:
             out.line, content = 1, file.read(LINE_LIMIT)
             # An empty document is one that its engine is about to write.
-            for record in decode_line(content, kind, out) if content else ():
+            records = decode_line(content, kind, out) if content else []
+            if saved and not records and abs(time.time() - stat.st_mtime) < REWRITE_TIME:
+                return Reading([], saved, problems=out.problems(path))
+            for record in records:
                 parser.feed(record, 0, out)
         else:
             file.seek(cursor.offset)

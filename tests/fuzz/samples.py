@@ -7,8 +7,10 @@ from pathlib import Path
 from deck.exchange.bundled import bundled_scenes
 from tests.support import bus
 from tests.support import opencode as oc
+from tests.support.antigravity import busy_family as antigravity_family
 from tests.support.claude import START
 from tests.support.claude import Transcript as ClaudeTranscript
+from tests.support.cline import busy_family as cline_family
 from tests.support.codex import Rollout
 from tests.support.copilot import busy_family as copilot_family
 from tests.support.gemini import busy_family as gemini_family
@@ -18,6 +20,14 @@ from tests.support.opencode_v2 import StoreV2
 from tests.support.qwen import busy_family as qwen_family
 
 TESTS = Path(__file__).parent.parent
+
+
+def antigravity(home):
+    antigravity_family(home)
+
+
+def cline(home):
+    cline_family(home)
 
 
 def claude(home):

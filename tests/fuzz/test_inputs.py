@@ -13,7 +13,9 @@ from tests.support.mutation import Mutator
 from tests.support.outlets import through_reports, through_screen, through_wire
 
 ENGINES = [
+    samples.antigravity,
     samples.claude,
+    samples.cline,
     samples.codex,
     samples.omp,
     samples.opencode,

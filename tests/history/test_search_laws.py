@@ -20,7 +20,7 @@ from deck.model.store.zstd import zstd
 from deck.sources import tail
 from deck.sources.parser import Parser
 from deck.sources.records import inputs_without_names
-from tests.support import claude, codex, copilot, gemini, hermes, omp, opencode, qwen
+from tests.support import antigravity, claude, cline, codex, copilot, gemini, hermes, omp, opencode, qwen
 from tests.support.opencode_v2 import StoreV2
 
 PIECES = (
@@ -93,6 +93,14 @@ def write_chats(home, talks, chat, shell):
         )
 
 
+def write_antigravity(home, talks):
+    write_chats(home, talks, antigravity.Chat, "run_command")
+
+
+def write_cline(home, talks):
+    write_chats(home, talks, cline.Chat, "run_commands")
+
+
 def write_copilot(home, talks):
     write_chats(home, talks, copilot.Chat, "bash")
 
@@ -160,6 +168,7 @@ def phrases_from(draw, texts):
 @pytest.mark.parametrize(
     "write",
     [
+        write_antigravity, write_cline,
         write_claude, write_codex, write_packed_codex, write_omp, write_opencode, write_opencode_rows,
         write_opencode_v2, write_hermes,
         write_copilot, write_gemini, write_qwen,

@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 
 from deck.present.agent_json import agent_json
 from deck.sources import tail
+from deck.sources.antigravity.source import AntigravitySource
 from deck.sources.claude.source import ClaudeSource
+from deck.sources.cline.source import ClineSource
 from deck.sources.copilot.source import CopilotSource
 from deck.sources.gemini.source import GeminiSource
 from deck.sources.qwen.source import QwenSource
-from tests.support import copilot, gemini, qwen
+from tests.support import antigravity, cline, copilot, gemini, qwen
 from tests.support.claude import Transcript, notice
 from tests.support.watching import Watching
 
@@ -47,6 +49,8 @@ def outcome(watching):
 @pytest.mark.parametrize(
     ("source", "write", "agents"),
     [
+        (AntigravitySource, antigravity.busy_family, 2),
+        (ClineSource, cline.busy_family, 3),
         (ClaudeSource, busy_family, 5),
         (CopilotSource, copilot.busy_family, 4),
         (GeminiSource, gemini.busy_family, 3),

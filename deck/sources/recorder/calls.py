@@ -29,7 +29,7 @@ class CallRecorder(WorkRecorder):
 
     def call(
         self, id: str, name: str, arguments: Any, *, raw: bytes | Raw | None = None, key: int = 0,
-        summary: str | None = None, path: str = "", tool: Tool | None = None,
+        summary: str | None = None, path: str = "", tool: Tool | None = None, command: str = "",
     ) -> OpenCall:  # fmt: skip
         """`raw` is the input as recorded, which is quicker to digest. The rest override what is derived."""
         tool = tool or self.engine.tools.get(name, OTHER_TOOL)
@@ -47,7 +47,7 @@ class CallRecorder(WorkRecorder):
         if tool.patch:
             call.input = json.encode(arguments)
         elif tool.kind is e.ToolKind.SHELL and git_output.may_publish(
-            line := string(dig(arguments, "command"))
+            line := command or string(dig(arguments, "command"))
         ):
             call.command = line[: git_output.COMMAND_LIMIT]
         remember(self.calls, id, call)

@@ -1,0 +1,45 @@
+"""A manifest names its session's process. That may be a hub, which serves many sessions."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from deck.model.observations import Observation, Presence, Terminal
+from deck.sources.cline.records import ENDINGS, MANIFEST, Manifest, manifest_in
+from deck.sources.files import FileSource
+from deck.sources.liveness import SLACK, ByProgram, Session
+from deck.sources.processes import ProcessTable
+from deck.sources.records import modified_ns, names_in, read_document
+
+
+class ClineLiveness(ByProgram[FileSource]):
+    def _look(self, terminals: list[Terminal], processes: ProcessTable) -> Iterator[Observation]:
+        if not terminals:
+            yield self.of_the_rest(Presence.GONE, "no cline process runs here")
+            return
+        found = list(self._open_sessions(terminals))
+        served = Counter(terminal for _, _, terminal in found)
+        for folder, manifest, terminal in found:
+            why = f"its manifest names process {terminal.pid}"
+            if served[terminal] > 1 or not terminal.tty:  # a hub, or a terminal that may show another
+                terminal = Terminal(started=terminal.started)
+            session = Session(os.path.basename(folder), (folder,))
+            seen = self._alive(session, terminal, why, manifest.cwd, certain=False)
+            yield replace(seen, presence=Presence.IDLE) if manifest.status == "idle" else seen
+        yield self.of_the_rest(Presence.UNSEEN, "no process was matched to it")
+
+    def _open_sessions(self, terminals: list[Terminal]) -> Iterator[tuple[str, Manifest, Terminal]]:
+        """A manifest that is older than a process cannot mean it, whatever pid it names."""
+        by_pid = {terminal.pid: terminal for terminal in terminals}
+        earliest = min(terminal.started for terminal in terminals)
+        for root in dict.fromkeys(map(os.path.realpath, self.source.roots)):
+            for name in names_in(root):
+                path = manifest_in(folder := os.path.join(root, name))
+                written = modified_ns(path) / 1e9 + SLACK
+                manifest = read_document(path, MANIFEST) if written >= earliest else None
+                if manifest and manifest.status not in ENDINGS:
+                    terminal = by_pid.get(manifest.pid)
+                    if terminal and terminal.started <= written:
+                        yield folder, manifest, terminal
