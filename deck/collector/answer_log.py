@@ -24,7 +24,8 @@ class AnswerLog:
     """Its methods raise StoreError."""
 
     def __init__(self) -> None:
-        self._store = Store(store_path("answers"), _MIGRATIONS)
+        # A power cut that undoes a claim also ends the process that was asking.
+        self._store = Store(store_path("answers"), _MIGRATIONS, sync=False)
         self._events: list[Event] = []
         self._stamp: object = None
 

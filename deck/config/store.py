@@ -29,10 +29,15 @@ def store_path(name: str) -> Path:
 
 
 class Store:
-    """Its version is the number of `migrations`. Once one is released, append another and never edit it."""
+    """Its version is the number of `migrations`. Once one is released, append another and never edit it.
 
-    def __init__(self, path: Path, migrations: Sequence[Migration], *, timeout: float = TIMEOUT) -> None:
-        self.path, self._migrations, self._timeout = path, migrations, timeout
+    Without `sync`, a commit does not wait for the disk. A power cut may then undo it, but damages nothing.
+    """
+
+    def __init__(
+        self, path: Path, migrations: Sequence[Migration], *, timeout: float = TIMEOUT, sync: bool = True
+    ) -> None:
+        self.path, self._migrations, self._timeout, self._sync = path, migrations, timeout, sync
         self._db: sqlite3.Connection | None = None
         self._lock = threading.RLock()
 
@@ -94,6 +99,8 @@ class Store:
         outdated = self._version(db) < len(self._migrations)
         self._use_wal(db)
         db.execute("PRAGMA secure_delete = ON")
+        if not self._sync:
+            db.execute("PRAGMA synchronous = NORMAL")
         if outdated:
             self._migrate(db)
         return db

@@ -6,7 +6,7 @@ from rich.ansi import AnsiDecoder
 from rich.style import Style
 from rich.text import Text
 
-from deck.control.tmux import CURSOR, HELD, OBSTACLES, Pane, ask
+from deck.control.tmux import CURSOR, HELD, OBSTACLES, Pane, run_script
 from deck.hosts.transport import Transport
 from deck.model.problems import UserError
 from deck.sources.terminal import Screen
@@ -16,8 +16,8 @@ _HEADING = re.compile(r"(\d+) (\d+) ([01]) (\w*) (.*)")
 
 async def capture(transport: Transport, pane: Pane) -> Screen:
     """Raises UserError if tmux would not pass keys to the pane."""
-    describe = ["display", "-p", "-t", pane.id, f"{CURSOR} {pane.obstacle} #{{pane_title}}"]
-    said = await ask(transport, pane.server, *describe, ";", "capture-pane", "-p", "-e", "-t", pane.id)
+    describe = f"display -p -t '{pane.id}' '{CURSOR} {pane.obstacle} #{{pane_title}}'"
+    said = await run_script(transport, pane.server, f"{describe} ; capture-pane -p -e -t '{pane.id}'")
     heading, _, picture = said.partition("\n")
     if not (found := _HEADING.fullmatch(heading)):
         raise UserError(OBSTACLES["gone"])

@@ -15,7 +15,7 @@ from deck.control.capture import capture
 from deck.control.display import pasted
 from deck.control.occupant import listening_pane
 from deck.control.pane_hold import landmarks, release_hold, take_hold
-from deck.hosts.local import Local
+from deck.control.spare_clients import SpareClients
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.sources.answers import PromptRef
@@ -39,7 +39,7 @@ class PaneChannel:
 
     def __init__(self, ref: PromptRef, engine: Engine, log: AnswerLog, text: str = "") -> None:
         self._ref, self._engine, self._log, self._text = ref, engine, log, text
-        self._runner, self._transport = asyncio.Runner(), Local()
+        self._runner, self._transport = asyncio.Runner(), SpareClients()
         self._pane: tmux.Pane | None = None
         self._screen: Screen | None = None
         self._held_at = self._pressed_at = 0.0
@@ -59,9 +59,12 @@ class PaneChannel:
             terminal = self._ref.terminal
             if not (terminal and terminal.tmux_pane and terminal.tty):
                 raise Unproven("it does not run in a tmux pane")
+            server = tmux.Server(terminal.tmux_socket, terminal.tmux_program)
+            self._runner.run(self._transport.start(server, 1))  # for the command after the listing
             self._pane = self._runner.run(listening_pane(self._transport, terminal, self._engine))
             if self._text:
                 self._hold(self._pane)
+                self._runner.run(self._transport.start(server, 2))  # for the capture and the key
                 _wait_until_settled(terminal)
         self._screen = self._runner.run(capture(self._transport, self._pane))
         return self._screen
@@ -118,6 +121,7 @@ class PaneChannel:
 
     def close(self) -> None:
         self.release(wait=True)
+        self._runner.run(self._transport.end_unused())
         self._runner.close()
 
 

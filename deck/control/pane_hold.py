@@ -43,7 +43,7 @@ async def take_hold(transport: Transport, pane: tmux.Pane) -> tmux.Pane:
 
 
 async def release_hold(transport: Transport, pane: tmux.Pane) -> None:
-    await tmux.ask(transport, pane.server, "source-file", "-", stdin=f"{_releasing(pane)}\n")
+    await tmux.run_script(transport, pane.server, _releasing(pane))
 
 
 def _releasing(pane: tmux.Pane) -> str:

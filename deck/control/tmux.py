@@ -21,6 +21,7 @@ _LISTED = re.compile(
 OLDEST = (3, 2)
 SHARES_ACTIVE_PANE = (3, 8)  # from this release on, a client cannot have an active pane of its own
 
+RUN_SCRIPT = ("source-file", "-")  # the server runs it once the client's input has ended
 CURSOR = "#{cursor_x} #{cursor_y} #{cursor_flag}"
 TYPED, MOVED, HELD = "typed", "moved", "held"
 HOLD = "@deck_hold"  # the pane option that names who has turned its input off: see `pane_hold`
@@ -117,6 +118,10 @@ async def ask(transport: Transport, server: Server, *words: str, stdin: str = ""
     return done.output.decode(errors="replace")
 
 
+async def run_script(transport: Transport, server: Server, script: str) -> str:
+    return await ask(transport, server, *RUN_SCRIPT, stdin=f"{script}\n")
+
+
 def _version_in(text: str) -> tuple[int, ...]:
     """From "tmux 3.3a" or "next-3.8". OpenBSD's tmux gives the system's version, which says nothing."""
     found = re.match(r"(?:tmux )?(?:next-)?(\d{1,3})\.(\d{1,3})", text)
@@ -145,7 +150,7 @@ async def list_panes(transport: Transport, server: Server) -> list[Pane]:
 
 async def type_into(transport: Transport, pane: Pane, command: str) -> str:
     """`command` is from `Pane.typing`, `Pane.pasting` or `Pane.guarded`. Returns what tmux printed."""
-    printed = await ask(transport, pane.server, "source-file", "-", stdin=f"{command}\n")
+    printed = await run_script(transport, pane.server, command)
     said = printed.split()
     if MOVED in said or HELD in said:
         raise CursorMoved(OBSTACLES[HELD] if HELD in said else "its screen keeps changing")

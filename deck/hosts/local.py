@@ -111,7 +111,7 @@ class ChildStream:
                 termios.tcsetwinsize(self._child.stdout, (rows, columns))
 
     async def wait(self) -> int:
-        pause = 0.001
+        pause = 0.0005
         while (status := self._child.poll()) is None:
             await asyncio.sleep(pause := min(pause * 2, 0.25))
         return status
