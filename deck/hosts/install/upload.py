@@ -20,12 +20,15 @@ from deck.model.problems import UserError
 
 DISTRIBUTION = "darwin-deck"
 COLLECTORS_NEEDS = {
+    "aiohttp",
     "backports.zstd",
     "click",
     "msgspec",
     "platformdirs",
     "protobuf",
     "psutil",
+    "pyyaml",
+    "rich",
     "pyyaml",
     "stringzilla",
     "watchfiles",
