@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 
 from deck.model.events import Delivery, Response, ToolCall, ToolResult
+from deck.sources.antigravity.names import model_named
 from deck.sources.antigravity.source import AntigravitySource
 from tests.support.antigravity import Chat, busy_family
 from tests.support.processes import Process, Processes
@@ -85,3 +86,8 @@ def test_a_process_that_holds_the_database_is_taken_to_run_it(home):
         7,
     )
     assert Watching(AntigravitySource).look()["root"].status == "dead"
+
+
+def test_a_label_becomes_the_name_under_which_its_model_is_priced():
+    labels = ["Gemini 3.1 Pro (High)", "Gemini 3.5 Flash (Low)", "GPT-OSS 120B (Medium)"]
+    assert list(map(model_named, labels)) == ["gemini-3.1-pro-preview", "gemini-3.5-flash", "gpt-oss-120b"]

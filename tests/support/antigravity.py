@@ -99,7 +99,7 @@ def busy_family(home):
     root = Chat.root(home).prompt("Ünïcode 日本語").opened_in("/work/shop")
     root.call(arguments={"CommandLine": "make", "Cwd": "/work/shop/src"}).spend()
     root.result("user denied permission to run command: make", status="ERROR")
-    root.write("CHECKPOINT", "# USER Objective:\nCart fix\n", "SYSTEM").spend(checkpoint=True)
+    root.write("CHECKPOINT", "# USER Objective:\n### Cart fix\n", "SYSTEM").spend(checkpoint=True)
     root.hear(root.spawn("Docs").reply("Found it").id, "Found it")
     edit = {"TargetFile": "/work/shop/a.py", "TargetContent": "a", "ReplacementContent": "b\nc"}
     return root.call("replace_file_content", edit).result().reply(thinking="All is well").spend()

@@ -25,7 +25,7 @@ _TELLING = ("CommandLine", "TargetFile", "AbsolutePath", "Query", "DirectoryPath
 _SHORTENED = "shortened"
 
 _MODEL = re.compile(r"setting `Model Selection` from .{1,80}? to (.{1,80}?)\. ")
-_OBJECTIVE = re.compile(r"^# USER Objective:\s*(.+)", re.MULTILINE)
+_OBJECTIVE = re.compile(r"^# USER Objective:[\s#]*(.+)", re.MULTILINE)
 _MESSAGE = re.compile(r"^\[Message\] \S+ sender=(\S+) \S+ content=", re.MULTILINE)
 _CONVERSATION = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHILD = re.compile(rf'"conversationId":\s*"({_CONVERSATION.pattern})"')
