@@ -57,12 +57,23 @@ class CommandLine(NamedTuple):
     prompt_on_resume: bool = True  # whether `prompt` also works after `resume` and `fork`
 
 
+class About(NamedTuple):
+    """An engine's row in the table of docs/engines, which adds what its description lets deck do."""
+
+    title: str
+    page: str = ""  # its name in docs/engines, if that is not the engine's own
+    proves_life: str = ""
+    proves_prompt: str = ""
+    cannot_prove: str = ""
+
+
 OTHER_TOOL, NO_COMMAND_LINE = Tool(), CommandLine()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Engine:
     name: str
+    about: About | None = None
     # Each may start with `~`, and hold a `$VARIABLE`. All are read, as a shell may lack a variable.
     roots: Sequence[str] = ()
     transcript_folders: Sequence[str] = ("",)  # below each root

@@ -15,6 +15,7 @@ import pytest
 from deck.app.key_sheet import key_sheet
 from deck.cli.main import deck as group
 from deck.config.file import Config
+from deck.sources.engine_table import with_current_table
 from deck.widgets.keymap import Keymap
 from tests.support.claude import Transcript
 from tests.support.running import deck
@@ -90,6 +91,12 @@ def test_a_pages_config_loads_and_its_links_lead_somewhere(page):
             Keymap(Config(tables))
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_table_of_engines_is_current():
+    page = (ROOT / "docs/engines/README.md").read_text()
+    assert "| [Claude Code](claude.md) |" in page
+    assert with_current_table(page) == page
 
 
 def test_the_key_list_is_current():

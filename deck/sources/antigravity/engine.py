@@ -5,7 +5,7 @@ from deck.model.bodies import Patch
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.antigravity import FOOTPRINTS
 from deck.sources.antigravity.liveness import AntigravityLiveness
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import replaces, writes
 from deck.sources.records import dig
 
@@ -21,6 +21,12 @@ def _replaces_chunks(path: str, arguments: Any) -> Iterable[Patch]:
 
 ANTIGRAVITY = Engine(
     name="antigravity",
+    about=About(
+        title="Antigravity",
+        proves_life="A process's open files or arguments (inferred)",
+        proves_prompt="An open question call (inferred)",
+        cannot_prove="A command's prompt; the end of a turn. It is known from published files only",
+    ),
     roots=FOOTPRINTS["antigravity"].roots,
     programs=FOOTPRINTS["antigravity"].programs,
     transcript_folders=("brain",),

@@ -11,13 +11,19 @@ from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.retention import RETENTION
 from deck.sources.claude.terminal import ClaudeTerminal
 from deck.sources.claude.windows import usual_window
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Refused, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Refused, Tool
 from deck.sources.patches import replaces, unrecorded, writes
 
 SPAWNS = ("Agent", "Task")
 
 CLAUDE = Engine(
     name=ENGINE,
+    about=About(
+        title="Claude Code",
+        proves_life="Its pid file, checked against the process's start time",
+        proves_prompt="The pid file",
+        cannot_prove="Which agent asks, when several have a call open",
+    ),
     usual_window=usual_window,
     provider="anthropic",
     roots=FOOTPRINTS[ENGINE].roots,

@@ -5,7 +5,7 @@ from deck.model.bodies import Patch
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.cline import FOOTPRINTS
 from deck.sources.cline.liveness import ClineLiveness
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import applies_envelope, replaces, whole_file
 from deck.sources.records import dig, string
 
@@ -19,6 +19,12 @@ def _edits(path: str, arguments: Any) -> Iterable[Patch]:
 
 CLINE = Engine(
     name="cline",
+    about=About(
+        title="Cline",
+        proves_life="The pid in its manifest (inferred)",
+        proves_prompt="An open question call (inferred)",
+        cannot_prove="A permission prompt. It is known from published files only",
+    ),
     roots=FOOTPRINTS["cline"].roots,
     programs=FOOTPRINTS["cline"].programs,
     tools={

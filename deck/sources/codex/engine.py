@@ -7,11 +7,17 @@ from deck.sources.codex.jobs import stop_job
 from deck.sources.codex.liveness import CodexLiveness
 from deck.sources.codex.records import ENGINE
 from deck.sources.codex.terminal import CodexTerminal
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import applies_envelope
 
 CODEX = Engine(
     name=ENGINE,
+    about=About(
+        title="Codex",
+        proves_life="The holder of the thread's lock",
+        proves_prompt="The daemon, or the pane's title",
+        cannot_prove="A prompt with neither daemon nor tmux",
+    ),
     usual_window=lambda model, listed: None,  # it uses less than the model can take, and records how much
     provider="openai",
     roots=FOOTPRINTS[ENGINE].roots,

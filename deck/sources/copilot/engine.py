@@ -5,11 +5,16 @@ from deck.sources.answers import answerer_in
 from deck.sources.copilot import FOOTPRINTS
 from deck.sources.copilot.liveness import CopilotLiveness
 from deck.sources.copilot.terminal import CopilotTerminal
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import applies_envelope, replaces, writes
 
 COPILOT = Engine(
     name="copilot",
+    about=About(
+        title="Copilot CLI",
+        proves_life="The process that holds the session's lock",
+        proves_prompt="Its log",
+    ),
     roots=FOOTPRINTS["copilot"].roots,
     transcript_folders=("session-state",),
     tools={

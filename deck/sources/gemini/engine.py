@@ -2,7 +2,7 @@
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.answers import answerer_in
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.gemini import FOOTPRINTS
 from deck.sources.gemini.liveness import GeminiLiveness
 from deck.sources.gemini.retention import RETENTION
@@ -13,6 +13,12 @@ SPAWNS = ("invoke_agent", "delegate_to_agent", "codebase_investigator", "general
 
 GEMINI = Engine(
     name="gemini",
+    about=About(
+        title="Gemini CLI",
+        proves_life="A process in the session's folder",
+        proves_prompt="The pane's title",
+        cannot_prove="A prompt outside tmux; which of several sessions a process shows",
+    ),
     provider="gcp.gemini",
     roots=FOOTPRINTS["gemini"].roots,
     transcript_folders=("tmp",),

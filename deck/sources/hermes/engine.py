@@ -1,7 +1,7 @@
 """Describes Hermes: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.engine import Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.hermes import FOOTPRINTS
 from deck.sources.hermes.liveness import HermesLiveness
 from deck.sources.hermes.records import ENGINE
@@ -10,6 +10,11 @@ from deck.sources.patches import replaces, writes
 
 HERMES = Engine(
     name=ENGINE,
+    about=About(
+        title="Hermes",
+        proves_life="A job's execution and the ticker",
+        cannot_prove="Whether an open session still runs",
+    ),
     roots=FOOTPRINTS[ENGINE].roots,
     tools={
         "terminal": Tool(ToolKind.SHELL),

@@ -6,7 +6,7 @@ The rest of the package takes every name from the description, so a fork of Open
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.answers import answerer_in
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.opencode import FOOTPRINTS
 from deck.sources.opencode.jobs import stop_job
 from deck.sources.opencode.liveness import OpenCodeLiveness
@@ -16,6 +16,12 @@ from deck.sources.terminal import ESCAPE
 
 OPENCODE = Engine(
     name="opencode",
+    about=About(
+        title="OpenCode",
+        proves_life="Version 2: its service. Version 1: a process in its folder that has the store open",
+        proves_prompt="The service, or a server named in the config",
+        cannot_prove="A prompt with neither; which of two processes in one folder",
+    ),
     roots=FOOTPRINTS["opencode"].roots,
     tools={
         **dict.fromkeys(("bash", "shell"), Tool(ToolKind.SHELL)),

@@ -1,7 +1,7 @@
 """Describes pi and omp: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import replaces, writes
 from deck.sources.pi import FOOTPRINTS
 from deck.sources.pi.liveness import OmpLiveness, PiLiveness
@@ -29,6 +29,11 @@ _REFUSALS = (
 # pi's extensions may use the names of omp's tools for anything.
 PI_ENGINE = Engine(
     name=PI,
+    about=About(
+        title="pi",
+        page="omp",
+        cannot_prove="Anything about its process",
+    ),
     roots=FOOTPRINTS[PI].roots,
     transcript_folders=("sessions", "archive/sessions"),
     tools=_TOOLS,
@@ -47,6 +52,11 @@ PI_ENGINE = Engine(
 
 OMP_ENGINE = Engine(
     name=OMP,
+    about=About(
+        title="omp",
+        proves_life="The process that has the transcript open",
+        cannot_prove="Its approval dialog",
+    ),
     roots=FOOTPRINTS[OMP].roots,
     transcript_folders=PI_ENGINE.transcript_folders,
     tools={

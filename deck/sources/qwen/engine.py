@@ -2,7 +2,7 @@
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.answers import answerer_in
-from deck.sources.engine import CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
 from deck.sources.patches import replaces, writes
 from deck.sources.qwen import FOOTPRINTS
 from deck.sources.qwen.liveness import QwenLiveness
@@ -12,6 +12,12 @@ SPAWNS = ("agent", "task")
 
 QWEN = Engine(
     name="qwen",
+    about=About(
+        title="Qwen Code",
+        proves_life="Its pid file, checked against the process's start time",
+        proves_prompt="The pane's title",
+        cannot_prove="A prompt, or an interrupted request, outside tmux",
+    ),
     roots=FOOTPRINTS["qwen"].roots,
     transcript_folders=("projects",),
     tools={
