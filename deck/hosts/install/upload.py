@@ -29,7 +29,6 @@ COLLECTORS_NEEDS = {
     "psutil",
     "pyyaml",
     "rich",
-    "pyyaml",
     "stringzilla",
     "watchfiles",
     "xxhash",
