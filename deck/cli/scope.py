@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from deck.cli.options import host_option
 from deck.cli.times import When, WhenType
 from deck.collector.wire import Watch
 from deck.exchange.bundled import bundled_scenes
@@ -35,7 +36,11 @@ class Scope:
 
 
 def make_scope(
-    targets: tuple[str, ...], since: When | None, everything: bool, at: When | None, hosts: tuple[str, ...]
+    targets: tuple[str, ...] = (),
+    since: When | None = None,
+    everything: bool = False,
+    at: When | None = None,
+    hosts: tuple[str, ...] = (),
 ) -> Scope:
     if everything and since:
         raise click.UsageError("give --since or --all, not both")
@@ -44,7 +49,7 @@ def make_scope(
             raise click.BadParameter(f"no such file or folder: {target!r}", param_hint="TARGET")
     named = tuple(map(_meant_by, targets))
     now = at.seconds if at and not at.is_span else time.time()
-    start = (now - since.seconds if since.is_span else since.seconds) if since else now - DEFAULT_WINDOW
+    start = since.before(now) if since else now - DEFAULT_WINDOW
     return Scope(named, -inf if everything or (named and not since) else start, at, hosts)
 
 
@@ -64,14 +69,9 @@ def scope_options(run: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--all", "everything", is_flag=True, help="All of history.")
     @click.option("--at", type=WhenType(), help="As things stood then: a time, or a span from the start.")
-    @click.option(
-        "--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable."
-    )
+    @host_option
     @functools.wraps(run)
     def with_scope(*, targets: Any, since: Any, everything: Any, at: Any, hosts: Any, **others: Any) -> None:
         run(scope=make_scope(targets, since, everything, at, hosts), **others)
 
     return with_scope
-
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

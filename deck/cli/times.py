@@ -19,6 +19,9 @@ class When:
     def after(self, start: float) -> float:
         return start + self.seconds if self.is_span else self.seconds
 
+    def before(self, end: float) -> float:
+        return end - self.seconds if self.is_span else self.seconds
+
 
 class WhenType(click.ParamType[When]):
     name = "time"

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from deck.model.origin import LOCAL
 from deck.model.search import Findings, Match
 from deck.present.units import iso, plural
-
-LOCAL_HOST = "local"
 
 
 class SearchResults:
@@ -22,12 +21,12 @@ class SearchResults:
         for match in findings.matches:
             match.host, known = host, self.matches.get(match.agent)
             is_firm = known is not None and match.agent not in self._provisional
-            if is_firm and known and (findings.provisional or host not in (known.host, LOCAL_HOST)):
+            if is_firm and known and (findings.provisional or host not in (known.host, LOCAL)):
                 continue
             self.matches[match.agent] = match
             (self._provisional.add if findings.provisional else self._provisional.discard)(match.agent)
         self.limited |= findings.limited
-        place = "" if host == LOCAL_HOST else f"{host}:"
+        place = "" if host == LOCAL else f"{host}:"
         self.gaps += [f"{place}{one.path}: {one.message}" for one in findings.problems]
 
     def finish(self, host: str, failure: str = "") -> None:
@@ -36,7 +35,7 @@ class SearchResults:
             self._provisional.remove(agent)
             del self.matches[agent]
         if failure:
-            self.gaps.append(f"{'this machine' if host == LOCAL_HOST else host} was not searched: {failure}")
+            self.gaps.append(f"{'this machine' if host == LOCAL else host} was not searched: {failure}")
 
     def keep(self, matches: list[Match], most: int | None) -> None:
         self.limited |= most is not None and len(matches) > most

@@ -2,6 +2,8 @@ import sys
 
 import click
 
+from deck.cli.options import host_option
+
 
 def _wait_as_hook(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
@@ -29,7 +31,7 @@ def _print_hook_settings(context: click.Context, _: click.Parameter, wanted: boo
 @click.argument("item")
 @click.argument("choices", nargs=-1, metavar="CHOICE...")
 @click.option("--text", default="", help="The reason for `deny`, or your own answer to a question.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option("--read-only", is_flag=True, help="Send nothing.")
 @click.option(
     "--hook", is_flag=True, is_eager=True, expose_value=False, callback=_wait_as_hook,

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from deck.cli.reports.output import warn
 from deck.cli.scope import make_scope
 from deck.model.problems import UserError
 
@@ -37,7 +38,7 @@ def command(agent: str, names: tuple[str, ...], read_only: bool) -> None:
     from deck.control.lifecycle import Lifecycle
     from deck.hosts.hosts import Hosts
 
-    scope = make_scope((agent,), None, False, None, names)
+    scope = make_scope((agent,), hosts=names)
     loaded = load(scope)
     gc.enable()
     if loaded.opened.mock:
@@ -65,7 +66,7 @@ async def _attach(location: "AgentLocation", hosts: "Hosts", lifecycle: "Lifecyc
         ):
             attach_to = attach_to.as_shell()
         if attach_to.kind is AttachKind.SHELL:
-            click.echo(f"deck: only a shell: {attach_to.remark}", err=True)
+            warn(f"only a shell: {attach_to.remark}")
         resumes = attach_to.kind is AttachKind.RESUME
         needed = [one for one in hosts.remote if resumes and one.host == location.host]
         async with hosts.connected(needed):

@@ -1,10 +1,11 @@
 import click
 
 from deck.analysis.brief import Brief
+from deck.cli.options import json_option
 from deck.cli.reports.inbox import load_inbox
 from deck.cli.reports.load import load
 from deck.cli.reports.output import print_json, warn_of
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.scope import Scope, scope_options
 
 
 @click.command("brief")

@@ -2,7 +2,8 @@ import sys
 
 import click
 
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.options import json_option
+from deck.cli.scope import Scope, scope_options
 
 
 def _answer_hook(context: click.Context, _: click.Parameter, wanted: bool) -> None:

@@ -4,12 +4,11 @@ from math import inf
 import click
 
 from deck.cli.reports.agent_reader import BodyReader, agent_options
-from deck.cli.reports.output import warn_of
+from deck.cli.reports.output import warn, warn_of
 from deck.cli.times import When, WhenType
 from deck.hosts.diffs import fetch_diff
 from deck.model.agent import Agent
 from deck.model.problems import UserError
-from deck.model.text import clean
 from deck.present.diff import Turn, changed_files, checkout_files, turns_of, unified_diff
 from deck.present.units import plural
 
@@ -43,19 +42,19 @@ async def command(
         diff = await reader.checkout_diff(agent)
         files, folder = checkout_files(diff), diff.root
         base = f"commit {diff.head[:7]}" if diff.head else "an empty repository"
-        _say(f"all of {diff.root} against {base}, whoever changed it")
+        warn(f"all of {diff.root} against {base}, whoever changed it")
     else:
         now = min(loaded.frame.t, loaded.opened.clock(time.time()))
-        start = -inf if since is None else now - since.seconds if since.is_span else since.seconds
+        start = -inf if since is None else since.before(now)
         chosen = None if turn is None else _turn(agent, turn)
         changed = changed_files(agent, subtree=subtree, turn=chosen, since=start)
         files, folder = await fetch_diff(loaded.fleet, reader.fetch, changed), agent.cwd
         if not subtree and len(changed_files(agent, subtree=True, turn=chosen, since=start)) > len(changed):
-            _say("its descendants changed other files. See them with --subtree")
+            warn("its descendants changed other files. See them with --subtree")
     if files:
         click.echo("\n".join(unified_diff(files, folder)))
     else:
-        _say("no changes" if git else "no changes are recorded")
+        warn("no changes" if git else "no changes are recorded")
     warn_of(loaded.fleet.problems())
 
 
@@ -64,7 +63,3 @@ def _turn(agent: Agent, number: int) -> Turn:
     if not 1 <= abs(number) <= len(turns):
         raise UserError(f"there is no turn {number}: it has {plural(len(turns), 'turn')}")
     return turns[number - 1 if number > 0 else number]
-
-
-def _say(text: str) -> None:
-    click.echo(f"deck: {clean(text)}", err=True)

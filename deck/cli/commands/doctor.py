@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from deck import __version__
+from deck.cli.options import json_option
 from deck.cli.reports.output import print_json, problems_json
-from deck.cli.scope import json_option
 from deck.config.file import Config, ConfigError
 from deck.config.paths import config_file
 from deck.model.fleet import LOCAL

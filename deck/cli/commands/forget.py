@@ -1,5 +1,6 @@
 import click
 
+from deck.cli.options import host_option, yes_option
 from deck.cli.scope import make_scope
 
 MOST_NAMED = 20
@@ -7,8 +8,8 @@ MOST_NAMED = 20
 
 @click.command("forget")
 @click.argument("target")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@yes_option
+@host_option
 def command(target: str, yes: bool, hosts: tuple[str, ...]) -> None:
     """Delete all that deck holds of a session, on every host. It names the session, and asks first.
 
@@ -22,11 +23,12 @@ def command(target: str, yes: bool, hosts: tuple[str, ...]) -> None:
     """
     import asyncio
 
-    asyncio.run(_forget(make_scope((target,), None, False, None, hosts).targets[0], hosts, yes=yes))
+    asyncio.run(_forget(make_scope((target,), hosts=hosts).targets[0], hosts, yes=yes))
 
 
 async def _forget(target: str, hosts: tuple[str, ...], *, yes: bool) -> None:
-    from deck.cli.reports.sessions import confirm, connected_for, describe
+    from deck.cli.reports.output import confirm
+    from deck.cli.reports.sessions import connected_for, describe
     from deck.control.requests import FindSpend, Forget
     from deck.model.events import BUS
     from deck.model.problems import UserError

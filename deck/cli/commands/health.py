@@ -1,10 +1,11 @@
 import click
 
 from deck.analysis.health import Health
+from deck.cli.options import json_option
 from deck.cli.reports.inbox import load_inbox
 from deck.cli.reports.load import load
 from deck.cli.reports.output import print_json, print_table, warn_of
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.scope import Scope, scope_options
 from deck.model.text import clean
 from deck.present import units
 

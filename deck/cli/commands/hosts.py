@@ -2,12 +2,11 @@ import sys
 
 import click
 
-from deck.cli.reports.output import Cell, print_json, print_table
-from deck.cli.scope import json_option
+from deck.cli.options import host_option, json_option
+from deck.cli.reports.output import Cell, print_json, print_table, warn
 from deck.config.file import Config
 from deck.config.sections.hosts import Section, address_of
 from deck.model.problems import UserError
-from deck.model.text import clean
 
 
 def _a_host(context: click.Context, parameter: click.Parameter, name: str) -> str:
@@ -19,10 +18,10 @@ def _a_host(context: click.Context, parameter: click.Parameter, name: str) -> st
 
 
 @click.group("hosts", invoke_without_command=True)
-@click.option("--host", "names", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @json_option
 @click.pass_context
-def command(context: click.Context, names: tuple[str, ...], as_json: bool) -> None:
+def command(context: click.Context, hosts: tuple[str, ...], as_json: bool) -> None:
     """List your hosts: state, version and delay. Exits with 1 if one is not up.
 
     \b
@@ -35,9 +34,9 @@ def command(context: click.Context, names: tuple[str, ...], as_json: bool) -> No
     from deck.cli.ssh_questions import terminal_ask
     from deck.hosts.check import check_all
 
-    hosts = check_all(Config.load(), names, terminal_ask())
+    checked = check_all(Config.load(), hosts, terminal_ask())
     if as_json:
-        print_json(hosts=hosts)
+        print_json(hosts=checked)
     else:
         rows: list[list[Cell]] = [
             [
@@ -48,13 +47,13 @@ def command(context: click.Context, names: tuple[str, ...], as_json: bool) -> No
                 f"{host['clock_offset_s']:+,.1f}s" if host["clock_offset_s"] else "",
                 host["ssh"] or "",
             ]
-            for host in hosts
+            for host in checked
         ]
         print_table(("HOST", "STATE", "VERSION", "DELAY", "CLOCK", "SSH"), rows, right=(3, 4))
-        for host in hosts:
+        for host in checked:
             if host["why"]:
-                click.echo(clean(f"deck: {host['name']}: {host['why']}"), err=True)
-    sys.exit(any(host["state"] != "up" for host in hosts))
+                warn(f"{host['name']}: {host['why']}")
+    sys.exit(any(host["state"] != "up" for host in checked))
 
 
 @command.command("add")

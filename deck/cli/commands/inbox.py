@@ -2,10 +2,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from deck.cli.options import json_option
 from deck.cli.reports.inbox import load_inbox, note_cleared, reaching_back
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, print_table, warn_of
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.scope import Scope, scope_options
 from deck.model.prompts import Prompt
 from deck.model.text import brief
 from deck.present import units

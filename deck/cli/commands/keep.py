@@ -2,7 +2,7 @@ import os
 
 import click
 
-from deck.cli.scope import json_option
+from deck.cli.options import json_option
 
 QUIET_FOR = 300.0  # seconds. A transcript that is still growing is not copied again in the background
 
@@ -70,7 +70,8 @@ def _keep(*, background: bool, as_json: bool) -> None:
 
 
 async def _restore(name: str, hosts: tuple[str, ...], *, yes: bool) -> None:
-    from deck.cli.reports.sessions import confirm, connected_for, describe
+    from deck.cli.reports.output import confirm
+    from deck.cli.reports.sessions import connected_for, describe
     from deck.control.requests import Restore
     from deck.model.problems import UserError
     from deck.model.text import clean

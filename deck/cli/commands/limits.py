@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from deck.cli.options import host_option, json_option
 from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
-from deck.cli.scope import Scope, json_option
+from deck.cli.scope import Scope
 from deck.cli.times import When, WhenType
 from deck.model.agent import Agent
 from deck.model.limits import WEEK, Window
@@ -24,7 +25,7 @@ Spenders = list[tuple[Agent, int]]
 
 @click.command("limits")
 @click.option("--at", type=WhenType(), help="As things stood at that time.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option(
     "--status-line",
     is_flag=True,

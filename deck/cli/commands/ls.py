@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import click
 
+from deck.cli.options import json_option
 from deck.cli.reports.load import load
 from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.scope import Scope, scope_options
 from deck.model.agent import oldest_first, pinned_first
 from deck.model.frame import Frame
 from deck.model.status import GLYPHS, Status

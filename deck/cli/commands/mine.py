@@ -1,6 +1,7 @@
 import click
 
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.options import json_option
+from deck.cli.scope import Scope, scope_options
 
 
 @click.command("mine")

@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from deck.cli.scope import json_option
+from deck.cli.options import json_option
 
 
 @click.command("new")

@@ -1,6 +1,6 @@
 import click
 
-from deck.cli.scope import json_option
+from deck.cli.options import host_option, json_option
 
 
 @click.command("resume")
@@ -8,7 +8,7 @@ from deck.cli.scope import json_option
 @click.argument("prompt", nargs=-1, metavar="[-- PROMPT]")
 @click.option("--fork", is_flag=True, help="Open a copy of the session, which may be running.")
 @click.option("--name", "new_name", default="", help="What to call it from now on.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option("--read-only", is_flag=True, help="Start nothing.")
 @json_option
 def command(
@@ -27,13 +27,17 @@ def command(
       deck resume 3f2a91
       deck resume 3f2a91 --fork -- 'Try it without the cache'
     """
-    from deck.cli.reports.launches import print_start, with_agents
+    from deck.cli.reports.launches import print_start
+    from deck.cli.reports.named_agents import with_agents
     from deck.control.lifecycle import Lifecycle
+    from deck.hosts.hosts import Hosts
     from deck.model.agent import Agent
+    from deck.model.fleet import Fleet
 
-    async def resume(lifecycle: Lifecycle, agents: list[Agent]) -> None:
+    async def resume(fleet: Fleet, reached: Hosts, agents: list[Agent]) -> None:
+        lifecycle = Lifecycle(fleet, reached, read_only=read_only)
         host, _ = lifecycle.resumption(agents[0], fork=fork)
         starting = lifecycle.resume(agents[0], fork=fork, prompt=" ".join(prompt).strip(), name=new_name)
         await print_start(host, starting, as_json=as_json)
 
-    with_agents((name,), hosts, resume, read_only=read_only)
+    with_agents((name,), hosts, resume)

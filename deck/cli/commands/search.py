@@ -3,6 +3,7 @@ import time
 import click
 from msgspec.structs import replace
 
+from deck.cli.options import host_option, json_option
 from deck.cli.reports.search import print_results, run_search
 from deck.present.search_query import parse_query
 
@@ -22,9 +23,9 @@ class SearchCommand(click.Command):
 @click.argument("words", nargs=-1, metavar="QUERY...")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Stop at the N best agents.")
 @click.option("--all-hits", is_flag=True, help=f"Every hit of an agent, and not {HITS_SHOWN}. JSON has all.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option("--prepare", is_flag=True, help="First parse all of this host's history, for later searches.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def command(
     words: tuple[str, ...],
     limit: int | None,

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import click
 
+from deck.cli.options import host_option
 from deck.cli.reports.inbox import load_inbox, reaching_back
 from deck.cli.reports.load import load
 from deck.cli.reports.output import warn_of
@@ -19,7 +20,7 @@ from deck.present.units import plural
 @click.option("--all", "everything", is_flag=True, help="All that `deck inbox` lists, except prompts.")
 @click.option("--undo", is_flag=True, help="Mark the agents' work as unseen.")
 @click.option("--since", type=WhenType(), help="With --all, how far back to look.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 def command(
     agents: tuple[str, ...], everything: bool, undo: bool, since: When | None, hosts: tuple[str, ...]
 ) -> None:
@@ -34,7 +35,7 @@ def command(
         raise click.UsageError("name some agents, or give --all")
     if undo and everything:
         raise click.UsageError("--undo needs the agents' names")
-    scope = make_scope(agents, since, False, None, hosts)
+    scope = make_scope(agents, since, hosts=hosts)
     loaded = load(scope if since else reaching_back(scope), summaries=True)
     if loaded.opened.recordings:
         raise UserError("the agents of a scene or a trace cannot be marked")

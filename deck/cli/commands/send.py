@@ -2,11 +2,13 @@ import sys
 
 import click
 
+from deck.cli.options import host_option
+
 
 @click.command("send")
 @click.argument("name", metavar="AGENT")
 @click.argument("text")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option("--read-only", is_flag=True, help="Send nothing.")
 def command(name: str, text: str, hosts: tuple[str, ...], read_only: bool) -> None:
     """Type a prompt into an agent's tmux pane, if it is at its input box. TEXT of `-` is read from stdin.

@@ -7,9 +7,10 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from deck.cli.options import host_option
+from deck.cli.reports.output import warn
 from deck.config.file import Config
 from deck.config.sections.bus import Section
-from deck.model.text import clean
 
 _PORT = click.IntRange(0, 65535)
 
@@ -20,7 +21,7 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--bind", metavar="ADDRESS", help="Where to listen. [default: 127.0.0.1]")
 @click.option("--webhook", metavar="URL", help="Post alerts and needs-you changes here.")
 @click.option("--otlp", metavar="URL", help="Send finished runs here as OpenTelemetry spans.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option("--until-eof", is_flag=True, hidden=True)
 def command(hosts: tuple[str, ...], until_eof: bool, **chosen: Any) -> None:
     """Run the event bus: POST /event, GET /health, /agents and /metrics, and a WebSocket of all events.
@@ -55,7 +56,7 @@ def command(hosts: tuple[str, ...], until_eof: bool, **chosen: Any) -> None:
 
 def _say(message: str) -> None:
     with suppress(OSError):  # whoever was reading has gone
-        click.echo(clean(f"deck: {message}"), err=True)
+        warn(message)
 
 
 def _stop_at_eof() -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from deck.analysis import signals as analysis
+from deck.cli.options import json_option
 from deck.cli.reports.load import load
 from deck.cli.reports.output import Cell, print_json, print_table, problems_json, warn_of
-from deck.cli.scope import Scope, json_option, scope_options
+from deck.cli.scope import Scope, scope_options
 from deck.model.events import TIMELESS, Refusal, Refuser
 from deck.model.frame import Frame
 from deck.model.signals import Signal

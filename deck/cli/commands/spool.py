@@ -10,9 +10,9 @@ from deck.sources.spool import store
 
 @click.command("spool")
 @click.option(
-    "--prune", "before", type=WhenType(), help="Delete files last written before this time, or this long ago."
+    "--prune", type=WhenType(), help="Delete files last written before this time, or this long ago."
 )
-def command(before: When | None) -> None:
+def command(prune: When | None) -> None:
     """Show the size of the spool, where self-reporters' events are kept, or prune it.
 
     Nothing else ever deletes from it.
@@ -22,8 +22,8 @@ def command(before: When | None) -> None:
       deck spool
       deck spool --prune 30d
     """
-    if before:
-        deleted = store.prune(time.time() - before.seconds if before.is_span else before.seconds)
+    if prune:
+        deleted = store.prune(prune.before(time.time()))
         click.echo(f"Deleted {plural(len(deleted), 'file')}.")
     files = store.spool_files()
     size = sum(path.stat().st_size for path in files)

@@ -1,10 +1,12 @@
 import click
 
+from deck.cli.options import host_option, yes_option
+
 
 @click.command("stop")
 @click.argument("names", nargs=-1, required=True, metavar="AGENT...")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@yes_option
+@host_option
 @click.option("--read-only", is_flag=True, help="Stop nothing.")
 def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only: bool) -> None:
     """Interrupt an agent, and end its process and all below it. It names them, and asks first.
@@ -16,13 +18,17 @@ def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only
     """
     import asyncio
 
-    from deck.cli.reports.launches import with_agents
+    from deck.cli.reports.named_agents import with_agents
+    from deck.cli.reports.output import confirm
     from deck.control.lifecycle import Lifecycle
+    from deck.hosts.hosts import Hosts
     from deck.model.agent import Agent
+    from deck.model.fleet import Fleet
     from deck.model.problems import UserError
     from deck.model.text import brief
 
-    async def stop(lifecycle: Lifecycle, agents: list[Agent]) -> None:
+    async def stop(fleet: Fleet, reached: Hosts, agents: list[Agent]) -> None:
+        lifecycle = Lifecycle(fleet, reached, read_only=read_only)
         plans = {}
         for agent in agents:
             try:
@@ -34,8 +40,7 @@ def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only
             click.echo(plan.describe(), err=True)
         if yes and any(plan.inferred and plan.plan.processes for plan in plans.values()):
             raise UserError("nothing was stopped: an inferred process needs your answer, so leave out --yes")
-        if not (yes or click.confirm("Stop?", err=True)):
-            raise click.Abort
+        confirm("Stop?", yes=yes)
         results = await asyncio.gather(*map(lifecycle.stop, plans.values()), return_exceptions=True)
         failures = []
         for agent_id, result in zip(plans, results, strict=True):
@@ -48,4 +53,4 @@ def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only
         if failures:
             raise UserError("\n".join(failures))
 
-    with_agents(names, hosts, stop, read_only=read_only)
+    with_agents(names, hosts, stop)

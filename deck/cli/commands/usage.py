@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deck.cli.reports.output import print_json, print_table, problems_json, warn_of
-from deck.cli.scope import DEFAULT_WINDOW, Scope, json_option, scope_options
+from deck.cli.options import json_option
+from deck.cli.reports.output import print_json, print_table, problems_json, warn, warn_of
+from deck.cli.scope import DEFAULT_WINDOW, Scope, scope_options
 from deck.cli.times import When, WhenType
 from deck.model.text import clean
 from deck.model.tokens import Tokens
@@ -68,13 +69,13 @@ def command(scope: Scope, until: When | None, by: str, as_json: bool, as_csv: bo
     if usage.total.gone_responses:
         amounts = f"{units.count(usage.total.gone_tokens)} tokens"
         amounts += f" ({units.dollars(usage.total.gone_cost)})" if usage.total.gone_cost else ""
-        click.echo(f"deck: {amounts} of this are from transcripts that are gone", err=True)
+        warn(f"{amounts} of this are from transcripts that are gone")
     if names := notes.unpriced_models - {""}:
         extras = f" (used with {_listed(notes.unpriced_extras)})" if notes.unpriced_extras else ""
         advice = "`deck doctor` shows how to set one"
-        click.echo(clean(f"deck: no price for {_listed(names)}{extras}. {advice}"), err=True)
+        warn(f"no price for {_listed(names)}{extras}. {advice}")
     if names := notes.recorded_models - {""}:
-        click.echo(clean(f"deck: the cost of {_listed(names)} is as the engine recorded it"), err=True)
+        warn(f"the cost of {_listed(names)} is as the engine recorded it")
     warn_of(problems)
 
 
@@ -85,7 +86,7 @@ def _range(scope: Scope, until: When | None) -> tuple[Scope, float]:
     end = nextafter(now, inf) if is_past else inf
     if until is None:
         return scope, end
-    end = min(end, now - until.seconds if until.is_span else until.seconds)
+    end = min(end, until.before(now))
     if scope.since > -inf and click.get_current_context().params["since"] is None:
         return replace(scope, since=end - DEFAULT_WINDOW), end
     if end <= scope.since:

@@ -3,6 +3,7 @@ from functools import partial
 
 import click
 
+from deck.cli.options import host_option
 from deck.cli.scope import make_scope
 from deck.cli.screen import ScreenOptions, screen_options
 from deck.cli.times import When, WhenType
@@ -14,7 +15,7 @@ from deck.hosts.transport import start_collector
 @click.command("watch")
 @click.option("--since", type=WhenType(), help="A time, or a span such as 7d. [default: 24h, and all alive]")
 @click.option("--all", "everything", is_flag=True, help="All of history.")
-@click.option("--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable.")
+@host_option
 @click.option("--serve", is_flag=True, help="Run the event bus beside the screen.")
 @screen_options
 def command(
@@ -27,7 +28,7 @@ def command(
       deck
       deck --host build-box --view waves
     """
-    config, scope = Config.load(), make_scope((), since, everything, None, hosts)
+    config, scope = Config.load(), make_scope(since=since, everything=everything, hosts=hosts)
     window = round(time.time() - scope.since, 0)
     watch = Watch(scope.since, summaries_before=time.time() - EVENTS_FOR)
     early = start_collector(frame(watch))  # it reads while the screen is being imported

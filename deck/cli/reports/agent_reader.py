@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from deck.cli.options import host_option
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.scope import Scope, make_scope
 from deck.cli.times import WhenType
@@ -60,12 +61,10 @@ def agent_options(run: Callable[..., Awaitable[None]]) -> Callable[..., None]:
     @click.argument("name", metavar="AGENT")
     @click.option("--from", "file", metavar="FILE", help="Look for AGENT in this scene or transcript.")
     @click.option("--at", type=WhenType(), help="As things stood then: a time, or a span from the start.")
-    @click.option(
-        "--host", "hosts", multiple=True, metavar="NAME", help="This host too, over SSH. Repeatable."
-    )
+    @host_option
     @wraps(run)
     def with_agent(*, name: str, file: str | None, at: Any, hosts: Any, **others: Any) -> None:
-        scope = make_scope((file or name,), None, False, at, hosts)
+        scope = make_scope((file or name,), at=at, hosts=hosts)
 
         async def use(loaded: LoadedFleet, connected: "Hosts | None") -> None:
             agent = _one_agent(loaded, scope, name if file else None)

@@ -1,37 +1,32 @@
 """What `deck answer` and `deck send` do, and how a report reads prompts whole."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import click
 
 from deck.cli.reports.load import LoadedFleet, load
+from deck.cli.reports.named_agents import hosts_of, with_agents
 from deck.cli.reports.output import warn_of
-from deck.cli.scope import Scope, make_scope
-from deck.collector.wire import Watch
+from deck.cli.scope import make_scope
 from deck.control.attach_target import locate_agent
 from deck.control.display import pasted
 from deck.control.drive import Driver
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
+from deck.model.fleet import Fleet
 from deck.model.problems import UserError
 from deck.model.prompts import ALWAYS, Prompt, Unconfirmed, prompt_id
 from deck.model.text import brief, clean, clean_verbatim
 from deck.present.prompts import answer_from_words, prompt_text
-from deck.present.targets import narrow
-
-
-def _hosts_of(loaded: LoadedFleet, connected: Hosts | None) -> Hosts:
-    return connected or Hosts(loaded.fleet, loaded.config, Watch(time.time()), lambda: None)
 
 
 async def read_prompts(
     loaded: LoadedFleet, connected: Hosts | None, agents: Iterable[Agent]
 ) -> dict[str, Prompt]:
     """By id. One that cannot be read is left out."""
-    driver, prompts = Driver(loaded.fleet, _hosts_of(loaded, connected), read_only=False), {}
+    driver, prompts = Driver(loaded.fleet, hosts_of(loaded, connected), read_only=False), {}
 
     async def read(agent: Agent) -> None:
         with suppress(UserError):
@@ -49,7 +44,7 @@ def answer_item(
         if agent is None:
             warn_of(loaded.fleet.problems())
             raise UserError(f"no prompt {brief(item, 40)} is waiting. `deck inbox` lists those that are")
-        driver = Driver(loaded.fleet, _hosts_of(loaded, connected), read_only=read_only)
+        driver = Driver(loaded.fleet, hosts_of(loaded, connected), read_only=read_only)
         try:
             prompt = await driver.read_prompt(agent)
             if not words and not text:
@@ -64,19 +59,16 @@ def answer_item(
         rule = f" ({prompt.rule})" if chosen.choice == ALWAYS else ""
         click.echo(clean(f"Answered {chosen}{rule}: {proof.evidence}."))
 
-    load(make_scope((), None, False, None, hosts), while_connected=answer)
+    load(make_scope(hosts=hosts), while_connected=answer)
 
 
 def send_text(name: str, text: str, hosts: tuple[str, ...], *, read_only: bool) -> None:
     text = pasted(text.encode(errors="replace").decode()).decode().strip()
     if not text:
         raise click.UsageError("there is no text to send")
-    if not name or name.startswith("/"):
-        raise click.UsageError("name an agent by its id: see `deck ls`")
 
-    async def send(loaded: LoadedFleet, connected: Hosts | None) -> None:
-        fleet, reached = loaded.fleet, _hosts_of(loaded, connected)
-        agent = narrow(fleet.live(time.time()), fleet, [name]).roots[0]
+    async def send(fleet: Fleet, reached: Hosts, agents: list[Agent]) -> None:
+        [agent] = agents
         location = locate_agent(agent, fleet, reached)
         if location.owner.id != agent.id:
             raise UserError(
@@ -90,4 +82,4 @@ def send_text(name: str, text: str, hosts: tuple[str, ...], *, read_only: bool) 
             raise UserError(f"not sent: {error}") from None
         click.echo(f"Typed into the terminal of {brief(agent.label, 60)}.")
 
-    load(Scope((name,), hosts=hosts), while_connected=send)
+    with_agents((name,), hosts, send)

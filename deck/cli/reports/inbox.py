@@ -4,13 +4,11 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 
-import click
-
 from deck.cli.reports.load import LoadedFleet
+from deck.cli.reports.output import warn
 from deck.cli.scope import Scope
 from deck.config.inbox_marks import MarkStore, apply_changes
 from deck.config.store import StoreError
-from deck.model.text import clean
 from deck.present.inbox import Inbox, Marks
 
 
@@ -38,5 +36,5 @@ def load_inbox(loaded: LoadedFleet, *, begin: bool = False) -> Inbox:
                     store.begin(now)
                 apply_changes(marks, store.read_changes(), now)
         except StoreError as error:
-            click.echo(clean(f"deck: seen marks are left out: {error}"), err=True)
+            warn(f"seen marks are left out: {error}")
     return Inbox.of(loaded.frame, marks)

@@ -10,10 +10,8 @@ from functools import cache, partial
 from math import inf
 from typing import TYPE_CHECKING
 
-import click
-
 from deck.analysis.cost.prices import PriceBook
-from deck.cli.reports.output import show_progress
+from deck.cli.reports.output import show_progress, warn
 from deck.cli.scope import Scope
 from deck.collector.collector import Collector
 from deck.collector.setup import collect_once, local_collector
@@ -28,7 +26,6 @@ from deck.hosts.intake.intake import take
 from deck.model.fleet import LOCAL, Fleet
 from deck.model.frame import Frame
 from deck.model.preferences import Preference
-from deck.model.text import clean
 from deck.present.targets import narrow
 
 if TYPE_CHECKING:
@@ -72,7 +69,7 @@ def load(
     @cache
     def loaded() -> LoadedFleet:
         if opened.mock:
-            click.echo("deck: MOCK DATA: this scene was authored, not recorded", err=True)
+            warn("MOCK DATA: this scene was authored, not recorded")
         prices.price(fleet)
         fleet.prefer(_with_pending_names(fleet, preferences, pending) if pending else preferences)
         return LoadedFleet(config, fleet, frame_of(fleet, scope, opened), prices, opened, links)
@@ -122,7 +119,7 @@ def _read_preferences() -> tuple[dict[str, Preference], list[PendingName]]:
         with closing(PreferenceStore()) as store:
             return store.read(), store.read_pending()
     except StoreError as error:
-        click.echo(clean(f"deck: names, pins and hidden marks are left out: {error}"), err=True)
+        warn(f"names, pins and hidden marks are left out: {error}")
         return {}, []
 
 

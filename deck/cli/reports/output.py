@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from deck.model.origin import LOCAL
 from deck.model.problems import Problem
 from deck.model.text import clean
 from deck.present.schema import SCHEMA
@@ -78,18 +79,25 @@ def problems_json(problems: Iterable[tuple[str, Problem]]) -> list[dict[str, Any
     return [{"path": p.path, "message": p.message, "host": host, "minor": p.minor} for host, p in problems]
 
 
-def warn_of(problems: Iterable[tuple[str, Problem]]) -> None:
-    from deck.model.fleet import LOCAL  # a search starts sooner without it
+def warn(message: str) -> None:
+    click.echo(f"deck: {clean(message)}", err=True)
 
+
+def warn_of(problems: Iterable[tuple[str, Problem]]) -> None:
     serious = [(host, problem) for host, problem in problems if not problem.minor]
     for host, problem in serious[:MOST_PROBLEMS_SHOWN]:
         where = problem.path if host == LOCAL else f"{host}:{problem.path}".removesuffix(":")
-        click.echo(clean(f"deck: {where}: {problem.message}"), err=True)
+        warn(f"{where}: {problem.message}")
     if rest := serious[MOST_PROBLEMS_SHOWN:]:
-        click.echo(f"deck: and {plural(len(rest), 'more problem')}: see `deck doctor`", err=True)
+        warn(f"and {plural(len(rest), 'more problem')}: see `deck doctor`")
 
 
 def show_progress(done: int, total: int) -> None:
     if sys.stderr.isatty() and total > 100:
         line = f"reading history: {done:,} of {total:,}" if done < total else ""
         click.echo(f"\r\x1b[K{line}", err=True, nl=False)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if not (yes or click.confirm(question, err=True)):
+        raise click.Abort

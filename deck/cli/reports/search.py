@@ -10,23 +10,24 @@ from collections.abc import Sequence
 import click
 from msgspec.structs import replace
 
-from deck.cli.reports.output import MOST_PROBLEMS_SHOWN, print_json, show_progress
+from deck.cli.reports.output import MOST_PROBLEMS_SHOWN, print_json, show_progress, warn
 from deck.collector.discovery import Discovery
 from deck.config.file import Config
 from deck.history.search.search import Search
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.search import Findings, Match, Terms
 from deck.model.text import clean
 from deck.present import units
 from deck.present.search_query import SearchQuery, marked_phrases, places_of
-from deck.present.search_results import LOCAL_HOST, SearchResults, around_match, results_json
+from deck.present.search_results import SearchResults, around_match, results_json
 
 INDENT = 12  # cells before a snippet
 
 
 def run_search(query: SearchQuery, terms: Terms, hosts: Sequence[str], *, prepare: bool) -> SearchResults:
     gc.disable()  # a report is short-lived
-    config, results, most = Config.load(), SearchResults([LOCAL_HOST]), terms.most_agents
+    config, results, most = Config.load(), SearchResults([LOCAL]), terms.most_agents
     discovery = Discovery(config)
     search = Search(discovery.sources)
     if prepare:
@@ -38,13 +39,13 @@ def run_search(query: SearchQuery, terms: Terms, hosts: Sequence[str], *, prepar
     if query.fleet_filter:  # which of them count is known only afterwards
         terms = replace(terms, most_agents=None)
     # This machine is first, because its search may fork, and connecting starts threads.
-    if query.covers(LOCAL_HOST):
-        results.take(LOCAL_HOST, Findings(problems=discovery.problems))
+    if query.covers(LOCAL):
+        results.take(LOCAL, Findings(problems=discovery.problems))
         for findings in search.find(terms):
-            results.take(LOCAL_HOST, findings)
+            results.take(LOCAL, findings)
             show_progress(findings.done, findings.total)
         show_progress(sys.maxsize, sys.maxsize)
-    results.finish(LOCAL_HOST)
+    results.finish(LOCAL)
     if hosts or config.has_table("hosts"):
         from deck.cli.ssh_questions import terminal_ask
         from deck.hosts.search import search_other_hosts
@@ -76,13 +77,13 @@ def print_results(results: SearchResults, query: SearchQuery, *, as_json: bool) 
         click.echo("Nothing was found.")
     reasons = results.why_incomplete
     for reason in reasons[:MOST_PROBLEMS_SHOWN]:
-        click.echo(clean(f"deck: incomplete: {reason}"), err=True)
+        warn(f"incomplete: {reason}")
     if rest := reasons[MOST_PROBLEMS_SHOWN:]:
-        click.echo(f"deck: and {units.plural(len(rest), 'more reason')}: see --json", err=True)
+        warn(f"and {units.plural(len(rest), 'more reason')}: see --json")
 
 
 def _lines(match: Match, phrases: Sequence[str]) -> list[str]:
-    host = "" if match.host == LOCAL_HOST else f"@{match.host}"
+    host = "" if match.host == LOCAL else f"@{match.host}"
     age = f"{units.age(max(time.time() - match.updated, 0))} ago" if match.updated else ""
     facts = "  ".join(filter(None, (match.project, match.branch, host, age, match.agent)))
     lines = [f"{_styled(clean(match.label), bold=True)}  {clean(facts)}".strip()]

@@ -6,8 +6,6 @@ from contextlib import asynccontextmanager
 from math import inf
 from typing import NamedTuple
 
-import click
-
 from deck.cli.ssh_questions import terminal_ask
 from deck.collector.wire import Watch
 from deck.config.file import Config
@@ -53,8 +51,3 @@ def describe(root: Agent) -> str:
     below = root.subtree.agents - 1
     facts = (brief(root.label, 60), place_of(root), root.id, plural(below, "subagent") if below else "")
     return brief(", ".join(filter(None, facts)), 400)
-
-
-def confirm(question: str, *, yes: bool) -> None:
-    if not (yes or click.confirm(question, err=True)):
-        raise click.Abort

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from deck.model.origin import LOCAL
 from deck.model.search import SAID, Hit, Match
 from deck.present import units
 from deck.present.search_query import places_of
-from deck.present.search_results import LOCAL_HOST, SearchResults, around_match
+from deck.present.search_results import SearchResults, around_match
 from deck.widgets.cells import status_mark
 from deck.widgets.kit.code import marked
 from deck.widgets.kit.line import (
@@ -136,7 +137,7 @@ class SearchHits(ScrollPanel):
         more = [Span("+more  ", "faint")] if match.has_more and width >= KINDS_FROM else []
         if agent and agent.subtree.alive:
             title.insert(0, status_mark(agent))
-        host = "" if match.host == LOCAL_HOST else f"@{match.host}"
+        host = "" if match.host == LOCAL else f"@{match.host}"
         project, engine = match.project, match.agent.partition(":")[0]
         choices = ((project, match.branch, host, engine), (project, host, engine), (project, host), (host,))
         places = ([Span(" · ".join(filter(None, facts)), "muted")] for facts in choices)
@@ -157,5 +158,5 @@ def _progress_of(results: SearchResults, *, is_brief: bool) -> str:
     done, total = (sum(counts) for counts in zip(*results.waiting.values(), strict=True))
     if total > done:
         return f"{'' if is_brief else 'reading history '}{done * 100 // total}%"
-    is_elsewhere = LOCAL_HOST not in results.waiting and not is_brief
+    is_elsewhere = LOCAL not in results.waiting and not is_brief
     return f"waiting for {', '.join(results.waiting)}" if is_elsewhere else "searching"
