@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -23,6 +23,8 @@ from deck.sources.parser import Fault, Output
 from deck.sources.records import decode
 from deck.sources.source import Reading, bodies_among
 
+C = TypeVar("C", bound=Conversation)
+
 CHANGES_PER_READING = 4000
 
 _SESSION, _MISSHAPEN = Decoder(r.SessionChange), "a record is damaged or of an unexpected shape, skipped"
@@ -38,8 +40,8 @@ _CHANGES: dict[str, Decoder[Any]] = {
 Change = r.SessionChange | r.MessageChange | r.PartChange | r.Removal
 
 
-class Cursor(Struct, array_like=True):
-    conversation: Conversation
+class Cursor(Struct, Generic[C], array_like=True):
+    conversation: C
     logged: bool
     position: int = 0  # how many changes of the log, or messages, `conversation` has taken in
     anchor: str = ""  # the id of the last of them
@@ -47,17 +49,16 @@ class Cursor(Struct, array_like=True):
     faults: dict[str, Fault] = field(default_factory=dict)
 
 
-_CURSOR = msgspec.msgpack.Decoder(Cursor)
-
-
-def read_on(engine: Engine, rows: Rows, origin: str, saved: bytes | None, *, bodies: bool = False) -> Reading:
+def read_on(
+    engine: Engine, kind: type[C], rows: Rows, origin: str, saved: bytes | None, *, bodies: bool = False
+) -> Reading:
     agent, logged = e.agent_id(engine.name, rows.session().id), rows.logged()
     advance = _by_log if logged else _by_rows
-    cursor = _CURSOR.decode(saved) if saved else None
+    cursor = msgspec.msgpack.decode(saved, type=Cursor[kind]) if saved else None  # type: ignore[valid-type]
     read = advance(engine, rows, cursor, bodies=bodies) if cursor and cursor.logged == logged else None
     fresh = read is None
     if cursor is None or read is None:
-        read = advance(engine, rows, cursor := Cursor(Conversation(agent), logged), bodies=bodies)
+        read = advance(engine, rows, cursor := Cursor(kind(agent), logged), bodies=bodies)
     assert read is not None  # nothing can contradict an empty cursor
     out, more = read
     problems = [
@@ -96,7 +97,7 @@ def _feed(engine: Engine, conversation: Conversation, change: Change | None, out
         out.fault(f"a record was not understood ({type(error).__name__}), skipped")
 
 
-def _by_log(engine: Engine, rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
+def _by_log(engine: Engine, rows: Rows, cursor: Cursor[C], *, bodies: bool) -> tuple[Output, bool] | None:
     """Also returns whether more remains. None if the log no longer holds what was read from it."""
     out, taken = Output(cursor.faults, bodies=bodies), 0
     changes = rows.changes(cursor.position - 1, CHANGES_PER_READING + bool(cursor.position))
@@ -117,7 +118,7 @@ def _by_log(engine: Engine, rows: Rows, cursor: Cursor, *, bodies: bool) -> tupl
     return out, taken == CHANGES_PER_READING
 
 
-def _by_rows(engine: Engine, rows: Rows, cursor: Cursor, *, bodies: bool) -> tuple[Output, bool] | None:
+def _by_rows(engine: Engine, rows: Rows, cursor: Cursor[C], *, bodies: bool) -> tuple[Output, bool] | None:
     """Rows change in place, so the newest step is read again each time and only what is new is reported.
 
     None if something reported earlier is no longer true.
@@ -128,7 +129,7 @@ def _by_rows(engine: Engine, rows: Rows, cursor: Cursor, *, bodies: bool) -> tup
     conversation, out = cursor.conversation, Output(cursor.faults, bodies=bodies)
     conversation.begin(session)
     if names or session.parent:  # on a clock of its own, so that each reading gives the same events
-        header = Conversation(conversation.agent)
+        header = type(conversation)(conversation.agent)
         header.bind(engine, out)
         header.begin(session)
         header.introduce(session, session.given_title)

@@ -1,7 +1,7 @@
 """Describes OpenCode: folders, tools, refusals, processes and command line.
 
 The rest of the package takes every name from the description, so a fork of OpenCode needs only its own.
-`name` also names the database, its variable, the log and the state folder.
+`name` also names the database, its variable and the state folder.
 """
 
 from deck.model.events import Refuser, ToolKind, Waits

@@ -23,7 +23,6 @@ from deck.sources.source import SourceError
 
 UNANSWERED = 30.0  # a prompt that has led to no request by now never will
 MOST_IDLE = 32  # a server outlives any number of sessions. Beyond the latest few, they are simply done
-_SERVERS = ("serve", "web", "acp")
 _WITHOUT_SESSIONS = (
     "attach", "auth", "providers", "agent", "mcp", "models", "stats", "export", "import", "session", "db",
     "upgrade", "uninstall", "debug", "completion", "plugin", "service", "api",
@@ -87,7 +86,7 @@ def _inspect(terminal: Terminal, table: ProcessTable, engine: Engine) -> Process
     ):
         return None
     resumed = "" if "--fork" in halves else options.get("--session") or options.get("-s", "")
-    serves = command in _SERVERS or "--port" in options
+    serves = command in engine.command_line.server or "--port" in options
     files = frozenset(table.open_files(terminal.pid))
     return Process(
         terminal,
@@ -104,7 +103,7 @@ def _inspect(terminal: Terminal, table: ProcessTable, engine: Engine) -> Process
 class Matcher:
     def __init__(self, store: Store, engine: Engine) -> None:
         self._store, self._engine = store, engine
-        self._log = Log(os.path.join(os.path.dirname(store.path), "log", f"{engine.name}.log"))
+        self._log = Log(os.path.join(os.path.dirname(store.path), "log", "opencode.log"))
         self._latest: dict[str, tuple[str, Latest]] = {}  # each with the stamp that it holds for
         self._found: dict[str, Observation] = {}
         self._found_from: object = None  # None if the mere passing of time may change it

@@ -19,7 +19,7 @@ SHELL_END = "shell-end"  # of a command that ran in the background
 SILENT = "silent"  # nothing that deck shows
 
 NULL = Raw(b"null")
-_UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
+_UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z(?: \(fork #\d+\))?")
 _SUBAGENT = re.compile(r" \(@([^()]{1,100}) subagent\)$")
 
 Amount = Annotated[float, Meta(ge=-1e12, le=1e12)]  # of tokens. Those found by subtraction can be negative

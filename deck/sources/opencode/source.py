@@ -2,7 +2,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from deck.config.file import Config
 from deck.config.sections.opencode import Section
@@ -12,6 +12,7 @@ from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.archive import is_only_kept, with_copies
 from deck.sources.database import Database, main_file_of
+from deck.sources.opencode.conversation import Conversation
 from deck.sources.opencode.cursor import bodies_in, read_on
 from deck.sources.opencode.engine import OPENCODE
 from deck.sources.opencode.json_store import JsonStore
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SESSION_FILE = re.compile(r"(.*)/session/[^/]+/ses_\w+\.json")
+_KILO_STORE = re.compile(r"/kilo(?:(?:-[\w.-]+)?\.db|/storage/.*)$")
 STORAGE = "storage"
 
 
@@ -36,6 +38,7 @@ class OpenCodeSource(Source):
     """An origin is a session: `DATABASE#SESSION`, or in the older store `SESSION_FILE#SESSION`."""
 
     description = OPENCODE
+    conversation: ClassVar[type[Conversation]] = Conversation
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         super().__init__(environment, config)
@@ -45,15 +48,18 @@ class OpenCodeSource(Source):
         self._discovered = False
         self._database_name = re.compile(rf"{self.engine}(-[\w.-]+)?\.db")
         self.servers: list[Server] = []
-        self.uses_service = config.get(Section).service
+        self.uses_service = self.settings().service
         states = (environment.get("XDG_STATE_HOME", ""), os.path.join(self.home, ".local", "state"))
         self.state_folders = [
             os.path.join(one, self.engine) for one in dict.fromkeys(states) if os.path.isabs(one)
         ]
-        if wanted := config.get(Section).servers:
+        if wanted := self.settings().servers:
             from deck.sources.opencode import server
 
             self.servers = [server.Server(settings, environment) for settings in wanted]
+
+    def settings(self) -> Section:
+        return self.config.get(Section)
 
     def default_roots(self) -> list[str]:
         folders = list(filter(os.path.isabs, super().default_roots()))
@@ -138,17 +144,23 @@ class OpenCodeSource(Source):
         return origin.rpartition("#")[0]
 
     def recognises(self, path: str) -> bool:
-        store = self._store_of(path)
+        """Kilo has the same tables, so outside the roots only a store's name tells whose it is."""
+        owner = "kilo" if _KILO_STORE.search(path) else OPENCODE.name
+        is_own = owner == self.engine or path in self.roots
+        store = self._store_of(path) if is_own else None
         return store is not None and (
             not isinstance(store, SqliteStore) or store.listed or store.recognised()
         )
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
-        return self._read_rows(origin, lambda rows: read_on(self.description, rows, origin, cursor))
+        return self._read_rows(
+            origin, lambda rows: read_on(self.description, self.conversation, rows, origin, cursor)
+        )
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
         return self._read_rows(
-            origin, lambda rows: read_on(self.description, rows, origin, cursor, bodies=True)
+            origin,
+            lambda rows: read_on(self.description, self.conversation, rows, origin, cursor, bodies=True),
         )
 
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:

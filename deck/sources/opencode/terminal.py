@@ -28,6 +28,7 @@ _BOX_SIDE = "┃"
 
 class OpenCodeTerminal(EngineTerminal):
     title_prefix: ClassVar[str] = "OC | "
+    ellipsis: ClassVar[str] = "…"  # ends a title that was cut
     shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted ~\d+ lines?\]")
 
@@ -41,12 +42,12 @@ class OpenCodeTerminal(EngineTerminal):
             finally:
                 database.close()
         if target.native_id not in titles:
-            raise Unproven("its session is not in OpenCode's database")
+            raise Unproven(f"its session is not in {self.source.engine}'s database")
         title = titles.pop(target.native_id)
         if not title or _UNTITLED.fullmatch(title):
             raise Unproven("it has no title yet to tell it by (use /rename)")
-        name = _as_in_title(title)
-        if name in map(_as_in_title, titles.values()):
+        name = _as_in_title(title, self.ellipsis)
+        if any(name == _as_in_title(other, self.ellipsis) for other in titles.values()):
             raise Unproven("another session has the same title (use /rename)")
         return name
 
@@ -79,8 +80,8 @@ def _titles_in_reach(db: Connection, session: str, arguments: str) -> dict[str, 
     return titles
 
 
-def _as_in_title(title: str) -> str:
+def _as_in_title(title: str, ellipsis: str) -> str:
     units = title.encode("utf-16-le")  # JavaScript counts these, at two bytes each
     if len(units) > 2 * _LONGEST_NAME:
-        title = units[: 2 * (_LONGEST_NAME - 3)].decode("utf-16-le", errors="replace") + "…"
+        title = units[: 2 * (_LONGEST_NAME - 3)].decode("utf-16-le", errors="replace") + ellipsis
     return title.strip()

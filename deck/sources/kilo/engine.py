@@ -1,0 +1,29 @@
+"""Describes Kilo CLI. Its tools, refusals and processes are OpenCode's, but its prompts are not answered."""
+
+from deck.sources.engine import CommandLine, Engine
+from deck.sources.kilo import FOOTPRINTS
+from deck.sources.kilo.terminal import KiloTerminal
+from deck.sources.opencode.engine import OPENCODE
+
+_SERVERS = (*OPENCODE.command_line.server, "daemon")
+
+KILO = Engine(
+    name="kilo",
+    roots=FOOTPRINTS["kilo"].roots,
+    tools=OPENCODE.tools,
+    refusals=OPENCODE.refusals,
+    programs=FOOTPRINTS["kilo"].programs,
+    start_up=OPENCODE.start_up,
+    liveness=OPENCODE.liveness,
+    command_line=CommandLine(
+        resume=("kilo", "--session"),
+        headless=("run", *_SERVERS),
+        interrupt=OPENCODE.command_line.interrupt,
+        server=_SERVERS,
+        start=("kilo",),
+        fork=("kilo", "--fork", "--session"),
+        prompt=("--prompt={}",),
+        prompt_on_resume=False,
+    ),
+    terminal=KiloTerminal,
+)

@@ -1,0 +1,13 @@
+from deck.config.sections.opencode import Section
+from deck.sources.kilo.conversation import KiloConversation
+from deck.sources.kilo.engine import KILO
+from deck.sources.opencode.source import OpenCodeSource
+
+
+class KiloSource(OpenCodeSource):
+    description = KILO
+    conversation = KiloConversation
+
+    def settings(self) -> Section:
+        """The servers and the service in the config are OpenCode's."""
+        return Section(service=False)

@@ -1,0 +1,14 @@
+"""Kilo's screen is OpenCode's, under another title."""
+
+from deck.sources.opencode.terminal import OpenCodeTerminal
+from deck.sources.terminal import InputBox, Screen
+
+_STATUS_ICONS = "◔⚠✓💭🔶✅ "  # one of which may come first, if `title_icon` is set
+
+
+class KiloTerminal(OpenCodeTerminal):
+    title_prefix = "Kilo CLI | "
+    ellipsis = "..."
+
+    def input_box(self, screen: Screen) -> InputBox:
+        return super().input_box(screen._replace(title=screen.title.lstrip(_STATUS_ICONS)))
