@@ -12,7 +12,7 @@ from benchmarks.bench import Figure, cpu_share, percentile
 from benchmarks.fleets import Live
 from benchmarks.load import LOAD, busy_agents, writing
 from benchmarks.screen import Screen
-from tests.support import antigravity, cline, codex, copilot, gemini, omp, opencode, qwen
+from tests.support import antigravity, cline, codex, copilot, gemini, kilo, kimi, omp, opencode, qwen
 from tests.support.hermes import Hermes
 from tests.support.opencode_v2 import StoreV2
 
@@ -51,6 +51,7 @@ def _engines(bench, samples):
     store = opencode.Store(home)
     newer = StoreV2(home, name="opencode-next.db")
     session = store.session("OpenCode root").prompt().request()
+    kilo_store = kilo.store_in(home)
     chats = {
         name: module.Chat.root(home, start=now, step=0.001).prompt(f"{name} root")
         for name, module in {
@@ -58,6 +59,7 @@ def _engines(bench, samples):
             "Cline": cline,
             "Copilot": copilot,
             "Gemini": gemini,
+            "Kimi": kimi,
             "Qwen": qwen,
         }.items()
     }
@@ -67,6 +69,7 @@ def _engines(bench, samples):
         "omp": lambda word: lead.child(word).give(),
         "OpenCode": session.task,
         "OpenCode 2": newer.session_v2("Newer OpenCode").prompt().subagent,
+        "Kilo": kilo_store.session("Kilo root").prompt().request().task,
         **{name: lambda word, chat=chat: chat.spawn(word, word) for name, chat in chats.items()},
     }
     with Screen(bench, environment, size=TALL) as screen:
@@ -85,6 +88,7 @@ def _engines(bench, samples):
             yield Figure(f"new subagent on screen, {engine}, p95", percentile(delays, 95), "ms", at_most=150)
     store.close()
     newer.close()
+    kilo_store.close()
     if peer := shutil.which("agents-tree"):
         command = ["unshare", "-n", peer, "-w", claude.session]
         shutil.rmtree(claude.path.with_suffix(""))

@@ -31,7 +31,7 @@ def _row(engine: Engine) -> str:
         "resume": bool(engine.command_line.resume),
         "fork": bool(engine.command_line.fork),
         "send": engine.terminal.input_box is not EngineTerminal.input_box,
-        "answer": engine.answerer() is not Answerer,
+        "answer": engine.answerer().send is not Answerer.send,
     }
     can = ", ".join(name for name, has in abilities.items() if has) or "only watch"
     link = f"[{about.title}]({about.page or engine.name}.md)"

@@ -129,6 +129,10 @@ class Source(ABC):
         """The file that holds the origin."""
         return origin
 
+    def name_of(self, origin: str) -> str:
+        """The end of its path, which holds its session's id and stays the same if the engine moves it."""
+        return os.path.basename(origin)
+
     def root_of(self, origin: str) -> str:
         """The real path of the root that holds the origin, or nothing."""
         folders = _real_folders(tuple(self.roots), tuple(self.description.transcript_folders))

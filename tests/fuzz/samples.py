@@ -15,6 +15,8 @@ from tests.support.codex import Rollout
 from tests.support.copilot import busy_family as copilot_family
 from tests.support.gemini import busy_family as gemini_family
 from tests.support.hermes import Hermes
+from tests.support.kilo import forked_family, store_in
+from tests.support.kimi import busy_family as kimi_family
 from tests.support.omp import Transcript as OmpTranscript
 from tests.support.opencode_v2 import StoreV2
 from tests.support.qwen import busy_family as qwen_family
@@ -109,6 +111,15 @@ def copilot(home):
 
 def gemini(home):
     gemini_family(home)
+
+
+def kilo(home):
+    forked_family(store := store_in(home))
+    store.close()
+
+
+def kimi(home):
+    kimi_family(home)
 
 
 def qwen(home):

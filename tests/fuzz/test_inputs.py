@@ -25,6 +25,8 @@ ENGINES = [
     samples.copilot,
     samples.gemini,
     samples.qwen,
+    samples.kilo,
+    samples.kimi,
 ]
 FILES = [samples.scene, samples.export, samples.tracer, samples.trace]
 CONFIG = """

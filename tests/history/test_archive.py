@@ -28,7 +28,7 @@ from deck.model.store.zstd import zstd
 from deck.present.remarks import Remark
 from deck.sources.archive import Header, archive_folder, copy_path
 from deck.sources.registry import load_source
-from tests.support import omp, opencode
+from tests.support import kilo, kimi, omp, opencode
 from tests.support.claude import START, Transcript
 from tests.support.codex import Rollout
 from tests.support.hermes import Hermes
@@ -87,6 +87,19 @@ def opencode_2(home):
     return session.id, lambda: (session.delete(), store.close())
 
 
+def kilo_session(home):
+    store = kilo.store_in(home, start=START)
+    store.session("Another").prompt("Wash the seal").request().answer()
+    session = store.session("Feeding").prompt("Feed the walrus").request().answer("The walrus is fed")
+    return session.id, lambda: (session.delete(), store.close())
+
+
+def kimi_session(home):
+    root = kimi.Chat.root(home, "walrus").prompt("Feed the walrus").state(title="Feeding", titleKind="custom")
+    root.collect(root.spawn("agent-0").reply("A tusk")).reply("The walrus is fed")
+    return root.id, lambda: shutil.rmtree(root.folder)
+
+
 def hermes(home):
     store = Hermes(home / ".hermes").session("other").say("user", "Wash the seal").end()
     store.session("walrus-session", input_tokens=70, output_tokens=7).say("user", "Feed the walrus")
@@ -118,7 +131,9 @@ def unpacked(folder):
     return b"".join(zstd.decompress(f.read_bytes()) if f.suffix in packed else f.read_bytes() for f in files)
 
 
-@pytest.mark.parametrize("engine", [claude, codex, omp_session, opencode_1, opencode_2, hermes])
+@pytest.mark.parametrize(
+    "engine", [claude, codex, omp_session, opencode_1, opencode_2, hermes, kilo_session, kimi_session]
+)
 def test_a_kept_session_reads_the_same_once_deleted_and_once_restored(home, keeping, engine):
     name, delete = engine(home)
     before = view(name)
@@ -135,6 +150,15 @@ def test_a_kept_session_reads_the_same_once_deleted_and_once_restored(home, keep
     shutil.rmtree(data_folder())
     shutil.rmtree(cache_folder())
     assert view(name) == before
+
+
+def test_a_fork_that_opens_with_a_deleted_sessions_bytes_does_not_replace_its_copy(home, keeping):
+    root = kimi.Chat.root(home).prompt().reply()
+    deck("keep")
+    root.fork().prompt("Again").reply()
+    shutil.rmtree(root.folder)
+    deck("keep")
+    assert {agent["native_id"] for agent in deck_json("ls", "--all")["agents"]} == {root.id, "session_fork"}
 
 
 def test_nothing_is_kept_unless_the_config_asks(home):

@@ -20,7 +20,20 @@ from deck.model.store.zstd import zstd
 from deck.sources import tail
 from deck.sources.parser import Parser
 from deck.sources.records import inputs_without_names
-from tests.support import antigravity, claude, cline, codex, copilot, gemini, hermes, omp, opencode, qwen
+from tests.support import (
+    antigravity,
+    claude,
+    cline,
+    codex,
+    copilot,
+    gemini,
+    hermes,
+    kilo,
+    kimi,
+    omp,
+    opencode,
+    qwen,
+)
 from tests.support.opencode_v2 import StoreV2
 
 PIECES = (
@@ -109,6 +122,17 @@ def write_gemini(home, talks):
     write_chats(home, talks, gemini.Chat, "run_shell_command")
 
 
+def write_kilo(home, talks):
+    store = kilo.store_in(home)
+    for prompt, command, output, reply in talks:
+        root = store.session().prompt(prompt)
+        root.result(root.call("bash", command=command), output).finish().answer(reply)
+
+
+def write_kimi(home, talks):
+    write_chats(home, talks, kimi.Chat, "Bash")
+
+
 def write_qwen(home, talks):
     write_chats(home, talks, qwen.Chat, "run_shell_command")
 
@@ -171,7 +195,7 @@ def phrases_from(draw, texts):
         write_antigravity, write_cline,
         write_claude, write_codex, write_packed_codex, write_omp, write_opencode, write_opencode_rows,
         write_opencode_v2, write_hermes,
-        write_copilot, write_gemini, write_qwen,
+        write_copilot, write_gemini, write_qwen, write_kilo, write_kimi,
     ],
 )  # fmt: skip
 @settings(max_examples=10)

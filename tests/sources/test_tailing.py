@@ -14,8 +14,9 @@ from deck.sources.claude.source import ClaudeSource
 from deck.sources.cline.source import ClineSource
 from deck.sources.copilot.source import CopilotSource
 from deck.sources.gemini.source import GeminiSource
+from deck.sources.kimi.source import KimiSource
 from deck.sources.qwen.source import QwenSource
-from tests.support import antigravity, cline, copilot, gemini, qwen
+from tests.support import antigravity, cline, copilot, gemini, kimi, qwen
 from tests.support.claude import Transcript, notice
 from tests.support.watching import Watching
 
@@ -54,6 +55,7 @@ def outcome(watching):
         (ClaudeSource, busy_family, 5),
         (CopilotSource, copilot.busy_family, 4),
         (GeminiSource, gemini.busy_family, 3),
+        (KimiSource, kimi.busy_family, 4),
         (QwenSource, qwen.busy_family, 4),
     ],
 )

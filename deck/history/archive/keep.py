@@ -96,7 +96,7 @@ class _Keeper:
             origin = listing.origin
             if is_only_kept(listing):
                 self._result.only_kept += 1
-                self._gone[_name_of(origin)].append(origin)
+                self._gone[_name_of(self._source, origin)].append(origin)
             elif self._source.is_transcript(origin) or self._source.session_rows(origin):
                 stamp = _stamp_of_copy(self._engine, origin)
                 if stamp == listing.stamp or (stamp and quiet_since < listing.modified <= time.time()):
@@ -146,7 +146,7 @@ class _Keeper:
 
     def _drop_copies_from_before_a_move(self, origin: str) -> None:
         """Only those whose every byte the new copy has too."""
-        for earlier in self._gone.get(_name_of(origin), ()):
+        for earlier in self._gone.get(_name_of(self._source, origin), ()):
             old, new = (str(copy_path(self._engine, one)) for one in (earlier, origin))
             with suppress(OSError, SourceError):
                 if _begins_with(new, old):
@@ -154,8 +154,8 @@ class _Keeper:
                     self._result.only_kept -= 1
 
 
-def _name_of(origin: str) -> str:
-    return os.path.basename(origin).removesuffix(".zst").removesuffix(".gz")
+def _name_of(source: Source, origin: str) -> str:
+    return source.name_of(origin).removesuffix(".zst").removesuffix(".gz")
 
 
 def _begins_with(path: str, opening_path: str) -> bool:

@@ -1,7 +1,6 @@
 """Puts a kept session back where its engine had it. It never replaces a file or a row."""
 
 import gzip
-import os
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -25,7 +24,7 @@ def is_deleted(source: Source, session: str) -> bool:
     """Whether the engine would not find the session, though the archive has it."""
     if not has_copies(source.engine):
         return False
-    named = [one for one in source.scan([]) if session in os.path.basename(one.origin)]
+    named = [one for one in source.scan([]) if session in source.name_of(one.origin)]
     own = [one for one in named if source.is_transcript(one.origin) or source.session_rows(one.origin)]
     return bool(own) and all(map(is_only_kept, own))
 

@@ -1,6 +1,6 @@
 """Describes Kilo CLI. Its tools, refusals and processes are OpenCode's, but its prompts are not answered."""
 
-from deck.sources.engine import CommandLine, Engine
+from deck.sources.engine import About, CommandLine, Engine
 from deck.sources.kilo import FOOTPRINTS
 from deck.sources.kilo.terminal import KiloTerminal
 from deck.sources.opencode.engine import OPENCODE
@@ -9,6 +9,11 @@ _SERVERS = (*OPENCODE.command_line.server, "daemon")
 
 KILO = Engine(
     name="kilo",
+    about=About(
+        title="Kilo CLI",
+        proves_life="A process in its folder that has the store open",
+        cannot_prove="A permission prompt; which of two processes in one folder",
+    ),
     roots=FOOTPRINTS["kilo"].roots,
     tools=OPENCODE.tools,
     refusals=OPENCODE.refusals,
