@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 
 from deck.collector.collector import Collector
-from deck.collector.index.indexer import Listed
 from deck.config.sections.history import Section
 from deck.model.problems import Problem
 from deck.model.text import brief
 from deck.sources.archive import archive_folder
+from deck.sources.source import Listed
 
 EVERY = 600.0  # seconds
 EXPIRY = "expiry"  # what the collector calls the warnings, among its own problems

@@ -11,19 +11,17 @@ from msgspec.structs import replace
 
 from deck import __version__
 from deck.collector.answer_log import AnswerLog
-from deck.collector.answers import in_parts
+from deck.collector.answers import fetch_answers
 from deck.collector.discovery import Discovery
 from deck.collector.history import History
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
-from deck.collector.index.indexer import ORIGINS_PER_COMMIT, Listed
+from deck.collector.index.indexer import ORIGINS_PER_COMMIT
 from deck.collector.index.tables import Update
 from deck.collector.limits import LimitTracker
 from deck.collector.prompt_log import PromptLog
 from deck.collector.relatives import PROCESSES, Relatives
 from deck.collector.wire import (
-    BODIES_PER_FETCH,
-    BODY_LIMIT,
     Answer,
     Batch,
     Fetch,
@@ -35,14 +33,13 @@ from deck.collector.wire import (
 )
 from deck.config.paths import machine_name
 from deck.config.store import StoreError
-from deck.model.bodies import body_text, shortened
 from deck.model.events import Profile, pack
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
 from deck.sources.processes import ProcessTable
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.repositories import branch_at, locate
-from deck.sources.source import Listing, Source, SourceError
+from deck.sources.source import Listed, Listing, Source, SourceError, source_failure
 
 OWN = "deck"  # the engine under which the collector reports its own problems
 
@@ -125,7 +122,7 @@ class Collector:
                         self.consider(engine, listing)
                     yield engine, listing
             except Exception as error:
-                problems.append(_failure(source, error))
+                problems.append(source_failure(source, error))
             self.set_problems(f"{engine} scan", problems)
         for key in unlisted & self.followed.keys():
             self._reread(key)
@@ -158,7 +155,7 @@ class Collector:
         try:
             listings = list(source.touched(path))
         except Exception as error:
-            self.set_problems(f"{engine} scan", [_failure(source, error)])
+            self.set_problems(f"{engine} scan", [source_failure(source, error)])
             return []
         if not listings and not os.path.exists(path):
             gone = os.path.realpath(path) + os.sep
@@ -341,7 +338,7 @@ class Collector:
                 observed, problems = source.observe(self.processes), source.blind_spots()
             except Exception as error:
                 observed = [seen for seen in self._observations or () if seen.agent.startswith(f"{engine}:")]
-                problems = [_failure(source, error)]
+                problems = [source_failure(source, error)]
             self.set_problems(f"{engine} processes", problems)
             found += map(self._completed, observed)
             paths.update((engine, path) for seen in observed for path in seen.paths)
@@ -384,28 +381,8 @@ class Collector:
         if (key := (order.engine, order.origin)) not in self.followed and key not in self._history:
             self.send(Answer(order.request, [], "its transcript is gone"))
             return
-        events = order.events if order.needle or order.whole else order.events[:BODIES_PER_FETCH]
-        try:
-            bodies = self.sources[order.engine].bodies(order.origin, events)
-        except Exception as error:
-            self.send(Answer(order.request, [], f"its transcript cannot be read: {error}"))
-            return
-        if needle := order.needle.casefold():
-            self.send(
-                Answer(order.request, ["1" if needle in body_text(b).casefold() else "" for b in bodies])
-            )
-        elif order.whole:
-            for part in in_parts(order.request, bodies):
-                self.send(part)
-        else:
-            self.send(Answer(order.request, [shortened(body, BODY_LIMIT) for body in bodies]))
-
-
-def _failure(source: Source, error: Exception) -> Problem:
-    message = (
-        str(error) if isinstance(error, SourceError) else f"the {source.engine} source failed: {error!r}"
-    )
-    return Problem(source.roots[0] if source.roots else source.engine, message)
+        for answer in fetch_answers(self.sources[order.engine], order):
+            self.send(answer)
 
 
 def _recognises(source: Source, path: str) -> bool:

@@ -34,13 +34,11 @@ class Relatives:
 
     def to_look_up(self, *, again: bool, names: Iterable[str] = ()) -> tuple[set[str], set[int]]:
         """The names and keys that are new since the last call or, `again`, all of them."""
-        references, self._new = (
-            set[Reference]().union(*self._references.values()) if again else self._new,
-            set(),
-        )
-        references = self._with_other_forms({*references, *names})
-        return {reference for reference in references if isinstance(reference, str)}, {
-            reference for reference in references if isinstance(reference, int)
+        wanted = set[Reference]().union(*self._references.values()) if again else self._new
+        self._new = set()
+        wanted = self._with_other_forms({*wanted, *names})
+        return {one for one in wanted if isinstance(one, str)}, {
+            one for one in wanted if isinstance(one, int)
         }
 
     def related_to(self, origins: Iterable[OriginKey]) -> set[OriginKey]:

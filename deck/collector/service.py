@@ -37,6 +37,7 @@ from deck.collector.wire import (
 from deck.config.machine import is_macos
 from deck.history.search.cache import forget_unlisted
 from deck.model.problems import Problem
+from deck.sources.source import Listed
 
 if TYPE_CHECKING:
     from deck.collector.spend_desk import SpendDesk
@@ -281,7 +282,7 @@ class Service:
 
     def _run_sweep(self) -> Iterator[None]:
         """Lists every origin, then indexes history, then looks there for relatives of what is shown."""
-        collector, listed, cost = self._collector, list[indexer.Listed](), 0.0
+        collector, listed, cost = self._collector, list[Listed](), 0.0
         for target in collector.scope.targets:
             if os.path.isabs(target):
                 collector.follow_path(target)

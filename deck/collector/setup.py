@@ -11,6 +11,7 @@ from deck.collector.wire import Report, Watch
 from deck.config.file import Config
 from deck.history.search.cache import forget_unlisted
 from deck.sources.processes import SystemProcesses
+from deck.sources.source import Listed
 
 
 def local_collector(config: Config, send: Callable[[Report], None]) -> Collector:
@@ -24,9 +25,7 @@ def local_collector(config: Config, send: Callable[[Report], None]) -> Collector
     return collector
 
 
-def collect_once(
-    collector: Collector, scope: Watch, progress: Callable[[int, int], None]
-) -> list[indexer.Listed]:
+def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, int], None]) -> list[Listed]:
     """Report everything in scope as it stands now. Returns every origin."""
     from deck.history.spend.ledger import keep_spend  # a service starts sooner without it
 

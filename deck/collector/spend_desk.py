@@ -10,9 +10,9 @@ import msgspec
 from deck.collector.wire import Answer, AskLedger
 from deck.history.spend.ledger import Ledger, keep_spend
 from deck.history.spend.questions import Contents, Prepare, Query, Question, Rows
-from deck.history.spend.update import Listed, Progress
+from deck.history.spend.update import Progress
 from deck.model.problems import Problem, UserError
-from deck.sources.source import Source, SourceError
+from deck.sources.source import Listed, Source, source_failure
 
 KEEP_AT_MOST_EVERY = 60.0  # seconds
 
@@ -26,8 +26,7 @@ def read_into(ledger: Ledger, sources: Mapping[str, Source], progress: Progress)
         try:
             listed.extend((engine, listing) for listing in source.scan(problems))
         except Exception as error:
-            why = str(error) if isinstance(error, SourceError) else f"the {engine} source failed: {error!r}"
-            problems.append(Problem(source.roots[0] if source.roots else engine, why))
+            problems.append(source_failure(source, error))
     ledger.read(sources, listed, progress)
     return problems
 

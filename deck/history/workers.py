@@ -20,48 +20,54 @@ _inherited: tuple[Callable[[Any], Any], Sequence[Any]]
 
 def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """As `map`. The workers are forks, so a process that has started a thread does it all by itself."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers, done = min(cores, MOST_WORKERS), 0
+    done = 0
     # Nothing says how long an item takes, so a few are tried alone first.
     deadline = time.monotonic() + ALONE_FOR
     while done < len(items) < WORTH_WORKERS and time.monotonic() < deadline:
         yield work(items[done])
         done += 1
-    if workers > 1 and len(items) - done > 1 and threading.active_count() == 1:
-        for result in _in_forks(work, items[done:], workers):
-            yield result
-            done += 1
+    if threading.active_count() == 1:
+        for count, results in in_forks(lambda share: list(map(work, share)), items[done:], LARGEST_SHARE):
+            yield from results
+            done += count
     yield from map(work, items[done:])
 
 
-def _in_forks(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
-    """It stops short if a worker is killed, perhaps for its memory, or none can be started."""
+def in_forks(
+    work: Callable[[Sequence[T]], R], items: Sequence[T], largest_share: int
+) -> Iterator[tuple[int, R]]:
+    """Yields the size and the result of each share of the items, in order. The caller does any that are left.
+
+    It leaves some if a worker is killed, perhaps for its memory, and all if workers cannot start or help.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if (workers := min(cores, MOST_WORKERS)) < 2 or len(items) < 2:
+        return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
     global _inherited
     _inherited = work, items
-    size = min(LARGEST_SHARE, len(items) // (workers * 8) + 1)
+    size = min(largest_share, len(items) // (workers * 8) + 1)
     shares = [slice(at, at + size) for at in range(0, len(items), size)]
     try:
-        pool = ProcessPoolExecutor(workers, get_context("fork"), end_with_parent)
+        pool = ProcessPoolExecutor(workers, get_context("fork"), _end_with_parent)
     except OSError:
         return
     try:
-        for results in pool.map(_work_on, shares):
-            yield from results
+        yield from pool.map(_work_on, shares)
     except BrokenExecutor:
         return
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _work_on(share: slice) -> list[Any]:
+def _work_on(share: slice) -> tuple[int, Any]:
     work, items = _inherited
-    return list(map(work, items[share]))
+    return len(items[share]), work(items[share])
 
 
-def end_with_parent() -> None:
+def _end_with_parent() -> None:
     """A worker whose parent was killed would wait for work for ever, and hold its output open."""
     from multiprocessing import parent_process
 

@@ -35,6 +35,9 @@ class Listing(NamedTuple):
     stamp: str  # changes whenever the content may have
 
 
+Listed = tuple[str, Listing]  # with its engine
+
+
 class Reading(Struct):
     """The next events of an origin."""
 
@@ -202,6 +205,23 @@ class Source(ABC):
     def blind_spots(self) -> list[Problem]:
         """What the last `observe` could not see."""
         return []
+
+
+def why_unreadable(source: Source, error: Exception) -> str:
+    """For any error from reading an origin. An unexpected one's message is left out, as it may quote text."""
+    if isinstance(error, SourceError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"cannot be read: {error.strerror or error}"
+    return f"the {source.engine} source failed on it ({type(error).__name__})"
+
+
+def source_failure(source: Source, error: Exception) -> Problem:
+    """For any error from listing origins or observing processes."""
+    message = (
+        str(error) if isinstance(error, SourceError) else f"the {source.engine} source failed: {error!r}"
+    )
+    return Problem(source.roots[0] if source.roots else source.engine, message)
 
 
 @lru_cache(64)

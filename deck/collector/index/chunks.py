@@ -11,7 +11,7 @@ from deck.model import events as e
 from deck.model.claims import Claim
 from deck.model.limits import LimitReading, without_repeats
 from deck.model.problems import Problem
-from deck.sources.source import Source, SourceError
+from deck.sources.source import Source, SourceError, why_unreadable
 
 BLOB_LIMIT = 512 << 10
 
@@ -49,10 +49,8 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, for_index: 
         manifest = e.pack(manifest_of(kept)) if for_index else b""
     except (FileNotFoundError, SourceError):
         raise
-    except OSError as error:
-        raise SourceError(f"cannot be read: {error.strerror or error}") from None
     except Exception as error:
-        raise SourceError(f"the {source.engine} source failed on it ({type(error).__name__})") from error
+        raise SourceError(why_unreadable(source, error)) from error
     names, keys = {event.agent for event in events}, array("I")
     if source.engine == e.BUS:
         parts = [part for event in kept if type(event) is e.Statement for part in event.events]

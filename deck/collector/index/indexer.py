@@ -1,24 +1,22 @@
 """Brings the index up to date with the origins."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index
 from deck.collector.index.tables import OriginKey, Update
-from deck.history.workers import end_with_parent
+from deck.history.workers import in_forks
 from deck.model.problems import Problem
 from deck.sources.records import FUTURE_LIMIT
-from deck.sources.source import Listing, Source, SourceError
+from deck.sources.source import Listed, Source, SourceError
 
 ORIGINS_PER_COMMIT = 64
 BYTES_PER_COMMIT = 4 << 20
 WORTH_WORKERS = 200  # stale origins
 ALONE_FOR = 0.1  # seconds
-MOST_WORKERS = 8
 
-Listed = tuple[str, Listing]  # with its engine
 Failures = dict[OriginKey, Problem]
 
 
@@ -65,46 +63,29 @@ def update(
         index.store(updates)
 
 
-_inherited: tuple[Index, Mapping[str, Source], Sequence[Listed]]
-
-
 def update_on_all_cores(
     index: Index, sources: Mapping[str, Source], stale: Sequence[Listed], failures: Failures
 ) -> Iterator[int]:
     """As `update`. It forks, so the process must not have started a thread."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers, done = min(cores, MOST_WORKERS), 0
+    done = 0
     # A listing does not say how much there is to read, so a few origins are tried alone first.
-    patience = time.monotonic() + ALONE_FOR
-    while done < len(stale) < WORTH_WORKERS and time.monotonic() < patience:
+    deadline = time.monotonic() + ALONE_FOR
+    while done < len(stale) < WORTH_WORKERS and time.monotonic() < deadline:
         for _ in update(index, sources, stale[done : done + 1], failures):
             pass
         yield (done := done + 1)
-    rest = stale[done:]
-    if workers < 2 or len(rest) < 2 or not index.usable:
-        yield from (done + count for count in update(index, sources, rest, failures))
-        return
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    global _inherited
-    _inherited = index, sources, rest
-    index.close()  # a connection must not cross a fork
-    size = min(ORIGINS_PER_COMMIT, len(rest) // (workers * 8) + 1)
-    shares = [slice(at, at + size) for at in range(0, len(rest), size)]
-    pool = ProcessPoolExecutor(workers, get_context("fork"), end_with_parent)
-    try:
-        for share, failed in zip(shares, pool.map(_update_share, shares), strict=True):
+    if len(stale) - done > 1 and index.usable:
+        index.close()  # a connection must not cross a fork
+        for count, failed in in_forks(
+            partial(_update_share, index, sources), stale[done:], ORIGINS_PER_COMMIT
+        ):
             failures.update(failed)
-            yield (done := done + len(rest[share]))
-    except BrokenExecutor:  # a worker was killed, perhaps for its memory
-        yield from (done + count for count in update(index, sources, stale[done:], failures))
-    finally:
-        pool.shutdown(cancel_futures=True)
+            yield (done := done + count)
+    yield from (done + count for count in update(index, sources, stale[done:], failures))
 
 
-def _update_share(share: slice) -> Failures:
-    (index, sources, stale), failures = _inherited, Failures()
-    for _ in update(index, sources, stale[share], failures):
+def _update_share(index: Index, sources: Mapping[str, Source], share: Sequence[Listed]) -> Failures:
+    failures = Failures()
+    for _ in update(index, sources, share, failures):
         pass
     return failures

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from deck.present.units import plural
 from deck.sources.archive import copy_path, is_only_kept
-from deck.sources.source import Listing, Source
+from deck.sources.source import Listed, Source
 
 SOON_DAYS = 7
 DAY = 86_400.0
@@ -23,16 +24,14 @@ class Expiring(Struct, frozen=True):
         assert source.description.retention
         setting = source.description.retention.setting.replace("{root}", self.root)
         remedy = "run `deck keep`" if keeps else "set `keep = true` under [history] in deck's config"
-        count = f"{self.sessions:,} session{'' if self.sessions == 1 else 's'}"
+        count = plural(self.sessions, "session")
         return (
             f"{self.engine} is about to delete {count}, as it keeps them for {self.days:g} days."
             f" To keep them, {remedy}, or {setting}"
         )
 
 
-def expiring(
-    sources: Mapping[str, Source], listed: Iterable[tuple[str, Listing]], now: float
-) -> list[Expiring]:
+def expiring(sources: Mapping[str, Source], listed: Iterable[Listed], now: float) -> list[Expiring]:
     """Within the next SOON_DAYS, or overdue."""
     days = {
         (engine, os.path.realpath(root)): kept_for

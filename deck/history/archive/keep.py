@@ -86,9 +86,7 @@ class _Keeper:
     def __init__(self, source: Source, result: Kept) -> None:
         self._source, self._engine, self._result = source, source.engine, result
         self._databases: dict[str, Database] = {}
-        self._gone: defaultdict[str, list[str]] = defaultdict(
-            list
-        )  # origins that may only have moved, by name
+        self._gone = defaultdict[str, list[str]](list)  # origins that may only have moved, by name
 
     def stale(self, quiet_since: float) -> list[Listing]:
         found = []

@@ -14,7 +14,7 @@ from deck.model.search import SAID, Hit, Kind
 from deck.model.store.zstd import zstd
 from deck.model.text import clean
 
-WORDS, WORK = TIERS = 0, 1  # what was said is a small part of the whole, and is searched first
+WORDS, WORK = 0, 1  # the two tiers. What was said is a small part of the whole, and is searched first
 BEFORE, AFTER = 80, 200  # bytes of a snippet around its match
 LEVEL = 1
 

@@ -18,7 +18,7 @@ from deck.model.events import TIMELESS
 from deck.model.problems import Problem
 from deck.sources.code_digest import code_digest, plugin_digest
 from deck.sources.records import FUTURE_LIMIT, inputs_without_names
-from deck.sources.source import NEWER_FORMAT, Listing, Source, SourceError
+from deck.sources.source import NEWER_FORMAT, Listing, Source, why_unreadable
 
 COMMIT_EVERY = 0.25  # seconds
 WORTH_A_LOOK = 256  # listings between looks at whether the search is still wanted
@@ -62,9 +62,9 @@ class Origins:
                     cached = self._cached.get((engine, listing.origin))
                     if cached and cached.reader == reader:
                         del gone[engine, listing.origin]
-                    self._sort(
-                        source, listing, reader, cached if cached and cached.reader == reader else None
-                    )
+                    else:
+                        cached = None
+                    self._sort(source, listing, reader, cached)
         self._cache.delete(one.id for one in gone.values())
         self._cache.commit()
         self.current.sort(reverse=True)
@@ -148,12 +148,8 @@ def _try_parsing(stale: Stale, is_abandoned: Callable[[], bool]) -> Parsed | Pro
             return _parse(stale, is_abandoned)
     except FileNotFoundError:
         return Parsed((engine, origin), stale.reader, "", 0.0, "", None, b"", [], [])
-    except SourceError as error:
-        return Problem(origin, str(error))
-    except OSError as error:
-        return Problem(origin, f"cannot be read: {error.strerror or error}")
     except Exception as error:  # one fault must not stop the rest
-        return Problem(origin, f"the {engine} source failed on it ({type(error).__name__})")
+        return Problem(origin, why_unreadable(stale.source, error))
 
 
 def _parse(stale: Stale, is_abandoned: Callable[[], bool]) -> Parsed:

@@ -9,9 +9,9 @@ from deck.config.store import Store, StoreError, store_path
 from deck.history.spend import cursors, queries, summing, tables
 from deck.history.spend.entries import Entry, unpack_entry
 from deck.history.spend.questions import Contents, Prepare, Query, Rows
-from deck.history.spend.update import Listed, Progress, update
+from deck.history.spend.update import Progress, update
 from deck.model.problems import Problem
-from deck.sources.source import Source
+from deck.sources.source import Listed, Source
 
 T = TypeVar("T")
 

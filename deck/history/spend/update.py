@@ -18,13 +18,12 @@ from deck.model.problems import Problem
 from deck.sources.code_digest import code_digest, plugin_digest
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.repositories import locate
-from deck.sources.source import Listing, Source, SourceError
+from deck.sources.source import Listed, Listing, Source, why_unreadable
 
 COMMIT_EVERY = 1.0  # seconds
 WORTH_A_CURSOR = 100  # responses
 UNLISTED = "unlisted"  # the stamp of an origin that exists outside the folders that are read now
 
-Listed = tuple[str, Listing]  # with its engine
 Progress = Callable[[int, int], None]
 
 
@@ -123,21 +122,13 @@ def _read(stale: Stale, *, now: float) -> Outcome:
         packed = Packed.of(entry)
     except FileNotFoundError:
         return Outcome(gone=True)
-    except SourceError as error:
-        return _failure(origin, str(error))
-    except OSError as error:
-        return _failure(origin, f"cannot be read: {error.strerror or error}")
     except Exception as error:  # one fault must not stop the rest
-        return _failure(origin, f"the {engine} source failed on it ({type(error).__name__})")
+        return Outcome(problems=e.pack([Problem(origin, why_unreadable(stale.source, error))]))
     is_long = appended or pieces > 1 or len(entry.claims) >= WORTH_A_CURSOR
     if cursor and is_long and stale.listing.modified > now - cursors.KEPT_FOR:
         cursors.save(engine, origin, packed.entry, cursor)
     serious = [problem for problem in problems if not problem.minor]
     return Outcome(packed, e.pack(serious) if serious else None, appended=appended)
-
-
-def _failure(origin: str, message: str) -> Outcome:
-    return Outcome(problems=e.pack([Problem(origin, message)]))
 
 
 def _write(db: sqlite3.Connection, stale: Stale, outcome: Outcome) -> None:

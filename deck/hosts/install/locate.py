@@ -1,13 +1,11 @@
 """Finds deck on another host, and starts its collector there."""
 
 import re
-import sys
 
 from deck import __version__
 from deck.collector import wire
 from deck.hosts.ssh.login_shell import skip_until
 from deck.hosts.transport import Stream, Transport
-from deck.model.fleet import LOCAL
 from deck.model.problems import UserError
 
 # Named after the kind of machine too, because unlike machines may share a home.
@@ -32,11 +30,6 @@ class MissingDeck(UserError):
 
 def install_advice(host: str) -> str:
     return f"To install {__version__} there, run: deck hosts add {host}"
-
-
-def deck_argv(host: str, command: str, path: str = "") -> list[str]:
-    """Runs a command of the same deck that runs the host's collector."""
-    return [sys.executable, "-P", "-m", "deck", command] if host == LOCAL else _remote_argv(command, path)
 
 
 def _remote_argv(command: str, path: str) -> list[str]:
