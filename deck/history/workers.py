@@ -44,7 +44,7 @@ def in_forks(
     if (workers := min(cores, MOST_WORKERS)) < 2 or len(items) < 2:
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import get_context
+    from multiprocessing import active_children, get_context
 
     global _inherited
     _inherited = work, items
@@ -52,10 +52,13 @@ def in_forks(
     shares = [slice(at, at + size) for at in range(0, len(items), size)]
     try:
         pool = ProcessPoolExecutor(workers, get_context("fork"), _end_with_parent)
+        results = pool.map(_work_on, shares)  # which forks
     except OSError:
+        for worker in active_children():  # one that did start would keep this process from exiting
+            worker.kill()
         return
     try:
-        yield from pool.map(_work_on, shares)
+        yield from results
     except BrokenExecutor:
         return
     finally:
