@@ -50,7 +50,11 @@ class AgentLocation:
     transport: Transport
     terminal: Terminal | None
     cwd: str
-    deck_path: str = ""  # where the config says that deck is on that host
+
+    @property
+    def conversation(self) -> str:
+        """The owner, as its source names it in an `Observation`."""
+        return self.owner.seen.agent if self.owner.seen else self.owner.id
 
     @property
     def has_pane(self) -> bool:
@@ -125,7 +129,7 @@ def locate_agent(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> AgentLocati
     transport = hosts.transport(host)
     if agent.stale:
         raise UserError(f"{host} is out of reach")
-    return AgentLocation(owner, host, transport, terminal, agent.cwd or owner.cwd, hosts.deck_path(host))
+    return AgentLocation(owner, host, transport, terminal, agent.cwd or owner.cwd)
 
 
 def _has_screen(terminal: Terminal | None) -> bool:
@@ -152,10 +156,8 @@ async def find_attach_target(location: AgentLocation) -> AttachTarget:
         remark = str(error)
     owner = location.owner
     engine = (await asyncio.to_thread(description_of, owner.engine)).command_line  # it imports the source
-    kind, command = (
-        AttachKind.JOIN,
-        command_for(engine.join, location.terminal.job if location.terminal else ""),
-    )
+    kind = AttachKind.JOIN
+    command = command_for(engine.join, location.terminal.job if location.terminal else "")
     # A second process on a session that is running would fork it.
     may_run = location.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))
     if not may_run and not owner.placeholder:

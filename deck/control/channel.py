@@ -20,6 +20,7 @@ from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.sources.answers import PromptRef
 from deck.sources.engine import Engine
+from deck.sources.processes import stat_fields
 from deck.sources.terminal import Screen, Unproven
 
 T = TypeVar("T")
@@ -153,6 +154,4 @@ def _has_unread_keys(tty: str) -> bool:
 
 def _is_running(pid: int) -> bool:
     """Only Linux says this of the main thread alone."""
-    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
-        return stat.read().rpartition(b")")[2].split()[0] in (b"R", b"D")
-    return False
+    return stat_fields(pid)[:1] in (["R"], ["D"])

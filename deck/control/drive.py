@@ -33,7 +33,7 @@ class Driver:
     async def read_prompt(self, agent: Agent) -> Prompt:
         """The whole of what the agent asks, fresh from its host."""
         location = self._locate(agent)
-        outcome = await self._ask(location, ReadPrompt(self._reference(agent, location)))
+        outcome = await self.ask(location.host, ReadPrompt(self._reference(agent, location)))
         if outcome.prompt is None or outcome.prompt.id != prompt_id(agent):
             raise UserError(f"{location.host} did not answer what was asked")
         return outcome.prompt.withheld(READ_ONLY) if self._read_only else outcome.prompt
@@ -45,16 +45,18 @@ class Driver:
         check_answer(prompt, answer)
         location = self._locate(agent)
         request = AnswerPrompt(self._reference(agent, location), prompt.digest, prompt.rule, answer)
-        proof = (await self._ask(location, request)).proof
+        proof = (await self.ask(location.host, request)).proof
         if proof is None:
             raise Unconfirmed(f"{location.host} gave no proof")
         return Proof(brief(proof.evidence, 300), proof.sent_after)
 
     async def send(self, location: AgentLocation, text: str) -> None:
-        await self._ask(location, SendText(location.owner.engine, _name_of(location), _pane(location), text))
+        request = SendText(location.owner.engine, location.conversation, _pane(location), text)
+        await self.ask(location.host, request)
 
     async def interrupt(self, location: AgentLocation) -> None:
-        await self._ask(location, Interrupt(location.owner.engine, _name_of(location), _pane(location)))
+        request = Interrupt(location.owner.engine, location.conversation, _pane(location))
+        await self.ask(location.host, request)
 
     def _locate(self, agent: Agent) -> AgentLocation:
         return locate_agent(agent, self._fleet, self._hosts)
@@ -76,7 +78,7 @@ class Driver:
             engine=agent.engine,
             agent=agent.id,
             is_subagent=agent.id != owner.id,
-            owner=_name_of(location),
+            owner=location.conversation,
             terminal=location.terminal,
             cwd=location.cwd,
             origin=self._origin_of(call or reply or Profile(0, agent.id)),
@@ -89,9 +91,6 @@ class Driver:
     def _origin_of(self, event: Event | None) -> str:
         origin = self._fleet.origin_of(event) if event else None
         return origin.name if origin else ""
-
-    async def _ask(self, location: AgentLocation, request: Request) -> Outcome:
-        return await self.ask(location.host, request)
 
     def reaches(self, host: str) -> bool:
         connection = self._hosts.connections.get(host) if self._hosts else None
@@ -117,10 +116,6 @@ class Driver:
         if outcome.error:
             raise (Unconfirmed if outcome.unconfirmed else UserError)(brief(outcome.error, 400))
         return outcome
-
-
-def _name_of(location: AgentLocation) -> str:
-    return location.owner.seen.agent if location.owner.seen else location.owner.id
 
 
 def _pane(location: AgentLocation) -> Terminal:

@@ -157,8 +157,7 @@ class Lifecycle:
 
     async def stop(self, shown: Stopping) -> None:
         """Interrupts it, and then ends its processes. Returns once they have ended."""
-        owner = shown.location.owner
-        name = owner.seen.agent if owner.seen else owner.id
+        owner, name = shown.location.owner, shown.location.conversation
         request = Stop(owner.engine, name, shown.terminal, shown.plan, working=bool(owner.subtree.working))
         await self._driver.ask(shown.location.host, request)
 

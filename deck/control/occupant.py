@@ -11,7 +11,7 @@ from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.sources.engine import Engine
-from deck.sources.processes import SystemProcesses
+from deck.sources.processes import SystemProcesses, stat_fields
 
 _OWN_STAT = "/proc/self/stat"
 SAME_START = 2.5  # seconds. Both ways of asking round twice
@@ -45,11 +45,9 @@ class Occupant(NamedTuple):
 def _probe_here(pid: int) -> str:
     """What `_PROBE` prints. Its six processes would take a third of the time that an answer has."""
     processes = SystemProcesses()
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            state, _, group, _, _, front, *_ = stat.read().rpartition(b")")[2].decode().split()
-    except (OSError, ValueError):
+    if len(fields := stat_fields(pid)) < 6:
         return ""
+    state, _, group, _, _, front, *_ = fields
     started, stdin = (processes.terminal(pid) or Terminal()).started, ""
     with suppress(OSError):
         stdin = os.readlink(f"/proc/{pid}/fd/0")

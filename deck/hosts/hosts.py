@@ -103,10 +103,6 @@ class Hosts:
             raise UserError(f"{host} is not one of your hosts. Name it with --host, or `deck hosts add`")
         return self._transports[host]
 
-    def deck_path(self, host: str) -> str:
-        """Where the config says that deck is on a host, if it does."""
-        return self._section.deck_paths.get(host, "")
-
     async def run(self) -> None:
         """Until cancelled."""
         rolling = asyncio.create_task(self._keep_range_rolling())
@@ -206,7 +202,7 @@ class Hosts:
         if host == LOCAL:
             child, self._early = self._early or start_collector(first_order), None
             return await ChildStream.of(child)
-        stream = await open_collector(self._transports[host], self.deck_path(host))
+        stream = await open_collector(self._transports[host], self._section.deck_paths.get(host, ""))
         stream.write(first_order)
         return stream
 

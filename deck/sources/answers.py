@@ -26,6 +26,7 @@ T = TypeVar("T")
 GONE = "that prompt has gone"
 OTHER_PROMPT = "its terminal shows another prompt, or deck cannot tell that it is this one"
 UNKNOWN_SCREEN = "its terminal does not show a prompt that deck knows"
+BEGUN = "someone has begun to answer in its terminal"
 ANSWERED_OTHERWISE = "its record shows another answer"
 # A command that runs on may leave no record of its approval, but a refusal is written within this time.
 REFUSAL_DELAY = 1.5

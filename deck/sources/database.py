@@ -14,7 +14,7 @@ from deck.sources.source import SourceError
 
 T = TypeVar("T")
 
-PATIENCE = 0.25  # seconds to wait for a writer's lock
+TIMEOUT = 0.25  # seconds to wait for a writer's lock
 SETTLING = 1.0  # a commit can become visible this long after the last write to its file
 LONG_AGO = 60.0
 BURST = 32  # readings without a `close`, after which the connection is kept between them
@@ -76,7 +76,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._opened_on: _Files | None = None
         self._lock: int | None = None  # a descriptor
-        self._readings, self._patience = 0, PATIENCE
+        self._readings, self._timeout = 0, TIMEOUT
         self._seen: _Files | None = None
         self._version, self._settles = 0, 0.0
         _DATABASES.add(self)
@@ -119,7 +119,7 @@ class Database:
                     continue
                 # Without a log it was read with no lock, so a writer may have torn the reading.
                 if files.log or self._files().main == files.main:
-                    self._patience = PATIENCE
+                    self._timeout = TIMEOUT
                     return result
             raise SourceError("changes too fast to be read. deck will try again")
         finally:
@@ -180,7 +180,7 @@ class Database:
 
     def _open(self, files: _Files) -> tuple[sqlite3.Connection, _Files]:
         if files.log:
-            self._lock = lock_as_reader(self.path, self._patience)
+            self._lock = lock_as_reader(self.path, self._timeout)
             files = self._files()
             if files.needs_copy:
                 copy = connect_to_copy(self.path)
@@ -190,7 +190,7 @@ class Database:
                     raise sqlite3.OperationalError("it changed while it was copied")
                 return copy, files
             if files.wal or (files.log and not is_in_wal_mode(self._lock)):
-                return connect(self.path, "readonly_shm=1", patience=self._patience), files
+                return connect(self.path, "readonly_shm=1", timeout=self._timeout), files
             self._disconnect()
         return connect(self.path, "immutable=1"), files._replace(log=None)
 
@@ -205,7 +205,7 @@ class Database:
     def _explain(self, error: Exception) -> SourceError:
         name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         if name == "SQLITE_BUSY":
-            self._patience = 0  # or each of its origins would wait in turn
+            self._timeout = 0  # or each of its origins would wait in turn
         return SourceError(_ADVICE.get(name, f"cannot be read: {error}"))
 
 

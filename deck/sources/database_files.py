@@ -18,18 +18,18 @@ _READERS_BYTES = ((0x40000000, 1), (0x40000002, 510))
 _WRITE_VERSION, _WAL = 18, b"\2"  # in the header
 
 
-def connect(path: str, option: str, *, patience: float = 0) -> sqlite3.Connection:
+def connect(path: str, option: str, *, timeout: float = 0) -> sqlite3.Connection:
     address = f"file:{quote(os.fsencode(path))}?mode=ro&{option}"
-    return sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
+    return sqlite3.connect(address, timeout=timeout, isolation_level=None, uri=True)
 
 
-def lock_as_reader(path: str, patience: float) -> int:
+def lock_as_reader(path: str, timeout: float) -> int:
     """Takes the lock of SQLite's first read a moment early, so that the owner cannot delete its log first.
 
     SQLite takes the lock over, as both are this process's. For the same reason, closing the descriptor that
     is returned ends every lock of this process on the file. Raises TimeoutError if a writer has it.
     """
-    descriptor, deadline = os.open(path, os.O_RDONLY), time.monotonic() + patience
+    descriptor, deadline = os.open(path, os.O_RDONLY), time.monotonic() + timeout
     while True:
         try:
             for start, length in _READERS_BYTES:

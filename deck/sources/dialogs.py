@@ -29,6 +29,18 @@ class Pane(NamedTuple):
     text: str
 
 
+def ask_tmux(program: str, socket: str, *words: str, timeout: float = TIMEOUT) -> str | None:
+    """What it prints, or None if it fails."""
+    import subprocess
+
+    command, quiet = [program or "tmux", "-S", socket, *words], subprocess.DEVNULL
+    try:
+        said = subprocess.check_output(command, stdin=quiet, stderr=quiet, timeout=timeout)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return said.decode(errors="replace")
+
+
 def pane_text(terminal: Terminal) -> str | None:
     pane = read_pane(terminal)
     return pane.text if pane else None
@@ -38,18 +50,10 @@ def read_pane(terminal: Terminal) -> Pane | None:
     """None if the process is in no pane that can be read."""
     if not (terminal.tmux_socket and terminal.tmux_pane and terminal.tty):
         return None
-    import subprocess
-
     pane = ("-p", "-t", terminal.tmux_pane)
-    command = [terminal.tmux_program or "tmux", "-S", terminal.tmux_socket]
-    command += ["display", *pane, "#{pane_tty} #{pane_title}", ";", "capture-pane", *pane]
-    try:
-        said = subprocess.check_output(
-            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=TIMEOUT
-        )
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
-    heading, _, text = said.decode(errors="replace").partition("\n")
+    words = ("display", *pane, "#{pane_tty} #{pane_title}", ";", "capture-pane", *pane)
+    said = ask_tmux(terminal.tmux_program, terminal.tmux_socket, *words) or ""
+    heading, _, text = said.partition("\n")
     tty, _, title = heading.partition(" ")
     # A process elsewhere may have inherited the pane's name.
     return Pane(title, text) if tty == terminal.tty else None

@@ -39,6 +39,10 @@ class Menu(NamedTuple):
         found = [item for item in self.items if re.fullmatch(pattern, item.label)]
         return found[0] if len(found) == 1 else None
 
+    def rule(self, pattern: str) -> str:
+        """What the item that matches would allow from now on: its group `rule`. Empty if there is none."""
+        return re.sub(pattern, r"\g<rule>", found.label) if (found := self.find(pattern)) else ""
+
     def item(self, pattern: str) -> Item:
         if (found := self.find(pattern)) is None:
             raise Unproven(UNKNOWN_SCREEN)

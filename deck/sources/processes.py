@@ -57,7 +57,7 @@ class _Known(NamedTuple):
     birth: object
     terminal: Terminal
     expires: float
-    patience: float  # seconds that it was given
+    delay: float  # seconds that it was given
 
 
 class SystemProcesses:
@@ -80,7 +80,7 @@ class SystemProcesses:
         return _read("/etc/machine-id").strip(), namespace
 
     def start_ticks(self, pid: int) -> str | None:
-        fields = _stat(pid)
+        fields = stat_fields(pid)
         return fields[19] if len(fields) > 19 and fields[0] not in "ZX" else None
 
     def terminal(self, pid: int) -> Terminal | None:
@@ -102,11 +102,9 @@ class SystemProcesses:
                 tmux_program=tmux_program(environment.get("TMUX", "")),
             )
             # What is missing may only have been unreadable for a moment, or for good, so the waits double.
-            patience = 2 * known.patience if same and known else RECHECK
-            retry, patience = (
-                (now, RECHECK / 2) if time.time() - started < SETTLING else (now + patience, patience)
-            )
-            known = _Known(birth, terminal, inf if started and tty and environment else retry, patience)
+            delay = 2 * known.delay if same and known else RECHECK
+            retry, delay = (now, RECHECK / 2) if time.time() - started < SETTLING else (now + delay, delay)
+            known = _Known(birth, terminal, inf if started and tty and environment else retry, delay)
             self._terminals[pid] = known
         return known.terminal
 
@@ -140,7 +138,7 @@ class SystemProcesses:
         return [pid for pid, (_, found) in self._names.items() if not found.isdisjoint(names)]
 
     def parent(self, pid: int) -> int:
-        if self._domain and len(fields := _stat(pid)) > 1:
+        if self._domain and len(fields := stat_fields(pid)) > 1:
             return int(fields[1])
         return _ask(pid, lambda process: process.ppid(), 0)
 
@@ -201,7 +199,7 @@ def _read(path: str) -> str:
         return ""
 
 
-def _stat(pid: int) -> list[str]:
+def stat_fields(pid: int) -> list[str]:
     """Linux's fields for a process, from its state on."""
     return _read(f"/proc/{pid}/stat").rpartition(")")[2].split(maxsplit=20)
 

@@ -5,7 +5,7 @@ import subprocess
 
 import psutil
 
-PATIENCE = 0.5  # seconds
+TIMEOUT = 0.5  # seconds
 
 
 def variables_for(server: psutil.Process, tty: str) -> dict[str, str]:
@@ -19,7 +19,7 @@ def variables_for(server: psutil.Process, tty: str) -> dict[str, str]:
     # Its own program, as a client of another version may not be understood.
     command = [server.exe(), "-S", socket, "list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT)
     except subprocess.TimeoutExpired:
         return {}
     panes = dict(line.split(" ", 1) for line in os.fsdecode(done.stdout).splitlines())

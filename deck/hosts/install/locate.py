@@ -32,13 +32,9 @@ def install_advice(host: str) -> str:
     return f"To install {__version__} there, run: deck hosts add {host}"
 
 
-def _remote_argv(command: str, path: str) -> list[str]:
-    """The deck at `path`; else this version's private install; else one on the PATH, or on a login's PATH."""
-    return ["/bin/sh", "-c", _START, "deck", __version__, path, command]
-
-
 async def open_collector(transport: Transport, path: str = "") -> Stream:
-    return await transport.open(_remote_argv("collect", path))
+    """The deck at `path`; else this version's private install; else one on the PATH, or on a login's PATH."""
+    return await transport.open(["/bin/sh", "-c", _START, "deck", __version__, path, "collect"])
 
 
 async def after_greeting(stream: Stream, host: str) -> bytes | None:

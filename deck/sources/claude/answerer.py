@@ -100,8 +100,7 @@ class ClaudeAnswerer(Answerer):
         dialog = self._dialog = self._checked(dialog_on(screen), self._call)
         for label in (_YES, _NO):
             dialog.menu.item(label)
-        always = dialog.menu.find(_ALWAYS)
-        rule = re.sub(_ALWAYS, r"\g<rule>", always.label) if always else ""
+        rule = dialog.menu.rule(_ALWAYS)
         choices = (ALLOW, ALWAYS, DENY) if rule else (ALLOW, DENY)
         return replace(prompt, choices=choices, rule=rule, takes_reason="tab to amend" in dialog.footer)
 

@@ -49,7 +49,6 @@ class Job(Struct):
 class Member(Struct, rename="camel"):
     agent_id: str = ""
     backend_type: str = ""
-    tmux_pane_id: str = ""
 
 
 class Team(Struct, rename="camel"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from deck.sources.answers import OTHER_PROMPT, UNKNOWN_SCREEN, Channel, shows_text, without_spaces
+from deck.sources.answers import BEGUN, OTHER_PROMPT, UNKNOWN_SCREEN, Channel, shows_text, without_spaces
 from deck.sources.claude.calls import Call
 from deck.sources.claude.edits import EDITS, rewrite_of
 from deck.sources.claude.terminal import PROMPT_OVER_DRAFT
@@ -44,7 +44,7 @@ def menu_on(screen: Screen, *, typing: bool = False) -> tuple[Menu, str]:
     if "esc to cancel" not in footer or any(row.startswith("─") for row in below):
         raise Unproven(UNKNOWN_SCREEN)
     if not typing and (screen.cursor_y != menu.selected.row or screen.cursor_x >= menu.column):
-        raise Unproven("someone has begun to answer in its terminal")
+        raise Unproven(BEGUN)
     return menu, footer
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from deck.model.prompts import Pick, Question
-from deck.sources.answers import OTHER_PROMPT, UNKNOWN_SCREEN, Channel, without_spaces
+from deck.sources.answers import BEGUN, OTHER_PROMPT, UNKNOWN_SCREEN, Channel, without_spaces
 from deck.sources.claude.permission_dialog import menu_on
 from deck.sources.menus import Menu
 from deck.sources.terminal import DOWN, ENTER, TAB, Screen, Unproven
@@ -48,9 +48,9 @@ def asking(
     own = re.sub(r" (?:Next|Submit)$", "", own) if question.multiple else own
     in_field = page.menu.items[-1].selected and screen.cursor_x > page.menu.column
     if without_spaces(own) != without_spaces(typed or _OWN_WORDS) or in_field != (typed is not None):
-        raise Unproven("someone has begun to answer in its terminal")
+        raise Unproven(BEGUN)
     if typed is None and page.ticked != set(ticked):
-        raise Unproven("someone has begun to answer in its terminal")
+        raise Unproven(BEGUN)
     return page
 
 

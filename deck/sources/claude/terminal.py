@@ -29,10 +29,7 @@ class ClaudeTerminal(EngineTerminal):
     folded_paste = re.compile(r"\[Pasted text #\d+(?: \+\d+ lines?)?\]")
 
     def conversation(self, target: Target) -> str:
-        in_process = (
-            seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid
-        )
-        check_open([seen for seen in in_process if seen.agent == target.agent])
+        check_open(self.living_in(target))
         session = session_of(self.source.roots, target.terminal.pid)
         if session and session.parked_job_id:
             raise Unproven("its session has moved to the background")

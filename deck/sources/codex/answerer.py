@@ -18,6 +18,7 @@ from deck.sources.answers import (
     UNKNOWN_SCREEN,
     Answerer,
     questions_in,
+    without_spaces,
 )
 from deck.sources.codex import prompt_screens as screens
 from deck.sources.codex import proofs
@@ -90,11 +91,8 @@ class CodexAnswerer(Answerer):
 
     def _connect(self) -> Daemon:
         """To the daemon of the home that holds the rollout, if that has the thread loaded."""
-        homes = [
-            root
-            for root in map(os.path.realpath, self.source.roots)
-            if self.ref.origin.startswith(f"{root}/")
-        ]
+        roots = map(os.path.realpath, self.source.roots)
+        homes = [root for root in roots if self.ref.origin.startswith(f"{root}/")]
         if not homes:
             raise Unproven("its daemon cannot be found")
         self._daemon = self.cleanup.enter_context(Daemon(os.path.realpath(os.path.join(homes[0], SOCKET))))
@@ -124,8 +122,7 @@ class CodexAnswerer(Answerer):
             return replace(prompt, choices=(ALLOW,))
         for label in (screens.IMPLEMENT, screens.KEEP_PLANNING) if prompt.plan else (screens.YES, screens.NO):
             menu.item(label)
-        always = menu.find(screens.ALWAYS)
-        rule = re.sub(screens.ALWAYS, r"\g<rule>", always.label) if always else ""
+        rule = menu.rule(screens.ALWAYS)
         choices = (ALLOW, ALWAYS, DENY) if rule else (ALLOW, DENY)
         return replace(prompt, choices=choices, rule=rule, takes_reason=bool(prompt.plan))
 
@@ -137,9 +134,8 @@ class CodexAnswerer(Answerer):
         """Of a question that was asked as it works, while that has no answer."""
         assert self.ref.call and self._asked
         for payload in proofs.payloads_from(self.ref.origin, self.ref.call.at):
-            if dig(payload, "type") in ("task_complete", "turn_aborted") or _REPLY in proofs.user_message(
-                payload
-            ):
+            has_ended = dig(payload, "type") in ("task_complete", "turn_aborted")
+            if has_ended or _REPLY in proofs.user_message(payload):
                 raise Unproven(GONE)
         turns = self._daemon.call("thread/turns/list", threadId=self.ref.native_id, limit=1)
         return string(dig((dig(turns, "data") or [None])[0], "id"))
@@ -220,7 +216,7 @@ class CodexAnswerer(Answerer):
 
     def _box_holding(self, text: str, screen: Screen) -> None:
         box = CodexTerminal(self.source, self.processes).input_box(screen)
-        if box.conversation != self._name or "".join(box.text.split()) != "".join(text.split()):
+        if box.conversation != self._name or without_spaces(box.text) != without_spaces(text):
             raise Unproven(UNKNOWN_SCREEN)
 
     def _send_to_daemon(self, answer: Answer) -> None:

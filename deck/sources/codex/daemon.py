@@ -15,7 +15,7 @@ from deck.sources.source import SourceError
 
 T = TypeVar("T")
 
-PATIENCE = 2.0
+TIMEOUT = 2.0
 REPLAY = 0.5  # seconds within which a thread's pending requests follow its resuming
 
 
@@ -50,9 +50,7 @@ class Daemon:
     def call(self, method: str, **params: object) -> Any:
         """The result, or None if the daemon refuses."""
         self.send(id=(number := next(self._numbers)), method=method, params=params)
-        answer = self.wait_for(
-            lambda heard: dig(heard, "id") == number and not dig(heard, "method"), PATIENCE
-        )
+        answer = self.wait_for(lambda heard: dig(heard, "id") == number and not dig(heard, "method"), TIMEOUT)
         if answer is None:
             raise SourceError("its daemon does not answer")
         return dig(answer, "result")
@@ -61,7 +59,7 @@ class Daemon:
         """The first such message of this visit, or None."""
         deadline = time.monotonic() + timeout
         while (found := next(filter(is_wanted, self.heard), None)) is None and time.monotonic() < deadline:
-            self._run(self._listen(deadline - time.monotonic()), timeout + PATIENCE)
+            self._run(self._listen(deadline - time.monotonic()), timeout + TIMEOUT)
         return found
 
     def pending(self, thread: str, name: str = "") -> Any:
@@ -85,7 +83,7 @@ class Daemon:
         except TimeoutError:
             return
 
-    def _run(self, work: Coroutine[Any, Any, T], timeout: float = PATIENCE) -> T:
+    def _run(self, work: Coroutine[Any, Any, T], timeout: float = TIMEOUT) -> T:
         try:
             return self._runner.run(asyncio.wait_for(work, timeout))
         except (OSError, aiohttp.ClientError, TypeError) as error:  # TypeError: it hung up

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from deck.model.prompts import Prompt, Question
-from deck.sources.answers import OTHER_PROMPT, UNKNOWN_SCREEN, shows_markdown, shows_text, without_spaces
+from deck.sources.answers import (
+    BEGUN,
+    OTHER_PROMPT,
+    UNKNOWN_SCREEN,
+    shows_markdown,
+    shows_text,
+    without_spaces,
+)
 from deck.sources.menus import Menu, last_menu
 from deck.sources.terminal import Screen, Unproven
 
@@ -84,5 +91,5 @@ def trust_on(folder: str, screen: Screen) -> Dialog:
     ):
         raise Unproven(OTHER_PROMPT)
     if dialog.menu.selected != dialog.menu.item(TRUST):
-        raise Unproven("someone has begun to answer in its terminal")
+        raise Unproven(BEGUN)
     return dialog

@@ -6,21 +6,16 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from deck.sources.dialogs import ask_tmux
 from deck.sources.records import dig, string
 from deck.sources.source import SourceError
 
-PATIENCE = 2.0
+TIMEOUT = 2.0
 EVERY = 1.0
 AFTER_WRITING = 0.15  # a prompt follows its call's record by less than this
 
-APPROVAL, QUESTION, ACTIVE, IDLE, ACTION, NO_ACTION = (
-    "approval",
-    "question",
-    "active",
-    "idle",
-    "action",
-    "none",
-)
+APPROVAL, QUESTION, ACTIVE, IDLE = "approval", "question", "active", "idle"  # a thread's states
+ACTION, NO_ACTION = "action", "none"  # what a pane's title says
 ACTION_REQUIRED = re.compile(r"(?:\[ . \] )?Action Required(?: \||$)")
 
 
@@ -67,23 +62,8 @@ class AskPane(NamedTuple):
         return f"{self.socket} {self.pane}"
 
     def ask(self) -> dict[str, str]:
-        import subprocess
-
-        command = [
-            self.program or "tmux",
-            "-S",
-            self.socket,
-            "display",
-            "-p",
-            "-t",
-            self.pane,
-            "#{pane_title}",
-        ]
-        try:
-            title = subprocess.check_output(
-                command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=PATIENCE
-            ).decode(errors="replace")
-        except (OSError, ValueError, subprocess.SubprocessError):
+        words = ("display", "-p", "-t", self.pane, "#{pane_title}")
+        if (title := ask_tmux(self.program, self.socket, *words, timeout=TIMEOUT)) is None:
             return {}
         return {self.name: ACTION if ACTION_REQUIRED.match(title) else NO_ACTION}
 
@@ -116,7 +96,7 @@ class Poller:
                 threading.Thread(target=self._poll, args=[wake], daemon=True).start()
         is_first, self._has_looked = not self._has_looked, True
         if questions and (wake is None or is_first):
-            self._answered.wait(PATIENCE if wake else PATIENCE * 2)
+            self._answered.wait(TIMEOUT if wake else TIMEOUT * 2)
         return self._answers
 
     def _poll(self, wake: Callable[[], None] | None) -> None:

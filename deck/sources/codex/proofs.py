@@ -54,10 +54,8 @@ def of_decision(answer: Answer, item_id: str | None, payloads: Iterable[Any]) ->
     """Only the daemon gives the item's id. Without it, the next command or patch to end is the one."""
     for payload in payloads:
         item = dig(payload, "item")
-        is_ours = dig(item, "type") in ("CommandExecution", "FileChange") and item_id in (
-            None,
-            dig(item, "id"),
-        )
+        is_call = dig(item, "type") in ("CommandExecution", "FileChange")
+        is_ours = is_call and item_id in (None, dig(item, "id"))
         if is_ours or dig(payload, "type") == "turn_aborted":
             declined = not is_ours or dig(item, "status") == "declined"
             if declined != (answer.choice == DENY):

@@ -61,9 +61,9 @@ class CodexTerminal(EngineTerminal):
 
 
 def conversation_in(title: str) -> str:
-    found = _TITLE.fullmatch(
-        ACTION_REQUIRED.sub("", title, count=1).lstrip() if ACTION_REQUIRED.match(title) else title
-    )
+    if ACTION_REQUIRED.match(title):
+        title = ACTION_REQUIRED.sub("", title, count=1).lstrip()
+    found = _TITLE.fullmatch(title)
     return found["thread"] if found else ""
 
 

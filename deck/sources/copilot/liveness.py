@@ -16,10 +16,8 @@ class CopilotLiveness(ByProgram[FileSource]):
         launchers = {processes.parent(terminal.pid) for terminal in terminals}
         for terminal in terminals:
             for folder in self._held_by(terminal, processes, is_launcher=terminal.pid in launchers):
-                session, why = (
-                    Session(os.path.basename(folder), (folder,)),
-                    f"process {terminal.pid} has it open",
-                )
+                session = Session(os.path.basename(folder), (folder,))
+                why = f"process {terminal.pid} has it open"
                 yield self._alive(session, terminal, why, processes.cwd(terminal.pid), certain=True)
         yield self.of_the_rest(Presence.GONE, "no process here has it open")
 
