@@ -6,10 +6,12 @@ from copy import copy
 from itertools import islice
 
 from deck.model import events as e
+from deck.model.observations import Observation, Presence
 from deck.model.status import BROKEN, Status
 from deck.model.store.multimap import discard_from
 from deck.model.store.sorted_multimap import SortedMultimap
 from deck.model.store.track import Track
+from deck.model.summary import Summary
 
 _EventOrAgent = e.Event | str  # an agent's id stands for an event in its track
 
@@ -57,6 +59,21 @@ def blocks(events: Iterable[e.Event]) -> list[e.Event]:
         if (type(event) is e.ToolCall and event.waits is e.Waits.HUMAN)
         or (type(event) is e.StatusChange and event.status is Status.BLOCKED)
     ]
+
+
+def prompt_lines(observations: Iterable[Observation]) -> list[e.Event]:
+    """Lines for permission prompts. Those are observed, so no track holds them."""
+    return [
+        e.StatusChange(seen.t, seen.agent, Status.BLOCKED, f"in its terminal: {seen.why}")
+        for seen in observations
+        if seen.presence is Presence.BLOCKED
+    ]
+
+
+def summary_lines(summary: Summary) -> list[e.Event]:
+    """Lines that say where a summarised root's events are."""
+    times = () if summary.link else {summary.state.started, summary.state.updated}
+    return [e.Note(t, summary.agent, "select it to load its events") for t in times]
 
 
 class TimeIndex:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from deck.present.units import plural
 from deck.sources.archive import copy_path, is_only_kept
 from deck.sources.source import Listed, Source
 
@@ -24,7 +23,7 @@ class Expiring(Struct, frozen=True):
         assert source.description.retention
         setting = source.description.retention.setting.replace("{root}", self.root)
         remedy = "run `deck keep`" if keeps else "set `keep = true` under [history] in deck's config"
-        count = plural(self.sessions, "session")
+        count = f"{self.sessions:,} session{'' if self.sessions == 1 else 's'}"
         return (
             f"{self.engine} is about to delete {count}, as it keeps them for {self.days:g} days."
             f" To keep them, {remedy}, or {setting}"
