@@ -6,6 +6,7 @@ import sys
 from importlib import metadata
 
 import grimp
+import pytest
 
 from deck.hosts.install import installer, upload
 
@@ -24,6 +25,7 @@ def libraries_that_the_collector_imports():
     return sorted(reached & metadata.packages_distributions().keys() - {"deck"})
 
 
+@pytest.mark.filterwarnings("error:Duplicate name")
 def test_the_install_has_every_library_that_the_collector_imports(tmp_path):
     folder, libraries = tmp_path / "installs/this", libraries_that_the_collector_imports()
     assert "msgspec" in libraries

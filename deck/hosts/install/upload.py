@@ -82,12 +82,13 @@ async def uninstall(transport: Transport) -> None:
 
 
 def _name_in(requirement: str) -> str:
-    return re.split(r"[^\w.-]", requirement, maxsplit=1)[0].lower()
+    """Normalised, since libraries spell each other's names in several ways."""
+    return re.sub(r"[_.]", "-", re.split(r"[^\w.-]", requirement, maxsplit=1)[0].lower())
 
 
 def _needs() -> list[str]:
-    needs = {name.replace(".", "-") for name in COLLECTORS_NEEDS}
-    return [one for one in metadata.requires(DISTRIBUTION) or () if _name_in(one).replace(".", "-") in needs]
+    needs = set(map(_name_in, COLLECTORS_NEEDS))
+    return [one for one in metadata.requires(DISTRIBUTION) or () if _name_in(one) in needs]
 
 
 def _archive(*, with_libraries: bool) -> bytes:
