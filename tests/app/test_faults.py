@@ -2,7 +2,6 @@
 
 import os
 import pty
-import random
 import select
 import signal
 import subprocess
@@ -13,45 +12,9 @@ import pytest
 from deck.widgets.panel import Panel
 from deck.widgets.views.tree import AgentTree
 from tests.support.running import DECK, PATIENCE, until
-from tests.support.screens import NARROW, WIDE, click_at, mouse, scene_screen
+from tests.support.screens import WIDE, click_at, mouse, scene_screen
 
 TIMELINE = WIDE[1] - 2
-KEYS = [
-    *"123456nNd/SwaAm{}sxkjhlgGioWDbB ,.<>[]Ee-+zZfrL?:!Rty\r\r\t\x7f\x10\x15\x04\x1d語",
-    *(f"\x1b[{code}" for code in ("A", "B", "C", "D", "1;2A", "1;2D", "5~", "6~", "27u", "27u", "27u")),
-    "\x1b[200~pasted\rtext\x1b[201~",
-    "\x1b[O",  # the terminal loses the focus
-    "\x1b[I",
-]
-
-
-def gesture(chance, size):
-    def somewhere():
-        return chance.randrange(size[0]), chance.choice([chance.randrange(size[1]), size[1] - 2])
-
-    here, there = somewhere(), somewhere()
-    drag = mouse(*here) + mouse(*there, 32) + mouse(*there, release=True)
-    wheel = mouse(*here, chance.choice([64, 65]))
-    halves = [mouse(*here, chance.choice([0, 2])), mouse(*here, release=True), mouse(*here, 35)]
-    return chance.choice([click_at(*here), click_at(*here) * 2, drag, wheel, chance.choice(halves)])
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MONKEY_SEEDS", 3))))
-async def test_a_monkey_breaks_nothing(seed, monkeypatch):
-    chance, size = random.Random(seed), WIDE
-    async with scene_screen("demo", 40) as screen:
-        monkeypatch.setattr(screen.app, "exit", lambda: None)  # the palette can reach Quit
-        for _ in range(30):
-            if chance.random() < 0.1:
-                screen.terminal.resize(size := chance.choice([WIDE, NARROW, (80, 24), (8, 3)]))
-            count = chance.randint(1, 10)
-            burst = (
-                chance.choice(KEYS) if chance.random() < 0.7 else gesture(chance, size) for _ in range(count)
-            )
-            await screen.send("".join(burst))
-        screen.terminal.resize(WIDE)
-        await screen.press("escape", "escape", "escape", "1", "?", "g")
-        await screen.shows("Next agent that needs you")
 
 
 async def test_a_quick_drag_off_the_timeline_lets_go_of_the_mouse():

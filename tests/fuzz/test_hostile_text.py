@@ -1,0 +1,89 @@
+"""Escapes, markup and links stay text, wherever an agent can put them."""
+
+import os
+import time
+
+import pytest
+
+from tests.support.claude import Transcript
+from tests.support.git import git, repository
+from tests.support.running import deck
+from tests.support.screens import EmulatedTerminal, live_screen
+from tests.support.work import edit, write
+
+ESCAPES = "\x1b]52;c;QUFB\x07\x1b]8;;http://evil.test\x1b\\\x1b[2J\x9b2J\u202e\r\x08"
+HOSTILE = f"[/][@click=app.quit]ink{ESCAPES}[a](http://evil.test) <b> &#27;]52;c;QUFB&#7;&#x202e; {{0}} %s"
+# What the terminal would receive if any of it were obeyed.
+OBEYED = ("\x1b]52", "\x1b]8;", "\x9b", "\u202e", "\x08")
+
+
+@pytest.fixture
+def hostile(home):
+    folder = home / "[b]ink $(x) %s"
+    repository(folder, {"cart.py": "x"})
+    (folder / f"new{ESCAPES}".replace("/", "|")).write_text(HOSTILE)
+    git(folder, "checkout", "-b", "ink\u202e\x9b")
+    root = Transcript.root(home, "root", time.time() - 200, cwd=str(folder), gitBranch=HOSTILE)
+    root.prompt(HOSTILE).write("custom-title", customTitle=HOSTILE)
+    root.respond({"type": "thinking", "thinking": HOSTILE}, None, model=HOSTILE)
+    edit(root, HOSTILE, f"-{HOSTILE}", f"+{HOSTILE}!")
+    write(root, f"{HOSTILE}.py", HOSTILE)
+    root.result(root.call("TodoWrite", {"todos": [{"content": HOSTILE, "status": "pending"}]}))
+    commit = root.call("Bash", {"command": f"git commit -m '{HOSTILE}'"})
+    root.result(commit, f"[main 1a2b3c4] {HOSTILE}\n 1 file changed")
+    root.result(root.call(HOSTILE, {HOSTILE: HOSTILE}), HOSTILE, error=True)
+    child = root.spawn("a1", HOSTILE, kind=HOSTILE).reply(HOSTILE)
+    blocks = ("# {}", "> {}", "- {}", "```{0}\n{0}\n```", "| {0} |\n|-|\n| {0} |", "![{0}](<{0}>)", "{}?")
+    root.collect(child, HOSTILE).reply("\n\n".join(block.format(HOSTILE) for block in blocks))
+    asker = Transcript.root(home, "asker", time.time() - 100, cwd=str(folder)).prompt(HOSTILE)
+    question = {
+        "question": HOSTILE,
+        "header": HOSTILE,
+        "options": [{"label": HOSTILE, "description": HOSTILE}],
+    }
+    asker.call("AskUserQuestion", {"questions": [question]})
+    asker.run_as(os.getpid(), "waiting")
+    return root
+
+
+COMMANDS = [
+    *("inbox", "show root", "diff root", "diff root --git", "search ink", "search file:ink"),
+    *("usage --by model", "forget root --yes"),
+]
+# The keys that lead to a screen, and a word that shows when it is drawn.
+SCREENS = {
+    "p": "1a2b3c4",
+    "v": "%s!",
+    "V": "new␛",
+    "\r": "TodoWrite",
+    "T": "ink",
+    "\x06ink": "reply",
+    "7": "NEEDS YOU",
+    "8": "ink",
+}
+
+
+def obeyed(output):
+    return [one for one in OBEYED if one in output]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_command_passes_an_escape_on(hostile, command):
+    done = deck(*command.split())
+    assert "ink␛" in done.stdout + done.stderr
+    assert not obeyed(done.stdout + done.stderr)
+
+
+async def test_no_screen_passes_an_escape_on(hostile, monkeypatch):
+    written, show = [], EmulatedTerminal.write
+    monkeypatch.setattr(
+        EmulatedTerminal, "write", lambda self, data: (written.append(data), show(self, data))
+    )
+    async with live_screen(size=(200, 90)) as screen:
+        await screen.until(lambda: screen.state.frame.get("claude:root"))
+        for keys, word in SCREENS.items():
+            await screen.press("escape", "escape", "1")
+            screen.state.selected = "claude:root"
+            await screen.send(keys)
+            await screen.shows(word)
+            assert not obeyed("".join(written)), keys
