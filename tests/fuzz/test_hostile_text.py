@@ -1,10 +1,14 @@
-"""Escapes, markup and links stay text, wherever an agent can put them."""
+"""Escapes, markup, links and megabytes stay text, wherever an agent can put them."""
 
 import os
 import time
 
 import pytest
 
+from deck.model.bodies import Hunk, Patch
+from deck.widgets.kit.code import folded, text_of
+from deck.widgets.kit.diff import diff_lines
+from deck.widgets.kit.line import Span, width_of
 from tests.support.claude import Transcript
 from tests.support.git import git, repository
 from tests.support.running import deck
@@ -61,6 +65,19 @@ SCREENS = {
     "7": "NEEDS YOU",
     "8": "ink",
 }
+
+
+@pytest.mark.parametrize("text", ["a" + "\u0301" * 999, "\u0301" * 999, "語\u0301 " * 333, "ab " * 333])
+def test_folding_loses_no_character(text):
+    rows = folded([Span(text[:30], "bold"), Span(text[30:])], 20)
+    assert "".join(map(text_of, rows)) == text
+    assert max(map(width_of, rows)) <= 20
+
+
+@pytest.mark.parametrize("character", ["x", "\u0301"])
+def test_a_megabyte_line_of_a_diff_is_cut_and_says_so(character):
+    lines = diff_lines([Patch("a.py", (Hunk(("+" + character * 1_000_000,), 1, 1),))], 80, folds=5)
+    assert len(lines) == 5 and "1,000,000 characters in all" in text_of(lines[-1])
 
 
 def obeyed(output):

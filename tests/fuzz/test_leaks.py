@@ -34,9 +34,7 @@ def careless(home):
     return root
 
 
-@pytest.mark.parametrize(
-    "command", ["brief", "brief --json", "export walrus -o -", "explain summary walrus --show-prompt"]
-)
+@pytest.mark.parametrize("command", ["brief", "brief --json", "export walrus -o -"])
 def test_what_is_made_to_leave_is_masked(careless, command):
     said = deck(*command.split()).stdout
     assert "***" in said

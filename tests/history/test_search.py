@@ -1,5 +1,7 @@
 import base64
 import random
+import subprocess
+import sys
 import time
 
 import pytest
@@ -194,3 +196,27 @@ def test_typed_text_is_split_at_spaces_outside_quotes():
 
 def test_a_match_is_marked_where_folding_changes_lengths():
     assert places_of(["STRASSE", "e x"], "ß Straße x") == [(2, 10)]
+
+
+_KILLED_WHILE_STORING = """
+import os, runpy
+from deck.history.search.cache import TextCache
+store, stored = TextCache.store, []
+def store_and_die(self, parsed):
+    stored.append(store(self, parsed))
+    if len(stored) == 2:
+        self.commit()
+    if len(stored) == 3:
+        os.kill(os.getpid(), 9)
+    return stored[-1]
+TextCache.store = store_and_die
+runpy.run_module("deck", run_name="__main__")
+"""
+
+
+def test_a_search_that_is_killed_loses_and_doubles_no_hit(home):
+    for name in "abcde":
+        Transcript.root(home, name).prompt("Feed the walrus").reply()
+    killed = subprocess.run([sys.executable, "-c", _KILLED_WHILE_STORING, "search", "walrus"], timeout=60)
+    assert killed.returncode == -9 and len(cached_agents()) == 2
+    assert found("walrus in:prompt") == {name: ["prompt"] for name in "abcde"}

@@ -96,14 +96,31 @@ def marked(line: Line, ranges: Iterable[tuple[int, int]], look: str) -> Line:
 
 def folded(line: Line, width: int) -> list[Line]:
     """Broken after a space where one is near the edge. Unlike in prose, every space is kept."""
-    text, width, start, rows = text_of(line), max(width, 2), 0, []
+    text, width, start, breaks = text_of(line), max(width, 2), 0, []
     while len(text) - start > 2 * width or cell_len(text[start:]) > width:
-        piece = chop_cells(text[start : start + 2 * width], width)[0]
-        size = piece.rfind(" ", len(piece) * 2 // 3) + 1 or len(piece)
-        row, line = _split(line, size)
-        rows.append(row)
-        start += size
-    return [*rows, line]
+        ahead = text[start : start + 2 * width]
+        piece = chop_cells(ahead, width)[0] if cell_len(ahead) > width else ahead  # accents take no room
+        start += piece.rfind(" ", len(piece) * 2 // 3) + 1 or len(piece)
+        breaks.append(start)
+    return _broken_at(line, breaks)
+
+
+def _broken_at(line: Line, breaks: list[int]) -> list[Line]:
+    rows: list[Line] = [[]]
+    offset = 0
+    for span in line:
+        taken = 0
+        while len(rows) <= len(breaks) and (end := breaks[len(rows) - 1] - offset) < len(span.text):
+            rows[-1].append(Span(span.text[taken:end], span.look, span.target))
+            rows.append([])
+            taken = end
+        rows[-1].append(Span(span.text[taken:], span.look, span.target))
+        offset += len(span.text)
+    return rows
+
+
+def opening(line: Line, characters: int) -> Line:
+    return _split(line, characters)[0]
 
 
 def _split(line: Line, characters: int) -> tuple[Line, Line]:

@@ -9,7 +9,15 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from deck.model.bodies import Hunk, Patch
-from deck.widgets.kit.code import LONGEST_COLOURED, folded, highlight, lexer_for_path, marked, visible
+from deck.widgets.kit.code import (
+    LONGEST_COLOURED,
+    folded,
+    highlight,
+    lexer_for_path,
+    marked,
+    opening,
+    visible,
+)
 from deck.widgets.kit.line import Line, Span, fit, tinted, wrap
 
 BLOCK = 200  # lines of a hunk that are coloured together
@@ -155,7 +163,8 @@ def row_lines(row: Row, code: Line | None, width: int, *, digits: int, most: int
     numbers = (row.old, row.new) if width >= BOTH_NUMBERS_FROM else (row.old if sign == "-" else row.new,)
     gutter = "".join(f"{'' if number is None else number:>{digits}} " for number in numbers) if digits else ""
     room = max(width - len(gutter) - 2, 2)
-    pieces = folded(code or [Span(visible(row.text[1 : (most + 1) * room]))], room)
+    enough = (most + 1) * 2 * room  # no fold holds more than twice its width in characters
+    pieces = folded(opening(code, enough) if code else [Span(visible(row.text[1:enough]))], room)
     if len(pieces) > most:
         pieces[most - 1 :] = [[Span(f"… {len(row.text) - 1:,} characters in all", "muted")]]
     lines = []
