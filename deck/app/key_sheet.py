@@ -1,7 +1,7 @@
 """Writes docs/keys.md."""
 
 from deck.config.file import Config
-from deck.widgets.actions import GROUPS
+from deck.widgets.actions import GROUPS, LOOP
 from deck.widgets.keymap import Keymap
 
 _INTRODUCTION = """# Keys
@@ -12,6 +12,11 @@ Made from `deck/widgets/actions.py`. To change a key, name its action in the [co
 
 def key_sheet() -> str:
     keymap, lines = Keymap(Config()), [_INTRODUCTION]
+    lines += ["## The loop", "", "| Step | Keys |", "|---|---|"]
+    for step, hints in LOOP.items():
+        keys = ", ".join(f"`{keymap.key_for(action)}` {label}" for action, label in hints)
+        lines.append(f"| {step} | {keys} |")
+    lines.append("")
     for title, actions in GROUPS.items():
         lines += [f"## {title}", "", "| Keys | Does | Action |", "|---|---|---|"]
         for action in actions:

@@ -13,7 +13,7 @@ from textual.reactive import var
 from textual.widget import Widget
 
 from deck.app.screen import DeckScreen
-from deck.widgets.actions import offering_bindings
+from deck.widgets.actions import FOOTERS, offering_bindings
 from deck.widgets.messages import ClickedOutside, Select
 from deck.widgets.panel import Panel
 from deck.widgets.panels.banners import HostsDown, LastRefusal, NeedsYou
@@ -127,7 +127,17 @@ class MainScreen(DeckScreen):
             raise SkipAction
 
     def offered_actions(self) -> tuple[str, ...]:
-        return ("leave",) if self.terminal and not self.dialogs else super().offered_actions()
+        return ("leave",) if self.terminal else (*FOOTERS[self._place], "help")
+
+    @property
+    def _place(self) -> str:
+        if self.overlay:
+            return "page"
+        if self.state.view == "spend":
+            return "spend"
+        if not self.state.is_present:
+            return "time"
+        return "activity" if VIEWS[self.state.view].needs_events or self.in_ledger else "agents"
 
     def on_select(self, message: Select) -> None:
         if message.clicked:
@@ -186,7 +196,7 @@ class MainScreen(DeckScreen):
             self.view.styles.height = self._inbox_rows(width) if edge == "top" else "100%"
 
     def _preview_columns(self, width: int) -> int:
-        return min(width // 2, 120) if self._shows_inbox else min(max(width * 2 // 5, 46), 100)
+        return min(width // 2, 120) if self._shows_inbox else min(max(width * 3 // 8, 46), 100)
 
     def _inbox_rows(self, width: int) -> int:
         """Above the preview, the list gives up its rows to a prompt that needs them."""

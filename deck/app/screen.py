@@ -10,7 +10,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from deck.widgets import messages
-from deck.widgets.actions import ACTIONS, FOOTER, OPPOSITES, bindings, first_taker
+from deck.widgets.actions import ACTIONS, MOST_HINTS, OPPOSITES, bindings, first_taker
 from deck.widgets.dialogs.confirm import Confirm
 from deck.widgets.panel import Panel, StateWidget
 from deck.widgets.panels.footer import Footer, Hint
@@ -79,16 +79,18 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         return taker is not None and await self.app.run_action(ACTIONS[name].call, taker)
 
     def offered_actions(self) -> tuple[str, ...]:
-        return () if self.dialogs else FOOTER
+        """For the footer, the most useful first. The last is always shown."""
+        return ()
 
     def footer_hints(self) -> list[Hint]:
         hints, key_for, takers = [], self.state.key_for, self.action_takers()
-        for name in filter(key_for, self.offered_actions()):
+        for name in filter(key_for, () if self.dialogs else self.offered_actions()):
             if (taker := first_taker(takers, name)) is not None:
                 label = taker.footer_label(name) if isinstance(taker, StateWidget) else None
                 keys = f"{key_for(OPPOSITES.get(name, f'{name}_back'))} {key_for(name)}".strip()
                 hints.append(Hint(name, keys, ACTIONS[name].label if label is None else label))
-        return hints
+        labelled = [hint for hint in hints if hint.label]
+        return labelled[:-1][:MOST_HINTS] + labelled[-1:]
 
     def action_palette(self) -> None:
         from deck.widgets.dialogs.palette import ActionPalette

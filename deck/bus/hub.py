@@ -11,7 +11,7 @@ from deck.bus.feed import Feed
 from deck.bus.live import LiveFleet
 from deck.bus.metrics import Traffic
 from deck.bus.news import News
-from deck.config.inbox_marks import MarkStore, apply_changes
+from deck.config.seen import SeenStore, apply_changes
 from deck.config.store import StoreError
 from deck.model.agent import Agent, oldest_first
 from deck.model.frame import Frame
@@ -27,7 +27,7 @@ class Hub:
         self._news, self._unloaded = News(live), set(live.unloaded)
         self._families: dict[str, tuple[Agent, bytes]] = {}
         self._health: tuple[Frame, Health] | None = None
-        self._inbox, self._marks = Inbox(), MarkStore()
+        self._inbox, self._marks = Inbox(), SeenStore()
 
     async def run(self) -> None:
         """Until cancelled."""

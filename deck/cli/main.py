@@ -10,6 +10,17 @@ import click
 from deck import __version__
 from deck.cli import commands
 
+JOBS = {
+    "Watch": ("watch", "demo", "ls", "health", "brief", "check"),
+    "Answer": ("inbox", "answer", "seen"),
+    "Review": ("show", "diff", "signals", "replay", "mine", "explain"),
+    "Direct": ("new", "resume", "send", "attach", "stop"),
+    "Recall": ("search", "keep", "forget", "export"),
+    "Afford": ("usage", "limits"),
+    "Set up": ("doctor", "hosts"),
+    "Connect other programs": ("emit", "serve", "token", "spool"),
+}
+
 
 class Commands(click.Group):
     """Imports only the command that is run. With none named, that is `watch`."""
@@ -26,6 +37,19 @@ class Commands(click.Group):
             if _lacks_version(command)
             else command
         )
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        longest = max(map(len, self.list_commands(ctx)))
+        for job, names in JOBS.items():
+            found = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(job):
+                formatter.write_dl(
+                    [
+                        (name.ljust(longest), command.get_short_help_str(limit=200))
+                        for name, command in found.items()
+                        if command
+                    ]
+                )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing and not args:  # completing the first word: offer the screen's options too

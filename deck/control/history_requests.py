@@ -11,11 +11,10 @@ from deck.collector.answer_log import AnswerLog
 from deck.collector.prompt_log import PromptLog
 from deck.collector.setup import local_collector
 from deck.config.file import Config
-from deck.config.inbox_marks import MarkStore
 from deck.config.paths import cache_folder
 from deck.config.preferences import PreferenceStore
 from deck.config.remarks import RemarkStore
-from deck.config.seen import SeenMarks
+from deck.config.seen import SeenStore
 from deck.control.requests import FindSpend, Forget, HistoryRequest, Outcome, Restore
 from deck.history.archive import copies
 from deck.history.archive.restore import restorable, restore
@@ -63,7 +62,7 @@ def _forget(request: Forget, config: Config) -> None:
         partial(forget_runs, request.agents),
         _drop_caches,
     ]
-    stores = (SeenMarks, RemarkStore, MarkStore, PreferenceStore, PromptLog, AnswerLog)
+    stores = (RemarkStore, SeenStore, PreferenceStore, PromptLog, AnswerLog)
     steps += [partial(_forget_in, store, request.agents) for store in stores]
     failures = []
     for step in steps:
@@ -76,7 +75,7 @@ def _forget(request: Forget, config: Config) -> None:
 
 
 def _forget_in(
-    kind: type[SeenMarks | RemarkStore | MarkStore | PreferenceStore | PromptLog | AnswerLog],
+    kind: type[RemarkStore | SeenStore | PreferenceStore | PromptLog | AnswerLog],
     agents: Collection[str],
 ) -> None:
     with closing(kind()) as store:

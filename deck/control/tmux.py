@@ -167,6 +167,22 @@ async def list_clients(transport: Transport, server: Server, session: str) -> li
     return [(tty, term) for _, tty, term in sorted(found, key=lambda client: -int(client[0]))]
 
 
+async def keys_for(transport: Transport, pane: Pane, command: str) -> str:
+    """The keys that run the command in the pane's session, such as "C-b l". With none, the command."""
+    words = ("display-message", "-p", "-t", pane.session, "#{prefix}", ";", "list-keys")
+    prefix, _, bindings = (await ask(transport, pane.server, *words)).partition("\n")
+    pattern = rf"^bind-key +(?:-r +)?-T (prefix|root) +\\?(\S+) +{re.escape(command)}$"
+    if found := re.search(pattern, bindings, re.MULTILINE):
+        return f"{prefix} {found[2]}" if found[1] == "prefix" else found[2]
+    return f"tmux {command}"
+
+
+async def show_message(transport: Transport, server: Server, client: str, text: str) -> None:
+    """In that terminal's status line, until a key is pressed or three seconds pass."""
+    literal = text.replace("#", "##").replace("%", "%%")
+    await ask(transport, server, "display-message", "-d", "3000", "-c", client, f"{literal} ")
+
+
 @asynccontextmanager
 async def keeping_active_pane(transport: Transport, pane: Pane) -> AsyncIterator[None]:
     """Where showing a pane makes it active for every client, puts the one that was active back afterwards."""

@@ -83,6 +83,10 @@ class Inbox:
         """Seen or not."""
         return self._by_agent.get(agent_id or "")
 
+    def has_news_of(self, root: Agent) -> bool:
+        """Whether its family has an unseen item. It needs no `update`."""
+        return any(not self.marks.is_seen(item) for item in items_of(root))
+
     def next_prompt(self, agent_id: str | None) -> Item | None:
         """The one after this agent's, or else the first."""
         ids = [item.agent.id for item in self.needs_you]

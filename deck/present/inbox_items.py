@@ -73,10 +73,12 @@ def prompt_item(agent: Agent) -> Item:
 
 def _result_item(agent: Agent) -> Item | None:
     state = agent.state
-    if agent.placeholder or state.profile.internal or agent.is_hidden:
+    if agent.placeholder or state.profile.internal:
         return None
     if agent.status in BROKEN:
         return _ended(agent, ItemKind.FAILED, agent.since, agent.why)
+    if agent.is_hidden:
+        return None
     if agent.status not in (Status.IDLE, Status.DONE) or state.status is Status.STOPPED:
         return None
     if reply := final_reply(agent):

@@ -38,6 +38,7 @@ def _no_such_field(field: str) -> str:
 class Query:
     def __init__(self, text: str = "") -> None:
         self.text, self.mistake = text.strip(), ""
+        self._unknown: list[str] = []  # terms whose field does not exist
         self._tests = [self._test(term) for term in text.casefold().split() if term != "-"]
 
     def __bool__(self) -> bool:
@@ -53,6 +54,7 @@ class Query:
         if not colon or field not in FIELDS:
             if colon and field.isalpha():  # it is still tried as a word, since ids and commands hold colons
                 self.mistake = _no_such_field(field)
+                self._unknown.append(term)
             return lambda agent: (term in _words(agent).casefold()) is wanted
         values, read = [one for one in value.split(",") if one] or [""], FIELDS[field]
         if field == "status":
@@ -63,6 +65,14 @@ class Query:
         if field == "engine":  # `pi` is not to match inside another engine's name
             return lambda agent: agent.engine.startswith(tuple(values)) is wanted
         return lambda agent: any(one in read(agent).casefold() for one in values) is wanted
+
+    def mistake_among(self, agents: Iterable[Agent]) -> str:
+        """A term with an unknown field is no mistake if some agent has it as a word."""
+        if not self._unknown:
+            return self.mistake
+        words = [_words(agent).casefold() for agent in agents]
+        absent = (term for term in self._unknown if not any(term in one for one in words))
+        return next((_no_such_field(term.partition(":")[0]) for term in absent), "")
 
     def matches(self, agent: Agent) -> bool:
         return all(test(agent) for test in self._tests)

@@ -16,7 +16,7 @@ class Action(NamedTuple):
     name: str  # as the config knows it
     keys: str  # Textual's names, or characters, separated by spaces
     help: str
-    label: str = ""  # in the footer, which lists those in FOOTER
+    label: str = ""  # in the footer, which lists those in FOOTERS
     shared_method: str = ""  # Textual's action string, where that is not the name
 
     @property
@@ -84,7 +84,7 @@ GROUPS: dict[str, list[Action]] = {
         Action(
             "leave",
             "ctrl+right_square_bracket",
-            "Leave the terminal; `esc` then closes it",
+            "Leave the terminal; esc then closes it",
             "leave the terminal",
         ),
         Action("zoom_split", "m", "Give the split all the room, or take it back"),
@@ -94,8 +94,8 @@ GROUPS: dict[str, list[Action]] = {
         Action("interrupt", "x", "Interrupt the agent"),
     ],
     "Starting and stopping": [
-        Action("new", "ctrl+n", "Start a new agent"),
-        Action("resume", "ctrl+r", "Resume the agent, in a tmux window that outlives deck"),
+        Action("new", "ctrl+n", "Start a new agent", "new"),
+        Action("resume", "ctrl+r", "Resume the agent, in a tmux window that outlives deck", "resume"),
         Action("fork", "F", "Fork the agent's session"),
         Action("stop", "X", "Stop the agent, and end its processes"),
     ],
@@ -125,7 +125,7 @@ GROUPS: dict[str, list[Action]] = {
     ],
     "Graph": [
         Action("closer", "i", "Zoom in"),
-        Action("further", "o", "Zoom out; `g` fits it all"),
+        Action("further", "o", "Zoom out; g fits it all"),
         *(
             Action(
                 f"pan_{direction}",
@@ -138,7 +138,7 @@ GROUPS: dict[str, list[Action]] = {
     ],
     "Alerts and insights": [
         Action("alerts", "W", "The guards' alerts"),
-        Action("limits", "%", "Usage limits, and the agents that spent in each window"),
+        Action("limits", "%", "Usage limits, and the agents that spent in each window", "limits"),
         Action(
             "dismiss", "D", "Dismiss the chosen alert, or the agent's latest; again to restore", "dismiss"
         ),
@@ -155,7 +155,7 @@ GROUPS: dict[str, list[Action]] = {
         Action("leap_back", "[", "Back one column of the timeline"),
         Action("leap", "]", "On one column of the timeline"),
         Action("trouble_back", "E", "Previous refusal or failure"),
-        Action("trouble", "e", "Next refusal or failure; in a transcript, its own"),
+        Action("trouble", "e", "Next refusal or failure; in a transcript, its own", "failure"),
         Action("slower", "-", "Play slower"),
         Action("faster", "+ =", "Play faster"),
         Action("zoom_in", "z", "Zoom in on time"),
@@ -177,11 +177,32 @@ GROUPS: dict[str, list[Action]] = {
 }
 
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
-FOOTER = (
-    "back", "resume", "live", "next", "seen", "send", "send_remarks", "remark", "attach", "open", "review",
-    "preview", "next_part", "right", "next_turn", "trouble", "words_only", "dismiss", "measure", "filter",
-    "search", "detail", "step", "play", "help",
-)  # fmt: skip
+
+# What the footer offers in each kind of place, the most useful first. It shows the first few that apply.
+FOOTERS = {
+    "agents": (
+        "back", "view_inbox", "next", "seen", "send", "review", "resume", "attach", "open", "preview",
+        "search", "new", "filter",
+    ),
+    "time": ("back", "live", "play", "step", "next", "open", "trouble", "filter"),
+    "activity": ("back", "next", "open", "play", "step", "attach", "filter"),
+    "spend": ("back", "right", "open", "measure", "limits"),
+    "page": (
+        "back", "live", "send_remarks", "remark", "open", "right", "next_part", "next", "review", "filter",
+        "next_turn", "words_only", "dismiss",
+    ),
+}  # fmt: skip
+MOST_HINTS = 6  # besides help
+
+# The help and docs/keys.md begin with it: each step's actions, and what they do.
+LOOP = {
+    "Notice": [("view_inbox", "the inbox"), ("next", "next item")],
+    "Answer": [("allow", "allow"), ("deny", "deny"), ("explain", "say why"), ("attach", "its terminal")],
+    "Review": [("review", "diff"), ("remark", "remark"), ("send_remarks", "send remarks"), ("seen", "seen")],
+    "Direct": [("send", "send text"), ("new", "new agent"), ("stop", "stop")],
+    "Recall": [("search", "search history"), ("resume", "resume")],
+    "Afford": [("view_spend", "spend"), ("limits", "usage limits")],
+}
 # The footer shows both keys of such a pair, as it does for NAME and NAME_back.
 OPPOSITES = {"right": "left", "next_part": "previous_part", "next_turn": "previous_turn"}
 

@@ -70,6 +70,7 @@ class DeckState(DOMNode):
     sort = var("start", init=False)
     time: var[float | None] = var(None, init=False)  # of the playhead; None while live
     window = var(WINDOWS[0], init=False)  # seconds back from now
+    inbox_start = var(inf, init=False)  # unseen work may be this old, so the inbox looks beyond the range
     zoom: var[float | None] = var(None, init=False)  # the seconds that time axes show; None for all
     subtree: var[str | None] = var(None, init=False)  # the timeline and ledger are narrowed to it
     fleet_ledger = var(False, init=False)  # the ledger shows the whole fleet, and not the selection
@@ -128,6 +129,7 @@ class DeckState(DOMNode):
         self.suspended = False  # another program has the terminal
         # What `update_frames` derives
         self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead
+        self._inbox_frame = self.present
         self.ledger = self.fleet.ledger
         self.inbox = Inbox(prompts_only=span is not None)  # of the present; in a recording, of the playhead
         self.roots: list[Agent] = []  # of the frame: filtered, and in order
@@ -267,7 +269,7 @@ class DeckState(DOMNode):
     def watch_filter(self) -> None:
         self.update_frames()
 
-    watch_sort = watch_window = watch_subtree = watch_guest = watch_filter
+    watch_sort = watch_window = watch_subtree = watch_guest = watch_inbox_start = watch_filter
 
     def watch_revision(self) -> None:
         self.changed()
@@ -319,7 +321,7 @@ class DeckState(DOMNode):
         if not self.span and self.playhead.t == self.end:
             self.playhead.seek(None)  # playback has caught up
         t = self.playhead.t
-        key = (self._present_key, t, self.filter, self.sort, self.subtree)
+        key = (self._present_key, t, self.filter, self.sort, self.subtree, self.inbox.marks.revision)
         if key != self._frame_key or (t is None and now >= self._reorder_at):
             self._frame_key = key
             # The end of a recording shows how it came out, which may have been seen only later.
@@ -328,7 +330,7 @@ class DeckState(DOMNode):
             self._order_roots()
             self._narrow_ledger()
             self.revision += 1
-        self.inbox.update(self.frame if self.span else self.present)
+        self.inbox.update(self.frame if self.span else self._inbox_frame)
         self.time = t
         if self.playhead.playing:
             self.redraw_in(0.04)
@@ -337,10 +339,13 @@ class DeckState(DOMNode):
             self.redraw_in(self._reorder_at - now if t is None else inf)
 
     def _update_present(self, now: float) -> None:
-        wanted = (self.fleet.revision, self.window, self.targets, self.guest)
+        wanted = (self.fleet.revision, self.window, self.targets, self.guest, self.inbox_start)
         if wanted != self._present_key[:-1] or not self.present.clock <= now < self.present.valid_until:
             self._present_key = (*wanted, now)
-            self.present = self._in_scope(self.fleet.live(max(now, self.outcome_at)), now)
+            everything = self.fleet.live(max(now, self.outcome_at))
+            self.present = self._inbox_frame = self._in_scope(everything, now)
+            if self.inbox_start < now - self.window and not self.targets:
+                self._inbox_frame = everything.since(self.inbox_start, or_pinned=True)
         self.present.clock = now
 
     def _in_scope(self, frame: Frame, now: float) -> Frame:
@@ -355,7 +360,7 @@ class DeckState(DOMNode):
         self.kept = self.filter.kept(self.frame.roots) if self.filter else None
         roots = self.frame.roots if self.kept is None else [r for r in self.frame.roots if r.id in self.kept]
         if not self.filter.shows_hidden:
-            roots = [root for root in roots if not (root.preference.hidden and root.is_hidden)]
+            roots = [root for root in roots if not root.preference.hidden or self.inbox.has_news_of(root)]
         self._reorder_at = self.clock + 60
         if self.sort != "start":
             self.roots = pinned_first(sorted(roots, key=SORTS[self.sort]))

@@ -91,7 +91,7 @@ async def test_a_held_key_answers_once(delay):
             event = events.Key("y", "y").set_sender(screen.app)
             event.time = began + delay + repeat / 30
             screen.app.post_message(event)
-        await screen.shows("A held key answers once")
+        await screen.shows("a held key answers once")
         await pause(screen)
         assert desk.answers == [("one", "allow")]
 

@@ -6,12 +6,14 @@ import time
 from contextlib import closing
 from functools import partial
 
+import pytest
+
 from deck.app.controllers.collectors import Collectors
 from deck.app.controllers.demo import Demo
 from deck.app.controllers.shared_marks import SharedMarks
 from deck.collector.wire import Watch
 from deck.config.file import Config
-from deck.config.inbox_marks import MarkStore
+from deck.config.seen import SeenStore
 from deck.exchange.bundled import bundled_scenes
 from deck.exchange.loader import open_targets
 from deck.model import events as e
@@ -72,7 +74,7 @@ async def test_marks_survive_a_restart_and_reach_a_running_deck():
         await screen.press("7", "j", "U")
     async with second.screen(SharedMarks) as screen:
         await screen.until(lambda: unseen(second) == ["older"])
-        with closing(MarkStore()) as store:
+        with closing(SeenStore()) as store:
             store.write(inbox.marks_for(second.state.inbox.to_review, seen=True), second.state.now())
         await screen.until(lambda: "◆" not in screen.text)
 
@@ -111,16 +113,17 @@ def test_an_inbox_that_is_kept_up_equals_one_made_afresh():
         assert (kept.items, kept.seen, kept.prompt_ids) == (fresh.items, fresh.seen, fresh.prompt_ids)
 
 
-async def test_the_inbox_reaches_back_to_unseen_work(home):
+@pytest.mark.parametrize("key", ["7", "n"])
+async def test_the_inbox_reaches_back_to_unseen_work(home, key):
     now = time.time()
-    with closing(MarkStore()) as store:
+    with closing(SeenStore()) as store:
         store.begin(now - 3 * 86_400)
     friday = Transcript.root(home, start=now - 2.5 * 86_400).prompt().reply("Finished on Friday.")
     os.utime(friday.path, (friday.t, friday.t))
     collectors = partial(Collectors, watch=Watch(now - 86_400))
     async with screen_of(DeckState(Config.load()), collectors, SharedMarks) as screen:
-        await screen.shows("last 24h")
-        await screen.press("7")
+        await screen.shows("last 24h", "1 to review")
+        await screen.press(key)
         await screen.shows("last 7d", "1 to review", "Finished on Friday.")
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from deck.config.remarks import RemarkStore
-from deck.config.seen import FILE, SeenMarks
+from deck.config.seen import SeenStore
 from deck.model.problems import UserError
 from tests.support.claude import START, Transcript
 from tests.support.screens import NARROW, live_screen
@@ -77,7 +77,7 @@ async def test_what_was_read_stays_seen_after_a_restart_and_what_was_not_stays_n
     write(root, "very_long.py", "".join(f"line_{number}\n" for number in range(300)))
     async with live_screen() as screen:
         await open_review(screen, "✓ cart.py", "✓ tax.py", "line_1")
-        await screen.until(lambda: len(SeenMarks().of(FILE, "claude:root")) == 2)
+        await screen.until(lambda: len(SeenStore().files_of("claude:root")) == 2)
     edit(root, "cart.py", "+later = True")
     async with live_screen() as screen:
         await screen.shows("Round the totals")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from deck.config.inbox_marks import MarkStore
+from deck.config.seen import SeenStore
 from deck.config.store import store_path
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json
@@ -105,12 +105,12 @@ def test_damaged_marks_hide_nothing(home):
 
 
 def test_work_stays_in_the_inbox_over_a_weekend(home):
-    with closing(MarkStore()) as store:
+    with closing(SeenStore()) as store:
         store.begin(time.time() - 3 * DAY)
     friday = session(home, "friday", ago=2.5 * DAY).reply()
     os.utime(friday.path, (friday.t, friday.t))
     assert queue() == queue() == [("friday", "finished")]
     deck("seen", "--all")
     assert queue() == []
-    with closing(MarkStore()) as store:
+    with closing(SeenStore()) as store:
         assert store.reach(time.time()) > time.time() - DAY

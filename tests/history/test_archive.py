@@ -19,7 +19,7 @@ from deck.config.file import Config
 from deck.config.paths import cache_folder, data_folder
 from deck.config.preferences import PreferenceStore
 from deck.config.remarks import RemarkStore
-from deck.config.seen import SeenMarks
+from deck.config.seen import SeenStore
 from deck.history.archive import copies
 from deck.history.archive.keep import keep
 from deck.history.archive.restore import is_deleted, restore
@@ -308,9 +308,9 @@ def test_forgetting_leaves_no_trace_of_a_session_and_all_of_another(home, keepin
     view(name)
     deck("mine", "--learn")
     deck("seen", name)
-    with closing(PreferenceStore()) as names, closing(SeenMarks()) as seen, closing(RemarkStore()) as remarks:
+    with closing(PreferenceStore()) as names, closing(SeenStore()) as seen, closing(RemarkStore()) as remarks:
         names.change([agent], name="Tusks")
-        seen.advance("file", agent, {"a.py": 1})
+        seen.advance_files(agent, {"a.py": 1})
         remarks.save(agent, [Remark("a.py", "x", 1, "", "Why?")])
         deck("forget", "walr", stdin="n\n", status=1)
         assert name.encode() in unpacked(data_folder())

@@ -102,7 +102,7 @@ class Answers(Controller):
     def _if_meant(self, action: str, act: Callable[[Target], None]) -> None:
         state, times, target = self.state, self.state.input, self._target
         if times.is_held:
-            state.say("A held key answers once. Let go for a moment, and press it again.")
+            state.say("Ignored: a held key answers once. Wait a moment, and press it again.")
         elif target is None or times.is_too_soon or times.arrived < target.opened.shown_at:
             state.say("The prompt has just changed, so that key was ignored.")
         elif target.opened.needs_reading(action):
@@ -188,7 +188,8 @@ class Answers(Controller):
         else:
             opened.sent = f"Answered: {brief(str(answer), 60)}"
             self._drafts.pop(target.prompt.id, None)
-            if state.message.look != "bad" or state.now() >= state.message.until:
+            # A failure, or a key that was ignored meanwhile, matters more.
+            if state.message.look not in ("bad", "warning") or state.now() >= state.message.until:
                 state.say(
                     f"{'Mock answer' if state.mock else 'Answered'} ✓ {name}: {brief(str(answer), 60)}",
                     "good",

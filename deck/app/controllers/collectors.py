@@ -28,12 +28,13 @@ class Collectors(Controller):
         self._hosts = state.hosts = Hosts(
             state.fleet, state.config, watch, self._heard, early=early, names=names, ask=self._ask
         )
-        self._widest, self._restarts = state.window, 0
+        self._restarts = 0
         state.fetch = self._hosts.fetch
 
     def on_mount(self) -> None:
         self.run_worker(self._hosts.run())
-        self.watch(self.state, "window", self._widen_watch, init=False)
+        for name in ("window", "inbox_start"):
+            self.watch(self.state, name, self._widen_watch, init=False)
 
     async def _ask(self, question: Question) -> str | None:
         from deck.widgets.dialogs.question import ask_on
@@ -65,8 +66,6 @@ class Collectors(Controller):
         state.window = next((window for window in WINDOWS if window > state.window), WINDOWS[0])
 
     def _widen_watch(self) -> None:
-        state = self.state
-        if state.window > self._widest:
-            self._widest = state.window
-            watch = self._hosts.connections[LOCAL].watch
-            self._hosts.rewatch(replace(watch, since=state.now() - state.window))
+        state, watch = self.state, self._hosts.connections[LOCAL].watch
+        if (since := min(state.now() - state.window, state.inbox_start)) < watch.since:
+            self._hosts.rewatch(replace(watch, since=since))

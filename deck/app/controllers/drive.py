@@ -36,9 +36,10 @@ class Drive(TerminalController):
             self.state.update_frames()
 
     def footer_label(self, action: str) -> str | None:
-        item = self.state.inbox.item_of(self.state.selected)
-        has_pane = item and not item.is_prompt and item.agent.terminal and item.agent.terminal.tmux_pane
-        return "reply" if has_pane and self.state.can_act and self.state.view == "inbox" else ""
+        agent = self.state.agent
+        if agent and not agent.asks and agent.terminal and agent.terminal.tmux_pane and self.state.can_act:
+            return "reply" if self.state.inbox.item_of(agent.id) else "send"
+        return ""
 
     def action_send(self) -> None:
         state = self.state

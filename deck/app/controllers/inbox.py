@@ -48,6 +48,8 @@ class InboxKeys(Controller):
         return item is not None and item.can_be_seen and self.state.can_act
 
     def footer_label(self, action: str) -> str | None:
+        if self.main.overlay and not self.main.overlay.FOLLOWS_SELECTION:
+            return ""
         item = self.state.inbox.item_of(self.state.selected)
         return "unseen" if action == "seen" and item and self.state.inbox.marks.is_seen(item) else None
 
@@ -90,6 +92,8 @@ class InboxKeys(Controller):
         return is_shown and item.agent.id != state.selected and not (opened and opened.sent)
 
     def _go_to(self, item: Item) -> None:
+        if self.state.present.get(item.agent.id) is None:
+            self.state.widen_to(item.since)
         self.state.selected, self.main.in_ledger = item.agent.id, False
         self.moved()
 

@@ -51,7 +51,10 @@ class Launches(TerminalController):
         return action == "new" or self.state.agent is not None
 
     def footer_label(self, action: str) -> str | None:
-        return "resume" if self.main.hits else ""
+        state = self.state
+        if state.hosts is None or state.read_only:
+            return ""
+        return "" if action == "resume" and state.agent and state.agent.root.subtree.alive else None
 
     def action_new(self) -> None:
         from deck.control.launches import Launch, Mode

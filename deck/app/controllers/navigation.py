@@ -15,6 +15,7 @@ from deck.widgets.view_table import VIEWS
 if TYPE_CHECKING:
     from deck.widgets.panels.reader import Reader
 
+NAMED_TABS_FROM = 78  # columns
 HINT_IN_FULL_FROM = 60  # columns
 
 
@@ -41,8 +42,9 @@ class Navigation(Controller):
         return True
 
     def footer_label(self, action: str) -> str | None:
-        if action == "detail" and self.main.overlay is self.main.detail:
-            return ""
+        if action == "view_inbox":  # in a wider pane, its tab says so
+            is_narrow = self.app.size.width < NAMED_TABS_FROM
+            return "inbox" if is_narrow and self.state.inbox.items and self.state.view != "inbox" else ""
         return "transcript" if action == "open" else None
 
     # Panels
@@ -111,12 +113,17 @@ class Navigation(Controller):
             state.filter = Query(before if text is None else text)
             state.selected = selected if text is None else self._first_match(selected)
 
+        def finish(text: str | None) -> None:
+            apply(text)
+            if text and state.roots and (mistake := state.filter.mistake_among(state.frame.agents())):
+                state.say(mistake)
+
         placeholder = "words  status:blocked  project:  branch:  file:  host:  -not"
         actions = {"search": self._search_instead} if state.can_search and state.key_for("search") else {}
         where = " all history" if self.app.size.width >= HINT_IN_FULL_FROM else ""
         hint = f"{state.key_for('search')} search{where}" if actions else ""
         self.main.ask(
-            "/", apply, text=before, placeholder=placeholder, edited=apply, actions=actions, hint=hint
+            "/", finish, text=before, placeholder=placeholder, edited=apply, actions=actions, hint=hint
         )
 
     def _search_instead(self, text: str) -> None:

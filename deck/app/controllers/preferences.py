@@ -7,6 +7,7 @@ from functools import partial
 from textual import work
 
 from deck.app.controller import Controller
+from deck.app.controllers.inbox import InboxKeys
 from deck.config.preferences import PreferenceStore, bearers
 from deck.config.store import StoreError
 from deck.model.agent import Agent
@@ -56,7 +57,9 @@ class Preferences(Controller):
         hidden = not all(root.preference.hidden for root in roots)
         said = f"{_named(roots)} will show again."
         if hidden:
-            said = f"Hid {_named(roots)}, except while it needs you. The filter is:hidden lists it."
+            said = f"Hid {_named(roots)}, unless it needs you or fails. The filter is:hidden lists it."
+            for root in roots:  # or a failure that the user is putting away would keep it in sight
+                self.main.query_one(InboxKeys).opened(root.id)
         self._change(partial(self._store.change, [root.id for root in roots], hidden=hidden), said)
 
     def _roots(self) -> list[Agent]:

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from deck.app.controller import Controller
 from deck.app.controllers.inbox import InboxKeys
-from deck.config.inbox_marks import FIRST_RUN_SPAN, MarkStore, apply_changes
+from deck.config.seen import FIRST_RUN_SPAN, SeenStore, apply_changes
 from deck.config.store import StoreError
 from deck.present.inbox import Mark
 from deck.widgets.state import DeckState
@@ -22,7 +22,7 @@ class SharedMarks(Controller):
         super().__init__(state)
         self._unsaved: dict[str, Mark] = {}
         self._marked = asyncio.Event()
-        self._store = MarkStore()
+        self._store = SeenStore()
         self._reach = state.now()
         state.inbox.marks.start = state.now() - FIRST_RUN_SPAN  # until the store has been read
 
@@ -33,7 +33,8 @@ class SharedMarks(Controller):
         self.watch(self.state, "view", self._reach_back, init=False)
 
     def _reach_back(self) -> None:
-        """The Inbox widens the range if there may be older work that is unseen."""
+        """Older work that may be unseen is always counted, and the Inbox widens the range to show it."""
+        self.state.inbox_start = min(self.state.inbox_start, self._reach + GRACE)
         if self.state.view == "inbox":
             self.state.widen_to(self._reach + GRACE)
 
@@ -44,8 +45,7 @@ class SharedMarks(Controller):
         self._reach_back()
         while not state.read_only:
             await asyncio.sleep(NOTE_INTERVAL)
-            is_read = bool(state.hosts and state.hosts.complete and not any(state.hosts.links.values()))
-            is_whole = is_read and self._reach + GRACE >= state.now() - state.window
+            is_whole = bool(state.hosts and state.hosts.complete and not any(state.hosts.links.values()))
             if is_whole and was_whole:  # twice, since hosts are slow to say that a wider range is incomplete
                 self._reach = state.inbox.cleared_until(state.now())
                 with suppress(StoreError):

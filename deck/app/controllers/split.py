@@ -55,6 +55,8 @@ class Split(TerminalController):
     def footer_label(self, action: str) -> str | None:
         if action == "attach" and (self.state.mock or self.state.hosts is None):
             return ""  # these agents have no terminal, and the key says so
+        if action == "attach" and self.state.agent and not self.state.agent.root.subtree.alive:
+            return ""  # the footer offers to resume it instead
         return "close" if action == "back" else None
 
     # Opening

@@ -2,7 +2,7 @@ import click
 
 from deck.analysis.health import Health
 from deck.cli.options import json_option
-from deck.cli.reports.inbox import load_inbox
+from deck.cli.reports.inbox import is_default_range, load_inbox, reaching_back
 from deck.cli.reports.load import load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, scope_options
@@ -24,8 +24,10 @@ def command(scope: Scope, as_json: bool, line: bool) -> None:
     """
     if as_json and line:
         raise click.UsageError("give --json or --line, not both")
-    loaded = load(scope)
-    health = Health.of(loaded.frame, loaded.links, load_inbox(loaded))
+    wider = reaching_back(scope) if is_default_range() else scope  # as `deck inbox` does
+    loaded = load(wider)
+    frame = loaded.frame.since(scope.since, or_pinned=True) if wider.since < scope.since else loaded.frame
+    health = Health.of(frame, loaded.links, load_inbox(loaded))
     if line:
         click.echo(health.line())
         return

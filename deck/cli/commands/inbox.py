@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deck.cli.options import json_option
-from deck.cli.reports.inbox import load_inbox, note_cleared, reaching_back
+from deck.cli.reports.inbox import is_default_range, load_inbox, note_cleared, reaching_back
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, print_table, warn_of
 from deck.cli.scope import Scope, scope_options
@@ -39,7 +39,7 @@ def command(scope: Scope, as_json: bool, seen: bool) -> None:
 
             prompts.update(await read_prompts(loaded, hosts, asking))
 
-    is_default = not any(click.get_current_context().params[name] for name in ("targets", "since", "at"))
+    is_default = is_default_range()
     scope = reaching_back(scope) if is_default else scope
     loaded = load(scope, while_connected=ask_hosts if scope.at is None else None)
     inbox = load_inbox(loaded, begin=True)

@@ -9,7 +9,7 @@ from deck.cli.reports.load import load
 from deck.cli.reports.output import warn_of
 from deck.cli.scope import make_scope
 from deck.cli.times import When, WhenType
-from deck.config.inbox_marks import MarkStore
+from deck.config.seen import SeenStore
 from deck.model.problems import UserError
 from deck.present.inbox import marks_for
 from deck.present.units import plural
@@ -44,7 +44,7 @@ def command(
     items = inbox.to_review if everything else list(filter(None, named))
     if blocked := [item.agent.id for item in items if not item.can_be_seen]:
         raise UserError(f"{blocked[0]} waits for an answer, so nothing was marked. See `deck inbox`")
-    with closing(MarkStore()) as store:
+    with closing(SeenStore()) as store:
         store.write(marks_for(items, seen=not undo), time.time())
     click.echo(f"Marked {plural(len(items), 'item')} as {'unseen' if undo else 'seen'}.")
     warn_of(loaded.fleet.problems())

@@ -7,14 +7,18 @@ from dataclasses import replace
 from deck.cli.reports.load import LoadedFleet
 from deck.cli.reports.output import warn
 from deck.cli.scope import Scope
-from deck.config.inbox_marks import MarkStore, apply_changes
+from deck.config.seen import SeenStore, apply_changes
 from deck.config.store import StoreError
 from deck.present.inbox import Inbox, Marks
 
 
+def is_default_range() -> bool:
+    return not any(click.get_current_context().params[name] for name in ("targets", "since", "at"))
+
+
 def reaching_back(scope: Scope) -> Scope:
     """Widens the default range to take in work that is older, and may be unseen."""
-    with closing(MarkStore()) as store, suppress(StoreError):  # `load_inbox` reports it
+    with closing(SeenStore()) as store, suppress(StoreError):  # `load_inbox` reports it
         return replace(scope, since=min(scope.since, store.reach(time.time())))
     return scope
 
@@ -22,7 +26,7 @@ def reaching_back(scope: Scope) -> Scope:
 def note_cleared(inbox: Inbox, loaded: LoadedFleet) -> None:
     """For a fleet that was loaded with `reaching_back`."""
     if not any(loaded.links.values()):
-        with closing(MarkStore()) as store, suppress(StoreError):
+        with closing(SeenStore()) as store, suppress(StoreError):
             store.note_cleared(inbox.cleared_until(loaded.frame.clock))
 
 
@@ -31,7 +35,7 @@ def load_inbox(loaded: LoadedFleet, *, begin: bool = False) -> Inbox:
     marks, now = Marks(), time.time()
     if not loaded.opened.recordings:
         try:
-            with closing(MarkStore()) as store:
+            with closing(SeenStore()) as store:
                 if begin:
                     store.begin(now)
                 apply_changes(marks, store.read_changes(), now)

@@ -34,8 +34,8 @@ from deck.sources.recorder import MOST_REMEMBERED, Recorder, remember, text_key
 
 _SKIPPED = frozenset({
     "agent-color", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
-    "atis-latch", "call-started", "declined-call", "file-history-snapshot", "last-prompt", "mode",
-    "permission-mode", "summary", "tag", "tools-used", "relocated",
+    "atis-latch", "call-started", "declined-call", "file-history-delta", "file-history-snapshot",
+    "last-prompt", "mode", "permission-mode", "summary", "tag", "tools-used", "relocated",
 })  # fmt: skip
 _NOTES = {"api_error": "a request failed, and is retried"}
 _ENDS_TURN = ("end_turn", "stop_sequence")

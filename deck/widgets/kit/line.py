@@ -147,3 +147,13 @@ def bars(values: Sequence[float], most: float = 0) -> str:
     """Anything above nothing gets at least the lowest bar."""
     top = most or max(values, default=0) or 1
     return "".join(BARS[min(1 + int(value / top * 6.999), 7)] if value > 0 else " " for value in values)
+
+
+def flowed(hints: list[Line], width: int) -> list[Line]:
+    gap, rows = "   " if width >= 60 else "  ", list[list[Line]]()
+    for hint in hints:
+        if rows and width_of(joined([*rows[-1], hint], gap)) < width:
+            rows[-1].append(hint)
+        else:
+            rows.append([hint])
+    return [[Span(" "), *joined(row, gap)] for row in rows]

@@ -7,8 +7,6 @@ from deck.widgets.kit.line import Line, Span, clipped, fit, joined, tinted, widt
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 
-_FIRST_IN_THE_PAST = ("back", "live", "play", "step", "next")
-
 
 class Hint(NamedTuple):
     action: str
@@ -20,7 +18,7 @@ class Footer(Panel):
     WATCHES = (*Panel.WATCHES, "message")
 
     def __init__(self, state: DeckState, hints: Callable[[], list[Hint]]) -> None:
-        """`hints` gives the most useful first. The last is always shown, and one with no label never."""
+        """`hints` gives the most useful first. The last is always shown."""
         super().__init__(state)
         self._hints = hints
 
@@ -40,13 +38,9 @@ class Footer(Panel):
     def draw(self, width: int, height: int) -> list[Line]:
         if message := self._message(width, height):
             return [tinted(fit(line, width), "band") for line in message]
-        offered = self._hints()
-        if not self.state.live:
-            offered.sort(key=lambda hint: hint.action not in _FIRST_IN_THE_PAST)
         hints = [
             [Span(keys, "key", action), Span(f" {label}", "muted", action)]
-            for action, keys, label in offered
-            if label
+            for action, keys, label in self._hints()
         ]
         gap = "   " if width >= 72 else "  "
         while len(hints) > 1 and width_of(joined(hints, gap)) >= width:

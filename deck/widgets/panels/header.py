@@ -105,11 +105,11 @@ class Tabs(Panel):
     def draw(self, width: int, height: int) -> list[Line]:
         here, narrowing = [Span(" "), *self._tab(self.state.view, True)], self._narrowing()
         right = [*joined([*narrowing, self._range()], "  "), Span(" ")]
-        named, bare = (
-            [Span(" "), *joined((self._tab(view, named) for view in VIEWS), "  ")] for named in (True, False)
-        )
-        if width_of(named) + min(width_of(right), width // 3) < width:
-            return [spread(named, cut(right, width - width_of(named) - 2), width)]
+        for gap in ("  ", " "):
+            named = [Span(" "), *joined((self._tab(view, True) for view in VIEWS), gap)]
+            if width_of(named) + min(width_of(right), width // 3) < width:
+                return [spread(named, cut(right, width - width_of(named) - 1), width)]
+        bare = [Span(" "), *joined((self._tab(view, False) for view in VIEWS), "  ")]
         if width_of(bare) + width_of(right) < width:
             return [spread(bare, right, width)]
         return [first_that_fits((joined([left, *narrowing], "  ") for left in (bare, here)), width)]

@@ -2,11 +2,12 @@
 
 from deck.model.fleet import LOCAL
 from deck.model.status import GLYPHS, MEANINGS
-from deck.widgets.actions import GROUPS
-from deck.widgets.kit.line import Line, Span, fit, paragraph, wrap
+from deck.widgets.actions import GROUPS, LOOP
+from deck.widgets.kit.line import Line, Span, fit, flowed, paragraph, wrap
 from deck.widgets.panel import TextPanel
 
 COLUMN = 60
+STEP_WIDTH = 8
 MOST_PROBLEMS = 200
 
 
@@ -22,6 +23,21 @@ class Help(TextPanel):
         return {**groups, "Statuses": [*statuses, ("~", "inferred, not proven: the detail panel says why")]}
 
     def content(self, width: int) -> list[Line]:
+        return [*self._loop(width), [], *self._all_keys(width)]
+
+    def _loop(self, width: int) -> list[Line]:
+        lines: list[Line] = [[Span(" "), Span("The loop", "title underline")]]
+        for step, actions in LOOP.items():
+            hints = [
+                [Span(key, "key"), Span(f" {label}")]
+                for action, label in actions
+                if (key := self.state.key_for(action))
+            ]
+            for number, row in enumerate(flowed(hints, width - STEP_WIDTH)):
+                lines.append([*fit([Span("" if number else f" {step}", "title")], STEP_WIDTH), *row])
+        return lines
+
+    def _all_keys(self, width: int) -> list[Line]:
         count = max(width // COLUMN, 1)
         each, keys = width // count, 14 if width >= 48 else 11
         columns: list[list[Line]] = [[] for _ in range(count)]

@@ -13,7 +13,7 @@ from deck.widgets.kit.line import (
     Span,
     clipped,
     first_that_fits,
-    joined,
+    flowed,
     paragraph,
     spread,
     width_of,
@@ -133,20 +133,10 @@ class PromptCard:
             for action, label in offers.items()
             if label and (key := state.key_for(action))
         ]
-        return notes + _flowed(hints, width)
+        return notes + flowed(hints, width)
 
 
 def _tail(lines: list[Line], rows: int) -> list[Line]:
     if len(lines) <= rows:
         return lines
     return [[Span("…", "muted"), *lines[-rows][1:]], *lines[len(lines) - rows + 1 :]] if rows > 0 else []
-
-
-def _flowed(hints: list[Line], width: int) -> list[Line]:
-    gap, rows = "   " if width >= 60 else "  ", list[list[Line]]()
-    for hint in hints:
-        if rows and width_of(joined([*rows[-1], hint], gap)) < width:
-            rows[-1].append(hint)
-        else:
-            rows.append([hint])
-    return [[Span(" "), *joined(row, gap)] for row in rows]

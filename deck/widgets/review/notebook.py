@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 
 from deck.config.remarks import RemarkStore
-from deck.config.seen import FILE, SeenMarks
+from deck.config.seen import SeenStore
 from deck.config.store import StoreError
 from deck.present.remarks import Remark
 from deck.widgets.panel import Panel
@@ -27,7 +27,7 @@ class Notebook:
 
     def __init__(self, panel: Panel) -> None:
         self._panel = panel
-        self._marks, self._remarks = SeenMarks(), RemarkStore()
+        self._marks, self._remarks = SeenStore(), RemarkStore()
         self._notes: dict[str, Notes] = {}
         self._turn = asyncio.Lock()  # keeps reads and writes in order
 
@@ -47,7 +47,7 @@ class Notebook:
         seen = self.of(agent).seen
         if later := {path: t for path, t in marks.items() if t > seen.get(path, -inf)}:
             seen.update(later)
-            self._save(partial(self._marks.advance, FILE, agent, later))
+            self._save(partial(self._marks.advance_files, agent, later))
             self._panel.invalidate()
 
     def set_remarks(self, agent: str, remarks: Sequence[Remark]) -> None:
@@ -70,7 +70,7 @@ class Notebook:
             async with self._turn:
                 stored = await asyncio.to_thread(self._remarks.of, agent)
                 notes.remarks = {(remark.path, remark.anchor): remark for remark in stored} | notes.remarks
-                notes.seen_before = await asyncio.to_thread(self._marks.of, FILE, agent)
+                notes.seen_before = await asyncio.to_thread(self._marks.files_of, agent)
                 notes.seen = notes.seen_before | notes.seen
         except StoreError as error:
             self._panel.state.say(f"Earlier reviews are not known: {error}")

@@ -62,7 +62,7 @@ class Signals(ScrollPanel):
         return action != "open" or bool(self._groups if self._refusals_active else self._table.current)
 
     def footer_label(self, action: str) -> str | None:
-        return "go there"
+        return "go there" if action == "open" else ""
 
     def action_open(self) -> None:
         if self._refusals_active and self._groups:

@@ -108,7 +108,8 @@ class Spend(ScrollPanel):
 
     def footer_label(self, action: str) -> str | None:
         other_measure = "dollars" if self._measure.in_tokens else "tokens"
-        return {"open": "go to it" if self._in_agents else "agents", "measure": other_measure}.get(action)
+        opening = "go to it" if self._in_agents else "agents"
+        return {"open": opening, "measure": other_measure, "right": "group by"}.get(action)
 
     def move(self, lines: int) -> None:
         (self._agents if self._in_agents else self._bars).move(lines)

@@ -22,7 +22,7 @@ HEADINGS = {
 }  # fmt: skip
 FIGURES = {"age": 6, "context": 5, "changes": 12, "tokens": 7, "spark": 7, "cost": 9}  # aligned right
 _BY_PRIORITY = (
-    "age", "project", "changes", "context", "cost", "engine", "branch", "tokens", "spark", "model",
+    "age", "project", "cost", "changes", "context", "engine", "branch", "tokens", "spark", "model",
 )  # fmt: skip
 
 
@@ -33,7 +33,7 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
         return {"title": width - MARGIN - size, name: size}
     wanted = FIGURES | _measure(roots[:MEASURED], longest=min(max(width // 12, 10), 24))
     columns = {sort: FIGURES[sort]} if sort in FIGURES else {}
-    for_words = max(46 + (width - 80) // 4, width // 2 - 4)
+    for_words = max(46 + (width - 80) // 3, width // 2 - 4)
     is_empty = {"spark": not totals.working, "changes": not totals.changes}
     for name in _BY_PRIORITY:
         if name in columns or is_empty.get(name):
@@ -43,7 +43,7 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
             break
         columns[name] = min(wanted[name], spare)
     room = width - MARGIN - sum(columns.values())
-    columns["title"] = min(room * 3 // 5, 72)
+    columns["title"] = min(room * 5 // 8, 72)
     columns["now"] = room - columns["title"]
     return {name: columns[name] for name in HEADINGS if name in columns}
 
