@@ -1,37 +1,27 @@
 """Makes every picture in this folder from the real app, in real tmux."""
 
-import io
-import re
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
-from rich.console import Console
-from rich.terminal_theme import TerminalTheme
-from rich.text import Text
-
 from benchmarks.bench import Bench
 from benchmarks.screen import Screen
+from screenshots.svg import svg_of
 from tests.support.claude import Transcript
 from tests.support.tmux import Tmux
 
 FOLDER = Path(__file__).parent
 WIDE, SIDE_PANE = (132, 38), (34, 22)
+SHORT = (132, 26)
 VIEWS = ("tree", "waves", "seats", "graph", "signals", "insights")
-PAPER, INK = (20, 23, 28), (213, 217, 224)
-COLOURS = TerminalTheme(PAPER, INK, [PAPER, *[INK] * 7])
 STAND_IN = "printf '\\n A stand-in for an engine.\\n\\n Run alembic upgrade head? [y/n] '; read answer"
 
 
 def save(screen, name, size, title):
     screen.settle(0.1, 0.3)
-    console = Console(record=True, width=size[0], file=io.StringIO(), color_system="truecolor")
-    console.print(Text.from_ansi(screen.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n")), no_wrap=True)
-    picture = console.export_svg(title=title, theme=COLOURS, unique_id=name)
-    # With no web font, the picture loads nothing from elsewhere.
-    picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
-    (FOLDER / f"{name}.svg").write_text(picture.replace("<svg ", '<svg xml:space="preserve" ', 1))
+    captured = screen.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n")
+    (FOLDER / f"{name}.svg").write_text(svg_of(captured, size, title))
 
 
 def mock_fleet(bench, environment):
@@ -41,12 +31,29 @@ def mock_fleet(bench, environment):
     ):
         with narrow.drained():
             wide.wait_until(lambda text: "3 refusals" in text)
-        save(narrow, "side-pane", SIDE_PANE, "")
+        save(narrow, "side-pane", SIDE_PANE, "deck demo")
         wide.send("n")
         for number, view in enumerate(VIEWS, 1):
             wide.send(str(number))
             wide.wait_for_rest(0.5)
             save(wide, view, WIDE, "deck demo")
+
+
+def the_loop(bench, environment):
+    with Screen(bench, environment, "demo", size=SHORT) as screen:
+
+        def take(name, expected, *keys):
+            for key in keys:
+                screen.send(key)
+                screen.wait_for_rest(0.2)
+            screen.wait_until(lambda text: expected in text)
+            save(screen, name, SHORT, "deck demo")
+
+        screen.wait_until(lambda text: "3 refusals" in text)
+        take("inbox", "y allow", "7")
+        take("search", "agents", "\x06", "retr")
+        take("spend", "from cache", "\x1b", "\x1b", "8")
+        take("review", "1 remark", "1", "/Add retries\r", "v", "J", "jjj", "c", "Cap this at a minute.\r")
 
 
 def terminal_pane(bench, environment):
@@ -66,5 +73,5 @@ def terminal_pane(bench, environment):
 
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench("small", Path(scratch), Path(scratch))
-    for take in (mock_fleet, terminal_pane):
+    for take in (mock_fleet, the_loop, terminal_pane):
         take(bench, {**bench.environment(Path(scratch, take.__name__)), "COLORTERM": "truecolor"})

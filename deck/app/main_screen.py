@@ -219,7 +219,12 @@ class MainScreen(DeckScreen):
         has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
         has_refusal = has_refusal and not is_inbox
         has_timeline = not state.live or (
-            has_events and not self.split_open and height >= 14 and not is_inbox and not self.hits
+            has_events
+            and not self.split_open
+            and height >= 14
+            and not is_inbox
+            and not is_spend
+            and not self.hits
         )
         return {
             self._header: 1,

@@ -135,6 +135,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         done: Callable[[str | None], None],
         *,
         text: str = "",
+        selected: bool = False,
         placeholder: str = "",
         edited: Callable[[str], None] | None = None,
         actions: Mapping[str, Callable[[str], None]] = {},
@@ -152,7 +153,14 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         if self.prompt is None:
             keys = {key: run for name, run in actions.items() for key in self.state.keymap.bound_to(name)}
             prompt = self.prompt = Prompt(
-                label, text=text, placeholder=placeholder, done=finish, edited=edited, keys=keys, hint=hint
+                label,
+                text=text,
+                selected=selected,
+                placeholder=placeholder,
+                done=finish,
+                edited=edited,
+                keys=keys,
+                hint=hint,
             )
             self.mount(prompt, after=self.footer)
             self._open_dialog(prompt)

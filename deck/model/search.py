@@ -59,11 +59,12 @@ class Match(Struct):
     updated: float = 0.0
     in_words: bool = False  # every phrase is in a title, a prompt or a reply
     has_more: bool = False  # it has hits beyond `Terms.most_hits`
+    internal: bool = False  # the engine's housekeeping, which only repeats what others said
     host: str = ""  # set by whoever asked
 
     @property
     def rank(self) -> tuple[bool, float, str]:
-        return not self.in_words, -self.updated, self.agent
+        return self.internal or not self.in_words, -self.updated, self.agent
 
 
 class Findings(Struct):

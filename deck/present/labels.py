@@ -32,7 +32,11 @@ def last_words(agent: Agent) -> str:
     reply = agent.state.last_reply
     if reply is None or reply.t < agent.state.prompted:
         return ""
-    return _MARKDOWN.sub("", _LINK.sub(r"\1", clean(reply.text))).strip()
+    return without_markdown(reply.text)
+
+
+def without_markdown(text: str) -> str:
+    return _MARKDOWN.sub("", _LINK.sub(r"\1", clean(text))).strip()
 
 
 def tokens_of(totals: Totals, agent: Agent | None = None) -> str:

@@ -34,6 +34,7 @@ def remarks_prompt(remarks: Iterable[Remark]) -> str:
     for remark in in_order(remarks):
         place = remark.place + (" (a removed line)" if remark.quote.startswith("-") else "")
         # An engine takes @path in a prompt as a file to attach, and a quoted line is not the user's words.
-        heading = [place, f"> {remark.quoted}"] if remark.quoted else [place]
+        # Without the blank line, Markdown would take the remark as more of the quotation.
+        heading = [place, f"> {remark.quoted}", ""] if remark.quoted else [place]
         parts.append("\n".join([*(line.replace("@", "\\@") for line in heading), remark.text]))
     return "\n\n".join(parts)

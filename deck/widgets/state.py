@@ -18,6 +18,7 @@ from deck.model.bodies import Body
 from deck.model.events import TIMELESS, Event
 from deck.model.fleet import Fleet, Origin
 from deck.model.frame import Frame
+from deck.model.search import Findings, Terms
 from deck.present import units
 from deck.present.inbox import Inbox
 from deck.present.playhead import Playhead
@@ -123,6 +124,7 @@ class DeckState(DOMNode):
         self.events_wanted: dict[str, Sequence[str]] = {}
         self.prompts: dict[str, OpenPrompt] = {}  # by id: those that have been read from their hosts
         self.mock_answerer: Answerer | None = None
+        self.mock_search: Callable[[Terms], Findings] | None = None
         self.marked: list[str] = []  # the agents whose rows the user has marked
         # The same for agents that only have to be there. Of a long transcript, the tail will do.
         self.agents_wanted: dict[str, Sequence[str]] = {}
@@ -160,7 +162,7 @@ class DeckState(DOMNode):
 
     @property
     def can_search(self) -> bool:
-        return self.hosts is not None and not self.targets and self.span is None
+        return bool(self.hosts or self.mock_search) and not self.targets and self.span is None
 
     @property
     def is_loading(self) -> bool:

@@ -104,6 +104,6 @@ def test_remarks_quote_their_lines_and_attach_no_file_that_a_line_names():
         Remark("a.py", "2", 7, "-kept = 1", "Keep @a.py"),
     ]
     assert remarks_prompt(remarks).split("\n\n")[1:] == [
-        "a.py:7 (a removed line)\n> kept = 1\nKeep @a.py",
-        "b.py\n> see \\@.env\nWhy?",
+        *("a.py:7 (a removed line)\n> kept = 1", "Keep @a.py"),
+        *("b.py\n> see \\@.env", "Why?"),
     ]

@@ -96,7 +96,7 @@ def test_the_first_run_starts_with_the_last_day(home):
 
 def test_damaged_marks_hide_nothing(home):
     session(home, "new").reply()
-    store_path("inbox").parent.mkdir(parents=True)
+    store_path("seen").parent.mkdir(parents=True)
     store_path("inbox").write_text("not a database" * 100)
     done = deck("inbox")
     assert "finished" in done.stdout
@@ -110,6 +110,8 @@ def test_work_stays_in_the_inbox_over_a_weekend(home):
     friday = session(home, "friday", ago=2.5 * DAY).reply()
     os.utime(friday.path, (friday.t, friday.t))
     assert queue() == queue() == [("friday", "finished")]
+    assert deck("health").stdout.endswith("0 to answer, 1 to review\n")
+    assert deck_json("health")["agents"] == 0
     deck("seen", "--all")
     assert queue() == []
     with closing(SeenStore()) as store:

@@ -77,6 +77,13 @@ def test_an_earlier_prompt_does_not_vouch_for_a_later_one_with_the_same_words(ho
     assert stages("PROMPT") == [(False, True, True), (True, False, False)]
 
 
+def test_a_paste_reads_as_it_was_typed(home):
+    root = Transcript.root(home).prompt('\n<pasted_content id="d9">\nOne\nTwo\n</pasted_content id="d9">\n')
+    root.write("file-history-delta", trackingPath="cart.py")
+    assert [signal.text for signal in looked(signals_in)] == ["One Two"]
+    assert not looked(lambda fleet, frame: list(fleet.problems()))
+
+
 def test_a_message_is_unread_until_its_recipient_replies(home):
     root = Transcript.root(home).prompt()
     child = root.spawn("a1", background=True).reply()

@@ -22,7 +22,8 @@ from deck.model.prompts import (
     check_answer,
     prompt_id,
 )
-from deck.model.status import PromptKind, Status
+from deck.model.status import ALIVE, PromptKind, Status
+from deck.model.text import brief
 from deck.present.targets import FILE
 from deck.widgets.state import DeckState
 
@@ -57,9 +58,11 @@ _QUESTIONS = (
 class MockAgents:
     def __init__(self, state: DeckState) -> None:
         self._state = state
+        self.stopped: set[str] = set()  # the scene has no more say in these
 
     def start(self, t: float) -> None:
         """Adds those that the scene lacks: an edit, a plan, and a question in prose."""
+        self.stopped.clear()
         edit = self._session("claude:cents", "Store cents", t - 50)
         edit.append(self._reply("claude:cents", "The column loses cents, so I am making it exact.", t - 42))
         edit.append(e.ToolCall(t - 41, "claude:cents", 1, "Edit", "db/schema.py", kind=e.ToolKind.EDIT))
@@ -114,13 +117,27 @@ class MockAgents:
         await asyncio.sleep(4 * PAUSE)
         self._add(agent, self._ending(agent.id, "Done as you asked. (A mock reply.)", self._state.now()))
 
+    def launch(self, engine: str, folder: str, label: str) -> Agent:
+        state, t = self._state, self._state.now()
+        agent = f"{engine}:{e.key_of(str(t)):x}"
+        events = self._session(agent, brief(label) or "A new session", t, folder)
+        state.fleet.add(Origin(LOCAL, FILE, ORIGIN), [*events, e.StatusChange(t, agent, Status.IDLE, "new")])
+        state.update_frames()
+        return next(root for root in state.present.roots if root.id == agent)
+
+    def stop(self, root: Agent) -> None:
+        for agent in root.walk():
+            self.stopped.add(agent.id)
+            if agent.status in ALIVE:
+                self._add(agent, [e.StatusChange(self._state.now(), agent.id, Status.STOPPED, "by you")])
+
     def _add(self, agent: Agent, events: list[e.Event]) -> None:
         self._state.fleet.add(Origin(agent.host, FILE, ORIGIN), events)
         self._state.changed()
 
-    def _session(self, agent: str, label: str, t: float) -> list[e.Event]:
+    def _session(self, agent: str, label: str, t: float, folder: str = "/srv/shop") -> list[e.Event]:
         return [
-            e.Profile(t, agent, e.Role.MAIN, cwd="/srv/shop", self_reported=True),
+            e.Profile(t, agent, e.Role.MAIN, cwd=folder, self_reported=True),
             e.Label(t, agent, label),
         ]
 

@@ -70,9 +70,12 @@ class InboxKeys(Controller):
             state.seek(None)
         if state.filter and agent.id not in state.filter.kept([agent.root]):
             state.filter = Query()
-        if self.main.overlay and not self.main.overlay.FOLLOWS_SELECTION:
-            self.main.overlay = None  # it would hide the move
+        if overlay := self.main.overlay:
+            hides_prompt = items[place].is_prompt and overlay.MARKS_SEEN
+            if hides_prompt or not overlay.FOLLOWS_SELECTION:
+                self.main.overlay = None
         self._go_to(items[place])
+        self._overlay_opened(self.main.overlay)
 
     def move_on(self) -> None:
         """The selected item has been dealt with. Outside the Inbox view, only a prompt draws the cursor."""

@@ -52,7 +52,7 @@ class Launches(TerminalController):
 
     def footer_label(self, action: str) -> str | None:
         state = self.state
-        if state.hosts is None or state.read_only:
+        if state.hosts is None or state.read_only or (action == "new" and self.main.hits):
             return ""
         return "" if action == "resume" and state.agent and state.agent.root.subtree.alive else None
 

@@ -1,5 +1,6 @@
 """Opens and scrolls what shows an agent's work: the preview and the review."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ class Reading(Controller):
         *("preview", "next_part", "previous_part", "left", "right"),
         *("review", "review_unseen", "review_checkout", "send_remarks"),
     )
+
+    mock_offer: Callable[..., None] | None = None  # the demo's stand-in for `Drive.offer_to_send`
 
     @cached_property
     def _review(self) -> "Review":
@@ -72,8 +75,8 @@ class Reading(Controller):
     def action_send_remarks(self) -> None:
         review = self._review
         sent = partial(review.remove_remarks, self.state.selected or "", review.remarks)
-        drive = self.main.query_one(Drive)
-        drive.offer_to_send(remarks_prompt(review.remarks), name=review.show_remarks(), sent=sent)
+        offer = self.mock_offer or self.main.query_one(Drive).offer_to_send
+        offer(remarks_prompt(review.remarks), name=review.show_remarks(), sent=sent)
 
     # The preview
 

@@ -11,6 +11,7 @@ from textual import work
 from deck.app.controller import Controller
 from deck.app.controllers.navigation import Navigation
 from deck.model.problems import UserError
+from deck.model.search import Findings
 from deck.present.query import Query
 from deck.present.search_query import SearchQuery, marked_phrases, parse_query, places_of, split_terms
 from deck.present.search_results import SearchResults
@@ -71,8 +72,9 @@ class Searches(Controller):
     action_filter = action_search
 
     def open_search(self, text: str) -> None:
-        """With no text it goes on from the last search."""
+        """With no text it shows the last search, which typing replaces."""
         state, main, hits = self.state, self.main, self._hits
+        is_left_over = main.hits is None and not text
         if main.hits is None:
             self._before, state.view = (state.view, state.selected), "tree"
             state.seek(None)
@@ -84,6 +86,7 @@ class Searches(Controller):
             "search",
             self._typed,
             text=hits.text,
+            selected=is_left_over,
             placeholder="any text, in all history",
             edited=self._search,
             hint=self._hint(),
@@ -153,7 +156,16 @@ class Searches(Controller):
         if self._filter:  # only the fleet can tell, and so it must hold every agent
             self.state.window = inf
         hits.invalidate()
-        self._run(query)
+        if self.state.mock_search:
+            self._show_mock(query, self.state.mock_search(query.terms))
+        else:
+            self._run(query)
+
+    def _show_mock(self, query: SearchQuery, findings: Findings) -> None:
+        results = SearchResults([])
+        results.keep([match for match in findings.matches if query.covers(match.host)], MOST_AGENTS)
+        self._hits.begin(results, marked_phrases(query.terms))
+        self.state.in_next_frame(self._show)
 
     @work(group="search", exclusive=True)
     async def _run(self, query: SearchQuery) -> None:

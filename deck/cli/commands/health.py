@@ -26,7 +26,7 @@ def command(scope: Scope, as_json: bool, line: bool) -> None:
         raise click.UsageError("give --json or --line, not both")
     wider = reaching_back(scope) if is_default_range() else scope  # as `deck inbox` does
     loaded = load(wider)
-    frame = loaded.frame.since(scope.since, or_pinned=True) if wider.since < scope.since else loaded.frame
+    frame = loaded.frame.since(scope.since) if wider.since < scope.since else loaded.frame
     health = Health.of(frame, loaded.links, load_inbox(loaded))
     if line:
         click.echo(health.line())

@@ -23,6 +23,7 @@ class Facts(Struct, array_like=True, gc=False):
     model: tuple[float, str] = (0.0, "")
     started: float = 0.0
     updated: float = 0.0
+    internal: bool = False
 
 
 def facts_in(events: Iterable[e.Event]) -> dict[str, Facts]:
@@ -39,6 +40,7 @@ def facts_in(events: Iterable[e.Event]) -> dict[str, Facts]:
         elif type(event) is e.Link:
             facts.links.append(event)
         elif type(event) is e.Profile:
+            facts.internal |= event.internal
             if tells_place(event):
                 facts.profiles.append(event)
             if event.model:
@@ -88,6 +90,7 @@ class Description:
             branch=self.branch,
             parent=link.parent if link else "",
             updated=self.updated,
+            internal=any(part.internal for part in self._parts),
         )
 
 

@@ -40,6 +40,7 @@ _SKIPPED = frozenset({
 _NOTES = {"api_error": "a request failed, and is retried"}
 _ENDS_TURN = ("end_turn", "stop_sequence")
 _LOCAL_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
+_PASTE_TAG = re.compile(r'<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">')
 _CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
 
 
@@ -188,9 +189,9 @@ def _bookkeeping(agent: Conversation, record: Record) -> None:
         # Moving the clock on also dates the delivery that follows, which bears the time of its enqueue.
         agent.time(record.timestamp)
         if record.operation == "enqueue":
-            agent.enqueued(text_of(record.content))
+            agent.enqueued(_as_typed(text_of(record.content)))
         else:
-            agent.queue.take(agent, record.operation or "", text_of(record.content))
+            agent.queue.take(agent, record.operation or "", _as_typed(text_of(record.content)))
     elif kind in ("ai-title", "custom-title", "agent-name"):
         chosen = record.custom_title or record.agent_name
         title, rank = brief(chosen or record.ai_title or ""), e.Rank.CHOSEN if chosen else e.Rank.STATED
@@ -227,6 +228,7 @@ def _user(agent: Conversation, record: Record) -> None:
 
 
 def _said(agent: Conversation, record: Record, text: str, origin: SignalOrigin | None) -> None:
+    text = _as_typed(text)
     if text.startswith("[Request interrupted by user"):
         by = "its parent or the CLI" if record.interrupted_by_system else "the user"
         agent.status(Status.STOPPED, f"interrupted by {by}")
@@ -252,6 +254,11 @@ def _prompt(agent: Conversation, text: str, *, body: str) -> None:
         if text == "Warmup" and not agent.prompted:
             agent.profile(type="warm-up", internal=True)
         agent.prompt(text, sender="", verb=e.Verb.MESSAGE if agent.prompted else e.Verb.SPAWN, body=body)
+
+
+def _as_typed(text: str) -> str:
+    """Claude Code puts tags around a paste of several lines, as deck's own prompts may be."""
+    return _PASTE_TAG.sub("", text).strip() if "<pasted_content" in text else text
 
 
 def _command(text: str) -> str:

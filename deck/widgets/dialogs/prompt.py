@@ -21,7 +21,7 @@ class LineInput(Input):
         """Textual would keep only the first line."""
         event.stop()
         event.prevent_default()
-        self.insert_text_at_cursor(clean(event.text))
+        self.replace(clean(event.text), *self.selection)
 
 
 class Prompt(Horizontal, can_focus=True):
@@ -33,6 +33,7 @@ class Prompt(Horizontal, can_focus=True):
         label: str,
         *,
         text: str,
+        selected: bool,
         placeholder: str,
         done: Callable[[str | None], None],
         edited: Callable[[str], None] | None,
@@ -41,7 +42,7 @@ class Prompt(Horizontal, can_focus=True):
     ) -> None:
         """`done` gets the text, or None if the user thought better of it. Each of `keys` gets it too."""
         super().__init__()
-        self._keys, self._hint = keys, hint
+        self._keys, self._hint, self._selected = keys, hint, selected
         self._label, self._done, self._edited, self._text = label, done, edited, text
         self._input = LineInput(text, placeholder, compact=True, select_on_focus=False, max_length=LONGEST)
         self._input.cursor_blink = False
@@ -59,6 +60,8 @@ class Prompt(Horizontal, can_focus=True):
 
     def on_mount(self) -> None:
         self._input.cursor_position = len(self._input.value)
+        if self._selected:  # so that typing replaces it
+            self._input.select_all()
 
     def on_focus(self) -> None:
         """The prompt can take the focus as soon as it is made, before its input exists."""

@@ -104,7 +104,7 @@ class Tabs(Panel):
 
     def draw(self, width: int, height: int) -> list[Line]:
         here, narrowing = [Span(" "), *self._tab(self.state.view, True)], self._narrowing()
-        right = [*joined([*narrowing, self._range()], "  "), Span(" ")]
+        right = [*joined([*narrowing, self._range(width)], "  "), Span(" ")]
         for gap in ("  ", " "):
             named = [Span(" "), *joined((self._tab(view, True) for view in VIEWS), gap)]
             if width_of(named) + min(width_of(right), width // 3) < width:
@@ -127,12 +127,12 @@ class Tabs(Panel):
             [Span(f"by {state.sort}", "accent", "sort")] if state.sort != "start" else [],
         ]
 
-    def _range(self) -> Line:
+    def _range(self, width: int) -> Line:
         state = self.state
         if state.title:
             return [Span(state.title, "muted")]
         if state.window == inf or state.view == "spend":
-            return [Span("all history", "faint", "window")]
+            return [Span("all history" if width > 80 else "all time", "faint", "window")]
         last = units.age(state.window) if state.window >= 2 * 86_400 else units.duration(state.window)
         return [Span(f"last {'24h' if last == '1d' else last}", "faint", "window")]
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from deck.model.status import GLYPHS, Status
 from deck.present.inbox_items import TO_REVIEW, Item, ItemKind
+from deck.present.labels import without_markdown
 from deck.present.limits import near_time
 from deck.present.outline import place_of
 from deck.present.work import changes_in_words, work_of
@@ -147,7 +148,7 @@ class InboxView(ScrollPanel):
             if item.id not in self._changes:
                 self._changes[item.id] = changes_in_words(work_of(agent, subtree=True))
             changes = self._changes[item.id]
-            return [Span(f"{changes}  " if changes else "", "accent"), Span(item.text)]
+            return [Span(f"{changes}  " if changes else "", "accent"), Span(without_markdown(item.text))]
         verb = {ItemKind.PLAN: "plan ", ItemKind.TRUST: "trust "}.get(item.kind, "")
         return [
             Span(verb, "warning"),
