@@ -53,7 +53,7 @@ class Connection:
         replicas: Replicas | None = None,
         turn: asyncio.Lock | None = None,
     ) -> None:
-        self.host, self.watch = host, watch
+        self.host, self.watch, self._first_watch = host, watch, watch
         self.hello: wire.Hello | None = None
         self.progress = wire.Progress(0, 0, complete=False)
         self.failure = ""  # why it last ended
@@ -254,6 +254,8 @@ class Connection:
         # Another host is told what to watch only when its clock is known.
         self._samples_left = CLOCK_SAMPLES if remote else 0
         stream = self._stream = await self._open_stream(b"" if remote else wire.frame(self.watch))
+        if not remote and self.watch != self._first_watch:  # the collector may have started before that
+            self._send_watch()
         try:
             async with asyncio.timeout(None) as limit:
                 beating = asyncio.create_task(self._watchdog.run(limit, patient=not remote))

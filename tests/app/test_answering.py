@@ -237,4 +237,5 @@ async def test_nothing_acts(where, quick):
         await screen.press(*{"past": ",", "behind the help": "?", "in Waves": "2"}.get(where, ""))
         await pause(screen)
         await screen.press("y", "x", "ctrl+y", "y")
-        assert "y allow" not in screen.text and desk.answers == []
+        assert desk.answers == []
+        assert "y allow" not in screen.text or where == "behind the help"  # which lists that key

@@ -18,9 +18,9 @@ def now_root(home, name="root", **options):
 
 async def test_with_no_agents_it_says_where_it_looked_and_offers_the_demo(home):
     async with live_screen(size=(200, 40)) as screen:
-        await screen.shows("deck demo", "not there:", f"{home}/.claude,")
+        await screen.shows("deck demo", "not on this machine:", "claude,")
         await screen.settle()
-        assert screen.text.splitlines()[-1].strip() == "? help"  # and no key that would do nothing
+        assert screen.text.splitlines()[-1].strip() == "ctrl+f search   ctrl+n new   ? help"
 
 
 async def test_it_does_not_say_that_no_agents_run_on_a_host_that_it_cannot_read(monkeypatch):
@@ -123,9 +123,9 @@ async def test_keys_can_be_rebound_and_a_mistake_names_its_fix(home):
     config.write_text('[keys.bind]\nhelp = "f1"\n')
     async with live_screen() as screen:
         await screen.press("?")
-        assert "Unfold" not in screen.text
+        assert "The loop" not in screen.text
         await screen.press("f1")
-        assert "Unfold" in screen.text
+        assert "The loop" in screen.text
     config.write_text('[keys.bind]\nhelb = "f1"\n')
     with pytest.raises(ConfigError, match=r"keys\.bind\.helb: no such action\. Did you mean 'help'"):
         async with live_screen():

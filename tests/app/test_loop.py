@@ -17,7 +17,8 @@ from tests.support.screens import screen_of
 
 
 def test_every_command_is_listed_under_one_job():
-    assert sorted(name for names in JOBS.values() for name in names) == deck.list_commands(None)
+    shown = [name for name in deck.list_commands(None) if not deck.get_command(None, name).hidden]
+    assert sorted(name for names in JOBS.values() for name in names) == shown
 
 
 async def test_the_help_begins_with_the_loop_in_a_side_pane():

@@ -78,7 +78,7 @@ async def test_the_footer_says_what_its_keys_do_here():
 
 async def test_the_empty_screen_has_room_for_every_place_that_was_searched():
     async with live_screen(size=(200, 24)) as screen:
-        await screen.shows("not there:", "/.pi")
+        await screen.shows("not on this machine:", "pi,")
         assert "ledger" not in screen.text
 
 

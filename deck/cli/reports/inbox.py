@@ -4,6 +4,8 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 
+import click
+
 from deck.cli.reports.load import LoadedFleet
 from deck.cli.reports.output import warn
 from deck.cli.scope import Scope

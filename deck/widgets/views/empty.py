@@ -43,6 +43,7 @@ def empty_lines(state: DeckState, width: int) -> list[Line]:
         for root in roots:
             if root.exists:
                 lines += paragraph(f"{root.engine:<12}{host}{root.path}", width, "", "   ")
-        if missing := [host + root.path for root in roots if not root.exists]:
-            lines += paragraph(f"not there:  {', '.join(missing)}", width, "faint", "   ")
-    return lines
+        if missing := {root.engine for root in roots} - {root.engine for root in roots if root.exists}:
+            where = "this machine" if one.host == LOCAL else one.host
+            lines += paragraph(f"not on {where}: {', '.join(sorted(missing))}", width, "faint", "   ")
+    return [*lines, *paragraph("deck doctor lists every folder that it tried.", width, "muted")]
