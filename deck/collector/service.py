@@ -30,6 +30,7 @@ from deck.collector.wire import (
     Resend,
     Scan,
     Search,
+    Touch,
     Want,
     Watch,
     WireError,
@@ -133,6 +134,8 @@ class Service:
             self._sweep_again |= collector.want(item.agents)
         elif isinstance(item, Resend):
             collector.resend((item.engine, item.origin))
+        elif isinstance(item, Touch):
+            self._take_changes(set(item.paths))
         elif isinstance(item, Fetch):
             collector.fetch(item)
         elif isinstance(item, DiffCheckout):  # git may take seconds

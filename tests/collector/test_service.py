@@ -180,3 +180,15 @@ async def test_the_range_moves_on_by_itself(monkeypatch):
     monkeypatch.setattr("deck.hosts.hosts.ROLL_EVERY", 0.5)
     async with collecting(since=1000) as (hosts, _):
         await eventually(lambda: hosts.connections["local"].watch.since > 1000)
+
+
+def test_a_file_that_the_listener_names_is_read_without_waiting_for_the_watch(home):
+    fleet = Fleet()
+    collector = local_collector(Config(), partial(take, fleet, "local"))
+    root = Transcript.root(home).prompt()
+    collector.discover()
+    collector.scope = wire.Watch(-inf)
+    Service(collector, lambda: None)._handle(wire.Touch([str(root.path)]))
+    collector.read_all()
+    collector.index.close()
+    assert [agent.native_id for agent in fleet.live(time.time()).agents()] == ["root"]
