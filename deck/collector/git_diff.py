@@ -26,6 +26,7 @@ TIMEOUT = 20.0
 LARGEST_FILE = 4 << 20  # a larger one is listed without its lines
 LARGEST_DIFF = 64 << 20
 MOST_UNTRACKED = 20_000
+MOST_LINES = 2_000_000  # each takes memory, however short. Further files are listed without theirs
 
 # The settings that say how files compare. None of them names a program.
 _CARRIED = r"^core\.(filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|excludesfile)$"
@@ -70,6 +71,18 @@ class _Git:
         return os.fsdecode(self.run(*arguments, may_find_nothing=may_find_nothing)).removesuffix("\n")
 
 
+class _LineBudget:
+    def __init__(self) -> None:
+        self._left = MOST_LINES
+
+    def take(self, text: bytes) -> bool:
+        """False, and nothing is taken, if its lines do not fit."""
+        if (count := text.count(b"\n")) > self._left:
+            return False
+        self._left -= count
+        return True
+
+
 def _diff_in(scratch: Path, folder: str) -> CheckoutDiff:
     real = _Git(scratch, ["-C", folder], {})  # only for commands that read neither the index nor an object
     root = real.line("rev-parse", "--show-toplevel")
@@ -83,7 +96,8 @@ def _diff_in(scratch: Path, folder: str) -> CheckoutDiff:
     untracked = git.run("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")[:-1]
     if len(untracked) > MOST_UNTRACKED:
         raise UserError(f"{root} has over {MOST_UNTRACKED:,} untracked files. Ignore some in .gitignore")
-    patches = [*_tracked(diff), *_untracked(root, untracked, room=LARGEST_DIFF - len(diff))]
+    lines = _LineBudget()
+    patches = [*_tracked(diff, lines), *_untracked(root, untracked, lines, room=LARGEST_DIFF - len(diff))]
     return CheckoutDiff(_text(os.fsencode(root)), head, sorted(patches, key=lambda p: p.moved_to or p.path))
 
 
@@ -113,7 +127,7 @@ def _scratch_repository(scratch: Path, real: _Git, folder: str, root: str) -> _G
     return _Git(scratch, options, {**no_config, "GIT_OBJECT_DIRECTORY": str(common / "objects")})
 
 
-def _tracked(diff: bytes) -> Iterator[Patch]:
+def _tracked(diff: bytes, lines: _LineBudget) -> Iterator[Patch]:
     for section in (b"\n" + diff).split(b"\ndiff --git ")[1:]:
         names, _, header = section.partition(b"\n@@")[0].partition(b"\n")
         if renamed := _RENAME.search(header):
@@ -123,13 +137,17 @@ def _tracked(diff: bytes) -> Iterator[Patch]:
         change: Change = "update"
         if header.startswith((b"new file", b"deleted file")):
             change = "add" if header.startswith(b"new") else "delete"
-        yield Patch(path, hunks_in(_text(section)), change, moved_to, partial=b"\nBinary files " in header)
+        is_shown = b"\nBinary files " not in header and lines.take(section)
+        yield Patch(
+            path, hunks_in(_text(section)) if is_shown else (), change, moved_to, partial=not is_shown
+        )
 
 
-def _untracked(root: str, names: list[bytes], *, room: int) -> Iterator[Patch]:
+def _untracked(root: str, names: list[bytes], lines: _LineBudget, *, room: int) -> Iterator[Patch]:
     for name in names:
         content = _content(os.path.join(os.fsencode(root), name), min(room, LARGEST_FILE))
-        if content is None or b"\0" in content[:8000]:  # git's own test for a binary file
+        # A null byte is git's own test for a binary file.
+        if content is None or b"\0" in content[:8000] or not lines.take(content):
             yield Patch(_text(name), (), "add", partial=True)
         else:
             room -= len(content)

@@ -124,3 +124,12 @@ def test_nothing_that_a_submodule_names_is_run(shop, home, trap):
     git(inner, "config", "core.fsmonitor", str(trap))
     (inner / "a").write_text("2\n")
     assert_only_plain_git_runs_it(shop, home)
+
+
+def test_files_past_the_limit_of_lines_are_only_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr("deck.collector.git_diff.MOST_LINES", 100)
+    folder = repository(tmp_path / "data", {"long.csv": "", "short.csv": ""})
+    for name, count in {"long.csv": 101, "short.csv": 40, "new.csv": 40, "newer.csv": 40}.items():
+        (folder / name).write_text("1\n" * count)
+    found = {patch.path: patch.partial for patch in checkout_diff(str(folder)).patches}
+    assert found == {"long.csv": True, "short.csv": False, "new.csv": False, "newer.csv": True}
