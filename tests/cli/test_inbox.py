@@ -97,7 +97,7 @@ def test_the_first_run_starts_with_the_last_day(home):
 def test_damaged_marks_hide_nothing(home):
     session(home, "new").reply()
     store_path("seen").parent.mkdir(parents=True)
-    store_path("inbox").write_text("not a database" * 100)
+    store_path("seen").write_text("not a database" * 100)
     done = deck("inbox")
     assert "finished" in done.stdout
     assert "seen marks are left out" in done.stderr
