@@ -25,8 +25,11 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = {name: group.get_command(None, name) for name in group.list_commands(None)}
 SCREENS = ("watch", "demo", "replay")
-# These need a host, a server or a model. Their own tests give them one; here their arguments are checked.
-NEED_MORE = re.compile(r"--host|--url|--otlp|\b(hosts|serve|attach|new|resume|stop|explain|emit)\b")
+# These need a host, a server, a model or a living agent, which their own tests give them. Here only their
+# arguments are checked.
+NEED_MORE = re.compile(
+    r"--host|--url|--otlp|\b(hosts|serve|attach|answer|send|new|resume|stop|explain|emit)\b"
+)
 
 
 def blocks(page, language):
@@ -62,8 +65,8 @@ def check_arguments(arguments):
 @pytest.mark.parametrize("line", SHOWN)
 def test_a_command_in_the_docs_runs(line, home, monkeypatch):
     arguments = with_command(shlex.split(line))
-    check_arguments(arguments)
     if NEED_MORE.search(line):
+        check_arguments(arguments)
         return
     monkeypatch.chdir(home)
     root = Transcript.root(home, "3f2a9c1e", start=time.time() - 100).prompt()
