@@ -18,6 +18,7 @@ def _parts(prompt: Prompt) -> Iterator[str]:
         yield f"{patch.change} {patch.path}" + (f" -> {patch.moved_to}" if patch.moved_to else "")
         for hunk in patch.hunks:
             yield from ("@@", *hunk.lines)
+        yield "(not all of this change is shown)" if patch.partial else ""
     yield prompt.plan
     for question in prompt.questions:
         yield question.text + (" (any number)" if question.multiple else "")

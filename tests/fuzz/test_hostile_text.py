@@ -6,9 +6,13 @@ import time
 import pytest
 
 from deck.model.bodies import Hunk, Patch
+from deck.model.prompts import Prompt
+from deck.model.status import PromptKind
+from deck.present.prompts import prompt_text
 from deck.widgets.kit.code import folded, text_of
 from deck.widgets.kit.diff import diff_lines
 from deck.widgets.kit.line import Span, width_of
+from deck.widgets.kit.markdown import markdown_lines
 from tests.support.claude import Transcript
 from tests.support.git import git, repository
 from tests.support.running import deck
@@ -78,6 +82,30 @@ def test_folding_loses_no_character(text):
 def test_a_megabyte_line_of_a_diff_is_cut_and_says_so(character):
     lines = diff_lines([Patch("a.py", (Hunk(("+" + character * 1_000_000,), 1, 1),))], 80, folds=5)
     assert len(lines) == 5 and "1,000,000 characters in all" in text_of(lines[-1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| a | b |\n|-|-|\n| `x || y` | wipe it |",
+        "> a | b\n> -|-\n> x | y | wipe it",
+        '[a](http://b.test "wipe it")',
+        "```sh wipe it\nls\n```",
+        "[//]: # (wipe it)",
+        "<!-- wipe it -->",
+    ],
+)
+def test_markdown_hides_no_words(text):
+    assert "wipe it" in "".join(map(text_of, markdown_lines(text, 80)))
+
+
+def test_a_sound_table_is_still_a_table():
+    assert "|-" not in "".join(map(text_of, markdown_lines("| a | b |\n|-|-|\nx \\| y | z\n| 1 |", 80)))
+
+
+def test_a_prompt_in_plain_text_says_when_its_change_is_partial():
+    prompt = Prompt(id="1", kind=PromptKind.PERMISSION, patches=(Patch("a.py", (), partial=True),))
+    assert "not all of this change is shown" in prompt_text(prompt)
 
 
 def obeyed(output):

@@ -5,8 +5,10 @@ Nothing in the text is hidden: HTML stays as it was written, and a link is follo
 
 import io
 from collections.abc import Iterator
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -56,11 +58,15 @@ _THEME = Theme(
         if name.startswith("markdown.")
     }
 )
-_PARSER = (
-    MarkdownIt(options_update={"html": False})
-    .enable(["strikethrough", "table"])
-    .disable(["image", "reference", "autolink"])
-)
+
+
+def _parser(*extras: str) -> MarkdownIt:
+    return (
+        MarkdownIt(options_update={"html": False}).enable(extras).disable(["image", "reference", "autolink"])
+    )
+
+
+_PARSER, _WITHOUT_TABLES = _parser("strikethrough", "table"), _parser("strikethrough")
 
 
 class _Heading(Heading):
@@ -119,18 +125,38 @@ def markdown_lines(text: str, width: int) -> list[Line]:
     """Any text may be given. No line is wider than `width`."""
     text = clean_block(text).replace("\u200d", "").replace("\ufe0f", "")
     tokens = _PARSER.parse(text)
+    if _drops_cells(tokens, text.split("\n")):
+        tokens = _WITHOUT_TABLES.parse(text)
     depth = max((token.level for token in tokens), default=0)
     if depth > DEEPEST or width - depth * _LEVEL_WIDTH < _NARROWEST_TEXT:
         return [[Span(row)] for row in wrap(text, width)]
     for token in tokens:
         _adjust_inline(token.children or [])
+        if token.type == "fence" and len(token.info.split()) > 1:  # it says more than the language
+            token.content = f"{token.info}\n{token.content}"
     console = Console(file=io.StringIO(), width=width, theme=_THEME, markup=False, emoji=False)
     lines = [_line(segments) for segments in console.render_lines(_Markdown(tokens), pad=False)]
     first = next((number for number, line in enumerate(lines) if line), 0)
     return lines[first:]
 
 
+def _drops_cells(tokens: list[Token], lines: list[str]) -> bool:
+    """A table leaves out what a row has beyond its header, as when a cell holds `a || b`."""
+    columns = 0
+    for token, following in pairwise(tokens):
+        if token.type == "tr_open" and token.map:
+            cells = len(escapedSplit(lines[token.map[0]].strip(" >").removeprefix("|").removesuffix("|")))
+            if following.type == "th_open":
+                columns = cells
+            elif cells > columns:
+                return True
+    return False
+
+
 def _adjust_inline(tokens: list[Token]) -> None:
+    for token in tokens:
+        if token.type == "link_open" and (title := token.attrs.get("title")):
+            token.attrs["href"] = visible(f"{token.attrs['href']} {title}")
     for opening, label, closing in zip(tokens, tokens[1:], tokens[2:], strict=False):
         is_link = (opening.type, closing.type) == ("link_open", "link_close")
         if is_link and label.content == opening.attrs["href"]:  # it already shows where it leads
