@@ -1,9 +1,9 @@
 """The answers that any deck has sent on this host. It keeps one from going twice, and makes each a signal."""
 
 import time
-from collections.abc import Collection, Container
+from collections.abc import Container
 
-from deck.config.store import Store, store_path
+from deck.config.store import AgentStore, Store, store_path
 from deck.model.events import HUMAN, Event, Receipt, Sent, Verb, key_of
 from deck.model.text import SIGNAL_LIMIT, brief
 from deck.sources.records import modified_ns
@@ -20,8 +20,10 @@ _MIGRATIONS = [
 ]
 
 
-class AnswerLog:
+class AnswerLog(AgentStore):
     """Its methods raise StoreError."""
+
+    tables = ("answers",)
 
     def __init__(self) -> None:
         # A power cut that undoes a claim also ends the process that was asking.
@@ -77,9 +79,3 @@ class AnswerLog:
         is_settled = max(stamp[:2]) / 1e9 < time.time() - LONGEST_COMMIT
         before, self._events, self._stamp = self._events, events, stamp if is_settled else None
         return None if events == before else events
-
-    def forget(self, agents: Collection[str]) -> None:
-        self._store.forget("answers", agents)
-
-    def close(self) -> None:
-        self._store.close()

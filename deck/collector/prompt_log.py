@@ -1,12 +1,12 @@
 """Remembers when processes were seen at a prompt, since no transcript says. It keeps no text."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from deck.config.store import Store, StoreError, store_path
+from deck.config.store import AgentStore, Store, StoreError, store_path
 from deck.model.observations import Asker, Observation, Presence
 from deck.model.problems import Problem
 from deck.model.status import PromptKind
@@ -30,8 +30,10 @@ _SAVE = """INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 _PRUNE = "DELETE FROM prompts WHERE until <= (SELECT until FROM prompts ORDER BY until DESC LIMIT 1 OFFSET ?)"
 
 
-class PromptLog:
+class PromptLog(AgentStore):
     """When the store cannot be used, it remembers nothing and has a `problem`."""
+
+    tables = ("prompts",)
 
     def __init__(self) -> None:
         self.problem: Problem | None = None
@@ -76,9 +78,6 @@ class PromptLog:
         except (StoreError, ValueError, TypeError) as error:
             self._failed(error)
             return []
-
-    def forget(self, agents: Collection[str]) -> None:
-        self._store.forget("prompts", agents)
 
     def close(self) -> None:
         if self._showing:

@@ -1,10 +1,10 @@
 """Stores agents' names, pins and hidden marks, for every deck on this machine."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from deck.config.store import Store, store_path
+from deck.config.store import AgentStore, Store, store_path
 from deck.model.agent import Agent
 from deck.model.observations import Terminal, in_same_pane
 from deck.model.preferences import Preference
@@ -32,8 +32,10 @@ class PendingName(NamedTuple):
     name: str
 
 
-class PreferenceStore:
+class PreferenceStore(AgentStore):
     """Every method may raise StoreError."""
+
+    tables = ("preferences",)
 
     def __init__(self) -> None:
         self._store = Store(store_path("preferences"), _MIGRATIONS)
@@ -88,12 +90,6 @@ class PreferenceStore:
                 db.execute(
                     "UPDATE preferences SET name = ? WHERE agent = ? AND name = ''", (pending.name, agent)
                 )
-
-    def forget(self, agents: Collection[str]) -> None:
-        self._store.forget("preferences", agents)
-
-    def close(self) -> None:
-        self._store.close()
 
 
 def bearers(names: Iterable[PendingName], roots: Iterable[Agent]) -> list[tuple[PendingName, str]]:

@@ -1,8 +1,8 @@
 """Remarks that have been typed and not yet sent, kept across restarts. Every call may raise StoreError."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from deck.config.store import Store, store_path
+from deck.config.store import AgentStore, Store, store_path
 from deck.present.remarks import Remark
 
 MIGRATIONS = [
@@ -13,7 +13,9 @@ MIGRATIONS = [
 ]
 
 
-class RemarkStore:
+class RemarkStore(AgentStore):
+    tables = ("remarks",)
+
     def __init__(self) -> None:
         self._store = Store(store_path("remarks"), MIGRATIONS)
 
@@ -29,9 +31,3 @@ class RemarkStore:
                 "REPLACE INTO remarks VALUES (?, ?, ?, ?, ?, ?)", [(agent, *remark) for remark in remarks]
             )
             db.execute("DELETE FROM remarks WHERE text = ''")
-
-    def forget(self, agents: Collection[str]) -> None:
-        self._store.forget("remarks", agents)
-
-    def close(self) -> None:
-        self._store.close()

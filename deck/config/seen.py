@@ -1,9 +1,9 @@
 """Stores what the user has seen, of the inbox and of changed files, for every deck on this machine."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from deck.config.store import Store, store_path
+from deck.config.store import AgentStore, Store, store_path
 from deck.present.inbox import Mark, Marks
 
 FIRST_RUN_SPAN = 86_400.0  # seconds of work with which the inbox starts
@@ -27,8 +27,10 @@ class MarkChanges(NamedTuple):
     marks: dict[str, Mark]
 
 
-class SeenStore:
+class SeenStore(AgentStore):
     """Every method may raise StoreError."""
+
+    tables = ("files", "marks")
 
     def __init__(self) -> None:
         self._store = Store(store_path("seen"), _MIGRATIONS)
@@ -89,13 +91,6 @@ class SeenStore:
                 " ON CONFLICT (agent, path) DO UPDATE SET t = max(t, excluded.t)",
                 [(agent, path, t) for path, t in times.items()],
             )
-
-    def forget(self, agents: Collection[str]) -> None:
-        self._store.forget("files", agents)
-        self._store.forget("marks", agents)
-
-    def close(self) -> None:
-        self._store.close()
 
 
 def apply_changes(marks: Marks, changes: MarkChanges, now: float) -> bool:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import ClassVar
 
 from deck.config.paths import data_folder, machine_key, make_private
 from deck.model.problems import UserError
@@ -133,3 +134,17 @@ class Store:
                 f" {len(self._migrations)}. Upgrade deck to use it."
             )
         return version
+
+
+class AgentStore:
+    """A store whose `tables` have a column `agent`, so that `deck forget` can delete from it."""
+
+    tables: ClassVar[tuple[str, ...]]
+    _store: Store
+
+    def forget(self, agents: Collection[str]) -> None:
+        for table in self.tables:
+            self._store.forget(table, agents)
+
+    def close(self) -> None:
+        self._store.close()

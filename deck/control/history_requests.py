@@ -15,6 +15,7 @@ from deck.config.paths import cache_folder
 from deck.config.preferences import PreferenceStore
 from deck.config.remarks import RemarkStore
 from deck.config.seen import SeenStore
+from deck.config.store import AgentStore
 from deck.control.requests import FindSpend, Forget, HistoryRequest, Outcome, Restore
 from deck.history.archive import copies
 from deck.history.archive.restore import restorable, restore
@@ -74,10 +75,7 @@ def _forget(request: Forget, config: Config) -> None:
         raise UserError("; ".join(failures))
 
 
-def _forget_in(
-    kind: type[RemarkStore | SeenStore | PreferenceStore | PromptLog | AnswerLog],
-    agents: Collection[str],
-) -> None:
+def _forget_in(kind: type[AgentStore], agents: Collection[str]) -> None:
     with closing(kind()) as store:
         store.forget(agents)
 
@@ -92,9 +90,8 @@ def _forget_in_indexes(origins: Collection[tuple[str, str]], config: Config) -> 
 
 
 def _drop_caches() -> None:
-    for pattern in _UNATTRIBUTED:
-        for path in cache_folder().glob(pattern):
-            _remove(path)
+    for name in _UNATTRIBUTED:
+        _remove(cache_folder() / name)
 
 
 def _remove(path: Path) -> None:

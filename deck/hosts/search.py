@@ -17,7 +17,7 @@ from deck.model.events import LONGEST_ID
 from deck.model.fleet import Fleet
 from deck.model.problems import Problem, UserError
 from deck.model.search import Findings, Hit, Terms
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.present.search_query import SearchQuery
 from deck.present.search_results import SearchResults
 
@@ -93,5 +93,5 @@ def _validated(findings: Findings, offset: float) -> Findings:
         match.updated = local(match.updated)
         match.hits = [Hit(local(hit.t), hit.kind, brief(hit.snippet, SNIPPET_LIMIT)) for hit in match.hits]
     problems = findings.problems[:MOST_PROBLEMS]
-    findings.problems = [Problem(brief(one.path, 4096), brief(one.message, 600)) for one in problems]
+    findings.problems = [Problem(brief(one.path, PATH_LIMIT), brief(one.message, 600)) for one in problems]
     return findings

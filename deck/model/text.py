@@ -4,6 +4,7 @@ import re
 
 LABEL_LIMIT = 160
 SIGNAL_LIMIT = 500
+PATH_LIMIT = 4096
 REASON_LIMIT = 20_000
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]{0,40}m")

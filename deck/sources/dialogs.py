@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import PromptKind
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.footprint import Footprint
 from deck.sources.processes import ProcessTable
 
@@ -134,6 +134,6 @@ class TrustDialogs:
         )
         return Observation(
             agent_id(self._engine.name, f"process-{pid}"), Presence.BLOCKED, why, certain=bool(screen),
-            started=terminal.started, since=terminal.started, terminal=terminal, cwd=brief(cwd, 4096),
+            started=terminal.started, since=terminal.started, terminal=terminal, cwd=brief(cwd, PATH_LIMIT),
             prompt=brief(cwd), prompt_kind=PromptKind.TRUST,
         )  # fmt: skip

@@ -11,7 +11,7 @@ from msgspec.json import Decoder
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal, every_agent_of
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.processes import ProcessTable
 from deck.sources.records import modified_ns, names_in, read_document
 
@@ -123,7 +123,7 @@ class ByProgram(Liveness[F]):
     ) -> Observation:
         return Observation(
             agent_id(self.engine.name, session.native_id), Presence.ALIVE, why, certain, terminal.started,
-            moved_on=moved_on, terminal=terminal if terminal.pid else None, cwd=brief(cwd, 4096),
+            moved_on=moved_on, terminal=terminal if terminal.pid else None, cwd=brief(cwd, PATH_LIMIT),
             paths=session.paths,
         )  # fmt: skip
 

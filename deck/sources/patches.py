@@ -70,7 +70,10 @@ def envelope_in(arguments: Any) -> str:
     return next((text for text in texts if "*** Begin Patch" in text), "")
 
 
-def whole_file(path: str, content: str, change: Change) -> Patch:
+def whole_file(path: str, content: object, change: Change) -> Patch:
+    """Without its text, a patch that says so."""
+    if not isinstance(content, str):
+        return Patch(path, (), change, partial=True)
     sign, old_start, new_start = ("-", 1, 0) if change == "delete" else ("+", 0, 1)
     lines = tuple(sign + line for line in lines_of(content))
     return Patch(path, (Hunk(lines, old_start, new_start),) if lines else (), change)

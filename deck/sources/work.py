@@ -5,10 +5,9 @@ from typing import Any
 
 from deck.model import events as e
 from deck.model.bodies import Patch
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.records import dig, string
 
-PATH_LIMIT = 4096
 MOST_PLAN_ITEMS = 200
 
 _DROPPED = ("deleted", "cancelled", "canceled", "abandoned")

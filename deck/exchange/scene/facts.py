@@ -11,7 +11,7 @@ from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneRateLimit,
 from deck.model import events as e
 from deck.model.closing_question import closing_question
 from deck.model.status import PromptKind, RateLimit, Status
-from deck.model.text import SIGNAL_LIMIT, brief, reason
+from deck.model.text import PATH_LIMIT, SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Modifiers, Tokens
 
 _NUMBERED = re.compile(r"#[0-9a-f]{1,15}")
@@ -78,8 +78,8 @@ def to_event(
             waits, within = e.Waits[fact.waits.upper()], key_from(fact.within)
             return e.ToolCall(
                 t, agent, key, brief(fact.tool), label, at=at, digest=fact.digest, waits=waits,
-                type=fact.step, within=within, kind=e.ToolKind(fact.tool_kind), path=brief(fact.path, 4096),
-                copied=fact.copied,
+                type=fact.step, within=within, kind=e.ToolKind(fact.tool_kind),
+                path=brief(fact.path, PATH_LIMIT), copied=fact.copied,
             )  # fmt: skip
         case "tool.result":
             return e.ToolResult(t, agent, key, fact.failed, at, fact.digest)

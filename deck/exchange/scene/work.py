@@ -4,8 +4,7 @@ from typing import Any, assert_never
 
 from deck.exchange.scene.format import SceneEvent
 from deck.model import events as e
-from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.work import PATH_LIMIT
+from deck.model.text import PATH_LIMIT, SIGNAL_LIMIT, brief
 
 NEEDS = {
     "file.change": "path",

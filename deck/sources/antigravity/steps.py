@@ -9,14 +9,14 @@ from msgspec.json import Decoder
 
 from deck.model.events import Profile, Role, Verb, key_of
 from deck.model.status import Status
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.model.tokens import Count
 from deck.sources.agent_file import AgentFile
 from deck.sources.antigravity.engine import ANTIGRAVITY
 from deck.sources.antigravity.names import LOG, antigravity_id, conversation_of_log, model_named
 from deck.sources.engine import OTHER_TOOL, Engine
 from deck.sources.patches import unrecorded
-from deck.sources.recorder import MOST_REMEMBERED, PATH_LIMIT, OpenCall, Recorder
+from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Recorder
 from deck.sources.records import ANYTHING, decode, dig, string
 
 _NOISE = ("EPHEMERAL_MESSAGE", "CONVERSATION_HISTORY")

@@ -3,13 +3,13 @@
 from msgspec import Struct, field
 
 from deck.model import events as e
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.records import SYNTHETIC, ForkedFrom, Message, Record, blocks_of, claude_id
 from deck.sources.claude.usage import Meter
 from deck.sources.forks import as_copies
 from deck.sources.parser import Output
-from deck.sources.recorder import PATH_LIMIT, Recorder
+from deck.sources.recorder import Recorder
 from deck.sources.records import ANYTHING, decode
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.claude.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.records import META, claude_id
 from deck.sources.claude.waiting_hooks import WaitingHook, all_waiting
@@ -133,7 +133,7 @@ class _Home:
             agent, presence, why, started=parse_time(file.started_at) or terminal.started, since=since,
             asker=asker, prompt=prompt, prompt_kind=_PROMPT_KINDS.get(file.waiting_for or ""),
             terminal=replace(terminal, job=brief(file.job_id or "")),
-            cwd=brief(file.cwd, 4096), prompts=prompts,
+            cwd=brief(file.cwd, PATH_LIMIT), prompts=prompts,
         )  # fmt: skip
 
     def _needs(self, job_id: str) -> str:

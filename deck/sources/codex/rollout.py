@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 
 from deck.model import events as e
 from deck.model.status import PromptKind, Status
-from deck.model.text import brief, reason
+from deck.model.text import PATH_LIMIT, brief, reason
 from deck.sources.codex import records as r
 from deck.sources.codex import work
 from deck.sources.codex.engine import CODEX
@@ -21,7 +21,7 @@ from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
 from deck.sources.codex.usage import Meter
 from deck.sources.parser import Output, Parser
 from deck.sources.rate_limits import rate_limit_until
-from deck.sources.recorder import ANSWERED_REQUEST, PATH_LIMIT
+from deck.sources.recorder import ANSWERED_REQUEST
 from deck.sources.records import decode, dig, json_in, string
 
 T = TypeVar("T")

@@ -79,12 +79,7 @@ def patches_in(changes: Raw) -> Iterator[Patch]:
     files = decode(changes, ANYTHING)
     for path, change in files.items() if isinstance(files, dict) else ():
         if (kind := dig(change, "type")) in ("add", "delete"):
-            content = dig(change, "content")
-            yield (
-                whole_file(path, content, kind)
-                if isinstance(content, str)
-                else Patch(path, (), kind, partial=True)
-            )
+            yield whole_file(path, dig(change, "content"), kind)
         elif kind == "update":
             hunks = hunks_in(string(dig(change, "unified_diff")))
             yield Patch(path, hunks, moved_to=string(dig(change, "move_path")))

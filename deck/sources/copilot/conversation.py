@@ -94,14 +94,8 @@ class Conversation(Recorder):
         if kind == "cancelled" and id in self.calls:  # no result follows
             self.result(id, failed=True, refused=Refused(Refuser.HUMAN, "Declined at the prompt."))
         elif kind.startswith("denied") and id in self.calls:
-            by = (
-                Refuser.HUMAN
-                if kind.endswith("by-user")
-                else Refuser.HOOK
-                if "hook" in kind
-                else Refuser.RULE
-            )
-            self.calls[id].memo = by.value
+            otherwise = Refuser.HOOK if "hook" in kind else Refuser.RULE
+            self.calls[id].memo = (Refuser.HUMAN if kind.endswith("by-user") else otherwise).value
 
 
 def _patches_in(data: Data) -> list[Patch]:

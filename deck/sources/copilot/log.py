@@ -113,9 +113,10 @@ class EventLog(Parser):
         elif record.type == "subagent.failed" and not (child.last_ending and not child.in_turn):
             child.end(Status.FAILED, string(data.error) or "it failed")
         elif record.type == "subagent.completed" and child.in_turn:  # a quit cancels finished ones too
-            child.end(
-                *((Status.STOPPED, "it was cancelled") if data.cancelled else (Status.DONE, "it returned"))
-            )
+            if data.cancelled:
+                child.end(Status.STOPPED, "it was cancelled")
+            else:
+                child.end(Status.DONE, "it returned")
 
     def _session_event(self, agent: Conversation, record: Record) -> None:
         data = record.data

@@ -64,7 +64,6 @@ class Record(Message, rename="camel"):
     """A header, a message or an update. In older releases, one record is the whole session."""
 
     session_id: str = ""
-    project_hash: str = ""
     start_time: str | None = None
     kind: str = ""
     summary: str | None = None

@@ -67,10 +67,7 @@ def _edited(details: Any, asked_path: str) -> Patch | None:
     hunks, change = numbered_hunks(string(dig(details, "diff"))), _CHANGES.get(string(dig(details, "op")))
     moved_to, path = string(dig(details, "move")), string(dig(details, "path")) or asked_path
     if not hunks and change:
-        text = dig(details, "oldText" if change == "delete" else "newText")
-        return (
-            whole_file(path, text, change) if isinstance(text, str) else Patch(path, (), change, partial=True)
-        )
+        return whole_file(path, dig(details, "oldText" if change == "delete" else "newText"), change)
     if moved_to:  # `path` is then the new name
         return Patch(string(dig(details, "sourcePath")) or asked_path or path, hunks, moved_to=moved_to)
     return Patch(path, hunks, change or "update") if hunks else None

@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import PromptKind
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.dialogs import Pane
 from deck.sources.files import FileSource
 from deck.sources.liveness import SLACK, Liveness, PidFiles
@@ -76,7 +76,7 @@ class QwenLiveness(Liveness[FileSource]):
         paths = tuple(f"{folder}/{place}" for folder in self.source.transcript_folders() for place in places)
         return Observation(
             agent, Presence.ALIVE, f"process {pid} is alive", started=terminal.started, terminal=terminal,
-            cwd=brief(file.cwd, 4096), paths=paths,
+            cwd=brief(file.cwd, PATH_LIMIT), paths=paths,
         )  # fmt: skip
 
     def _wrote(self, file: PidFile, terminal: Terminal, processes: ProcessTable) -> bool:

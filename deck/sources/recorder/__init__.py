@@ -9,14 +9,14 @@ one before: base, identity, turns, deliveries, responses, changes, calls and sig
 
 from deck.sources.engine import NO_ENGINE
 from deck.sources.parser import Output
-from deck.sources.recorder.base import MOST_REMEMBERED, PATH_LIMIT, SHORTEST_UNIQUE_ID, remember
+from deck.sources.recorder.base import MOST_REMEMBERED, SHORTEST_UNIQUE_ID, remember
 from deck.sources.recorder.deliveries import ANSWERED_REQUEST, Unread, text_key
 from deck.sources.recorder.open_call import OpenCall, Outgoing
 from deck.sources.recorder.signals import SignalRecorder
 from deck.sources.recorder.turns import NO_REPLY
 
 __all__ = [
-    "ANSWERED_REQUEST", "MOST_REMEMBERED", "NO_REPLY", "PATH_LIMIT", "SHORTEST_UNIQUE_ID", "OpenCall",
+    "ANSWERED_REQUEST", "MOST_REMEMBERED", "NO_REPLY", "SHORTEST_UNIQUE_ID", "OpenCall",
     "Outgoing", "Recorder", "Unread", "recorder_for", "remember", "text_key",
 ]  # fmt: skip
 

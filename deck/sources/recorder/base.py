@@ -15,7 +15,6 @@ from deck.sources.records import parse_time
 T = TypeVar("T")
 Text = str | Callable[[], str]  # a function is called only if the text is needed
 MOST_REMEMBERED = 256
-PATH_LIMIT = 4096
 SHORTEST_UNIQUE_ID = 16
 
 
