@@ -28,7 +28,7 @@ from deck.model.store.zstd import zstd
 from deck.present.remarks import Remark
 from deck.sources.archive import Header, archive_folder, copy_path
 from deck.sources.registry import load_source
-from tests.support import kilo, kimi, omp, opencode
+from tests.support import antigravity, copilot, kilo, kimi, omp, opencode
 from tests.support.claude import START, Transcript
 from tests.support.codex import Rollout
 from tests.support.hermes import Hermes
@@ -100,6 +100,17 @@ def kimi_session(home):
     return root.id, lambda: shutil.rmtree(root.folder)
 
 
+def copilot_session(home):
+    root = copilot.Chat.root(home, "walrus", counts_in=("log",))
+    root.prompt("Feed the walrus").reply("The walrus is fed")
+    return "walrus", lambda: shutil.rmtree(root.path.parent)
+
+
+def antigravity_conversation(home):
+    root = antigravity.Chat.root(home, "walrus").prompt("Feed the walrus").reply("The walrus is fed")
+    return root.id, lambda: shutil.rmtree(root.folder / "brain/walrus")
+
+
 def hermes(home):
     store = Hermes(home / ".hermes").session("other").say("user", "Wash the seal").end()
     store.session("walrus-session", input_tokens=70, output_tokens=7).say("user", "Feed the walrus")
@@ -132,7 +143,19 @@ def unpacked(folder):
 
 
 @pytest.mark.parametrize(
-    "engine", [claude, codex, omp_session, opencode_1, opencode_2, hermes, kilo_session, kimi_session]
+    "engine",
+    [
+        claude,
+        codex,
+        omp_session,
+        opencode_1,
+        opencode_2,
+        hermes,
+        kilo_session,
+        kimi_session,
+        copilot_session,
+        antigravity_conversation,
+    ],
 )
 def test_a_kept_session_reads_the_same_once_deleted_and_once_restored(home, keeping, engine):
     name, delete = engine(home)

@@ -29,6 +29,9 @@ class AntigravitySource(FileSource):
     def parser_for(self, path: str) -> type[Parser] | None:
         return StepLog if conversation_of_log(path) else None
 
+    def name_of(self, origin: str) -> str:
+        return os.path.join(conversation_of_log(origin), os.path.basename(origin))
+
     def recognises(self, path: str) -> bool:
         return bool(conversation_of_log(path))
 

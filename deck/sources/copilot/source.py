@@ -62,6 +62,9 @@ class CopilotSource(FileSource):
     def is_transcript(self, origin: str) -> bool:
         return super().is_transcript(origin) and not origin.endswith(TODOS)
 
+    def name_of(self, origin: str) -> str:
+        return origin.rpartition("/session-state/")[2]
+
     def path_of(self, origin: str) -> str:
         folder, is_rows, _ = origin.partition(f"/{STORE}#")
         return f"{folder}/{STORE}" if is_rows else origin
