@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from typing import IO, cast
 
 from deck.sources.archive import find_copy
@@ -20,7 +20,22 @@ _paused: dict[tuple[object, ...], tuple[ExitStack, BufferedReader]] = {}
 
 def is_compressed(path: str) -> bool:
     """Whether `open_content` unpacks it, as it does the kept copy of a file that is gone."""
-    return path.endswith(_PACKED) or not os.path.exists(path)
+    return is_packed(path) or not os.path.exists(path)
+
+
+def is_packed(path: str) -> bool:
+    return path.endswith(_PACKED)
+
+
+def open_regular(path: str) -> tuple[FileIO, os.stat_result]:
+    """The file itself, unbuffered. The caller closes it."""
+    # Without O_NONBLOCK, a pipe that is named like a transcript would hang the collector.
+    file = FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        file.close()
+        raise SourceError("not a regular file")
+    return file, status
 
 
 @contextmanager
@@ -28,15 +43,11 @@ def open_content(path: str, *, in_pieces: bool = False) -> Iterator[tuple[IO[byt
     """With `in_pieces` the caller seeks first, as the file may stand where the last piece ended."""
     with ExitStack() as opened:
         try:
-            # Without O_NONBLOCK, a pipe that is named like a transcript would hang the collector.
-            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            raw, status = open_regular(path)
         except FileNotFoundError:
-            descriptor = os.open(path := find_copy(path), os.O_RDONLY)
-        file = opened.enter_context(open(descriptor, "rb", buffering=1 << 17))
-        status = os.fstat(file.fileno())
-        if not stat.S_ISREG(status.st_mode):
-            raise SourceError("not a regular file")
-        if not path.endswith(_PACKED):
+            raw, status = open_regular(path := find_copy(path))
+        file = opened.enter_context(BufferedReader(raw, 1 << 17))
+        if not is_packed(path):
             yield file, status
             return
         import gzip

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from stringzilla import Str
 
-from deck.sources.compression import is_compressed, open_content
+from deck.sources.compression import is_packed, open_regular
 from deck.sources.parser import NeedsEveryLine, Output, Parser
 from deck.sources.records import BROKEN
 from deck.sources.source import Reading
@@ -23,16 +23,17 @@ from deck.sources.tail import (
 def read_spend(path: str, kind: type[Parser], saved: bytes | None) -> Reading:
     """Anything unusual sends it back to read every line, so damage is mended and reported as ever."""
     cursor = decode_cursor(saved) if saved else Cursor(skimmed=True)
-    if not cursor.skimmed or is_compressed(path):
+    if not cursor.skimmed or is_packed(path):
         return read_on(path, kind, saved, spend_only=True)
     try:
         return _skim(path, kind, cursor)
-    except NeedsEveryLine:
+    except (NeedsEveryLine, FileNotFoundError):  # deck may have kept a copy of one that is gone
         return read_on(path, kind, None, spend_only=True)
 
 
 def _skim(path: str, kind: type[Parser], cursor: Cursor) -> Reading:
-    with open_content(path) as (file, stat):
+    file, stat = open_regular(path)
+    with file:
         if cursor.size >= 0 and rewritten(file, stat, cursor):
             cursor = Cursor(skimmed=True)
         piece = os.pread(file.fileno(), min(PIECE_SIZE, stat.st_size - cursor.offset), cursor.offset)

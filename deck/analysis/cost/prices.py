@@ -15,9 +15,8 @@ from deck import __version__
 from deck.config.file import Config
 from deck.config.paths import cache_folder, write_cache
 from deck.config.sections.prices import Buckets, Price, Section
-from deck.model.agent import Agent
 from deck.model.events import Response
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem
 from deck.model.state import Pricer
 from deck.model.summary import UnevenRatesError
@@ -27,6 +26,9 @@ from deck.sources.registry import description_of
 
 if TYPE_CHECKING:
     from subprocess import Popen
+
+    from deck.model.agent import Agent
+    from deck.model.fleet import Fleet
 
 MOST_CACHED = 1000
 LOOK_UP_TIMEOUT = 60.0
@@ -64,15 +66,15 @@ class PriceBook:
                     self._child.kill()
             self._child = None
 
-    def lacks(self, fleet: Fleet) -> bool:
+    def lacks(self, fleet: "Fleet") -> bool:
         """Whether the fleet has a model that this book has not been asked about."""
         return not self._tariffs.keys() >= fleet.models
 
-    def price(self, fleet: Fleet) -> None:
+    def price(self, fleet: "Fleet") -> None:
         """Price every model in the fleet. It may block for a second."""
         self._reprice(fleet, self.learn(fleet.models))
 
-    async def price_async(self, fleet: Fleet) -> bool:
+    async def price_async(self, fleet: "Fleet") -> bool:
         """As `price`, without holding up the loop. True if the fleet changed."""
         if not self.lacks(fleet):
             return False
@@ -95,7 +97,7 @@ class PriceBook:
     def context_window(self, model: str) -> int | None:
         return self._chosen_window(model) or self._windows.get(model)
 
-    def window_of(self, agent: Agent) -> int | None:
+    def window_of(self, agent: "Agent") -> int | None:
         """The record's, else the config's, else the engine's usual one. None if the agent has outgrown it."""
         state = agent.state
         window = state.stated_window or self._chosen_window(state.model)
@@ -112,7 +114,7 @@ class PriceBook:
             raise UnevenRatesError
         return tariff.cost_of_sum(some)
 
-    def _reprice(self, fleet: Fleet, names: set[str]) -> None:
+    def _reprice(self, fleet: "Fleet", names: set[str]) -> None:
         fleet.reprice(self.pricer, names, window_of=self.window_of, price_sum=self.cost_of_sum)
         fleet.report(_ORIGIN, self.problems)
 

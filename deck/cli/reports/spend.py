@@ -13,7 +13,7 @@ from deck.config.file import Config
 from deck.config.sections.hosts import Section as HostsSection
 from deck.history.spend.ledger import Ledger, find_agents
 from deck.history.spend.questions import Prepare
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.model.problems import Problem, UserError
 from deck.sources.processes import SystemProcesses
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 from msgspec import field
 
 from deck.config.file import Table
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 
 _NAME = re.compile(
     r"(?:ssh://)?(?:(?P<user>\w[\w.+@-]*)@)?"
