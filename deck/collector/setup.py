@@ -10,6 +10,7 @@ from deck.collector.index.database import Index, index_path
 from deck.collector.wire import Report, Watch
 from deck.config.file import Config
 from deck.history.search.cache import forget_unlisted
+from deck.history.spend.outcomes import Outcomes
 from deck.sources.processes import SystemProcesses
 from deck.sources.source import Listed
 
@@ -35,8 +36,8 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
         collector.follow_path(target)
     listed = list(collector.scan())
     forget_unlisted((engine, listing.origin) for engine, listing in listed)
-    stale = indexer.stale_among(listed, index)
-    for done in indexer.update_on_all_cores(index, collector.sources, stale, {}):
+    stale, spend = indexer.stale_among(listed, index), Outcomes()
+    for done in indexer.update_on_all_cores(index, collector.sources, stale, {}, spend):
         progress(done, len(stale))
     for engine, listing in () if index.usable else listed:
         collector.consider(engine, listing, wanted=True)  # without the index, any may be a relative
@@ -52,7 +53,7 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
         collector.send(scan)
     collector.set_problems("index", [index.problem] if index.problem else [])
     collector.report_answers()
-    collector.set_problems("spend", keep_spend(collector.sources, listed))
+    collector.set_problems("spend", keep_spend(collector.sources, listed, ready=spend))
     collector.prompt_log.close()
     index.close()
     return listed

@@ -53,12 +53,15 @@ class FileSource(Source):
         return read_on(origin, self._parser(origin), cursor)
 
     def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
-        kind = self.parser_for(origin)
-        if not (kind and kind.spend_marks):
+        if not self.skims(origin):
             return self.read(origin, cursor)
         from deck.sources.skim import read_spend  # most runs read nothing
 
-        return read_spend(origin, kind, cursor)
+        return read_spend(origin, self._parser(origin), cursor)
+
+    def skims(self, origin: str) -> bool:
+        kind = self.parser_for(origin)
+        return bool(kind and kind.spend_marks)
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
         kind = self.parser_for(origin)

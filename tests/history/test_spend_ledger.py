@@ -11,6 +11,9 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks import homes
+from deck.collector.setup import collect_once, local_collector
+from deck.collector.wire import Watch
+from deck.config.file import Config
 from deck.config.paths import cache_folder, data_folder
 from deck.config.store import store_path
 from deck.history.spend import ledger, update
@@ -18,7 +21,10 @@ from deck.history.spend.entries import Entry, Workplace, pack_entry, unpack_entr
 from deck.model.events import Response, pack
 from deck.model.tokens import Modifiers, Tokens
 from deck.sources.claude.source import ClaudeSource
+from deck.sources.files import FileSource
+from deck.sources.source import Source
 from tests.support.claude import START, Transcript
+from tests.support.codex import Rollout
 from tests.support.running import DECK, deck, deck_json, until
 from tests.support.spend import counted, own_prices, usage
 
@@ -255,3 +261,31 @@ def test_a_running_collector_keeps_it(home):
         until(lambda: ledger.find_agents("root"))
     root.path.unlink()
     assert counted() == {"root": (1, 1)}
+
+
+def index_everything():
+    collect_once(local_collector(Config(), lambda report: None), Watch(0), lambda done, total: None)
+
+
+def test_indexing_a_file_spares_the_ledger_reading_it(home, monkeypatch):
+    rollout = Rollout.root(home)
+    rollout.turn("Go")
+    rollout.spend(10, 5)
+    with monkeypatch.context() as patch:
+        patch.delattr(FileSource, "read_spend")
+        patch.delattr(Source, "read_spend")
+        index_everything()
+    shutil.rmtree(home / ".codex")
+    assert list(counted().values()) == [(1, 1)]
+
+
+def test_a_response_s_date_does_not_depend_on_which_command_read_it(home):
+    root = Transcript.root(home).prompt().reply()
+    root.clock[0] += 2000
+    root.prompt()
+    root.clock[0] -= 2000
+    root.reply()
+    index_everything()
+    after_indexing = usage(since=START + 1000).total.responses
+    shutil.rmtree(data_folder())
+    assert usage(since=START + 1000).total.responses == after_indexing

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from deck.collector.index.manifest import manifest_of
 from deck.collector.wire import EVENTS_PER_BATCH
+from deck.history.spend.outcomes import Outcome, outcome_of_whole
 from deck.model import events as e
 from deck.model.claims import Claim
 from deck.model.limits import LimitReading, without_repeats
@@ -32,9 +33,12 @@ class Chunk(NamedTuple):
     profiles: Sequence[e.Profile] = ()
     limits: Sequence[LimitReading] = ()
     claims: bytes = b""  # the whole key of every claim. Only the index needs them
+    spend: Outcome | None = None  # for the ledger, if it would read just this
 
 
-def read_chunk(source: Source, origin: str, cursor: bytes | None, *, for_index: bool = True) -> Chunk:
+def read_chunk(
+    source: Source, origin: str, cursor: bytes | None, *, for_index: bool = True, for_ledger: bool = False
+) -> Chunk:
     """Raises FileNotFoundError or SourceError, and nothing else: one fault must not stop the rest."""
     try:
         reading = source.read(origin, cursor)
@@ -77,6 +81,8 @@ def read_chunk(source: Source, origin: str, cursor: bytes | None, *, for_index: 
         limits=without_repeats(reading.limits),
         profiles=[event for event in kept if type(event) is e.Profile],
         claims=_claim_keys(events) if for_index else b"",
+        # Hosts that share a file must date its responses alike, or their sums are not known for copies.
+        spend=outcome_of_whole(reading) if for_ledger and not source.skims(origin) else None,
     )
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index
 from deck.collector.index.tables import OriginKey, Update
+from deck.history.spend.outcomes import Outcomes
 from deck.history.workers import in_forks
 from deck.model.problems import Problem
 from deck.sources.records import FUTURE_LIMIT
@@ -32,9 +33,16 @@ def stale_among(listed: Iterable[Listed], index: Index) -> list[Listed]:
 
 
 def update(
-    index: Index, sources: Mapping[str, Source], stale: Sequence[Listed], failures: Failures | None = None
+    index: Index,
+    sources: Mapping[str, Source],
+    stale: Sequence[Listed],
+    failures: Failures | None = None,
+    spend: Outcomes | None = None,
 ) -> Iterator[int]:
-    """Yields how many origins are done, after each chunk, so that the caller can do other things."""
+    """Yields how many origins are done, after each chunk, so that the caller can do other things.
+
+    `spend` is filled with what the spend ledger needs of each origin that was read whole.
+    """
     updates: list[Update] = []
     cursors: dict[OriginKey, bytes | None] = {}
     weight = 0
@@ -47,7 +55,9 @@ def update(
         cursor = cursors.pop(key)
         try:
             while more and index.usable:
-                chunk = read_chunk(sources[engine], listing.origin, cursor)
+                chunk = read_chunk(sources[engine], listing.origin, cursor, for_ledger=spend is not None)
+                if chunk.spend and spend is not None:
+                    spend[key] = chunk.spend
                 updates.append(Update(key, "" if chunk.more else listing.stamp, cursor, chunk))
                 cursor, more, weight = chunk.cursor, chunk.more, weight + sum(map(len, chunk.blobs))
                 if more or len(updates) >= ORIGINS_PER_COMMIT or weight > BYTES_PER_COMMIT:
@@ -64,28 +74,35 @@ def update(
 
 
 def update_on_all_cores(
-    index: Index, sources: Mapping[str, Source], stale: Sequence[Listed], failures: Failures
+    index: Index,
+    sources: Mapping[str, Source],
+    stale: Sequence[Listed],
+    failures: Failures,
+    spend: Outcomes | None = None,
 ) -> Iterator[int]:
     """As `update`. It forks, so the process must not have started a thread."""
     done = 0
     # A listing does not say how much there is to read, so a few origins are tried alone first.
     deadline = time.monotonic() + ALONE_FOR
     while done < len(stale) < WORTH_WORKERS and time.monotonic() < deadline:
-        for _ in update(index, sources, stale[done : done + 1], failures):
+        for _ in update(index, sources, stale[done : done + 1], failures, spend):
             pass
         yield (done := done + 1)
     if len(stale) - done > 1 and index.usable:
         index.close()  # a connection must not cross a fork
-        for count, failed in in_forks(
-            partial(_update_share, index, sources), stale[done:], ORIGINS_PER_COMMIT
-        ):
+        work = partial(_update_share, index, sources, for_ledger=spend is not None)
+        for count, (failed, spent) in in_forks(work, stale[done:], ORIGINS_PER_COMMIT):
             failures.update(failed)
+            if spend is not None:
+                spend.update(spent)
             yield (done := done + count)
-    yield from (done + count for count in update(index, sources, stale[done:], failures))
+    yield from (done + count for count in update(index, sources, stale[done:], failures, spend))
 
 
-def _update_share(index: Index, sources: Mapping[str, Source], share: Sequence[Listed]) -> Failures:
-    failures = Failures()
-    for _ in update(index, sources, share, failures):
+def _update_share(
+    index: Index, sources: Mapping[str, Source], share: Sequence[Listed], *, for_ledger: bool
+) -> tuple[Failures, Outcomes]:
+    failures, spend = Failures(), Outcomes()
+    for _ in update(index, sources, share, failures, spend if for_ledger else None):
         pass
-    return failures
+    return failures, spend

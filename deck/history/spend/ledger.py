@@ -8,6 +8,7 @@ from typing import TypeVar
 from deck.config.store import Store, StoreError, store_path
 from deck.history.spend import cursors, queries, summing, tables
 from deck.history.spend.entries import Entry, unpack_entry
+from deck.history.spend.outcomes import Outcomes
 from deck.history.spend.questions import Contents, Prepare, Query, Rows
 from deck.history.spend.update import Progress, update
 from deck.model.problems import Problem
@@ -107,11 +108,17 @@ class Ledger:
             return work()
 
 
-def keep_spend(sources: Mapping[str, Source], listed: list[Listed], *, correct: bool = True) -> list[Problem]:
+def keep_spend(
+    sources: Mapping[str, Source],
+    listed: list[Listed],
+    *,
+    correct: bool = True,
+    ready: Outcomes | None = None,
+) -> list[Problem]:
     """Records what is new, for a caller that wants no totals."""
     with closing(ledger_store()) as store:
         try:
-            update(store, sources, listed, lambda done, total: None, correct=correct)
+            update(store, sources, listed, lambda done, total: None, correct=correct, ready=ready)
         except StoreError as error:
             why = str(error).removeprefix(f"{store.path} ").removesuffix(".")
             return [Problem(str(store.path), f"the spend ledger {why}. New spend is not kept", minor=True)]

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from deck.config.store import Store
 from deck.history.spend import cursors, tables
 from deck.history.spend.entries import Entry, unpack_entry
-from deck.history.spend.tables import Known, Packed
+from deck.history.spend.outcomes import Outcome, Outcomes, add_events, outcome_of
+from deck.history.spend.tables import Known
 from deck.history.workers import on_all_cores
 from deck.model import events as e
 from deck.model.claims import winners
 from deck.model.problems import Problem
 from deck.sources.code_digest import code_digest, plugin_digest
 from deck.sources.records import FUTURE_LIMIT
-from deck.sources.repositories import locate
 from deck.sources.source import Listed, Listing, Source, why_unreadable
 
 COMMIT_EVERY = 1.0  # seconds
@@ -34,12 +34,9 @@ class Stale(NamedTuple):
     known: Known | None
     earlier: bytes = b""  # its entry, if reading may go on from there
 
-
-class Outcome(NamedTuple):
-    packed: Packed | None = None  # None if it could not be read
-    problems: bytes | None = None
-    gone: bool = False
-    appended: bool = False
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.source.engine, self.listing.origin
 
 
 def update(
@@ -49,14 +46,24 @@ def update(
     progress: Progress,
     *,
     correct: bool,
+    ready: Outcomes | None = None,
 ) -> None:
-    """With `correct`, it also reads again whatever another release has read."""
+    """With `correct`, it also reads again whatever another release has read.
+
+    `ready` is of origins that the caller has read since it listed them.
+    """
     with store.read() as db:
         stale, gone = _compare(db, sources, listed, correct=correct)
-    if gone:
+    ready = ready or {}
+    # Another deck may have read more of one that the ledger knows, which must not then look cut short.
+    given = [(one, ready[one.key]) for one in stale if one.key in ready and not one.known]
+    stale = [one for one in stale if one.key not in ready or one.known]
+    if gone or given:
         with store.write() as db:
             for engine, origin, number in gone:
                 _mark_gone(db, engine, origin, number)
+            for one, outcome in given:
+                _write(db, one, outcome)
     pending: list[tuple[Stale, Outcome]] = []
     due = time.monotonic() + COMMIT_EVERY
     for done, outcome in enumerate(on_all_cores(partial(_read, now=time.time()), stale), 1):
@@ -106,7 +113,7 @@ def reader_digest(source: Source) -> int:
 
 
 def _read(stale: Stale, *, now: float) -> Outcome:
-    engine, origin = stale.source.engine, stale.listing.origin
+    engine, origin = stale.key
     cursor = cursors.load(engine, origin, stale.earlier) if stale.earlier else None
     try:
         entry = unpack_entry(stale.earlier) if cursor else None
@@ -116,19 +123,17 @@ def _read(stale: Stale, *, now: float) -> Outcome:
             reading = stale.source.read_spend(origin, cursor)
             if reading.fresh:
                 entry, appended = Entry(), False
-            if profiles := entry.add(reading.events):
-                entry.place([*profiles, *locate(profiles)])  # the repository too may be gone one day
+            add_events(entry, reading.events)
             cursor, more, problems, pieces = reading.cursor, reading.more, reading.problems, pieces + 1
-        packed = Packed.of(entry)
+        outcome = outcome_of(entry, problems, appended=appended)
     except FileNotFoundError:
         return Outcome(gone=True)
     except Exception as error:  # one fault must not stop the rest
         return Outcome(problems=e.pack([Problem(origin, why_unreadable(stale.source, error))]))
     is_long = appended or pieces > 1 or len(entry.claims) >= WORTH_A_CURSOR
-    if cursor and is_long and stale.listing.modified > now - cursors.KEPT_FOR:
-        cursors.save(engine, origin, packed.entry, cursor)
-    serious = [problem for problem in problems if not problem.minor]
-    return Outcome(packed, e.pack(serious) if serious else None, appended=appended)
+    if outcome.packed and cursor and is_long and stale.listing.modified > now - cursors.KEPT_FOR:
+        cursors.save(engine, origin, outcome.packed.entry, cursor)
+    return outcome
 
 
 def _write(db: sqlite3.Connection, stale: Stale, outcome: Outcome) -> None:
