@@ -187,7 +187,9 @@ class MainScreen(DeckScreen):
                 panel.invalidate()
         if self._stage.has_class("stacked") != (edge == "top"):
             self._stage.toggle_class("stacked")
-        self.view.styles.max_height = self._most_rows_of_list() if edge == "top" else None
+        most_rows = self._most_rows_of_list() if edge == "top" else None
+        if most_rows or self.view.styles.max_height:  # Textual lays out again even for None after None
+            self.view.styles.max_height = most_rows
         self.preview.styles.width = self._preview_columns(width) if edge == "left" else "1fr"
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)

@@ -147,3 +147,14 @@ async def test_gits_diff_is_marked_as_the_whole_checkouts(home):
         await open_review(screen, "Its record has no edits")
         await screen.press("V")
         await screen.shows("The whole checkout, whoever changed it", "made = 'by sed'")
+
+
+async def test_a_frame_that_moves_no_panel_asks_for_no_layout(home, monkeypatch):
+    two_turns(home)
+    async with live_screen(size=(140, 40)) as screen:
+        await screen.shows("Round the totals", "cart.py")
+        main, layouts = screen.app.screen, []
+        with monkeypatch.context() as patch:
+            patch.setattr(main.view, "refresh", lambda *regions, layout=False, **_: layouts.append(layout))
+            main.share_room()
+        assert not any(layouts)

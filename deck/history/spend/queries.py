@@ -19,7 +19,11 @@ from deck.sources.repositories import locate
 FOR_EVER = SPAN * 1e12
 
 _FIELDS = Totals.__struct_fields__
-_TOTALS = ", ".join(f"total({name})" for name in _FIELDS)
+# Columns that are often 0 in every row, by the condition of the index that tells so.
+_RARE = {
+    "gone_responses": ("gone_responses", "gone_tokens", "gone_cost"),
+    "unsplit OR recorded_cost OR unpriced_tokens": ("unsplit", "recorded_cost", "unpriced_tokens"),
+}
 _WHOLE = "span BETWEEN :first_span AND :last_span AND first >= :since AND last < :until"
 _CUT = (
     "span IN (:first_span, :last_span) AND last >= :since AND first < :until"
@@ -54,11 +58,22 @@ def _as_on_disk(place: Workplace) -> Workplace:
     return Workplace.of(reduce(merge_profiles, locate([profile]), profile))
 
 
+def _total_columns(db: sqlite3.Connection) -> str:
+    """A query's time follows the number of columns that it adds up."""
+    zero = {
+        name
+        for condition, names in _RARE.items()
+        if not db.execute(f"SELECT 1 FROM sums WHERE {condition} LIMIT 1").fetchone()
+        for name in names
+    }
+    return ", ".join("0.0" if name in zero else f"total({name})" for name in _FIELDS)
+
+
 class Selection:
     """The sums that a query is about."""
 
     def __init__(self, db: sqlite3.Connection, query: Query) -> None:
-        self._db, self._query = db, query
+        self._db, self._query, self._totals = db, query, _total_columns(db)
         self._batch = cache(partial(stored_batch, db))
         self._filter = "".join(
             f" AND {column} IN ({', '.join(map(str, ids))})" for column, ids in query.only.items()
@@ -77,7 +92,7 @@ class Selection:
     def _by_time(self, edges: list[float]) -> Iterator[Row]:
         for position, (start, end) in enumerate(pairwise(edges)):
             bounds = _bounds(max(start, self._query.since), min(end, self._query.until))
-            query = f"SELECT {_TOTALS} FROM sums WHERE {_WHOLE}{self._filter}"
+            query = f"SELECT {self._totals} FROM sums WHERE {_WHOLE}{self._filter}"
             totals = Totals(*self._db.execute(query, bounds).fetchone())
             for part in self._parts(bounds):
                 totals.add(_totals_of(part))
@@ -87,7 +102,7 @@ class Selection:
     def _by_column(self, column: str) -> list[Row]:
         bounds, most = _bounds(self._query.since, self._query.until), self._query.most
         parts = list(self._parts(bounds))
-        query = f"SELECT {column}, place, min(first), {_TOTALS} FROM sums WHERE {_WHOLE}{self._filter}"
+        query = f"SELECT {column}, place, min(first), {self._totals} FROM sums WHERE {_WHOLE}{self._filter}"
         if most is not None:  # ranking by cost alone first spares adding up every other column
             ranked = f"SELECT {column} FROM sums WHERE {_WHOLE}{self._filter} GROUP BY 1"
             ranked += f" ORDER BY total(cost) DESC, total(unpriced_tokens) DESC LIMIT {most}"

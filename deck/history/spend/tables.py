@@ -29,6 +29,8 @@ MIGRATIONS = [
             id INTEGER, copied INTEGER, extras TEXT,
             PRIMARY KEY (span, batch, number)) WITHOUT ROWID""",
         "CREATE INDEX sums_by_batch ON sums (batch)",
+        "CREATE INDEX sums_gone ON sums (span) WHERE gone_responses",
+        "CREATE INDEX sums_unusual ON sums (span) WHERE unsplit OR recorded_cost OR unpriced_tokens",
         "CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT)",
         "CREATE TABLE places (id INTEGER PRIMARY KEY, place BLOB)",
         "CREATE TABLE summed_by (code INTEGER)",

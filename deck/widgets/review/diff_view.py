@@ -71,9 +71,9 @@ class DiffView:
         top = min(document.clamped(self.top), self.cursor)
         if top.section == self.cursor.section:
             top = Position(top.section, max(min(top.row, self.cursor.row - margin), HEADING))
-        sections = document.sections
-        rest = sections[top.section : top.section + self._height]
-        if all(one.loaded for one in rest) and sum(len(one.rows) for one in rest) - top.row < self._height:
+        rest = document.sections[top.section : top.section + self._height]
+        ends_in_view = sum(len(one.rows) for one in rest) - top.row < self._height
+        if top != START and ends_in_view and all(one.loaded for one in rest):
             top = min(top, self._highest_top(document.moved(top, self._height)))
         below = document.moved(self.cursor, margin)
         return min(max(top, self._highest_top(below)), self.cursor)
