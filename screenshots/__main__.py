@@ -13,7 +13,7 @@ from tests.support.tmux import Tmux
 
 FOLDER = Path(__file__).parent
 WIDE, SIDE_PANE = (132, 38), (34, 22)
-SHORT = (132, 26)
+SHORT = (120, 18)
 VIEWS = ("tree", "waves", "seats", "graph", "signals", "insights")
 STAND_IN = "printf '\\n A stand-in for an engine.\\n\\n Run alembic upgrade head? [y/n] '; read answer"
 
@@ -39,21 +39,36 @@ def mock_fleet(bench, environment):
             save(wide, view, WIDE, "deck demo")
 
 
+def inbox(bench, environment):
+    with Screen(bench, environment, "demo", "--view", "inbox", size=SHORT) as screen:
+        screen.wait_until(lambda text: all(part in text for part in ("2 to review", "y allow", "$")))
+        save(screen, "inbox", SHORT, "deck demo")
+
+
 def the_loop(bench, environment):
-    with Screen(bench, environment, "demo", size=SHORT) as screen:
+    with Screen(bench, environment, "demo", size=WIDE) as screen:
 
         def take(name, expected, *keys):
             for key in keys:
                 screen.send(key)
                 screen.wait_for_rest(0.2)
             screen.wait_until(lambda text: expected in text)
-            save(screen, name, SHORT, "deck demo")
+            save(screen, name, WIDE, "deck demo")
 
         screen.wait_until(lambda text: "3 refusals" in text)
-        take("inbox", "y allow", "7")
-        take("search", "agents", "\x06", "retr")
+        take("search", "agents", "\x06", "timeout")
         take("spend", "from cache", "\x1b", "\x1b", "8")
-        take("review", "1 remark", "1", "/Add retries\r", "v", "J", "jjj", "c", "Cap this at a minute.\r")
+        take(
+            "review",
+            "1 remark",
+            "1",
+            "/Add retries\r",
+            "v",
+            "J",
+            "jjjj",
+            "c",
+            "Set this to 1 for old rows.\r",
+        )
 
 
 def terminal_pane(bench, environment):
@@ -73,5 +88,5 @@ def terminal_pane(bench, environment):
 
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench("small", Path(scratch), Path(scratch))
-    for take in (mock_fleet, the_loop, terminal_pane):
+    for take in (mock_fleet, inbox, the_loop, terminal_pane):
         take(bench, {**bench.environment(Path(scratch, take.__name__)), "COLORTERM": "truecolor"})

@@ -54,7 +54,7 @@ class Stopping(NamedTuple):
 
     def describe(self, most_processes: int | None = None) -> str:
         owner, processes = self.location.owner, self.plan.processes
-        parts = [f"{brief(owner.label, 60)} on {self.location.host}:"]
+        parts = [f'"{brief(owner.label, 60)}" on {self.location.host}:']
         if self.plan.served:
             parts.append("its server is asked to stop it, and keeps running.")
         if processes:

@@ -41,6 +41,10 @@ class Recording(Struct):
         at = getattr(event, "at", NOWHERE)
         return self.bodies[at] if 0 <= at < len(self.bodies) else ""
 
+    def bodies_holding(self, events: Sequence[Event], needle: str) -> list[str]:
+        """Empty for each event whose body lacks it."""
+        return [body if needle.casefold() in body.casefold() else "" for body in map(self.body_of, events)]
+
     def starting_at(self, start: float) -> "Recording":
         """The same run at another time."""
 

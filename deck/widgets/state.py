@@ -165,6 +165,11 @@ class DeckState(DOMNode):
         return bool(self.hosts or self.mock_search) and not self.targets and self.span is None
 
     @property
+    def whole_frame(self) -> Frame:
+        """With the families outside the range, if this is the present."""
+        return self.fleet.live(self.present.clock) if self.is_present and not self.targets else self.frame
+
+    @property
     def is_loading(self) -> bool:
         """The selected agent is a hit from outside the range, and its host has yet to send it."""
         return self.live and self.guest is not None and self.guest == self.selected and self.agent is None
@@ -245,8 +250,8 @@ class DeckState(DOMNode):
         self.seek(t + SAME_MOMENT / 2)
 
     def widen_to(self, t: float) -> None:
-        """Look far enough back to include that time, if there are collectors to ask."""
-        if self.hosts and not self.targets and t < self.end - self.window:
+        """Look far enough back to include that time, if there is more to be had."""
+        if (self.hosts or self.mock) and not self.span and not self.targets and t < self.end - self.window:
             self.window = next(window for window in WINDOWS if t >= self.end - window)
 
     def unmark(self) -> None:

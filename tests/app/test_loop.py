@@ -40,6 +40,16 @@ async def test_n_in_a_review_sees_the_next_result_and_leaves_for_a_prompt():
         await screen.shows("$ make", "y allow")
 
 
+async def test_n_begins_with_a_prompt_though_the_cursor_rests_on_a_result():
+    desk = Desk(selected="claude:newer")
+    desk.finish("older")
+    desk.finish("newer")
+    desk.ask("blocked", command="make")
+    async with desk.screen() as screen:
+        await screen.press("n")
+        assert desk.state.agent.label == "blocked"
+
+
 async def test_a_hidden_agent_returns_for_a_failure_until_it_is_seen():
     desk = Desk()
     desk.finish("quiet")
@@ -74,5 +84,10 @@ async def test_the_demo_reviews_searches_starts_and_stops():
         await screen.shows("Search legacy", "Should I drop the legacy table?")
         await screen.press("escape", "escape", "ctrl+n", *"Tidy", "ctrl+s")
         await screen.until(lambda: state.agent.label == "Tidy" and state.agent.status is Status.DONE)
-        await screen.press("/", *"Add retries", "enter", "X", "y")
+        await screen.press("/", *"Add retries", "enter", "v")
+        await screen.shows("payments/client.py", "+ ")
+        assert "not available" not in screen.text
+        await screen.press("c", *"Why?", "enter", "C", "y")
+        await screen.until(lambda: "Why?" not in screen.text)
+        await screen.press("escape", "X", "y")
         await screen.until(lambda: state.agent.status is Status.STOPPED)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -15,13 +15,14 @@ from deck.collector.wire import Batch
 from deck.exchange.recording import Recording
 from deck.hosts.intake.intake import take
 from deck.model.agent import Agent
+from deck.model.bodies import Body
 from deck.model.events import Event, pack, time_of
-from deck.model.fleet import LOCAL
+from deck.model.fleet import LOCAL, Origin
 from deck.model.observations import Observation
 from deck.present.inbox import Marks
 from deck.present.targets import FILE
 from deck.widgets.actions import bindings
-from deck.widgets.state import DeckState
+from deck.widgets.state import WINDOWS, DeckState
 
 HEAD_START = 9.0  # seconds of the scene that have passed when the screen opens
 REST = 8.0  # before it begins again
@@ -39,7 +40,8 @@ class Demo(Controller):
 
     def on_mount(self) -> None:
         state = self.state
-        state.mock_search = lambda terms: search_mock_fleet(state.fleet, state.present, terms)
+        state.mock_search = lambda terms: search_mock_fleet(state.fleet, state.whole_frame, terms)
+        state.fetch = self._fetch
         self.main.query_one(Reading).mock_offer = self._offer_to_send
         self.run_worker(self._play())
 
@@ -112,11 +114,15 @@ class Demo(Controller):
 
     # The scene
 
+    async def _fetch(self, origin: Origin, events: Sequence[Event], needle: str) -> Sequence[Body]:
+        return self._scene.bodies_holding(events, needle)
+
     async def _play(self) -> None:
         state = self.state
         while True:
             scene = self._scene.starting_at(state.now() - HEAD_START)
             news: list[Event | Observation] = [*scene.events, *scene.observations]
+            state.inbox.marks = Marks(start=state.now() - WINDOWS[0])
             self._agents.start(state.now())
             for t, arrivals in groupby(sorted(news, key=time_of), time_of):
                 if t > state.now():
@@ -138,7 +144,6 @@ class Demo(Controller):
                 await asyncio.sleep(REST)
             for origin in state.fleet.known_origins():
                 state.fleet.retract(origin)
-            state.inbox.marks = Marks()
             state.prompts.clear()
 
     @property

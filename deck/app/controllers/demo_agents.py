@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
+from deck.app.controllers.demo_history import past_sessions
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.bodies import Hunk, Patch
@@ -61,7 +62,7 @@ class MockAgents:
         self.stopped: set[str] = set()  # the scene has no more say in these
 
     def start(self, t: float) -> None:
-        """Adds those that the scene lacks: an edit, a plan, and a question in prose."""
+        """Adds those that the scene lacks: an edit, a plan, a question in prose, and a past."""
         self.stopped.clear()
         edit = self._session("claude:cents", "Store cents", t - 50)
         edit.append(self._reply("claude:cents", "The column loses cents, so I am making it exact.", t - 42))
@@ -78,7 +79,7 @@ class MockAgents:
         prose += self._ending(
             "codex:tables", "All 48,210 rows are copied. Should I drop the legacy table?", t - 540
         )
-        self._state.fleet.add(Origin(LOCAL, FILE, ORIGIN), [*edit, *plan, *prose])
+        self._state.fleet.add(Origin(LOCAL, FILE, ORIGIN), [*past_sessions(t), *edit, *plan, *prose])
 
     async def read_prompt(self, agent: Agent) -> Prompt:
         call, kind = agent.tool, agent.asks or PromptKind.OTHER

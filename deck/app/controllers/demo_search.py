@@ -45,7 +45,9 @@ def _meets(agent: Agent, condition: Condition) -> bool:
 def _texts(fleet: Fleet, agent: Agent) -> Iterator[Hit]:
     yield Hit(agent.started, Kind.TITLE, agent.label)
     for event in fleet.events_of(agent.id):
-        if isinstance(event, e.Delivery | e.Reply):
-            yield Hit(event.t, Kind.REPLY if isinstance(event, e.Reply) else Kind.PROMPT, event.text)
+        if isinstance(event, e.Reply):
+            yield Hit(event.t, Kind.REPLY, event.text)
+        elif isinstance(event, e.Delivery):
+            yield Hit(event.t, Kind.OUTPUT if event.verb == e.Verb.RESULT else Kind.PROMPT, event.text)
         elif isinstance(event, e.ToolCall):
             yield Hit(event.t, Kind.CALL, event.summary)

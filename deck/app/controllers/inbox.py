@@ -18,6 +18,7 @@ class InboxKeys(Controller):
         super().__init__(state)
         self.moved: Callable[[], None] = lambda: None  # the split follows
         self.marked: Callable[[dict[str, Mark]], None] = lambda marks: None
+        self._reached = ""  # the agent that the walk last came to
         self._target: tuple[str | None, str] = (None, "")  # the selected agent, and its item
 
     def on_mount(self) -> None:
@@ -51,7 +52,9 @@ class InboxKeys(Controller):
         if self.main.overlay and not self.main.overlay.FOLLOWS_SELECTION:
             return ""
         item = self.state.inbox.item_of(self.state.selected)
-        return "unseen" if action == "seen" and item and self.state.inbox.marks.is_seen(item) else None
+        if action == "seen" and item and self.state.inbox.marks.is_seen(item):
+            return "unseen" if self.state.view == "inbox" else ""
+        return None
 
     # Walking
 
@@ -64,7 +67,7 @@ class InboxKeys(Controller):
     def _walk(self, step: int) -> None:
         state, items = self.state, self.state.inbox.items
         ids = [item.agent.id for item in items]
-        place = (ids.index(state.selected) + step) % len(ids) if state.selected in ids else min(step, 0)
+        place = (ids.index(state.selected) + step) % len(ids) if self._is_walking(ids) else min(step, 0)
         agent = items[place].agent
         if not state.span and not state.live:
             state.seek(None)
@@ -76,6 +79,14 @@ class InboxKeys(Controller):
                 self.main.overlay = None
         self._go_to(items[place])
         self._overlay_opened(self.main.overlay)
+
+    def _is_walking(self, ids: list[str]) -> bool:
+        """From a result that the cursor only happens to rest on, the walk begins with whoever needs you."""
+        state, prompts = self.state, len(self.state.inbox.needs_you)
+        if state.selected not in ids:
+            return False
+        is_on_the_way = state.view == "inbox" or state.selected == self._reached
+        return is_on_the_way or not prompts or ids.index(state.selected) < prompts
 
     def move_on(self) -> None:
         """The selected item has been dealt with. Outside the Inbox view, only a prompt draws the cursor."""
@@ -95,9 +106,10 @@ class InboxKeys(Controller):
         return is_shown and item.agent.id != state.selected and not (opened and opened.sent)
 
     def _go_to(self, item: Item) -> None:
-        if self.state.present.get(item.agent.id) is None:
+        if item.agent.root not in self.state.present.roots:
             self.state.widen_to(item.since)
-        self.state.selected, self.main.in_ledger = item.agent.id, False
+        self.state.selected = self._reached = item.agent.id
+        self.main.in_ledger = False
         self.moved()
 
     # Marks

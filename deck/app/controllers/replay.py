@@ -21,5 +21,4 @@ class Replay(Controller):
     async def _fetch(self, origin: Origin, events: Sequence[Event], needle: str) -> Sequence[Body]:
         if origin.name not in self._recordings:
             return await self._fetch_elsewhere(origin, events, needle)
-        bodies = map(self._recordings[origin.name].body_of, events)
-        return [body if needle.casefold() in body.casefold() else "" for body in bodies]
+        return self._recordings[origin.name].bodies_holding(events, needle)

@@ -13,6 +13,7 @@ from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
 from deck.widgets.views.empty import empty_lines
+from deck.widgets.views.tree_columns import NARROW_BELOW
 
 MOST_SEEN = 50
 HEADINGS_FROM = 4  # rows
@@ -101,9 +102,8 @@ class InboxView(ScrollPanel):
             self._top = max(min(self._top, first, len(rows) - height), at - height + 1, 0)
         shown = rows[self._top : self._top + height]
         items = [row for row in shown if isinstance(row, Item)]
-        names = min(
-            max((width_of([Span(item.agent.label)]) for item in items), default=0), width * 2 // 5 - 2
-        )
+        most = width * 2 // 5 - 2 if width >= NARROW_BELOW else width - 10  # the preview says the rest
+        names = min(max((width_of([Span(item.agent.label)]) for item in items), default=0), most)
         places = min(max((width_of([Span(place_of(item.agent))]) for item in items), default=0), width // 6)
         for row in shown:
             if isinstance(row, Heading):

@@ -72,7 +72,7 @@ class Figures:
                 await self._survey(Ledgers(hosts.connections, self._book), refresh=True)
             else:
                 ledger = await asyncio.to_thread(
-                    Ledger.holding, entries_of(self._state.fleet, self._state.frame)
+                    Ledger.holding, entries_of(self._state.fleet, self._state.whole_frame)
                 )
                 await self._survey(Ledgers({LOCAL: ledger}, self._book), refresh=True)
             rest = min((time.monotonic() - began) / REFRESH_SHARE, 6 * REFRESH_EVERY)

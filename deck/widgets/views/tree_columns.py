@@ -1,6 +1,7 @@
 """Which of Tree's columns fit in a width, and how wide each is."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from rich.cells import cell_len
 
@@ -13,6 +14,7 @@ Columns = dict[str, int]  # widths, each with the gap before it, from left to ri
 MARGIN = 4  # the status mark on the left, and a space on the right
 NARROW_BELOW = 48
 NARROWEST_BRANCH = 9
+SHORTEST_NOW, LONGEST_TITLE = 24, 72
 MEASURED = 100  # families; the columns keep their widths while the list scrolls
 
 HEADINGS = {
@@ -34,6 +36,8 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
     wanted = FIGURES | _measure(roots[:MEASURED], longest=min(max(width // 12, 10), 24))
     columns = {sort: FIGURES[sort]} if sort in FIGURES else {}
     for_words = max(46 + (width - 80) // 3, width // 2 - 4)
+    titles = _room_for_titles(roots)
+    for_words = min(for_words, titles + SHORTEST_NOW)
     is_empty = {"spark": not totals.working, "changes": not totals.changes}
     for name in _BY_PRIORITY:
         if name in columns or is_empty.get(name):
@@ -43,9 +47,22 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
             break
         columns[name] = min(wanted[name], spare)
     room = width - MARGIN - sum(columns.values())
-    columns["title"] = min(room * 5 // 8, 72)
+    columns["title"] = min(room * 5 // 8, titles)
     columns["now"] = room - columns["title"]
     return {name: columns[name] for name in HEADINGS if name in columns}
+
+
+def _room_for_titles(roots: Sequence[Agent]) -> int:
+    """In steps, so that a new agent seldom moves the columns."""
+    agents = list(islice((agent for root in roots for agent in root.walk()), MEASURED + 1))
+    if len(agents) > MEASURED:
+        return LONGEST_TITLE
+    longest = max((cell_len(agent.label) + 3 * _depth(agent) for agent in agents), default=0)
+    return min((longest + 15) // 8 * 8, LONGEST_TITLE)
+
+
+def _depth(agent: Agent) -> int:
+    return 1 + _depth(agent.parent) if agent.parent else 0
 
 
 def _measure(roots: Sequence[Agent], longest: int) -> Columns:
