@@ -179,7 +179,7 @@ class Collector:
             return
         targets = [name for target in self.scope.targets if again for name in self.index.named_like(target)]
         names, keys = self._relatives.to_look_up(again=again, names=targets)
-        found = self.index.mentioning(names) | (self.index.holding(keys) if keys else set())
+        found = self.index.mentioning(names) | (self.index.holding(keys, self.followed) if keys else set())
         self._follow(found)
 
     def want(self, agents: Iterable[str]) -> bool:
@@ -273,7 +273,7 @@ class Collector:
 
     def _read(self, key: OriginKey, followed: FollowedOrigin) -> Iterator[None]:
         if followed.cursor is None and (entry := self.index.entry(key)):
-            self._learn(key, entry.names, entry.keys)
+            self._learn(key, entry.names, entry.keys, fresh=True)
             followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
             yield from self._report(key, followed, entry.blobs, True, entry.problems, entry.profiles)
         while followed.stamp != (stamp := followed.listing.stamp):
@@ -291,9 +291,8 @@ class Collector:
                 yield from self._report(key, followed, [], False, [Problem(key[1], str(error))])
                 return
             # Copies of other origins' responses come at the start of a file.
-            self._learn(
-                key, chunk.names, chunk.keys if chunk.fresh or chunk.more or not followed.stamp else b""
-            )
+            keys = chunk.keys if chunk.fresh or chunk.more or not followed.stamp else b""
+            self._learn(key, chunk.names, keys, fresh=chunk.fresh)
             self.limits.note(key, chunk.limits, fresh=chunk.fresh)
             if stored:
                 self._unstored.append(Update(key, "" if chunk.more else stamp, followed.cursor, chunk))
@@ -324,9 +323,9 @@ class Collector:
             yield
             self.send(Batch(*key, blob))
 
-    def _learn(self, key: OriginKey, names: Iterable[str], keys: bytes = b"") -> None:
+    def _learn(self, key: OriginKey, names: Iterable[str], keys: bytes = b"", *, fresh: bool = False) -> None:
         if self.scope.events_since > -inf:  # else every origin is in scope already
-            self._relatives.learn(key, names, keys)
+            self._relatives.learn(key, names, keys, fresh=fresh)
 
     # The process table, and bodies
 

@@ -99,7 +99,8 @@ class History:
                 yield from self._make(members, made)
             self._index.store_groups(made)
             current |= self._report(made)
-            gc.collect(0)  # the fleets that made them. A report runs with the garbage collector off
+            # The fleets that made them. With the garbage collector off, as in a report, they stay young.
+            gc.collect(2 if gc.isenabled() else 0)
         self._withdraw(self._sent.keys() - current - self._unread.keys())
         yield in_range - self._group_of.keys()
 

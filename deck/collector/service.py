@@ -36,6 +36,7 @@ from deck.collector.wire import (
     WireError,
 )
 from deck.config.machine import is_macos
+from deck.config.memory import release_memory
 from deck.history.search.cache import forget_unlisted
 from deck.model.problems import Problem
 from deck.sources.source import Listed
@@ -52,6 +53,7 @@ OBSERVE_SHARE, OBSERVE_AT_LEAST_EVERY = 0.015, 6.0  # of a core, and seconds, fo
 DISCOVER_EVERY = 1.5
 HOT = 900.0  # an origin that changed this recently is checked on every other tick, watch or no watch
 SWEEP_SHARE, SWEEP_AT_MOST_EVERY = 0.001, 20.0  # of a core, and seconds
+RELEASE_EVERY = 2.0  # seconds of CPU time, so that an idle collector never pays for it
 LOOKUP_SHARE = 0.05  # of the time. Looking up relatives has a high fixed cost, so it is batched
 BLIND_SHARE, BLIND_TICK, BLIND_FOR = 0.05, 0.25, 600.0  # the same while the watch is known to miss changes
 
@@ -73,7 +75,7 @@ class Service:
         self._sweep: Iterator[None] | None = None
         self._swept, self._sweep_cost, self._sweep_again = -inf, 0.0, False
         self._next_tick = self._next_observation = inf
-        self._next_lookup = 0.0
+        self._next_lookup, self._next_release = 0.0, RELEASE_EVERY
         self._observed, self._ticks, self._last_activity = -inf, 0, time.monotonic()
         self._scan: Scan | None = None
         self._progress, self._progress_sent = Progress(0, 0, False), 0.0
@@ -326,6 +328,9 @@ class Service:
         self._spend.keep(listed)
         collector.set_problems("spend", self._spend.problems)
         self._archiver.swept(listed)
+        if time.process_time() > self._next_release:
+            release_memory()
+            self._next_release = time.process_time() + RELEASE_EVERY
         self._swept = time.monotonic()
 
     def _report(self, done: int, total: int) -> None:

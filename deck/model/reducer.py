@@ -87,8 +87,15 @@ class Reducer:
                     self._copies.enter(origin, origin.name, events[0])
                 gained = self._copies.gained(origin, gained) if events else gained
             self._count(gained, lost)
-        if events and self.tails.is_due(origin, len(self.origins[origin])):
+        while events and self._is_due(origin):
             self._trim(origin)
+
+    def trim_some(self) -> bool:
+        """Trims a little of an origin that was held whole and need not be. False if there is none."""
+        if origin := next(filter(self._is_due, self.origins), None):
+            self._trim(origin)
+            self.revision += 1
+        return origin is not None
 
     def _take_back(self, origin: Origin) -> list[e.Event]:
         agents, events = self._agents_in.pop(origin, []), self.origins.pop(origin, [])
@@ -248,14 +255,15 @@ class Reducer:
         if is_lost:
             self._unrecorded.add(alias.name)
 
-    def _trim(self, origin: Origin) -> None:
+    def _is_due(self, origin: Origin) -> bool:
         """Copies are compared event by event, and self-reporters' totals run on, so those stay whole."""
-        if (
+        return self.tails.is_due(origin, len(self.origins[origin])) and not (
             origin.engine == e.BUS
             or self._copies.has_copy(origin)
             or self.observations.hosts_sharing_home(origin.host)
-        ):
-            return
+        )
+
+    def _trim(self, origin: Origin) -> None:
         for agent, dropped in self.tails.trim(origin, self.origins[origin], self._evidence.price).items():
             self._changed.add(agent)
             if self._ledger:

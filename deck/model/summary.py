@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from deck.model.events import Alias, Link, Response
 from deck.model.problems import Problem
 from deck.model.state import Pricer, State, is_as_recorded
-from deck.model.sums import Sum, billing_of, sum_of
+from deck.model.sums import Sum, billing_of, merged, sum_of
 
 DAY = 86_400
 # The sizes of context at which vendors' rates change. With any other, the events are asked for.
@@ -76,9 +76,21 @@ def sums_for_pricing(responses: Iterable[Response], *, span: float = DAY) -> lis
     """As few sums as the usual rates allow."""
     groups: defaultdict[tuple[object, ...], list[Response]] = defaultdict(list)
     for one in responses:
-        tier = bisect_left(USUAL_TIERS, one.tokens.context)
-        groups[one.provider, one.model, one.t // span, tier, billing_of(one)].append(one)
+        groups[_rate_of(one, one.t // span, one.tokens.context)].append(one)
     return list(map(sum_of, groups.values()))
+
+
+def fewest_sums(sums: Iterable[Sum], *, span: float = DAY) -> list[Sum]:
+    """Merges sums that `sums_for_pricing` made apart, for this span or a part of it."""
+    found: dict[tuple[object, ...], Sum] = {}
+    for one in sums:
+        rate = _rate_of(one, one.first // span, one.most_context)
+        found[rate] = merged(found[rate], one) if rate in found else one
+    return list(found.values())
+
+
+def _rate_of(spent: Response | Sum, period: float, context: int) -> tuple[object, ...]:
+    return spent.provider, spent.model, period, bisect_left(USUAL_TIERS, context), billing_of(spent)
 
 
 def priced(state: State, sums: Iterable[Sum], price: SumPricer) -> tuple[State, bool]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import fsum
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from deck.model.events import Response
 from deck.model.tokens import Modifiers, Tokens
@@ -59,4 +59,20 @@ def sum_of(responses: list[Response]) -> Sum:
         modifiers=head.modifiers,
         web_searches=sum([one.web_searches for one in responses]),
         recorded_cost=head.recorded_cost and fsum([one.recorded_cost or 0.0 for one in responses]),
+    )
+
+
+def merged(one: Sum, other: Sum) -> Sum:
+    """They are alike, as for `sum_of`."""
+    return replace(
+        one,
+        first=min(one.first, other.first),
+        last=max(one.last, other.last),
+        least_context=min(one.least_context, other.least_context),
+        most_context=max(one.most_context, other.most_context),
+        responses=one.responses + other.responses,
+        tokens=one.tokens + other.tokens,
+        cache_write_1h=one.cache_write_1h + other.cache_write_1h,
+        web_searches=one.web_searches + other.web_searches,
+        recorded_cost=one.recorded_cost and one.recorded_cost + (other.recorded_cost or 0.0),
     )

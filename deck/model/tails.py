@@ -4,9 +4,12 @@ The bulk of the older events is folded into each track's head. If something then
 a fork that copied them, the origin is asked for again and held whole.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+
+from msgspec.structs import force_setattr
 
 from deck.model import events as e
 from deck.model.claims import Claims, is_keyed_claim
@@ -18,8 +21,16 @@ from deck.model.store.track import Track
 TAIL = 400  # events that stay of an origin
 LONGEST = 20_000  # an origin is trimmed when it has grown by this much,
 MOST_HELD = 60_000  # or by a tail's length while the fleet holds more than this
+MOST_AT_ONCE = 5_000  # events that one trim looks at, so that it does not hold up the screen
 
 _BULK = frozenset({e.Request, e.Response, e.Reply, e.Thinking, e.ToolCall, e.ToolResult})
+_STOCK_WORDS: dict[type, tuple[str, ...]] = {
+    e.Delivery: ("sender", "verb"),
+    e.Sent: ("sender", "to", "verb"),
+    e.Receipt: ("evidence",),
+    e.StatusChange: ("why",),
+    e.FileChange: ("path",),
+}
 
 
 @dataclass(slots=True)
@@ -84,15 +95,18 @@ class Tails:
         return grown > (TAIL if self.held > MOST_HELD else LONGEST)
 
     def trim(self, origin: Origin, events: list[e.Event], price: Pricer) -> dict[str, list[e.Event]]:
-        """Takes the bulk out of an origin's events. Returns what left each track."""
+        """Takes the bulk out of the next stretch of an origin's events. Returns what left each track."""
         if origin not in self._trimmed:
             self._numbers += 1
             self._trimmed[origin], self._origins[self._numbers] = _Trimmed(self._numbers), origin
-        trimmed, tail = self._trimmed[origin], events[-TAIL:]
+        trimmed = self._trimmed[origin]
+        end = min(len(events) - TAIL, trimmed.settled + MOST_AT_ONCE)
+        tail = events[end : end + TAIL]
         horizons = {one.agent: one.t for one in reversed(tail) if self._may_trim(one.agent, origin)}
-        older, by_agent = events[trimmed.settled : -TAIL], defaultdict[str, list[e.Event]](list)
+        older, by_agent = events[trimmed.settled : end], defaultdict[str, list[e.Event]](list)
         for event in older:
-            if type(event) in _BULK and e.TIMELESS <= event.t < horizons.get(event.agent, 0):
+            is_old = type(event) in _BULK and e.TIMELESS <= event.t < horizons.get(event.agent, 0)
+            if is_old and event.t > self._tracks[event.agent].known_from:
                 by_agent[event.agent].append(event)
         gone, left = set[int](), dict[str, list[e.Event]]()
         for agent, bulk in by_agent.items():
@@ -102,7 +116,8 @@ class Tails:
             if counted:
                 left[agent] = e.in_order(counted)
                 self._tracks[agent].trim(left[agent], origin, price)
-        events[trimmed.settled : -TAIL] = staying = [event for event in older if id(event) not in gone]
+        events[trimmed.settled : end] = staying = [event for event in older if id(event) not in gone]
+        _share_words(staying)
         trimmed.settled += len(staying)
         trimmed.dropped += len(older) - len(staying)
         self.held -= len(older) - len(staying)
@@ -124,6 +139,13 @@ class Tails:
                 if track.head and track.head.origin == origin:
                     track.drop_head()
             self.revision, self.resets = self.revision + 1, self.resets + 1
+
+
+def _share_words(events: list[e.Event]) -> None:
+    """Each event was unpacked with its own copy of words that recur in every turn."""
+    for event in events:
+        for name in _STOCK_WORDS.get(type(event), ()):
+            force_setattr(event, name, sys.intern(str(getattr(event, name))))
 
 
 def _key_of(claim: e.Event) -> int:

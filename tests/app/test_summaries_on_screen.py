@@ -95,3 +95,21 @@ async def test_the_start_of_a_long_transcript_comes_when_it_is_searched(home, mo
         await screen.press("/", *"part7.", "enter")
         await screen.shows("make part7.")
         assert fleet.has_events("claude:long") and screen.state.agent.state.tool_calls == 300
+
+
+async def test_events_leave_again_after_a_view_that_needed_them(home, monkeypatch):
+    monkeypatch.setattr(tails, "TAIL", 20)
+    monkeypatch.setattr(tails, "LONGEST", 10)
+    monkeypatch.setattr(history, "LINGER", 0.5)
+    old_sessions(home)
+    root = Transcript.root(home, "long", time.time() - 3000).prompt("Marathon")
+    for number in range(100):
+        root.result(root.call("Bash", {"command": f"make part{number}."}))
+    async with history_screen() as screen:
+        await screen.shows("Marathon", "Job 0", "Job 1", "Job 2")
+        fleet, screen.state.selected = screen.state.fleet, "claude:long"
+        await screen.press("5")
+        await screen.until(lambda: fleet.has_all_events and len(fleet.tracks) == 4)
+        await screen.press("1")
+        await screen.until(lambda: len(fleet.tracks) <= 2 and not fleet.has_events("claude:long"))
+        assert screen.state.present.get("claude:long").state.tool_calls == 100

@@ -116,3 +116,28 @@ def test_what_was_dropped_is_priced_and_counts_in_todays_spend():
         book.price(one)
         results.append((one.live(T + 200).totals.cost, SpendMeter(one, book).today(T + 200).cost))
     assert results[0] == pytest.approx(results[1]) and results[0][1] > 0
+
+
+def test_a_head_keeps_one_sum_for_a_span_however_often_it_is_trimmed():
+    fleet = trimming()
+    feed(fleet, 0, list(steps(200)))
+    (only,) = fleet.tracks[AGENTS[0]].head.sums
+    kept = [one for one in fleet.events_of(AGENTS[0]) if type(one) is e.Response]
+    assert only.responses + len(kept) == 200
+    assert only.tokens.total + sum(one.tokens.total for one in kept) == sum(range(200)) + 5 * 200
+
+
+@settings(max_examples=50)
+@given(st.lists(any_event, max_size=25), st.integers(3, 40))
+def test_an_origin_that_was_held_whole_is_trimmed_again_in_stretches(mixed, stretch):
+    fleet, events = trimming(), e.in_order([*steps(30, gap=1.5), *mixed])
+    fleet.tails.look_at({origin(0)})
+    feed(fleet, 0, events)
+    assert not fleet.trim_some() and fleet.has_events(AGENTS[0]) and not fleet.tails.take_requests()
+    fleet.tails.look_at(set())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tails, "MOST_AT_ONCE", stretch)
+        while fleet.trim_some():
+            pass
+    assert fleet.tails.dropped(origin(0)) and not fleet.tails.take_requests()
+    assert picture(fleet) == picture(all_at_once([events]))

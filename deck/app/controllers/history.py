@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from deck.app.controller import Controller
 from deck.collector.wire import EVENTS_FOR
+from deck.config.memory import release_memory
 from deck.model.fleet import LOCAL
 from deck.present.units import plural
 from deck.widgets.kit.line import Span
@@ -18,6 +19,8 @@ from deck.widgets.view_table import VIEWS
 MOST_FAMILIES, FEWEST_FAMILIES = 40, 8
 LINGER = 60.0  # seconds for which all events stay after a view has needed them
 CHECK_EVERY = 2.0  # seconds between looks for inexact summaries
+TRIM_EVERY = 0.05  # seconds
+WORTH_RELEASING = 20_000  # events
 
 
 class History(Controller):
@@ -29,6 +32,8 @@ class History(Controller):
         self._checked = (-inf, -1)  # when, and at which revision
         self._all_until = -inf
         self._whole: dict[str, float] = {}  # agents whose families are held whole, and until when
+        self._holds = self._most_held = 0
+        self._is_trimming = False
         state.fleet.tails.enabled = True
 
     def on_mount(self) -> None:
@@ -87,6 +92,21 @@ class History(Controller):
         fleet.tails.look_at(origins.union(fleet.tails.trimmed()) if needs_all else origins)
         if state.hosts:
             state.hosts.ask_for_heads()
+        if holds := [until for until in (*self._whole.values(), self._all_until) if until > now]:
+            state.wake_by(min(holds))
+        self._let_go(holds=len(holds))
+
+    def _let_go(self, *, holds: int) -> None:
+        """An origin is trimmed as it grows, so one that has stopped growing is trimmed here."""
+        state, fleet = self.state, self.state.fleet
+        self._is_trimming, self._holds = self._is_trimming or holds < self._holds, holds
+        if self._is_trimming and fleet.trim_some():
+            state.wake_by(state.now() + TRIM_EVERY)
+            return
+        self._is_trimming, self._most_held = False, max(self._most_held, fleet.tails.held)
+        if fleet.tails.held < (self._most_held - WORTH_RELEASING) / 2:
+            self._most_held = fleet.tails.held
+            release_memory()
 
     def _hold(self, agents: list[str]) -> None:
         fleet, families, in_use = self.state.fleet, self._families, set[str]()

@@ -25,7 +25,7 @@ def command(scope: Scope, as_json: bool, line: bool) -> None:
     if as_json and line:
         raise click.UsageError("give --json or --line, not both")
     wider = reaching_back(scope) if is_default_range() else scope  # as `deck inbox` does
-    loaded = load(wider)
+    loaded = load(wider, summaries=True)
     frame = loaded.frame.since(scope.since) if wider.since < scope.since else loaded.frame
     health = Health.of(frame, loaded.links, load_inbox(loaded))
     if line:

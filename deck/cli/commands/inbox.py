@@ -41,7 +41,7 @@ def command(scope: Scope, as_json: bool, seen: bool) -> None:
 
     is_default = is_default_range()
     scope = reaching_back(scope) if is_default else scope
-    loaded = load(scope, while_connected=ask_hosts if scope.at is None else None)
+    loaded = load(scope, while_connected=ask_hosts if scope.at is None else None, summaries=True)
     inbox = load_inbox(loaded, begin=True)
     if is_default:
         note_cleared(inbox, loaded)

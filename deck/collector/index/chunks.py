@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from deck.collector.index.manifest import manifest_of
 from deck.collector.wire import EVENTS_PER_BATCH
@@ -14,7 +14,10 @@ from deck.model.limits import LimitReading, without_repeats
 from deck.model.problems import Problem
 from deck.sources.source import Source, SourceError, why_unreadable
 
+T = TypeVar("T")
+
 BLOB_LIMIT = 512 << 10
+KEYS_AT_ONCE = 75_000  # a set of these takes 4.5 MB
 
 _MASK = 0xFFFFFFFF  # a false match only brings in one origin too many
 _CLAIMS = frozenset(get_args(Claim))
@@ -102,5 +105,10 @@ def _pack(events: list[e.Event], blobs: list[bytes], packed: list[e.Event]) -> N
         _pack(events[half:], blobs, packed)
 
 
-def keys_in(packed: bytes) -> "array[int]":
-    return array("I", packed)
+def holders_of(keys: bytes, candidates: Sequence[tuple[T, bytes]]) -> set[T]:
+    """The candidates that hold any of the keys. It takes the keys in slices, so as to need little memory."""
+    wanted, found = array("I", keys), set[T]()
+    for start in range(0, len(wanted) if candidates else 0, KEYS_AT_ONCE):
+        some = set(wanted[start : start + KEYS_AT_ONCE])
+        found.update(holder for holder, held in candidates if not some.isdisjoint(array("I", held)))
+    return found

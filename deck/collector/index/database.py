@@ -6,7 +6,7 @@ Deleting it loses nothing. When it cannot be used, every method acts as if it we
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from typing import TypeVar
 from xxhash import xxh3_64
 
 from deck.collector.index import groups, tables
-from deck.collector.index.chunks import keys_in
+from deck.collector.index.chunks import holders_of
 from deck.collector.index.groups import Member, StoredGroup
 from deck.collector.index.tables import OriginKey as OriginKey
 from deck.collector.index.tables import Overview, StoredOrigin, Update
@@ -82,10 +82,10 @@ class Index:
         )
         return self._run(lambda db: {name for (name,) in db.execute(query, [prefix])}, set())
 
-    def holding(self, keys: set[int]) -> set[OriginKey]:
+    def holding(self, keys: bytes, besides: Container[OriginKey] = ()) -> set[OriginKey]:
         def find(db: sqlite3.Connection) -> set[OriginKey]:
             rows = db.execute("SELECT engine, name, keys FROM chunks JOIN origins ON origins.id = origin")
-            return {(engine, name) for engine, name, held in rows if not keys.isdisjoint(keys_in(held))}
+            return holders_of(keys, [(row[:2], row[2]) for row in rows if row[:2] not in besides])
 
         return self._run(find, set())
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from deck.collector.index.chunks import KEYS_AT_ONCE
 from deck.collector.index.tables import OriginKey, drop_summary, seal, unseal
 from deck.model.store.compression import compress, decompress
-
-KEYS_AT_ONCE = 150_000
 
 
 class Member(NamedTuple):

@@ -9,7 +9,7 @@ from deck.collector.index.tables import OriginKey, StoredOrigin
 from deck.model import events as e
 from deck.model.fleet import LOCAL, Fleet, Origin
 from deck.model.state import unpriced
-from deck.model.summary import SummarisedOrigin, Summary, SummaryGroup, sums_for_pricing
+from deck.model.summary import SummarisedOrigin, Summary, SummaryGroup, fewest_sums, sums_for_pricing
 
 
 class Summarised(NamedTuple):
@@ -49,7 +49,7 @@ def summarise(
             appears=None if track.first == -inf else track.first,
             last=track.last,
             state=track.state_at(inf, unpriced),
-            sums=[*(head.sums if head else ()), *sums_for_pricing(responses)],
+            sums=fewest_sums([*(head.sums if head else ()), *sums_for_pricing(responses)]),
             link=track.link,
             aliases=tuple([event for event in events if type(event) is e.Alias]),
             origins=tuple([positions[origin] for origin in fleet.origins_of(agent)]),
