@@ -3,6 +3,8 @@
 import os
 import random
 import time
+from contextlib import nullcontext
+from unittest.mock import AsyncMock
 
 import pytest
 from msgspec import json
@@ -68,6 +70,8 @@ async def monkey(screen, seed, monkeypatch, openings=OPENINGS):
     chance, size = random.Random(seed), WIDE
     monkeypatch.setattr(screen.app, "exit", lambda *_, **__: None)
     monkeypatch.setattr(screen.app, "action_suspend_process", lambda: None)
+    monkeypatch.setattr(screen.app, "suspend", nullcontext)  # there is no terminal to hand over
+    monkeypatch.setattr("deck.app.controllers.attach.take_over", AsyncMock(return_value=0))
     for _ in range(30):
         if chance.random() < 0.1:
             screen.terminal.resize(size := chance.choice([WIDE, NARROW, (80, 24), (8, 3)]))

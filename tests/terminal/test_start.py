@@ -182,6 +182,20 @@ def test_asking_again_after_deck_was_killed_starts_nothing(engine, home, ending)
     assert [run["pid"] for run in engine.starts] == [again["pid"]]
 
 
+@pytest.mark.parametrize("box", ["asyncssh"], indirect=True)
+def test_asking_again_after_the_collector_was_killed_starts_nothing(tmux, box):
+    box.deck(f'export TMUX={tmux.socket},0,0; exec {sys.executable} -P -m deck "$@"')
+    engine, command = Installed(box.home, "claude"), ["new", "claude", "--host", "box", "--json", "--in", "~"]
+    (box.home / "slow").touch()
+    with subprocess.Popen([*DECK, *command], stderr=subprocess.PIPE, text=True) as first:
+        until(lambda: engine.starts)
+        psutil.Process(box.collectors()[-1]).kill()
+        assert "may have started" in first.communicate(timeout=60)[1]
+    (box.home / "slow").unlink()
+    again = json.loads(deck(*command).stdout)
+    assert [run["pid"] for run in engine.starts] == [again["pid"]]
+
+
 async def test_equal_requests_at_one_time_each_start_an_agent(engine, monkeypatch):
     both, tokens = asyncio.Barrier(2), set()
 
