@@ -70,8 +70,12 @@ class LiveFleet:
 
     async def _listen(self) -> None:
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._hosts.run(), RELOAD_EVERY)
+            async with asyncio.TaskGroup() as group:
+                listening = group.create_task(self._hosts.run())
+                await asyncio.sleep(RELOAD_EVERY)
+                while not self._hosts.complete:  # or a slow load would never end
+                    await asyncio.sleep(RELOAD_EVERY)
+                listening.cancel()
             self._hosts = self._new_hosts()
 
     async def _keep_priced(self) -> None:

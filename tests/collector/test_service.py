@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from math import inf
 
@@ -41,7 +41,12 @@ async def collecting(since=-inf):
 
 
 def collectors():
-    return [child for child in psutil.Process().children() if child.cmdline()[-1:] == ["collect"]]
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):  # another test's child may have just ended
+            if child.cmdline()[-1:] == ["collect"]:
+                found.append(child)
+    return found
 
 
 async def test_a_root_that_appears_later_is_followed_to_the_end(home, system):
