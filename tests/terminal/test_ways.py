@@ -148,15 +148,21 @@ async def test_read_only_starts_nothing(claude, home):
         await screen.shows("a read-only deck starts nothing")
 
 
-@pytest.mark.parametrize("arguments", [("demo",), ("replay", "seven-verbs", "--at", "2s", "--view", "tree")])
-def test_mock_agents_have_no_terminal(desk, arguments):
+@pytest.mark.parametrize(
+    ("arguments", "keys"),
+    [
+        (("demo",), "aA"),  # its agents take mock replies and answers
+        (("replay", "seven-verbs", "--at", "2s", "--view", "tree"), "aAsx"),
+    ],
+)
+def test_mock_agents_have_no_terminal(desk, arguments, keys):
     deck = desk.deck(*arguments)
-    desk.shows(deck, "d details")
-    for key in "aAsx":
+    desk.shows(deck, "enter transcript")
+    for key in keys:
         desk.keys(deck, key)
         desk.shows(deck, "Mock agents have no terminal.")
         desk.keys(deck, "1")
-        desk.shows(deck, "d details")
+        desk.shows(deck, "enter transcript")
 
 
 def test_an_exported_run_has_no_terminal(tmux, desk, home):

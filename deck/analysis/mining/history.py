@@ -130,7 +130,7 @@ def learn(history: History, batches: Iterable[FleetSnapshot], now: float) -> dic
     profiles = profiles_of(history.runs.values())
     packed = {key: msgspec.Raw(msgspec.msgpack.encode(one)) for key, one in profiles.items()}
     write_cache(_history_file(), msgspec.msgpack.encode(history))
-    write_cache(profiles_file(), msgspec.msgpack.encode(StoredProfiles(records.clock, packed)))
+    write_cache(profiles_file(), msgspec.msgpack.encode(StoredProfiles(now, packed)))
     return profiles
 
 
