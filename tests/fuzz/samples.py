@@ -20,6 +20,7 @@ from tests.support.kimi import busy_family as kimi_family
 from tests.support.omp import Transcript as OmpTranscript
 from tests.support.opencode_v2 import StoreV2
 from tests.support.qwen import busy_family as qwen_family
+from tests.support.work import edit, write
 
 TESTS = Path(__file__).parent.parent
 
@@ -38,6 +39,9 @@ def claude(home):
     child.result(child.call(), "Permission to use Bash has been denied.", error=True)
     child.reply()
     root.collect(child)
+    write(edit(root, "cart.py", " a", "-b", "+c"), "notes.md", "# Notes\n")
+    root.result(root.call("TodoWrite", {"todos": [{"content": "Round once", "status": "pending"}]}))
+    root.result(root.call("Bash", {"command": "git commit -m Round"}), "[main 1a2b3c4] Round")
     root.call("AskUserQuestion", {"questions": [{"question": "Ship it?"}]})
     root.pid_file(status="waiting")
 

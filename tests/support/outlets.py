@@ -61,7 +61,13 @@ def through_reports(*targets):
     if not targets:
         report("doctor")
         strict_json(report("doctor", "--json"))
+        for command in (["inbox"], ["limits"], ["search", "e"], ["usage", "--all", "--by", "session"]):
+            report(*command)
+            strict_json(report(*command, "--json"))
     agents = found["ls"]["agents"] if found["ls"] else []
+    for agent in agents[:2] if not targets else ():
+        report("show", "--", agent["id"])
+        report("diff", "--subtree", "--", agent["id"])
     assert all(count is None or count >= 0 for agent in agents for count in agent["tokens"].values())
     return agents
 
@@ -92,6 +98,7 @@ async def through_screen(*targets, size=WIDE):
         tour = "down last open back detail back restart step trouble live"
         for action in [
             *(one for view in VIEWS for one in f"view_{view} {tour}".split()),
+            *["view_tree", "preview", "next_part", "back", "review", "last", "previous_turn", "back"],
             "alerts",
             "back",
             "problems",
