@@ -1,5 +1,6 @@
 """Where the steps of a day meet: the footer, the help, and what one step leaves for the next."""
 
+import asyncio
 from functools import partial
 
 from deck.app.controllers.demo import Demo
@@ -10,9 +11,10 @@ from deck.model import events as e
 from deck.model.preferences import Preference
 from deck.model.search import Match
 from deck.model.status import Status
+from deck.widgets import input_times
 from deck.widgets.actions import LOOP
 from deck.widgets.state import DeckState
-from tests.support.prompts import Desk
+from tests.support.prompts import Desk, pause
 from tests.support.screens import screen_of
 
 
@@ -48,6 +50,29 @@ async def test_n_begins_with_a_prompt_though_the_cursor_rests_on_a_result():
     async with desk.screen() as screen:
         await screen.press("n")
         assert desk.state.agent.label == "blocked"
+
+
+async def test_a_receipt_does_not_hide_that_a_key_was_ignored(monkeypatch):
+    desk, proven = Desk(), asyncio.Event()
+    answer = desk.answer
+
+    async def answer_slowly(*arguments):
+        await proven.wait()
+        return await answer(*arguments)
+
+    monkeypatch.setattr(desk, "answer", answer_slowly)
+    desk.ask("one", command="make one")
+    desk.ask("two", command="make two")
+    async with desk.screen() as screen:
+        await screen.shows("$ make one", "y allow")
+        await pause(screen)
+        monkeypatch.setattr(input_times, "USUAL_DELAY", 600)
+        await screen.press("y")
+        await screen.shows("$ make two", "y allow")
+        await screen.press("y")
+        proven.set()
+        await screen.shows("1 needs you")
+        assert "a held key answers once" in screen.text
 
 
 async def test_a_hidden_agent_returns_for_a_failure_until_it_is_seen():

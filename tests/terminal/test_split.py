@@ -197,6 +197,20 @@ def test_a_side_pane_moves_the_focus_instead(tmux, home):
     assert tmux.fact("$0", "pane_id") == talk.pane and not tmux.clients()
 
 
+@pytest.mark.parametrize(("how", "keys"), [(("new-window",), "C-b l"), (("new-session",), "C-b L")])
+def test_a_side_pane_that_goes_out_of_sight_says_how_to_come_back(tmux, desk, home, how, keys):
+    talk = tmux.agent(home, size=(160, 30))
+    beside = tmux(*how, "-d", "-P", "-F", "#{pane_id}", "cat")
+    deck = tmux.deck(how=("split-window", "-h", "-t", beside))
+    user = desk.start(["env", "-u", "TMUX", *tmux.argv, "attach", "-E", "-t", deck], size=(160, 31))
+    desk.shows(user, "Work on root")
+    tmux.keys(deck, "a")
+    desk.shows(user, f"To go back to deck: {keys}")
+    desk.keys(user, *keys.split())
+    desk.shows(user, "Work on root")
+    assert talk.typed() == b""
+
+
 def test_deck_attach_fills_the_screen_and_restores_it(system, tmux, desk, home):
     talk = tmux.agent(home)
     deck = desk.deck("attach", "roo")

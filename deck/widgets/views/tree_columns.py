@@ -35,7 +35,7 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
         return {"title": width - MARGIN - size, name: size}
     wanted = FIGURES | _measure(roots[:MEASURED], longest=min(max(width // 12, 10), 24))
     columns = {sort: FIGURES[sort]} if sort in FIGURES else {}
-    for_words = max(46 + (width - 80) // 3, width // 2 - 4)
+    for_words = max(46 + (width - 80) // 2, width // 2 - 4)
     titles = _room_for_titles(roots)
     for_words = min(for_words, titles + SHORTEST_NOW)
     is_empty = {"spark": not totals.working, "changes": not totals.changes}
@@ -47,7 +47,7 @@ def columns_for(width: int, roots: Sequence[Agent], totals: Totals, *, sort: str
             break
         columns[name] = min(wanted[name], spare)
     room = width - MARGIN - sum(columns.values())
-    columns["title"] = min(room * 5 // 8, titles)
+    columns["title"] = min(room * 2 // 3, titles)
     columns["now"] = room - columns["title"]
     return {name: columns[name] for name in HEADINGS if name in columns}
 
