@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from deck.model import events as e
 from deck.model.status import Status
+from deck.model.tokens import Tokens
 
 DAY = 86_400.0
 MODELS = {"claude": "claude-opus-4-5", "codex": "gpt-5-codex"}
@@ -25,7 +26,7 @@ _SESSIONS = (
 def past_sessions(now: float) -> Iterator[e.Event]:
     for number, (days, engine, project, title, reply, thousands) in enumerate(_SESSIONS):
         agent, t, output = f"{engine}:past{number}", now - days * DAY, thousands * 1000
-        tokens = e.Tokens(input=output // 4, output=output, cache_read=output * 30)
+        tokens = Tokens(input=output // 4, output=output, cache_read=output * 30)
         yield e.Profile(t, agent, e.Role.MAIN, cwd=f"/srv/{project}", self_reported=True)
         yield e.Label(t, agent, title)
         yield e.Response(t + 600, agent, e.key_of(agent), MODELS[engine], tokens, aside=True)

@@ -67,7 +67,7 @@ class InboxKeys(Controller):
     def _walk(self, step: int) -> None:
         state, items = self.state, self.state.inbox.items
         ids = [item.agent.id for item in items]
-        place = (ids.index(state.selected) + step) % len(ids) if self._is_walking(ids) else min(step, 0)
+        place = (ids.index(state.selected or "") + step) % len(ids) if self._is_walking(ids) else min(step, 0)
         agent = items[place].agent
         if not state.span and not state.live:
             state.seek(None)
