@@ -1,8 +1,10 @@
 import gc
 
+GC_THRESHOLDS = 20_000, 20, 200  # imports and events make many objects, and next to no cycles
+
 
 def main() -> None:
-    gc.set_threshold(20_000, 20, 200)  # imports and events make many objects, and next to no cycles
+    gc.set_threshold(*GC_THRESHOLDS)
     try:
         from deck.cli.main import main as run
 

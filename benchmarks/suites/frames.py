@@ -1,9 +1,11 @@
 """What one write, and one seek, cost the fleet when very many agents are at work."""
 
+import gc
 import random
 import time
 
 from benchmarks.bench import Figure, percentile
+from deck.__main__ import GC_THRESHOLDS
 from deck.model import events as e
 from deck.model.fleet import Fleet, Origin
 from deck.model.tokens import Tokens
@@ -12,6 +14,15 @@ START, SECONDS, STEPS = 1_780_000_000.0, 500, 8
 
 
 def run(bench):
+    usual = gc.get_threshold()
+    gc.set_threshold(*GC_THRESHOLDS)  # as deck runs. One full collection costs as much as ten steps
+    try:
+        yield from _measure(bench)
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _measure(bench):
     agents, samples = bench.pick((100, 3), (2000, 10), (10_000, 20))
     chance = random.Random(1)
     for shape, is_one_family in (("one family", True), ("separate sessions", False)):

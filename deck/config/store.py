@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -40,6 +40,7 @@ class Store:
     ) -> None:
         self.path, self._migrations, self._timeout, self._sync = path, migrations, timeout, sync
         self._db: sqlite3.Connection | None = None
+        self._empty: sqlite3.Connection | None = None  # stands in for a file that does not exist
         self._lock = threading.RLock()
 
     @contextmanager
@@ -49,9 +50,11 @@ class Store:
             with self._transaction("BEGIN") as db:
                 yield db
         else:
-            with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
-                self._migrate(db)
-                yield db
+            with self._lock:
+                if self._empty is None:  # it is kept, since the screen reads some stores every second
+                    self._empty = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+                    self._migrate(self._empty)
+                yield self._empty
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -69,9 +72,9 @@ class Store:
 
     def close(self) -> None:
         with self._lock:
-            db, self._db = self._db, None
-            if db:
+            for db in filter(None, (self._db, self._empty)):
                 db.close()
+            self._db = self._empty = None
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:

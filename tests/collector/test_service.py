@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from array import array
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from math import inf
@@ -89,7 +90,7 @@ def test_recent_origins_share_their_looks_through_the_whole_index(home, monkeypa
     for number in range(40):
         Transcript.root(home, f"s{number}", start=time.time() - 60).prompt().reply()
     looks, reports, orders = [], queue.SimpleQueue(), queue.SimpleQueue()
-    monkeypatch.setattr(Index, "holding", lambda self, keys: looks.append(keys) or set())
+    monkeypatch.setattr(Index, "holding", lambda self, keys, besides: looks.append(keys) or set())
     monkeypatch.setattr(time, "thread_time", lambda: len(looks))  # each look seems to take a second
     orders.put(wire.Watch(time.time() - 3600))
     service = Service(local_collector(Config(), reports.put), lambda: None)
@@ -99,13 +100,13 @@ def test_recent_origins_share_their_looks_through_the_whole_index(home, monkeypa
         pass
     orders.put(None)
     thread.join()
-    assert (len(looks), len(set().union(*looks))) == (2, 40)
+    assert (len(looks), len(set(array("I", b"".join(looks))))) == (2, 40)
 
 
 def test_what_has_been_read_does_not_wait_for_a_look_through_the_index(home, monkeypatch):
     Transcript.root(home, start=time.time() - 60).prompt().reply()
     unflushed, held_up, orders = [], queue.SimpleQueue(), queue.SimpleQueue()
-    monkeypatch.setattr(Index, "holding", lambda self, keys: held_up.put(list(unflushed)) or set())
+    monkeypatch.setattr(Index, "holding", lambda self, keys, besides: held_up.put(list(unflushed)) or set())
     monkeypatch.setattr("deck.collector.service.SLICE", 60)
     orders.put(wire.Watch(time.time() - 3600))
     service = Service(local_collector(Config(), unflushed.append), unflushed.clear)
