@@ -8,7 +8,6 @@ from math import inf
 import msgspec
 
 from deck.collector.wire import Answer, AskLedger
-from deck.config.memory import release_memory
 from deck.history.spend.ledger import Ledger, keep_spend
 from deck.history.spend.questions import Contents, Prepare, Query, Question, Rows
 from deck.history.spend.update import Progress
@@ -16,7 +15,6 @@ from deck.model.problems import Problem, UserError
 from deck.sources.source import Listed, Source, source_failure
 
 KEEP_AT_MOST_EVERY = 60.0  # seconds
-LARGE_JOB = 0.2  # seconds of CPU time
 
 _QUESTION = msgspec.msgpack.Decoder(Question)
 
@@ -57,8 +55,6 @@ class SpendDesk:
     def _keep(self, listed: list[Listed], correct: bool) -> None:
         with self._reading:
             self.problems = keep_spend(self._own_sources(), listed, correct=correct)
-        if time.thread_time() > LARGE_JOB:  # it held all of an origin's responses at once
-            release_memory()
 
     def _reply(self, order: AskLedger) -> None:
         try:
