@@ -145,11 +145,19 @@ class Launcher:
             is_named = self._launch.session in arguments
             # A fork names only its original, so until it is seen with a session it may have any other here.
             may_be_its_fork = is_fork and not is_named and processes.cwd(pid) == os.path.realpath(folder)
-            if may_be_its_fork or (is_named and not is_fork):
+            if (may_be_its_fork or (is_named and not is_fork)) and self._may_share_roots(processes, pid):
                 rivals.append(processes.terminal(pid))
         for rival in rivals:
             if rival and not (rival.tty and rival.tty in settled):
                 raise UserError(f"process {rival.pid} may have it open already")
+
+    def _may_share_roots(self, processes: SystemProcesses, pid: int) -> bool:
+        """False only where its environment shows that it keeps its sessions elsewhere, as in a sandbox."""
+        footprint = Footprint(self._engine.roots)
+        variables = processes.variables(pid, footprint.variables)
+        theirs = footprint.paths(variables["HOME"], variables) if variables.get("HOME") else []
+        ours = set(map(os.path.realpath, load_source(self._launch.engine, self._config).roots))
+        return not theirs or not ours.isdisjoint(map(os.path.realpath, theirs))
 
     def _observe(self) -> list[Observation]:
         """With a new source, so that nothing comes from a cache."""

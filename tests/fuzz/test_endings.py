@@ -20,7 +20,7 @@ from deck.collector.index import indexer
 from deck.cli.main import main
 os.sched_getaffinity = lambda pid: {0, 1}
 indexer.WORTH_WORKERS = 2
-def _update_share(index, sources, share):
+def _update_share(index, sources, share, for_ledger):
     os.write(2, b"%d\\n" % os.getpid())
     time.sleep(600)
 indexer._update_share = _update_share

@@ -23,6 +23,6 @@ async def test_remarks_go_as_one_prompt_and_are_kept_until_then(tmux, home):
         await screen.press("C", "y")
         await screen.shows("Typed into")
         typed = talk.typed().replace(b"\r", b"\n")
-        assert b"cart.py:3 (a removed line)\n> old = 1\nKeep\n\ncart.py:3\n> new = 1\nWhy" in typed
+        assert b"cart.py:3 (a removed line)\n> old = 1\n\nKeep\n\ncart.py:3\n> new = 1\n\nWhy" in typed
         assert typed.count(b"\x1b[200~") == 1
         await screen.until(lambda: "Keep" not in screen.text and not RemarkStore().of("claude:root"))
