@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from deck.model import family
+from deck.model.families import family
 from deck.model.store import sorted_multimap
 
 settings.register_profile(

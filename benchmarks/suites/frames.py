@@ -7,7 +7,8 @@ import time
 from benchmarks.bench import Figure, percentile
 from deck.__main__ import GC_THRESHOLDS
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.tokens import Tokens
 
 START, SECONDS, STEPS = 1_780_000_000.0, 500, 8

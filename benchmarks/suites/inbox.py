@@ -5,7 +5,8 @@ import time
 
 from benchmarks.bench import Figure
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.status import Status
 from deck.present.inbox import Inbox, Marks
 

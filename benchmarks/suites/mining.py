@@ -10,7 +10,8 @@ from benchmarks.bench import DECK, Figure, percentile
 from deck.analysis.guards.guards import Guards
 from deck.config.sections.guards import Section
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from tests.support.claude import Transcript
 
 EPOCH = 1_780_000_000_000

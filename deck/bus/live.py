@@ -10,8 +10,9 @@ from deck.analysis.cost.prices import PriceBook
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.origin import LOCAL
 
 WINDOW = 86_400.0
 RELOAD_EVERY = 6 * 3600.0  # new collectors leave out what has aged, so memory does not grow with uptime

@@ -9,8 +9,8 @@ from deck.collector.collector import Collector
 from deck.config.sections.history import Section
 from deck.model.problems import Problem
 from deck.model.text import brief
-from deck.sources.archive import archive_folder
 from deck.sources.source import Listed
+from deck.sources.storage.archive import archive_folder
 
 EVERY = 600.0  # seconds
 EXPIRY = "expiry"  # what the collector calls the warnings, among its own problems

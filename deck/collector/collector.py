@@ -36,7 +36,7 @@ from deck.config.store import StoreError
 from deck.model.events import Profile, pack
 from deck.model.observations import LIVING, Observation
 from deck.model.problems import Problem
-from deck.sources.processes import ProcessTable
+from deck.sources.live.processes import ProcessTable
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.repositories import branch_at, locate
 from deck.sources.source import Listed, Listing, Source, SourceError, source_failure

@@ -8,12 +8,12 @@ from deck.config.file import Config
 from deck.config.sections.sources import Section
 from deck.config.store import StoreError, store_path
 from deck.model.problems import Problem
-from deck.sources.archive import has_copies
 from deck.sources.footprint import Footprint, expanded, home_in, paths_in
-from deck.sources.found_roots import found_roots, keep_root
-from deck.sources.processes import ProcessTable
+from deck.sources.live.processes import ProcessTable
 from deck.sources.registry import footprint_of, source_points, try_loading
 from deck.sources.source import Source
+from deck.sources.storage.archive import has_copies
+from deck.sources.storage.found_roots import found_roots, keep_root
 
 
 class Discovery:

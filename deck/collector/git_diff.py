@@ -20,7 +20,7 @@ from deck.model.bodies import Change, CheckoutDiff, Patch
 from deck.model.hunks import hunks_in
 from deck.model.problems import UserError
 from deck.model.text import brief
-from deck.sources.patches import whole_file
+from deck.sources.content.patches import whole_file
 
 TIMEOUT = 20.0
 LARGEST_FILE = 4 << 20  # a larger one is listed without its lines

@@ -19,7 +19,7 @@ from deck.collector.index.summariser import summarise
 from deck.collector.index.tables import OriginKey
 from deck.collector.wire import GROUP_LIMIT, Group, Report, Summaries
 from deck.model.events import BUS, Profile, in_order, pack
-from deck.model.places import merge_profiles
+from deck.model.location.places import merge_profiles
 from deck.sources.repositories import locate
 from deck.sources.source import Listing
 

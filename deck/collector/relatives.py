@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 
 from deck.collector.index.chunks import holders_of
 from deck.collector.index.tables import OriginKey
-from deck.model.aliases import loose_names, meanings
 from deck.model.events import ANY_ENGINE
+from deck.model.store.aliases import loose_names, meanings
 
 PROCESSES: OriginKey = ("", "")  # stands for the process table, which names living agents
 

@@ -11,7 +11,7 @@ from deck.collector.wire import Report, Watch
 from deck.config.file import Config
 from deck.history.search.cache import forget_unlisted
 from deck.history.spend.outcomes import Outcomes
-from deck.sources.processes import SystemProcesses
+from deck.sources.live.processes import SystemProcesses
 from deck.sources.source import Listed
 
 

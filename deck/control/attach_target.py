@@ -11,14 +11,15 @@ from deck.control.occupant import find_pane
 from deck.hosts.hosts import Hosts
 from deck.hosts.transport import Transport, run
 from deck.model.agent import Agent
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
 from deck.model.observations import LIVING, Presence, Terminal
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.present.targets import FILE
-from deck.sources.processes import tmux_program
+from deck.sources.live.processes import tmux_program
+from deck.sources.live.terminal import command_for
 from deck.sources.registry import description_of
-from deck.sources.terminal import command_for
 
 _SHELL = 'cd "${1:-$HOME}" && exec "${SHELL:-/bin/sh}" -l'
 # Over SSH a command lacks the PATH of a login, which is where engines tend to be.

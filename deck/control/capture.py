@@ -9,7 +9,7 @@ from rich.text import Text
 from deck.control.tmux import CURSOR, HELD, OBSTACLES, Pane, run_script
 from deck.hosts.transport import Transport
 from deck.model.problems import UserError
-from deck.sources.terminal import Screen
+from deck.sources.live.terminal import Screen
 
 _HEADING = re.compile(r"(\d+) (\d+) ([01]) (\w*) (.*)")
 

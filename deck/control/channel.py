@@ -18,10 +18,10 @@ from deck.control.pane_hold import landmarks, release_hold, take_hold
 from deck.control.spare_clients import SpareClients
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
-from deck.sources.answers import PromptRef
 from deck.sources.engine import Engine
-from deck.sources.processes import stat_fields
-from deck.sources.terminal import Screen, Unproven
+from deck.sources.live.answers import PromptRef
+from deck.sources.live.processes import stat_fields
+from deck.sources.live.terminal import Screen, Unproven
 
 T = TypeVar("T")
 

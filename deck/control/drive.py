@@ -10,13 +10,14 @@ from deck.control.requests import AnswerPrompt, Interrupt, Outcome, PlanStop, Re
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
 from deck.model.events import Event, Profile
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
 from deck.model.observations import Terminal
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.prompts import Answer, Prompt, Proof, Unconfirmed, asked_call, check_answer, prompt_id
 from deck.model.status import WORKING, Status
 from deck.model.text import brief
-from deck.sources.answers import OpenCall, PromptRef
+from deck.sources.live.answers import OpenCall, PromptRef
 
 READ_ONLY = "deck is read-only, so it sends nothing"
 

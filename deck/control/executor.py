@@ -13,7 +13,8 @@ from deck.config.file import Config
 from deck.config.store import StoreError
 from deck.control.channel import ALREADY_SENT, PaneChannel
 from deck.control.keyboard import Keyboard
-from deck.control.launcher import Launcher
+from deck.control.launch.launcher import Launcher
+from deck.control.launch.stopper import Stopper
 from deck.control.requests import (
     AnswerPrompt,
     HistoryRequest,
@@ -26,15 +27,14 @@ from deck.control.requests import (
     Start,
     Stop,
 )
-from deck.control.stopper import Stopper
 from deck.model.problems import UserError
 from deck.model.prompts import ALWAYS, Answer, Prompt, Proof, Unconfirmed, check_answer
 from deck.model.text import brief
-from deck.sources.answers import Answerer, PromptRef
-from deck.sources.processes import SystemProcesses
+from deck.sources.live.answers import Answerer, PromptRef
+from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.terminal import Target
 from deck.sources.registry import load_source
 from deck.sources.source import SourceError
-from deck.sources.terminal import Target
 
 PROOF_TIMEOUT = 15.0
 

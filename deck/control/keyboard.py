@@ -14,10 +14,10 @@ from deck.control.occupant import listening_pane
 from deck.control.tmux import CursorMoved, Pane, type_into
 from deck.hosts.local import Local
 from deck.model.problems import UserError
-from deck.sources.processes import SystemProcesses
+from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.terminal import OTHER_CONVERSATION, EngineTerminal, Screen, Target, Unproven
 from deck.sources.registry import load_source
 from deck.sources.source import Source, SourceError
-from deck.sources.terminal import OTHER_CONVERSATION, EngineTerminal, Screen, Target, Unproven
 
 PAUSE = 0.15  # between keys. An Enter that comes with a paste is taken as part of it
 # A capture can catch a screen half drawn, so a failed proof is tried again: this often, and for this long.

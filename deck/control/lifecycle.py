@@ -18,13 +18,14 @@ from deck.config.preferences import PendingName, PreferenceStore
 from deck.config.store import Store, StoreError, store_path
 from deck.control.attach_target import AgentLocation, AttachTarget, find_attach_target, locate_agent
 from deck.control.drive import Driver
-from deck.control.launches import Launch, Mode, Started, StopPlan, command_of
+from deck.control.launch.launches import Launch, Mode, Started, StopPlan, command_of
 from deck.control.requests import PlanStop, Start, Stop
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
 from deck.model.events import agent_id
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
 from deck.model.observations import Terminal
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.text import brief

@@ -11,7 +11,7 @@ from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.sources.engine import Engine
-from deck.sources.processes import SystemProcesses, stat_fields
+from deck.sources.live.processes import SystemProcesses, stat_fields
 
 _OWN_STAT = "/proc/self/stat"
 SAME_START = 2.5  # seconds. Both ways of asking round twice

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from deck.control import tmux
 from deck.hosts.transport import Transport
 from deck.model.problems import UserError
-from deck.sources.terminal import Screen
+from deck.sources.live.terminal import Screen
 
 LONGEST_HOLD = 5  # seconds
 TYPING = 2.0  # seconds since a client's last key. tmux counts whole seconds, so it may be one less

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from deck.control.launches import Launch, Started, StopPlan
+from deck.control.launch.launches import Launch, Started, StopPlan
 from deck.model.observations import Terminal
 from deck.model.prompts import Answer, Prompt, Proof
-from deck.sources.answers import PromptRef
+from deck.sources.live.answers import PromptRef
 
 
 class ReadPrompt(Struct, tag=True):

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from deck.model.events import HUMAN, Delivery, Sent, Verb, key_of
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.text import SIGNAL_LIMIT, brief
 
 TYPED = "typed"  # the engine of its origins

@@ -8,8 +8,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from deck.model.events import HUMAN, NOWHERE, TIMELESS, Alias, Event, key_of, origin_digest, set_origin
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import Observation
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem
 from deck.present.targets import FILE
 

@@ -14,7 +14,8 @@ from deck.hosts.hosts import Hosts
 from deck.hosts.install.locate import MissingDeck, install_advice
 from deck.hosts.install.upload import install, probe_site, uninstall
 from deck.hosts.questions import YES, Ask, Denied, Question, Wants
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.text import clean
 

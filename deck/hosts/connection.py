@@ -21,7 +21,8 @@ from deck.hosts.transport import Stream
 from deck.hosts.watchdog import Watchdog
 from deck.model.bodies import Body, CheckoutDiff, Edit, body_text, shortened
 from deck.model.events import Event, FileChange
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem, UserError
 from deck.model.search import Terms
 from deck.model.text import brief

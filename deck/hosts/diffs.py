@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from deck.model.bodies import Body
 from deck.model.events import NOWHERE, Event
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.work import FileTotal
 from deck.present.diff import FileDiff, patch_of
 

@@ -22,7 +22,8 @@ from deck.hosts.ssh.system import SystemSsh
 from deck.hosts.transport import Stream, Transport, start_collector
 from deck.model.bodies import Body, CheckoutDiff
 from deck.model.events import Event
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import UserError
 
 ROLL_EVERY = 3600.0  # seconds between moves of the range, which let old events go

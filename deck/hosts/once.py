@@ -11,7 +11,8 @@ from deck.hosts.hosts import Hosts
 from deck.hosts.intake.intake import Intake
 from deck.hosts.intake.replicas import Replicas
 from deck.hosts.questions import Ask
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem
 
 

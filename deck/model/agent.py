@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from deck.model.events import BUS, NO_BRANCH, Role, ToolCall
+from deck.model.location.places import Place, place_of
+from deck.model.location.projects import NO_PROJECTS, Project, Projects
 from deck.model.observations import LIVING, Observation, Terminal
-from deck.model.places import Place, place_of
 from deck.model.preferences import NO_PREFERENCE, Preference
-from deck.model.projects import NO_PROJECTS, Project, Projects
 from deck.model.state import State
 from deck.model.status import ALIVE, BROKEN, WORKING, PromptKind, RateLimit, Status
 from deck.model.text import brief

@@ -6,8 +6,8 @@ from functools import cached_property
 from math import inf
 
 from deck.model.agent import Agent, Totals, oldest_first, total_of
+from deck.model.families.verdict import HEARTBEAT_GRACE
 from deck.model.status import Status
-from deck.model.verdict import HEARTBEAT_GRACE
 
 
 def _due(agent: Agent) -> float:

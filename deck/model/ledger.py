@@ -10,8 +10,8 @@ from deck.model.observations import Observation, Presence
 from deck.model.status import BROKEN, Status
 from deck.model.store.multimap import discard_from
 from deck.model.store.sorted_multimap import SortedMultimap
+from deck.model.store.summary import Summary
 from deck.model.store.track import Track
-from deck.model.summary import Summary
 
 _EventOrAgent = e.Event | str  # an agent's id stands for an event in its track
 

@@ -11,25 +11,25 @@ from msgspec.structs import force_setattr, replace
 
 from deck.model import events as e
 from deck.model.agent import Agent
-from deck.model.aliases import Aliases, loose_names
-from deck.model.claims import Claims
-from deck.model.copies import Copies
-from deck.model.family import Evidence
+from deck.model.families.family import Evidence
+from deck.model.families.lineage import Lineage
 from deck.model.ledger import Ledger, prompt_lines, summary_lines
 from deck.model.limits import LimitReading, UsageLimits
-from deck.model.lineage import Lineage
 from deck.model.observations import Observation, Observations
 from deck.model.origin import LOCAL, Origin
 from deck.model.preferences import Preference
 from deck.model.problems import Problem
 from deck.model.signals import Mail, Signals
 from deck.model.state import Pricer, unpriced
-from deck.model.statements import Statements
+from deck.model.store.aliases import Aliases, loose_names
+from deck.model.store.claims import Claims
+from deck.model.store.copies import Copies
 from deck.model.store.multimap import discard_from
+from deck.model.store.statements import Statements
+from deck.model.store.summaries import Summaries
+from deck.model.store.summary import Summary, SummaryGroup, SumPricer
+from deck.model.store.tails import Tails
 from deck.model.store.track import Track
-from deck.model.summaries import Summaries
-from deck.model.summary import Summary, SummaryGroup, SumPricer
-from deck.model.tails import Tails
 
 _ABOUT_OTHERS = frozenset({*get_args(Mail), e.Alias, e.Profile})
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from deck.model import events as e
-from deck.model.places import merge_profiles
+from deck.model.location.places import merge_profiles
 from deck.model.status import WORKING, PromptKind, RateLimit, Status
 from deck.model.tokens import NO_TOKENS, Tokens
 from deck.model.work import NO_WORK, Work

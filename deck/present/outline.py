@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from deck.model.agent import Agent
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 
 DEEPEST_GUIDE = 12  # levels drawn; a deeper row shows its depth as a number
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from deck.model.agent import Agent
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.origin import Origin
 from deck.model.problems import UserError
 
 FILE = "file"  # the engine of the origins that are scenes, logs and traces

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.answers import Answerer
+from deck.sources.content.patches import PatchReader
 from deck.sources.footprint import paths_in
-from deck.sources.liveness import Liveness
-from deck.sources.patches import PatchReader
-from deck.sources.retention import Retention
-from deck.sources.terminal import ESCAPE, EngineTerminal, Target
+from deck.sources.live.answers import Answerer
+from deck.sources.live.liveness import Liveness
+from deck.sources.live.terminal import ESCAPE, EngineTerminal, Target
+from deck.sources.storage.retention import Retention
 
 if TYPE_CHECKING:
     from deck.sources.source import Source

@@ -5,10 +5,10 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from deck.sources.answers import Answerer
 from deck.sources.engine import NO_ENGINE, Engine
+from deck.sources.live.answers import Answerer
+from deck.sources.live.terminal import EngineTerminal
 from deck.sources.registry import GROUP
-from deck.sources.terminal import EngineTerminal
 
 _HEADING = (
     "| Engine | Proves life by | Proves a prompt by | Cannot prove | deck can |\n|---|---|---|---|---|\n"

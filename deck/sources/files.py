@@ -11,12 +11,12 @@ from functools import lru_cache
 from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
-from deck.sources.archive import with_copies
-from deck.sources.compression import is_compressed, open_content
 from deck.sources.parser import Parser
-from deck.sources.replay import line_bodies, replay_bodies
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, SourceError, bodies_among
-from deck.sources.tail import read_on
+from deck.sources.storage.archive import with_copies
+from deck.sources.storage.compression import is_compressed, open_content
+from deck.sources.storage.replay import line_bodies, replay_bodies
+from deck.sources.storage.tail import read_on
 
 # A file that is named after a session, but is packed or stored in a way that its source does not take.
 _NEWER_STORE = re.compile(
@@ -55,7 +55,7 @@ class FileSource(Source):
     def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
         if not self.skims(origin):
             return self.read(origin, cursor)
-        from deck.sources.skim import read_spend  # most runs read nothing
+        from deck.sources.storage.skim import read_spend  # most runs read nothing
 
         return read_spend(origin, self._parser(origin), cursor)
 

@@ -13,8 +13,8 @@ from deck.config.store import StoreError
 from deck.model.problems import Problem, UserError
 from deck.sources.engine import NO_ENGINE, Engine
 from deck.sources.footprint import Footprint
-from deck.sources.found_roots import found_roots
 from deck.sources.source import Source
+from deck.sources.storage.found_roots import found_roots
 
 GROUP = "deck.sources"
 

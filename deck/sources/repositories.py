@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from deck.config.paths import machine_name
 from deck.model.events import NO_BRANCH, Profile
-from deck.model.folders import normal_path, remote_of, upwards
-from deck.model.places import merge_profiles, place_of
-from deck.model.projects import Project, Projects
+from deck.model.location.folders import normal_path, remote_of, upwards
+from deck.model.location.places import merge_profiles, place_of
+from deck.model.location.projects import Project, Projects
 from deck.model.text import brief
 
 FRESH_FOR = 5.0  # seconds for which a look at the disk holds

@@ -17,12 +17,12 @@ from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.engine import NO_ENGINE, Engine
 from deck.sources.footprint import expanded, home_in
-from deck.sources.liveness import Liveness
+from deck.sources.live.liveness import Liveness
+from deck.sources.live.processes import ProcessTable
 from deck.sources.parser import Parser
-from deck.sources.processes import ProcessTable
 
 if TYPE_CHECKING:
-    from deck.sources.session_rows import SessionRows
+    from deck.sources.storage.session_rows import SessionRows
 
 NEWER_FORMAT = "is in a format that deck does not know, so sessions may be missing. Upgrade deck"
 

@@ -16,14 +16,15 @@ from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent, oldest_first, pinned_first
 from deck.model.bodies import Body
 from deck.model.events import TIMELESS, Event
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.origin import Origin
 from deck.model.search import Findings, Terms
 from deck.present import units
 from deck.present.inbox import Inbox
-from deck.present.playhead import Playhead
 from deck.present.query import Query
 from deck.present.targets import narrow
+from deck.present.timeline.playhead import Playhead
 from deck.widgets.input_times import InputTimes
 from deck.widgets.keymap import Keymap
 from deck.widgets.kit.colours import ColourScheme

@@ -14,9 +14,10 @@ from deck.analysis.cost.price_table import look_up
 from deck.analysis.cost.prices import PriceBook
 from deck.config.file import Config, ConfigError
 from deck.config.paths import cache_folder
+from deck.model.cost.sums import billing_of, sum_of
 from deck.model.events import Link, Profile, Response
-from deck.model.fleet import LOCAL, Fleet, Origin
-from deck.model.sums import billing_of, sum_of
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.tokens import Modifiers, Tokens
 from deck.present.agent_json import agent_json
 

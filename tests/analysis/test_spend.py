@@ -7,7 +7,8 @@ from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.spend import SpendMeter, day_around, tokens_per_minute
 from deck.config.file import Config
 from deck.model.events import Response
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.tokens import Tokens
 
 ONE, OTHER = Origin(LOCAL, "claude", "one"), Origin(LOCAL, "claude", "other")

@@ -8,9 +8,9 @@ from functools import partial
 
 import pytest
 
-from deck.app.controllers.collectors import Collectors
-from deck.app.controllers.demo import Demo
-from deck.app.controllers.shared_marks import SharedMarks
+from deck.app.controllers.feeds.collectors import Collectors
+from deck.app.controllers.feeds.demo import Demo
+from deck.app.controllers.feeds.shared_marks import SharedMarks
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.seen import SeenStore

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from deck.app.controllers.demo import Demo
+from deck.app.controllers.feeds.demo import Demo
 from deck.cli.main import JOBS, deck
 from deck.exchange.bundled import bundled_scenes
 from deck.exchange.loader import open_targets

@@ -10,9 +10,9 @@ import pytest
 from msgspec import json
 
 from deck.app.controllers.alerts import Alerts
+from deck.app.controllers.feeds.shared_marks import SharedMarks
 from deck.app.controllers.limits import Limits
 from deck.app.controllers.preferences import Preferences
-from deck.app.controllers.shared_marks import SharedMarks
 from deck.control.requests import PlanStop, ReadPrompt, Request
 from deck.hosts.connection import Connection
 from deck.model.bodies import Hunk, Patch

@@ -1,7 +1,7 @@
 import time
 from functools import partial
 
-from deck.app.controllers.collectors import Collectors
+from deck.app.controllers.feeds.collectors import Collectors
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.model.search import Hit, Kind, Match

@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
-from deck.app.controllers.collectors import Collectors
-from deck.app.controllers.history import History
+from deck.app.controllers.feeds.collectors import Collectors
+from deck.app.controllers.feeds.history import History
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.present import units

@@ -5,13 +5,13 @@ import time
 from functools import partial
 from math import inf
 
-from deck.app.controllers import history
-from deck.app.controllers.collectors import Collectors
-from deck.app.controllers.history import History
-from deck.app.controllers.prices import Prices
+from deck.app.controllers.feeds import history
+from deck.app.controllers.feeds.collectors import Collectors
+from deck.app.controllers.feeds.history import History
+from deck.app.controllers.feeds.prices import Prices
 from deck.collector.wire import EVENTS_FOR, Watch
 from deck.config.file import Config
-from deck.model import tails
+from deck.model.store import tails
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript
 from tests.support.screens import screen_of

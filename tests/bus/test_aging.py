@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.present.agent_json import agent_json
 from deck.sources.spool import store
 from deck.sources.spool.aging import parts_of

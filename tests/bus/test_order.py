@@ -3,7 +3,8 @@ from types import SimpleNamespace
 
 from deck.bus.arrivals import Arrivals
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.sources.spool import store
 from deck.sources.spool.source import SpoolSource
 from tests.support.bus import event, spool

@@ -2,7 +2,8 @@ import pytest
 
 from deck.exchange.otlp import Exporter, spans_of
 from deck.model.events import Response
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.problems import UserError
 from deck.model.tokens import Tokens
 from deck.sources.claude.source import ClaudeSource

@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 from deck.analysis.brief import Brief
 from deck.analysis.health import Health
 from deck.model.events import Request
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.present.inbox import Inbox
 from tests.support.bus import ago, event, spool
 from tests.support.claude import Transcript

@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.ledger import listed
+from deck.model.origin import LOCAL, Origin
 from deck.model.tokens import Tokens
 from deck.present.agent_json import agent_json
 from deck.sources.claude.source import ClaudeSource

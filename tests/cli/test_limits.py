@@ -11,8 +11,8 @@ from math import inf
 import pytest
 
 from deck.analysis.health import Health
-from deck.app.controllers.collectors import Collectors
-from deck.app.controllers.history import History
+from deck.app.controllers.feeds.collectors import Collectors
+from deck.app.controllers.feeds.history import History
 from deck.app.controllers.limits import Limits
 from deck.bus.metrics import Metrics, Traffic
 from deck.collector.wire import Limits as LimitsReport

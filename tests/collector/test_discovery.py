@@ -74,7 +74,7 @@ def test_an_engine_is_imported_only_once_it_shows(home):
 import os, sys
 from deck.collector.discovery import Discovery
 from deck.config.file import Config
-from deck.sources.processes import SystemProcesses
+from deck.sources.live.processes import SystemProcesses
 def loaded():
     return any(name.startswith("deck.sources.codex.") for name in sys.modules)
 discovery = Discovery(Config())

@@ -18,9 +18,9 @@ from deck.collector.index.database import Index, index_path
 from deck.collector.index.tables import Update
 from deck.config.file import Config
 from deck.config.paths import cache_folder
-from deck.sources import tail
 from deck.sources.claude.source import ClaudeSource
-from deck.sources.code_digest import code_digest
+from deck.sources.storage import tail
+from deck.sources.storage.code_digest import code_digest
 from tests.support.claude import Transcript
 from tests.support.running import DECK, deck_json
 from tests.support.watching import Watching
@@ -207,7 +207,7 @@ def test_a_plugin_whose_code_changed_gets_a_new_index(tmp_path, monkeypatch, par
 
 @pytest.mark.parametrize(
     ("edited", "kept"),
-    [("present/graph_layout.py", True), ("sources/tail.py", False), ("model/events.py", False)],
+    [("present/graph_layout.py", True), ("sources/storage/tail.py", False), ("model/events.py", False)],
 )
 def test_only_code_that_fills_the_index_discards_it(source, tmp_path, monkeypatch, edited, kept):
     package = tmp_path / "deck"

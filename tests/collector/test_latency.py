@@ -15,7 +15,8 @@ from deck.collector import service, wire
 from deck.collector.setup import local_collector
 from deck.config.file import Config
 from deck.hosts.intake.intake import take
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from tests.support import claude, codex, omp, opencode
 from tests.support.processes import Processes
 from tests.support.running import until
@@ -92,6 +93,6 @@ def test_a_home_that_is_a_link(home):
 
 
 def test_the_simulation_reaches_child_processes(system):
-    script = "from deck.sources.processes import SystemProcesses as S; print(S().domain() is None)"
+    script = "from deck.sources.live.processes import SystemProcesses as S; print(S().domain() is None)"
     hidden = system == "macos" or not os.path.exists("/proc")
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{hidden}\n"

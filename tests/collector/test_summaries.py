@@ -19,9 +19,10 @@ from deck.config.file import Config
 from deck.hosts.intake.intake import Intake
 from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.cost.tariffs import Period, Tariff, rates
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from deck.model.status import Status
-from deck.model.tariffs import Period, Tariff, rates
 from deck.model.tokens import Modifiers, Tokens
 from deck.present.agent_json import agent_json
 from deck.sources.source import Listing, Reading, Source

@@ -13,8 +13,9 @@ from deck.exchange.recording import put_into
 from deck.exchange.scene.reader import read
 from deck.exchange.scene.writer import LEFT_OUT, scene_text
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import Asker, Observation, Presence
+from deck.model.origin import Origin
 from deck.model.status import Status
 from deck.model.tokens import Tokens
 from deck.present.agent_json import agent_json

@@ -5,9 +5,9 @@ import pytest
 
 from deck.model import events as e
 from deck.model.store.zstd import zstd
-from deck.sources import tail
 from deck.sources.codex.rollout import Rollout as Parser
 from deck.sources.records import mend
+from deck.sources.storage import tail
 from tests.support.claude import Transcript
 from tests.support.codex import Rollout
 from tests.support.outlets import report, strict_json

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from deck.model import events as e
-from deck.model.fleet import LOCAL
 from deck.model.observations import Presence
+from deck.model.origin import LOCAL
 from deck.model.status import Status
 from deck.sources.claude.source import ClaudeSource
-from deck.sources.processes import SystemProcesses
+from deck.sources.live.processes import SystemProcesses
 from tests.support.claude import Transcript
 from tests.support.files import written
 from tests.support.processes import Process, Processes

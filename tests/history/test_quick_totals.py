@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from deck.history.spend import update
 from deck.model.events import Response
-from deck.sources import skim
 from deck.sources.claude.source import ClaudeSource
+from deck.sources.storage import skim
 from tests.support.claude import START, Transcript
 from tests.support.spend import own_prices, usage
 from tests.support.watching import Watching

@@ -17,9 +17,9 @@ from deck.model import events as e
 from deck.model.bodies import body_text
 from deck.model.search import Kind, Terms
 from deck.model.store.zstd import zstd
-from deck.sources import tail
 from deck.sources.parser import Parser
 from deck.sources.records import inputs_without_names
+from deck.sources.storage import tail
 from tests.support import (
     antigravity,
     claude,

@@ -12,8 +12,9 @@ from deck.hosts.intake import intake
 from deck.hosts.intake.intake import FloodError, Intake
 from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence, Terminal
+from deck.model.origin import Origin
 from deck.model.status import Status
 from deck.model.tokens import Tokens
 from deck.present.agent_json import agent_json

@@ -13,8 +13,9 @@ from deck.hosts.intake.intake import Intake
 from deck.hosts.intake.replicas import Replicas
 from deck.model import events as e
 from deck.model import observations
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence
+from deck.model.origin import Origin
 from deck.model.problems import Problem
 from deck.model.status import Status
 

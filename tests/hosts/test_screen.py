@@ -2,7 +2,7 @@ import asyncio
 from functools import partial
 from math import inf
 
-from deck.app.controllers.collectors import Collectors
+from deck.app.controllers.feeds.collectors import Collectors
 from deck.collector.wire import Watch
 from deck.hosts.questions import Question, Wants
 from deck.widgets.dialogs.question import ask_on

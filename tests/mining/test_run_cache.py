@@ -4,8 +4,8 @@ from deck.analysis.mining.mined import mine, mined_json
 from deck.analysis.mining.run_cache import Abandoned, RunBuilder
 from deck.analysis.mining.runs import FleetSnapshot
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Origin
 from deck.model.observations import Presence
+from deck.model.origin import LOCAL, Origin
 from tests.support.runs import START, World
 
 

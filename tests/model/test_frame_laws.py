@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import Asker, Observation, Presence
+from deck.model.origin import Origin
 from deck.model.state import State, unpriced
 from deck.model.status import Status
 from deck.model.tokens import Tokens

@@ -1,5 +1,6 @@
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.tokens import Tokens
 from deck.present.outline import whole_outline
 

@@ -1,9 +1,10 @@
 import pytest
 
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
-from deck.model.folders import remote_of
-from deck.model.projects import Project
+from deck.model.fleet import Fleet
+from deck.model.location.folders import remote_of
+from deck.model.location.projects import Project
+from deck.model.origin import Origin
 
 
 def origin(number):

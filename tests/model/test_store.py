@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.store.sorted_events import SortedEvents
 from deck.model.store.sorted_multimap import SortedMultimap
 from deck.model.tokens import Tokens

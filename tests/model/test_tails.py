@@ -11,8 +11,8 @@ from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.spend import SpendMeter, tokens_per_minute
 from deck.config.file import Config
 from deck.model import events as e
-from deck.model import tails
 from deck.model.fleet import Fleet
+from deck.model.store import tails
 from deck.model.tokens import Tokens
 from deck.present.agent_json import agent_json
 from tests.model.test_frame_laws import AGENTS, all_at_once, any_event, copies, origin

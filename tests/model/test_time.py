@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from deck.model.events import Note
 from deck.model.ledger import TimeIndex
-from deck.present.playhead import Playhead
-from deck.present.time_axis import Axis
+from deck.present.timeline.playhead import Playhead
+from deck.present.timeline.time_axis import Axis
 
 
 def series_at(times):

@@ -13,7 +13,7 @@ from deck.control.requests import AnswerPrompt
 from deck.model.problems import UserError
 from deck.model.prompts import ALLOW, DENY, Answer, Unconfirmed
 from deck.model.status import PromptKind
-from deck.sources.answers import PromptRef
+from deck.sources.live.answers import PromptRef
 from tests.support.codex import Rollout
 
 

@@ -11,13 +11,13 @@ from deck.config.file import Config
 from deck.model import events as e
 from deck.model.bodies import Edit, Hunk, Patch, shortened
 from deck.model.hunks import hunks_in
-from deck.sources import replay, tail
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.codex.source import CodexSource
+from deck.sources.content.patches import applies_envelope, numbered_hunks
 from deck.sources.hermes.source import HermesSource
 from deck.sources.opencode.source import OpenCodeSource
-from deck.sources.patches import applies_envelope, numbered_hunks
 from deck.sources.pi.source import OmpSource
+from deck.sources.storage import replay, tail
 from tests.support import claude, codex, hermes, omp, opencode
 from tests.support.opencode_v2 import StoreV2
 from tests.support.running import deck

@@ -1,7 +1,7 @@
 import pytest
 
-from deck.sources.claude.answerer import _plan_menu
-from deck.sources.terminal import Screen, Unproven
+from deck.sources.claude.live.answerer import _plan_menu
+from deck.sources.live.terminal import Screen, Unproven
 
 DIALOG = f"""{"▔" * 60}
    Ready to code?

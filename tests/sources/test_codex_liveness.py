@@ -15,10 +15,10 @@ from aiohttp import web
 
 from deck.config.file import Config
 from deck.model.observations import Terminal
-from deck.sources.codex import jobs
+from deck.sources.codex.live import jobs
 from deck.sources.codex.source import CodexSource
-from deck.sources.processes import SystemProcesses
-from deck.sources.terminal import Target
+from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.terminal import Target
 from tests.support.claude import START
 from tests.support.codex import Rollout, hold
 from tests.support.processes import Process, Processes

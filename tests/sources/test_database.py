@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from deck.sources.database import BURST, Database, columns_of, tables_in
 from deck.sources.source import SourceError
+from deck.sources.storage.database import BURST, Database, columns_of, tables_in
 
 SCHEMA = """
 CREATE TABLE notes (text); INSERT INTO notes VALUES ('one');

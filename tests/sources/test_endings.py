@@ -8,8 +8,8 @@ from deck.model.events import Delivery, Receipt
 from deck.model.status import RateLimit
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.codex.source import CodexSource
+from deck.sources.content.rate_limits import rate_limit_in
 from deck.sources.pi.source import OmpSource, PiSource
-from deck.sources.rate_limits import rate_limit_in
 from tests.support import omp
 from tests.support.claude import Transcript, notice
 from tests.support.codex import Rollout

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from deck.model.tokens import Tokens
-from deck.sources.dialogs import Pane
 from deck.sources.gemini.engine import GEMINI
 from deck.sources.gemini.source import GeminiSource
+from deck.sources.live.dialogs import Pane
 from tests.support.gemini import CWD, START, Chat, busy_family
 from tests.support.processes import Process, Processes
 from tests.support.watching import Watching
@@ -84,7 +84,7 @@ def test_an_older_document_has_bodies_and_yields_to_its_resumed_copy(home):
     [("✋  Action Required (shop)", "blocked", "permission"), ("✦  Working… (shop)", "running", None)],
 )
 def test_the_title_of_its_pane_tells_a_prompt_from_a_running_tool(home, monkeypatch, title, status, asks):
-    monkeypatch.setattr("deck.sources.pane_status.read_pane", lambda terminal: Pane(title, ""))
+    monkeypatch.setattr("deck.sources.live.pane_status.read_pane", lambda terminal: Pane(title, ""))
     Chat.root(home).prompt().spawn("child").call()
     agents = look(Processes({7: gemini(), 8: gemini(parent=7)}))
     assert (agents["root"].status, agents["child"].status, agents["child"].asks) == ("waiting", status, asks)

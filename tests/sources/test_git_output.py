@@ -1,6 +1,6 @@
 import pytest
 
-from deck.sources.git_output import Committed, commits_in, pull_requests_in
+from deck.sources.content.git_output import Committed, commits_in, pull_requests_in
 
 LINE = "[main 12a4b9a] Round once\n 1 file changed, 1 insertion(+)\n"
 URL = "https://example.com/dev/shop/pull/7"

@@ -7,11 +7,11 @@ import pytest
 
 from deck.config.file import Config
 from deck.present.agent_json import agent_json
-from deck.sources.answers import Answerer
 from deck.sources.kilo.engine import KILO
 from deck.sources.kilo.source import KiloSource
+from deck.sources.live.answers import Answerer
+from deck.sources.live.terminal import Screen
 from deck.sources.opencode.source import OpenCodeSource
-from deck.sources.terminal import Screen
 from tests.support import kilo, opencode
 from tests.support.claude import START
 from tests.support.processes import Process, Processes

@@ -7,10 +7,10 @@ import pytest
 from deck.config.file import Config
 from deck.model.observations import Terminal
 from deck.model.status import PromptKind
-from deck.sources.answers import PromptRef
 from deck.sources.kimi.engine import KIMI
 from deck.sources.kimi.source import KimiSource
-from deck.sources.terminal import Screen, Target, Unproven
+from deck.sources.live.answers import PromptRef
+from deck.sources.live.terminal import Screen, Target, Unproven
 from tests.support.claude import START
 from tests.support.files import written
 from tests.support.kimi import MODEL, PROJECT, Chat, busy_family

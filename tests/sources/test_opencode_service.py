@@ -9,9 +9,9 @@ from deck.config.file import Config
 from deck.config.paths import config_file
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
-from deck.sources.opencode import jobs
+from deck.sources.live.terminal import Target
+from deck.sources.opencode.live import jobs
 from deck.sources.opencode.source import OpenCodeSource
-from deck.sources.terminal import Target
 from tests.support.opencode_v2 import PASSWORD, StoreV2, running_service
 from tests.support.running import until
 from tests.support.watching import Watching

@@ -7,10 +7,10 @@ import time
 import psutil
 import pytest
 
-from deck.sources import processes
 from deck.sources.codex.source import CodexSource
+from deck.sources.live import processes
+from deck.sources.live.processes import SystemProcesses
 from deck.sources.pi.source import OmpSource
-from deck.sources.processes import SystemProcesses
 from tests.support.codex import Rollout
 from tests.support.omp import Transcript
 from tests.support.running import until

@@ -5,12 +5,12 @@ from deck.model.problems import UserError
 from deck.model.prompts import Answer, Option, Pick, Prompt, Question, check_answer
 from deck.model.status import PromptKind
 from deck.present.prompts import answer_from_words
-from deck.sources.claude.calls import Call
-from deck.sources.claude.permission_dialog import dialog_on, is_about
-from deck.sources.claude.question_dialog import asking
-from deck.sources.codex.asked import asked_at
-from deck.sources.codex.prompt_screens import permission_on
-from deck.sources.terminal import Unproven
+from deck.sources.claude.live.calls import Call
+from deck.sources.claude.live.permission_dialog import dialog_on, is_about
+from deck.sources.claude.live.question_dialog import asking
+from deck.sources.codex.live.asked import asked_at
+from deck.sources.codex.live.prompt_screens import permission_on
+from deck.sources.live.terminal import Unproven
 from tests.support.codex import Rollout
 
 RULE, DASHES = "─" * 40, "╌" * 40

@@ -4,7 +4,7 @@ import pytest
 
 from deck.model.events import pack
 from deck.model.tokens import Tokens
-from deck.sources.dialogs import Pane
+from deck.sources.live.dialogs import Pane
 from deck.sources.qwen.source import QwenSource
 from tests.support.gemini import START
 from tests.support.processes import Process, Processes
@@ -67,7 +67,7 @@ def test_children_of_calls_that_are_numbered_in_each_session_stay_apart(home):
     ],
 )
 def test_the_title_of_its_pane_says_what_its_record_cannot(home, monkeypatch, title, text, status):
-    monkeypatch.setattr("deck.sources.pane_status.read_pane", lambda terminal: Pane(title, text))
+    monkeypatch.setattr("deck.sources.live.pane_status.read_pane", lambda terminal: Pane(title, text))
     root = Chat.root(home).prompt().call().pid_file()
     os.utime(root.path, (root.clock[0],) * 2)
     assert look(Processes({42: Process(started=START)}))["root"].status == status

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deck.present.agent_json import agent_json
-from deck.sources import tail
 from deck.sources.antigravity.source import AntigravitySource
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.cline.source import ClineSource
@@ -16,6 +15,7 @@ from deck.sources.copilot.source import CopilotSource
 from deck.sources.gemini.source import GeminiSource
 from deck.sources.kimi.source import KimiSource
 from deck.sources.qwen.source import QwenSource
+from deck.sources.storage import tail
 from tests.support import antigravity, cline, copilot, gemini, kimi, qwen
 from tests.support.claude import Transcript, notice
 from tests.support.watching import Watching

@@ -123,7 +123,7 @@ class Transcript:
 
     def run_as(self, pid, status="busy", **fields):
         """A pid file that names a real process of this machine."""
-        from deck.sources.processes import SystemProcesses
+        from deck.sources.live.processes import SystemProcesses
 
         table = SystemProcesses()
         if domain := table.domain():

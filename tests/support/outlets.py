@@ -9,8 +9,8 @@ from math import inf
 from click.testing import CliRunner
 
 from deck.app.controllers.alerts import Alerts
-from deck.app.controllers.prices import Prices
-from deck.app.controllers.replay import Replay
+from deck.app.controllers.feeds.prices import Prices
+from deck.app.controllers.feeds.replay import Replay
 from deck.cli.main import deck
 from deck.cli.reports.load import load
 from deck.cli.scope import make_scope

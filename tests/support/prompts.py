@@ -4,7 +4,7 @@ import time
 from contextlib import asynccontextmanager
 
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Origin
+from deck.model.origin import LOCAL, Origin
 from deck.model.prompts import ALLOW, DENY, Prompt, Proof, check_answer, prompt_id
 from deck.model.status import PromptKind, Status
 from deck.widgets.input_times import SETTLE, USUAL_DELAY

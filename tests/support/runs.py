@@ -9,8 +9,9 @@ from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
 from deck.config.sections.guards import Section
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import Observation, Presence, Terminal
+from deck.model.origin import LOCAL, Origin
 from deck.model.status import Status
 from deck.model.tokens import Tokens
 

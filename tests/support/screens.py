@@ -20,8 +20,8 @@ from textual.keys import _character_to_key
 from textual.strip import Strip
 
 from deck.analysis.cost.prices import PriceBook
-from deck.app.controllers.collectors import Collectors
-from deck.app.controllers.prices import Prices
+from deck.app.controllers.feeds.collectors import Collectors
+from deck.app.controllers.feeds.prices import Prices
 from deck.app.launch import make_app
 from deck.collector.wire import Watch
 from deck.config.file import Config

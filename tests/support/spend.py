@@ -10,7 +10,7 @@ from deck.collector.spend_desk import read_into
 from deck.config.file import Config
 from deck.history.spend.ledger import Ledger
 from deck.history.spend.questions import Prepare
-from deck.model import tariffs
+from deck.model.cost import tariffs
 
 TIERED = {"input": 1, "output": 2, "tiers": [{"above": 50, "input": 7, "output": 9}]}
 

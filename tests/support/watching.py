@@ -9,7 +9,8 @@ from deck.collector.setup import collect_once
 from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.hosts.intake.intake import take
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from tests.support.processes import Processes
 
 

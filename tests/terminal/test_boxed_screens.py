@@ -3,7 +3,7 @@
 import pytest
 
 from deck.control.keyboard import check_box
-from deck.sources.terminal import Target, Unproven
+from deck.sources.live.terminal import Target, Unproven
 from tests.support import copilot, gemini
 from tests.support.processes import Process, Processes
 from tests.terminal.test_screens import engine_terminal, ruled, screen

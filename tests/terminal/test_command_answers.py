@@ -5,9 +5,9 @@ import pytest
 from deck.config.file import Config
 from deck.model.prompts import ALLOW, DENY, Answer
 from deck.model.status import PromptKind
-from deck.sources.answers import OpenCall, PromptRef
+from deck.sources.live.answers import OpenCall, PromptRef
+from deck.sources.live.terminal import ESCAPE, Unproven
 from deck.sources.registry import load_source
-from deck.sources.terminal import ESCAPE, Unproven
 from tests.support import copilot, gemini, qwen
 from tests.support.processes import Process, Processes
 from tests.support.watching import Watching

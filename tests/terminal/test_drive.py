@@ -14,10 +14,11 @@ from deck.control.occupant import occupant
 from deck.control.sent_text import SentTextTracker
 from deck.hosts.local import Local
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import UserError
-from deck.sources.processes import SystemProcesses
-from deck.sources.terminal import Target
+from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.terminal import Target
 from tests.support.prompts import pause
 from tests.support.running import eventually, until
 from tests.support.screens import live_screen

@@ -8,11 +8,11 @@ from contextlib import closing
 import psutil
 import pytest
 
+from deck.app.controllers.feeds.shared_marks import SharedMarks
 from deck.app.controllers.preferences import Preferences
-from deck.app.controllers.shared_marks import SharedMarks
 from deck.config.preferences import PendingName, PreferenceStore
-from deck.control.launches import SESSION
-from deck.sources.processes import SystemProcesses
+from deck.control.launch.launches import SESSION
+from deck.sources.live.processes import SystemProcesses
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json, until
 from tests.support.screens import NARROW, live_screen

@@ -10,12 +10,13 @@ import pytest
 from deck.analysis.notices import Notices
 from deck.app.controllers import notifications
 from deck.app.controllers.alerts import Alerts
-from deck.app.controllers.collectors import Collectors
+from deck.app.controllers.feeds.collectors import Collectors
 from deck.collector import wire
 from deck.config.file import Config
 from deck.control.desktop import sequence
 from deck.model import events as e
-from deck.model.fleet import Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import Origin
 from deck.model.status import Status
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript

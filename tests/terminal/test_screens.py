@@ -8,8 +8,8 @@ from deck.config.file import Config
 from deck.control.capture import screen_of
 from deck.control.keyboard import check_box
 from deck.model.observations import Terminal
+from deck.sources.live.terminal import Target, Unproven
 from deck.sources.registry import load_source
-from deck.sources.terminal import Target, Unproven
 from tests.support import codex, omp, opencode
 from tests.support.opencode_v2 import StoreV2
 from tests.support.processes import Processes

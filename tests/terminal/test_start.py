@@ -11,12 +11,13 @@ import psutil
 import pytest
 
 from deck.config.file import Config
-from deck.control import launcher
 from deck.control.drive import Driver
-from deck.control.launcher import Launcher
-from deck.control.launches import LONGEST_PROMPT, SESSION, Launch, Mode, command_of
+from deck.control.launch import launcher
+from deck.control.launch.launcher import Launcher
+from deck.control.launch.launches import LONGEST_PROMPT, SESSION, Launch, Mode, command_of
 from deck.control.lifecycle import Lifecycle
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.sources.registry import description_of

@@ -8,11 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from deck.config.file import Config
-from deck.control import stopper
-from deck.control.stopper import Stopper
+from deck.control.launch import stopper
+from deck.control.launch.stopper import Stopper
 from deck.model.problems import UserError
-from deck.sources.processes import SystemProcesses
-from deck.sources.terminal import Target
+from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.terminal import Target
 from tests.support.running import deck, until
 from tests.terminal.test_drive import at_input_box
 from tests.terminal.test_start import ended, start

@@ -10,7 +10,7 @@ from deck.control.occupant import find_pane
 from deck.control.tmux import Server, keeping_active_pane, list_panes
 from deck.hosts.local import Local
 from deck.model.problems import UserError
-from deck.sources.processes import SystemProcesses, tmux_program
+from deck.sources.live.processes import SystemProcesses, tmux_program
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from deck.sources.terminal import command_for
+from deck.sources.live.terminal import command_for
 from tests.support.claude import Transcript
 from tests.support.engine import Installed
 from tests.support.running import deck as run_deck

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from deck.model.tariffs import undated
+from deck.model.cost.tariffs import undated
 
 # These run a model on the user's own hardware, so its maker's price says nothing.
 _SELF_HOSTED = re.compile(r"ollama|lm.?studio|llama.?cpp|vllm|mlx|local|^oss$")

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from deck.analysis.cost.model_names import find_entry
-from deck.model.tariffs import UNKNOWN, Model, Period, Tariff, rates
+from deck.model.cost.tariffs import UNKNOWN, Model, Period, Tariff, rates
 
 _PRICE_KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
 _FIRST_DAY = date(1970, 1, 1)

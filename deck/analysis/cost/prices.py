@@ -15,13 +15,13 @@ from deck import __version__
 from deck.config.file import Config
 from deck.config.paths import cache_folder, write_cache
 from deck.config.sections.prices import Buckets, Price, Section
+from deck.model.cost.sums import Sum
+from deck.model.cost.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
 from deck.model.events import Response
 from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem
 from deck.model.state import Pricer
-from deck.model.summary import UnevenRatesError
-from deck.model.sums import Sum
-from deck.model.tariffs import UNKNOWN, Model, Period, Rates, Tariff, rates, undated
+from deck.model.store.summary import UnevenRatesError
 from deck.sources.registry import description_of
 
 if TYPE_CHECKING:

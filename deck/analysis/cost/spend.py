@@ -12,7 +12,7 @@ from deck.analysis.cost.prices import PriceBook
 from deck.model.events import Event, Response
 from deck.model.fleet import Fleet
 from deck.model.state import State
-from deck.model.summary import priced
+from deck.model.store.summary import priced
 
 _NANO = 1e9
 

@@ -12,8 +12,8 @@ from deck.analysis.cost.prices import PriceBook
 from deck.history.spend.count import name_id
 from deck.history.spend.ledger import Ledger
 from deck.history.spend.questions import Column, Contents, Notes, Prepare, Query, Rows, Totals
+from deck.model.location.projects import Projects
 from deck.model.problems import Problem
-from deck.model.projects import Projects
 
 _COLUMNS: dict[str, Column] = {
     "model": "model", "engine": "engine", "session": "session", "agent": "agent", "project": "place",

@@ -17,7 +17,7 @@ from deck.model.agent import Agent
 from deck.model.events import Event
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
-from deck.model.projects import Project
+from deck.model.location.projects import Project
 
 MOST_ENDED = 64
 CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {

@@ -19,7 +19,7 @@ from deck.config.sections.guards import Section
 from deck.model import events as e
 from deck.model.state import Pricer, unpriced
 from deck.model.text import brief
-from deck.sources.hook import ToolHook, tool_hook
+from deck.sources.live.hook import ToolHook, tool_hook
 from deck.sources.repositories import project_at
 
 SIZE_LIMIT = 32 << 20

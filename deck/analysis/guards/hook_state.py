@@ -15,7 +15,7 @@ from deck.config.paths import cache_folder, write_cache
 from deck.model import events as e
 from deck.model.state import Pricer
 from deck.sources.parser import Parser
-from deck.sources.tail import read_on
+from deck.sources.storage.tail import read_on
 
 RECENT_CALLS = 400
 RECENT_RESPONSES = 8  # the records of one response lie together

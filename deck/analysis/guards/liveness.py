@@ -7,10 +7,10 @@ from deck.analysis.guards.inspection import Inspection
 from deck.analysis.mining.runs import is_traced, prompt_intervals
 from deck.model.agent import Agent
 from deck.model.events import Waits
+from deck.model.families.verdict import HEARTBEAT_GRACE
 from deck.model.observations import LIVING, SLACK, Observation, Presence
 from deck.model.status import BROKEN, WORKING, Status
 from deck.model.text import brief
-from deck.model.verdict import HEARTBEAT_GRACE
 from deck.present.units import duration
 
 

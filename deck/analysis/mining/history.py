@@ -22,7 +22,7 @@ from deck.analysis.mining.steps import Move, Outcome, by_tool, moves_of
 from deck.analysis.mining.timings import percentile
 from deck.config.paths import cache_folder, machine_file, write_cache
 from deck.model.agent import oldest_first
-from deck.model.folders import folder_name
+from deck.model.location.folders import folder_name
 
 MOST_RUNS = 10_000
 RUNS_PER_PROFILE = 1000  # the latest, so that a profile follows a change of habit

@@ -8,8 +8,7 @@ from deck.app.controller import Controller
 from deck.collector.archiver import EXPIRY
 from deck.collector.collector import OWN
 from deck.model.events import key_of
-from deck.model.fleet import LOCAL
-from deck.model.origin import Origin
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem, UserError
 from deck.widgets.kit.line import Span
 from deck.widgets.state import DeckState

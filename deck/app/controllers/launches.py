@@ -11,8 +11,8 @@ from textual import work
 
 from deck.app.controllers.attach import TerminalController
 from deck.model.agent import Agent
-from deck.model.fleet import LOCAL
 from deck.model.observations import in_same_pane
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.status import PromptKind
@@ -23,7 +23,7 @@ from deck.widgets.actions import bindings
 from deck.widgets.state import DeckState
 
 if TYPE_CHECKING:
-    from deck.control.launches import Launch, Started
+    from deck.control.launch.launches import Launch, Started
     from deck.widgets.dialogs.launch_form import LaunchForm
 
 FOLLOWED = 600.0  # seconds for which a new agent is looked for
@@ -57,7 +57,7 @@ class Launches(TerminalController):
         return "" if action == "resume" and state.agent and state.agent.root.subtree.alive else None
 
     def action_new(self) -> None:
-        from deck.control.launches import Launch, Mode
+        from deck.control.launch.launches import Launch, Mode
         from deck.widgets.dialogs.launch_form import LaunchForm
 
         state = self.state
@@ -104,7 +104,7 @@ class Launches(TerminalController):
 
     def offer_resume(self, agent_id: str, *, fork: bool = False) -> None:
         """Opens the form for any agent of the fleet, whether or not it is in the range or selected."""
-        from deck.control.launches import command_of
+        from deck.control.launch.launches import command_of
         from deck.widgets.dialogs.launch_form import LaunchForm
 
         try:
@@ -127,7 +127,7 @@ class Launches(TerminalController):
             self._drafts.pop((launch.mode, launch.session), None)
 
     def _submit(self, host: str, launch: "Launch") -> None:
-        from deck.control.launches import command_of
+        from deck.control.launch.launches import command_of
 
         command_of(launch, description_of(launch.engine), new_id="")
         self._drafts.pop((launch.mode, launch.session), None)
@@ -135,7 +135,7 @@ class Launches(TerminalController):
 
     @work
     async def _start(self, host: str, launch: "Launch") -> None:
-        from deck.control.launches import Mode
+        from deck.control.launch.launches import Mode
         from deck.control.lifecycle import describe_start
 
         state, selected = self.state, self.state.selected

@@ -12,7 +12,7 @@ from deck.config.sections.notify import Section
 from deck.control import desktop
 from deck.hosts.local import spawn
 from deck.model.agent import Agent
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.model.text import brief
 from deck.present.redact import redact_brief, redact_json, redact_name
 from deck.widgets.cells import need_you

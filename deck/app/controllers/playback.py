@@ -4,7 +4,7 @@ from math import inf
 
 from deck.app.controller import Controller
 from deck.model.ledger import TimeIndex
-from deck.present.playhead import SCRUB
+from deck.present.timeline.playhead import SCRUB
 from deck.widgets.actions import bindings
 from deck.widgets.state import SAME_MOMENT
 

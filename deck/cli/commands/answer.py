@@ -7,7 +7,7 @@ from deck.cli.options import host_option
 
 def _wait_as_hook(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from deck.sources.hook import prompt_hook
+        from deck.sources.live.hook import prompt_hook
 
         click.echo(prompt_hook().wait_for_answer(sys.stdin.buffer.read()), nl=False)
         context.exit()
@@ -18,7 +18,7 @@ def _print_hook_settings(context: click.Context, _: click.Parameter, wanted: boo
         import json
         import shlex
 
-        from deck.sources.hook import prompt_hook
+        from deck.sources.live.hook import prompt_hook
 
         # Exit status 2 would deny the call, so no failure of deck or of Python may be passed on.
         line = f"{shlex.join([sys.executable, '-P', '-m', 'deck', 'answer', '--hook'])} || true"

@@ -9,7 +9,7 @@ from deck.collector.service import Service
 from deck.collector.setup import local_collector
 from deck.collector.wire import GREETING, Report, frame, read_orders
 from deck.config.file import Config
-from deck.sources.watching import announce_watching
+from deck.sources.live.watching import announce_watching
 
 
 @click.command("collect", hidden=True)

@@ -16,8 +16,8 @@ def command(screen: ScreenOptions) -> None:
       deck demo --view graph
     """
     from deck.app.controllers.alerts import Alerts
-    from deck.app.controllers.demo import Demo
-    from deck.app.controllers.prices import Prices
+    from deck.app.controllers.feeds.demo import Demo
+    from deck.app.controllers.feeds.prices import Prices
     from deck.app.launch import make_app, run
     from deck.exchange.bundled import bundled_scenes
     from deck.exchange.loader import open_targets

@@ -10,7 +10,7 @@ from deck.cli.options import json_option
 from deck.cli.reports.output import print_json, problems_json
 from deck.config.file import Config, ConfigError
 from deck.config.paths import config_file
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.model.problems import Problem
 from deck.model.text import clean
 from deck.present import units

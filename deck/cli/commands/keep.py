@@ -42,9 +42,9 @@ def _keep(*, background: bool, as_json: bool) -> None:
     from deck.config.file import Config
     from deck.config.sections.history import Section
     from deck.history.archive.keep import keep
-    from deck.model.fleet import LOCAL
+    from deck.model.origin import LOCAL
     from deck.present.units import count, plural
-    from deck.sources.archive import archive_folder
+    from deck.sources.storage.archive import archive_folder
 
     config = Config.load()
     if not config.get(Section).keep:

@@ -36,9 +36,10 @@ def command(
 
     from deck.cli.reports.launches import connected_to, print_start
     from deck.config.file import Config, suggest
-    from deck.control.launches import Launch
+    from deck.control.launch.launches import Launch
     from deck.control.lifecycle import Lifecycle
-    from deck.model.fleet import LOCAL, Fleet
+    from deck.model.fleet import Fleet
+    from deck.model.origin import LOCAL
     from deck.model.problems import UserError
     from deck.sources.registry import source_points
 

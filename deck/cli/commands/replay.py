@@ -25,12 +25,12 @@ def command(scope: Scope, screen: ScreenOptions) -> None:
     if not scope.targets:
         raise click.UsageError("name a TARGET, such as an id from `deck ls`, or delegation-wave")
     from deck.app.controllers.alerts import Alerts
-    from deck.app.controllers.collectors import Collectors
-    from deck.app.controllers.prices import Prices
-    from deck.app.controllers.replay import Replay
+    from deck.app.controllers.feeds.collectors import Collectors
+    from deck.app.controllers.feeds.prices import Prices
+    from deck.app.controllers.feeds.replay import Replay
     from deck.app.launch import ControllerFactory, make_app, run
     from deck.cli.reports.load import load
-    from deck.model.fleet import LOCAL
+    from deck.model.origin import LOCAL
     from deck.widgets.state import DeckState
 
     loaded = load(replace(scope, at=None))

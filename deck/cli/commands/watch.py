@@ -34,14 +34,14 @@ def command(
     early = start_collector(frame(watch))  # it reads while the screen is being imported
 
     from deck.app.controllers.alerts import Alerts
-    from deck.app.controllers.collectors import Collectors
     from deck.app.controllers.expiry import Expiry
-    from deck.app.controllers.history import History
+    from deck.app.controllers.feeds.collectors import Collectors
+    from deck.app.controllers.feeds.history import History
+    from deck.app.controllers.feeds.prices import Prices
+    from deck.app.controllers.feeds.shared_marks import SharedMarks
     from deck.app.controllers.limits import Limits
     from deck.app.controllers.notifications import Notifications
     from deck.app.controllers.preferences import Preferences
-    from deck.app.controllers.prices import Prices
-    from deck.app.controllers.shared_marks import SharedMarks
     from deck.app.launch import ControllerFactory, make_app, run
     from deck.widgets.state import DeckState
 
@@ -61,7 +61,7 @@ def command(
         Expiry,
     ]
     if serve:
-        from deck.app.controllers.bus import BusServer
+        from deck.app.controllers.feeds.bus import BusServer
 
         controllers.append(partial(BusServer, names=hosts))
     run(make_app(state, *controllers, ascii_only=screen.ascii_only))

@@ -13,7 +13,7 @@ from deck.cli.times import WhenType
 from deck.model.agent import Agent
 from deck.model.bodies import Body, CheckoutDiff
 from deck.model.events import Event
-from deck.model.fleet import LOCAL, Origin
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import UserError
 from deck.present.targets import FILE, narrow
 from deck.sources.registry import load_sources

@@ -20,7 +20,7 @@ from deck.model.problems import UserError
 from deck.model.text import clean
 from deck.present import units
 from deck.present.outline import place_of
-from deck.sources.hook import tool_hook
+from deck.sources.live.hook import tool_hook
 
 
 def alerts_in(scope: Scope, loaded: LoadedFleet) -> list[Alert]:

@@ -12,8 +12,8 @@ from deck.config.sections.history import Section
 from deck.history.archive.expiry import expiring
 from deck.model.problems import Problem
 from deck.present.units import count, plural
-from deck.sources.archive import SUFFIX, archive_folder
 from deck.sources.source import Source
+from deck.sources.storage.archive import SUFFIX, archive_folder
 
 
 class ArchiveReport:

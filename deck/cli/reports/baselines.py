@@ -19,7 +19,8 @@ from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.sections.guards import Section
 from deck.hosts.intake.intake import take
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 
 OVERLAP = 3600.0  # a run that had only just ended may have looked unfinished last time

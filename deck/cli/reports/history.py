@@ -9,7 +9,7 @@ from deck.collector.inventory import Inventory, take_inventory
 from deck.collector.setup import local_collector
 from deck.collector.wire import Batch, Report
 from deck.config.file import Config
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.model.problems import Problem
 
 

@@ -10,10 +10,11 @@ from deck.cli.reports.output import print_json
 from deck.cli.ssh_questions import terminal_ask
 from deck.collector.wire import Watch
 from deck.config.file import Config
-from deck.control.launches import Started
+from deck.control.launch.launches import Started
 from deck.control.lifecycle import describe_start
 from deck.hosts.hosts import Hosts
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL
 from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.text import brief

@@ -23,8 +23,9 @@ from deck.config.store import StoreError
 from deck.exchange.loader import OpenedFiles, open_targets
 from deck.exchange.recording import put_into
 from deck.hosts.intake.intake import take
-from deck.model.fleet import LOCAL, Fleet
+from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.origin import LOCAL
 from deck.model.preferences import Preference
 from deck.present.targets import narrow
 

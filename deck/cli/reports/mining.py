@@ -28,7 +28,7 @@ from deck.config.file import suggest
 from deck.exchange import agentflow
 from deck.exchange.loader import OpenedFiles, open_targets
 from deck.model import events as e
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.model.problems import Problem, UserError
 from deck.model.text import clean
 from deck.present import units

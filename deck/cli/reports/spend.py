@@ -15,7 +15,7 @@ from deck.history.spend.ledger import Ledger, find_agents
 from deck.history.spend.questions import Prepare
 from deck.model.origin import LOCAL
 from deck.model.problems import Problem, UserError
-from deck.sources.processes import SystemProcesses
+from deck.sources.live.processes import SystemProcesses
 
 Problems = list[tuple[str, Problem]]
 

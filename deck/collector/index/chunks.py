@@ -9,9 +9,9 @@ from deck.collector.index.manifest import manifest_of
 from deck.collector.wire import EVENTS_PER_BATCH
 from deck.history.spend.outcomes import Outcome, outcome_of_whole
 from deck.model import events as e
-from deck.model.claims import Claim
 from deck.model.limits import LimitReading, without_repeats
 from deck.model.problems import Problem
+from deck.model.store.claims import Claim
 from deck.sources.source import Source, SourceError, why_unreadable
 
 T = TypeVar("T")

@@ -21,8 +21,8 @@ from deck.collector.index.tables import Overview, StoredOrigin, Update
 from deck.config.paths import cache_folder, machine_key, make_private
 from deck.model.limits import LimitReading
 from deck.model.problems import Problem
-from deck.sources.code_digest import code_digest, plugin_digest
 from deck.sources.source import Source
+from deck.sources.storage.code_digest import code_digest, plugin_digest
 
 T = TypeVar("T")
 

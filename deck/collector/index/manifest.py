@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from deck.model.events import Event, Profile, Response, Statement
-from deck.model.places import tells_place
+from deck.model.location.places import tells_place
 
 
 class Manifest(Struct, array_like=True, gc=False):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from deck.collector.index.tables import OriginKey, StoredOrigin
 from deck.model import events as e
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.state import unpriced
-from deck.model.summary import SummarisedOrigin, Summary, SummaryGroup, fewest_sums, sums_for_pricing
+from deck.model.store.summary import SummarisedOrigin, Summary, SummaryGroup, fewest_sums, sums_for_pricing
 
 
 class Summarised(NamedTuple):

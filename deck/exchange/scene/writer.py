@@ -12,8 +12,8 @@ from deck.exchange.scene.facts import from_rate_limit, stated, to_fact
 from deck.exchange.scene.format import VERSION, SceneAgent, SceneObservation
 from deck.model import events as e
 from deck.model.agent import Agent
-from deck.model.fleet import LOCAL
 from deck.model.observations import Observation
+from deck.model.origin import LOCAL
 from deck.model.status import ALIVE, WORKING
 from deck.model.text import clean_block, clean_verbatim
 from deck.present.redact import redact, redact_json, redact_name

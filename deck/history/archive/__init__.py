@@ -1,1 +1,1 @@
-"""Keeps copies of conversations, and puts them back. `sources/archive.py` reads them."""
+"""Keeps copies of conversations, and puts them back. `sources/storage/archive.py` reads them."""

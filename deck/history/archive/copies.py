@@ -11,8 +11,8 @@ from typing import IO
 
 from deck.config.paths import DRAFT_PREFIX, atomic_file, data_folder, make_private
 from deck.model.store.zstd import zstd
-from deck.sources.archive import VERSION, Header, archive_folder, copy_path
 from deck.sources.source import Listing
+from deck.sources.storage.archive import VERSION, Header, archive_folder, copy_path
 
 LEFT_FREE = 100 << 20  # bytes of the disk, so that engines can go on writing
 PIECE = 1 << 20

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from deck.sources.archive import copy_path, is_only_kept
 from deck.sources.source import Listed, Source
+from deck.sources.storage.archive import copy_path, is_only_kept
 
 SOON_DAYS = 7
 DAY = 86_400.0

@@ -12,10 +12,10 @@ from typing import IO
 
 from deck.history.archive import copies, rows
 from deck.model.problems import Problem
-from deck.sources.archive import NewerCopyError, archive_folder, copy_path, header_of, is_only_kept
-from deck.sources.compression import open_content
-from deck.sources.database import Database
 from deck.sources.source import Listing, Source, SourceError
+from deck.sources.storage.archive import NewerCopyError, archive_folder, copy_path, header_of, is_only_kept
+from deck.sources.storage.compression import open_content
+from deck.sources.storage.database import Database
 
 
 @dataclass

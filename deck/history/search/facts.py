@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from deck.model import events as e
-from deck.model.places import merge_profiles, tells_place
-from deck.model.projects import Projects
+from deck.model.location.places import merge_profiles, tells_place
+from deck.model.location.projects import Projects
 from deck.model.search import Condition, Hit, Kind, Match
 from deck.sources.repositories import locate
 

@@ -16,9 +16,9 @@ from deck.history.search.texts import flattened, texts_in
 from deck.history.workers import on_all_cores
 from deck.model.events import TIMELESS
 from deck.model.problems import Problem
-from deck.sources.code_digest import code_digest, plugin_digest
 from deck.sources.records import FUTURE_LIMIT, inputs_without_names
 from deck.sources.source import NEWER_FORMAT, Listing, Source, why_unreadable
+from deck.sources.storage.code_digest import code_digest, plugin_digest
 
 COMMIT_EVERY = 0.25  # seconds
 WORTH_A_LOOK = 256  # listings between looks at whether the search is still wanted

@@ -10,12 +10,12 @@ from msgspec.structs import asdict, replace
 
 from deck.history.spend.entries import ID_MASK, Entry, Workplace
 from deck.model import events as e
-from deck.model.aliases import loose_names
-from deck.model.claims import winner, winners
+from deck.model.cost.sums import SPAN
+from deck.model.cost.tariffs import UNKNOWN, Model, Tariff
 from deck.model.state import is_as_recorded
-from deck.model.statements import Statements
-from deck.model.sums import SPAN
-from deck.model.tariffs import UNKNOWN, Model, Tariff
+from deck.model.store.aliases import loose_names
+from deck.model.store.claims import winner, winners
+from deck.model.store.statements import Statements
 
 SLACK = 1.0  # seconds by which two releases may date one response differently
 

@@ -11,9 +11,9 @@ from deck.history.spend.count import Sum
 from deck.history.spend.entries import Workplace
 from deck.history.spend.questions import Contents, Notes, Query, Row, Rows, Totals
 from deck.history.spend.summing import stored_batch
-from deck.model.places import merge_profiles
+from deck.model.cost.sums import SPAN
+from deck.model.location.places import merge_profiles
 from deck.model.problems import Problem
-from deck.model.sums import SPAN
 from deck.sources.repositories import locate
 
 FOR_EVER = SPAN * 1e12

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from deck.history.spend.entries import Workplace
+from deck.model.cost.tariffs import Model, Tariff
 from deck.model.problems import Problem
-from deck.model.tariffs import Model, Tariff
 from deck.model.tokens import Tokens
 
 Column = Literal["place", "model", "engine", "session", "agent"]

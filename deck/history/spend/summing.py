@@ -13,11 +13,11 @@ from deck.history.spend import tables
 from deck.history.spend.count import Batch, Holder, Sum, name_id
 from deck.history.spend.entries import unpack_entry
 from deck.history.workers import on_all_cores
+from deck.model.cost.sums import SPAN
+from deck.model.cost.tariffs import UNKNOWN, Model, Tariff
 from deck.model.events import pack
 from deck.model.problems import Problem
-from deck.model.sums import SPAN
-from deck.model.tariffs import UNKNOWN, Model, Tariff
-from deck.sources.code_digest import code_digest
+from deck.sources.storage.code_digest import code_digest
 
 DAMAGED = "its entry in the spend ledger is damaged, so its spend is left out unless it can be read again"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from deck.history.spend.entries import Entry, pack_entry, unpack_entry
-from deck.model.tariffs import Model
+from deck.model.cost.tariffs import Model
 
 # `origins`, `entries` and `models` are the record. The rest is worked out from them.
 # A batch is the origins that share responses or a family, and so are summed together.

@@ -14,11 +14,11 @@ from deck.history.spend.outcomes import Outcome, Outcomes, add_events, outcome_o
 from deck.history.spend.tables import Known
 from deck.history.workers import on_all_cores
 from deck.model import events as e
-from deck.model.claims import winners
 from deck.model.problems import Problem
-from deck.sources.code_digest import code_digest, plugin_digest
+from deck.model.store.claims import winners
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.source import Listed, Listing, Source, why_unreadable
+from deck.sources.storage.code_digest import code_digest, plugin_digest
 
 COMMIT_EVERY = 1.0  # seconds
 WORTH_A_CURSOR = 100  # responses

@@ -14,7 +14,8 @@ from deck.hosts.intake.replicas import Replicas
 from deck.hosts.intake.summaries import MOST_PROBLEMS, check, unpacked
 from deck.hosts.intake.validation import shifted, validated
 from deck.model.events import BUS, Event, time_of
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
+from deck.model.origin import LOCAL, Origin
 from deck.model.problems import Problem
 from deck.present.units import plural
 

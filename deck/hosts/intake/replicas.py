@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from deck.hosts.intake.validation import shifted
 from deck.model.events import Event, pack, time_of, unpack
-from deck.model.fleet import LOCAL, Fleet, Origin
+from deck.model.fleet import Fleet
 from deck.model.observations import LIVING
+from deck.model.origin import LOCAL, Origin
 
 # An engine, a file's name, and its first event's agent and time. Folders differ with where a home is mounted.
 Identity = tuple[str, str, str, float]

@@ -7,7 +7,7 @@ import msgspec
 from deck.collector.wire import Group, WireError
 from deck.hosts.intake.validation import validated
 from deck.model.state import State
-from deck.model.summary import Summary, SummaryGroup
+from deck.model.store.summary import Summary, SummaryGroup
 
 MOST_PROBLEMS = 100
 

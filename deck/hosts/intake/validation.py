@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from deck.model import events as e
+from deck.model.cost.sums import Sum
 from deck.model.limits import LimitReading
 from deck.model.observations import Observation
 from deck.model.state import State
-from deck.model.summary import Summary
-from deck.model.sums import Sum
+from deck.model.store.summary import Summary
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from math import inf
 
 from deck.model import events as e
+from deck.model.cost.sums import SPAN, Sum
 from deck.model.origin import Origin
 from deck.model.state import State
-from deck.model.summary import fewest_sums, sums_for_pricing
-from deck.model.sums import SPAN, Sum
+from deck.model.store.summary import fewest_sums, sums_for_pricing
 
 RECENT = 300.0  # seconds before the head's end for which tokens are still known by time
 

@@ -6,6 +6,7 @@ from math import inf
 
 from msgspec.structs import replace
 
+from deck.model.cost.sums import sum_of
 from deck.model.events import (
     TIMELESS,
     Alias,
@@ -23,8 +24,7 @@ from deck.model.origin import Origin
 from deck.model.state import Pricer, State, unpriced
 from deck.model.store.head import Head, is_descriptive
 from deck.model.store.sorted_events import SortedEvents
-from deck.model.summary import SumPricer, priced
-from deck.model.sums import sum_of
+from deck.model.store.summary import SumPricer, priced
 
 CHECKPOINT_EVERY = 48
 MOST_TOTALS = 32

@@ -5,8 +5,8 @@ from deck.model.bodies import Patch
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.antigravity import FOOTPRINTS
 from deck.sources.antigravity.liveness import AntigravityLiveness
+from deck.sources.content.patches import replaces, writes
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
-from deck.sources.patches import replaces, writes
 from deck.sources.records import dig
 
 _replaces = replaces("TargetContent", "ReplacementContent")

@@ -7,8 +7,8 @@ from itertools import pairwise
 from deck.model.observations import Observation, Presence, Terminal
 from deck.sources.antigravity.names import conversation_of_log, conversation_of_store
 from deck.sources.files import FileSource
-from deck.sources.liveness import ByProgram, Session
-from deck.sources.processes import ProcessTable
+from deck.sources.live.liveness import ByProgram, Session
+from deck.sources.live.processes import ProcessTable
 
 
 class AntigravityLiveness(ByProgram[FileSource]):

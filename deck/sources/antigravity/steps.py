@@ -14,8 +14,8 @@ from deck.model.tokens import Count
 from deck.sources.agent_file import AgentFile
 from deck.sources.antigravity.engine import ANTIGRAVITY
 from deck.sources.antigravity.names import LOG, antigravity_id, conversation_of_log, model_named
+from deck.sources.content.patches import unrecorded
 from deck.sources.engine import OTHER_TOOL, Engine
-from deck.sources.patches import unrecorded
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Recorder
 from deck.sources.records import ANYTHING, decode, dig, string
 

@@ -12,11 +12,11 @@ from deck.model.events import key_of
 from deck.model.problems import Problem
 from deck.model.tokens import Tokens
 from deck.sources.antigravity.names import antigravity_id, conversation_of_store, model_named
-from deck.sources.database import Database
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
-from deck.sources.session_rows import read_kept
 from deck.sources.source import Reading
+from deck.sources.storage.database import Database
+from deck.sources.storage.session_rows import read_kept
 
 PLANNER_RESPONSE = 15  # a step's type. Any other step's request is an aside, such as a checkpoint's
 MOST_TOKENS = 10**12

@@ -3,16 +3,16 @@
 import re
 
 from deck.model.events import Refuser, Role, ToolKind, Waits
-from deck.sources.answers import answerer_in
 from deck.sources.claude import FOOTPRINTS
-from deck.sources.claude.jobs import stop_job
-from deck.sources.claude.liveness import ClaudeLiveness
+from deck.sources.claude.live.jobs import stop_job
+from deck.sources.claude.live.liveness import ClaudeLiveness
+from deck.sources.claude.live.terminal import ClaudeTerminal
 from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.retention import RETENTION
-from deck.sources.claude.terminal import ClaudeTerminal
 from deck.sources.claude.windows import usual_window
+from deck.sources.content.patches import replaces, unrecorded, writes
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Refused, Tool
-from deck.sources.patches import replaces, unrecorded, writes
+from deck.sources.live.answers import answerer_in
 
 SPAWNS = ("Agent", "Task")
 
@@ -75,7 +75,7 @@ CLAUDE = Engine(
         prompt=("--", "{}"),
     ),
     terminal=ClaudeTerminal,
-    answerer=answerer_in("deck.sources.claude.answerer", "ClaudeAnswerer"),
+    answerer=answerer_in("deck.sources.claude.live.answerer", "ClaudeAnswerer"),
     stop_job=stop_job,
 )
 

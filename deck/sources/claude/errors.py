@@ -2,7 +2,7 @@
 
 from deck.model.status import RateLimit
 from deck.sources.claude.records import Record
-from deck.sources.rate_limits import rate_limit_in, rate_limit_until
+from deck.sources.content.rate_limits import rate_limit_in, rate_limit_until
 from deck.sources.recorder import Recorder
 from deck.sources.records import dig
 

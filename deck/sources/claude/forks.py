@@ -7,7 +7,7 @@ from deck.model.text import PATH_LIMIT, brief
 from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.records import SYNTHETIC, ForkedFrom, Message, Record, blocks_of, claude_id
 from deck.sources.claude.usage import Meter
-from deck.sources.forks import as_copies
+from deck.sources.content.forks import as_copies
 from deck.sources.parser import Output
 from deck.sources.recorder import Recorder
 from deck.sources.records import ANYTHING, decode

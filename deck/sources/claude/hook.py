@@ -11,7 +11,7 @@ from deck.sources.claude.engine import SPAWNS
 from deck.sources.claude.records import ENGINE, META, claude_id
 from deck.sources.claude.sidecars import MetaFile
 from deck.sources.claude.transcript import Transcript
-from deck.sources.hook import ToolHook
+from deck.sources.live.hook import ToolHook
 from deck.sources.records import read_document
 
 EVENT = "PreToolUse"

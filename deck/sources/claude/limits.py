@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 from deck.model.limits import FIVE_HOURS, WEEK, LimitReading, placed
 from deck.sources.claude import status_line
 from deck.sources.claude.records import ENGINE, Record
-from deck.sources.limits import measured, used_up
+from deck.sources.content.limits import measured, used_up
 from deck.sources.records import ANYTHING, dig, names_in, parse_time, read_document, string
 
 STATE_FILE = ".claude.json"

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.sources.records import read_document
-from deck.sources.retention import Retention
+from deck.sources.storage.retention import Retention
 
 DEFAULT_DAYS = 30.0
 

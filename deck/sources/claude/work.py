@@ -10,11 +10,11 @@ from msgspec.json import Decoder
 from deck.model.bodies import Change, Hunk, Patch
 from deck.model.text import brief
 from deck.sources.claude.records import Block, Record, text_of
-from deck.sources.git_output import commit_lines
-from deck.sources.patches import whole_file
+from deck.sources.content.git_output import commit_lines
+from deck.sources.content.patches import whole_file
+from deck.sources.content.work import listed_items
 from deck.sources.recorder import OpenCall, Recorder, remember
 from deck.sources.records import ANYTHING, decode, dig, string
-from deck.sources.work import listed_items
 
 Tasks = dict[str, tuple[str, str]]  # each one's subject and status, by its id
 

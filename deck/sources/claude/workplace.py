@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from deck.model.folders import normal_path, upwards
-from deck.model.places import by_layout
+from deck.model.location.folders import normal_path, upwards
+from deck.model.location.places import by_layout
 from deck.sources.claude.records import Record, Worktree
 from deck.sources.recorder import Recorder
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from deck.model.events import key_of
 from deck.sources.cline.manifest import record_ending
 from deck.sources.cline.records import cline_id
-from deck.sources.database import Database
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import parse_time, string
-from deck.sources.session_rows import RowSet, read_kept
 from deck.sources.source import Listing, Reading
+from deck.sources.storage.database import Database
+from deck.sources.storage.session_rows import RowSet, read_kept
 
 DATABASE = "sessions.db"
 SESSION_ROWS = (RowSet("sessions", "is_subagent AND parent_session_id = ?1"),)

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from deck.model.observations import Observation, Presence, Terminal
 from deck.sources.cline.records import ENDINGS, MANIFEST, Manifest, manifest_in
 from deck.sources.files import FileSource
-from deck.sources.liveness import SLACK, ByProgram, Session
-from deck.sources.processes import ProcessTable
+from deck.sources.live.liveness import SLACK, ByProgram, Session
+from deck.sources.live.processes import ProcessTable
 from deck.sources.records import modified_ns, names_in, read_document
 
 

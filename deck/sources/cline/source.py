@@ -5,18 +5,18 @@ from functools import cached_property
 from itertools import chain
 
 from deck.model.problems import Problem
-from deck.sources.archive import with_copies
 from deck.sources.cline.children import DATABASE, SESSION_ROWS, Children
 from deck.sources.cline.engine import CLINE
 from deck.sources.cline.manifest import ManifestFile
 from deck.sources.cline.messages import MessagesFile
 from deck.sources.cline.records import MESSAGES, manifest_in
-from deck.sources.database import main_file_of
 from deck.sources.files import FileSource
 from deck.sources.footprint import paths_in
 from deck.sources.parser import Parser
-from deck.sources.session_rows import SessionRows
 from deck.sources.source import Listing, Reading, SourceError
+from deck.sources.storage.archive import with_copies
+from deck.sources.storage.database import main_file_of
+from deck.sources.storage.session_rows import SessionRows
 
 _DATABASE_FOLDERS = ("$CLINE_DB_DATA_DIR", "$CLINE_DATA_DIR/db", "$CLINE_DIR/data/db", "~/.cline/data/db")
 

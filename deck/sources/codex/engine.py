@@ -1,14 +1,14 @@
 """Describes Codex: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.answers import answerer_in
 from deck.sources.codex import FOOTPRINTS
-from deck.sources.codex.jobs import stop_job
-from deck.sources.codex.liveness import CodexLiveness
+from deck.sources.codex.live.jobs import stop_job
+from deck.sources.codex.live.liveness import CodexLiveness
+from deck.sources.codex.live.terminal import CodexTerminal
 from deck.sources.codex.records import ENGINE
-from deck.sources.codex.terminal import CodexTerminal
+from deck.sources.content.patches import applies_envelope
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
-from deck.sources.patches import applies_envelope
+from deck.sources.live.answers import answerer_in
 
 CODEX = Engine(
     name=ENGINE,
@@ -62,5 +62,5 @@ CODEX = Engine(
     ),
     terminal=CodexTerminal,
     stop_job=stop_job,
-    answerer=answerer_in("deck.sources.codex.answerer", "CodexAnswerer"),
+    answerer=answerer_in("deck.sources.codex.live.answerer", "CodexAnswerer"),
 )

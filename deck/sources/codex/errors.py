@@ -1,7 +1,7 @@
 """What Codex records of a turn that met a rate limit."""
 
 from deck.model.status import RateLimit
-from deck.sources.rate_limits import rate_limit_in, rate_limit_until
+from deck.sources.content.rate_limits import rate_limit_in, rate_limit_until
 from deck.sources.records import dig, string
 
 _USAGE_LIMIT, _TOO_MANY_REQUESTS = "usage_limit_exceeded", "too_many_requests"

@@ -1,7 +1,7 @@
 """The usage windows that Codex records with each token count."""
 
 from deck.model.limits import LimitReading
-from deck.sources.limits import measured
+from deck.sources.content.limits import measured
 from deck.sources.records import dig, string
 
 

@@ -19,8 +19,8 @@ from deck.sources.codex.forks import Inheritance
 from deck.sources.codex.limits import readings_in
 from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
 from deck.sources.codex.usage import Meter
+from deck.sources.content.rate_limits import rate_limit_until
 from deck.sources.parser import Output, Parser
-from deck.sources.rate_limits import rate_limit_until
 from deck.sources.recorder import ANSWERED_REQUEST
 from deck.sources.records import decode, dig, json_in, string
 

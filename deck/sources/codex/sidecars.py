@@ -10,12 +10,12 @@ from msgspec.json import Decoder
 
 from deck.model import events as e
 from deck.sources.codex.records import codex_id, prompt_key
-from deck.sources.compression import open_content
-from deck.sources.database import Database, tables_in
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import decode, dig, json_in, parse_time, string
 from deck.sources.source import Listing, Reading, SourceError
+from deck.sources.storage.compression import open_content
+from deck.sources.storage.database import Database, tables_in
 
 TITLES, QUEUE = "session_index.jsonl", "queue_1.sqlite"
 

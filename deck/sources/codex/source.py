@@ -6,8 +6,8 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.codex.engine import CODEX
-from deck.sources.codex.holders import LOCKS
-from deck.sources.codex.liveness import CodexLiveness, Home
+from deck.sources.codex.live.holders import LOCKS
+from deck.sources.codex.live.liveness import CodexLiveness, Home
 from deck.sources.codex.records import RECORD, meta_in, thread_named_by
 from deck.sources.codex.rollout import Rollout
 from deck.sources.codex.sidecars import QUEUE, TITLES, Queue, Titles

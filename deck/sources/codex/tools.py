@@ -11,8 +11,8 @@ from deck.model.events import Refuser, ToolKind
 from deck.model.text import brief
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.records import Item
+from deck.sources.content.patches import envelope_in
 from deck.sources.engine import Refused, Tool
-from deck.sources.patches import envelope_in
 from deck.sources.records import ANYTHING, decode, dig, json_in, summarise_input
 
 SCRIPT_LIMIT = 20_000

@@ -12,13 +12,13 @@ from deck.model import events as e
 from deck.model.bodies import Patch
 from deck.model.hunks import hunks_in
 from deck.model.text import brief
-from deck.sources import git_output
 from deck.sources.codex import tools
 from deck.sources.codex.records import Completed, EventMessage
-from deck.sources.patches import applies_envelope, whole_file
+from deck.sources.content import git_output
+from deck.sources.content.patches import applies_envelope, whole_file
+from deck.sources.content.work import listed_items
 from deck.sources.recorder import OpenCall, Recorder, remember
 from deck.sources.records import ANYTHING, decode, dig, json_in, string
-from deck.sources.work import listed_items
 
 _PLAN_CALL = "tools.update_plan("
 _PLAN_FIELD = re.compile(

@@ -1,6 +1,6 @@
-from deck.sources.command_answerer import CommandAnswerer, Dialog, boxed_dialog
 from deck.sources.copilot.terminal import CopilotTerminal
-from deck.sources.terminal import OTHER_CONVERSATION, Screen, Unproven
+from deck.sources.live.command_answerer import CommandAnswerer, Dialog, boxed_dialog
+from deck.sources.live.terminal import OTHER_CONVERSATION, Screen, Unproven
 
 
 class CopilotAnswerer(CommandAnswerer):

@@ -1,12 +1,12 @@
 """Describes GitHub Copilot CLI: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.answers import answerer_in
+from deck.sources.content.patches import applies_envelope, replaces, writes
 from deck.sources.copilot import FOOTPRINTS
 from deck.sources.copilot.liveness import CopilotLiveness
 from deck.sources.copilot.terminal import CopilotTerminal
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
-from deck.sources.patches import applies_envelope, replaces, writes
+from deck.sources.live.answers import answerer_in
 
 COPILOT = Engine(
     name="copilot",

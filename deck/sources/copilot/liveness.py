@@ -6,8 +6,8 @@ from glob import escape, glob
 
 from deck.model.observations import Observation, Presence, Terminal
 from deck.sources.files import FileSource
-from deck.sources.liveness import SLACK, ByProgram, Session
-from deck.sources.processes import ProcessTable
+from deck.sources.live.liveness import SLACK, ByProgram, Session
+from deck.sources.live.processes import ProcessTable
 from deck.sources.records import modified_ns
 
 

@@ -11,14 +11,14 @@ from msgspec.structs import astuple
 from deck.model.events import Rank, Role, key_of
 from deck.model.status import Status
 from deck.model.tokens import NO_TOKENS, Tokens
+from deck.sources.content.forks import as_copies
+from deck.sources.content.titles import title_of
 from deck.sources.copilot.conversation import Conversation
 from deck.sources.copilot.engine import COPILOT
 from deck.sources.copilot.records import RECORD, Context, Data, Record, Usage, copilot_id
-from deck.sources.forks import as_copies
 from deck.sources.parser import Output, Parser
 from deck.sources.recorder import remember
 from deck.sources.records import parse_time, string
-from deck.sources.titles import title_of
 
 _STEPS: dict[str, Callable[[Conversation, Data], None]] = {
     "user.message": Conversation.user_message,

@@ -6,15 +6,15 @@ from contextlib import closing
 from typing import Any
 
 from deck.model.events import Rank
-from deck.sources.compression import open_content
+from deck.sources.content.titles import title_of
+from deck.sources.content.work import MOST_PLAN_ITEMS
 from deck.sources.copilot.records import copilot_id
-from deck.sources.database import Database, tables_in
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import dig, parse_time, string
 from deck.sources.source import Reading
-from deck.sources.titles import title_of
-from deck.sources.work import MOST_PLAN_ITEMS
+from deck.sources.storage.compression import open_content
+from deck.sources.storage.database import Database, tables_in
 
 WORKSPACE, TODOS = "workspace.yaml", "session.db"
 _MOST_BYTES = 1 << 16

@@ -12,11 +12,11 @@ from deck.sources.copilot.engine import COPILOT
 from deck.sources.copilot.log import EventLog
 from deck.sources.copilot.sidecars import TODOS, WORKSPACE, read_sidecar
 from deck.sources.copilot.usage import STORE, UsageStore, is_partial
-from deck.sources.database import main_file_of
 from deck.sources.files import FileSource, opening_lines
+from deck.sources.live.processes import ProcessTable
 from deck.sources.parser import Parser
-from deck.sources.processes import ProcessTable
 from deck.sources.source import Listing, Reading, SourceError
+from deck.sources.storage.database import main_file_of
 
 # Older releases kept `ID.jsonl`, with no folder. Whatever lies deeper was written by an agent.
 _IN_STATE = re.compile(

@@ -3,7 +3,7 @@
 import re
 
 from deck.sources.copilot.sidecars import WORKSPACE, name_in
-from deck.sources.terminal import (
+from deck.sources.live.terminal import (
     NO_INPUT_BOX,
     EngineTerminal,
     InputBox,

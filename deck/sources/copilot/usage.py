@@ -9,11 +9,11 @@ from msgspec import ValidationError, convert
 from deck.model.events import Event, Rank, Response, key_of
 from deck.model.status import Status
 from deck.sources.copilot.records import Usage, copilot_id
-from deck.sources.database import Database, tables_in
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import parse_time, string
 from deck.sources.source import Listing, Reading
+from deck.sources.storage.database import Database, tables_in
 
 STORE, TABLE = "session-store.db", "assistant_usage_events"
 ROW_DELAY = 5.0  # the most seconds between a request's row and its events in the log

@@ -1,6 +1,6 @@
-from deck.sources.command_answerer import CommandAnswerer, Dialog, boxed_dialog
 from deck.sources.gemini.terminal import GeminiTerminal
-from deck.sources.terminal import Screen
+from deck.sources.live.command_answerer import CommandAnswerer, Dialog, boxed_dialog
+from deck.sources.live.terminal import Screen
 
 
 class GeminiAnswerer(CommandAnswerer):

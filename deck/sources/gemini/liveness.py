@@ -10,12 +10,12 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from deck.model.observations import Observation, Presence, Terminal
-from deck.sources.dialogs import Pane
 from deck.sources.files import FileSource
 from deck.sources.gemini.records import header_of
-from deck.sources.liveness import SLACK, ByProgram, Session, follows_start
-from deck.sources.pane_status import PaneStatus
-from deck.sources.processes import ProcessTable
+from deck.sources.live.dialogs import Pane
+from deck.sources.live.liveness import SLACK, ByProgram, Session, follows_start
+from deck.sources.live.pane_status import PaneStatus
+from deck.sources.live.processes import ProcessTable
 from deck.sources.records import modified_ns, names_in, read_document
 
 ASKING = "✋"  # how its title starts

@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from deck.model.tokens import Count, Tokens
+from deck.sources.content.genai import Content
 from deck.sources.files import opening_lines
-from deck.sources.genai import Content
 from deck.sources.records import decode, parse_time
 
 _HEADER_FIELD = re.compile(rb'^  "(sessionId|startTime)": "([^"\\]+)"')

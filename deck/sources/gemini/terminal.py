@@ -4,7 +4,7 @@ import re
 
 from deck.model.observations import Observation
 from deck.sources.gemini.liveness import ASKING
-from deck.sources.terminal import (
+from deck.sources.live.terminal import (
     AT_PROMPT,
     NO_INPUT_BOX,
     OTHER_CONVERSATION,

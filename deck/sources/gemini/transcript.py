@@ -8,6 +8,8 @@ from msgspec.json import Decoder
 
 from deck.model.events import Role, Verb, agent_id, key_of
 from deck.model.status import Status
+from deck.sources.content.genai import FunctionResponse, displayed_patches, parts_of, response_in, text_in
+from deck.sources.content.work import listed_items
 from deck.sources.gemini.engine import GEMINI, SPAWNS
 from deck.sources.gemini.records import (
     RECORD,
@@ -18,11 +20,9 @@ from deck.sources.gemini.records import (
     project_root_of,
     session_of_headerless,
 )
-from deck.sources.genai import FunctionResponse, displayed_patches, parts_of, response_in, text_in
 from deck.sources.parser import Output, Parser
 from deck.sources.recorder import OpenCall, Recorder
 from deck.sources.records import dig, parse_time, string
-from deck.sources.work import listed_items
 
 RECENT_MESSAGES = 16  # only a recent one changes
 COPYING = 1.0  # seconds within which a compaction appends the messages that it keeps

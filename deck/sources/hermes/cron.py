@@ -12,12 +12,12 @@ from deck.model import events as e
 from deck.model.problems import Problem
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.sources.compression import open_content
 from deck.sources.hermes.records import Execution, Job, hermes_id, job_id, local_datetime, local_time
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import decode, parse_time
 from deck.sources.source import SourceError
+from deck.sources.storage.compression import open_content
 
 JOBS, EXECUTIONS = "jobs.json", "executions.db"
 BEAT, SUCCESS = "ticker_heartbeat", "ticker_last_success"

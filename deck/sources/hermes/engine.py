@@ -1,12 +1,12 @@
 """Describes Hermes: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.content.patches import replaces, writes
 from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.hermes import FOOTPRINTS
 from deck.sources.hermes.liveness import HermesLiveness
 from deck.sources.hermes.records import ENGINE
 from deck.sources.hermes.retention import RETENTION
-from deck.sources.patches import replaces, writes
 
 HERMES = Engine(
     name=ENGINE,

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from deck.model.observations import Observation, Presence, every_agent_of
 from deck.sources.hermes.records import Execution, job_id, local_time
-from deck.sources.liveness import SLACK, Liveness
-from deck.sources.processes import ProcessTable
+from deck.sources.live.liveness import SLACK, Liveness
+from deck.sources.live.processes import ProcessTable
 
 if TYPE_CHECKING:
     from deck.sources.hermes.source import HermesSource  # noqa: F401

@@ -12,9 +12,9 @@ from msgspec.json import Decoder
 
 from deck.model.events import agent_id
 from deck.model.tokens import Count
-from deck.sources.database import columns_of
 from deck.sources.records import ANYTHING, decode, parse_time
 from deck.sources.source import SourceError
+from deck.sources.storage.database import columns_of
 
 T = TypeVar("T", bound=Struct)
 

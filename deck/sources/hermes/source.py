@@ -7,16 +7,16 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.sources.archive import with_copies
-from deck.sources.database import main_file_of
 from deck.sources.hermes import cron
 from deck.sources.hermes.engine import HERMES
 from deck.sources.hermes.session_rows import SESSION_ROWS
 from deck.sources.hermes.store import STATE, Store
-from deck.sources.processes import ProcessTable
+from deck.sources.live.processes import ProcessTable
 from deck.sources.records import names_in
-from deck.sources.session_rows import SessionRows
 from deck.sources.source import Listing, Reading, Source, SourceError, bodies_among
+from deck.sources.storage.archive import with_copies
+from deck.sources.storage.database import main_file_of
+from deck.sources.storage.session_rows import SessionRows
 
 _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import partial
 
 from deck.model.problems import Problem
-from deck.sources.database import SOUND_ID, Database, columns_of, tables_in
 from deck.sources.hermes import cron, history
 from deck.sources.hermes.records import Execution, select
 from deck.sources.hermes.session import record_session
 from deck.sources.parser import Output
-from deck.sources.session_rows import read_kept
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, SourceError
+from deck.sources.storage.database import SOUND_ID, Database, columns_of, tables_in
+from deck.sources.storage.session_rows import read_kept
 
 STATE = "state.db"
 

@@ -8,10 +8,10 @@ from msgspec import json
 
 from deck.model.bodies import Patch
 from deck.model.hunks import hunks_in
-from deck.sources.patches import applies_envelope
+from deck.sources.content.patches import applies_envelope
+from deck.sources.content.work import listed_items
 from deck.sources.recorder import OpenCall, Recorder
 from deck.sources.records import dig, string
-from deck.sources.work import listed_items
 
 _SHELL_NOTICE = re.compile(
     r"\s*\[(?:IMPORTANT|SYSTEM): Background process (\S+) ([^\n(]*\(exit code [^)]*\))"

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from deck.sources.forks import copied_child
+from deck.sources.content.forks import copied_child
 from deck.sources.opencode.conversation import Conversation
 from deck.sources.opencode.records import Message, Session
 from deck.sources.opencode.steps import Step

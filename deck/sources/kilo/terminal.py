@@ -1,7 +1,7 @@
 """Kilo's screen is OpenCode's, under another title."""
 
-from deck.sources.opencode.terminal import OpenCodeTerminal
-from deck.sources.terminal import InputBox, Screen
+from deck.sources.live.terminal import InputBox, Screen
+from deck.sources.opencode.live.terminal import OpenCodeTerminal
 
 _STATUS_ICONS = "◔⚠✓💭🔶✅ "  # one of which may come first, if `title_icon` is set
 

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.text import brief
 from deck.sources.kimi.records import kimi_id
-from deck.sources.liveness import SLACK, Liveness, follows_start
-from deck.sources.processes import ProcessTable
+from deck.sources.live.liveness import SLACK, Liveness, follows_start
+from deck.sources.live.processes import ProcessTable
 from deck.sources.records import names_in, read_document
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from deck.model.prompts import Prompt
-from deck.sources.answers import Answerer, questions_in
-from deck.sources.compression import open_content
+from deck.sources.content.patches import replaces, writes
 from deck.sources.kimi.records import MAIN, RECORD, Record
-from deck.sources.patches import replaces, writes
+from deck.sources.live.answers import Answerer, questions_in
 from deck.sources.records import decode, dig, input_body, string
+from deck.sources.storage.compression import open_content
 
 
 class KimiPrompts(Answerer):

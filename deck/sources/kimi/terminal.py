@@ -4,8 +4,7 @@ import os
 import re
 
 from deck.sources.kimi.records import SESSION_STATE, STATE
-from deck.sources.records import read_document
-from deck.sources.terminal import (
+from deck.sources.live.terminal import (
     NO_INPUT_BOX,
     OTHER_CONVERSATION,
     EngineTerminal,
@@ -15,6 +14,7 @@ from deck.sources.terminal import (
     Unproven,
     typed_in,
 )
+from deck.sources.records import read_document
 
 _LONGEST_NAME = 32  # in the title, in JavaScript's units of two bytes
 _BOX_TOP = re.compile(r"( *)╭─.*╮")

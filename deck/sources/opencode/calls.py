@@ -2,13 +2,13 @@
 
 from deck.model import events as e
 from deck.model.status import Status
+from deck.sources.content.work import listed_items
 from deck.sources.opencode import tools
 from deck.sources.opencode.overwrites import Overwrites
 from deck.sources.opencode.records import Part, ToolState
 from deck.sources.opencode.steps import NOT_IN_REQUEST, Step
 from deck.sources.recorder import OpenCall, Recorder
 from deck.sources.records import string
-from deck.sources.work import listed_items
 
 
 def record_call(agent: Recorder, step: Step, part: Part, state: ToolState, overwrites: Overwrites) -> None:

@@ -5,14 +5,14 @@ The rest of the package takes every name from the description, so a fork of Open
 """
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.answers import answerer_in
+from deck.sources.content.patches import applies_envelope, replaces, writes
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.live.answers import answerer_in
+from deck.sources.live.terminal import ESCAPE
 from deck.sources.opencode import FOOTPRINTS
-from deck.sources.opencode.jobs import stop_job
-from deck.sources.opencode.liveness import OpenCodeLiveness
-from deck.sources.opencode.terminal import OpenCodeTerminal
-from deck.sources.patches import applies_envelope, replaces, writes
-from deck.sources.terminal import ESCAPE
+from deck.sources.opencode.live.jobs import stop_job
+from deck.sources.opencode.live.liveness import OpenCodeLiveness
+from deck.sources.opencode.live.terminal import OpenCodeTerminal
 
 OPENCODE = Engine(
     name="opencode",
@@ -56,5 +56,5 @@ OPENCODE = Engine(
     ),
     terminal=OpenCodeTerminal,
     stop_job=stop_job,
-    answerer=answerer_in("deck.sources.opencode.answerer", "OpenCodeAnswerer"),
+    answerer=answerer_in("deck.sources.opencode.live.answerer", "OpenCodeAnswerer"),
 )

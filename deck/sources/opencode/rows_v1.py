@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 
 from deck.model.events import key_of
-from deck.sources.database import SOUND_ID
 from deck.sources.opencode.records import MESSAGE, PART, Message, Part, Session, Times
 from deck.sources.opencode.store import Rows
 from deck.sources.records import decode
+from deck.sources.storage.database import SOUND_ID
 
 REQUIRED = ("session", "message", "part")
 TABLES = (*REQUIRED, "event", "project")

@@ -7,12 +7,12 @@ from sqlite3 import Connection
 from msgspec.structs import replace
 
 from deck.model.events import key_of
-from deck.sources.database import SOUND_ID
 from deck.sources.opencode.records import QUEUED, Message, Part, Session
 from deck.sources.opencode.records_v2 import ITEM, ROW, translate
 from deck.sources.opencode.rows_v1 import RowsV1, session_in
 from deck.sources.opencode.store import Rows
 from deck.sources.records import decode
+from deck.sources.storage.database import SOUND_ID
 
 REQUIRED = ("session_v2", "session_message")
 TABLES = (*REQUIRED, "event_sequence", "session_inbox", "session_part")

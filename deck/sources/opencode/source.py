@@ -10,8 +10,7 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
-from deck.sources.archive import is_only_kept, with_copies
-from deck.sources.database import Database, main_file_of
+from deck.sources.live.processes import ProcessTable
 from deck.sources.opencode.conversation import Conversation
 from deck.sources.opencode.cursor import bodies_in, read_on
 from deck.sources.opencode.engine import OPENCODE
@@ -19,13 +18,14 @@ from deck.sources.opencode.json_store import JsonStore
 from deck.sources.opencode.session_rows import SESSION_ROWS
 from deck.sources.opencode.sqlite_store import SqliteStore, rows_of
 from deck.sources.opencode.store import Rows, Store
-from deck.sources.processes import ProcessTable
-from deck.sources.session_rows import SessionRows, read_kept
 from deck.sources.source import Listing, Reading, Source, SourceError
+from deck.sources.storage.archive import is_only_kept, with_copies
+from deck.sources.storage.database import Database, main_file_of
+from deck.sources.storage.session_rows import SessionRows, read_kept
 
 if TYPE_CHECKING:
-    from deck.sources.opencode.liveness import OpenCodeLiveness
-    from deck.sources.opencode.server import Server
+    from deck.sources.opencode.live.liveness import OpenCodeLiveness
+    from deck.sources.opencode.live.server import Server
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class OpenCodeSource(Source):
             os.path.join(one, self.engine) for one in dict.fromkeys(states) if os.path.isabs(one)
         ]
         if wanted := self.settings().servers:
-            from deck.sources.opencode import server
+            from deck.sources.opencode.live import server
 
             self.servers = [server.Server(settings, environment) for settings in wanted]
 

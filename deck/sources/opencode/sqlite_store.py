@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple, TypeVar
 
-from deck.sources.database import SOUND_ID, Database, tables_in
 from deck.sources.opencode import rows_v1 as v1
 from deck.sources.opencode import rows_v2 as v2
 from deck.sources.opencode.store import WARM, Rows, Store, StoredSession
 from deck.sources.records import parse_time
 from deck.sources.source import Listing, SourceError
+from deck.sources.storage.database import SOUND_ID, Database, tables_in
 
 T = TypeVar("T")
 

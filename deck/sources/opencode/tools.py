@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from deck.model.bodies import Patch
 from deck.model.events import Refuser
 from deck.model.hunks import hunks_in
+from deck.sources.content.patches import whole_file
 from deck.sources.engine import Engine, Refused
 from deck.sources.opencode.records import Metadata, ToolState
-from deck.sources.patches import whole_file
 from deck.sources.records import ANYTHING, decode, dig, string
 
 REFLEX_MS = 200  # no human reads a prompt and answers it sooner

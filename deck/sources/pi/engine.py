@@ -1,8 +1,8 @@
 """Describes pi and omp: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
+from deck.sources.content.patches import replaces, writes
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
-from deck.sources.patches import replaces, writes
 from deck.sources.pi import FOOTPRINTS
 from deck.sources.pi.liveness import OmpLiveness, PiLiveness
 from deck.sources.pi.paths import OMP, PI

@@ -1,14 +1,14 @@
 """The copy of its original that a fork opens with."""
 
 from deck.model.events import Rank
-from deck.sources.forks import as_copies
+from deck.sources.content.forks import as_copies
+from deck.sources.content.titles import title_of
 from deck.sources.parser import Output
 from deck.sources.pi.conversation import Conversation
 from deck.sources.pi.records import Entry, blocks_of, text_of
 from deck.sources.pi.usage import entry_key
 from deck.sources.recorder import Recorder
 from deck.sources.records import ANYTHING, decode
-from deck.sources.titles import title_of
 
 
 def borrow_title(fork: Conversation, entry: Entry) -> bool:

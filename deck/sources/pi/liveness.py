@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from deck.model.observations import Terminal
 from deck.sources.files import FileSource
-from deck.sources.liveness import SLACK, HoldsTranscriptOpen, NewestInFolder, Session
+from deck.sources.live.liveness import SLACK, HoldsTranscriptOpen, NewestInFolder, Session
 from deck.sources.pi.paths import AgentPath, agent_path, is_named_by_engine, stores_in
 from deck.sources.records import names_in
 

@@ -6,7 +6,6 @@ from typing import ClassVar
 from deck.model.events import Event, StatusChange, agent_id
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.sources.compression import open_content
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.footprint import expanded
 from deck.sources.parser import Parser
@@ -17,6 +16,7 @@ from deck.sources.pi.records import ENTRY, Entry
 from deck.sources.pi.transcript import OmpTranscript, PiTranscript, is_copy
 from deck.sources.records import decode
 from deck.sources.source import Reading
+from deck.sources.storage.compression import open_content
 
 _SIGNS_OF_A_HOME = ("agent", "sessions", "profiles", "archive")
 

@@ -3,8 +3,7 @@
 import re
 from typing import cast
 
-from deck.sources.pi.liveness import OmpLiveness
-from deck.sources.terminal import (
+from deck.sources.live.terminal import (
     AT_PROMPT,
     AT_SUBAGENT,
     NO_INPUT_BOX,
@@ -16,6 +15,7 @@ from deck.sources.terminal import (
     Unproven,
     typed_in,
 )
+from deck.sources.pi.liveness import OmpLiveness
 
 _WANTS_ATTENTION = "π !"  # how the title starts
 _GUTTER = "╰─ "

@@ -9,6 +9,7 @@ from msgspec.json import Decoder
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import SIGNAL_LIMIT, brief
+from deck.sources.content.rate_limits import rate_limit_in
 from deck.sources.engine import Engine
 from deck.sources.parser import Output, Parser
 from deck.sources.pi.conversation import Conversation, Incoming
@@ -26,7 +27,6 @@ from deck.sources.pi.records import (
     text_of,
 )
 from deck.sources.pi.usage import entry_key
-from deck.sources.rate_limits import rate_limit_in
 from deck.sources.recorder import ANSWERED_REQUEST
 from deck.sources.records import decode, parse_time
 

@@ -8,11 +8,11 @@ from msgspec import Struct, field, json
 
 from deck.model import events as e
 from deck.model.bodies import Change, Patch
-from deck.sources.patches import numbered_hunks, whole_file
+from deck.sources.content.patches import numbered_hunks, whole_file
+from deck.sources.content.work import listed_items
 from deck.sources.pi.records import Message
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Recorder
 from deck.sources.records import ANYTHING, decode, dig, string
-from deck.sources.work import listed_items
 
 MOST_KNOWN_FILES = 4 * MOST_REMEMBERED
 

@@ -1,10 +1,10 @@
 import re
 
-from deck.sources.answers import UNKNOWN_SCREEN
-from deck.sources.command_answerer import CommandAnswerer, Dialog
+from deck.sources.live.answers import UNKNOWN_SCREEN
+from deck.sources.live.command_answerer import CommandAnswerer, Dialog
+from deck.sources.live.terminal import OTHER_CONVERSATION, Screen, Unproven
 from deck.sources.qwen.liveness import ASKING
 from deck.sources.qwen.terminal import QwenTerminal
-from deck.sources.terminal import OTHER_CONVERSATION, Screen, Unproven
 
 _OF_MAIN = re.compile(
     r"^ +\? Shell .*\n\n(?P<command>(?: +\S.*\n)+)\n(?P<question> +Allow execution of.*)\n", re.M

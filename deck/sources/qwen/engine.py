@@ -1,9 +1,9 @@
 """Describes Qwen Code: folders, tools, refusals, processes and command line."""
 
 from deck.model.events import Refuser, ToolKind, Waits
-from deck.sources.answers import answerer_in
+from deck.sources.content.patches import replaces, writes
 from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
-from deck.sources.patches import replaces, writes
+from deck.sources.live.answers import answerer_in
 from deck.sources.qwen import FOOTPRINTS
 from deck.sources.qwen.liveness import QwenLiveness
 from deck.sources.qwen.terminal import QwenTerminal

@@ -10,11 +10,11 @@ from msgspec.json import Decoder
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.model.text import PATH_LIMIT, brief
-from deck.sources.dialogs import Pane
 from deck.sources.files import FileSource
-from deck.sources.liveness import SLACK, Liveness, PidFiles
-from deck.sources.pane_status import PaneStatus
-from deck.sources.processes import ProcessTable
+from deck.sources.live.dialogs import Pane
+from deck.sources.live.liveness import SLACK, Liveness, PidFiles
+from deck.sources.live.pane_status import PaneStatus
+from deck.sources.live.processes import ProcessTable
 from deck.sources.qwen.records import qwen_id
 
 ASKING, WORKING = "✳", "◐"  # how its title starts

@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from deck.model.events import agent_id
 from deck.model.tokens import Count, Tokens
-from deck.sources.genai import Content
+from deck.sources.content.genai import Content
 
 _COUNTED_CALL = re.compile(r"-(?:call|tool|(?:functions[._])?agent)?[_:]?\d{1,4}$")
 

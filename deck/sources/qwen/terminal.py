@@ -2,8 +2,7 @@
 
 import re
 
-from deck.sources.qwen.liveness import ASKING
-from deck.sources.terminal import (
+from deck.sources.live.terminal import (
     AT_PROMPT,
     NO_INPUT_BOX,
     EngineTerminal,
@@ -14,6 +13,7 @@ from deck.sources.terminal import (
     check_open,
     typed_between_rules,
 )
+from deck.sources.qwen.liveness import ASKING
 
 _PLACEHOLDER = "Type your message or @path/to/file"
 _AFTER_CURSOR = " \u200b"

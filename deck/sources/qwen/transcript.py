@@ -7,15 +7,15 @@ from msgspec.json import Decoder
 
 from deck.model.events import Rank, Role, Verb, key_of
 from deck.model.status import Status
-from deck.sources.forks import as_copies
-from deck.sources.genai import displayed_patches, parts_of, response_in, text_in
+from deck.sources.content.forks import as_copies
+from deck.sources.content.genai import displayed_patches, parts_of, response_in, text_in
+from deck.sources.content.titles import title_of
+from deck.sources.content.work import listed_items
 from deck.sources.parser import Output, Parser
 from deck.sources.qwen.engine import QWEN, SPAWNS
 from deck.sources.qwen.records import RECORD, Meta, Payload, Record, Telemetry, call_alias, qwen_id
 from deck.sources.recorder import Outgoing, Recorder, recorder_for, text_key
 from deck.sources.records import dig, string
-from deck.sources.titles import title_of
-from deck.sources.work import listed_items
 
 _ENDINGS = {"completed": Status.DONE, "failed": Status.FAILED, "cancelled": Status.STOPPED}
 _NOTICE_CALL = re.compile(r"<tool-use-id>([^<]+)</tool-use-id>")

@@ -9,7 +9,7 @@ from deck.model import events as e
 from deck.model.bodies import Patch
 from deck.model.status import Status
 from deck.model.text import PATH_LIMIT, brief, reason
-from deck.sources import git_output
+from deck.sources.content import git_output
 from deck.sources.engine import OTHER_TOOL, Refused, Tool
 from deck.sources.recorder.base import (
     Text,

@@ -7,7 +7,7 @@ from msgspec import json
 from deck.model import events as e
 from deck.model.bodies import Patch
 from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources import git_output, work
+from deck.sources.content import git_output, work
 from deck.sources.engine import OTHER_TOOL
 from deck.sources.recorder.open_call import OpenCall
 from deck.sources.recorder.responses import ResponseRecorder

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from deck.model import events as e
 from deck.model.text import SIGNAL_LIMIT, brief
+from deck.sources.content.titles import Quality
 from deck.sources.parser import TICK
 from deck.sources.recorder.base import MOST_REMEMBERED
 from deck.sources.recorder.turns import TurnRecorder
-from deck.sources.titles import Quality
 
 REPLIED = "its model replied after the delivery"
 ANSWERED_REQUEST = "its model answered a request that held it"

@@ -3,11 +3,11 @@
 from typing import Any
 
 from deck.model import events as e
-from deck.model.folders import remote_of
+from deck.model.location.folders import remote_of
 from deck.model.text import PATH_LIMIT, brief
+from deck.sources.content.titles import Quality, title_of
 from deck.sources.recorder.base import BaseRecorder
 from deck.sources.recorder.open_call import OpenCall
-from deck.sources.titles import Quality, title_of
 
 
 class IdentityRecorder(BaseRecorder):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from deck.model import events as e
 from deck.model.status import WORKING, PromptKind, RateLimit, Status
 from deck.model.text import SIGNAL_LIMIT, brief
-from deck.sources.rate_limits import rate_limit_in, rate_limit_until
+from deck.sources.content.rate_limits import rate_limit_in, rate_limit_until
 from deck.sources.recorder.identity import IdentityRecorder
 
 NO_REPLY = "its turn ended with no reply"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import astuple, replace
 
 from deck.model import events as e
-from deck.model.aliases import loose_names
+from deck.model.families.verdict import HEARTBEAT_GRACE
 from deck.model.observations import SLACK
-from deck.model.verdict import HEARTBEAT_GRACE
+from deck.model.store.aliases import loose_names
 
 _DESCRIBING = (e.Profile, e.Label, e.Link)
 

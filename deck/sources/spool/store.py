@@ -70,7 +70,7 @@ def _due_file(path: Path) -> Path:
 
 def _note_promises(path: Path, data: bytes) -> None:
     if longest := max(map(int, _LONG_INTERVAL.findall(data)), default=0):
-        from deck.model.verdict import HEARTBEAT_GRACE
+        from deck.model.families.verdict import HEARTBEAT_GRACE
 
         due = time.time() + longest * HEARTBEAT_GRACE
         if due > due_by(path):

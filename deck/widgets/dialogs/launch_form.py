@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
 from deck.control.display import pasted
-from deck.control.launches import LONGEST_NAME, Launch, Mode
+from deck.control.launch.launches import LONGEST_NAME, Launch, Mode
 from deck.model.problems import UserError
 from deck.model.text import clean, clean_block
 from deck.widgets.dialogs.prompt import LineInput

@@ -1,7 +1,7 @@
 """The strips that show above or below every view, only while they have something to say."""
 
 from deck.model.agent import Agent
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.present.outline import place_of
 from deck.widgets.cells import latest_refusal, refusal_lines, request_of, status_mark, within
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of

@@ -1,6 +1,6 @@
 """Pages about deck itself: its keys, and the input that it could not use."""
 
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.model.status import GLYPHS, MEANINGS
 from deck.widgets.actions import GROUPS, LOOP
 from deck.widgets.kit.line import Line, Span, fit, flowed, paragraph, wrap

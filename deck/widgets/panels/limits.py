@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import inf
 
 from deck.analysis.limits import spenders, straddlers
-from deck.model.fleet import LOCAL
 from deck.model.limits import Window
+from deck.model.origin import LOCAL
 from deck.present import units
 from deck.present.limits import length_text, reset_text, usage_text, window_name
 from deck.present.outline import place_of

@@ -6,7 +6,7 @@ from math import sqrt
 from textual import events
 
 from deck.present import units
-from deck.present.time_axis import Axis
+from deck.present.timeline.time_axis import Axis
 from deck.widgets.kit.line import Line, Span, bars, width_of
 from deck.widgets.messages import RunAction, Seek
 from deck.widgets.panel import FLEET, Panel

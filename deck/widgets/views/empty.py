@@ -1,6 +1,6 @@
 """What a view says when it has no agent to show."""
 
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.widgets.kit.line import Line, Span, paragraph
 from deck.widgets.state import DeckState
 

@@ -9,8 +9,8 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, GLYPHS, WORKING, Status
-from deck.present.phases import Phases
-from deck.present.time_axis import Axis
+from deck.present.timeline.phases import Phases
+from deck.present.timeline.time_axis import Axis
 from deck.widgets.cells import look_of
 from deck.widgets.kit.canvas import Canvas
 from deck.widgets.state import DeckState

@@ -7,7 +7,7 @@ from textual import events
 
 from deck.analysis.cost.periods import PERIODS
 from deck.analysis.cost.usage import Request, Usage, UsageRow
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.present import units
 from deck.present.query import Query
 from deck.widgets.actions import bindings

@@ -9,7 +9,7 @@ from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.usage import Request, Survey, Usage
 from deck.history.spend.ledger import Ledger
 from deck.hosts.ledgers import Ledgers
-from deck.model.fleet import LOCAL
+from deck.model.origin import LOCAL
 from deck.widgets.state import DeckState
 
 REFRESH_EVERY = 10.0  # seconds, at the most often

@@ -8,7 +8,7 @@ from deck.model.events import time_of
 from deck.present import units
 from deck.present.outline import Row
 from deck.present.subtree_lines import SubtreeLines
-from deck.present.time_axis import Axis
+from deck.present.timeline.time_axis import Axis
 from deck.widgets.cells import hidden_below, is_flashing, row_mark
 from deck.widgets.kit.canvas import Canvas
 from deck.widgets.kit.line import Line, Span, clickable, cut, fit, joined, tinted, width_of

@@ -1,0 +1,1 @@
+"""Controllers that feed the screen's state from collectors, scenes and stores."""

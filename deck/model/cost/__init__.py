@@ -1,0 +1,1 @@
+"""What responses cost, one by one and added up."""

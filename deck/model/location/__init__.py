@@ -1,0 +1,1 @@
+"""Where agents work: folders, repositories and projects."""

@@ -1,0 +1,1 @@
+"""A living Claude Code: its processes, its screen, and answering its prompts."""

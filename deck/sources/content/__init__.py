@@ -1,0 +1,1 @@
+"""Reads what many engines record alike: patches, titles, commits and limits."""

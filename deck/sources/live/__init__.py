@@ -1,0 +1,1 @@
+"""Living agents: their processes, screens and prompts."""

@@ -1,0 +1,206 @@
+"""The usual ways of proving that an agent's process lives. An `Engine` names one, or its own subclass."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+
+from msgspec.json import Decoder
+
+from deck.model.events import agent_id
+from deck.model.observations import Observation, Presence, Terminal, every_agent_of
+from deck.model.text import PATH_LIMIT, brief
+from deck.sources.live.processes import ProcessTable
+from deck.sources.records import modified_ns, names_in, read_document
+
+if TYPE_CHECKING:
+    from deck.sources.files import FileSource
+    from deck.sources.source import Source
+
+S = TypeVar("S", bound="Source")
+F = TypeVar("F", bound="FileSource")
+T = TypeVar("T")
+
+SLACK = 2.0  # a process's start time is only known to about a second
+RECHECK = 5.0  # seconds for which a look holds, while no process or unheld transcript changes
+
+
+def follows_start(t: float, process: Terminal, start_up: float) -> bool:
+    """Whether something that happened at t can be part of the process's starting up."""
+    return -SLACK < t - process.started < start_up
+
+
+class Liveness(Generic[S]):
+    """As it stands it proves nothing, so the status of unfinished work is inferred."""
+
+    def __init__(self, source: S) -> None:
+        self.source, self.engine = source, source.description
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        return []
+
+    def written(self, path: str) -> None:
+        """A transcript is being read, so it has probably changed."""
+
+    def of_the_rest(self, presence: Presence, why: str) -> Observation:
+        """For agents with no better observation. One may run in a container, so death is only inferred."""
+        return Observation(
+            every_agent_of(self.source.engine), presence, why, certain=presence is not Presence.GONE
+        )
+
+
+class PidFiles(Generic[T]):
+    """A folder with a JSON file for each process, named `PID.json`. Only a changed file is read again."""
+
+    def __init__(self, folder: str, decoder: "Decoder[T]") -> None:
+        self._folder, self._decoder = folder, decoder
+        self._files: dict[str, tuple[tuple[int, int], T]] = {}
+
+    def read(self) -> list[T]:
+        known, self._files = self._files, {}
+        for name in names_in(self._folder):
+            with suppress(OSError):
+                if name.removesuffix(".json").isdigit():
+                    status = os.stat(path := os.path.join(self._folder, name))
+                    stamp = status.st_mtime_ns, status.st_size
+                    unchanged = name in known and known[name][0] == stamp
+                    if not unchanged and (file := read_document(path, self._decoder)):
+                        self._files[name] = stamp, file
+                    elif name in known:  # a file caught mid-rewrite still means what it last said
+                        self._files[name] = known[name]
+        return [file for _, file in self._files.values()]
+
+
+class Session(NamedTuple):
+    """What a transcript's path says of the session that it is part of."""
+
+    native_id: str
+    paths: tuple[str, ...]  # its transcripts, or their folders
+    began: float = 0.0  # if the path says
+
+
+class ByProgram(Liveness[F]):
+    """Looks at the processes that `Engine.programs` names, and again only when something has changed."""
+
+    def __init__(self, source: F) -> None:
+        super().__init__(source)
+        self._terminals: list[Terminal] = []
+        self._found: list[Observation] = []
+        self._expires = 0.0
+
+    def session_of(self, path: str) -> Session:
+        return Session(os.path.basename(path).partition(".")[0], (path,))
+
+    def written(self, path: str) -> None:
+        """Unless a process is known to hold it, one may have just taken it."""
+        held = (place for seen in self._found if seen.certain for place in seen.paths)
+        if not any(path == place or path.startswith((f"{place}.", f"{place}/")) for place in held):
+            self._expires = 0.0
+
+    def observe(self, processes: ProcessTable) -> list[Observation]:
+        if not any(map(os.path.isdir, self.source.roots)):
+            return []
+        terminals = list(filter(None, map(processes.terminal, processes.named(*self.engine.programs))))
+        if terminals != self._terminals or time.monotonic() >= self._expires:
+            self._found = list(self._look(terminals, processes))
+            self._terminals, self._expires = terminals, time.monotonic() + RECHECK
+        return self._found
+
+    def _look(self, terminals: list[Terminal], processes: ProcessTable) -> Iterator[Observation]:
+        raise NotImplementedError
+
+    def _alive(
+        self,
+        session: Session,
+        terminal: Terminal,
+        why: str,
+        cwd: str,
+        *,
+        certain: bool,
+        moved_on: bool = False,
+    ) -> Observation:
+        return Observation(
+            agent_id(self.engine.name, session.native_id), Presence.ALIVE, why, certain, terminal.started,
+            moved_on=moved_on, terminal=terminal if terminal.pid else None, cwd=brief(cwd, PATH_LIMIT),
+            paths=session.paths,
+        )  # fmt: skip
+
+
+class HoldsTranscriptOpen(ByProgram[F]):
+    """For an engine whose process keeps its transcripts open. It may let go of one to rewrite it."""
+
+    worker_prefixes: ClassVar[tuple[str, ...]] = ()  # of an argument that marks a process with no session
+
+    def __init__(self, source: F) -> None:
+        super().__init__(source)
+        self._last_held: dict[Terminal, Session] = {}
+
+    def transcripts_among(self, paths: Iterable[str]) -> list[str]:
+        folders = tuple(os.path.realpath(folder) + os.sep for folder in self.source.transcript_folders())
+        return [path for path in paths if path.startswith(folders) and self.source.parser_for(path)]
+
+    def is_main(self, path: str) -> bool:
+        """False for a subagent's transcript."""
+        return True
+
+    def noted_on(self, terminal: Terminal) -> Session | None:
+        """The session that the engine has noted as open on this terminal, if it keeps such notes."""
+        return None
+
+    def _look(self, terminals: list[Terminal], processes: ProcessTable) -> Iterator[Observation]:
+        before, self._last_held = self._last_held, {}
+        for terminal in terminals:
+            pid = terminal.pid
+            if any(argument.startswith(self.worker_prefixes) for argument in processes.arguments(pid)):
+                continue
+            held, cwd = self.transcripts_among(sorted(processes.open_files(pid))), processes.cwd(pid)
+            mains = {self.session_of(path) for path in held if self.is_main(path)}
+            for session in dict.fromkeys(map(self.session_of, held)):
+                moved_on = bool(mains) and session not in mains
+                why = f"process {pid} has {'moved on to another session' if moved_on else 'it open'}"
+                yield self._alive(session, terminal, why, cwd, certain=True, moved_on=moved_on)
+                if not moved_on:
+                    self._last_held[terminal] = session
+            if held:
+                continue
+            if noted := self.noted_on(terminal):
+                yield self._alive(noted, terminal, f"process {pid} is on its terminal", cwd, certain=False)
+            elif terminal in before:
+                last = self._last_held[terminal] = before[terminal]
+                yield self._alive(last, terminal, f"process {pid} had it open last", cwd, certain=False)
+        yield self.of_the_rest(Presence.GONE, "no process here has it open")
+
+
+class NewestInFolder(ByProgram[F]):
+    """For an engine that holds nothing open: a process likely has the last session written for its folder."""
+
+    def transcripts_for(self, cwd: str) -> Iterable[str]:
+        """The paths of the main transcripts of the sessions that ran in this folder."""
+        raise NotImplementedError
+
+    def _look(self, terminals: list[Terminal], processes: ProcessTable) -> Iterator[Observation]:
+        by_cwd = defaultdict(list)
+        for terminal in terminals:
+            by_cwd[processes.cwd(terminal.pid)].append(terminal)
+        for cwd, rivals in by_cwd.items():
+            earliest = min(terminal.started for terminal in rivals)
+            written = sorted(
+                ((modified_ns(path), path) for path in set(self.transcripts_for(cwd))), reverse=True
+            )
+            for session in (
+                self.session_of(path) for t, path in written[: len(rivals)] if t / 1e9 >= earliest
+            ):
+                suspects = [
+                    one for one in rivals if follows_start(session.began, one, self.engine.start_up)
+                ] or rivals
+                if len(suspects) == 1:
+                    terminal, why = suspects[0], f"process {suspects[0].pid} runs in its folder"
+                else:  # a wrong terminal would take the user's keys, so none is named
+                    terminal, why = Terminal(started=earliest), f"{len(rivals)} processes run in its folder"
+                yield self._alive(session, terminal, why, cwd, certain=False)
+        if terminals:
+            yield self.of_the_rest(Presence.UNSEEN, "no process was matched to it")
+        else:
+            yield self.of_the_rest(Presence.GONE, f"no {self.engine.name} process runs here")

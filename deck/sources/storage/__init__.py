@@ -1,0 +1,1 @@
+"""Reads engines' files and databases, and deck's kept copies of them."""
