@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from uuid import uuid4
 
 import psutil
@@ -222,6 +223,30 @@ def test_two_decks_that_resume_together_start_one_process(system, engine, home):
     assert len(engine.starts) == 1
     with pytest.raises(UserError, match="it is still running"):
         start(mode=Mode.RESUME, session="root")
+
+
+def test_only_a_process_that_shares_the_engines_folder_can_have_the_session(engine, home, tmp_path):
+    ended(home)
+    (elsewhere := tmp_path / "sandbox").mkdir()
+    (elsewhere / "slow").touch()
+
+    @contextmanager
+    def starting(**variables):
+        logged = elsewhere / "starts.jsonl"
+        logged.unlink(missing_ok=True)
+        command = [home / "engines/claude", "--resume", "root"]
+        with subprocess.Popen(command, env={"HOME": str(elsewhere), **variables}) as process:
+            try:
+                until(logged.exists)
+                yield
+            finally:
+                process.kill()
+
+    with starting(CLAUDE_CONFIG_DIR=str(home / ".claude")), pytest.raises(UserError, match="open already"):
+        start(mode=Mode.RESUME, session="root")
+    with starting():
+        start(mode=Mode.RESUME, session="root")
+    assert len(engine.starts) == 1
 
 
 def test_a_fork_that_has_not_shown_its_session_may_have_any_but_its_original(engine, home, monkeypatch):
