@@ -214,7 +214,7 @@ def test_the_hook_holds_a_subagents_dialog_only_while_a_deck_watches(home, monke
     talk = outside_tmux(home, monkeypatch, "busy")
     talk.spawn("a1", background=True).call()
     assert output_of(start_hook(talk, {"command": "make test"}, agent_id="a1")) == b""
-    code = "from deck.sources import watching; watching.announce_watching(); print(flush=True); input()"
+    code = "from deck.sources.live import watching; watching.announce_watching(); print(flush=True); input()"
     with subprocess.Popen(
         [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as watcher:
