@@ -29,10 +29,19 @@ def measure(bench, name, history, most_seconds=None, most_megabytes=None):
             screen.wait_for_rest(bench.pick(1, 10, 10))
             day, start = megabytes(screen.pid), screen.send("w", "w", "w")
             screen.wait_for("all history")
-            screen.wait_until(lambda text: "reading history" not in text)
-            waits.append(time.perf_counter() - start)
+            waits.append(_last_change(screen, quiet=bench.pick(0.3, 2, 2)) - start)
             screen.wait_for_rest(bench.pick(1, 10, 10))
             memory = megabytes(screen.pid)
     yield Figure(f"Tree, from a day to all history, {name}", statistics.median(waits), "s", most_seconds)
     yield Figure(f"memory of all processes, a day of {name}", day, "MB")
     yield Figure(f"memory of all processes, all of {name}", memory, "MB", most_megabytes)
+
+
+def _last_change(screen, quiet):
+    """The header names the range before it says that history is being read, so wait for a still picture."""
+    shown, changed = screen.text(), time.perf_counter()
+    while "reading history" in shown or time.perf_counter() < changed + quiet:
+        screen.settle(0.02, 0.02)
+        if (text := screen.text()) != shown:
+            shown, changed = text, time.perf_counter()
+    return changed
