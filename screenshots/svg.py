@@ -59,8 +59,8 @@ def _box(x, y, width, height, fill):
 def _text(text, x, y, ink, style):
     places = []
     for character in text:
-        if character != " ":
-            places.append(str(x))
+        places.append(str(x))
         x += cell_len(character) * CELL_WIDTH
     look = ' font-weight="bold"' * bool(style.bold) + ' font-style="italic"' * bool(style.italic)
-    return f'<text x="{" ".join(places)}" y="{y}" fill="{ink}"{look}>{escape(text.replace(" ", ""))}</text>'
+    unbroken = escape(text.replace(" ", "\xa0"))  # or viewers would drop and merge spaces
+    return f'<text x="{" ".join(places)}" y="{y}" fill="{ink}"{look}>{unbroken}</text>'
