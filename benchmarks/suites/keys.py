@@ -85,7 +85,9 @@ def _mining(screen, fleet, samples):
         screen.send("L")
         screen.wait_for_rest(10)
         sent = screen.send("[")
-        mined.append(screen.wait_for("Bottlenecks") - sent)
+        # Results that come before the next frame do not make deck write the page's title again.
+        screen.wait_until(lambda text: "PAST" in text and "Bottlenecks" in text)
+        mined.append(time.perf_counter() - sent)
     yield Figure(f"seek to Insights' new results, {fleet}", statistics.median(mined), "s")
 
 
