@@ -166,7 +166,7 @@ def test_a_fork_s_copies_count_once_and_outlive_the_original(store, deck):
 
 
 def test_its_work_and_its_repository(store, deck):
-    store.db.execute("INSERT INTO project VALUES ('project', '/work/main', 'git')")
+    store.db.execute("INSERT INTO project VALUES ('project', '/srv/shop', 'git')")
     root = store.session_v2().prompt().say("Which file first", "reasoning")
     root.result(root.call("write", path="tax.py", content="a\nb\n"), "Created file successfully: tax.py")
     edit = root.call("edit", path="cart.py", oldString="1", newString="2")
@@ -178,7 +178,7 @@ def test_its_work_and_its_repository(store, deck):
     assert [file[:3] for file in state.work.files("/work/shop")] == [("cart.py", 1, 2), ("tax.py", 2, 0)]
     assert (state.work.plan_done, len(state.work.plan), state.work.commits[0].sha) == (1, 2, "8323e19")
     assert [thought.text for thought in events_of(deck, root, e.Thinking)] == ["Which file first"]
-    assert state.profile.repository == "/work/main"
+    assert state.profile.repository == "/srv/shop"
 
 
 def test_rows_of_parts_stand_in_for_content(store, deck):
