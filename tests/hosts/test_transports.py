@@ -101,7 +101,10 @@ def test_on_a_pty_the_program_starts_only_once_the_mark_has_been_answered():
 
 
 def is_running(pid):
-    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 @pytest.mark.parametrize("shell", list(filter(shutil.which, ["sh", "bash", "zsh", "fish", "tcsh"])))

@@ -98,7 +98,8 @@ BAD = {
     "lone surrogate": (lambda line: damaged(line, b"TEXT", b"\\ud83d"), 1, "mended"),
     "cut UTF-8": (lambda line: damaged(line, b"TEXT", "日本".encode()[:-1]), 1, "mended"),
     "byte order mark": (lambda line: b"\xef\xbb\xbf" + line, 1, "mended"),
-    "absurd nesting": (lambda line: b'{"x": ' + b"[" * 100_000 + b"]" * 100_000 + b"}\n", 0, "nested"),
+    # Python 3.14 limits depth by the size of the stack, which has room for 100,000 levels.
+    "absurd nesting": (lambda line: b'{"x": ' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}\n", 0, "nested"),
     "not an object": (lambda line: b"[1, 2]\n", 0, "not a JSON record"),
     "wrong types": (lambda line: b'{"type": "assistant", "message": {"usage": 7}}\n', 0, "unexpected shape"),
     "unknown type": (lambda line: b'{"type": "hologram"}\n', 0, "hologram"),
