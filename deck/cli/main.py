@@ -8,30 +8,32 @@ from importlib import import_module
 import click
 
 from deck import __version__
-from deck.cli import commands
 
 JOBS = {
-    "Watch": ("watch", "demo", "ls", "health", "brief", "check"),
-    "Answer": ("inbox", "answer", "seen"),
-    "Review": ("show", "diff", "signals", "replay", "mine", "explain"),
-    "Direct": ("new", "resume", "send", "attach", "stop"),
-    "Recall": ("search", "keep", "forget", "export"),
-    "Afford": ("usage", "limits"),
-    "Set up": ("doctor", "hosts"),
-    "Connect other programs": ("emit", "serve", "token", "spool"),
+    "watch": ("watch", "demo", "ls", "health", "brief", "check"),
+    "answer": ("inbox", "answer", "seen"),
+    "review": ("show", "diff", "signals", "replay", "mine", "explain"),
+    "direct": ("new", "resume", "send", "attach", "stop"),
+    "recall": ("search", "keep", "forget", "export"),
+    "afford": ("usage", "limits"),
+    "setup": ("doctor", "hosts"),
+    "connect": ("emit", "serve", "token", "spool", "collect"),
 }
+"""The commands in each folder of `deck.cli.commands`, in the order that the help shows them."""
+_HEADINGS = {"setup": "Set up", "connect": "Connect other programs"}
+_MODULES = {name: f"deck.cli.commands.{job}.{name}" for job, names in JOBS.items() for name in names}
 
 
 class Commands(click.Group):
     """Imports only the command that is run. With none named, that is `watch`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(name[:-3] for name in os.listdir(commands.__path__[0]) if name[0] != "_")
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _MODULES:
             return None
-        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        command: click.Command = import_module(_MODULES[cmd_name]).command
         return (
             click.version_option(__version__, prog_name="deck")(command)
             if _lacks_version(command)
@@ -39,21 +41,21 @@ class Commands(click.Group):
         )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        longest = max(map(len, self.list_commands(ctx)))
+        longest = max(map(len, _MODULES))
         for job, names in JOBS.items():
             found = {name: self.get_command(ctx, name) for name in names}
-            with formatter.section(job):
+            with formatter.section(_HEADINGS.get(job, job.capitalize())):
                 formatter.write_dl(
                     [
                         (name.ljust(longest), command.get_short_help_str(limit=200))
                         for name, command in found.items()
-                        if command
+                        if command and not command.hidden
                     ]
                 )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing and not args:  # completing the first word: offer the screen's options too
-            self.params += import_module(f"{commands.__name__}.watch").command.params
+            self.params += import_module(_MODULES["watch"]).command.params
         bare = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"))
         return super().parse_args(
             ctx, ["watch", *args] if bare and (args or not ctx.resilient_parsing) else args

@@ -2,9 +2,11 @@
 
 import asyncio
 from functools import partial
+from pathlib import Path
 
 from deck.app.controllers.feeds.demo import Demo
-from deck.cli.main import JOBS, deck
+from deck.cli import commands
+from deck.cli.main import JOBS
 from deck.exchange.bundled import bundled_scenes
 from deck.exchange.loader import open_targets
 from deck.model import events as e
@@ -19,8 +21,9 @@ from tests.support.screens import screen_of
 
 
 def test_every_command_is_listed_under_one_job():
-    shown = [name for name in deck.list_commands(None) if not deck.get_command(None, name).hidden]
-    assert sorted(name for names in JOBS.values() for name in names) == shown
+    modules = Path(commands.__path__[0]).glob("*/[!_]*.py")
+    listed = [(job, name) for job, names in JOBS.items() for name in names]
+    assert sorted((module.parent.name, module.stem) for module in modules) == sorted(listed)
 
 
 async def test_the_help_begins_with_the_loop_in_a_side_pane():

@@ -10,7 +10,7 @@ import pytest
 
 from deck.hosts.install import installer, upload
 
-ENTRY_MODULES = ("deck.cli.main", "deck.cli.commands.collect", "deck.collector.searcher")
+ENTRY_MODULES = ("deck.cli.main", "deck.cli.commands.connect.collect", "deck.collector.searcher")
 IMPORTED_BY_NAME = ("deck.sources", "deck.config.sections")
 
 

@@ -1,1 +1,1 @@
-"""One module a command, found by its name and imported on use."""
+"""One module for each command, in a folder for each job. `JOBS` in `deck.cli.main` lists them."""

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # It names the compiled libraries that are imported late, since a borrowed one may not load here.
-_TRIAL = "import deck.cli.main, deck.cli.commands.collect, aiohttp, stringzilla, watchfiles, yaml"
+_TRIAL = "import deck.cli.main, deck.cli.commands.connect.collect, aiohttp, stringzilla, watchfiles, yaml"
 
 
 def install(folder: Path, requirements: list[str], archive: bytes) -> None:

@@ -1,0 +1,1 @@
+"""Commands about cost and usage limits."""

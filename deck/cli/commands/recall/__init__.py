@@ -1,0 +1,1 @@
+"""Commands that search, keep and delete history."""

@@ -1,0 +1,1 @@
+"""Commands that check and set up machines."""
