@@ -19,7 +19,7 @@ from deck.present.inbox_items import final_reply, prompt_item
 from deck.present.labels import doing
 from deck.present.outline import place_of
 from deck.present.redact import redact, redact_brief, redact_json
-from deck.present.work import changes_in_words, work_of
+from deck.present.review.work import changes_in_words, work_of
 
 MOST_SHOWN = 20  # of each section, in Markdown
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 import msgspec
 
 from deck.analysis.health import Health
-from deck.bus.feed import Feed
 from deck.bus.live import LiveFleet
 from deck.bus.metrics import Traffic
-from deck.bus.news import News
+from deck.bus.stream.feed import Feed
+from deck.bus.stream.news import News
 from deck.config.seen import SeenStore, apply_changes
 from deck.config.store import StoreError
 from deck.model.agent import Agent, oldest_first

@@ -10,12 +10,12 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from aiohttp import web
 
-from deck.bus.alarms import Alarms
 from deck.bus.hub import Hub
 from deck.bus.live import LiveFleet
+from deck.bus.outlets.alarms import Alarms
+from deck.bus.outlets.webhook import Webhook
 from deck.bus.routes import Routes
 from deck.bus.token import load_token
-from deck.bus.webhook import Webhook
 from deck.config.file import Config
 from deck.config.sections import guards
 from deck.config.sections.bus import Section
@@ -39,7 +39,7 @@ async def serve(config: Config, settings: Section, host_names: Sequence[str], sa
     if webhook or config.get(guards.Section).on_alert:
         duties.append(Alarms(live, webhook, say).run)
     if settings.otlp:
-        from deck.bus.traces import Traces
+        from deck.bus.outlets.traces import Traces
 
         duties.append(Traces(live, settings.otlp, say).run)
     # Events hold no cycles, and a full pass over them would hold up every listener.

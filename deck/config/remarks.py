@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from deck.config.store import AgentStore, Store, store_path
-from deck.present.remarks import Remark
+from deck.present.review.remarks import Remark
 
 MIGRATIONS = [
     [

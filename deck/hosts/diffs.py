@@ -9,7 +9,7 @@ from deck.model.events import NOWHERE, Event
 from deck.model.fleet import Fleet
 from deck.model.origin import Origin
 from deck.model.work import FileTotal
-from deck.present.diff import FileDiff, patch_of
+from deck.present.review.diff import FileDiff, patch_of
 
 Fetch = Callable[[Origin, Sequence[Event], str], Awaitable[Sequence[Body]]]  # such as `Hosts.fetch`
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from deck.model.agent import Agent
+from deck.present.review.work import work_json
 from deck.present.units import iso
-from deck.present.work import work_json
 
 
 def _dollars(amount: float) -> float:

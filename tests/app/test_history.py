@@ -9,9 +9,9 @@ import pytest
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.tokens import Tokens
-from deck.present import subtree_lines
 from deck.present.query import Query
-from deck.present.subtree_lines import SubtreeLines
+from deck.present.timeline import subtree_lines
+from deck.present.timeline.subtree_lines import SubtreeLines
 from deck.widgets.state import DeckState
 from tests.support.runs import World
 from tests.support.screens import NARROW, screen_of

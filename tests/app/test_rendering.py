@@ -3,7 +3,7 @@
 import pytest
 
 from deck.model.bodies import Hunk, Patch
-from deck.present.remarks import Remark, remarks_prompt
+from deck.present.review.remarks import Remark, remarks_prompt
 from deck.widgets.kit.code import TOKEN_LOOKS, text_of
 from deck.widgets.kit.colours import ColourScheme, to_ascii
 from deck.widgets.kit.diff import diff_lines

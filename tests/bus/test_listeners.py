@@ -8,7 +8,7 @@ import aiohttp
 import psutil
 import pytest
 
-from deck.bus import feed
+from deck.bus.stream import feed
 from deck.bus.token import load_token
 from tests.support.bus import Listener, ago, event, spool
 from tests.support.claude import Transcript

@@ -1,7 +1,7 @@
 import json
 from types import SimpleNamespace
 
-from deck.bus.arrivals import Arrivals
+from deck.bus.stream.arrivals import Arrivals
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import Origin

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 
-from deck.bus.arrivals import _net
+from deck.bus.stream.arrivals import _net
 from deck.model import events as e
 from tests.support.bus import Listener, ago, event
 from tests.support.claude import Transcript

@@ -25,7 +25,7 @@ from deck.history.archive.keep import keep
 from deck.history.archive.restore import is_deleted, restore
 from deck.model.problems import UserError
 from deck.model.store.zstd import zstd
-from deck.present.remarks import Remark
+from deck.present.review.remarks import Remark
 from deck.sources.registry import load_source
 from deck.sources.storage.archive import Header, archive_folder, copy_path
 from tests.support import antigravity, copilot, kilo, kimi, omp, opencode

@@ -2,7 +2,7 @@ from deck.hosts.intake.validation import validated
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import Origin
-from deck.present.work import work_of
+from deck.present.review.work import work_of
 
 T = 1_780_000_000.0
 

@@ -6,7 +6,7 @@ from math import inf
 from typing import get_args
 
 from deck.model import events as e
-from deck.present.work import work_json, work_of
+from deck.present.review.work import work_json, work_of
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.codex.source import CodexSource
 from deck.sources.hermes.source import HermesSource

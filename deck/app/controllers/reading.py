@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from deck.app.controller import Controller
 from deck.app.controllers.drive import Drive
-from deck.present.remarks import remarks_prompt
+from deck.present.review.remarks import remarks_prompt
 from deck.widgets.actions import bindings
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.view_table import VIEWS

@@ -10,7 +10,7 @@ from deck.model.status import ALIVE
 from deck.model.text import clean_block
 from deck.model.work import shown_path
 from deck.present import units
-from deck.present.diff import patch_of
+from deck.present.review.diff import patch_of
 from deck.widgets.cells import refusal_lines
 from deck.widgets.describe import describe
 from deck.widgets.kit.code import folded, visible

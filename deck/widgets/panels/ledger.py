@@ -7,7 +7,7 @@ from math import inf
 from deck.model.agent import Agent
 from deck.model.events import Event
 from deck.present import units
-from deck.present.subtree_lines import MOST_SEARCHED, SubtreeLines, is_receipt_for_user
+from deck.present.timeline.subtree_lines import MOST_SEARCHED, SubtreeLines, is_receipt_for_user
 from deck.widgets.actions import bindings
 from deck.widgets.describe import describe
 from deck.widgets.kit.line import Line, Span, clickable, cut, fit, rule, spread, tinted

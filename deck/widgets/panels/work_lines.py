@@ -7,7 +7,7 @@ from deck.model.events import PlanState
 from deck.model.status import ALIVE
 from deck.model.work import FileTotal
 from deck.present import units
-from deck.present.work import WorkSummary, work_of
+from deck.present.review.work import WorkSummary, work_of
 from deck.widgets.kit.diff import counts, path_spans, total_counts
 from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, joined, spread, width_of, wrap
 from deck.widgets.state import DeckState

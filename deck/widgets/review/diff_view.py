@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from deck.present.remarks import Remark
+from deck.present.review.remarks import Remark
 from deck.widgets.kit.diff import BLOCK, Row, coloured_block, row_lines
 from deck.widgets.kit.line import Line, Span, clickable
 from deck.widgets.panel import Panel

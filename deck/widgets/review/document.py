@@ -11,8 +11,8 @@ from deck.model.bodies import Hunk, Patch
 from deck.model.events import digest_of
 from deck.model.problems import UserError
 from deck.model.work import FileTotal
-from deck.present.diff import checkout_files
-from deck.present.remarks import Remark
+from deck.present.review.diff import checkout_files
+from deck.present.review.remarks import Remark
 from deck.widgets.kit.diff import Row, digits_of, rows_of
 from deck.widgets.panel import Panel
 

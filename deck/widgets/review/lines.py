@@ -5,7 +5,7 @@ from math import inf
 
 from deck.model.agent import Agent
 from deck.present import units
-from deck.present.remarks import Remark
+from deck.present.review.remarks import Remark
 from deck.widgets.cells import status_mark
 from deck.widgets.kit.diff import counts, path_spans, total_counts
 from deck.widgets.kit.line import (

@@ -9,7 +9,7 @@ from math import inf
 from deck.config.remarks import RemarkStore
 from deck.config.seen import SeenStore
 from deck.config.store import StoreError
-from deck.present.remarks import Remark
+from deck.present.review.remarks import Remark
 from deck.widgets.panel import Panel
 
 

@@ -8,7 +8,7 @@ from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.present import units
-from deck.present.remarks import Remark, in_order
+from deck.present.review.remarks import Remark, in_order
 from deck.widgets.actions import bindings
 from deck.widgets.kit.diff import Row
 from deck.widgets.kit.line import Line, Span, fit, paragraph, rule

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from deck.model.agent import Agent
 from deck.model.work import FileTotal
-from deck.present.diff import Turn, changed_files, turns_of
+from deck.present.review.diff import Turn, changed_files, turns_of
 
 
 class Scope(NamedTuple):

@@ -7,7 +7,7 @@ from deck.present.inbox_items import TO_REVIEW, Item, ItemKind
 from deck.present.labels import without_markdown
 from deck.present.limits import near_time
 from deck.present.outline import place_of
-from deck.present.work import changes_in_words, work_of
+from deck.present.review.work import changes_in_words, work_of
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread, tinted, width_of
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel

@@ -7,7 +7,7 @@ from deck.model.agent import Agent
 from deck.model.events import time_of
 from deck.present import units
 from deck.present.outline import Row
-from deck.present.subtree_lines import SubtreeLines
+from deck.present.timeline.subtree_lines import SubtreeLines
 from deck.present.timeline.time_axis import Axis
 from deck.widgets.cells import hidden_below, is_flashing, row_mark
 from deck.widgets.kit.canvas import Canvas

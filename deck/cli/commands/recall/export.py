@@ -16,7 +16,7 @@ from deck.model.bodies import body_text
 from deck.model.events import Event, FileChange
 from deck.model.problems import UserError
 from deck.model.text import clean
-from deck.present.diff import hunks_text, patch_of
+from deck.present.review.diff import hunks_text, patch_of
 from deck.present.units import plural
 
 

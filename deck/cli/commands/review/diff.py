@@ -9,7 +9,7 @@ from deck.cli.times import When, WhenType
 from deck.hosts.diffs import fetch_diff
 from deck.model.agent import Agent
 from deck.model.problems import UserError
-from deck.present.diff import Turn, changed_files, checkout_files, turns_of, unified_diff
+from deck.present.review.diff import Turn, changed_files, checkout_files, turns_of, unified_diff
 from deck.present.units import plural
 
 

@@ -4,7 +4,7 @@ from deck.cli.reports.agent_reader import BodyReader, agent_options
 from deck.cli.reports.output import warn_of
 from deck.hosts.diffs import fetch_bodies
 from deck.model.agent import Agent
-from deck.present.markdown import conversation_markdown, is_shown
+from deck.present.review.markdown import conversation_markdown, is_shown
 
 
 @click.command("show")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from deck.bus.arrivals import Arrivals, Said
 from deck.bus.live import LiveFleet
-from deck.bus.translation import WORDS, Fields, about, event_fields, status_fields, token_fields
+from deck.bus.stream.arrivals import Arrivals, Said
+from deck.bus.stream.translation import WORDS, Fields, about, event_fields, status_fields, token_fields
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.frame import Frame

@@ -9,7 +9,7 @@ from typing import Any
 from deck.analysis.guards.live import LiveGuards
 from deck.analysis.limits import Resets, reset_words
 from deck.bus.live import LiveFleet
-from deck.bus.webhook import Webhook
+from deck.bus.outlets.webhook import Webhook
 from deck.model.agent import Agent
 from deck.model.frame import Frame
 from deck.present.agent_json import agent_json

@@ -9,7 +9,7 @@ from deck.model.agent import Agent
 from deck.model.bodies import Body, body_text
 from deck.model.status import BROKEN, Status
 from deck.model.text import clean, clean_block
-from deck.present.diff import patch_lines, patch_of, turns_of
+from deck.present.review.diff import patch_lines, patch_of, turns_of
 from deck.present.units import iso
 
 _BACKTICKS = re.compile("`+")

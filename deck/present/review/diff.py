@@ -12,7 +12,7 @@ from deck.model.events import Delivery, FileChange
 from deck.model.hunks import hunks_in
 from deck.model.text import clean, clean_verbatim
 from deck.model.work import FileTotal, shown_path
-from deck.present.work import files_of, members
+from deck.present.review.work import files_of, members
 
 
 class Turn(NamedTuple):

@@ -1,0 +1,1 @@
+"""What the server sends out unasked: webhook posts, and OTLP traces."""

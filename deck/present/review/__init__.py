@@ -1,0 +1,1 @@
+"""What an agent said and changed: its conversation, its work, its diff, and remarks on that."""
