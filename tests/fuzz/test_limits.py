@@ -4,7 +4,7 @@ import time
 import pytest
 
 from deck.model import events as e
-from deck.model.store.zstd import zstd
+from deck.model.packing.zstd import zstd
 from deck.sources.codex.rollout import Rollout as Parser
 from deck.sources.records import mend
 from deck.sources.storage import tail

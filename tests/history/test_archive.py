@@ -23,8 +23,8 @@ from deck.config.seen import SeenStore
 from deck.history.archive import copies
 from deck.history.archive.keep import keep
 from deck.history.archive.restore import is_deleted, restore
+from deck.model.packing.zstd import zstd
 from deck.model.problems import UserError
-from deck.model.store.zstd import zstd
 from deck.present.review.remarks import Remark
 from deck.sources.registry import load_source
 from deck.sources.storage.archive import Header, archive_folder, copy_path

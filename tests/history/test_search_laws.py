@@ -15,8 +15,8 @@ from deck.history.search import raw_scan
 from deck.history.search.search import Search
 from deck.model import events as e
 from deck.model.bodies import body_text
+from deck.model.packing.zstd import zstd
 from deck.model.search import Kind, Terms
-from deck.model.store.zstd import zstd
 from deck.sources.parser import Parser
 from deck.sources.records import inputs_without_names
 from deck.sources.storage import tail

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from deck.collector.index.chunks import KEYS_AT_ONCE
 from deck.collector.index.tables import OriginKey, drop_summary, seal, unseal
-from deck.model.store.compression import compress, decompress
+from deck.model.packing.compression import compress, decompress
 
 
 class Member(NamedTuple):

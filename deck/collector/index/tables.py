@@ -11,8 +11,8 @@ from deck.collector.index.chunks import Chunk
 from deck.collector.index.manifest import Manifest
 from deck.model.events import Profile, pack
 from deck.model.limits import LimitReading
+from deck.model.packing.compression import compress, decompress
 from deck.model.problems import Problem
-from deck.model.store.compression import compress, decompress
 
 OriginKey = tuple[str, str]  # an engine and an origin
 

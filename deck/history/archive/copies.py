@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from deck.config.paths import DRAFT_PREFIX, atomic_file, data_folder, make_private
-from deck.model.store.zstd import zstd
+from deck.model.packing.zstd import zstd
 from deck.sources.source import Listing
 from deck.sources.storage.archive import VERSION, Header, archive_folder, copy_path
 

@@ -8,8 +8,8 @@ from typing import IO
 
 from deck.config.paths import atomic_file
 from deck.history.archive import rows
+from deck.model.packing.zstd import zstd
 from deck.model.problems import UserError
-from deck.model.store.zstd import zstd
 from deck.sources.source import Source, SourceError
 from deck.sources.storage.archive import find_copy, has_copies, is_only_kept
 from deck.sources.storage.compression import open_content

@@ -10,8 +10,8 @@ from msgspec import Struct, msgpack
 from stringzilla import utf8_uncased_search
 
 from deck.history.search.texts import Text, searchable
+from deck.model.packing.zstd import zstd
 from deck.model.search import SAID, Hit, Kind
-from deck.model.store.zstd import zstd
 from deck.model.text import clean
 
 WORDS, WORK = 0, 1  # the two tiers. What was said is a small part of the whole, and is searched first

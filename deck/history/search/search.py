@@ -17,8 +17,8 @@ from deck.history.search.matcher import Matcher
 from deck.history.search.origins import Abandoned, Current, Origins
 from deck.history.search.raw_scan import RawScan
 from deck.history.search.vocabulary import vocabulary_of
+from deck.model.packing.zstd import zstd
 from deck.model.search import Findings, Terms
-from deck.model.store.zstd import zstd
 from deck.sources.source import Source
 
 REPORT_EVERY = 0.03  # seconds

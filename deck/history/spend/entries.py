@@ -11,7 +11,7 @@ from xxhash import xxh3_64_digest
 from deck.model import events as e
 from deck.model.cost.tariffs import Model
 from deck.model.location.places import merge_profiles, tells_place
-from deck.model.store.compression import compress, decompress
+from deck.model.packing.compression import compress, decompress
 
 ID_MASK = (1 << 63) - 1  # SQLite's integers are signed
 

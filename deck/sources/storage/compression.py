@@ -53,7 +53,7 @@ def open_content(path: str, *, in_pieces: bool = False) -> Iterator[tuple[IO[byt
         import gzip
         import zlib
 
-        from deck.model.store.zstd import zstd
+        from deck.model.packing.zstd import zstd
 
         identity = path, status.st_ino, status.st_size, status.st_mtime_ns
         if in_pieces and identity in _paused:

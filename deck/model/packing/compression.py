@@ -17,7 +17,7 @@ def decompress(compressed: bytes) -> bytes:
 
 @cache
 def _zstd() -> Any:
-    from deck.model.store.zstd import zstd
+    from deck.model.packing.zstd import zstd
 
     return zstd
 
