@@ -9,6 +9,7 @@ from deck.present import units
 from deck.present.labels import doing, last_words
 from deck.widgets.kit.line import Line, Span, bars, joined, paragraph
 from deck.widgets.state import DeckState
+from deck.widgets.times import age_text
 
 FLASH = 1.2
 OLD_NEWS = 3600.0  # seconds after which a failure no longer stands out
@@ -147,7 +148,7 @@ def activity_age(agent: Agent, state: DeckState) -> str:
     if t and state.clock - t < 60 and agent.status not in (Status.RUNNING, Status.BLOCKED):
         state.redraw_in(t + 60 - state.clock if state.live else 3600)
         return "<1m"
-    return state.age(t) if t > 1 else ""
+    return age_text(t, state) if t > 1 else ""
 
 
 def request_of(agent: Agent) -> tuple[str, str]:

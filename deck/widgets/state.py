@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from math import inf
-from operator import attrgetter
 from time import time as wall_clock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textual.dom import DOMNode
 from textual.reactive import var
@@ -13,18 +12,17 @@ from textual.reactive import var
 from deck.analysis.signals import name_of
 from deck.config.file import Config
 from deck.hosts.hosts import Hosts
-from deck.model.agent import Agent, oldest_first, pinned_first
+from deck.model.agent import Agent
 from deck.model.bodies import Body
-from deck.model.events import TIMELESS, Event
+from deck.model.events import Event
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.model.ledger import Ledger
 from deck.model.origin import Origin
 from deck.model.search import Findings, Terms
-from deck.present import units
-from deck.present.inbox import Inbox
 from deck.present.query import Query
-from deck.present.targets import narrow
 from deck.present.timeline.playhead import Playhead
+from deck.widgets.frames import SORTS, Frames, Range
 from deck.widgets.input_times import InputTimes
 from deck.widgets.keymap import Keymap
 from deck.widgets.kit.colours import ColourScheme
@@ -32,20 +30,9 @@ from deck.widgets.kit.faults import Faults
 from deck.widgets.kit.line import Line
 from deck.widgets.open_prompt import Answerer, OpenPrompt
 
-RECENT = 600.0  # a family that has ended keeps its place for this long, so that rows do not jump
 SAME_MOMENT = 1e-3  # a record's events are a microsecond apart, and one step takes them all
 WINDOWS = (86_400.0, 7 * 86_400.0, 30 * 86_400.0, inf)  # how far back the user can look
 STALE_CLOCK = 1.0  # seconds; no frame is drawn by a live clock older than this
-
-SORTS: dict[str, Callable[[Agent], Any]] = {
-    "start": attrgetter("started"),
-    "activity": lambda agent: -agent.subtree.updated,
-    "tokens": lambda agent: -agent.subtree.tokens,
-    "cost": lambda agent: -agent.subtree.cost,
-    "context": lambda agent: (-(agent.context_share or 0), -agent.state.context),
-    "changes": lambda agent: (-agent.subtree.added - agent.subtree.removed, -agent.subtree.changes),
-    "name": lambda agent: agent.label.casefold(),
-}
 
 
 async def _no_bodies(origin: Origin, events: Sequence[Event], needle: str = "") -> list[str]:
@@ -104,7 +91,6 @@ class DeckState(DOMNode):
         self.fleet = Fleet() if fleet is None else fleet
         self.now, self.targets, self.title, self.mock, self.step = now, targets, title, mock, step
         self.span = span  # of a recording, which has no present
-        self.outcome_at = outcome_at  # the clock by which the end of a recording is judged, if it is later
         self.read_only = read_only  # nothing is typed into any terminal
         self.view, self.selected = view, selected
         self.set_reactive(DeckState.window, window)
@@ -130,23 +116,41 @@ class DeckState(DOMNode):
         # The same for agents that only have to be there. Of a long transcript, the tail will do.
         self.agents_wanted: dict[str, Sequence[str]] = {}
         self.suspended = False  # another program has the terminal
-        # What `update_frames` derives
-        self.present = self.frame = self.fleet.frame_at(-inf)  # now, and at the playhead
-        self._inbox_frame = self.present
-        self.ledger = self.fleet.ledger
-        self.inbox = Inbox(prompts_only=span is not None)  # of the present; in a recording, of the playhead
-        self.roots: list[Agent] = []  # of the frame: filtered, and in order
-        self.kept: set[str] | None = None  # the ids that pass the filter, with their ancestors
-        self._frame_key: tuple[object, ...] = ()
-        self._present_key: tuple[object, ...] = ()
-        self._reorder_at = inf
-        self._trims = 0  # the revision of the fleet's tails that a narrowed ledger was made at
-        self.current_roots = 0  # how many of `roots` are at work, or lately were
+        self._frames = Frames(self.fleet, targets=targets, span=span, outcome_at=outcome_at)
+        self.inbox = self._frames.inbox
         # What the frame loop is asked for
         self.frame_wanted = asyncio.Event()
         self.drawings: dict[Callable[[], None], None] = {}  # to call in the next frame, in order
         self.outdated = False
         self.wake_at = inf  # in real time: when something shown will next change by itself
+
+    @property
+    def present(self) -> Frame:
+        return self._frames.present
+
+    @property
+    def frame(self) -> Frame:
+        """At the playhead."""
+        return self._frames.at_playhead
+
+    @property
+    def roots(self) -> list[Agent]:
+        """Of the frame: filtered, and in order."""
+        return self._frames.roots
+
+    @property
+    def past_roots(self) -> list[Agent]:
+        """The last of `roots`, which ended a while ago. Only the usual order keeps them together."""
+        return self.roots[self._frames.current_roots :] if self.sort == "start" else []
+
+    @property
+    def kept(self) -> set[str] | None:
+        """The ids that pass the filter, with their ancestors."""
+        return self._frames.kept
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._frames.ledger
 
     @property
     def live(self) -> bool:
@@ -217,27 +221,8 @@ class DeckState(DOMNode):
     def name_of(self, party: str | None) -> str:
         return name_of(party, self.frame)
 
-    def time_of(self, t: float) -> str:
-        """Eight cells."""
-        return f"{t - self.span[0]:>7.2f}s" if self.span and self.offsets else units.clock_time(t)
-
-    def when(self, t: float) -> str:
-        """As `time_of`, in a list that may span days: a time of day says little about another day."""
-        if self.offsets or abs(self.clock - t) <= 86_400 or t < TIMELESS:
-            return self.time_of(t)
-        return f"{units.moment(t)[5:10]:>8}"
-
     def key_for(self, action: str) -> str:
         return self.keymap.key_for(action)
-
-    def age(self, t: float, clock: float | None = None) -> str:
-        """How long before the clock t was. The screen is drawn again when that reads differently."""
-        seconds = (self.clock if clock is None else clock) - t
-        unit = next(size for size in (86_400, 3600, 60, 1) if seconds >= size or size == 1)
-        if self.live or clock is not None:
-            # Ages turn together on the clock's second, so that many of them cost one redraw.
-            self.redraw_in(unit - seconds % unit if unit > 1 else 1 - self.now() % 1)
-        return units.age(seconds)
 
     # Changing it
 
@@ -313,7 +298,7 @@ class DeckState(DOMNode):
     def is_behind(self) -> bool:
         now = self.now()
         is_old = not self.span and now - self.present.clock > STALE_CLOCK
-        return self.outdated or now >= self.wake_at or is_old or self._present_key[0] != self.fleet.revision
+        return self.outdated or now >= self.wake_at or is_old or self._frames.lacks_news
 
     def advance(self) -> None:
         """Catch up with the fleet and the clock. Every panel then draws, and says when it next must."""
@@ -323,79 +308,22 @@ class DeckState(DOMNode):
         self.tick += 1
 
     def update_frames(self) -> None:
-        now = self.now()
-        self._update_present(self.span[1] if self.span else now)
+        now, frames = self.now(), self._frames
+        frames.update_present(
+            self.span[1] if self.span else now, Range(self.window, self.guest, self.inbox_start)
+        )
         self.playhead.advance(now, self.ledger.lines, self.end)
         if not self.span and self.playhead.t == self.end:
             self.playhead.seek(None)  # playback has caught up
         t = self.playhead.t
-        key = (self._present_key, t, self.filter, self.sort, self.subtree, self.inbox.marks.revision)
-        if key != self._frame_key or (t is None and now >= self._reorder_at):
-            self._frame_key = key
-            # The end of a recording shows how it came out, which may have been seen only later.
-            at_end = self.span is not None and t is not None and t >= self.span[1]
-            self.frame = self.present if t is None or at_end else self._in_scope(self.fleet.frame_at(t), now)
-            self._order_roots()
-            self._narrow_ledger()
+        if frames.update_playhead(
+            t, now, query=self.filter, sort=self.sort, subtree=self.subtree, selected=self.selected
+        ):
             self.revision += 1
-        self.inbox.update(self.frame if self.span else self._inbox_frame)
+        frames.update_inbox()
         self.time = t
         if self.playhead.playing:
             self.redraw_in(0.04)
         if not self.span:
             self.wake_by(self.present.valid_until)
-            self.redraw_in(self._reorder_at - now if t is None else inf)
-
-    def _update_present(self, now: float) -> None:
-        wanted = (self.fleet.revision, self.window, self.targets, self.guest, self.inbox_start)
-        if wanted != self._present_key[:-1] or not self.present.clock <= now < self.present.valid_until:
-            self._present_key = (*wanted, now)
-            everything = self.fleet.live(max(now, self.outcome_at))
-            self.present = self._inbox_frame = self._in_scope(everything, now)
-            if self.inbox_start < now - self.window and not self.targets:
-                self._inbox_frame = everything.since(self.inbox_start, or_pinned=True)
-        self.present.clock = now
-
-    def _in_scope(self, frame: Frame, now: float) -> Frame:
-        if self.targets:
-            return narrow(frame, self.fleet, self.targets, strict=False)
-        if self.span or self.window == inf:
-            return frame
-        guest = frame.get(self.guest) if self.guest else None
-        return frame.since(now - self.window, or_pinned=True, or_root=guest.root.id if guest else "")
-
-    def _order_roots(self) -> None:
-        self.kept = self.filter.kept(self.frame.roots) if self.filter else None
-        roots = self.frame.roots if self.kept is None else [r for r in self.frame.roots if r.id in self.kept]
-        if not self.filter.shows_hidden:
-            roots = [root for root in roots if not root.preference.hidden or self.inbox.has_news_of(root)]
-        self._reorder_at = self.clock + 60
-        if self.sort != "start":
-            self.roots = pinned_first(sorted(roots, key=SORTS[self.sort]))
-            return
-        # Those at work come oldest first, so a new one pushes none down. History follows, newest first.
-        recent, agent = self.clock - RECENT, self.agent
-        was_current = agent and any(root.id == agent.root.id for root in self.roots[: self.current_roots])
-        held = agent.root.id if agent and was_current else ""
-        current = [
-            r
-            for r in roots
-            if r.subtree.alive or r.subtree.updated > recent or r.id == held or r.preference.pinned
-        ]
-        ids = {root.id for root in current}
-        ended = sorted([r for r in roots if r.id not in ids], key=attrgetter("subtree.updated"), reverse=True)
-        self.roots, self.current_roots = pinned_first(oldest_first(current)) + ended, len(current)
-
-    def _narrow_ledger(self) -> None:
-        top = self.present.get(self.subtree) if self.subtree else None
-        agents = None
-        if top or self.targets:
-            roots = [top] if top else self.present.roots
-            agents = frozenset(agent.id for root in roots for agent in root.walk())
-        trims, self._trims = self._trims, self.fleet.tails.revision
-        if agents != self.ledger.agents or (agents is not None and trims != self._trims):
-            if self.ledger.agents is not None:
-                self.fleet.listeners.remove(self.ledger.change)
-            self.ledger = self.fleet.ledger if agents is None else self.fleet.ledger.of(agents)
-            if agents is not None:
-                self.fleet.listeners.append(self.ledger.change)
+            self.redraw_in(frames.reorder_at - now if t is None else inf)

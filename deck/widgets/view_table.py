@@ -21,8 +21,8 @@ VIEWS = {
         "5", "signals:Signals", "Signals: sent, delivered, read, and refusals", needs_events=True
     ),
     "insights": View(
-        "6", "insights:Insights", "Insights: what runs do, and where time goes", needs_events=True
+        "6", "insights.view:Insights", "Insights: what runs do, and where time goes", needs_events=True
     ),
     "inbox": View("7", "inbox:InboxView", "Inbox: all that waits for you", has_detail=True, is_list=True),
-    "spend": View("8", "spend:Spend", "Spend: dollars and tokens, over all history"),
+    "spend": View("8", "spend.view:Spend", "Spend: dollars and tokens, over all history"),
 }

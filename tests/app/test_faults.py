@@ -65,7 +65,7 @@ async def test_a_fault_in_one_widget_leaves_the_others_working(method, monkeypat
 
 async def test_a_fault_in_a_widget_s_worker_leaves_the_screen_working(monkeypatch):
     monkeypatch.delenv("DECK_STRICT")
-    monkeypatch.setattr("deck.widgets.views.insight_miner.mine", broken)
+    monkeypatch.setattr("deck.widgets.views.insights.miner.mine", broken)
     async with scene_screen("demo", 40, view="insights") as screen:
         await screen.shows("A bug in deck: IndexError")
         await screen.press("2")

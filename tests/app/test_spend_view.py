@@ -12,7 +12,7 @@ from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.present import units
 from deck.widgets.state import DeckState
-from deck.widgets.views import spend_figures
+from deck.widgets.views.spend import figures as spend_figures
 from tests.support.claude import START, Transcript
 from tests.support.running import deck, deck_json
 from tests.support.screens import NARROW, WIDE, scene_screen, screen_of

@@ -5,7 +5,7 @@ import pytest
 from deck.app.controllers.alerts import Alerts
 from deck.model.status import Status
 from deck.widgets.state import DeckState
-from deck.widgets.views import insight_miner
+from deck.widgets.views.insights import miner as insight_miner
 from tests.support.running import eventually
 from tests.support.runs import World
 from tests.support.screens import NARROW, WIDE, screen_of

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from deck.app.controller import Controller
 from deck.present.query import Query
 from deck.widgets.actions import bindings
+from deck.widgets.frames import SORTS
 from deck.widgets.panel import Panel
 from deck.widgets.panels.help import Help, Problems
-from deck.widgets.state import SORTS
 from deck.widgets.view_table import VIEWS
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread,
 from deck.widgets.messages import Jump
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import time_or_date
 
 FLAG = "⚑"
 
@@ -104,7 +105,7 @@ class AlertList(ScrollPanel):
         alert, state = self._alerts[index], self.state
         agent, gone = state.frame.get(alert.agent), self._live.is_dismissed(alert)
         who = [Span(f"  {agent.label}"), Span(f"  {place_of(agent)}", "muted")] if agent else []
-        when = state.when(alert.t).strip() if width >= 56 else ""
+        when = time_or_date(alert.t, state).strip() if width >= 56 else ""
         mark = Span(f" {guard_mark(alert)}", "muted" if gone else "warning bold")
         head = spread([mark, *who], [Span("dismissed " if gone else f"{when} ", "faint")], width)
         head = tinted(fit(head, width), "selected") if index == self._cursor else head

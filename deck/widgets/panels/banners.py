@@ -6,6 +6,7 @@ from deck.present.outline import place_of
 from deck.widgets.cells import latest_refusal, refusal_lines, request_of, status_mark, within
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel
+from deck.widgets.times import age_text, time_waited
 
 ONE_LINE_FROM = 72
 MOST_LINES = 4  # for one agent
@@ -17,7 +18,6 @@ class NeedsYou(Panel):
 
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state
-        frame = state.frame if state.span else state.present
         agents = [item.agent for item in state.inbox.needs_you]
         each = 1 if width >= ONE_LINE_FROM else 2
         room = len(agents) if len(agents) * each <= height else max((height - 1) // each, 1)
@@ -30,7 +30,7 @@ class NeedsYou(Panel):
         spare = max(height - len(shown) * each - (1 if left_out else 0), 0)
         lines: list[Line] = []
         for agent in shown:
-            age = "stale" if agent.stale else state.age(agent.since, None if state.span else frame.clock)
+            age = "stale" if agent.stale else time_waited(agent.since, state)
             right, most = [Span(f"{age} ", "warning")], min(each + spare, MOST_LINES)
             if each == 1:
                 head = _head(agent, min(names, width // 4), min(places, width // 6))
@@ -71,7 +71,7 @@ class HostsDown(Panel):
         lines: list[Line] = []
         for one in down:
             what = "the collector down" if one.host == LOCAL else f"{one.host} unreachable"
-            since = state.age(one.down_since or 0, state.now())
+            since = age_text(one.down_since or 0, state, clock=state.now())
             plan = "retrying" if one.retrying else f"{state.key_for('reconnect')} retries"
             lines += clipped(
                 f"! {what} for {since}, {plan}: {one.failure}", width, height // len(down), "bad"

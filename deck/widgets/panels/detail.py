@@ -15,6 +15,7 @@ from deck.widgets import cells
 from deck.widgets.kit.line import Line, Span, paragraph, rule, spread, wrap
 from deck.widgets.panel import TextPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import age_text
 
 MOST_SIGNALS = 6
 MOST_REFUSALS = 20
@@ -53,7 +54,7 @@ def _title(agent: Agent, width: int) -> Iterator[Line]:
 
 
 def _status(state: DeckState, agent: Agent, width: int) -> Iterator[Line]:
-    since = f" {state.age(agent.since)}" if agent.since > 1 and agent.status is Status.BLOCKED else ""
+    since = f" {age_text(agent.since, state)}" if agent.since > 1 and agent.status is Status.BLOCKED else ""
     proof = Span("  proven", "faint") if agent.certain else Span("  ~ inferred", "warning")
     yield [Span(f" {GLYPHS[agent.status]} {agent.status}{since}", agent.status), proof]
     yield from paragraph(agent.why, width, "muted", "   ")

@@ -18,6 +18,7 @@ from deck.widgets.kit.diff import counts, diff_lines, path_spans
 from deck.widgets.kit.line import Line, Span, clickable, spread, tinted, wrap
 from deck.widgets.panel import Panel
 from deck.widgets.panels.bodies import WIDEST_TEXT, Bodies, Layouts, label_of, render_markdown
+from deck.widgets.times import time_or_date
 
 FOLDED_DIFF, FOLDED_ERROR, FOLDED_MESSAGE = 12, 3, 20  # lines that show until the entry is unfolded
 
@@ -92,7 +93,9 @@ class EntryLines:
         look = "accent" if event.sender == e.HUMAN else "signal"
         who = [Span("» you", look)] if event.sender == e.HUMAN else describe(event, self._state)[:1]
         head = spread(
-            [Span(" "), *tinted(who, "bold")], [Span(f"{self._state.when(event.t)} ", "muted")], self.width
+            [Span(" "), *tinted(who, "bold")],
+            [Span(f"{time_or_date(event.t, self._state)} ", "muted")],
+            self.width,
         )
         text = self._prose(event) if not event.encrypted else [[Span("(encrypted)", "muted")]]
         shown = _indented(text if unfolded else text[:FOLDED_MESSAGE], " ┃ ", look)

@@ -6,7 +6,6 @@ from math import inf
 
 from deck.model.agent import Agent
 from deck.model.events import Event
-from deck.present import units
 from deck.present.timeline.subtree_lines import MOST_SEARCHED, SubtreeLines, is_receipt_for_user
 from deck.widgets.actions import bindings
 from deck.widgets.describe import describe
@@ -14,6 +13,7 @@ from deck.widgets.kit.line import Line, Span, clickable, cut, fit, rule, spread,
 from deck.widgets.messages import Jump, RunAction
 from deck.widgets.panel import FLEET, ScrollPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import time_or_date
 
 
 class LedgerPanel(ScrollPanel):
@@ -77,7 +77,7 @@ class LedgerPanel(ScrollPanel):
         past = [*reversed(before), here] if here else []
         coming = after[: max(room // 2 if self._cursor else (room + 1) // 3, room - len(past))]
         events = past[max(len(past) + len(coming) - room, 0) :] + coming
-        times = [self._time(event.t) for event in events]
+        times = [time_or_date(event.t, state, with_time=True) for event in events]
         size = max(map(len, times), default=0)
         lines = [
             self._line(event, time.rjust(size), width) for event, time in zip(events, times, strict=True)
@@ -98,10 +98,6 @@ class LedgerPanel(ScrollPanel):
         other = " selection" if state.fleet_ledger else " fleet"
         key = [Span(f"  {state.key_for('fleet_ledger')}", "key"), Span(other, "faint")]
         return [*title, *shown, *clickable(key, "fleet_ledger")]
-
-    def _time(self, t: float) -> str:
-        state = self.state
-        return state.time_of(t) if state.offsets or abs(state.clock - t) <= 86_400 else units.moment(t)[5:16]
 
     def _around(self, event: Event) -> tuple[Iterator[Event], Iterator[Event]]:
         """The lines before and after one, nearest first. Several may share its time."""

@@ -12,6 +12,7 @@ from deck.present.outline import place_of
 from deck.widgets.kit.line import Line, Span, clickable, cut, paragraph, spread
 from deck.widgets.panel import FLEET, TextPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import age_text
 
 BAR_WIDTH = 10
 WARN_FROM = 75.0  # percent
@@ -46,7 +47,7 @@ def gauge(state: DeckState, detail: int) -> Line:
     if detail < (2 if window.reached else 1) and window.resets_at:
         line.append(Span(f" {reset_text(window, state.clock)}", "muted"))
     if detail < 3 and state.clock - window.observed_at > OLD:
-        line.append(Span(f" ({state.age(window.observed_at)} ago)", "muted"))
+        line.append(Span(f" ({age_text(window.observed_at, state)} ago)", "muted"))
     return clickable(line, "limits")
 
 

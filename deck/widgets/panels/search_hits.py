@@ -23,6 +23,7 @@ from deck.widgets.kit.line import (
 )
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import age_text
 
 KINDS_FROM = 44  # columns
 MOST_GAPS_SHOWN = 2
@@ -142,7 +143,7 @@ class SearchHits(ScrollPanel):
         choices = ((project, match.branch, host, engine), (project, host, engine), (project, host), (host,))
         places = ([Span(" · ".join(filter(None, facts)), "muted")] for facts in choices)
         place = first_that_fits(places, width // 3 if width >= KINDS_FROM else len(host))
-        age = self.state.age(match.updated) if match.updated else "?"
+        age = age_text(match.updated, self.state) if match.updated else "?"
         return spread(title, [*more, *place, Span(f" {age:>4} ", "muted")], width - 1)
 
     def _hit_line(self, hit: Hit, width: int) -> Line:

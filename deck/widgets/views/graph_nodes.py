@@ -7,8 +7,9 @@ from deck.model.agent import Agent
 from deck.present import units
 from deck.present.graph_layout import CENTRE
 from deck.widgets import cells
+from deck.widgets.frames import RECENT
 from deck.widgets.kit.line import Line, Span, clickable, cut, tinted, width_of
-from deck.widgets.state import RECENT, DeckState
+from deck.widgets.state import DeckState
 
 MOST_NODES, MOST_CHILDREN, MOST_ENDED_ROOTS = 250, 24, 6
 

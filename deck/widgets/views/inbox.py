@@ -12,6 +12,7 @@ from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread,
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import time_waited
 from deck.widgets.views.empty import empty_lines
 from deck.widgets.views.tree_columns import NARROW_BELOW
 
@@ -128,7 +129,7 @@ class InboxView(ScrollPanel):
             Span("  "),
             *self._what(item),
         ]
-        age = state.age(item.since, None if state.span else state.present.clock) if item.since else "?"
+        age = time_waited(item.since, state) if item.since else "?"
         line = spread(left, [Span("stale " if agent.stale else f"{age} ", "muted")], width)
         return clickable(tinted(line, "selected") if is_selected else line, ("select", agent.id))
 

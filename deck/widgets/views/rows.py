@@ -10,9 +10,10 @@ from deck.present import units
 from deck.present.outline import FinishedGroup, Row, outline
 from deck.widgets.actions import bindings
 from deck.widgets.cells import is_finished
+from deck.widgets.frames import RECENT
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
-from deck.widgets.state import RECENT, DeckState
+from deck.widgets.state import DeckState
 
 LINGER = 60.0  # a child that has finished stays in view for this long
 FEWEST_FOLDED = 3
@@ -172,7 +173,7 @@ class Rows:
         always = len(state.roots) <= MOST_OPEN_HISTORY or state.kept is not None
         recent, special = state.clock - RECENT, self._folds.keys() | self._above | {self._opened}
         self._always, self._rows, self._roots = always, [], []
-        history = state.roots[state.current_roots :] if state.sort == "start" else []
+        history = state.past_roots
         for root in state.roots:
             if root.children and (
                 always or root.subtree.updated > recent or root.subtree.alive or root.id in special

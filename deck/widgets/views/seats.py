@@ -8,10 +8,11 @@ from deck.model.events import Role
 from deck.present import units
 from deck.widgets import cells
 from deck.widgets.actions import bindings
+from deck.widgets.frames import RECENT
 from deck.widgets.kit.line import Line, Span, clickable, cut, first_that_fits, fit, tinted, width_of
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
-from deck.widgets.state import RECENT, DeckState
+from deck.widgets.state import DeckState
 from deck.widgets.views.empty import empty_lines
 
 TILE = 26

@@ -12,6 +12,7 @@ from deck.present import units
 from deck.widgets.cells import signal_stage, verb_mark
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, paragraph, rule, spread, tinted
 from deck.widgets.state import DeckState
+from deck.widgets.times import time_or_date, time_text
 
 MOST_PAIRS = 4
 
@@ -121,7 +122,7 @@ class SignalTable:
 
     def _line(self, signal: Signal, width: int) -> Line:
         look = "title" if is_unread(signal) else "muted"
-        when = [Span(f" {self._state.when(signal.t)}", "faint")] if width >= 76 else []
+        when = [Span(f" {time_or_date(signal.t, self._state)}", "faint")] if width >= 76 else []
         between = fit([Span(self._between(signal.sender, signal.to), look)], min(width // 3, 44))
         if width < 56:
             return spread(
@@ -141,7 +142,7 @@ class SignalTable:
             if t is None:
                 return paragraph(f"{name:<10}{unproven}", width, "warning")
             delay = f" (+{units.duration(t - signal.t)})" if t > signal.t else ""
-            return paragraph(f"{name:<10}{self._state.time_of(t).strip()}{delay}  {proof}", width, "muted")
+            return paragraph(f"{name:<10}{time_text(t, self._state).strip()}{delay}  {proof}", width, "muted")
 
         wakes = "wake-up only: " if signal.verb == Verb.WAKE else ""
         text = subject_of(signal) + (" (the engine encrypts it)" if signal.encrypted and signal.text else "")

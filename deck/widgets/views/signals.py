@@ -11,6 +11,7 @@ from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread
 from deck.widgets.messages import Jump, Select
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
+from deck.widgets.times import time_or_date
 from deck.widgets.views.signal_table import SignalTable
 
 SIDE_BY_SIDE_FROM = 110
@@ -137,7 +138,7 @@ class Signals(ScrollPanel):
     def _entry(self, group: RepeatedRefusal, width: int, *, chosen: bool = False) -> list[Line]:
         last, state = group.last, self.state
         who = [
-            Span(f" {state.when(last.t).strip()}  ", "faint"),
+            Span(f" {time_or_date(last.t, state).strip()}  ", "faint"),
             Span(state.name_of(last.agent), "selected" if chosen else ""),
         ]
         others = [

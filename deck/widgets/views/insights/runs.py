@@ -8,7 +8,8 @@ from deck.analysis.mining.steps import Outcome
 from deck.present import units
 from deck.widgets.kit.line import Line, Span, bars, clickable, paragraph, spread, tinted
 from deck.widgets.state import DeckState
-from deck.widgets.views.insight_pages import Subject
+from deck.widgets.times import time_or_date
+from deck.widgets.views.insights.pages import Subject
 
 _MARKS = {
     Outcome.DONE: Span("✓ ", "done"), Outcome.FAILED: Span("✗ ", "failed"),
@@ -87,6 +88,6 @@ class RunsBehind:
     def _line(self, moment: Moment, width: int, *, timed: bool) -> Line:
         run, step, times = moment
         what = length(step.seconds) if timed else f"×{times}" if times > 1 else ""
-        when = f"  {self._state.when(step.start)}" if width >= 44 else ""
+        when = f"  {time_or_date(step.start, self._state)}" if width >= 44 else ""
         left = [Span(" "), _MARKS[run.outcome], Span(run.label), Span(f"  {run.project}", "muted")]
         return spread(left, [Span(what), Span(f"{when} ", "faint")], width)

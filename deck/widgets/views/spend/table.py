@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from deck.analysis.cost.usage import UsageRow
 from deck.widgets.kit.line import Line, clickable, fit, tinted, width_of
-from deck.widgets.views.spend_charts import Columns, Measure
+from deck.widgets.views.spend.charts import Columns, Measure
 
 
 class BarTable:

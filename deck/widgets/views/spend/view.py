@@ -17,9 +17,9 @@ from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.panels.limits import window_lines, windows_of
 from deck.widgets.state import DeckState
-from deck.widgets.views.spend_charts import AXIS_WIDTH, Measure, cache_share, dollars, plot
-from deck.widgets.views.spend_figures import Figures
-from deck.widgets.views.spend_table import BarTable
+from deck.widgets.views.spend.charts import AXIS_WIDTH, Measure, cache_share, dollars, plot
+from deck.widgets.views.spend.figures import Figures
+from deck.widgets.views.spend.table import BarTable
 
 PAGES = (*PERIODS, "project", "model", "engine", "host", "session")
 SIDE_BY_SIDE_FROM = 130

@@ -12,9 +12,10 @@ from deck.widgets.kit.tabs import page_tabs
 from deck.widgets.messages import Jump
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
-from deck.widgets.views.insight_miner import Miner
-from deck.widgets.views.insight_pages import PAGES, PageRow, Subject
-from deck.widgets.views.insight_runs import RunsBehind
+from deck.widgets.times import time_text
+from deck.widgets.views.insights.miner import Miner
+from deck.widgets.views.insights.pages import PAGES, PageRow, Subject
+from deck.widgets.views.insights.runs import RunsBehind
 
 SIDE_BY_SIDE_FROM = 104
 
@@ -178,7 +179,7 @@ class Insights(ScrollPanel):
         grouping = f" by {miner.by or '…'}"
         by = [Span(key("group_by"), "key", "group_by"), Span(grouping, "muted", "group_by")]
         if miner.is_ahead:  # the list from which a run was visited is held, for the next visit
-            runs.append(Span(f" as of {self.state.time_of(miner.mined_at).strip()}", "warning"))
+            runs.append(Span(f" as of {time_text(miner.mined_at, self.state).strip()}", "warning"))
         place = f" {miner.groups.index(miner.group) + 1} of {len(miner.groups)}" if name else ""
         has_more = len(miner.groups) > 1
         onward = [Span(key("group"), "key", "group"), Span(place, "muted", "group")] if has_more else []

@@ -1,0 +1,1 @@
+"""The Insights view: what is mined from the runs in range."""

@@ -1,0 +1,1 @@
+"""The Spend view: dollars and tokens over all history."""
