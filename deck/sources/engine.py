@@ -4,18 +4,15 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import PatchReader
-from deck.sources.footprint import paths_in
 from deck.sources.live.answers import Answerer
 from deck.sources.live.liveness import Liveness
-from deck.sources.live.terminal import ESCAPE, EngineTerminal, Target
-from deck.sources.storage.retention import Retention
-
-if TYPE_CHECKING:
-    from deck.sources.source import Source
+from deck.sources.live.protocols import LiveSource
+from deck.sources.live.terminal import EngineTerminal, Target
+from deck.sources.program import Program
 
 
 class Tool(NamedTuple):
@@ -38,23 +35,12 @@ class RefusalRule(NamedTuple):
     pattern: str  # a regular expression. Start it with `^` unless the words can only be the engine's own
 
 
-class CommandLine(NamedTuple):
-    """Leave out what the engine lacks, and give no flag that loosens its permissions."""
+class Retention(NamedTuple):
+    """How an engine deletes old sessions by itself."""
 
-    join: tuple[str, ...] = ()  # followed by a job's id: shows a session that runs elsewhere
-    resume: tuple[str, ...] = ()  # followed by a session's id: starts a process for it
-    headless: tuple[str, ...] = ()  # arguments with which it reads no keys
-    interrupt: tuple[bytes, ...] = (ESCAPE,)  # the keys that end its turn
-    server: tuple[str, ...] = ()  # arguments with which it serves many sessions, so deck never signals it
-    start: tuple[str, ...] = ()  # opens a new session in the working folder
-    fork: tuple[str, ...] = ()  # followed by a session's id: opens a copy of it
-    # These follow the command, with their value in place of `{}`. The value may start with a dash.
-    new_id: tuple[str, ...] = ()  # gives a new session or a fork this UUID as its id
-    name: tuple[str, ...] = ()  # names a new session or a fork
-    worktree: tuple[str, ...] = ()  # works in a new worktree of this name. Without it, deck makes one
-    no_worktree: str = ""  # words with which it refuses to make one, where deck then does
-    prompt: tuple[str, ...] = ()  # the first prompt, after which it stays open. It comes last
-    prompt_on_resume: bool = True  # whether `prompt` also works after `resume` and `fork`
+    days: Callable[[str], float | None]  # for which a root keeps an unchanged session. None for ever
+    setting: str  # what changes that, to follow "or", with {root} for the root
+    is_session: Callable[[str], bool] = lambda origin: True  # and not a subagent, or a file beside one
 
 
 class About(NamedTuple):
@@ -67,34 +53,24 @@ class About(NamedTuple):
     cannot_prove: str = ""
 
 
-OTHER_TOOL, NO_COMMAND_LINE = Tool(), CommandLine()
+OTHER_TOOL = Tool()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Engine:
-    name: str
+class Engine(Program):
     about: About | None = None
-    # Each may start with `~`, and hold a `$VARIABLE`. All are read, as a shell may lack a variable.
-    roots: Sequence[str] = ()
     transcript_folders: Sequence[str] = ("",)  # below each root
     tools: Mapping[str, Tool] = field(default_factory=dict)
     refusals: Sequence[RefusalRule] = ()
     provider: str = ""  # its usual model provider, as OpenTelemetry names it
-    programs: Sequence[str] = ()  # the names of its processes
-    start_up: float = 15.0  # the most seconds from the start of its process to its first record
     liveness: type[Liveness[Any]] = Liveness  # proves that an agent is alive, or at a prompt
-    command_line: CommandLine = NO_COMMAND_LINE
     terminal: type[EngineTerminal] = EngineTerminal  # proves what its screen shows, before deck types
     answerer: Callable[[], type[Answerer]] = lambda: Answerer  # for its prompts: see `answerer_in`
     # Asks the server to stop a session whose `Terminal` has a job. Raises UserError unless it has stopped.
-    stop_job: Callable[["Source", Target], None] | None = None
+    stop_job: Callable[[LiveSource, Target], None] | None = None
     retention: Retention | None = None  # if it deletes old sessions by itself
     # The context window where no record states one, given the model and the most that it can take.
     usual_window: Callable[[str, int | None], int | None] = lambda model, listed: listed
-
-    def roots_in(self, home: str, environment: Mapping[str, str]) -> list[str]:
-        """Without those whose variable is not set."""
-        return paths_in(self.roots, home, environment)
 
     def transcript_folders_in(self, roots: Sequence[str]) -> list[str]:
         return [os.path.normpath(f"{root}/{folder}") for root in roots for folder in self.transcript_folders]

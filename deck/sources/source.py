@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct, field
 
@@ -20,9 +20,7 @@ from deck.sources.footprint import expanded, home_in
 from deck.sources.live.liveness import Liveness
 from deck.sources.live.processes import ProcessTable
 from deck.sources.parser import Parser
-
-if TYPE_CHECKING:
-    from deck.sources.storage.session_rows import SessionRows
+from deck.sources.session_rows import SessionRows
 
 NEWER_FORMAT = "is in a format that deck does not know, so sessions may be missing. Upgrade deck"
 
@@ -145,7 +143,7 @@ class Source(ABC):
         """Whether it is a file that the archive should keep."""
         return False
 
-    def session_rows(self, origin: str) -> "SessionRows | None":
+    def session_rows(self, origin: str) -> SessionRows | None:
         """The rows that the archive should keep, if it is a session in a database."""
         return None
 
@@ -156,6 +154,13 @@ class Source(ABC):
     @abstractmethod
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         """Raises FileNotFoundError if the origin is gone, else OSError or SourceError if it is unreadable."""
+
+    def read_to_end(self, origin: str, cursor: bytes | None) -> tuple[list[Event], bytes]:
+        """All the events from the cursor on, and the cursor after them."""
+        readings = [self.read(origin, cursor)]
+        while readings[-1].more:
+            readings.append(self.read(origin, readings[-1].cursor))
+        return [event for reading in readings for event in reading.events], readings[-1].cursor
 
     def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
         """As `read`, but it need give only responses, places and parents. Its cursors are not for `read`."""
@@ -208,7 +213,7 @@ class Source(ABC):
 
     def blind_spots(self) -> list[Problem]:
         """What the last `observe` could not see."""
-        return []
+        return self.liveness.blind_spots()
 
 
 def why_unreadable(source: Source, error: Exception) -> str:

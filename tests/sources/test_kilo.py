@@ -92,7 +92,7 @@ def test_it_takes_neither_opencodes_servers_nor_its_answers(home):
     (path := home / ".config/deck/config.toml").parent.mkdir(parents=True, exist_ok=True)
     path.write_text('[[opencode.servers]]\nurl = "http://127.0.0.1:1"\n')
     source = KiloSource(os.environ, Config.load())
-    assert (source.servers, source.uses_service, KILO.answerer()) == ([], False, Answerer)
+    assert (source.liveness.servers, source.settings().service, KILO.answerer()) == ([], False, Answerer)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_a_question_s_choices_are_its_options(server, family):
     try:
         [seen] = until(lambda: [one for one in source.observe(Processes()) if one.prompt_id])
     finally:
-        source.servers[0].stop()
+        source.liveness.servers[0].stop()
     assert (seen.prompt, seen.prompt_id, seen.choices) == ("Which font?", "que_1", ("Sans", "Serif"))
 
 
@@ -161,7 +161,7 @@ def test_the_stream_is_followed_through_a_reconnection(server, family):
         server.answers["/permission"], server.status = [asking(child)], 200
         until(lambda: verdict(deck, child) == ("blocked", True) and not deck.problems())
     finally:
-        source.servers[0].stop()
+        source.liveness.servers[0].stop()
 
 
 @pytest.mark.parametrize(

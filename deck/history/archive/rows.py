@@ -6,8 +6,8 @@ from contextlib import closing
 from urllib.parse import quote
 
 from deck.model.problems import UserError
-from deck.sources.storage.database import Database, tables_in
-from deck.sources.storage.session_rows import RowSet, SessionRows, Use, read_kept
+from deck.sources.session_rows import RowSet, SessionRows, Use
+from deck.sources.storage.database import Database, read_kept, tables_in
 
 TIMEOUT = 10.0  # seconds to wait for the engine's own write
 

@@ -6,7 +6,8 @@ from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.antigravity import FOOTPRINTS
 from deck.sources.antigravity.liveness import AntigravityLiveness
 from deck.sources.content.patches import replaces, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
+from deck.sources.program import CommandLine
 from deck.sources.records import dig
 
 _replaces = replaces("TargetContent", "ReplacementContent")

@@ -12,10 +12,10 @@ from deck.sources.antigravity.workspaces import read_workspace, workspace_listin
 from deck.sources.files import FileSource
 from deck.sources.parser import Parser
 from deck.sources.records import modified_ns, names_in
+from deck.sources.session_rows import RowSet, SessionRows
 from deck.sources.source import Listing, Reading
 from deck.sources.storage.archive import find_copy, with_copies
 from deck.sources.storage.database import SETTLING, main_file_of
-from deck.sources.storage.session_rows import RowSet, SessionRows
 
 _EVERY_ROW = "?1 NOTNULL"  # a database holds one conversation
 _SESSION_ROWS = (RowSet("steps", _EVERY_ROW), RowSet("gen_metadata", _EVERY_ROW))

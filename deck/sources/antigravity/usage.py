@@ -15,8 +15,7 @@ from deck.sources.antigravity.names import antigravity_id, conversation_of_store
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.source import Reading
-from deck.sources.storage.database import Database
-from deck.sources.storage.session_rows import read_kept
+from deck.sources.storage.database import Database, read_kept
 
 PLANNER_RESPONSE = 15  # a step's type. Any other step's request is an aside, such as a checkpoint's
 MOST_TOKENS = 10**12

@@ -11,8 +11,9 @@ from deck.sources.claude.records import ENGINE, Decision, Record
 from deck.sources.claude.retention import RETENTION
 from deck.sources.claude.windows import usual_window
 from deck.sources.content.patches import replaces, unrecorded, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Refused, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Refused, Tool
 from deck.sources.live.answers import answerer_in
+from deck.sources.program import CommandLine
 
 SPAWNS = ("Agent", "Task")
 

@@ -5,8 +5,8 @@ import os
 from msgspec import Struct
 from msgspec.json import Decoder
 
+from deck.sources.engine import Retention
 from deck.sources.records import read_document
-from deck.sources.storage.retention import Retention
 
 DEFAULT_DAYS = 30.0
 

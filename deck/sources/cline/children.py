@@ -11,9 +11,9 @@ from deck.sources.cline.records import cline_id
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import parse_time, string
+from deck.sources.session_rows import RowSet
 from deck.sources.source import Listing, Reading
-from deck.sources.storage.database import Database
-from deck.sources.storage.session_rows import RowSet, read_kept
+from deck.sources.storage.database import Database, read_kept
 
 DATABASE = "sessions.db"
 SESSION_ROWS = (RowSet("sessions", "is_subagent AND parent_session_id = ?1"),)

@@ -6,7 +6,8 @@ from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.cline import FOOTPRINTS
 from deck.sources.cline.liveness import ClineLiveness
 from deck.sources.content.patches import applies_envelope, replaces, whole_file
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
+from deck.sources.program import CommandLine
 from deck.sources.records import dig, string
 
 

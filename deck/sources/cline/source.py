@@ -13,10 +13,10 @@ from deck.sources.cline.records import MESSAGES, manifest_in
 from deck.sources.files import FileSource
 from deck.sources.footprint import paths_in
 from deck.sources.parser import Parser
+from deck.sources.session_rows import SessionRows
 from deck.sources.source import Listing, Reading, SourceError
 from deck.sources.storage.archive import with_copies
 from deck.sources.storage.database import main_file_of
-from deck.sources.storage.session_rows import SessionRows
 
 _DATABASE_FOLDERS = ("$CLINE_DB_DATA_DIR", "$CLINE_DATA_DIR/db", "$CLINE_DIR/data/db", "~/.cline/data/db")
 

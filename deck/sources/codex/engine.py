@@ -7,8 +7,9 @@ from deck.sources.codex.live.liveness import CodexLiveness
 from deck.sources.codex.live.terminal import CodexTerminal
 from deck.sources.codex.records import ENGINE
 from deck.sources.content.patches import applies_envelope
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.live.answers import answerer_in
+from deck.sources.program import CommandLine
 
 CODEX = Engine(
     name=ENGINE,

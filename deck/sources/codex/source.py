@@ -29,7 +29,7 @@ class CodexSource(FileSource):
         if added := super().add_root(root):
             real = homes[root] = homes[self.roots[-1]] = self.roots[-1]
             sidecars.update(_sidecars_in([real]))
-            living.append(Home(real, self.description))
+            living.append(Home(real, CODEX))
         return added
 
     def watched(self) -> list[str]:

@@ -131,7 +131,7 @@ class Thread(Recorder):
         unsent = self._mail_in_output(call, parts[0] if parts else "")
         if background := tools.background_id(parts):
             remember(self.background, background, brief(call.summary))
-        refused = tools.refusal_in(error) if error else None
+        refused = tools.refusal_in(error, self.engine) if error else None
         # Codex records a command that failed by itself, and leaves out one that the sandbox stopped.
         confined = self.sandboxed and call.memo != _ESCALATED and not self.command_failed
         if not refused and confined and exited_badly and (denial := tools.denial_in(parts)):

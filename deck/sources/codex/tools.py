@@ -9,10 +9,9 @@ from typing import Any
 
 from deck.model.events import Refuser, ToolKind
 from deck.model.text import brief
-from deck.sources.codex.engine import CODEX
 from deck.sources.codex.records import Item
-from deck.sources.content.patches import envelope_in
-from deck.sources.engine import Refused, Tool
+from deck.sources.content.patches import applies_envelope, envelope_in
+from deck.sources.engine import Engine, Refused, Tool
 from deck.sources.records import ANYTHING, decode, dig, json_in, summarise_input
 
 SCRIPT_LIMIT = 20_000
@@ -70,9 +69,8 @@ def as_edit(item: Item, name: str, arguments: Any) -> tuple[Tool | None, str]:
         return None, ""
     first = _PATCHED.search(envelope_in(arguments), 0, SCRIPT_LIMIT)
     # In a script the patch is JavaScript text, so only the result gives it.
-    return Tool(ToolKind.EDIT) if item.name == "exec" else CODEX.tools["apply_patch"], first[
-        1
-    ] if first else ""
+    tool = Tool(ToolKind.EDIT, patch=None if item.name == "exec" else applies_envelope)
+    return tool, first[1] if first else ""
 
 
 def command_line(command: object) -> str:
@@ -132,11 +130,11 @@ def error_in(parts: list[str]) -> str:
     return parts[0] if parts and _ERROR.match(parts[0]) else ""
 
 
-def refusal_in(error: str) -> Refused | None:
+def refusal_in(error: str, engine: Engine) -> Refused | None:
     if rejected := _REJECTED.search(error[:4000]):
         why = _ESCAPED.sub(_unescaped, rejected[1])
-        return CODEX.refusal_in(why) or Refused(Refuser.RULE, why)
-    return CODEX.refusal_in(error.removeprefix("Script error:"))
+        return engine.refusal_in(why) or Refused(Refuser.RULE, why)
+    return engine.refusal_in(error.removeprefix("Script error:"))
 
 
 def denial_in(parts: list[str]) -> str:

@@ -1,15 +1,11 @@
 """The history that a fork copied from its original, which may be the only record of it that is left."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from deck.model import events as e
 from deck.model.status import Status
-from deck.sources.parser import Output, Parser
-from deck.sources.storage import tail
-from deck.sources.storage.compression import open_content
 
 Copied = e.Response | e.ToolCall
 
@@ -23,18 +19,6 @@ def as_copies(events: Iterable[e.Event], fork: str) -> list[Copied]:
         elif type(event) is e.ToolCall:
             copies.append(replace(event, agent=fork, copied=True, at=e.NOWHERE))
     return copies
-
-
-def events_before(parser: Parser, end: int) -> list[e.Event]:
-    """For a fork that marks only the end of its copy: a new parser reads its file again, up to a byte."""
-    out, at = Output({}), 0
-    with open_content(parser.path) as (file, _):
-        while at < end and (line := file.readline(tail.LINE_LIMIT)):
-            for record in tail.decode_line(line, type(parser), out):
-                with suppress(Exception):  # the first reading has reported it
-                    parser.feed(record, at, out)
-            at += len(line)
-    return out.events
 
 
 def copied_child(child: str) -> e.StatusChange:

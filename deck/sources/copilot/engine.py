@@ -5,8 +5,9 @@ from deck.sources.content.patches import applies_envelope, replaces, writes
 from deck.sources.copilot import FOOTPRINTS
 from deck.sources.copilot.liveness import CopilotLiveness
 from deck.sources.copilot.terminal import CopilotTerminal
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.live.answers import answerer_in
+from deck.sources.program import CommandLine
 
 COPILOT = Engine(
     name="copilot",

@@ -2,12 +2,13 @@
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import replaces, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.gemini import FOOTPRINTS
 from deck.sources.gemini.liveness import GeminiLiveness
 from deck.sources.gemini.retention import RETENTION
 from deck.sources.gemini.terminal import GeminiTerminal
 from deck.sources.live.answers import answerer_in
+from deck.sources.program import CommandLine
 
 SPAWNS = ("invoke_agent", "delegate_to_agent", "codebase_investigator", "generalist", "cli_help")
 

@@ -5,8 +5,8 @@ import re
 from msgspec import Struct, field
 from msgspec.json import Decoder
 
+from deck.sources.engine import Retention
 from deck.sources.records import read_document
-from deck.sources.storage.retention import Retention
 
 _DAYS_IN = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 

@@ -1,10 +1,9 @@
-"""Describes Hermes: folders, tools, refusals, processes and command line."""
+"""Describes Hermes: folders, tools, refusals and retention."""
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import replaces, writes
 from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.hermes import FOOTPRINTS
-from deck.sources.hermes.liveness import HermesLiveness
 from deck.sources.hermes.records import ENGINE
 from deck.sources.hermes.retention import RETENTION
 
@@ -32,5 +31,4 @@ HERMES = Engine(
         RefusalRule(Refuser.RULE, r"^BLOCKED"),
     ),
     retention=RETENTION,
-    liveness=HermesLiveness,
 )

@@ -1,24 +1,18 @@
 """Only a cron job's run has a record of its process."""
 
-from typing import TYPE_CHECKING
-
 from deck.model.observations import Observation, Presence, every_agent_of
-from deck.sources.hermes.records import Execution, job_id, local_time
-from deck.sources.live.liveness import SLACK, Liveness
+from deck.sources.hermes.records import ENGINE, Execution, job_id, local_time
+from deck.sources.hermes.store import Store
+from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import ProcessTable
 
-if TYPE_CHECKING:
-    from deck.sources.hermes.source import HermesSource  # noqa: F401
 
-
-class HermesLiveness(Liveness["HermesSource"]):
-    def observe(self, processes: ProcessTable) -> list[Observation]:
-        stores = self.source.own_stores()
-        found = [_observe(run, processes) for store in stores for run in store.runs_under_way()]
-        # A schedule is read whatever its age: one that nothing has touched for days is the one to hear of.
-        why, schedules = "no record names its process", tuple(store.cron for store in stores)
-        rest = Observation(every_agent_of(self.engine.name), Presence.UNSEEN, why, paths=schedules)
-        return [*found, rest] if stores else []
+def observe_jobs(stores: list[Store], processes: ProcessTable) -> list[Observation]:
+    found = [_observe(run, processes) for store in stores for run in store.runs_under_way()]
+    # A schedule is read whatever its age: one that nothing has touched for days is the one to hear of.
+    why, schedules = "no record names its process", tuple(store.cron for store in stores)
+    rest = Observation(every_agent_of(ENGINE), Presence.UNSEEN, why, paths=schedules)
+    return [*found, rest] if stores else []
 
 
 def _observe(run: Execution, processes: ProcessTable) -> Observation:

@@ -3,9 +3,9 @@
 import re
 from contextlib import suppress
 
+from deck.sources.engine import Retention
 from deck.sources.source import SourceError
 from deck.sources.storage.compression import open_content
-from deck.sources.storage.retention import Retention
 
 DEFAULT_DAYS = 90.0
 CONFIG_LIMIT = 1 << 20

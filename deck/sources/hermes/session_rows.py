@@ -1,6 +1,6 @@
 """The rows that make up one Hermes session."""
 
-from deck.sources.storage.session_rows import RowSet, Use
+from deck.sources.session_rows import RowSet, Use
 
 _ANCESTORS = """WITH RECURSIVE line(id) AS (
     SELECT ?1 UNION SELECT parent_session_id FROM sessions JOIN line USING (id)) SELECT id FROM line"""

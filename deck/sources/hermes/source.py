@@ -9,14 +9,15 @@ from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.hermes import cron
 from deck.sources.hermes.engine import HERMES
+from deck.sources.hermes.liveness import observe_jobs
 from deck.sources.hermes.session_rows import SESSION_ROWS
 from deck.sources.hermes.store import STATE, Store
 from deck.sources.live.processes import ProcessTable
 from deck.sources.records import names_in
+from deck.sources.session_rows import SessionRows
 from deck.sources.source import Listing, Reading, Source, SourceError, bodies_among
 from deck.sources.storage.archive import with_copies
 from deck.sources.storage.database import main_file_of
-from deck.sources.storage.session_rows import SessionRows
 
 _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
 
@@ -90,7 +91,7 @@ class HermesSource(Source):
         return bodies_among(self.all_bodies(origin), events)
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
-        found = super().observe(processes)
+        found = observe_jobs(self.own_stores(), processes)
         for store in self._stores.values():
             store.rest()
         return found

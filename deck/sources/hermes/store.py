@@ -12,8 +12,7 @@ from deck.sources.hermes.records import Execution, select
 from deck.sources.hermes.session import record_session
 from deck.sources.parser import Output
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, SourceError
-from deck.sources.storage.database import SOUND_ID, Database, columns_of, tables_in
-from deck.sources.storage.session_rows import read_kept
+from deck.sources.storage.database import SOUND_ID, Database, columns_of, read_kept, tables_in
 
 STATE = "state.db"
 

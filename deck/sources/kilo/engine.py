@@ -1,9 +1,10 @@
 """Describes Kilo CLI. Its tools, refusals and processes are OpenCode's, but its prompts are not answered."""
 
-from deck.sources.engine import About, CommandLine, Engine
+from deck.sources.engine import About, Engine
 from deck.sources.kilo import FOOTPRINTS
 from deck.sources.kilo.terminal import KiloTerminal
 from deck.sources.opencode.engine import OPENCODE
+from deck.sources.program import CommandLine
 
 _SERVERS = (*OPENCODE.command_line.server, "daemon")
 

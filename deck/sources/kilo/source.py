@@ -1,10 +1,10 @@
 from deck.config.sections.opencode import Section
 from deck.sources.kilo.conversation import KiloConversation
 from deck.sources.kilo.engine import KILO
-from deck.sources.opencode.source import OpenCodeSource
+from deck.sources.opencode.store_source import StoreSource
 
 
-class KiloSource(OpenCodeSource):
+class KiloSource(StoreSource):
     description = KILO
     conversation = KiloConversation
 

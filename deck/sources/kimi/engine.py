@@ -6,11 +6,12 @@ from typing import Any
 from deck.model.bodies import Patch
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import replaces, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.kimi import FOOTPRINTS
 from deck.sources.kimi.liveness import KimiLiveness
 from deck.sources.kimi.terminal import KimiTerminal
 from deck.sources.live.answers import answerer_in
+from deck.sources.program import CommandLine
 from deck.sources.records import dig
 
 _NOT_RUN = r'^Tool "[^"]*" was not run because '

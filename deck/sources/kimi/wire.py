@@ -11,7 +11,7 @@ from deck.model.status import PromptKind, Status
 from deck.model.text import brief
 from deck.model.tokens import Tokens
 from deck.sources.agent_file import AgentFile
-from deck.sources.content.forks import as_copies, copied_child, events_before
+from deck.sources.content.forks import as_copies, copied_child
 from deck.sources.content.work import listed_items
 from deck.sources.engine import Engine, Tool
 from deck.sources.kimi import subagents
@@ -20,6 +20,7 @@ from deck.sources.kimi.records import MAIN, RECORD, WIRE_PATH, LoopEvent, Messag
 from deck.sources.parser import TICK
 from deck.sources.recorder import Recorder, recorder_for, remember
 from deck.sources.records import ANYTHING, decode, dig, string
+from deck.sources.storage.replay import events_before
 
 _ROLES = {"explore": e.Role.SCOUT, "plan": e.Role.DESIGNER}
 _BY_THE_USER = ("user", "skill_activation", "plugin_command")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -15,11 +15,9 @@ from deck.model.observations import Terminal
 from deck.model.prompts import Answer, Option, Prompt, Question
 from deck.model.status import PromptKind
 from deck.sources.live.processes import ProcessTable
+from deck.sources.live.protocols import LiveSource
 from deck.sources.live.terminal import Screen, Target, Unproven
 from deck.sources.records import dig, string
-
-if TYPE_CHECKING:
-    from deck.sources.source import Source
 
 T = TypeVar("T")
 
@@ -89,7 +87,7 @@ class Answerer:
     offers, `send` follows, and then `proof` until there is some.
     """
 
-    def __init__(self, source: "Source", processes: ProcessTable, ref: PromptRef, channel: Channel) -> None:
+    def __init__(self, source: LiveSource, processes: ProcessTable, ref: PromptRef, channel: Channel) -> None:
         self.source, self.processes, self.ref, self.channel = source, processes, ref, channel
         self.cleanup = ExitStack()  # closed when the request is over
 

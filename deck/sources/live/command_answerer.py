@@ -84,14 +84,9 @@ class CommandAnswerer(Answerer):
 
     def _outcome(self) -> list[Event]:
         """The call's result and refusal, if they were recorded since the last time."""
-        found, more, key = list[Event](), True, self.ref.call.key if self.ref.call else 0
-        while more:
-            reading = self.source.read(self.ref.origin, self._cursor)
-            self._cursor, more = reading.cursor, reading.more
-            found += (
-                one for one in reading.events if isinstance(one, ToolResult | Refusal) and one.key == key
-            )
-        return found
+        events, self._cursor = self.source.read_to_end(self.ref.origin, self._cursor)
+        key = self.ref.call.key if self.ref.call else 0
+        return [one for one in events if isinstance(one, ToolResult | Refusal) and one.key == key]
 
 
 def boxed_dialog(screen: Screen, question: str) -> Dialog:

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
@@ -12,9 +12,7 @@ from deck.model.status import PromptKind
 from deck.model.text import PATH_LIMIT, brief
 from deck.sources.footprint import Footprint
 from deck.sources.live.processes import ProcessTable
-
-if TYPE_CHECKING:
-    from deck.sources.source import Source
+from deck.sources.live.protocols import LiveSource
 
 TIMEOUT = 0.5  # seconds to wait for tmux
 CAPTURE_EVERY = 1.0
@@ -78,7 +76,7 @@ class TrustDialogs:
 
     words: ClassVar[re.Pattern[str]]  # match the dialog's screen, and no conversation
 
-    def __init__(self, source: "Source") -> None:
+    def __init__(self, source: LiveSource) -> None:
         self._source, self._engine, self._panes = source, source.description, PaneCache()
         self._pids: list[int] = []
         self._expires = 0.0

@@ -5,22 +5,20 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec.json import Decoder
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal, every_agent_of
+from deck.model.problems import Problem
 from deck.model.text import PATH_LIMIT, brief
 from deck.sources.live.processes import ProcessTable
+from deck.sources.live.protocols import LiveFileSource, LiveSource
 from deck.sources.records import modified_ns, names_in, read_document
 
-if TYPE_CHECKING:
-    from deck.sources.files import FileSource
-    from deck.sources.source import Source
-
-S = TypeVar("S", bound="Source")
-F = TypeVar("F", bound="FileSource")
+S = TypeVar("S", bound=LiveSource)
+F = TypeVar("F", bound=LiveFileSource)
 T = TypeVar("T")
 
 SLACK = 2.0  # a process's start time is only known to about a second
@@ -39,6 +37,9 @@ class Liveness(Generic[S]):
         self.source, self.engine = source, source.description
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
+        return []
+
+    def blind_spots(self) -> list[Problem]:
         return []
 
     def written(self, path: str) -> None:

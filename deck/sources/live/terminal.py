@@ -1,14 +1,12 @@
 """What an engine says about its own screen. deck types only where this proves it safe."""
 
 import re
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from deck.model.observations import LIVING, Observation, Presence, Terminal
 from deck.model.problems import UserError
 from deck.sources.live.processes import ProcessTable
-
-if TYPE_CHECKING:
-    from deck.sources.source import Source
+from deck.sources.live.protocols import LiveSource
 
 ESCAPE, ENTER, TAB, DOWN, END = b"\x1b", b"\r", b"\t", b"\x1b[B", b"\x1b[F"
 
@@ -62,7 +60,7 @@ class EngineTerminal:
     shell_prefixes: ClassVar[tuple[str, ...]] = ()  # text that starts so is run, and not sent to the model
     folded_paste: ClassVar[re.Pattern[str] | None] = None  # what the box shows in place of a long paste
 
-    def __init__(self, source: "Source", processes: ProcessTable) -> None:
+    def __init__(self, source: LiveSource, processes: ProcessTable) -> None:
         self.source, self.processes = source, processes
 
     def conversation(self, target: Target) -> str:

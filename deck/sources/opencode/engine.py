@@ -6,13 +6,14 @@ The rest of the package takes every name from the description, so a fork of Open
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import applies_envelope, replaces, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.live.answers import answerer_in
 from deck.sources.live.terminal import ESCAPE
 from deck.sources.opencode import FOOTPRINTS
 from deck.sources.opencode.live.jobs import stop_job
 from deck.sources.opencode.live.liveness import OpenCodeLiveness
 from deck.sources.opencode.live.terminal import OpenCodeTerminal
+from deck.sources.program import CommandLine
 
 OPENCODE = Engine(
     name="opencode",

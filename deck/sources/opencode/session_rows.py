@@ -1,6 +1,6 @@
 """The rows that make up one OpenCode session, in either version. None is of an account or a share."""
 
-from deck.sources.storage.session_rows import RowSet, Use
+from deck.sources.session_rows import RowSet, Use
 
 SESSION_ROWS = (
     RowSet("project", "id IN (SELECT project_id FROM session WHERE id = ?1)", Use.SHARED),

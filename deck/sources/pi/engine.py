@@ -2,11 +2,12 @@
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import replaces, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.pi import FOOTPRINTS
 from deck.sources.pi.liveness import OmpLiveness, PiLiveness
 from deck.sources.pi.paths import OMP, PI
 from deck.sources.pi.terminal import OmpTerminal
+from deck.sources.program import CommandLine
 
 _TOOLS = {
     "bash": Tool(ToolKind.SHELL),

@@ -3,6 +3,7 @@
 import re
 from typing import cast
 
+from deck.sources.files import FileSource
 from deck.sources.live.terminal import (
     AT_PROMPT,
     AT_SUBAGENT,
@@ -29,7 +30,7 @@ class OmpTerminal(EngineTerminal):
     folded_paste = re.compile(r"\S+ #\d+")
 
     def conversation(self, target: Target) -> str:
-        session = cast(OmpLiveness, self.source.liveness).noted_on(target.terminal)
+        session = OmpLiveness(cast(FileSource, self.source)).noted_on(target.terminal)
         if not session:
             raise Unproven("omp has not noted which session its terminal has open")
         if session.native_id != target.native_id:

@@ -2,8 +2,9 @@
 
 from deck.model.events import Refuser, ToolKind, Waits
 from deck.sources.content.patches import replaces, writes
-from deck.sources.engine import About, CommandLine, Engine, RefusalRule, Tool
+from deck.sources.engine import About, Engine, RefusalRule, Tool
 from deck.sources.live.answers import answerer_in
+from deck.sources.program import CommandLine
 from deck.sources.qwen import FOOTPRINTS
 from deck.sources.qwen.liveness import QwenLiveness
 from deck.sources.qwen.terminal import QwenTerminal

@@ -5,11 +5,13 @@ import sqlite3
 import stat
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
 from weakref import WeakSet
 
 from deck.sources.source import SourceError
+from deck.sources.storage.archive import find_copy
+from deck.sources.storage.compression import open_content
 from deck.sources.storage.database_files import connect, connect_to_copy, is_in_wal_mode, lock_as_reader
 
 T = TypeVar("T")
@@ -207,6 +209,16 @@ class Database:
         if name == "SQLITE_BUSY":
             self._timeout = 0  # or each of its origins would wait in turn
         return SourceError(_ADVICE.get(name, f"cannot be read: {error}"))
+
+
+def read_kept(origin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    """Runs `work` on the session's copy, which is unpacked in memory. Raises FileNotFoundError."""
+    with open_content(find_copy(origin)) as (file, _), closing(sqlite3.connect(":memory:")) as db:
+        try:
+            db.deserialize(file.read())
+            return work(db)
+        except sqlite3.Error as error:
+            raise SourceError(f"its copy in the archive cannot be read: {error}") from None
 
 
 def main_file_of(path: str) -> str:

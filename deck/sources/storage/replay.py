@@ -67,3 +67,15 @@ def line_bodies(path: str, kind: type[Parser], events: list[Event]) -> list[Body
                 last, records = at, tail.decode_line(file.readline(tail.LINE_LIMIT), kind, Output({}))
             found[number] = kind.body(records, events[number]) if records else ""
     return found
+
+
+def events_before(parser: Parser, end: int) -> list[Event]:
+    """For a fork that marks only the end of its copy: a new parser reads its file again, up to a byte."""
+    out, at = Output({}), 0
+    with open_content(parser.path) as (file, _):
+        while at < end and (line := file.readline(tail.LINE_LIMIT)):
+            for record in tail.decode_line(line, type(parser), out):
+                with suppress(Exception):  # the first reading has reported it
+                    parser.feed(record, at, out)
+            at += len(line)
+    return out.events

@@ -4,11 +4,11 @@ import subprocess
 
 from deck.model.problems import UserError
 from deck.model.text import brief
+from deck.sources.live.protocols import LiveSource
 from deck.sources.live.terminal import Target, command_for
-from deck.sources.source import Source
 
 
-def stop_job(source: Source, target: Target) -> None:
+def stop_job(source: LiveSource, target: Target) -> None:
     import psutil
 
     try:

@@ -19,10 +19,10 @@ from deck.sources.claude.live.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.live.waiting_hooks import WaitingHook, all_waiting
 from deck.sources.claude.records import META, claude_id
 from deck.sources.claude.workplace import folder_name_for
-from deck.sources.engine import Engine
 from deck.sources.live.dialogs import PaneCache
 from deck.sources.live.liveness import SLACK, Liveness, PidFiles
 from deck.sources.live.processes import ProcessTable
+from deck.sources.program import Program
 from deck.sources.records import names_in, parse_time, read_document
 from deck.sources.source import Source
 
@@ -84,7 +84,7 @@ class ClaudeLiveness(Liveness[Source]):
 
 
 class _Home:
-    def __init__(self, root: str, engine: Engine) -> None:
+    def __init__(self, root: str, engine: Program) -> None:
         self._root, self._engine = root, engine
         self._pid_files = PidFiles(os.path.join(root, "sessions"), _PID_FILE)
         self._panes = PaneCache()
@@ -182,7 +182,7 @@ def _with_hooks(seen: Observation, hooks: list[WaitingHook]) -> Observation:
     )  # fmt: skip
 
 
-def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable, engine: Engine) -> bool:
+def _is_its_process(file: PidFile, terminal: Terminal, processes: ProcessTable, engine: Program) -> bool:
     """Whether the process that has the file's pid is the one that wrote the file."""
     if processes.domain() is not None and str(file.proc_start).isdigit():
         return processes.start_ticks(file.pid) == str(file.proc_start)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from deck.model.observations import Terminal
 from deck.sources.codex.records import Meta
-from deck.sources.engine import Engine
 from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import ProcessTable
+from deck.sources.program import Program
 from deck.sources.records import parse_time
 
 _HEADLESS = frozenset({
@@ -28,7 +28,7 @@ def is_interactive(arguments: list[str]) -> bool:
     return _HEADLESS.isdisjoint(arguments[1:])
 
 
-def client_of(processes: ProcessTable, pid: int, engine: Engine) -> Client | None:
+def client_of(processes: ProcessTable, pid: int, engine: Program) -> Client | None:
     terminal, arguments = processes.terminal(pid), processes.arguments(pid)
     if not (terminal and terminal.tty and arguments and os.path.basename(arguments[0]) in engine.programs):
         return None
@@ -36,7 +36,7 @@ def client_of(processes: ProcessTable, pid: int, engine: Engine) -> Client | Non
     return Client(terminal, processes.cwd(pid), named) if is_interactive(arguments) else None
 
 
-def match(roots: list[Meta], clients: list[Client], engine: Engine) -> dict[str, Terminal]:
+def match(roots: list[Meta], clients: list[Client], engine: Program) -> dict[str, Terminal]:
     """By thread. Keys typed at the wrong terminal do harm, so a doubt gives no answer."""
     chosen: dict[str, Client] = {}
     for root in roots:

@@ -8,9 +8,10 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.sources.codex.live.liveness import SOCKET
 from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.protocols import LiveSource
 from deck.sources.live.terminal import Target
 from deck.sources.records import dig, string
-from deck.sources.source import Source, SourceError
+from deck.sources.source import SourceError
 
 if TYPE_CHECKING:
     from deck.sources.codex.live.daemon import Daemon
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 TIMEOUT = 5.0
 
 
-def stop_job(source: Source, target: Target) -> None:
+def stop_job(source: LiveSource, target: Target) -> None:
     """Ends the turn and the running commands of the root, and of each of its subagents."""
     from deck.sources.codex.live.daemon import Daemon
 

@@ -14,9 +14,9 @@ from deck.sources.codex.live import clients, prompts
 from deck.sources.codex.live.dialogs import CodexTrust
 from deck.sources.codex.live.holders import Holder, Holders, Loaded, filed_under_its_day
 from deck.sources.codex.records import codex_id, thread_named_by
-from deck.sources.engine import Engine
 from deck.sources.live.liveness import Liveness
 from deck.sources.live.processes import ProcessTable
+from deck.sources.program import Program
 from deck.sources.source import Listing, Source
 
 SOCKET = "app-server-control/app-server-control.sock"
@@ -72,7 +72,7 @@ class CodexLiveness(Liveness[Source]):
 
 
 class Home:
-    def __init__(self, root: str, engine: Engine) -> None:
+    def __init__(self, root: str, engine: Program) -> None:
         self.holders, self._engine = Holders(root, engine.programs), engine
         self._socket = os.path.join(self.holders.root, SOCKET)
         self._threads: dict[str, Loaded] = {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from http.client import HTTPException
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -19,11 +19,9 @@ from deck.sources.live.answers import GONE, Answerer, questions_in, read_text
 from deck.sources.live.terminal import Unproven
 from deck.sources.opencode.live.server import Client, Server
 from deck.sources.opencode.live.service import Service, published_services
+from deck.sources.opencode.store_source import StoreSource
 from deck.sources.records import describe_input, dig, string
 from deck.sources.source import SourceError
-
-if TYPE_CHECKING:
-    from deck.sources.opencode.source import OpenCodeSource
 
 _DECISIONS = {ALLOW: "once", ALWAYS: "always", DENY: "reject"}
 _PLAN_FILE = re.compile(r"Plan at (.+\.md) is complete")
@@ -143,10 +141,10 @@ class OpenCodeAnswerer(Answerer):
                         yield Request(client, own_path, fields, kind != "permission", call, len(listed) - 1)
 
     def _clients(self) -> Iterator[Client]:
-        source, processes = cast("OpenCodeSource", self.source), self.processes
+        source, processes = cast(StoreSource, self.source), self.processes
         if own := self._own_server():
             yield own
-        yield from source.servers
+        yield from (Server(settings, source.environment) for settings in source.settings().servers)
         yield from published_services(source, processes)
 
     def _own_server(self) -> Server | None:

@@ -2,26 +2,25 @@
 
 import time
 from http.client import HTTPException
-from typing import TYPE_CHECKING, cast
+from typing import cast
 from urllib.parse import quote
 
 from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.sources.live.processes import SystemProcesses
+from deck.sources.live.protocols import LiveSource
 from deck.sources.live.terminal import Target
+from deck.sources.opencode.store_source import StoreSource
 from deck.sources.records import dig
-from deck.sources.source import Source, SourceError
-
-if TYPE_CHECKING:
-    from deck.sources.opencode.source import OpenCodeSource
+from deck.sources.source import SourceError
 
 TIMEOUT = 5.0
 
 
-def stop_job(source: Source, target: Target) -> None:
+def stop_job(source: LiveSource, target: Target) -> None:
     from deck.sources.opencode.live.service import published_services
 
-    service = next(published_services(cast("OpenCodeSource", source), SystemProcesses()), None)
+    service = next(published_services(cast(StoreSource, source), SystemProcesses()), None)
     if service is None:
         raise UserError("its service cannot be found, or the config tells deck not to contact it")
     session, deadline = target.terminal.job, time.monotonic() + TIMEOUT

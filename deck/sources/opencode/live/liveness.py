@@ -16,22 +16,30 @@ from deck.sources.opencode.live.owners_v2 import MatcherV2
 from deck.sources.opencode.live.prompts import ServerState, limited, mark_blocked
 from deck.sources.opencode.sqlite_store import SqliteStore
 from deck.sources.opencode.store import Store
+from deck.sources.opencode.store_source import StoreSource
 
 if TYPE_CHECKING:
+    from deck.sources.opencode.live.server import Server
     from deck.sources.opencode.live.service import Service
-    from deck.sources.opencode.source import OpenCodeSource
 
 
-class OpenCodeLiveness(Liveness["OpenCodeSource"]):
-    def __init__(self, source: "OpenCodeSource") -> None:
+class OpenCodeLiveness(Liveness[StoreSource]):
+    def __init__(self, source: StoreSource) -> None:
         super().__init__(source)
         self._processes = Processes(self.engine)
         self._matchers: dict[Store, Matcher] = {}
         self._matchers_v2: dict[Store, MatcherV2] = {}
         self._service: Service | None = None
         self._askers: set[str] = set()  # children that have had an observation of their own
+        self.servers: list[Server] = []
+        if configured := source.settings().servers:
+            from deck.sources.opencode.live import server
+
+            self.servers = [server.Server(settings, source.environment) for settings in configured]
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
+        for server in self.servers:
+            server.look(self.source.wake)
         stores = self.source.own_stores
         living = self._processes.living(processes) if stores else []
         found: dict[str, Observation] = {}
@@ -44,7 +52,7 @@ class OpenCodeLiveness(Liveness["OpenCodeSource"]):
                 found.update(self._matchers[store].observe(older))
             if isinstance(store, SqliteStore) and (servers := [one for one in users if one.serves]):
                 found.update(self._observe_v2(store, servers, living))
-        for server in self.source.servers:
+        for server in self.servers:
             _overrule(self.engine.name, server.state, stores, found)
         # A child that simply left the list after its prompt or wait would be taken for dead.
         askers = self._askers.union(found)
@@ -58,7 +66,7 @@ class OpenCodeLiveness(Liveness["OpenCodeSource"]):
         return [found[name] for name in sorted(found)] + rest
 
     def blind_spots(self) -> list[Problem]:
-        return [self._service.problem] if self._service and self._service.problem else []
+        return [client.problem for client in (*self.servers, self._service) if client and client.problem]
 
     def _observe_v2(
         self, store: SqliteStore, servers: list[Process], living: list[Process]
@@ -75,7 +83,7 @@ class OpenCodeLiveness(Liveness["OpenCodeSource"]):
         if self._service and self._service.process not in candidates:
             self._service.stop()
             self._service = None
-        if candidates and self._service is None and self.source.uses_service:
+        if candidates and self._service is None and self.source.settings().service:
             from deck.sources.opencode.live import service
 
             for folder in self.source.state_folders:

@@ -13,12 +13,12 @@ from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import RateLimit
 from deck.model.text import brief
-from deck.sources.engine import Engine
 from deck.sources.live.liveness import SLACK, follows_start
 from deck.sources.live.processes import ProcessTable
 from deck.sources.opencode.live.log import Log
 from deck.sources.opencode.live.prompts import Latest, latest_of, limited, mark_blocked, suspicions
 from deck.sources.opencode.store import Store
+from deck.sources.program import Program
 from deck.sources.source import SourceError
 
 UNANSWERED = 30.0  # a prompt that has led to no request by now never will
@@ -53,7 +53,7 @@ class Process(NamedTuple):
 class Processes:
     """Inspects each process only until it has opened its store."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Program) -> None:
         self._engine = engine
         self._known: dict[Terminal, Process | None] = {}
 
@@ -70,7 +70,7 @@ class Processes:
         return list(filter(None, self._known.values()))
 
 
-def _inspect(terminal: Terminal, table: ProcessTable, engine: Engine) -> Process | None:
+def _inspect(terminal: Terminal, table: ProcessTable, engine: Program) -> Process | None:
     program, *words = table.arguments(terminal.pid) or [""]
     commands = (
         word for before, word in pairwise(["", *words]) if word[:1] != "-" and before != "--log-level"
@@ -101,7 +101,7 @@ def _inspect(terminal: Terminal, table: ProcessTable, engine: Engine) -> Process
 
 
 class Matcher:
-    def __init__(self, store: Store, engine: Engine) -> None:
+    def __init__(self, store: Store, engine: Program) -> None:
         self._store, self._engine = store, engine
         self._log = Log(os.path.join(os.path.dirname(store.path), "log", "opencode.log"))
         self._latest: dict[str, tuple[str, Latest]] = {}  # each with the stamp that it holds for

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.text import brief
-from deck.sources.engine import Engine
 from deck.sources.live.liveness import SLACK
 from deck.sources.opencode.live.owners import Process
 from deck.sources.opencode.live.prompts import (
@@ -24,6 +23,7 @@ from deck.sources.opencode.live.prompts import (
     mark_blocked,
 )
 from deck.sources.opencode.store import Store
+from deck.sources.program import Program
 from deck.sources.records import modified_ns, names_in, read_document
 from deck.sources.source import SourceError
 
@@ -45,7 +45,7 @@ _TAB_FILE = Decoder(_TabFile)
 
 
 class MatcherV2:
-    def __init__(self, store: Store, engine: Engine, state_folders: list[str]) -> None:
+    def __init__(self, store: Store, engine: Program, state_folders: list[str]) -> None:
         self._store, self._engine, self._state_folders = store, engine, state_folders
         self._claims: dict[str, float] = {}
         self._revision = -1

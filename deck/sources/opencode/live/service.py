@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct, field
@@ -18,11 +18,9 @@ from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import ProcessTable
 from deck.sources.opencode.live.prompts import BUSY, OpenPrompt
 from deck.sources.opencode.live.server import Client, labels_of
+from deck.sources.opencode.store_source import StoreSource
 from deck.sources.records import decode, dig, modified_ns, read_document, string
 from deck.sources.source import SourceError
-
-if TYPE_CHECKING:
-    from deck.sources.opencode.source import OpenCodeSource
 
 T = TypeVar("T")
 
@@ -78,10 +76,10 @@ def find_service(file: str, candidates: Iterable[Terminal]) -> tuple[Terminal, s
     return None
 
 
-def published_services(source: "OpenCodeSource", processes: ProcessTable) -> Iterator["Service"]:
+def published_services(source: StoreSource, processes: ProcessTable) -> Iterator["Service"]:
     """Those that live now, unless the config turns them off."""
     living = list(filter(None, map(processes.terminal, processes.named(*source.description.programs))))
-    for folder in source.state_folders if source.uses_service else ():
+    for folder in source.state_folders if source.settings().service else ():
         if published := find_service(file := os.path.join(folder, "service.json"), living):
             yield Service(file, *published)
 

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from deck.sources.live.terminal import (
     AT_PROMPT,
@@ -15,10 +15,8 @@ from deck.sources.live.terminal import (
     Unproven,
     typed_in,
 )
+from deck.sources.opencode.store_source import StoreSource
 from deck.sources.storage.database import tables_in
-
-if TYPE_CHECKING:
-    from deck.sources.opencode.source import OpenCodeSource
 
 _LONGEST_NAME = 40  # in the title
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\S+")
@@ -36,7 +34,7 @@ class OpenCodeTerminal(EngineTerminal):
         arguments = " ".join(self.processes.arguments(target.terminal.pid))
         query = partial(_titles_in_reach, session=target.native_id, arguments=arguments)
         titles: dict[str, str] = {}
-        for database in cast("OpenCodeSource", self.source).databases():
+        for database in cast(StoreSource, self.source).databases():
             try:
                 titles |= database.read(query)
             finally:
