@@ -57,13 +57,13 @@ class Reducer:
         self._origins_of: defaultdict[str, set[Origin]] = defaultdict(set)
         self._agents_in: dict[Origin, list[str]] = {}
         self._claims = Claims()
-        self.tails = Tails(self.tracks, self._claims)
         self._copies = Copies(self.origins.__getitem__)
         self._statements = Statements()
         self._aliases = Aliases(self._records)
         self._evidence = Evidence(self._records, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
+        self.tails = Tails(self.tracks, self._claims, self._signals)
         self._changed: set[str] = set()  # agents whose families must be built again
         self._written: set[str] = set()  # agents that only have other events, until the next frame
         self._ledger: Ledger | None = None

@@ -1,6 +1,6 @@
 """Pairs what senders sent with what recipients' own records show. Sending is never proof."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
@@ -83,6 +83,16 @@ class Signals:
             if not any(name in _names_in(other) for other in rest):
                 discard_from(self._keys_by_name, name, event.key)
         self._forget(event.key)
+
+    def take_out_prompts(self, mail: list[Mail]) -> list[Mail]:
+        """Forgets the prompts that were read, of one agent's mail. Later ones pair as they would have."""
+        by_key = defaultdict[int, list[Mail]](list)
+        for event in mail:
+            by_key[event.key].append(event)
+        taken = [one for key, own in by_key.items() if _are_read_prompts(own, self._mail[key]) for one in own]
+        for event in taken:
+            self.remove(event)
+        return taken
 
     def renamed(self, name: str) -> None:
         """The name resolves differently now, or its agent has another parent."""
@@ -181,6 +191,22 @@ class Signals:
         if delivery.sender:
             return self._resolve(delivery.sender, delivery.t)
         return self._parent_of(delivery.agent) if delivery.verb == Verb.SPAWN else None
+
+
+def _are_read_prompts(own: list[Mail], all_with_key: list[Mail]) -> bool:
+    """Each was typed, delivered and read, and nothing that stays could have been paired with it."""
+    agent, last, counts = own[0].agent, max(map(time_of, own)), Counter(map(type, own))
+    return (
+        counts[Delivery] == counts[Receipt]
+        and counts[Sent] in (0, counts[Delivery])
+        and all(isinstance(one, Receipt) or _is_prompt(one) for one in all_with_key)
+        and sum(one.agent == agent and one.t <= last for one in all_with_key) == len(own)
+    )
+
+
+def _is_prompt(event: Sent | Delivery) -> bool:
+    is_own = isinstance(event, Delivery) or (event.to == event.agent and not event.error)
+    return event.sender == HUMAN and event.verb == Verb.PROMPT and is_own
 
 
 def _is_keyed_by_text(key: int, signal: Signal) -> bool:

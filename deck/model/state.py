@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from deck.model import events as e
 from deck.model.location.places import merge_profiles
@@ -61,6 +61,9 @@ class State(Struct, gc=False, omit_defaults=True):
     @property
     def stated_window(self) -> int:
         return self.profile.context_window if self.window_model in ("", self.model) else 0
+
+    def packed(self) -> "State":
+        return replace(self, work=self.work.packed())
 
     def step(self, event: e.Event, price: Pricer) -> None:
         if not self.started and event.t >= e.TIMELESS and type(event) is not e.Alias:
@@ -160,7 +163,7 @@ class State(Struct, gc=False, omit_defaults=True):
         return False
 
     def _deliver(self, event: e.Delivery) -> bool:
-        self.work = self.work.prompted(event, at_rest=self.status is not Status.RUNNING)
+        self.work = self.work.after_delivery(event, at_rest=self.status is not Status.RUNNING)
         if event.sender == e.HUMAN:
             self.question = None
         if event.wakes:

@@ -2,16 +2,15 @@
 
 import posixpath
 from collections.abc import Iterable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from deck.model import events as e
+from deck.model.packing.log import EMPTY, Log
 
 MOST_SHELLS = 64
-
-T = TypeVar("T")
 
 
 class FileTotal(NamedTuple):
@@ -30,30 +29,6 @@ class FileTotal(NamedTuple):
         return _total(self.path, [change for change in self.changes if change.t > t])
 
 
-class _Log(Struct, Generic[T], frozen=True, eq=False, array_like=True):
-    """The first `length` entries of a list that only grows, so that every checkpoint can share it."""
-
-    entries: list[T]
-    length: int = 0
-
-    def plus(self, entry: T) -> "_Log[T]":
-        entries, length = self.entries, self.length
-        if length and length == len(entries):
-            entries.append(entry)
-        elif not length or entries[length] != entry:  # else this stretch was folded before
-            entries = [*entries[:length], entry]
-        return _Log(entries, length + 1)
-
-    def items(self) -> list[T]:
-        return self.entries[: self.length]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Log) and self.items() == other.items()
-
-
-_EMPTY: _Log[Any] = _Log([])
-
-
 class Work(Struct, frozen=True, omit_defaults=True):
     """Each event makes a new one, at a cost that does not grow with the work."""
 
@@ -62,9 +37,10 @@ class Work(Struct, frozen=True, omit_defaults=True):
     partial: bool = False  # some change has an unknown count
     plan: tuple[e.PlanItem, ...] = ()
     shells: tuple[e.BackgroundShell, ...] = ()  # those with no recorded end
-    _changes: _Log[e.FileChange] = _EMPTY
-    _published: _Log[e.Commit | e.PullRequest] = _EMPTY
-    _prompts: _Log[e.Delivery] = _EMPTY
+    changes: Log[e.FileChange] = EMPTY
+    published: Log[e.Commit | e.PullRequest] = EMPTY
+    prompts: Log[e.Delivery] = EMPTY  # what began each turn
+    prompted: float = 0.0  # the time of the last of those that came from a human
 
     def after(self, event: e.WorkEvent) -> "Work":
         match event:
@@ -74,36 +50,31 @@ class Work(Struct, frozen=True, omit_defaults=True):
                     added=self.added + (added or 0),
                     removed=self.removed + (removed or 0),
                     partial=self.partial or added is None or removed is None,
-                    _changes=self._changes.plus(event),
+                    changes=self.changes.plus(event),
                 )
             case e.Plan():
                 return replace(self, plan=event.items)
             case e.BackgroundShell():
                 others = tuple(shell for shell in self.shells if shell.id != event.id)
                 return replace(self, shells=(*others[-MOST_SHELLS:], event) if event.running else others)
-        return replace(self, _published=self._published.plus(event))
+        return replace(self, published=self.published.plus(event))
 
-    def prompted(self, delivery: e.Delivery, *, at_rest: bool) -> "Work":
+    def after_delivery(self, delivery: e.Delivery, *, at_rest: bool) -> "Work":
         """A turn begins with a prompt, a task, or a message that sets the agent going again."""
         resumes = delivery.verb == e.Verb.MESSAGE and delivery.wakes and at_rest
         if resumes or delivery.verb in (e.Verb.PROMPT, e.Verb.SPAWN):
-            return replace(self, _prompts=self._prompts.plus(delivery))
+            prompted = delivery.t if delivery.sender == e.HUMAN else self.prompted
+            return replace(self, prompts=self.prompts.plus(delivery), prompted=prompted)
         return self
 
     def without_shells(self) -> "Work":
         return replace(self, shells=()) if self.shells else self
 
-    @property
-    def change_count(self) -> int:
-        return self._changes.length
-
-    @property
-    def changes(self) -> list[e.FileChange]:
-        return self._changes.items()
-
-    @property
-    def prompts(self) -> list[e.Delivery]:
-        return self._prompts.items()
+    def packed(self) -> "Work":
+        """For work that is kept long and seldom read."""
+        if not self.changes.length and not self.prompts.length:
+            return self
+        return replace(self, changes=self.changes.packed(), prompts=self.prompts.packed())
 
     @property
     def plan_done(self) -> int:
@@ -113,7 +84,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def commits(self) -> list[e.Commit]:
         """Oldest first. An amended commit gives way to its replacement."""
         found: list[e.Commit] = []
-        for commit in (one for one in self._published.items() if type(one) is e.Commit):
+        for commit in (one for one in self.published if type(one) is e.Commit):
             if commit.amends and found and found[-1].branch == commit.branch:
                 found.pop()
             found.append(commit)
@@ -121,7 +92,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
 
     @property
     def pull_requests(self) -> list[str]:
-        return list(dict.fromkeys(one.url for one in self._published.items() if type(one) is e.PullRequest))
+        return list(dict.fromkeys(one.url for one in self.published if type(one) is e.PullRequest))
 
     def files(self, cwd: str) -> list[FileTotal]:
         return file_totals([(change, cwd) for change in self.changes], cwd)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from deck.model.agent import Agent
-from deck.model.events import HUMAN, Reply, key_of
+from deck.model.events import Reply, key_of
 from deck.model.prompts import asked_call, likely_choices, prompt_id
 from deck.model.status import BROKEN, PromptKind, Status
 from deck.model.text import brief
@@ -86,22 +86,16 @@ def _result_item(agent: Agent) -> Item | None:
         return _ended(agent, kind, reply.t, reply.question or reply.text)
     if state.profile.self_reported and agent.status is Status.DONE and not state.heartbeat:
         return _ended(agent, ItemKind.FINISHED, agent.since, agent.why)
-    changes = state.work.changes[-1:]
-    if changes and changes[0].t > _last_prompted(agent):
-        return _ended(agent, ItemKind.FINISHED, changes[0].t, "")
+    if (change := state.work.changes.last) and change.t > state.work.prompted:
+        return _ended(agent, ItemKind.FINISHED, change.t, "")
     return None
 
 
 def final_reply(agent: Agent) -> Reply | None:
     """Its last words, unless it has been prompted since."""
     reply = agent.state.last_reply
-    return reply if reply and reply.t >= _last_prompted(agent) else None
-
-
-def _last_prompted(agent: Agent) -> float:
-    """`State.prompted` misses a prompt that its engine records just after the start of the turn."""
-    prompts = reversed(agent.state.work.prompts)
-    return next((prompt.t for prompt in prompts if prompt.sender == HUMAN), 0.0)
+    # `State.prompted` misses a prompt that its engine records just after the start of the turn.
+    return reply if reply and reply.t >= agent.state.work.prompted else None
 
 
 def _ended(agent: Agent, kind: ItemKind, since: float, text: str) -> Item:

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.spend import SpendMeter, tokens_per_minute
 from deck.config.file import Config
+from deck.config.key_table import KeyTable
 from deck.model import events as e
 from deck.model.fleet import Fleet
+from deck.model.status import Status
 from deck.model.store import tails
 from deck.model.tokens import Tokens
 from deck.present.agent_json import agent_json
@@ -30,12 +32,15 @@ def short_tails():
 
 def trimming():
     fleet = Fleet()
-    fleet.tails.enabled = True
+    fleet.tails.keys = KeyTable()
     return fleet
 
 
 def picture(fleet):
-    return [agent_json(agent) for agent in fleet.live(5000).agents()], fleet.signals()
+    """A head drops the user's prompts from the signals, and keeps them in its work."""
+    agents = list(fleet.live(5000).agents())
+    signals = [one for one in fleet.signals() if (one.sender, one.verb) != (e.HUMAN, e.Verb.PROMPT)]
+    return list(map(agent_json, agents)), [list(agent.state.work.prompts) for agent in agents], signals
 
 
 def steps(count, agent=AGENTS[0], start=10.0, gap=0.5):
@@ -103,6 +108,44 @@ def test_a_long_origin_keeps_only_its_tail_and_says_so():
     assert fleet.tails.take_requests() == [origin(0)]
     fleet.add(origin(0), copies(events), fresh=True)
     assert fleet.has_events(AGENTS[0]) and fleet.frame_at(50).get(AGENTS[0]).state.tool_calls == 80
+
+
+def turns(count, agent=AGENTS[0]):
+    for number in range(count):
+        t, key = 10.0 + number, 7 if number % 2 else 100 + number  # every other prompt has the same words
+        yield e.Sent(t, agent, key, agent, e.Verb.PROMPT, "Go on", e.HUMAN)
+        yield e.Delivery(t + 0.1, agent, key, e.HUMAN, e.Verb.PROMPT, "Go on")
+        yield e.Receipt(t + 0.2, agent, key, "it replied")
+        yield e.ToolCall(t + 0.3, agent, 5000 + number, "Edit")
+        yield e.FileChange(t + 0.4, agent, 5000 + number, f"file{number % 5}.py", 2, 1)
+        yield e.StatusChange(t + 0.5, agent, Status.FAILED if number == 3 else Status.DONE, "its turn ended")
+
+
+def test_old_turns_stay_only_as_packed_work(monkeypatch):
+    monkeypatch.setattr(tails, "LONGEST", 600)
+    fleet, events = trimming(), list(turns(1000))
+    assert fleet.ledger
+    feed(fleet, 0, events, size=50)
+    whole, work = all_at_once([events]), fleet.live(5000).get(AGENTS[0]).state.work
+    assert picture(fleet) == picture(whole) and not fleet.tails.take_requests()
+    assert (len(work.prompts), len(work.changes), work.prompts.last) == (1000, 1000, events[-5])
+    assert work.prompts.length < 120 and len(fleet.events_of(AGENTS[0])) < 1500
+    assert fleet.signals()[-1] == whole.signals()[-1] and all(one.read_at for one in fleet.signals())
+    assert [one.t for one in fleet.ledger.troubles.on_from(-inf)] == [13.5]
+
+
+def test_a_late_count_of_a_dropped_change_asks_for_the_origin():
+    fleet = trimming()
+    feed(fleet, 0, [*turns(20), e.FileChange(90.0, AGENTS[0], 5001, "file1.py", 9, 9)])
+    assert fleet.tails.take_requests() == [origin(0)]
+
+
+def test_if_the_dropped_keys_are_lost_every_claim_is_taken_for_a_copy():
+    fleet = trimming()
+    feed(fleet, 0, list(steps(20)))
+    fleet.tails.keys._db.close()
+    fleet.add(origin(1), [e.Response(99.0, AGENTS[1], 1, "model", Tokens(1))])
+    assert fleet.tails.take_requests() == [origin(0)]
 
 
 def test_what_was_dropped_is_priced_and_counts_in_todays_spend():

@@ -1,7 +1,12 @@
+import pytest
+
 from deck.hosts.intake.validation import validated
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import Origin
+from deck.model.packing.compression import compress
+from deck.model.packing.log import Log
+from deck.model.work import Work
 from deck.present.review.work import work_of
 
 T = 1_780_000_000.0
@@ -35,3 +40,27 @@ def test_another_host_s_work_is_cleaned_and_its_counts_are_checked():
     plan = e.Plan(T, "x:root", (e.PlanItem("a\x1b[2J"),))
     kept = validated([change(1, added=-5), change(2, "a\x07", removed=None), plan], 0, T)
     assert kept == [change(2, "a␇", removed=None), e.Plan(T, "x:root", (e.PlanItem("a␛[2J"),))]
+
+
+@pytest.mark.parametrize("cuts", [(1,), (255, 256, 257), (100, 600)])
+def test_a_log_reads_the_same_however_often_it_is_packed(cuts):
+    events, log = [change(number) for number in range(700)], Log([])
+    for number, event in enumerate(events):
+        log = (log.packed() if number in cuts else log).plus(event)
+    assert list(log) == list(log.packed()) == events and log == log.packed() == Log(events, 700)
+    assert log.packed().last == events[-1] and len(log.packed().blocks) == 3
+
+
+def test_another_hosts_packed_work_is_cleaned_and_moved_to_our_clock():
+    work = Work().after(change(10, "a\x07")).packed()
+    (kept,) = validated([work], 4, T)
+    assert [(one.t, one.path) for one in kept.changes] == [(T + 6, "a\u2407")]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [b"junk", compress(e.pack([e.Request(T, "x:1")])), compress(b"\x91\xdb\x01\0\0\0" + bytes(1 << 24))],
+    ids=["damaged", "of another kind", "too large"],
+)
+def test_another_hosts_impossible_log_is_left_out(block):
+    assert validated([Work(changes=Log([], 0, (block,), 1))], 0, T) == []

@@ -63,7 +63,7 @@ def test_an_edit_that_the_log_cut_short_has_no_counts(home):
     edit = {"TargetFile": "/work/shop/a.py", "CodeContent": "a\n"}
     Chat.root(home).prompt().call("write_to_file", edit, truncated_fields=["tool_calls"]).result()
     work = Watching(AntigravitySource).look()["root"].state.work
-    assert (work.change_count, work.added, work.partial) == (1, 0, True)
+    assert (len(work.changes), work.added, work.partial) == (1, 0, True)
 
 
 def test_a_damaged_row_costs_only_itself(home):

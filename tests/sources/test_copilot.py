@@ -29,7 +29,7 @@ def test_a_family(home):
     assert (root.label, root.branch, agents["fork"].label) == ("Cart fix", "totals", "Another way")
     assert (root.state.tokens.output, root.state.tool_calls, root.state.refusals) == (150, 5, 1)
     assert (child.state.tokens.output, agents["fork"].state.tokens.output) == (50, 25)
-    assert (root.state.work.change_count, root.state.work.removed, root.state.work.plan_done) == (1, 1, 1)
+    assert (len(root.state.work.changes), root.state.work.removed, root.state.work.plan_done) == (1, 1, 1)
     assert watching.problems() == []
 
 

@@ -52,7 +52,7 @@ class Reading(Controller):
             case "send_remarks":
                 return "send remarks"
             case "review" if agent and not self._is_reviewing:
-                return None if any(one.state.work.change_count for one in agent.walk()) else ""
+                return None if any(one.state.work.changes for one in agent.walk()) else ""
             case "preview" if main.overlay is None and not main.preview.display:
                 return None if VIEWS[self.state.view].is_list else ""
         return ""

@@ -17,6 +17,7 @@ from deck.cli.scope import Scope
 from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
+from deck.config.key_table import KeyTable
 from deck.config.sections.guards import Section
 from deck.hosts.intake.intake import take
 from deck.model.fleet import Fleet
@@ -43,9 +44,9 @@ def _in_batches(since: float) -> Iterator[FleetSnapshot]:
     """The latest runs, of which only some have their events in memory at a time."""
     config, fleet = Config.load(), Fleet()
     collector, book = local_collector(config, partial(take, fleet, LOCAL)), PriceBook(config)
-    fleet.tails.enabled = True  # living sessions come as events, however long they are
+    fleet.tails.keys = KeyTable()  # living sessions come as events, however long they are
     listed = collect_once(collector, Watch(since, summaries_before=inf), show_progress)
-    fleet.tails.enabled = False
+    fleet.tails.is_paused = True
     roots = sorted(
         filter(is_run, fleet.live(time.time()).since(since).roots), key=attrgetter("subtree.updated")
     )

@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from deck.collector.index.tables import OriginKey, StoredOrigin
+from deck.config.key_table import KeyTable
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import LOCAL, Origin
@@ -27,7 +28,7 @@ def summarise(
     """
     fleet, members, count, keys = Fleet(), list[SummarisedOrigin](), 0, array("Q")
     positions, first_keys, profiles = dict[Origin, int](), set[int](), list[e.Profile]()
-    fleet.tails.enabled = trims
+    fleet.tails.keys = KeyTable() if trims else None
     for key, stored in origins:
         origin, keys_before = Origin(LOCAL, *key), len(keys)
         positions[origin] = len(members)
@@ -49,7 +50,7 @@ def summarise(
             agent=agent,
             appears=None if track.first == -inf else track.first,
             last=track.last,
-            state=track.state_at(inf, unpriced),
+            state=track.state_at(inf, unpriced).packed(),
             sums=fewest_sums([*(head.sums if head else ()), *sums_for_pricing(responses)]),
             link=track.link,
             aliases=tuple([event for event in events if type(event) is e.Alias]),

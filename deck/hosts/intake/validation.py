@@ -11,26 +11,30 @@ from deck.model import events as e
 from deck.model.cost.sums import Sum
 from deck.model.limits import LimitReading
 from deck.model.observations import Observation
+from deck.model.packing.log import BLOCK, Log
 from deck.model.state import State
 from deck.model.store.summary import Summary
 from deck.model.text import SIGNAL_LIMIT, brief, reason
 from deck.model.tokens import Tokens
+from deck.model.work import Work
 
 AHEAD = 2 * 86_400.0  # further than any source lets a time run ahead of its clock
 MOST_TOKENS = 1 << 53
 MOST_PARTS = 1000  # of a statement, or of an observation's paths
+MOST_LOGGED = 100_000  # file changes, or prompts, in one summary
 NAME_LIMIT = 4096
 
 # Their times are on the host's clock. A terminal's start is left alone, since it names a process there.
-_TIMED = (e.Fact, Observation, LimitReading, Summary, State, Sum)
+_TIMED = (e.Fact, Observation, LimitReading, Summary, State, Sum, Work)
 
 S = TypeVar("S", bound=Struct)
 
 _PROSE = {"why", "error", "prompt"}  # may have lines
 _LABELS = {"text", "summary", "what", "evidence", "message", "subject"}
 _AMOUNTS = {"cache_write_1h", "web_searches", "recorded_cost", "context", "context_window"} | {
-    *("tool_calls", "refusals", "cost", "unpriced_tokens", "responses", "length"),
+    *("tool_calls", "refusals", "cost", "unpriced_tokens", "responses"),
 }
+_LOGGED = {"changes": (e.FileChange,), "published": (e.Commit, e.PullRequest), "prompts": (e.Delivery,)}
 _LINE_COUNTS = {"added", "removed"}
 _TIMES = {"t", "started", "since", "updated", "prompted", "restarted", "appears", "first", "last"}
 
@@ -96,11 +100,28 @@ def _validate(item: Struct, offset: float, latest: float) -> None:
             _validate_parts(value, offset, latest)
             if name == "choices":
                 force_setattr(item, name, tuple(map(brief, value)))
+        elif kind is Log:
+            force_setattr(item, name, _validated_log(value, _LOGGED[name], offset, latest))
         elif kind is list:
             for part in value:
                 _validate(part, offset, latest)
         elif kind is not int and isinstance(value, Struct):
             _validate(value, offset, latest)
+
+
+def _validated_log(log: Log[Any], kinds: tuple[type, ...], offset: float, latest: float) -> Log[Any]:
+    """It is built anew, so that its counts are true. The result is packed if it came so."""
+    checked: Log[Any] = Log([])
+    try:
+        for event in log:
+            if type(event) not in kinds or len(checked) == MOST_LOGGED:
+                raise _InvalidError
+            _validate(event, offset, latest)
+            checked = checked.plus(event)
+            checked = checked.packed() if log.blocks and checked.length == BLOCK else checked
+    except (ValueError, RecursionError):
+        raise _InvalidError from None
+    return checked.packed() if log.blocks else checked
 
 
 def _validate_parts(parts: tuple[Struct | str, ...], offset: float, latest: float) -> None:

@@ -10,8 +10,12 @@ def compress(content: bytes) -> bytes:
     return compressed
 
 
-def decompress(compressed: bytes) -> bytes:
-    content: bytes = _zstd().ZstdDecompressor().decompress(compressed)
+def decompress(compressed: bytes, *, most: int = -1) -> bytes:
+    """Gives no more than `most` bytes, if that is set."""
+    try:
+        content: bytes = _zstd().ZstdDecompressor().decompress(compressed, most)
+    except _zstd().ZstdError as error:
+        raise ValueError(str(error)) from error
     return content
 
 

@@ -4,18 +4,17 @@ The bulk of the older events is folded into each track's head. If something then
 a fork that copied them, the origin is asked for again and held whole.
 """
 
-import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-
-from msgspec.structs import force_setattr
+from typing import Protocol
 
 from deck.model import events as e
 from deck.model.origin import Origin
+from deck.model.signals import Mail, Signals
 from deck.model.state import Pricer
-from deck.model.store.claims import Claims, is_keyed_claim
-from deck.model.store.key_set import KeySet
+from deck.model.status import BROKEN, Status
+from deck.model.store.claims import Claims
 from deck.model.store.track import Track
 
 TAIL = 400  # events that stay of an origin
@@ -24,13 +23,18 @@ MOST_HELD = 60_000  # or by a tail's length while the fleet holds more than this
 MOST_AT_ONCE = 5_000  # events that one trim looks at, so that it does not hold up the screen
 
 _BULK = frozenset({e.Request, e.Response, e.Reply, e.Thinking, e.ToolCall, e.ToolResult})
-_STOCK_WORDS: dict[type, tuple[str, ...]] = {
-    e.Delivery: ("sender", "verb"),
-    e.Sent: ("sender", "to", "verb"),
-    e.Receipt: ("evidence",),
-    e.StatusChange: ("why",),
-    e.FileChange: ("path",),
-}
+_FOLDED = frozenset({e.FileChange, e.Plan, e.BackgroundShell, e.Note})  # the head's state has all that counts
+_MARKED = BROKEN | {Status.BLOCKED}  # on the timeline
+_KEY_MASK = (1 << 62) - 1
+_SALTS = {e.Response: 0, e.ToolCall: 1 << 61, e.FileChange: 1 << 60}  # since those may share a key
+
+
+class Keys(Protocol):
+    """The keys of the claims that were dropped, each with the number of its origin."""
+
+    def add(self, keys: Collection[int], owner: int) -> None: ...
+
+    def owners_of(self, keys: Collection[int]) -> set[int]: ...
 
 
 @dataclass(slots=True)
@@ -41,16 +45,16 @@ class _Trimmed:
 
 
 class Tails:
-    def __init__(self, tracks: Mapping[str, Track], claims: Claims) -> None:
-        self.enabled = False  # only for a fleet whose origins can be asked for again
+    def __init__(self, tracks: Mapping[str, Track], claims: Claims, signals: Signals) -> None:
+        self.keys: Keys | None = None  # set it to trim, if the fleet's origins can be asked for again
+        self.is_paused = False
         self.held = 0  # events, in all origins
         self.revision = 0  # rises when events are dropped, or a head is
         self.resets = 0  # rises when a head is dropped
-        self._tracks, self._claims = tracks, claims
+        self._tracks, self._claims, self._signals = tracks, claims, signals
         self._trimmed: dict[Origin, _Trimmed] = {}
         self._origins: dict[int, Origin] = {}  # by number
         self._numbers = 0
-        self._keys = KeySet()  # of the claims that were dropped
         self._whole: set[Origin] = set()  # these must not be trimmed
         self._looked_at: set[Origin] = set()  # nor these, for now
         self._requests: set[Origin] = set()
@@ -82,14 +86,13 @@ class Tails:
 
     def check(self, origin: Origin, events: Iterable[e.Event]) -> None:
         """Notices a copy of a claim that was dropped."""
-        for event in events if self._keys else ():
-            if type(event) is e.Response or type(event) is e.ToolCall:
-                for number in self._keys.owners_of(_key_of(event)):
-                    self.need_whole(self._origins[number])
-                    self.need_whole(origin)
+        if self.keys and self._origins and (keys := _keys_of(events)):
+            for number in self.keys.owners_of(keys) & self._origins.keys():
+                self.need_whole(self._origins[number])
+                self.need_whole(origin)
 
     def is_due(self, origin: Origin, length: int) -> bool:
-        if not self.enabled or origin in self._whole or origin in self._looked_at:
+        if not self.keys or self.is_paused or origin in self._whole or origin in self._looked_at:
             return False
         grown = length - TAIL - (self._trimmed[origin].settled if origin in self._trimmed else 0)
         return grown > (TAIL if self.held > MOST_HELD else LONGEST)
@@ -105,24 +108,31 @@ class Tails:
         horizons = {one.agent: one.t for one in reversed(tail) if self._may_trim(one.agent, origin)}
         older, by_agent = events[trimmed.settled : end], defaultdict[str, list[e.Event]](list)
         for event in older:
-            is_old = type(event) in _BULK and e.TIMELESS <= event.t < horizons.get(event.agent, 0)
+            is_old = e.TIMELESS <= event.t < horizons.get(event.agent, 0)
             if is_old and event.t > self._tracks[event.agent].known_from:
                 by_agent[event.agent].append(event)
         gone, left = set[int](), dict[str, list[e.Event]]()
-        for agent, bulk in by_agent.items():
-            taken, counted = self._claims.take_out(bulk)
+        for agent, old in by_agent.items():
+            taken, counted = self._claims.take_out(self._droppable(old))
             gone.update(map(id, taken))
-            self._keys.add({_key_of(one) for one in taken if is_keyed_claim(one)}, trimmed.number)
+            if self.keys:
+                self.keys.add(_keys_of(taken), trimmed.number)
             if counted:
                 left[agent] = e.in_order(counted)
                 self._tracks[agent].trim(left[agent], origin, price)
         events[trimmed.settled : end] = staying = [event for event in older if id(event) not in gone]
-        _share_words(staying)
         trimmed.settled += len(staying)
         trimmed.dropped += len(older) - len(staying)
         self.held -= len(older) - len(staying)
         self.revision += 1
         return left
+
+    def _droppable(self, old: list[e.Event]) -> list[e.Event]:
+        """Of one agent's events. With no bulk among them, they are only what another's record says of it."""
+        if _BULK.isdisjoint(map(type, old)):
+            return []
+        prompts = self._signals.take_out_prompts([event for event in old if isinstance(event, Mail)])
+        return [*prompts, *filter(_is_routine, old)]
 
     def _may_trim(self, agent: str, origin: Origin) -> bool:
         track = self._tracks.get(agent)
@@ -134,21 +144,23 @@ class Tails:
         """The origin is being retracted, so the heads that it filled go too."""
         if trimmed := self._trimmed.pop(origin, None):
             del self._origins[trimmed.number]
-            self._keys.release(trimmed.number)
             for track in filter(None, map(self._tracks.get, agents)):
                 if track.head and track.head.origin == origin:
                     track.drop_head()
             self.revision, self.resets = self.revision + 1, self.resets + 1
 
 
-def _share_words(events: list[e.Event]) -> None:
-    """Each event was unpacked with its own copy of words that recur in every turn."""
-    for event in events:
-        for name in _STOCK_WORDS.get(type(event), ()):
-            force_setattr(event, name, sys.intern(str(getattr(event, name))))
+def _is_routine(event: e.Event) -> bool:
+    if type(event) is e.StatusChange:
+        return event.status not in _MARKED
+    return type(event) in _BULK or type(event) in _FOLDED
 
 
-def _key_of(claim: e.Event) -> int:
-    """A call and a response may have the same key."""
-    key: int = getattr(claim, "key", 0)
-    return key * 2 + (type(claim) is e.Response)
+def _keys_of(events: Iterable[e.Event]) -> list[int]:
+    """Of the claims that a head can drop."""
+    return [
+        (event.key & _KEY_MASK) ^ _SALTS[type(event)]
+        for event in events
+        if (type(event) is e.Response or type(event) is e.ToolCall or type(event) is e.FileChange)
+        and event.key
+    ]

@@ -129,7 +129,7 @@ class Track:
         """Folds everything up to the last of these events into the head, and drops them."""
         start, end = self._start, self.events.count_until(until := dropped[-1].t)
         self.head = self.head or Head(origin)
-        self.head.extend(dropped, self.events[start:end], self.state_at(until, price))
+        self.head.extend(dropped, self.events[start:end], self.state_at(until, price).packed())
         self.events[start:end] = without(self.events[start:end], dropped)
         self._restart_fold()
 

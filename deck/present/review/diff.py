@@ -34,7 +34,7 @@ class FileDiff(NamedTuple):
 
 
 def turns_of(agent: Agent) -> list[Turn]:
-    prompts = agent.state.work.prompts
+    prompts = list(agent.state.work.prompts)
     edges = [-inf, *(prompt.t for prompt in prompts[1:]), inf]
     return [Turn(n + 1, prompt, edges[n], edges[n + 1]) for n, prompt in enumerate(prompts)]
 

@@ -62,7 +62,7 @@ def changes_in_words(work: WorkSummary) -> str:
 
 def work_json(agent: Agent) -> dict[str, Any]:
     work = agent.state.work
-    files = work.files(agent.cwd) if work.change_count else []
+    files = work.files(agent.cwd) if work.changes else []
     return {
         "files": [{"path": file.path, "added": file.added, "removed": file.removed} for file in files],
         "plan": {"done": work.plan_done, "total": len(work.plan)} if work.plan else None,

@@ -111,8 +111,8 @@ class Preview(TextPanel):
     def _reply(self, agent: Agent, width: int) -> list[Line]:
         if (reply := agent.state.last_reply) is None:
             return []
-        prompts, lines = agent.state.work.prompts, self._reply_lines(reply, width)
-        if prompts and prompts[-1].t > reply.t:  # or it would pass for the answer to that prompt
+        prompt, lines = agent.state.work.prompts.last, self._reply_lines(reply, width)
+        if prompt and prompt.t > reply.t:  # or it would pass for the answer to that prompt
             lines = [[Span(" Before the latest prompt, it said:", "muted")], *lines]
         if failure := self.bodies.failure_of(reply):
             lines += paragraph(f"Only its opening can be shown: {failure}", width, "warning")

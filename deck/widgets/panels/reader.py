@@ -133,7 +133,7 @@ class Reader(ScrollPanel):
 
     @property
     def _prompts(self) -> list[e.Delivery]:
-        return self.state.agent.state.work.prompts if self.state.agent else []
+        return list(self.state.agent.state.work.prompts) if self.state.agent else []
 
     def _to_turn(self, found: list[e.Delivery], direction: str) -> None:
         if found:

@@ -82,7 +82,7 @@ class Waves(RowPanel):
 
     def _turns(self, canvas: Canvas, left: int, axis: Axis, agent: Agent, top: int) -> None:
         """In the room under the lanes: what began each of the agent's latest turns, at its place in time."""
-        prompts = agent.state.work.prompts
+        prompts = list(agent.state.work.prompts)
         end = bisect_right(prompts, axis.end, key=time_of)
         first = max(bisect_left(prompts, axis.start, key=time_of), end - (canvas.height - top - 1))
         for y, index in enumerate(range(first, end), top):

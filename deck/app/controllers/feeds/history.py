@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from deck.app.controller import Controller
 from deck.collector.wire import EVENTS_FOR
+from deck.config.key_table import KeyTable
 from deck.config.memory import release_memory
 from deck.model.origin import LOCAL
 from deck.present.units import plural
@@ -34,7 +35,7 @@ class History(Controller):
         self._whole: dict[str, float] = {}  # agents whose families are held whole, and until when
         self._holds = self._most_held = 0
         self._is_trimming = False
-        state.fleet.tails.enabled = True
+        state.fleet.tails.keys = KeyTable()
 
     def on_mount(self) -> None:
         for name in ("selected", "view"):
@@ -88,7 +89,7 @@ class History(Controller):
         self._whole.update(dict.fromkeys(agents, now + LINGER))
         members = (member for agent in self._whole for member in fleet.family_of(agent))
         origins = {origin for member in members for origin in fleet.origins_of(member)}
-        fleet.tails.enabled = now >= self._all_until
+        fleet.tails.is_paused = now < self._all_until
         fleet.tails.look_at(origins.union(fleet.tails.trimmed()) if needs_all else origins)
         if state.hosts:
             state.hosts.ask_for_heads()
