@@ -8,7 +8,7 @@ from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import LOCAL, Origin
 from deck.model.status import Status
-from deck.present.inbox import Inbox, Marks
+from deck.present.inbox import Inbox, SeenMarks
 
 
 def finish(fleet, number, t):
@@ -27,7 +27,7 @@ def run(bench):
     now, fleet, size = time.time(), Fleet(), bench.pick(200, 10_000, 10_000)
     for number in range(size):
         finish(fleet, number, now - number - 1)
-    inbox = Inbox(Marks(start=now - 100.5))
+    inbox = Inbox(SeenMarks(start=now - 100.5))
     built, _ = timed(inbox.update, fleet.live(now))
     assert len(inbox.to_review) == 100
     yield Figure(f"the inbox of {size:,} sessions, from nothing", built, "ms")

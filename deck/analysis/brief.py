@@ -80,7 +80,7 @@ class Brief:
         sections = {
             name: [self._item_json(name, item) for item in items] for name, items in self.sections.items()
         }
-        projects = [{"project": name, **_spend_json(spend)} for name, spend in self._dearest()]
+        projects = [{"project": name, **_spend_json(spend)} for name, spend in self._costliest_first()]
         return {
             "since": units.iso(self.start), "until": units.iso(self.end), **redact_json(sections),
             "to_answer": len(self.inbox.needs_you), "to_review": len(self.inbox.to_review),
@@ -122,12 +122,12 @@ class Brief:
                 lines += [f"- and {len(items) - MOST_SHOWN:,} more"] if len(items) > MOST_SHOWN else []
                 blocks += [f"## {HEADINGS[name]}", "\n".join(lines)]
         if self.projects:
-            rows = [f"| {_plain(name)} | {_spend_cells(spend)} |" for name, spend in self._dearest()]
+            rows = [f"| {_plain(name)} | {_spend_cells(spend)} |" for name, spend in self._costliest_first()]
             table = ["| Project | Tokens | Cost |", "|---|--:|--:|", *rows]
             blocks += ["## Spend", "\n".join([*table, f"| **Total** | {_spend_cells(self.spend)} |"])]
         return "\n\n".join(blocks)
 
-    def _dearest(self) -> list[tuple[str, Totals]]:
+    def _costliest_first(self) -> list[tuple[str, Totals]]:
         return sorted(self.projects.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens, pair[0]))
 
     def _lines(self, section: str, item: BriefItem) -> Iterator[str]:

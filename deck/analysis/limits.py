@@ -27,7 +27,7 @@ def spenders(fleet: Fleet, frame: Frame, window: Window) -> list[tuple[Agent, in
     return sorted((pair for pair in found if pair[1]), key=lambda pair: (-pair[1], pair[0].id))
 
 
-def straddlers(fleet: Fleet, frame: Frame, window: Window) -> list[str]:
+def begun_before(fleet: Fleet, frame: Frame, window: Window) -> list[str]:
     """The agents that began before the window. `spenders` leaves out those whose events are not loaded."""
     return [agent.id for agent in _active(fleet, frame, window) if agent.started <= window.start]
 

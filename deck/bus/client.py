@@ -109,13 +109,13 @@ class Reporter:
                 log.warning("an event was dropped: %s", error)
         try:
             if lines:
-                self._insist(deliverer(self._url, self._token), lines)
+                self._deliver_with_retries(deliverer(self._url, self._token), lines)
         except Exception as error:
             log.warning("%d events were dropped: %s", len(lines), error)
             return 0
         return len(lines)
 
-    def _insist(self, deliver: Deliver, lines: list[bytes]) -> None:
+    def _deliver_with_retries(self, deliver: Deliver, lines: list[bytes]) -> None:
         for delay in (*RETRY_DELAYS, None):
             try:
                 deliver(lines)

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from deck.bus.token import load_token
 from deck.model.problems import UserError
-from deck.present.schema import SCHEMA
+from deck.present.json_version import SCHEMA
 
 SOCKET_PATHS = ("/", "/ws", "/events")
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from deck.analysis.health import Health
-from deck.bus.live import LiveFleet
+from deck.bus.live_fleet import LiveFleet
 from deck.bus.metrics import Traffic
 from deck.bus.stream.feed import Feed
 from deck.bus.stream.news import News

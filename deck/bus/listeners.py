@@ -33,7 +33,7 @@ class Listeners:
         try:
             await self._hub.live.loaded()
             writer = await socket.prepare(request)
-            code, why = await self._converse(request, socket, writer)
+            code, why = await self._stream(request, socket, writer)
             with suppress(TimeoutError):
                 await asyncio.wait_for(socket.close(code=code, message=why.encode()), CLOSE_PATIENCE)
         finally:
@@ -41,11 +41,11 @@ class Listeners:
             transport.abort()  # closing would wait for a stalled listener to take what is buffered
         return socket
 
-    async def _converse(
+    async def _stream(
         self, request: web.Request, socket: web.WebSocketResponse, writer: AbstractStreamWriter
     ) -> tuple[int, str]:
         """Returns why it ended."""
-        parts = self._send(request, writer), _ignore(socket), self._permit(request)
+        parts = self._send(request, writer), _ignore(socket), self._watch_token(request)
         tasks = list(map(asyncio.create_task, parts))
         try:
             return await next(asyncio.as_completed(tasks))
@@ -75,7 +75,7 @@ class Listeners:
         hub.traffic.dropped += 1
         return WSCloseCode.TRY_AGAIN_LATER, "too slow: connect again with the last cursor"
 
-    async def _permit(self, request: web.Request) -> tuple[int, str]:
+    async def _watch_token(self, request: web.Request) -> tuple[int, str]:
         while authorised(request):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), TOKEN_CHECK_EVERY)

@@ -17,15 +17,15 @@ from deck.bus.hub import Hub
 from deck.bus.listeners import Listeners
 from deck.bus.metrics import Metrics
 from deck.model.problems import UserError
-from deck.present.schema import SCHEMA
+from deck.present.json_version import SCHEMA
 from deck.sources.spool import schema, store
 
-Stored = tuple[schema.Checked, Path | None]
+StoredBatch = tuple[schema.Checked, Path | None]
 
 
 class Routes:
     def __init__(self, hub: Hub) -> None:
-        self._hub, self._writer = hub, Writer()
+        self._hub, self._writer = hub, SpoolWriter()
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=schema.BODY_LIMIT)
@@ -91,20 +91,20 @@ def _outcome(
     return reply(status, error=error, accepted=len(taken), rejected=rejected, taken=taken)
 
 
-class Writer:
+class SpoolWriter:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
-        self._waiting: deque[tuple[bytes, Future[Stored]]] = deque()
+        self._waiting: deque[tuple[bytes, Future[StoredBatch]]] = deque()
 
-    async def store(self, body: bytes) -> Stored:
+    async def store(self, body: bytes) -> StoredBatch:
         """Returns once the body's good events are on disk. Raises UserError."""
-        answer = Future[Stored]()
+        answer = Future[StoredBatch]()
         self._waiting.append((body, answer))
         self._thread.submit(self._store_group)
         return await asyncio.wrap_future(answer)
 
     def _store_group(self) -> None:
-        group: dict[Future[Stored], schema.Checked] = {}
+        group: dict[Future[StoredBatch], schema.Checked] = {}
         size = 0
         while self._waiting and size < schema.BODY_LIMIT:
             body, answer = self._waiting.popleft()

@@ -11,8 +11,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from aiohttp import web
 
 from deck.bus.hub import Hub
-from deck.bus.live import LiveFleet
-from deck.bus.outlets.alarms import Alarms
+from deck.bus.live_fleet import LiveFleet
+from deck.bus.outlets.notifier import Notifier
 from deck.bus.outlets.webhook import Webhook
 from deck.bus.routes import Routes
 from deck.bus.token import load_token
@@ -33,15 +33,15 @@ async def serve(config: Config, settings: Section, host_names: Sequence[str], sa
     except OSError as error:
         raise UserError(f"{error.filename}: cannot be made: {error.strerror}") from None
     hub = Hub(live := LiveFleet(config, host_names))
-    duties: list[Callable[[], Awaitable[None]]] = [live.run, hub.run]
+    services: list[Callable[[], Awaitable[None]]] = [live.run, hub.run]
     if webhook := Webhook(settings.webhook, say) if settings.webhook else None:
-        duties.append(webhook.run)
+        services.append(webhook.run)
     if webhook or config.get(guards.Section).on_alert:
-        duties.append(Alarms(live, webhook, say).run)
+        services.append(Notifier(live, webhook, say).run)
     if settings.otlp:
         from deck.bus.outlets.traces import Traces
 
-        duties.append(Traces(live, settings.otlp, say).run)
+        services.append(Traces(live, settings.otlp, say).run)
     # Events hold no cycles, and a full pass over them would hold up every listener.
     gc.set_threshold(50_000, 20, 100)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
@@ -55,8 +55,8 @@ async def serve(config: Config, settings: Section, host_names: Sequence[str], sa
         if not all(ipaddress.ip_address(address[0]).is_loopback for address in runner.addresses):
             say("other machines can connect, and nothing is encrypted: trust the network, or add a TLS proxy")
         async with asyncio.TaskGroup() as group:
-            for duty in duties:
-                group.create_task(_keep_up(duty, say))
+            for service in services:
+                group.create_task(_restart_on_error(service, say))
     finally:
         await runner.cleanup()
 
@@ -75,13 +75,13 @@ async def _open(runner: web.AppRunner, address: str, port: int, option: str) -> 
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-async def _keep_up(duty: Callable[[], Awaitable[None]], say: Say) -> None:
-    """A fault in one duty must not stop events from being stored."""
+async def _restart_on_error(service: Callable[[], Awaitable[None]], say: Say) -> None:
+    """A fault in one service must not stop events from being stored."""
     while True:
         try:
-            await duty()
+            await service()
         except Exception as error:
-            say(f"{duty.__qualname__} failed, and starts again: {error!r}")
+            say(f"{service.__qualname__} failed, and starts again: {error!r}")
         await asyncio.sleep(1)
 
 

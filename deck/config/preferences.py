@@ -92,7 +92,9 @@ class PreferenceStore(AgentStore):
                 )
 
 
-def bearers(names: Iterable[PendingName], roots: Iterable[Agent]) -> list[tuple[PendingName, str]]:
+def match_pending_names(
+    names: Iterable[PendingName], roots: Iterable[Agent]
+) -> list[tuple[PendingName, str]]:
     """Each name whose agent has appeared, with that agent's id."""
     living = [root for root in roots if root.terminal and root.asks is not PromptKind.TRUST]
     return [

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from deck.config.store import AgentStore, Store, store_path
-from deck.present.inbox import Mark, Marks
+from deck.present.inbox import SeenMark, SeenMarks
 
 FIRST_RUN_SPAN = 86_400.0  # seconds of work with which the inbox starts
 LONGEST_REACH = 7 * 86_400.0 - 600  # by itself, the inbox looks no further back for unseen work
@@ -24,7 +24,7 @@ _MIGRATIONS = [
 
 class MarkChanges(NamedTuple):
     start: float | None  # None before the first run
-    marks: dict[str, Mark]
+    marks: dict[str, SeenMark]
 
 
 class SeenStore(AgentStore):
@@ -43,7 +43,7 @@ class SeenStore(AgentStore):
         if not has_begun:
             self.write({}, now)
 
-    def write(self, marks: dict[str, Mark], now: float) -> None:
+    def write(self, marks: dict[str, SeenMark], now: float) -> None:
         with self._store.write() as db:
             db.execute(
                 "INSERT INTO inbox SELECT :start, :start WHERE NOT EXISTS (SELECT 1 FROM inbox)",
@@ -76,7 +76,7 @@ class SeenStore(AgentStore):
                 "SELECT serial, agent, item, until, seen FROM marks WHERE serial > ? ORDER BY serial", (last,)
             ).fetchall()
         self._position = start, rows[-1][0] if rows else last
-        return MarkChanges(start, {agent: Mark(item, t, bool(seen)) for _, agent, item, t, seen in rows})
+        return MarkChanges(start, {agent: SeenMark(item, t, bool(seen)) for _, agent, item, t, seen in rows})
 
     def files_of(self, agent: str) -> dict[str, float]:
         """By path, the time of the last change that was read. It is the record's, so no clock matters."""
@@ -93,7 +93,7 @@ class SeenStore(AgentStore):
             )
 
 
-def apply_changes(marks: Marks, changes: MarkChanges, now: float) -> bool:
+def apply_changes(marks: SeenMarks, changes: MarkChanges, now: float) -> bool:
     """Returns whether anything changed."""
     if marks.revision and not changes.marks and changes.start in (None, marks.start):
         return False

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from deck.analysis.mining.history import forget_runs
+from deck.analysis.mining.run_history import forget_runs
 from deck.collector.answer_log import AnswerLog
 from deck.collector.prompt_log import PromptLog
 from deck.collector.setup import local_collector

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from deck.analysis.mining.steps import DETACHED
-from deck.exchange.recording import Recording, WrongFile
+from deck.exchange.recording import InvalidFile, Recording
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.text import brief, reason
@@ -22,7 +22,7 @@ _STATUSES = {"running", "completed", *_FAILURES}
 Milliseconds = Annotated[float, Meta(ge=0, lt=1e14)]
 
 
-class Metadata(Struct, gc=False):
+class NodeMetadata(Struct, gc=False):
     error: Any = None
     semantic: Any = None
 
@@ -39,7 +39,7 @@ class Node(Struct, rename="camel", gc=False):
     status: str | None = None
     parent_id: str | None = None
     children: tuple[str, ...] = ()
-    metadata: Metadata | None = None
+    metadata: NodeMetadata | None = None
     state: NodeState | None = None
 
 
@@ -59,23 +59,23 @@ def read(path: str, text: str | bytes) -> Recording:
     nodes = trace.nodes if isinstance(trace.nodes, dict) else dict(trace.nodes)
     root = trace.root_node_id or trace.root_id
     if root not in nodes:
-        raise WrongFile(f"rootNodeId: unknown node {brief(root)!r}")
+        raise InvalidFile(f"rootNodeId: unknown node {brief(root)!r}")
     if 1e9 <= nodes[root].start_time < 1e10:
-        raise WrongFile(f"nodes.{brief(root)}.startTime: bad time: it looks like seconds, not milliseconds")
+        raise InvalidFile(f"nodes.{brief(root)}.startTime: bad time: it looks like seconds, not milliseconds")
     run = _Run(path, nodes)
     run.walk(root, trace.agent_id)
     return Recording(path, brief(trace.agent_id or nodes[root].name), run.start, run.end, run.events)
 
 
-def fault_in(document: dict[str, Any], error: msgspec.DecodeError) -> WrongFile:
+def fault_in(document: dict[str, Any], error: msgspec.DecodeError) -> InvalidFile:
     """msgspec does not say which key of an object holds the wrong value."""
     for name, node in document["nodes"].items() if isinstance(document["nodes"], dict) else ():
         try:
             msgspec.convert(node, Node)
         except msgspec.ValidationError as invalid:
             cause, _, field = str(invalid).partition(" - at `$")
-            return WrongFile(f"nodes.{brief(name)}{field.rstrip('`')}: {cause}")
-    return WrongFile(f"not a valid AgentFlow trace: {error}")
+            return InvalidFile(f"nodes.{brief(name)}{field.rstrip('`')}: {cause}")
+    return InvalidFile(f"not a valid AgentFlow trace: {error}")
 
 
 class _Run:
@@ -110,7 +110,7 @@ class _Run:
         climbed = {name}
         while (parent := self.nodes[name].parent_id) in self.nodes and parent not in self._seen:
             if parent in climbed:
-                raise WrongFile(f"nodes.{brief(name)}.parentId: a cycle: the node is its own ancestor")
+                raise InvalidFile(f"nodes.{brief(name)}.parentId: a cycle: the node is its own ancestor")
             climbed.add(name := str(parent))
         return name
 
@@ -122,9 +122,9 @@ class _Run:
             name, agent, within = stack.pop()
             node = nodes[name]
             if name in seen or (node.status and node.status not in _STATUSES):
-                raise _wrong(name, node, name in seen)
+                raise _invalid_node(name, node, name in seen)
             if node.end_time is not None and node.end_time < node.start_time:
-                raise WrongFile(f"nodes.{brief(name)}.endTime: bad time: it is before startTime")
+                raise InvalidFile(f"nodes.{brief(name)}.endTime: bad time: it is before startTime")
             seen.add(name)
             self._key = key = self._key + 1
             if node.type in AGENT_TYPES:
@@ -143,7 +143,7 @@ class _Run:
             places[name] = agent, within
             for child in reversed(node.children):
                 if child not in nodes:
-                    raise WrongFile(f"nodes.{brief(name)}.children: unknown node {brief(child)!r}")
+                    raise InvalidFile(f"nodes.{brief(name)}.children: unknown node {brief(child)!r}")
                 stack.append((child, agent, within))
         return places
 
@@ -177,8 +177,8 @@ class _Run:
             self.events.append(e.Response(t, agent, key, "", Tokens(unsplit=round(count))))
 
 
-def _wrong(name: str, node: Node, again: bool) -> WrongFile:
+def _invalid_node(name: str, node: Node, again: bool) -> InvalidFile:
     if again:
-        return WrongFile(f"nodes.{brief(name)}: a cycle: the node is its own ancestor, or has two parents")
+        return InvalidFile(f"nodes.{brief(name)}: a cycle: the node is its own ancestor, or has two parents")
     known = ", ".join(sorted(_STATUSES))
-    return WrongFile(f"nodes.{brief(name)}.status: {brief(node.status or '')!r} is none of {known}")
+    return InvalidFile(f"nodes.{brief(name)}.status: {brief(node.status or '')!r} is none of {known}")

@@ -35,9 +35,9 @@ def excerpt_of(fleet: Fleet, frame: Frame) -> Excerpt:
         for agent in near.lineage()
         if agent.id not in inside
     }
-    mail = _Mail(fleet, inside, events)
+    shared = _SharedSignals(fleet, inside, events)
     for agent in outside:
-        events += _outline(fleet.events_of(agent, end=frame.t), mail)
+        events += _outline(fleet.events_of(agent, end=frame.t), shared)
     for party in (party for party, agent in partners.items() if not agent and party in fleet.tracks):
         # Signals name it, though no frame shows it yet. A timeless profile keeps it so.
         known = fleet.events_of(party, end=frame.t)
@@ -67,7 +67,7 @@ def _as_it_bears_on(inside: dict[str, Agent], seen: Observation, fleet: Fleet) -
     return seen
 
 
-class _Mail:
+class _SharedSignals:
     """Finds an outsider's end of the signals that it exchanged with those inside."""
 
     def __init__(self, fleet: Fleet, inside: dict[str, Agent], events: list[e.Event]) -> None:
@@ -81,15 +81,15 @@ class _Mail:
         return known in self._inside if known else event.key in keys
 
 
-def _outline(events: list[e.Event], mail: _Mail) -> Iterator[e.Event]:
+def _outline(events: list[e.Event], shared: _SharedSignals) -> Iterator[e.Event]:
     if events:
         first = next((event for event in events if event.t >= e.TIMELESS), events[0])
         yield e.StatusChange(first.t, first.agent, Status.UNKNOWN, "it is not part of this export", False)
     unread = set[int]()
     for event in events:
-        if isinstance(event, _OUTLINE) or (type(event) is e.Sent and mail.includes(event)):
+        if isinstance(event, _OUTLINE) or (type(event) is e.Sent and shared.includes(event)):
             yield event
-        elif type(event) is e.Delivery and mail.includes(event):
+        elif type(event) is e.Delivery and shared.includes(event):
             unread.add(event.key)
             yield replace(event, wakes=False)
         elif type(event) is e.Receipt and event.key in unread:

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from deck.exchange import agentflow, tracer
-from deck.exchange.recording import Recording, WrongFile
+from deck.exchange.recording import InvalidFile, Recording
 from deck.model.problems import Problem, UserError
 
 LARGEST_FILE = 256 << 20
@@ -73,7 +73,7 @@ def open_file(path: str) -> Recording | None:
     """None for what may be an engine's own file. Raises UserError for one that is wrong."""
     try:
         return _read(path)
-    except WrongFile as error:
+    except InvalidFile as error:
         raise UserError(f"{path}: {error}") from None
 
 
@@ -86,7 +86,7 @@ def _open_folder(folder: str) -> tuple[list[Recording], bool]:
             path = f"{parent}/{name}"
             try:
                 recording = _read(path) if name.lower().endswith(_IN_FOLDERS) else None
-            except WrongFile as error:
+            except InvalidFile as error:
                 recording = Recording(path, name, 0, 0, [], problems=[Problem(path, str(error))])
             if recording:
                 found.append(recording)
@@ -97,7 +97,7 @@ def _open_folder(folder: str) -> tuple[list[Recording], bool]:
 def _read(path: str) -> Recording | None:
     try:
         if not os.path.isfile(path):
-            raise WrongFile("it is not a regular file. Save it to one first")
+            raise InvalidFile("it is not a regular file. Save it to one first")
         with open(path, "rb", buffering=0) as file:
             content = file.read(_HEAD)
             if len(content) == _HEAD:
@@ -106,15 +106,15 @@ def _read(path: str) -> Recording | None:
                 if os.fstat(file.fileno()).st_size > LARGEST_FILE:
                     if path.endswith(_ENGINES_OWN) and not any(map(tracer.is_message, _sample(content))):
                         return None
-                    raise WrongFile(f"it is larger than the limit of {LARGEST_FILE >> 20} MB")
+                    raise InvalidFile(f"it is larger than the limit of {LARGEST_FILE >> 20} MB")
                 content += file.readall()
         return _parse(path, content)
     except OSError as error:
-        raise WrongFile(f"it cannot be read: {error.strerror}") from None
+        raise InvalidFile(f"it cannot be read: {error.strerror}") from None
     except MemoryError:
-        raise WrongFile("there is not enough memory to read it") from None
+        raise InvalidFile("there is not enough memory to read it") from None
     except RecursionError:
-        raise WrongFile("its JSON is nested too deeply") from None
+        raise InvalidFile("its JSON is nested too deeply") from None
 
 
 def _is_an_engines(head: bytes) -> bool:
@@ -142,11 +142,11 @@ def _parse(path: str, content: bytes) -> Recording | None:
         text = content.decode(json.detect_encoding(content))
         document = json.loads(text)
     except UnicodeDecodeError as error:
-        raise WrongFile(f"byte {error.start:,}: it is not UTF-8 text") from None
+        raise InvalidFile(f"byte {error.start:,}: it is not UTF-8 text") from None
     except json.JSONDecodeError as error:
         return _from_lines(path, text, error)
     except ValueError:
-        raise WrongFile("it holds a number with too many digits") from None
+        raise InvalidFile("it holds a number with too many digits") from None
     return _from_document(path, document, text)
 
 
@@ -169,7 +169,7 @@ def _from_document(path: str, document: Any, text: str) -> Recording | None:
     if isinstance(messages := document.get("messages"), list):
         names = document.get("agents") or []
         if not isinstance(names, list):
-            raise WrongFile("agents: expected a list of names")
+            raise InvalidFile("agents: expected a list of names")
         if document.keys() <= {"agents", "messages"}:
             return tracer.read(path, _placed("messages", messages), names)
         return _from_messages(path, messages, "messages", names)
@@ -199,7 +199,7 @@ def _from_lines(path: str, text: str, error: json.JSONDecodeError) -> Recording 
         return tracer.read(path, records())
     if not opening or any(isinstance(record, dict) for record in sample):
         return None
-    raise WrongFile(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}")
+    raise InvalidFile(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}")
 
 
 def _record(line: str | bytes) -> Any:

@@ -19,7 +19,7 @@ UNDATED = 1_767_225_600.0  # where a file that bears no date begins: 2026-01-01,
 _NAMES = ("agent", "parent", "to", "sender", "target")
 
 
-class WrongFile(Exception):
+class InvalidFile(Exception):
     """The message gives the place in the file and the cause. Whoever opened it adds the path."""
 
 

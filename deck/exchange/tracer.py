@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
 
-from deck.exchange.recording import UNDATED, Recording, WrongFile
+from deck.exchange.recording import UNDATED, InvalidFile, Recording
 from deck.model import events as e
 from deck.model.problems import Problem
 from deck.model.status import Status
@@ -54,7 +54,7 @@ def read(path: str, messages: Iterable[tuple[str, Any]], names: Sequence[Any] = 
 
     for position, name in enumerate(names):
         if not isinstance(name, str) or not name.strip():
-            raise WrongFile(f"agents[{position}]: expected a name")
+            raise InvalidFile(f"agents[{position}]: expected a name")
         agent_named(name, UNDATED)
     t, sent = UNDATED, 0
     for place, message in messages:
@@ -72,7 +72,7 @@ def read(path: str, messages: Iterable[tuple[str, Any]], names: Sequence[Any] = 
             events.append(e.Note(t, sender, brief(why), len(bodies)))
             bodies.append(why)
     if not events:
-        raise WrongFile("it holds no message with both `from` and `to`")
+        raise InvalidFile("it holds no message with both `from` and `to`")
     title, summary = brief(os.path.basename(path)), "An agent-tracer log. Its times only give the order."
     problems = ([_dropped(path, dropped)] if dropped else []) + _look_alikes(path, known)
     end = t + STEP_MS / 1000

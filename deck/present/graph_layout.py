@@ -12,15 +12,15 @@ from deck.model.events import key_of
 
 CENTRE = ""
 SPRING, REACH = 1.25, 1.7  # in slots: an edge's length at rest, and how far repulsion is felt
-WORK = 4000  # moves of one node, at most, for one arrival of nodes
+MOST_MOVES = 4000  # moves of one node, at most, for one arrival of nodes
 
-Place = tuple[int, int]  # half-slots across, and slots down
+GridPlace = tuple[int, int]  # half-slots across, and slots down
 Point = tuple[float, float]
 
 
 class Placement:
     def __init__(self) -> None:
-        self.places: dict[str, Place] = {CENTRE: (0, 0)}
+        self.places: dict[str, GridPlace] = {CENTRE: (0, 0)}
 
     def arrange(self, parents: Mapping[str, str]) -> None:
         """Have a place for exactly these nodes. Parents come before their children."""
@@ -32,7 +32,7 @@ class Placement:
             return
         points = {node: (x / 2, float(y)) for node, (x, y) in self.places.items()}
         points.update(_fan_out(new, parents, points))
-        rounds = min(max(WORK // len(new), 8), 60)
+        rounds = min(max(MOST_MOVES // len(new), 8), 60)
         for number in range(rounds):
             _relax(new, parents, points, heat=0.4 * (1 - number / rounds))
         taken = set(self.places.values())
@@ -87,7 +87,7 @@ def _relax(new: list[str], parents: Mapping[str, str], points: dict[str, Point],
         points[node] = x + fx * step, y + fy * step
 
 
-def _outwards(point: Point) -> Iterator[Place]:
+def _outwards(point: Point) -> Iterator[GridPlace]:
     """Places, from the nearest to ever further ones."""
     x, y, reach = round(point[0] * 2), round(point[1]), 1
     while True:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from deck.model.agent import Agent
 from deck.model.frame import Frame
-from deck.present.inbox_items import Item, ItemKind, items_of
+from deck.present.inbox_items import InboxItem, ItemKind, items_of
 
 MOST_MOVED = 200  # items that are moved one by one; for more, sorting is quicker
 
 _RANKS = {kind: rank for rank, kind in enumerate(ItemKind)}
 
 
-class Mark(NamedTuple):
+class SeenMark(NamedTuple):
     """What the user last said of an agent's item. A remote clock's offset varies, so the id counts first."""
 
     item: str
@@ -24,12 +24,12 @@ class Mark(NamedTuple):
 
 
 @dataclass
-class Marks:
+class SeenMarks:
     start: float = -inf  # whatever is older counts as seen
-    by_agent: dict[str, Mark] = field(default_factory=dict)
+    by_agent: dict[str, SeenMark] = field(default_factory=dict)
     revision: int = 0
 
-    def is_seen(self, item: Item) -> bool:
+    def is_seen(self, item: InboxItem) -> bool:
         if not item.can_be_seen:
             return False
         mark = self.by_agent.get(item.agent.id)
@@ -37,49 +37,49 @@ class Marks:
             return mark.seen
         return item.since < self.start and not item.is_prompt
 
-    def update(self, marks: dict[str, Mark]) -> None:
+    def update(self, marks: dict[str, SeenMark]) -> None:
         self.by_agent.update(marks)
         self.revision += 1
 
 
-def marks_for(items: Iterable[Item], *, seen: bool) -> dict[str, Mark]:
-    return {item.agent.id: Mark(item.id, item.since, seen) for item in items if item.can_be_seen}
+def marks_for(items: Iterable[InboxItem], *, seen: bool) -> dict[str, SeenMark]:
+    return {item.agent.id: SeenMark(item.id, item.since, seen) for item in items if item.can_be_seen}
 
 
-_Order = Callable[[Item], tuple[int, float, str]]
+_Order = Callable[[InboxItem], tuple[int, float, str]]
 
 
 class Inbox:
     """A family is looked at only when it has changed, and only its items are moved."""
 
-    def __init__(self, marks: Marks | None = None, *, prompts_only: bool = False) -> None:
-        self.marks, self._prompts_only = marks or Marks(), prompts_only
+    def __init__(self, marks: SeenMarks | None = None, *, prompts_only: bool = False) -> None:
+        self.marks, self._prompts_only = marks or SeenMarks(), prompts_only
         self.revision = 0  # rises when the lists change
-        self.needs_you: list[Item] = []  # longest wait first, within each kind
-        self.to_review: list[Item] = []  # newest first, within each kind
-        self.seen: list[Item] = []  # newest first
+        self.needs_you: list[InboxItem] = []  # longest wait first, within each kind
+        self.to_review: list[InboxItem] = []  # newest first, within each kind
+        self.seen: list[InboxItem] = []  # newest first
         self.prompt_ids: set[str] = set()  # seen or not
         self._roots: list[Agent] = []
         self._root_set: set[Agent] = set()
-        self._families: dict[Agent, list[Item]] = {}
-        self._by_agent: dict[str, Item] = {}
-        self._marked: tuple[Marks, int] = (self.marks, -1)
+        self._families: dict[Agent, list[InboxItem]] = {}
+        self._by_agent: dict[str, InboxItem] = {}
+        self._marked: tuple[SeenMarks, int] = (self.marks, -1)
 
     @classmethod
-    def of(cls, frame: Frame, marks: Marks | None = None) -> "Inbox":
+    def of(cls, frame: Frame, marks: SeenMarks | None = None) -> "Inbox":
         inbox = cls(marks)
         inbox.update(frame)
         return inbox
 
     @property
-    def items(self) -> list[Item]:
+    def items(self) -> list[InboxItem]:
         return self.needs_you + self.to_review
 
     def cleared_until(self, now: float) -> float:
         """When the oldest unseen result arose."""
         return min((item.since for item in self.to_review), default=now)
 
-    def item_of(self, agent_id: str | None) -> Item | None:
+    def item_of(self, agent_id: str | None) -> InboxItem | None:
         """Seen or not."""
         return self._by_agent.get(agent_id or "")
 
@@ -87,7 +87,7 @@ class Inbox:
         """Whether its family has an unseen item. It needs no `update`."""
         return any(not self.marks.is_seen(item) for item in items_of(root))
 
-    def next_prompt(self, agent_id: str | None) -> Item | None:
+    def next_prompt(self, agent_id: str | None) -> InboxItem | None:
         """The one after this agent's, or else the first."""
         ids = [item.agent.id for item in self.needs_you]
         after = ids.index(agent_id) + 1 if agent_id in ids else 0
@@ -110,25 +110,25 @@ class Inbox:
             return
         self.revision += 1
 
-    def _compare(self, roots: list[Agent]) -> tuple[list[Item], list[Item]]:
+    def _compare(self, roots: list[Agent]) -> tuple[list[InboxItem], list[InboxItem]]:
         """The items that have gone, and the new ones. A family that has not changed is the same object."""
         if roots is self._roots:
             return [], []
         before, current = self._root_set, set(roots)
         self._roots, self._root_set = roots, current
         gone = [item for root in before - current for item in self._families.pop(root)]
-        new: list[Item] = []
+        new: list[InboxItem] = []
         for root in current - before:
             self._families[root] = [i for i in items_of(root) if i.is_prompt or not self._prompts_only]
             new += self._families[root]
         return gone, new
 
-    def _list_of(self, item: Item) -> tuple[list[Item], _Order]:
+    def _list_of(self, item: InboxItem) -> tuple[list[InboxItem], _Order]:
         if self.marks.is_seen(item):
             return self.seen, _newest_first
         return (self.needs_you, _longest_wait_first) if item.is_prompt else (self.to_review, _by_kind)
 
-    def _move(self, gone: list[Item], new: list[Item]) -> None:
+    def _move(self, gone: list[InboxItem], new: list[InboxItem]) -> None:
         for item in gone:
             items, order = self._list_of(item)
             del items[bisect_left(items, order(item), key=order)]
@@ -145,13 +145,13 @@ class Inbox:
         self.seen.sort(key=_newest_first)
 
 
-def _longest_wait_first(item: Item) -> tuple[int, float, str]:
+def _longest_wait_first(item: InboxItem) -> tuple[int, float, str]:
     return _RANKS[item.kind], item.since, item.agent.id
 
 
-def _by_kind(item: Item) -> tuple[int, float, str]:
+def _by_kind(item: InboxItem) -> tuple[int, float, str]:
     return _RANKS[item.kind], -item.since, item.agent.id
 
 
-def _newest_first(item: Item) -> tuple[int, float, str]:
+def _newest_first(item: InboxItem) -> tuple[int, float, str]:
     return 0, -item.since, item.agent.id

@@ -27,7 +27,7 @@ class ItemKind(StrEnum):
     FINISHED = "finished"
 
 
-class Item(NamedTuple):
+class InboxItem(NamedTuple):
     id: str  # of this very prompt or result
     agent: Agent
     kind: ItemKind
@@ -48,7 +48,7 @@ class Item(NamedTuple):
         return self.agent.certain and self.kind is not ItemKind.ASKED
 
 
-def items_of(root: Agent) -> Iterator[Item]:
+def items_of(root: Agent) -> Iterator[InboxItem]:
     """Any agent may ask. A subagent's result or failure goes to its parent, and so is no item."""
     for agent in root.walk():
         if agent.asks:
@@ -57,7 +57,7 @@ def items_of(root: Agent) -> Iterator[Item]:
             yield item
 
 
-def prompt_item(agent: Agent) -> Item:
+def prompt_item(agent: Agent) -> InboxItem:
     """For an agent that `asks`."""
     kind, call, since = ItemKind(agent.asks or PromptKind.OTHER), asked_call(agent), agent.since
     is_blocked, reply = agent.status is Status.BLOCKED, agent.state.last_reply
@@ -68,10 +68,10 @@ def prompt_item(agent: Agent) -> Item:
         text = agent.cwd if kind is ItemKind.TRUST else agent.why
     else:
         text = reply.text if reply else agent.why
-    return Item(prompt_id(agent), agent, kind, since, brief(text))
+    return InboxItem(prompt_id(agent), agent, kind, since, brief(text))
 
 
-def _result_item(agent: Agent) -> Item | None:
+def _result_item(agent: Agent) -> InboxItem | None:
     state = agent.state
     if agent.placeholder or state.profile.internal:
         return None
@@ -98,9 +98,9 @@ def final_reply(agent: Agent) -> Reply | None:
     return reply if reply and reply.t >= agent.state.work.prompted else None
 
 
-def _ended(agent: Agent, kind: ItemKind, since: float, text: str) -> Item:
+def _ended(agent: Agent, kind: ItemKind, since: float, text: str) -> InboxItem:
     digest = key_of(repr((agent.id, kind.value, _turn_of(agent))))
-    return Item(f"{digest:015x}"[:12], agent, kind, since, brief(text))
+    return InboxItem(f"{digest:015x}"[:12], agent, kind, since, brief(text))
 
 
 def _turn_of(agent: Agent) -> object:
@@ -112,7 +112,7 @@ def _turn_of(agent: Agent) -> object:
     return len(state.work.prompts), state.tool_calls, reply
 
 
-def item_json(item: Item, choices: Iterable[str] | None = None) -> dict[str, Any]:
+def item_json(item: InboxItem, choices: Iterable[str] | None = None) -> dict[str, Any]:
     """`choices` are what its host says that it offers, if the host was asked."""
     agent = item.agent
     return {

@@ -23,7 +23,7 @@ _FIELD = re.compile(r'([A-Za-z]+):(?!\s)"?(.*?)"?', re.DOTALL)
 class SearchQuery:
     terms: Terms
     hosts: tuple[Condition, ...] = ()
-    fleet_filter: str = ""  # for a `Query`
+    fleet_filter: str = ""  # for an `AgentFilter`
 
     def __bool__(self) -> bool:
         return self.terms != Terms() or bool(self.hosts or self.fleet_filter)

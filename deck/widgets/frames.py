@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from deck.model.agent import Agent, oldest_first, pinned_first
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
+from deck.present.agent_filter import AgentFilter
 from deck.present.inbox import Inbox
-from deck.present.query import Query
 from deck.present.targets import narrow
 
 RECENT = 600.0  # a family that has ended keeps its place for this long, so that rows do not jump
@@ -73,7 +73,7 @@ class Frames:
         t: float | None,
         now: float,
         *,
-        query: Query,
+        query: AgentFilter,
         sort: str,
         subtree: str | None,
         selected: str | None,
@@ -106,7 +106,7 @@ class Frames:
         guest = frame.get(guest_id) if guest_id else None
         return frame.since(now - window, or_pinned=True, or_root=guest.root.id if guest else "")
 
-    def _order_roots(self, query: Query, sort: str, selected: str | None) -> None:
+    def _order_roots(self, query: AgentFilter, sort: str, selected: str | None) -> None:
         frame = self.at_playhead
         self.kept = query.kept(frame.roots) if query else None
         roots = frame.roots if self.kept is None else [r for r in frame.roots if r.id in self.kept]

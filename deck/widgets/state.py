@@ -20,7 +20,7 @@ from deck.model.frame import Frame
 from deck.model.ledger import Ledger
 from deck.model.origin import Origin
 from deck.model.search import Findings, Terms
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.present.timeline.playhead import Playhead
 from deck.widgets.frames import SORTS, Frames, Range
 from deck.widgets.input_times import InputTimes
@@ -55,7 +55,7 @@ class DeckState(DOMNode):
     view = var("tree", init=False, always_update=True)  # choosing it again closes what covers it
     selected: var[str | None] = var(None, init=False)
     guest: var[str | None] = var(None, init=False)  # an agent whose family is shown whatever the range
-    filter = var(Query(), init=False)
+    filter = var(AgentFilter(), init=False)
     sort = var("start", init=False)
     time: var[float | None] = var(None, init=False)  # of the playhead; None while live
     window = var(WINDOWS[0], init=False)  # seconds back from now

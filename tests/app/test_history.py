@@ -9,7 +9,7 @@ import pytest
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.tokens import Tokens
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.present.timeline import subtree_lines
 from deck.present.timeline.subtree_lines import SubtreeLines
 from deck.widgets.state import DeckState
@@ -144,7 +144,7 @@ async def test_the_ticks_of_a_long_run_are_round_minutes():
 )
 def test_the_filter_finds_who_changed_a_file(text, labels):
     frame = history().frame()
-    assert {frame.get(one).label for one in Query(text).kept(frame.roots)} == labels
+    assert {frame.get(one).label for one in AgentFilter(text).kept(frame.roots)} == labels
 
 
 async def test_an_unknown_field_is_named():

@@ -1,6 +1,6 @@
 """The screen's accounts of how things came out agree with each other."""
 
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.sources.claude.source import ClaudeSource
 from deck.widgets.state import DeckState
 from tests.support.claude import START, Transcript
@@ -24,7 +24,7 @@ async def test_a_replay_ends_as_the_run_came_out_and_the_filter_finds_what_the_h
     async with replay(killed.t + 0.001) as screen:
         screen.state.seek(screen.state.end)
         await screen.shows("● 0 running", "✗ 1 failed")
-        assert Query("status:failed").kept(screen.state.frame.roots) == {"claude:killed"}
+        assert AgentFilter("status:failed").kept(screen.state.frame.roots) == {"claude:killed"}
 
 
 async def test_e_stops_at_a_failed_call(home):

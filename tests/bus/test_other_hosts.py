@@ -66,7 +66,7 @@ async def test_a_host_whose_clock_is_measured_anew_repeats_nothing(network, serv
     box.python_deck(SKEWED.format(500))
     spool_on(box, event("job", "spawned", ago(60)), event("job", "tool_call", ago(50)))
     root = Transcript.root(box.home, start=ago(60)).prompt().reply()
-    hasty = "from deck.bus import live; live.RELOAD_EVERY = 4; from deck.cli.main import main; main()"
+    hasty = "from deck.bus import live_fleet as l; l.RELOAD_EVERY = 4; from deck.cli.main import main; main()"
     listener = await Listener.of(session, serve("--host", "box", command=[sys.executable, "-c", hasty]))
     box.python_deck(SKEWED.format(503))
     first = box.collectors()[-1]

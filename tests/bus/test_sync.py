@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from deck.bus.routes import Writer
+from deck.bus.routes import SpoolWriter
 from deck.model.problems import UserError
 from deck.sources.spool import store
 from tests.support.bus import event, spool, spooled
@@ -44,7 +44,7 @@ async def test_requests_wait_for_the_sync_and_share_the_next(monkeypatch):
             disk.wait(PATIENCE)
 
     monkeypatch.setattr(os, "fsync", slow_sync)
-    writer, bodies = Writer(), [json.dumps(event("a", "note", id=n)).encode() for n in range(20)]
+    writer, bodies = SpoolWriter(), [json.dumps(event("a", "note", id=n)).encode() for n in range(20)]
     posts = [asyncio.create_task(writer.store(bodies[0]))]
     await eventually(lambda: syncs)
     posts += [asyncio.create_task(writer.store(body)) for body in (b"junk", *bodies[1:])]

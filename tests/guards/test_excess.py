@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deck.config.sections.guards import Chosen
+from deck.config.sections.guards import LimitSettings
 from deck.model import events as e
 from tests.support.runs import World
 
@@ -140,7 +140,9 @@ def test_a_budget_trips_at_the_response_that_passed_it():
 
 def test_a_projects_limit_wins_and_a_guard_can_be_off():
     world, _ = repeating("A", 4)
-    assert world.tripped(repeats=3, projects={"shop": Chosen(repeats=4)}) == []
+    assert world.tripped(repeats=3, projects={"shop": LimitSettings(repeats=4)}) == []
     assert world.tripped(repeats=3, off=["loop"]) == []
-    (alert,) = world.alerts(repeats=9, projects={"shop": Chosen(repeats=3), "site": Chosen(repeats=9)})
+    (alert,) = world.alerts(
+        repeats=9, projects={"shop": LimitSettings(repeats=3), "site": LimitSettings(repeats=9)}
+    )
     assert alert.limit.basis == "guards.projects.shop.repeats in the config"

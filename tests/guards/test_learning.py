@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from deck.analysis.guards.limits import Limits
+from deck.analysis.guards.guard_limits import GuardLimits
 from deck.analysis.mining.profiles import RunProfiles, profiles_file
 from deck.config.sections.guards import Section
 from deck.model.observations import Presence
@@ -23,7 +23,7 @@ def nested_runs(world, times, depth, **options):
 
 
 def depth_limit(world, engine="claude", project="/work/shop", **settings):
-    limit = Limits(Section(**settings), world.profiles(), engine, project)["depth"]
+    limit = GuardLimits(Section(**settings), world.profiles(), engine, project)["depth"]
     return limit.value, limit.source
 
 
@@ -41,7 +41,7 @@ def test_thin_history_falls_back_to_the_engine_and_then_to_the_fleet():
     nested_runs(world, 3, 8, project="site")
     nested_runs(world, 3, 12, engine="pi")
     limits = [
-        Limits(Section(), world.profiles(), *scope)["depth"]
+        GuardLimits(Section(), world.profiles(), *scope)["depth"]
         for scope in (("claude", "/work/shop"), ("claude", "/work/site"), ("pi", "/work/shop"))
     ]
     assert [limit.basis for limit in limits] == [

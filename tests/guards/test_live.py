@@ -7,9 +7,9 @@ from math import inf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deck.analysis.guards import live as live_module
+from deck.analysis.guards import live_guards
 from deck.analysis.guards.guards import Guards
-from deck.analysis.guards.live import SETTLING, LiveGuards
+from deck.analysis.guards.live_guards import SETTLING, LiveGuards
 from deck.analysis.mining.trail import Trail
 from deck.config.file import Config
 from deck.config.sections.guards import Section
@@ -59,7 +59,7 @@ def test_an_impatient_update_leaves_the_rest_for_the_next():
         looping(world, name).end()
     guards, counts = Guards(world.fleet, Section()), []
     while guards.wake_at <= world.t:
-        guards.update(world.frame(), patience=-1)
+        guards.update(world.frame(), time_limit=-1)
         counts.append(len(guards.alerts))
     assert counts == [1, 2, 3]
 
@@ -132,7 +132,7 @@ async def test_the_command_gets_each_alert_once_as_data(tmp_path, monkeypatch):
 
 
 async def test_a_child_process_learns_the_limits(home, monkeypatch):
-    monkeypatch.setattr(live_module, "LEARN_FIRST_AFTER", 0)
+    monkeypatch.setattr(live_guards, "LEARN_FIRST_AFTER", 0)
     for number in range(20):
         session = Transcript.root(home, f"s{number}", time.time() - 30 * 86_400).prompt()
         session.result(session.call()).reply()

@@ -136,7 +136,7 @@ async def test_only_an_alert_that_arises_while_watching_is_told(world):
 
 
 async def test_runs_beyond_one_drawing_s_patience_are_judged_without_more_drawings(monkeypatch):
-    monkeypatch.setattr("deck.analysis.guards.live.PATIENCE", -1)
+    monkeypatch.setattr("deck.analysis.guards.live_guards.PATIENCE", -1)
     (world := World()).ran("Read Edit", 30)
     looper = world.agent("Last of all")
     for _ in range(9):

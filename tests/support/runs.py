@@ -3,7 +3,7 @@
 import itertools
 
 from deck.analysis.guards.guards import Guards
-from deck.analysis.mining import history
+from deck.analysis.mining import run_history
 from deck.analysis.mining.mined import mine
 from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
@@ -54,7 +54,7 @@ class World:
         return mine(self.records(later).runs())
 
     def profiles(self):
-        return RunProfiles(history.profiles_of(run for _, run in history.summaries(self.records())))
+        return RunProfiles(run_history.profiles_of(run for _, run in run_history.summaries(self.records())))
 
     def alerts(self, later=0, profiles=None, **settings):
         guards = Guards(self.fleet, Section(**settings), profiles)

@@ -5,13 +5,13 @@ import os
 import subprocess
 from collections.abc import Sequence
 
+from deck.analysis.guards.alert_sets import AlertSet
 from deck.analysis.guards.alerts import Alert
-from deck.analysis.guards.marks import Marks
 from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.text import brief, clean
+from deck.present.json_version import SCHEMA
 from deck.present.redact import redact_json
-from deck.present.schema import SCHEMA
 
 TIMEOUT = 60.0
 REMEMBERED = 90 * 86_400.0
@@ -19,7 +19,7 @@ REMEMBERED = 90 * 86_400.0
 
 def announce(command: Sequence[str], alerts: Sequence[tuple[Alert, Agent]]) -> None:
     """Once for each alert, however many decks see it. Blocks; raises UserError if a run failed."""
-    announced, failures = Marks("announced"), list[str]()
+    announced, failures = AlertSet("announced"), list[str]()
     announced.forget_older_than(REMEMBERED)
     for alert, agent in alerts:
         if announced.add(alert.id) and (failure := _run(command, alert, agent)):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from deck.analysis.guards import capacity, excess, habits, liveness
 from deck.analysis.guards.alerts import Alert, Guard
-from deck.analysis.guards.inspection import Inspection, Notes
-from deck.analysis.guards.limits import Limits
+from deck.analysis.guards.guard_limits import GuardLimits
+from deck.analysis.guards.inspection import AgentNotes, Inspection
 from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.trail import SHAPING, Trail
 from deck.config.sections.guards import Section
@@ -51,7 +51,7 @@ class Guards:
         self.wake_at = inf
         self.behind = False  # the last update ran out of time
         self._checks = [check for guard, check in CHECKS.items() if guard not in section.off]
-        self._notes: dict[str, Notes] = {}
+        self._notes: dict[str, AgentNotes] = {}
         self._judged: dict[str, _Judged] = {}
         self._ended: OrderedDict[str, list[str]] = OrderedDict()  # agents by root, the last judged last
         self._moment = (-inf, -inf)
@@ -61,24 +61,24 @@ class Guards:
 
     def use(self, profiles: RunProfiles) -> None:
         """Judge by these from the next update on."""
-        self._profiles, self._limits = profiles, dict[tuple[str, Project, str], Limits]()
-        self._notes = {agent: Notes(notes.trail) for agent, notes in self._notes.items()}
+        self._profiles, self._limits = profiles, dict[tuple[str, Project, str], GuardLimits]()
+        self._notes = {agent: AgentNotes(notes.trail) for agent, notes in self._notes.items()}
         self._judged = {root: judged._replace(due=-inf) for root, judged in self._judged.items()}
         self.wake_at = -inf
 
-    def limits_of(self, root: Agent) -> Limits:
+    def limits_of(self, root: Agent) -> GuardLimits:
         project = root.project_info
         if (scope := (root.engine, project, root.place.cwd)) not in self._limits:
             names = project.names_at(root.place.cwd)
-            self._limits[scope] = Limits(self._section, self._profiles, root.engine, project.key, names)
+            self._limits[scope] = GuardLimits(self._section, self._profiles, root.engine, project.key, names)
         return self._limits[scope]
 
-    def update(self, frame: Frame, patience: float = inf) -> bool:
-        """True if `alerts` changed. After `patience` seconds it leaves the rest for the next update."""
+    def update(self, frame: Frame, time_limit: float = inf) -> bool:
+        """True if `alerts` changed. After `time_limit` seconds it leaves the rest for the next update."""
         if frame.t < self._moment[0] or frame.clock < self._moment[1]:
             self._notes.clear()
             self._judged.clear()
-        self._moment, stop = (frame.t, frame.clock), time.monotonic() + patience
+        self._moment, stop = (frame.t, frame.clock), time.monotonic() + time_limit
         before, self._judged, worked = self._judged, {}, False
         self.wake_at, self.behind = frame.valid_until, False
         for root in frame.roots:
@@ -114,10 +114,10 @@ class Guards:
     def _judge(self, frame: Frame, root: Agent) -> _Judged:
         if self.fleet.is_summarised(root.id):
             return _Judged(root, inf, [], [])
-        agents, notes = list(root.walk()), dict[str, Notes]()
+        agents, notes = list(root.walk()), dict[str, AgentNotes]()
         for agent in agents:
             if agent.id not in self._notes:
-                self._notes[agent.id] = Notes(Trail(agent.id))
+                self._notes[agent.id] = AgentNotes(Trail(agent.id))
             notes[agent.id] = known = self._notes[agent.id]
             known.trail.feed(self.fleet.events_of(agent.id, known.trail.until, frame.t))
             if (track := self.fleet.tracks.get(agent.id)) and track.head:

@@ -8,10 +8,10 @@ from math import inf
 from typing import IO, Any
 
 from deck.analysis.guards import thresholds
+from deck.analysis.guards.alert_sets import dismissals
 from deck.analysis.guards.alerts import Alert, Guard, limit_text
+from deck.analysis.guards.guard_limits import GuardLimits
 from deck.analysis.guards.hook_state import HookState, TranscriptState
-from deck.analysis.guards.limits import Limits
-from deck.analysis.guards.marks import dismissals
 from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.sizes import RATE_WINDOW, Depth
 from deck.config.file import Config
@@ -54,7 +54,7 @@ class _Check:
         self._section = self._config.get(Section)
         project = project_at(call.cwd)
         names = project.names_at(call.cwd)
-        self._limits = Limits(self._section, RunProfiles.load(), call.engine, project.key, names)
+        self._limits = GuardLimits(self._section, RunProfiles.load(), call.engine, project.key, names)
         self._root, self._agent, self._key = call.root, call.agent, call.call_key
         # Only a budget that the user chose may stop work.
         self._budgets = self._limits.chosen("tokens"), self._limits.chosen("dollars")

@@ -6,7 +6,7 @@ from math import inf
 from operator import attrgetter
 
 from deck.analysis.guards.alerts import Alert
-from deck.analysis.guards.limits import Limits
+from deck.analysis.guards.guard_limits import GuardLimits
 from deck.analysis.mining.runs import nested_in
 from deck.analysis.mining.trail import Trail
 from deck.model.agent import Agent
@@ -15,7 +15,7 @@ from deck.model.frame import Frame
 
 
 @dataclass(slots=True)
-class Notes:
+class AgentNotes:
     """What the guards remember of an agent, so that they look at each of its steps once."""
 
     trail: Trail
@@ -41,8 +41,8 @@ class Inspection:
     frame: Frame
     root: Agent
     agents: list[Agent]
-    notes: dict[str, Notes]
-    limits: Limits
+    notes: dict[str, AgentNotes]
+    limits: GuardLimits
     due: float = inf  # by this clock time a guard may trip with no new event
 
     def trail(self, agent: str) -> Trail:

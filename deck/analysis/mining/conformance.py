@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from deck.analysis.mining.steps import Move, Outcome, Run, moves_of
+from deck.analysis.mining.steps import Move, Run, RunOutcome, moves_of
 
 FEWEST_RUNS = 5
 NEARLY_ALWAYS = 0.95
@@ -46,7 +46,7 @@ class ProcessModel:
         alike = Counter((run.steps[0].name, run.outcome, own) for run, own in zip(runs, moves, strict=True))
         for (first, outcome, own), count in alike.items():
             made.update(dict.fromkeys(own, count))
-            if outcome is Outcome.DONE:
+            if outcome is RunOutcome.DONE:
                 ended_well[first] += count
                 held.setdefault(first, Counter()).update(dict.fromkeys([step for _, step in own], count))
         expected = {
@@ -59,7 +59,7 @@ class ProcessModel:
     def check(self, run: Run, moves: frozenset[Move] | None = None) -> Conformance:
         moves = moves_of(run) if moves is None else moves
         strange, skipped = set(moves - self._moves), list[str]()
-        if run.outcome is Outcome.DONE and (expected := self._expected.get(run.steps[0].name)):
+        if run.outcome is RunOutcome.DONE and (expected := self._expected.get(run.steps[0].name)):
             skipped = sorted(expected.difference([step for _, step in moves]))
         if not strange and not skipped:
             return Conformance(run, 1.0, [])

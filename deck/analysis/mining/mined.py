@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from deck.analysis.mining.conformance import FEWEST_RUNS, Conformance, ProcessModel
 from deck.analysis.mining.profiles import RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
-from deck.analysis.mining.steps import Move, Outcome, Run, by_tool, move_to, moves_of
+from deck.analysis.mining.steps import Move, Run, RunOutcome, by_tool, move_to, moves_of
 from deck.analysis.mining.timings import Timing, timings_of
 from deck.analysis.mining.variants import Recurring, Variant, sequences_of, variants_of
 from deck.present.units import iso
@@ -35,7 +35,7 @@ class Mined:
     timings: list[Timing]
     conformance: list[Conformance]  # worst first, of the runs for which there is a model
 
-    def count(self, outcome: Outcome) -> int:
+    def count(self, outcome: RunOutcome) -> int:
         return sum(run.outcome is outcome for run in self.runs)
 
     @property
@@ -116,7 +116,7 @@ def report_json(runs: list[Run], profiles: RunProfiles) -> dict[str, Any]:
 def mined_json(mined: Mined) -> dict[str, Any]:
     return {
         "runs": len(mined.runs),
-        "outcomes": {outcome.value: mined.count(outcome) for outcome in Outcome},
+        "outcomes": {outcome.value: mined.count(outcome) for outcome in RunOutcome},
         "follows": [{"from": a, "to": b, "count": count} for (a, b), count in mined.follows.items()],
         "calls": [{"from": a, "to": b, "count": count} for (a, b), count in mined.calls.items()],
         "variants": [

@@ -10,7 +10,7 @@ from deck.model.agent import Agent, oldest_first
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 
-TURN = 0.001  # seconds for which a mining thread keeps the interpreter
+TIME_SLICE = 0.001  # seconds for which a mining thread keeps the interpreter
 
 
 class Abandoned(Exception):
@@ -18,8 +18,8 @@ class Abandoned(Exception):
 
 
 class CachedRuns(NamedTuple):
-    root: Agent  # held, so that no other state can take the id of one in `basis`
-    basis: object
+    root: Agent  # held, so that no other state can take the id of one in `fingerprint`
+    fingerprint: object
     runs: list[Run]
 
 
@@ -30,24 +30,24 @@ class RunBuilder:
         self,
         fleet: Fleet,
         frame: Frame,
-        folded: dict[str, CachedRuns],
+        cache: dict[str, CachedRuns],
         outdated: Callable[[], bool],
         *,
         each_agent: bool,
     ) -> None:
-        """`folded` is by root, and is kept for the next frame. It grows even if this one is abandoned."""
-        self._fleet, self._frame, self._folded, self._outdated = fleet, frame, folded, outdated
+        """`cache` is by root, and is kept for the next frame. It grows even if this one is abandoned."""
+        self._fleet, self._frame, self._cache, self._outdated = fleet, frame, cache, outdated
         self._records, self._each_agent = FleetSnapshot(fleet, frame, (), self.pause), each_agent
         self._roots: list[Agent] = []
-        self._unfolded: dict[str, object] = {}  # with its basis
-        self._turn_ends = 0.0
+        self._uncached: dict[str, object] = {}  # with its basis
+        self._slice_ends = 0.0
 
     def add(self, roots: Iterable[Agent]) -> None:
         for root in filter(is_run, roots):
             self._roots.append(root)
-            basis, known = self._basis(root), self._folded.get(root.id)
-            if known is None or known.basis != basis:
-                self._unfolded[root.id] = basis
+            fingerprint, known = self._fingerprint(root), self._cache.get(root.id)
+            if known is None or known.fingerprint != fingerprint:
+                self._uncached[root.id] = fingerprint
                 self._records.add(self._fleet, self._frame, [root])
 
     def runs(self) -> list[Run]:
@@ -55,14 +55,14 @@ class RunBuilder:
 
     def pause(self) -> None:
         """Raises Abandoned if the results are no longer wanted."""
-        if time.monotonic() > self._turn_ends:
+        if time.monotonic() > self._slice_ends:
             # Opening a page frees the interpreter too briefly for the screen, whose wait then starts again.
             time.sleep(1e-5)
-            self._turn_ends = time.monotonic() + TURN
+            self._slice_ends = time.monotonic() + TIME_SLICE
             if self._outdated():
                 raise Abandoned
 
-    def _basis(self, root: Agent) -> object:
+    def _fingerprint(self, root: Agent) -> object:
         """A track makes a new state whenever its events or their prices change."""
         agents = list(root.walk())
         intervals = [
@@ -72,9 +72,9 @@ class RunBuilder:
         return self._each_agent, root.project_info, intervals, facts
 
     def _runs_of(self, root: Agent) -> list[Run]:
-        if root.id not in self._unfolded:
-            return self._folded[root.id].runs
+        if root.id not in self._uncached:
+            return self._cache[root.id].runs
         runs = self._records.runs_of(root, each_agent=self._each_agent)
         if not root.subtree.working and not any(map(is_traced, root.walk())):  # else the clock plays a part
-            self._folded[root.id] = CachedRuns(root, self._unfolded[root.id], runs)
+            self._cache[root.id] = CachedRuns(root, self._uncached[root.id], runs)
         return runs

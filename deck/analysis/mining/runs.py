@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 from math import inf
 from typing import NamedTuple
 
-from deck.analysis.mining.steps import DETACHED, Outcome, Run, Step, arrange
+from deck.analysis.mining.steps import DETACHED, Run, RunOutcome, Step, arrange
 from deck.analysis.mining.trail import Trail
 from deck.model import events as e
 from deck.model.agent import Agent, oldest_first
@@ -35,14 +35,14 @@ def step_name(agent: Agent) -> str:
     return f"agent:{profile.type or (agent.label if profile.self_reported else agent.engine)}"
 
 
-def outcome_of(agent: Agent) -> Outcome:
+def outcome_of(agent: Agent) -> RunOutcome:
     if agent.status in BROKEN:
-        return Outcome.FAILED
+        return RunOutcome.FAILED
     if agent.subtree.working or (is_traced(agent) and any(a.state.status in WORKING for a in agent.walk())):
-        return Outcome.OPEN
+        return RunOutcome.OPEN
     if agent.subtree.failed:
-        return Outcome.FAILED
-    return Outcome.DONE if agent.status in (Status.DONE, Status.IDLE) else Outcome.STOPPED
+        return RunOutcome.FAILED
+    return RunOutcome.DONE if agent.status in (Status.DONE, Status.IDLE) else RunOutcome.STOPPED
 
 
 def is_run(agent: Agent) -> bool:
@@ -170,8 +170,8 @@ def run_of(
             step.within = steps[0].key if step.is_agent else e.key_of(step.agent)
     ordered, outcome = arrange(steps[0], steps[1:]), outcome_of(top)
     # A model may go on from a failed call to a good answer. A trace is judged by its last step.
-    if outcome is Outcome.DONE and is_traced(top) and ordered[-1].failed:
-        outcome = Outcome.FAILED
+    if outcome is RunOutcome.DONE and is_traced(top) and ordered[-1].failed:
+        outcome = RunOutcome.FAILED
     return Run(top.id, top.label, top.engine, top.project, outcome, ordered, top.project_info.key)
 
 

@@ -36,7 +36,7 @@ class Step(Struct, gc=False, eq=False):
     after: str = ""  # the step that it directly follows
 
 
-class Outcome(StrEnum):
+class RunOutcome(StrEnum):
     DONE = "done"
     FAILED = "failed"
     STOPPED = "stopped"  # or its record breaks off
@@ -50,7 +50,7 @@ class Run(Struct, gc=False, eq=False):
     label: str
     engine: str
     project: str
-    outcome: Outcome
+    outcome: RunOutcome
     steps: list[Step]  # each before those nested in it, and siblings in order of time
     project_key: str = ""
 
@@ -60,7 +60,7 @@ class Run(Struct, gc=False, eq=False):
 
     @property
     def ended(self) -> bool:
-        return self.outcome is not Outcome.OPEN
+        return self.outcome is not RunOutcome.OPEN
 
 
 Move = tuple[str, str]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from operator import attrgetter
 
-from deck.analysis.mining.steps import DETACHED, Outcome, Run, Step, arrange
+from deck.analysis.mining.steps import DETACHED, Run, RunOutcome, Step, arrange
 from deck.model import events as e
 from deck.model.status import Status
 
@@ -48,5 +48,5 @@ def run_of_trace(events: Iterable[e.Event], clock: float) -> Run | None:
             step.within = step.within if step.within in known else top.key
         steps = arrange(top, rest)
     failed = top.failed or (not running and (steps[-1].failed or any(step.failed for step in others)))
-    outcome = Outcome.FAILED if failed else Outcome.OPEN if running else Outcome.DONE
+    outcome = RunOutcome.FAILED if failed else RunOutcome.OPEN if running else RunOutcome.DONE
     return Run(top.agent, label, top.agent.partition(":")[0], "", outcome, steps)

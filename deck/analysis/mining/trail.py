@@ -37,7 +37,7 @@ class Trail:
         self._last: Step | None = None  # the step that returned last
         self._asked: float | None = None  # since when it has said that it is blocked
         self._batch: list[Step] = []
-        self._bill: e.Response | None = None
+        self._unsettled: e.Response | None = None
 
     def feed(self, events: Iterable[e.Event]) -> None:
         for event in events:
@@ -108,7 +108,7 @@ class Trail:
         if call.waits is e.Waits.TOOL:
             self.worked.append(step)
         self.repeats.take(call, result)
-        if self._bill:
+        if self._unsettled:
             self.settle()
 
     def _deliver(self, delivery: e.Delivery) -> None:
@@ -142,17 +142,17 @@ class Trail:
     def _respond(self, response: e.Response) -> None:
         """Engines record a response before its calls, among them, or after their results."""
         if self._price:
-            if self._bill:
+            if self._unsettled:
                 self.settle()
-            self._bill = response
+            self._unsettled = response
             if self._batch and not self.open:
                 self.settle()
 
     def settle(self) -> None:
         """Charge the last response to its calls."""
-        if self._bill and self._batch and self._price:
-            tokens, cost = self._bill.tokens.total / len(self._batch), self._price(self._bill)
+        if self._unsettled and self._batch and self._price:
+            tokens, cost = self._unsettled.tokens.total / len(self._batch), self._price(self._unsettled)
             for step in self._batch:
                 step.tokens, step.unpriced = tokens, tokens if cost is None else 0.0
                 step.cost = (cost or 0.0) / len(self._batch)
-        self._bill, self._batch = None, []
+        self._unsettled, self._batch = None, []

@@ -7,7 +7,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from deck.analysis.mining.repeats import LONGEST_CYCLE
-from deck.analysis.mining.steps import Outcome, Run
+from deck.analysis.mining.steps import Run, RunOutcome
 
 Path = tuple[str, ...]
 
@@ -63,7 +63,7 @@ def variants_of(runs: Iterable[Run]) -> list[Variant]:
     variants = []
     for path, taken_by in sorted(by_path.items(), key=lambda item: (-len(item[1]), item[0])):
         outcomes = [run.outcome for run in taken_by]
-        done, failed = outcomes.count(Outcome.DONE), outcomes.count(Outcome.FAILED)
+        done, failed = outcomes.count(RunOutcome.DONE), outcomes.count(RunOutcome.FAILED)
         variants.append(Variant(path, taken_by, done, failed, FAILING if failed > done else ""))
     # A run in which nothing was called took no path, and one run alone is no habit.
     worked = (one for one in variants if len(one.steps) > 1 and one.done > 1 and not one.name)

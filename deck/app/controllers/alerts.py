@@ -8,7 +8,7 @@ from math import inf
 from operator import attrgetter
 
 from deck.analysis.guards.alerts import Alert
-from deck.analysis.guards.live import PATIENCE, LiveGuards
+from deck.analysis.guards.live_guards import UPDATE_TIME_LIMIT, LiveGuards
 from deck.app.controller import Controller
 from deck.model.agent import Agent
 from deck.model.frame import Frame
@@ -47,7 +47,7 @@ class Alerts(Controller):
     async def _catch_up(self) -> None:
         """Finishes judging one frame before taking the next, so that no run waits for ever."""
         while await self._behind.wait():
-            await asyncio.sleep(PATIENCE)
+            await asyncio.sleep(UPDATE_TIME_LIMIT)
             self._judge()
             if not self._behind.is_set() or self._shown_for[0] != self._live.revision:
                 self.state.changed()

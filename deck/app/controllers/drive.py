@@ -17,7 +17,7 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.status import Status
 from deck.model.text import brief
-from deck.present.inbox_items import Item
+from deck.present.inbox_items import InboxItem
 from deck.widgets.actions import bindings
 from deck.widgets.state import DeckState
 
@@ -59,7 +59,7 @@ class Drive(TerminalController):
             answer = self.main.confirm(question, {"y": "interrupt"})
             self._type_if(answer, partial(self._interrupt, location), failure="Not interrupted")
 
-    def _confirm_text(self, location: AgentLocation, item: Item | None, typed: str | None) -> None:
+    def _confirm_text(self, location: AgentLocation, item: InboxItem | None, typed: str | None) -> None:
         text = self._drafts[location.owner.id] = pasted(typed or "").decode().strip()
         if text and item and self._is_reply(item, location):
             self._type_if(None, partial(self.type_text, location, text), failure="Not sent")
@@ -82,7 +82,7 @@ class Drive(TerminalController):
             answer = self.main.confirm(f"Send {name} to {self._describe(location)}", {"y": "send"})
             self._type_if(answer, partial(send, location), failure="Not sent")
 
-    def _is_reply(self, item: Item, location: AgentLocation) -> bool:
+    def _is_reply(self, item: InboxItem, location: AgentLocation) -> bool:
         """In the Inbox, text for the very result that is on the screen needs no second key."""
         state, current = self.state, self.state.inbox.item_of(location.owner.id)
         is_unchanged = current is not None and current.id == item.id and not item.is_prompt

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from deck.analysis.guards.marks import Marks
+from deck.analysis.guards.alert_sets import AlertSet
 from deck.app.controller import Controller
 from deck.collector.archiver import EXPIRY
 from deck.collector.collector import OWN
@@ -32,7 +32,9 @@ class Expiry(Controller):
     async def _say_once(self, host: str, problem: Problem) -> None:
         is_first, state = True, self.state
         with suppress(UserError):  # then the next run says it again
-            is_first = await asyncio.to_thread(Marks("warned").add, f"{key_of(f'{host} {problem.path}'):x}")
+            is_first = await asyncio.to_thread(
+                AlertSet("warned").add, f"{key_of(f'{host} {problem.path}'):x}"
+            )
         if is_first:
             summary = problem.message.partition(", as")[0] + ("" if host == LOCAL else f" on {host}")
             state.say(f"{summary}. {state.key_for('problems')} says how to keep them")

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from deck.app.controller import Controller
-from deck.present.inbox import Mark, marks_for
-from deck.present.inbox_items import Item
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
+from deck.present.inbox import SeenMark, marks_for
+from deck.present.inbox_items import InboxItem
 from deck.widgets.actions import bindings
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
@@ -17,7 +17,7 @@ class InboxKeys(Controller):
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
         self.moved: Callable[[], None] = lambda: None  # the split follows
-        self.marked: Callable[[dict[str, Mark]], None] = lambda marks: None
+        self.marked: Callable[[dict[str, SeenMark]], None] = lambda marks: None
         self._reached = ""  # the agent that the walk last came to
         self._target: tuple[str | None, str] = (None, "")  # the selected agent, and its item
 
@@ -72,7 +72,7 @@ class InboxKeys(Controller):
         if not state.span and not state.live:
             state.seek(None)
         if state.filter and agent.id not in state.filter.kept([agent.root]):
-            state.filter = Query()
+            state.filter = AgentFilter()
         if overlay := self.main.overlay:
             hides_prompt = items[place].is_prompt and overlay.MARKS_SEEN
             if hides_prompt or not overlay.FOLLOWS_SELECTION:
@@ -100,12 +100,12 @@ class InboxKeys(Controller):
         if others:
             self._go_to(others[0])
 
-    def _is_waiting(self, item: Item) -> bool:
+    def _is_waiting(self, item: InboxItem) -> bool:
         state, opened = self.state, self.state.prompts.get(item.id)
         is_shown = state.kept is None or item.agent.id in state.kept
         return is_shown and item.agent.id != state.selected and not (opened and opened.sent)
 
-    def _go_to(self, item: Item) -> None:
+    def _go_to(self, item: InboxItem) -> None:
         if item.agent.root not in self.state.present.roots:
             self.state.widen_to(item.since)
         self.state.selected = self._reached = item.agent.id
@@ -134,7 +134,7 @@ class InboxKeys(Controller):
         if overlay and overlay.MARKS_SEEN:
             self.opened(self.state.selected)
 
-    def mark(self, items: list[Item], *, seen: bool) -> None:
+    def mark(self, items: list[InboxItem], *, seen: bool) -> None:
         marks = marks_for(items, seen=seen)
         self.state.inbox.marks.update(marks)
         self.marked(marks)

@@ -17,7 +17,7 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.status import PromptKind
 from deck.model.text import brief
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.sources.registry import description_of, source_points
 from deck.widgets.actions import bindings
 from deck.widgets.state import DeckState
@@ -183,7 +183,7 @@ class Launches(TerminalController):
         if not state.live:
             state.seek(None)
         if state.filter and agent.id not in state.filter.kept([agent]):
-            state.filter = Query()
+            state.filter = AgentFilter()
         state.selected = agent.id
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from deck.app.controller import Controller
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.widgets.actions import bindings
 from deck.widgets.frames import SORTS
 from deck.widgets.panel import Panel
@@ -94,7 +94,7 @@ class Navigation(Controller):
         elif self.main.overlay:
             self.main.overlay = None
         elif self.state.filter:
-            self.state.filter = Query()
+            self.state.filter = AgentFilter()
         else:
             self.state.subtree = None
 
@@ -110,7 +110,7 @@ class Navigation(Controller):
 
         def apply(text: str | None) -> None:
             """Each edit starts from the same selection, so that a slip of the finger does not lose it."""
-            state.filter = Query(before if text is None else text)
+            state.filter = AgentFilter(before if text is None else text)
             state.selected = selected if text is None else self._first_match(selected)
 
         def finish(text: str | None) -> None:

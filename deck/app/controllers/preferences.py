@@ -8,7 +8,7 @@ from textual import work
 
 from deck.app.controller import Controller
 from deck.app.controllers.inbox import InboxKeys
-from deck.config.preferences import PreferenceStore, bearers
+from deck.config.preferences import PreferenceStore, match_pending_names
 from deck.config.store import StoreError
 from deck.model.agent import Agent
 from deck.model.preferences import Preference
@@ -94,7 +94,7 @@ class Preferences(Controller):
     async def _read(self) -> None:
         state, store = self.state, self._store
         found, names = await asyncio.to_thread(lambda: (store.read(), store.read_pending()))
-        for pending, agent in bearers(names, state.present.roots) if names else ():
+        for pending, agent in match_pending_names(names, state.present.roots) if names else ():
             await asyncio.to_thread(store.assign, pending, agent)
             found = await asyncio.to_thread(store.read)
         if found != self._known:

@@ -11,7 +11,7 @@ from deck.model.bodies import Edit, body_text
 from deck.model.problems import UserError
 from deck.model.prompts import Prompt, asked_call
 from deck.model.status import PromptKind
-from deck.present.inbox_items import Item
+from deck.present.inbox_items import InboxItem
 from deck.widgets.open_prompt import Answerer, OpenPrompt
 from deck.widgets.state import DeckState
 
@@ -64,14 +64,14 @@ class PromptReader(Controller):
         if following and following.id not in state.prompts:
             self._start_reading(following)
 
-    def _start_reading(self, item: Item) -> None:
+    def _start_reading(self, item: InboxItem) -> None:
         opened = self.state.prompts.get(item.id)
         if item.id not in self._reading and not (opened and opened.sent):
             self._reading.add(item.id)
             self._read(item)
 
     @work
-    async def _read(self, item: Item) -> None:
+    async def _read(self, item: InboxItem) -> None:
         state = self.state
         try:
             with state.faults.contained(type(self).__name__):
@@ -86,7 +86,7 @@ class PromptReader(Controller):
         finally:
             self._reading.discard(item.id)
 
-    async def _from_record(self, item: Item) -> Prompt:
+    async def _from_record(self, item: InboxItem) -> Prompt:
         """What its call asked for, where its host cannot say."""
         agent, call = item.agent, asked_call(item.agent)
         try:
@@ -104,7 +104,7 @@ class PromptReader(Controller):
             details="" if patches else body_text(body) or (call.summary if call else item.text),
         )
 
-    def _take(self, item: Item, prompt: Prompt) -> None:
+    def _take(self, item: InboxItem, prompt: Prompt) -> None:
         state, known = self.state, self.state.prompts.get(item.id)
         if known and known.sent:
             return

@@ -12,7 +12,7 @@ from deck.app.controller import Controller
 from deck.app.controllers.navigation import Navigation
 from deck.model.problems import UserError
 from deck.model.search import Findings
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.present.search_query import SearchQuery, marked_phrases, parse_query, places_of, split_terms
 from deck.present.search_results import SearchResults
 from deck.widgets.actions import bindings
@@ -32,7 +32,7 @@ class Searches(Controller):
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
         self._before: tuple[str, str | None] = "", None  # the view and the selection
-        self._filter = Query()
+        self._filter = AgentFilter()
 
     @cached_property
     def _hits(self) -> "SearchHits":
@@ -144,7 +144,7 @@ class Searches(Controller):
         hits.text, hits.mistake = text, ""
         try:
             query = parse_query(split_terms(text), self.state.now())
-            self._filter = Query(query.fleet_filter)
+            self._filter = AgentFilter(query.fleet_filter)
             hits.mistake = self._filter.mistake
         except UserError as error:
             hits.mistake = str(error)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from deck.bus.live import LiveFleet
+from deck.bus.live_fleet import LiveFleet
 from deck.exchange.otlp import Exporter, spans_of
 from deck.model.agent import Agent
 from deck.model.frame import Frame

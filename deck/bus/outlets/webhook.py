@@ -8,8 +8,8 @@ from typing import Any
 import aiohttp
 
 from deck.config.urls import server_of, web_address
+from deck.present.json_version import SCHEMA
 from deck.present.redact import redact_brief, redact_json
-from deck.present.schema import SCHEMA
 
 MOST_QUEUED = 1000
 TIMEOUT = 10.0

@@ -7,20 +7,20 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import astuple
 
-from deck.bus.live import LiveFleet
+from deck.bus.live_fleet import LiveFleet
 from deck.model import events as e
 
-ECHO_TIME = 60.0  # seconds within which a retracted event that comes back is not news
+REPEAT_WINDOW = 60.0  # seconds within which a retracted event that comes back is not news
 
 E = TypeVar("E", bound=e.Event)
-Said = tuple[float, str, bytes]  # when, by which self-reporter, and its JSON
+Reported = tuple[float, str, bytes]  # when, by which self-reporter, and its JSON
 
-_OWN = f"{e.BUS}:"
+_SELF_REPORTER = f"{e.BUS}:"
 
 
 class Arrived(NamedTuple):
     events: list[e.Event]  # of engines
-    said: list[Said]
+    said: list[Reported]
     retracted: list[e.ToolCall]  # calls that had been news, and no longer count
 
 
@@ -29,8 +29,8 @@ class Arrivals:
         self._live = live
         self._gained: list[e.Event] = []
         self._lost: list[e.Event] = []
-        self._said: list[Said] = []
-        self._taken_back: list[Counter[int]] = [Counter(), Counter()]  # the latest first
+        self._said: list[Reported] = []
+        self._retracted: list[Counter[int]] = [Counter(), Counter()]  # the latest first
         self._aged = time.monotonic()
         live.fleet.listeners.append(self._hear_events)
         live.fleet.relays.append(self._hear_statements)
@@ -39,30 +39,32 @@ class Arrivals:
         """Since the last call."""
         events, lost = _cancelled(self._gained, self._lost, _hash_of)
         arrived = Arrived(
-            self._unechoed(events), self._said, [one for one in lost if type(one) is e.ToolCall]
+            self._without_repeats(events), self._said, [one for one in lost if type(one) is e.ToolCall]
         )
         self._gained, self._lost, self._said = [], [], []
-        if self._live.complete and time.monotonic() > self._aged + ECHO_TIME:
-            self._taken_back, self._aged = [Counter(), self._taken_back[0]], time.monotonic()
+        if self._live.complete and time.monotonic() > self._aged + REPEAT_WINDOW:
+            self._retracted, self._aged = [Counter(), self._retracted[0]], time.monotonic()
         # A call that comes back after its retraction has been told must be told again.
-        self._taken_back[0].update(_hash_of(one) for one in lost if type(one) is not e.ToolCall)
+        self._retracted[0].update(_hash_of(one) for one in lost if type(one) is not e.ToolCall)
         return arrived
 
     def _hear_events(self, gained: list[e.Event], lost: list[e.Event]) -> None:
-        gained = [one for one in gained if not one.agent.startswith(_OWN)]
-        gained, lost = _net(gained, [one for one in lost if not one.agent.startswith(_OWN)])
+        gained = [one for one in gained if not one.agent.startswith(_SELF_REPORTER)]
+        gained, lost = _net(gained, [one for one in lost if not one.agent.startswith(_SELF_REPORTER)])
         self._gained += self._without_history(gained)
         self._lost += lost
 
     def _hear_statements(self, gained: list[e.Statement], lost: list[e.Statement]) -> None:
         gained, lost = _net(gained, lost)
-        self._taken_back[0].update(map(_hash_of, lost))
+        self._retracted[0].update(map(_hash_of, lost))
         self._said += [
-            (one.t, one.agent, one.said) for one in self._without_history(self._unechoed(gained)) if one.said
+            (one.t, one.agent, one.said)
+            for one in self._without_history(self._without_repeats(gained))
+            if one.said
         ]
 
-    def _unechoed(self, gained: list[E]) -> list[E]:
-        for taken in filter(None, self._taken_back):
+    def _without_repeats(self, gained: list[E]) -> list[E]:
+        for taken in filter(None, self._retracted):
             gained = _not_among(gained, taken, _hash_of)
         return gained
 

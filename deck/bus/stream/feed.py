@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
 
-from deck.present.schema import SCHEMA
+from deck.present.json_version import SCHEMA
 
 KEPT = 64 << 20  # bytes
 MESSAGE_SIZE = 256 << 10  # well under what WebSocket clients take by default
@@ -31,19 +31,21 @@ class _Entry:
 class Feed:
     def __init__(self) -> None:
         self.start = self.end = 0  # the positions before and after all that is kept
-        self._life = secrets.token_hex(4)  # so that no cursor from another server is taken for this one's
+        self._server_id = secrets.token_hex(
+            4
+        )  # so that no cursor from another server is taken for this one's
         self._entries: deque[_Entry] = deque()
         self._size = 0
         self._grew = asyncio.Event()
         self._shared_frames = lru_cache(32)(self._frames)
 
     def cursor(self, position: int) -> str:
-        return f"{self._life}-{position}"
+        return f"{self._server_id}-{position}"
 
     def position(self, cursor: str) -> int | None:
         """None unless everything after the cursor is still here."""
-        life, _, number = cursor.partition("-")
-        if life != self._life or not (number.isascii() and number.isdigit()) or len(number) > 18:
+        server_id, _, number = cursor.partition("-")
+        if server_id != self._server_id or not (number.isascii() and number.isdigit()) or len(number) > 18:
             return None
         return int(number) if self.start <= int(number) <= self.end else None
 
@@ -83,13 +85,13 @@ class Feed:
         self._grew.clear()
 
     def _frames(self, entry: _Entry, position: int, batched: bool) -> bytes:
-        items, life = entry.items[position - entry.end :], self._life.encode()
+        items, server_id = entry.items[position - entry.end :], self._server_id.encode()
         if entry.is_snapshot:
             return self._message(entry.end, "snapshot", items[0])
         if batched:
             return self._message(entry.end, "events", b'"events":[%b]' % b",".join(items))
         numbered = enumerate(items, position + 1)
-        return b"".join([_frame(b'%b,"cursor":"%b-%d"}' % (one[:-1], life, n)) for n, one in numbered])
+        return b"".join([_frame(b'%b,"cursor":"%b-%d"}' % (one[:-1], server_id, n)) for n, one in numbered])
 
     def _message(self, position: int, kind: str, fields: bytes) -> bytes:
         head = f'{{"type":"{kind}","schema":{SCHEMA},"cursor":"{self.cursor(position)}",'

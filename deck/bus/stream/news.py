@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from deck.bus.live import LiveFleet
-from deck.bus.stream.arrivals import Arrivals, Said
-from deck.bus.stream.translation import WORDS, Fields, about, event_fields, status_fields, token_fields
+from deck.bus.live_fleet import LiveFleet
+from deck.bus.stream.arrivals import Arrivals, Reported
+from deck.bus.stream.translation import WORDS, EventFields, about, event_fields, status_fields, token_fields
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.frame import Frame
@@ -20,14 +20,14 @@ from deck.sources.spool.parser import STATUSES
 SWEEP_EVERY = 60.0
 
 _IMPLIED = {"spawned": "running", "tool_call": "running", "returned": "done", "error": "error"}
-_decode, _encode = msgspec.json.Decoder(Fields).decode, msgspec.json.Encoder().encode
+_decode, _encode = msgspec.json.Decoder(EventFields).decode, msgspec.json.Encoder().encode
 
 
 @dataclass(slots=True)
-class _Told:
+class _ListenerView:
     """An agent as listeners know it."""
 
-    last: Fields  # the latest event about it
+    last: EventFields  # the latest event about it
     status: Status
     tokens: int = 0
     spawned: bool = False
@@ -39,7 +39,7 @@ class News:
 
     def __init__(self, live: LiveFleet) -> None:
         self._live, self._arrivals = live, Arrivals(live)
-        self._told: dict[str, _Told] = {}
+        self._told: dict[str, _ListenerView] = {}
         self._roots: dict[str, Agent] = {}
         self._compared: Frame | None = None
         self._swept = time.monotonic()
@@ -51,7 +51,7 @@ class News:
         news = [
             *self._retractions(frame, retracted),
             *self._of_engines(frame, events),
-            *self._as_said(frame, said),
+            *self._of_reporters(frame, said),
         ]
         if frame is not self._compared:
             news += self._compare(frame, {event.agent for event in (*events, *retracted)})
@@ -62,13 +62,13 @@ class News:
         self._unloaded = set(self._live.unloaded)
         return list(map(_encode, news))
 
-    def _retractions(self, frame: Frame, calls: list[e.ToolCall]) -> Iterator[Fields]:
+    def _retractions(self, frame: Frame, calls: list[e.ToolCall]) -> Iterator[EventFields]:
         for call in calls:
             if call.agent in self._told and (agent := frame.get(call.agent)):
                 fields = {"type": "retraction", "tool": call.name, "call_id": f"{call.key:x}"}
                 yield self._tell(agent, frame.clock, fields)
 
-    def _of_engines(self, frame: Frame, events: list[e.Event]) -> Iterator[Fields]:
+    def _of_engines(self, frame: Frame, events: list[e.Event]) -> Iterator[EventFields]:
         for event in sorted(events, key=e.time_of):
             if (agent := frame.get(event.agent)) and (fields := event_fields(event, self._live.fleet)):
                 told = self._told.get(agent.id)
@@ -76,7 +76,7 @@ class News:
                     yield from self._introduce(relative)
                 yield self._tell(agent, event.t, fields)
 
-    def _as_said(self, frame: Frame, said: list[Said]) -> Iterator[Fields]:
+    def _of_reporters(self, frame: Frame, said: list[Reported]) -> Iterator[EventFields]:
         """With what it left out filled in."""
         fleet, agents = self._live.fleet, {name: frame.get(name) for name in {name for _, name, _ in said}}
         known = {name: about(name, agent) for name, agent in agents.items()}
@@ -90,7 +90,7 @@ class News:
             for ours in ("v", "state", "cursor"):
                 fields.pop(ours, None)
             if (told := self._told.get(name)) is None:
-                told = self._told[name] = _Told(fields, Status.RUNNING)
+                told = self._told[name] = _ListenerView(fields, Status.RUNNING)
             told.last, told.status = fields, status or told.status
             fields["status"] = word or WORDS[told.status]
             if agents[name]:
@@ -101,7 +101,7 @@ class News:
                 told.tokens = fields["tokens"]
             yield fields
 
-    def _tell(self, agent: Agent, t: float, fields: Fields) -> Fields:
+    def _tell(self, agent: Agent, t: float, fields: EventFields) -> EventFields:
         """The status is as of the last event, since the frame may be further on than this one."""
         told = self._told[agent.id]
         told.status = fields.get("state") or STATUSES.get(fields.get("status", ""), told.status)
@@ -110,10 +110,10 @@ class News:
         told.last = {**about(agent.id, agent), "ts": iso(t), **status, **fields}
         return told.last
 
-    def _introduce(self, agent: Agent) -> Iterator[Fields]:
+    def _introduce(self, agent: Agent) -> Iterator[EventFields]:
         """A self-reporter announces itself, or does not."""
         if (told := self._told.get(agent.id)) is None:
-            told = self._told[agent.id] = _Told({}, agent.status)
+            told = self._told[agent.id] = _ListenerView({}, agent.status)
         quiet = agent.engine == e.BUS or self._is_history(agent)
         if not told.spawned and not agent.placeholder:
             told.spawned = True
@@ -130,7 +130,7 @@ class News:
         """Then a snapshot will tell of it."""
         return agent.started < self._live.started and self._live.only_on(agent.id, self._unloaded)
 
-    def _compare(self, frame: Frame, spoken_of: set[str]) -> Iterator[Fields]:
+    def _compare(self, frame: Frame, spoken_of: set[str]) -> Iterator[EventFields]:
         before, self._roots = self._roots, {root.id: root for root in frame.roots}
         changed = [root for root in frame.roots if before.get(root.id) is not root]
         agents = {agent.id: agent for root in changed for agent in root.walk()}
@@ -142,7 +142,7 @@ class News:
             yield from () if amendments and self._is_history(agent) else amendments
         yield from self._removals(frame, left)
 
-    def _amend(self, agent: Agent, now: float) -> Iterator[Fields]:
+    def _amend(self, agent: Agent, now: float) -> Iterator[EventFields]:
         """A prompt, a death or a new title is in no event, and a copied response may stop counting."""
         told, fields = self._told[agent.id], about(agent.id, agent)
         moved = told.last.get("parent_id") != fields["parent_id"]
@@ -160,7 +160,7 @@ class News:
             tool = {"tool": agent.tool.name, "subject": agent.tool.summary} if agent.tool else {}
             yield self._tell(agent, now, status | tool)
 
-    def _removals(self, frame: Frame, agents: set[str]) -> Iterator[Fields]:
+    def _removals(self, frame: Frame, agents: set[str]) -> Iterator[EventFields]:
         for agent in sorted(agents & self._told.keys()):
             last = self._told.pop(agent).last
             fields = {name: last.get(name, value) for name, value in about(agent, None).items()}

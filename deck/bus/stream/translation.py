@@ -8,7 +8,7 @@ from deck.model.fleet import Fleet
 from deck.model.status import Status
 from deck.model.tokens import Tokens
 
-Fields = dict[str, Any]
+EventFields = dict[str, Any]
 
 WORDS = {
     Status.PENDING: "running", Status.RUNNING: "running", Status.WAITING: "running", Status.BLOCKED: "paused",
@@ -18,7 +18,7 @@ WORDS = {
 _ENDINGS = {"done": "returned", "error": "error"}
 
 
-def about(agent_id: str, agent: Agent | None) -> Fields:
+def about(agent_id: str, agent: Agent | None) -> EventFields:
     """Every field of the contract, with what is known of the agent."""
     engine, _, native_id = agent_id.partition(":")
     session = agent and (agent.state.profile.seat or (None if engine == e.BUS else agent.root.native_id))
@@ -38,18 +38,18 @@ def about(agent_id: str, agent: Agent | None) -> Fields:
     }
 
 
-def status_fields(status: Status, why: str, certain: bool) -> Fields:
+def status_fields(status: Status, why: str, certain: bool) -> EventFields:
     word = WORDS[status]
     kind = _ENDINGS.get(word or "", "status")
     return {"type": kind, "status": word, "state": status, "why": why, "certain": certain}
 
 
-def token_fields(tokens: Tokens) -> Fields:
+def token_fields(tokens: Tokens) -> EventFields:
     usage = {name: count for name, count in tokens.as_json().items() if name != "unsplit"}
     return {"type": "token_tick", "tokens": tokens.total, "usage": usage}
 
 
-def event_fields(event: e.Event, fleet: Fleet) -> Fields | None:
+def event_fields(event: e.Event, fleet: Fleet) -> EventFields | None:
     """None for bookkeeping, which shows in `about` instead."""
     match event:
         case e.ToolCall():
@@ -79,7 +79,7 @@ def event_fields(event: e.Event, fleet: Fleet) -> Fields | None:
     return None
 
 
-def _mail(event: e.Sent | e.Delivery) -> Fields:
+def _mail(event: e.Sent | e.Delivery) -> EventFields:
     return {"verb": event.verb, "subject": event.text, "message_id": f"{event.key:x}"}
 
 

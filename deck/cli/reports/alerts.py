@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import click
 
 from deck.analysis.guards.alert_command import announce
+from deck.analysis.guards.alert_sets import ALERT_ID, dismissals
 from deck.analysis.guards.alerts import Alert, limit_text
 from deck.analysis.guards.guards import Guards
-from deck.analysis.guards.marks import ALERT_ID, dismissals
 from deck.cli.reports.baselines import profiles_for
 from deck.cli.reports.load import LoadedFleet, load
 from deck.cli.reports.output import print_json, problems_json, warn_of

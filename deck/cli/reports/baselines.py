@@ -8,7 +8,7 @@ from math import inf
 from operator import attrgetter
 
 from deck.analysis.cost.prices import PriceBook
-from deck.analysis.mining import history
+from deck.analysis.mining import run_history
 from deck.analysis.mining.profiles import ENOUGH_RUNS, RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot, is_run
 from deck.cli.reports.load import LoadedFleet
@@ -30,12 +30,12 @@ MOST_CALLS = 25_000  # in one batch. A longer run is like no other, and teaches 
 
 def learn() -> RunProfiles:
     """Reads only this machine, and only what is new. Raises UserError if the result cannot be kept."""
-    past = history.load_history()
+    past = run_history.load_history()
     known = 0 < past.learned <= time.time()
     since = past.learned - OVERLAP if known else -inf
     gc.disable()
     try:
-        return RunProfiles(history.learn(past, _in_batches(since), time.time()))
+        return RunProfiles(run_history.learn(past, _in_batches(since), time.time()))
     except OSError as error:
         raise UserError(f"the profiles cannot be stored: {error}") from None
 
@@ -51,7 +51,7 @@ def _in_batches(since: float) -> Iterator[FleetSnapshot]:
         filter(is_run, fleet.live(time.time()).since(since).roots), key=attrgetter("subtree.updated")
     )
     batches, room = list[list[str]](), 0
-    for root in roots[-history.MOST_RUNS :]:
+    for root in roots[-run_history.MOST_RUNS :]:
         if (calls := sum(agent.state.tool_calls for agent in root.walk())) <= MOST_CALLS:
             if calls >= room:
                 batches.append([])
@@ -80,7 +80,7 @@ def profiles_for(scope: Scope, loaded: LoadedFleet) -> RunProfiles:
         except UserError:
             return profiles  # a cache that cannot be written costs only the learned limits
     if (scope.paths or scope.hosts) and len(loaded.frame.roots) >= ENOUGH_RUNS:
-        runs = (run for _, run in history.summaries(FleetSnapshot(loaded.fleet, loaded.frame)))
-        own = history.profiles_of(runs, with_sizes=False)
+        runs = (run for _, run in run_history.summaries(FleetSnapshot(loaded.fleet, loaded.frame)))
+        own = run_history.profiles_of(runs, with_sizes=False)
         profiles.fill({key: profile for key, profile in own.items() if key})
     return profiles

@@ -11,7 +11,7 @@ from deck.cli.reports.output import warn
 from deck.cli.scope import Scope
 from deck.config.seen import SeenStore, apply_changes
 from deck.config.store import StoreError
-from deck.present.inbox import Inbox, Marks
+from deck.present.inbox import Inbox, SeenMarks
 
 
 def is_default_range() -> bool:
@@ -34,7 +34,7 @@ def note_cleared(inbox: Inbox, loaded: LoadedFleet) -> None:
 
 def load_inbox(loaded: LoadedFleet, *, begin: bool = False) -> Inbox:
     """With `begin`, this counts as a first run. Marks do not apply to a scene or a trace."""
-    marks, now = Marks(), time.time()
+    marks, now = SeenMarks(), time.time()
     if not loaded.opened.recordings:
         try:
             with closing(SeenStore()) as store:

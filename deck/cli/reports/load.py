@@ -17,7 +17,7 @@ from deck.collector.collector import Collector
 from deck.collector.setup import collect_once, local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
-from deck.config.preferences import PendingName, PreferenceStore, bearers
+from deck.config.preferences import PendingName, PreferenceStore, match_pending_names
 from deck.config.sections.hosts import Section as HostsSection
 from deck.config.store import StoreError
 from deck.exchange.loader import OpenedFiles, open_targets
@@ -128,7 +128,7 @@ def _with_pending_names(
     fleet: Fleet, preferences: dict[str, Preference], names: list[PendingName]
 ) -> dict[str, Preference]:
     with suppress(StoreError), closing(PreferenceStore()) as store:
-        for pending, agent in bearers(names, fleet.live(time.time()).roots):
+        for pending, agent in match_pending_names(names, fleet.live(time.time()).roots):
             store.assign(pending, agent)
         return store.read()
     return preferences

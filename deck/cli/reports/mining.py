@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import click
 
-from deck.analysis.guards.limits import RULES
+from deck.analysis.guards.guard_limits import RULES
 from deck.analysis.mining import moments
 from deck.analysis.mining.mined import Mined, grouped, mine, report_json, runs_for
 from deck.analysis.mining.plots import bar, length, path_text, spread
 from deck.analysis.mining.profiles import ENOUGH_RUNS, RunProfiles
 from deck.analysis.mining.runs import FleetSnapshot
-from deck.analysis.mining.steps import Outcome, Run, by_tool
+from deck.analysis.mining.steps import Run, RunOutcome, by_tool
 from deck.analysis.mining.traced import run_of_trace
 from deck.analysis.mining.variants import FAILING, HAPPY
 from deck.cli.reports.baselines import learn
@@ -92,7 +92,7 @@ def _runs(scope: Scope, by: str | None) -> Found:
 def _print(title: str, mined: Mined, top: int) -> None:
     from deck.analysis.mining.diagram import draw
 
-    counts = [f"{count:,} {outcome}" for outcome in Outcome if (count := mined.count(outcome))]
+    counts = [f"{count:,} {outcome}" for outcome in RunOutcome if (count := mined.count(outcome))]
     click.secho(f"{title}{units.plural(len(mined.runs), 'run')}: {', '.join(counts)}", bold=True)
     totals = {timing.step: timing.count for timing in mined.timings}
     drawing = draw(mined.follows, totals, shutil.get_terminal_size().columns, min(top, 30))

@@ -12,7 +12,7 @@ import click
 from deck.model.origin import LOCAL
 from deck.model.problems import Problem
 from deck.model.text import clean
-from deck.present.schema import SCHEMA
+from deck.present.json_version import SCHEMA
 from deck.present.units import plural
 
 MOST_PROBLEMS_SHOWN = 5

@@ -59,9 +59,9 @@ def run_search(query: SearchQuery, terms: Terms, hosts: Sequence[str], *, prepar
 def _filtered(matches: list[Match], text: str, hosts: Sequence[str]) -> list[Match]:
     from deck.cli.reports.load import load
     from deck.cli.scope import Scope
-    from deck.present.query import Query
+    from deck.present.agent_filter import AgentFilter
 
-    if (query := Query(text)).mistake:
+    if (query := AgentFilter(text)).mistake:
         raise UserError(query.mistake)
     frame = load(Scope(hosts=tuple(hosts)), summaries=True).frame
     return [match for match in matches if (agent := frame.get(match.agent)) and query.matches(agent)]

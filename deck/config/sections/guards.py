@@ -4,8 +4,8 @@ from msgspec import Meta, field
 
 from deck.config.file import Table
 
-Amount = Annotated[float, Meta(gt=0)]
-Whole = Annotated[int, Meta(ge=1)]
+Positive = Annotated[float, Meta(gt=0)]
+AtLeastOne = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 GuardName = Literal[
     "hung", "loop", "spawn-explosion", "silent-failure", "stale-pid", "orphan", "drift", "bottleneck",
@@ -13,25 +13,25 @@ GuardName = Literal[
 ]  # fmt: skip
 
 
-class Chosen(Table):
+class LimitSettings(Table):
     """A limit that is not set is learned from history, or else is the default."""
 
-    silence: Amount | None = None  # seconds
-    repeats: Whole | None = None
-    retries: Whole | None = None
-    depth: Whole | None = None
-    agents: Whole | None = None
-    spawns_per_minute: Whole | None = None
-    step_seconds: Amount | None = None
+    silence: Positive | None = None  # seconds
+    repeats: AtLeastOne | None = None
+    retries: AtLeastOne | None = None
+    depth: AtLeastOne | None = None
+    agents: AtLeastOne | None = None
+    spawns_per_minute: AtLeastOne | None = None
+    step_seconds: Positive | None = None
     conformance: Annotated[float, Meta(ge=0, le=1)] | None = None
-    tokens: Whole | None = None
-    dollars: Amount | None = None
+    tokens: AtLeastOne | None = None
+    dollars: Positive | None = None
     context: Share | None = None
 
 
-class Section(Chosen):
+class Section(LimitSettings):
     off: list[GuardName] = field(default_factory=list)
     usage: Share | None = None  # of a window, which all projects share
     learn: bool = True
     on_alert: list[str] = field(default_factory=list)  # a program and its arguments
-    projects: dict[str, Chosen] = field(default_factory=dict)
+    projects: dict[str, LimitSettings] = field(default_factory=dict)

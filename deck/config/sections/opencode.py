@@ -5,7 +5,7 @@ from msgspec import field
 from deck.config.file import Table
 
 
-class Server(Table):
+class ServerSettings(Table):
     url: str
     directory: str = ""  # the project to follow, if not the one that the server was started in
     username: str = "opencode"
@@ -20,5 +20,5 @@ class Server(Table):
 
 
 class Section(Table):
-    servers: list[Server] = field(default_factory=list)
+    servers: list[ServerSettings] = field(default_factory=list)
     service: bool = True  # ask OpenCode 2's local service who is busy, and who is at a prompt

@@ -5,7 +5,7 @@ from msgspec import Meta, field
 from deck.config.file import Table
 
 PerMillion = Annotated[float, Meta(ge=0, le=1e6)]  # dollars for a million tokens
-Count = Annotated[int, Meta(gt=0, le=10**12)]
+TokenCount = Annotated[int, Meta(gt=0, le=10**12)]
 
 
 class Buckets(Table, kw_only=True):
@@ -17,7 +17,7 @@ class Buckets(Table, kw_only=True):
 
 
 class Tier(Buckets, kw_only=True):
-    above: Count  # tokens of context
+    above: TokenCount  # tokens of context
 
 
 class Price(Buckets, kw_only=True):
@@ -26,4 +26,4 @@ class Price(Buckets, kw_only=True):
 
 class Section(Table):
     models: dict[str, Price] = field(default_factory=dict)  # by MODEL or PROVIDER/MODEL
-    context_windows: dict[str, Count] = field(default_factory=dict)  # by MODEL
+    context_windows: dict[str, TokenCount] = field(default_factory=dict)  # by MODEL

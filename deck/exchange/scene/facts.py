@@ -5,7 +5,7 @@ from typing import Any, assert_never
 
 from pydantic.alias_generators import to_camel
 
-from deck.exchange.recording import WrongFile
+from deck.exchange.recording import InvalidFile
 from deck.exchange.scene import work
 from deck.exchange.scene.format import SceneEvent, SceneProfile, SceneRateLimit, SceneTokens
 from deck.model import events as e
@@ -40,7 +40,7 @@ def to_event(
 ) -> e.Event:
     """`agent`, `target` and `sender` are the fact's names, as the fleet knows them."""
     if (needed := _NEEDS.get(fact.kind)) and not getattr(fact, needed):
-        raise WrongFile(f"{place}.{needed}: missing, and every {fact.kind} needs it")
+        raise InvalidFile(f"{place}.{needed}: missing, and every {fact.kind} needs it")
     label, rank = brief(fact.label, SIGNAL_LIMIT), e.Rank[fact.rank.upper()]
     verb = brief(fact.verb) or e.Verb.MESSAGE
     match fact.kind:

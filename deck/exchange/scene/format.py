@@ -10,7 +10,7 @@ LONGEST_MS = 1e13
 
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
-Span = Annotated[float, Field(ge=0, le=LONGEST_MS, strict=True)]
+Duration = Annotated[float, Field(ge=0, le=LONGEST_MS, strict=True)]
 Offset = Annotated[float, Field(ge=-LONGEST_MS, le=LONGEST_MS, strict=True)]
 
 RoleName = Literal["main", "task", "scout", "designer", "advisor", "job"]
@@ -94,19 +94,19 @@ class SceneAgent(SceneRecord):
 
 class SceneEvent(SceneRecord):
     id: str | int | None = None
-    t: Span | None
+    t: Duration | None
     """Milliseconds from the start. Null for a fact whose record bore no time."""
     kind: Literal[StoryKind, FactKind]
     actor: Name
     target: str | None = None
     label: str = ""
     detail: str | None = None
-    duration_ms: Span | None = None
+    duration_ms: Duration | None = None
     order: Annotated[float, Field(ge=0, lt=1)] = 0
     """Orders the facts that have no time."""
     key: str = ""
     """Pairs a call with its result, and a signal with its delivery and receipt. By default, `id`."""
-    read_ms: Span | None = None
+    read_ms: Duration | None = None
     """A spawn, message, result or signal is read this long after it is delivered."""
     verb: str = ""
     sender: str = ""
@@ -196,7 +196,7 @@ class Scene(SceneRecord):
     mock: bool = True
     """False only for a real run."""
     started_at: AwareDatetime | None = None
-    duration_ms: Span
+    duration_ms: Duration
     clock_ms: Offset | None = None
     """When an export was made. Reports judge unfinished work by this clock."""
     agents: list[SceneAgent]

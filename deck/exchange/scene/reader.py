@@ -5,11 +5,11 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from deck.exchange.recording import UNDATED, Recording, WrongFile
-from deck.exchange.scene.cast import Cast
+from deck.exchange.recording import UNDATED, InvalidFile, Recording
+from deck.exchange.scene.agent_names import AgentNames
 from deck.exchange.scene.facts import key_from, to_event, to_rate_limit
 from deck.exchange.scene.format import VERSION, Scene, SceneEvent, SceneObservation, StoryKind
-from deck.exchange.scene.story import Beat, Story
+from deck.exchange.scene.story import ResolvedEvent, Story
 from deck.model import events as e
 from deck.model.observations import Asker, Observation, Presence
 from deck.model.status import PromptKind
@@ -23,7 +23,7 @@ def read(path: str, document: dict[str, Any]) -> Recording:
     scene = _validated(document)
     start = scene.started_at.timestamp() if scene.started_at else UNDATED
     if not e.TIMELESS <= start < _LAST_MOMENT:
-        raise WrongFile("startedAt: bad time: it must lie between 1970 and 5000")
+        raise InvalidFile("startedAt: bad time: it must lie between 1970 and 5000")
     reader = _SceneReader(scene, start)
     events = reader.play()
     if all(agent.recorded for agent in scene.agents):  # so that offsets mean what they did in the real run
@@ -43,14 +43,16 @@ def read(path: str, document: dict[str, Any]) -> Recording:
         observations=[reader.observed(seen, n) for n, seen in enumerate(scene.observations)],
         bodies=reader.bodies,
         hosts={
-            name: agent.host for name, agent in reader.cast.agents.items() if agent.host and agent.recorded
+            name: agent.host for name, agent in reader.names.agents.items() if agent.host and agent.recorded
         },
     )
 
 
 def _validated(document: dict[str, Any]) -> Scene:
     if type(version := document.get("version")) is int and version > VERSION:
-        raise WrongFile(f"version: this deck reads scenes up to version {VERSION}, not {version}. Upgrade it")
+        raise InvalidFile(
+            f"version: this deck reads scenes up to version {VERSION}, not {version}. Upgrade it"
+        )
     try:
         scene = Scene.model_validate(document)
     except ValidationError as invalid:
@@ -62,18 +64,20 @@ def _validated(document: dict[str, Any]) -> Scene:
             cause = (
                 f"{'bad time' if timed else 'bad value'} {brief(repr(error['input']), 60)}: {error['msg']}"
             )
-        raise WrongFile(f"{brief(place)}: {cause}" + (f" (and {others:,} more)" if others else "")) from None
+        raise InvalidFile(
+            f"{brief(place)}: {cause}" + (f" (and {others:,} more)" if others else "")
+        ) from None
     if not scene.agents:
-        raise WrongFile("agents: a scene needs at least one")
+        raise InvalidFile("agents: a scene needs at least one")
     return scene
 
 
 class _SceneReader:
     def __init__(self, scene: Scene, start: float) -> None:
-        self.scene, self.start, self.cast, self.bodies = scene, start, Cast(scene.agents), list[str]()
+        self.scene, self.start, self.names, self.bodies = scene, start, AgentNames(scene.agents), list[str]()
         self._events: list[e.Event] = []
         self._statuses: dict[tuple[str, float], e.StatusChange] = {}
-        self._story = Story(self.cast, self.time_at, self._emit)
+        self._story = Story(self.names, self.time_at, self._emit)
 
     def time_at(self, ms: float) -> float:
         return self.start + ms / 1000
@@ -82,17 +86,17 @@ class _SceneReader:
         ids = set[str | int]()
         for position, event in enumerate(self.scene.events):
             if event.id is not None and event.id in ids:
-                raise WrongFile(f"events[{position}].id: {brief(str(event.id))!r} is used twice")
+                raise InvalidFile(f"events[{position}].id: {brief(str(event.id))!r} is used twice")
             ids.add("" if event.id is None else event.id)
         for position, event in sorted(enumerate(self.scene.events), key=lambda pair: pair[1].t or 0):
             self._take(event, f"events[{position}]")
-        self.cast.refuse_cycles()
+        self.names.refuse_cycles()
         self._events += self._statuses.values()
         end = self.time_at(self.scene.duration_ms)
         return [event for event in self._introductions() + self._events if event.t <= end]
 
     def observed(self, seen: SceneObservation, position: int) -> Observation:
-        agent = self.cast.party(seen.agent, f"observations[{position}].agent", recorded=":" in seen.agent)
+        agent = self.names.party(seen.agent, f"observations[{position}].agent", recorded=":" in seen.agent)
         started, since = (0.0 if ms is None else self.time_at(ms) for ms in (seen.started, seen.since))
         return Observation(
             agent, Presence(seen.presence), reason(seen.why), certain=seen.certain, started=started,
@@ -103,50 +107,55 @@ class _SceneReader:
         )  # fmt: skip
 
     def _emit(self, event: e.Event) -> None:
-        if type(event) is e.StatusChange and not self.cast.agents[event.agent].recorded:
+        if type(event) is e.StatusChange and not self.names.agents[event.agent].recorded:
             self._statuses[event.agent, event.t] = event  # of two at one moment, the later in the file holds
         else:
             self._events.append(event)
 
     def _take(self, event: SceneEvent, place: str) -> None:
-        cast, duration = self.cast, self.scene.duration_ms
-        actor = cast.party(event.actor, f"{place}.actor")
-        recorded = actor in cast.agents and cast.agents[actor].recorded
+        names, duration = self.names, self.scene.duration_ms
+        actor = names.party(event.actor, f"{place}.actor")
+        recorded = actor in names.agents and names.agents[actor].recorded
         if event.t is None and (not recorded or event.kind in _STORY_KINDS):
-            raise WrongFile(f"{place}.t: bad time: expected milliseconds from the start")
+            raise InvalidFile(f"{place}.t: bad time: expected milliseconds from the start")
         if event.t is not None and event.t > duration:
-            raise WrongFile(f"{place}.t: bad time: {event.t:.15g} is past durationMs, {duration:.15g}")
+            raise InvalidFile(f"{place}.t: bad time: {event.t:.15g} is past durationMs, {duration:.15g}")
         recorded = recorded and event.kind not in _STORY_KINDS
-        target = cast.party(event.target, f"{place}.target", recorded=recorded) if event.target else ""
+        target = names.party(event.target, f"{place}.target", recorded=recorded) if event.target else ""
         own_name = "" if recorded else place if event.id is None else str(event.id)
-        beat = Beat(event, place, event.t or 0, actor, target, key_from(event.key or own_name))
+        entry = ResolvedEvent(event, place, event.t or 0, actor, target, key_from(event.key or own_name))
         if event.kind in _STORY_KINDS:
-            self._story.tell(beat)
+            self._story.tell(entry)
         else:
-            self._state(beat, recorded)
+            self._state(entry, recorded)
 
-    def _state(self, beat: Beat, recorded: bool) -> None:
-        event, place, at = beat.event, beat.place, e.NOWHERE
-        agent, t = beat.agent(beat.actor, "actor"), event.order if event.t is None else self.time_at(event.t)
-        sender = self.cast.party(event.sender, f"{place}.sender", recorded=recorded) if event.sender else ""
+    def _state(self, entry: ResolvedEvent, recorded: bool) -> None:
+        event, place, at = entry.event, entry.place, e.NOWHERE
+        agent, t = (
+            entry.agent(entry.actor, "actor"),
+            event.order if event.t is None else self.time_at(event.t),
+        )
+        sender = self.names.party(event.sender, f"{place}.sender", recorded=recorded) if event.sender else ""
         if event.body:
             at = len(self.bodies)
             self.bodies.append(event.body)
         if event.kind == "model.response" and not event.model and not recorded:
-            event.model = self.cast.agents[agent].model
-        self._emit(to_event(event, place, t, agent, target=beat.target, sender=sender, key=beat.key, at=at))
+            event.model = self.names.agents[agent].model
+        self._emit(to_event(event, place, t, agent, target=entry.target, sender=sender, key=entry.key, at=at))
         if event.kind == "tool.call" and event.duration_ms is not None:
-            self._emit(e.ToolResult(self.time_at(beat.ms + event.duration_ms), agent, beat.key, event.failed))
+            self._emit(
+                e.ToolResult(self.time_at(entry.ms + event.duration_ms), agent, entry.key, event.failed)
+            )
 
     def _introductions(self) -> list[e.Event]:
         """An authored agent appears when it, or one below it, is first named."""
-        cast, first = self.cast, dict[str, float]()
+        names, first = self.names, dict[str, float]()
         for event in sorted(self._events, key=e.time_of):
             for name in (event.agent, getattr(event, "to", ""), getattr(event, "target", "")):
-                while name in cast.agents and name not in first:
-                    first[name], name = event.t, cast.parents.get(name, "")
+                while name in names.agents and name not in first:
+                    first[name], name = event.t, names.parents.get(name, "")
         events: list[e.Event] = []
-        for name, agent in cast.agents.items():
+        for name, agent in names.agents.items():
             if agent.recorded:
                 continue
             t, role = first.get(name, self.start), e.Role(agent.role) if agent.role else None
@@ -157,6 +166,6 @@ class _SceneReader:
                 )
             )  # fmt: skip
             events.append(e.Label(t, name, brief(agent.label or agent.id)))
-            if name in cast.parents:
-                events.append(e.Link(t, name, cast.parents[name]))
+            if name in names.parents:
+                events.append(e.Link(t, name, names.parents[name]))
         return events

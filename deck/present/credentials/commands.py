@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deck.present.credentials.values import Span, value_at
+from deck.present.credentials.values import Extent, value_at
 
 # Programs, and what comes just before a credential among their arguments.
 _FLAGS = {
@@ -40,7 +40,7 @@ _TAKES_CREDENTIAL = re.compile(r"(?i:pass|secret|token|key|login|auth|cred|\.env
 _HERE_STRING = re.compile(r"(?<!<)<<<(?!<) ?")
 
 
-def flag_values(text: str) -> Iterator[Span]:
+def flag_values(text: str) -> Iterator[Extent]:
     for command, flag in _RULES if _ANY_PROGRAM.search(text) else ():
         end = 0
         for found in command.finditer(text):
@@ -51,7 +51,7 @@ def flag_values(text: str) -> Iterator[Span]:
                     yield start, end
 
 
-def piped_values(text: str) -> Iterator[Span]:
+def piped_values(text: str) -> Iterator[Extent]:
     """What is fed to a program that takes a credential, or to one that was cut off and may have."""
     for found in _ECHO.finditer(text):
         if "…" in found["said"] or _TAKES_CREDENTIAL.search(found["destination"] or ""):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deck.present.credentials.values import Span, value_at
+from deck.present.credentials.values import Extent, value_at
 
 _NAME = re.compile(r"(?<![\w.-])[\w.-]++")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -50,7 +50,7 @@ _ABOUT_PASSWORDS = re.compile(
 )
 
 
-def named_values(text: str) -> Iterator[Span]:
+def named_values(text: str) -> Iterator[Extent]:
     yield from (found.span(1) for found in _URL_ENCODED.finditer(text))
     end = 0
     for name in _NAME.finditer(text) if _HINT.search(text.lower()) else ():
@@ -59,7 +59,7 @@ def named_values(text: str) -> Iterator[Span]:
             yield span
 
 
-def _value_after(name: re.Match[str], text: str) -> Span | None:
+def _value_after(name: re.Match[str], text: str) -> Extent | None:
     words = [word.lower() for word in _WORD.findall(name[0])]
     if not any(map(_tells, words)) or _HARMLESS.fullmatch(words[-1]) or name[0].endswith("."):
         return None

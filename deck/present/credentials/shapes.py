@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deck.present.credentials.values import Span
+from deck.present.credentials.values import Extent
 
 _KNOWN = re.compile(
     r"""(?x) (?<![A-Za-z0-9]) (?:
@@ -31,11 +31,11 @@ _CAMEL_WORD = re.compile(r"[A-Za-z][a-z]{2,}")
 _CUT_BY_DOTS = re.compile(r"(?<![\w-])(?=[\w-]{6})[A-Za-z_-]*+\d[\w-]*+(?=\.\.\.(?!\w))")
 
 
-def known_tokens(text: str) -> Iterator[Span]:
+def known_tokens(text: str) -> Iterator[Extent]:
     return (found.span() for found in _KNOWN.finditer(text))
 
 
-def url_passwords(text: str) -> Iterator[Span]:
+def url_passwords(text: str) -> Iterator[Extent]:
     """Up to the last @, since people leave a password's own @ and / unescaped."""
     for word in _WITH_AT.finditer(text) if "@" in text else ():
         end = text.rindex("@", *word.span())
@@ -47,7 +47,7 @@ def url_passwords(text: str) -> Iterator[Span]:
             yield user.span(1)
 
 
-def random_strings(text: str) -> Iterator[Span]:
+def random_strings(text: str) -> Iterator[Extent]:
     """Any vendor's key. A whole hash looks the same and goes too, while a UUID stays."""
     for run in _RUN.finditer(text):
         if _looks_random(_UUID.sub("", run[0])):

@@ -2,7 +2,7 @@
 
 import re
 
-Span = tuple[int, int]
+Extent = tuple[int, int]
 
 # A quote that is never closed runs to the end. The first form is a string inside another string.
 _QUOTED = r"""(?: \\"(?:[^\\]|\\(?!"))*(?:\\")? | "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.)*'? | `[^`]*+`? )"""
@@ -16,7 +16,7 @@ _MORE_WORDS = re.compile(r"""(?:[ \t]++(?![\w.-]++:\s|[|&(])(?:[^\s"']|["'](?=\w
 _QUOTES = "\"'`"
 
 
-def value_at(text: str, start: int, *, several_words: bool = False) -> Span:
+def value_at(text: str, start: int, *, several_words: bool = False) -> Extent:
     """Without the quotes around it. The span is empty if no value is there."""
     if not (found := _VALUE.match(text, start)):
         return start, start

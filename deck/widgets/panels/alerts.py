@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from deck.analysis.guards.alerts import Alert, limit_text
-from deck.analysis.guards.live import LiveGuards
+from deck.analysis.guards.live_guards import LiveGuards
 from deck.present.outline import place_of
 from deck.present.units import plural
 from deck.widgets.actions import bindings

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
-from deck.analysis.limits import spenders, straddlers
+from deck.analysis.limits import begun_before, spenders
 from deck.model.limits import Window
 from deck.model.origin import LOCAL
 from deck.present import units
@@ -90,7 +90,7 @@ class LimitList(TextPanel):
         counted_for = windows, state.frame.t, len(state.frame.roots), loaded, state.clock // RECOUNT_EVERY
         if self._counted_for != counted_for:
             self._counted_for = counted_for
-            wanted = [agent for window in windows for agent in straddlers(state.fleet, state.frame, window)]
+            wanted = [agent for window in windows for agent in begun_before(state.fleet, state.frame, window)]
             if wanted != state.events_wanted.get("limits", []):
                 state.events_wanted["limits"] = wanted
                 state.changed()

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from deck.model.status import GLYPHS, Status
-from deck.present.inbox_items import TO_REVIEW, Item, ItemKind
+from deck.present.inbox_items import TO_REVIEW, InboxItem, ItemKind
 from deck.present.labels import without_markdown
 from deck.present.limits import near_time
 from deck.present.outline import place_of
@@ -35,12 +35,12 @@ class Heading(NamedTuple):
 class InboxView(ScrollPanel):
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
-        self.rows: list[Item | Heading] = []
-        self._items: list[Item] = []
+        self.rows: list[InboxItem | Heading] = []
+        self._items: list[InboxItem] = []
         self._places: dict[str, int] = {}  # in `_items`, by agent
         self._built_for: tuple[object, ...] = ()
         self._cursor = self._top = 0
-        self._to_review: list[Item] = []
+        self._to_review: list[InboxItem] = []
         self._changes: dict[str, str] = {}  # in words, by item
 
     def on_focus(self) -> None:
@@ -74,7 +74,7 @@ class InboxView(ScrollPanel):
         for title, items in (("NEEDS YOU", inbox.needs_you), ("TO REVIEW", to_review), ("SEEN", seen)):
             if kept := [item for item in items if state.kept is None or item.agent.id in state.kept]:
                 self.rows += [Heading(title, len(inbox.seen) if items is seen else len(kept)), *kept]
-        self._items = [row for row in self.rows if isinstance(row, Item)]
+        self._items = [row for row in self.rows if isinstance(row, InboxItem)]
         self._places = {item.agent.id: place for place, item in enumerate(self._items)}
 
     def move(self, lines: int) -> None:
@@ -94,7 +94,7 @@ class InboxView(ScrollPanel):
             )
         lines = [] if state.inbox.items else _note("Nothing waits for you.", width)
         height = max(height - len(lines), 0)
-        rows: list[Item | Heading] = (
+        rows: list[InboxItem | Heading] = (
             self.rows if height >= min(HEADINGS_FROM, len(self.rows)) else [*self._items]
         )
         if self._items:
@@ -102,7 +102,7 @@ class InboxView(ScrollPanel):
             first = at - 1 if at and isinstance(rows[at - 1], Heading) else at
             self._top = max(min(self._top, first, len(rows) - height), at - height + 1, 0)
         shown = rows[self._top : self._top + height]
-        items = [row for row in shown if isinstance(row, Item)]
+        items = [row for row in shown if isinstance(row, InboxItem)]
         most = width * 2 // 5 - 2 if width >= NARROW_BELOW else width - 10  # the preview says the rest
         names = min(max((width_of([Span(item.agent.label)]) for item in items), default=0), most)
         places = min(max((width_of([Span(place_of(item.agent))]) for item in items), default=0), width // 6)
@@ -113,7 +113,7 @@ class InboxView(ScrollPanel):
                 lines.append(self._line(row, names, places if width >= PLACES_FROM else 0, width))
         return lines
 
-    def _line(self, item: Item, names: int, places: int, width: int) -> Line:
+    def _line(self, item: InboxItem, names: int, places: int, width: int) -> Line:
         state, agent = self.state, item.agent
         is_seen = state.inbox.marks.is_seen(item)
         mark = (
@@ -133,7 +133,7 @@ class InboxView(ScrollPanel):
         line = spread(left, [Span("stale " if agent.stale else f"{age} ", "muted")], width)
         return clickable(tinted(line, "selected") if is_selected else line, ("select", agent.id))
 
-    def _what(self, item: Item) -> Line:
+    def _what(self, item: InboxItem) -> Line:
         agent, opened = item.agent, self.state.prompts.get(item.id)
         if opened and opened.sent:
             return [Span(opened.sent, "accent")]

@@ -19,7 +19,7 @@ from deck.model.bodies import Body
 from deck.model.events import Event, pack, time_of
 from deck.model.observations import Observation
 from deck.model.origin import LOCAL, Origin
-from deck.present.inbox import Marks
+from deck.present.inbox import SeenMarks
 from deck.present.targets import FILE
 from deck.widgets.actions import bindings
 from deck.widgets.state import WINDOWS, DeckState
@@ -122,7 +122,7 @@ class Demo(Controller):
         while True:
             scene = self._scene.starting_at(state.now() - HEAD_START)
             news: list[Event | Observation] = [*scene.events, *scene.observations]
-            state.inbox.marks = Marks(start=state.now() - WINDOWS[0])
+            state.inbox.marks = SeenMarks(start=state.now() - WINDOWS[0])
             self._agents.start(state.now())
             for t, arrivals in groupby(sorted(news, key=time_of), time_of):
                 if t > state.now():

@@ -7,7 +7,7 @@ from deck.model.agent import Agent
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.search import RANKS, SAID, Condition, Findings, Hit, Kind, Match, Terms
-from deck.present.query import FIELDS
+from deck.present.agent_filter import FIELDS
 
 
 def search_mock_fleet(fleet: Fleet, frame: Frame, terms: Terms) -> Findings:

@@ -7,7 +7,7 @@ from deck.app.controller import Controller
 from deck.app.controllers.inbox import InboxKeys
 from deck.config.seen import FIRST_RUN_SPAN, SeenStore, apply_changes
 from deck.config.store import StoreError
-from deck.present.inbox import Mark
+from deck.present.inbox import SeenMark
 from deck.widgets.state import DeckState
 
 POLL_INTERVAL = 1.0  # seconds between looks for other decks' marks
@@ -20,7 +20,7 @@ class SharedMarks(Controller):
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
-        self._unsaved: dict[str, Mark] = {}
+        self._unsaved: dict[str, SeenMark] = {}
         self._marked = asyncio.Event()
         self._store = SeenStore()
         self._reach = state.now()
@@ -57,7 +57,7 @@ class SharedMarks(Controller):
             if self._unsaved:
                 self._store.write(self._unsaved, self.state.now())
 
-    def _save(self, marks: dict[str, Mark]) -> None:
+    def _save(self, marks: dict[str, SeenMark]) -> None:
         self._unsaved = self._unsaved | marks
         self._marked.set()
 

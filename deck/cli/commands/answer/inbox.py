@@ -10,7 +10,7 @@ from deck.cli.scope import Scope, scope_options
 from deck.model.prompts import Prompt
 from deck.model.text import brief
 from deck.present import units
-from deck.present.inbox_items import Item, item_json
+from deck.present.inbox_items import InboxItem, item_json
 from deck.present.labels import short_ids
 from deck.present.outline import place_of
 from deck.present.prompts import prompt_text
@@ -56,18 +56,18 @@ def command(scope: Scope, as_json: bool, seen: bool) -> None:
     warn_of(loaded.fleet.problems())
 
 
-def _as_asked(item: Item, prompt: Prompt | None) -> Item:
+def _as_asked(item: InboxItem, prompt: Prompt | None) -> InboxItem:
     """A script's call may not say which of its commands asks."""
     if prompt and prompt.command:
         return item._replace(text=brief(f"{prompt.tool} {prompt.command}", 2000))
     return item
 
 
-def _json_of(item: Item, prompt: Prompt | None) -> dict[str, Any]:
+def _json_of(item: InboxItem, prompt: Prompt | None) -> dict[str, Any]:
     return item_json(item, prompt.offered if prompt else None) | {"prompt": prompt and prompt_text(prompt)}
 
 
-def _print(items: list[Item], clock: float) -> None:
+def _print(items: list[InboxItem], clock: float) -> None:
     ids = short_ids(item.agent for item in items)
     rows = (
         [

@@ -27,8 +27,8 @@ def command(
       deck explain fixes --show-prompt
     """
     from deck.analysis.explain.model_command import PROJECT, ask
-    from deck.analysis.explain.prompts import PromptInput, prompt_for
-    from deck.analysis.guards.marks import dismissals
+    from deck.analysis.explain.model_prompt import PromptInput, prompt_for
+    from deck.analysis.guards.alert_sets import dismissals
     from deck.analysis.mining.mined import mine
     from deck.analysis.mining.profiles import RunProfiles
     from deck.analysis.mining.runs import FleetSnapshot

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from deck.config.sections.opencode import Server as Settings
+from deck.config.sections.opencode import ServerSettings
 from deck.model.bodies import Patch
 from deck.model.events import key_of
 from deck.model.hunks import hunks_in
@@ -165,7 +165,7 @@ class OpenCodeAnswerer(Answerer):
             return None
         names = [f"{self.source.engine.upper()}_SERVER_{part}" for part in ("USERNAME", "PASSWORD")]
         given = self.processes.variables(terminal.pid, names)
-        settings = Settings(
+        settings = ServerSettings(
             f"http://127.0.0.1:{port}",
             directory=self.ref.cwd,
             username=given.get(names[0]) or self.source.engine,

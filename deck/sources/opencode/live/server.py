@@ -13,7 +13,7 @@ from urllib.parse import urlencode, urlsplit
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 
-from deck.config.sections.opencode import Server as Settings
+from deck.config.sections.opencode import ServerSettings
 from deck.model.problems import Problem
 from deck.model.status import RateLimit
 from deck.model.text import brief
@@ -65,7 +65,7 @@ class Client(ABC):
     events: ClassVar[str]  # the path of its stream
     refused: ClassVar[str] = "does not accept the password that it published"
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.state = ServerState()  # replaced whole, so any thread may read it
         self.problem: Problem | None = None
@@ -190,7 +190,7 @@ class Server(Client):
     events = "/event"
     refused = "wants a password, or another one (see password_env in the config)"
 
-    def __init__(self, settings: Settings, environment: Mapping[str, str]) -> None:
+    def __init__(self, settings: ServerSettings, environment: Mapping[str, str]) -> None:
         super().__init__(settings)
         self._environment = environment
 

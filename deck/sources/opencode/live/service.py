@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 from msgspec import Struct, field
 from msgspec.json import Decoder
 
-from deck.config.sections.opencode import Server as Settings
+from deck.config.sections.opencode import ServerSettings
 from deck.model.observations import Terminal
 from deck.model.status import PromptKind
 from deck.model.text import brief
@@ -87,7 +87,7 @@ def published_services(source: StoreSource, processes: ProcessTable) -> Iterator
 def _is_loopback(url: str) -> bool:
     """Only a number will do, since a name could resolve to anything."""
     try:
-        return ip_address(urlsplit(Settings(url).url).hostname or "").is_loopback
+        return ip_address(urlsplit(ServerSettings(url).url).hostname or "").is_loopback
     except ValueError:
         return False
 
@@ -98,7 +98,7 @@ class Service(Client):
     events = "/api/event"
 
     def __init__(self, file: str, process: Terminal, url: str) -> None:
-        super().__init__(Settings(url, username=os.path.basename(os.path.dirname(file))))
+        super().__init__(ServerSettings(url, username=os.path.basename(os.path.dirname(file))))
         self._file, self.process = file, process
         self._next_attempt = 0.0
 

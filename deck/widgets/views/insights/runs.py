@@ -4,7 +4,7 @@ import asyncio
 
 from deck.analysis.mining.moments import Moment
 from deck.analysis.mining.plots import histogram, length
-from deck.analysis.mining.steps import Outcome
+from deck.analysis.mining.steps import RunOutcome
 from deck.present import units
 from deck.widgets.kit.line import Line, Span, bars, clickable, paragraph, spread, tinted
 from deck.widgets.state import DeckState
@@ -12,8 +12,8 @@ from deck.widgets.times import time_or_date
 from deck.widgets.views.insights.pages import Subject
 
 _MARKS = {
-    Outcome.DONE: Span("✓ ", "done"), Outcome.FAILED: Span("✗ ", "failed"),
-    Outcome.STOPPED: Span("■ ", "stopped"), Outcome.OPEN: Span("● ", "running"),
+    RunOutcome.DONE: Span("✓ ", "done"), RunOutcome.FAILED: Span("✗ ", "failed"),
+    RunOutcome.STOPPED: Span("■ ", "stopped"), RunOutcome.OPEN: Span("● ", "running"),
 }  # fmt: skip
 
 

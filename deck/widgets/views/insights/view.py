@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from itertools import zip_longest
 
 from deck.analysis.mining.mined import Mined
-from deck.analysis.mining.steps import Outcome
+from deck.analysis.mining.steps import RunOutcome
 from deck.present import units
 from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, fit, joined, paragraph, tinted
@@ -175,7 +175,7 @@ class Insights(ScrollPanel):
         miner, key = self._miner, self.state.key_for
         name = [Span(miner.group, "title", "group")] if miner.group else []
         runs = [Span(units.plural(len(mined.runs), "run"), "" if name else "title")]
-        failed = [Span(f"✗ {count:,} failed", "failed")] if (count := mined.count(Outcome.FAILED)) else []
+        failed = [Span(f"✗ {count:,} failed", "failed")] if (count := mined.count(RunOutcome.FAILED)) else []
         grouping = f" by {miner.by or '…'}"
         by = [Span(key("group_by"), "key", "group_by"), Span(grouping, "muted", "group_by")]
         if miner.is_ahead:  # the list from which a run was visited is held, for the next visit

@@ -9,7 +9,7 @@ from deck.analysis.cost.periods import PERIODS
 from deck.analysis.cost.usage import Request, Usage, UsageRow
 from deck.model.origin import LOCAL
 from deck.present import units
-from deck.present.query import Query
+from deck.present.agent_filter import AgentFilter
 from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span, cut, first_that_fits, fit, joined, paragraph
 from deck.widgets.kit.tabs import page_tabs
@@ -147,7 +147,7 @@ class Spend(ScrollPanel):
             state.say("Its transcript is gone. Only its spend is kept.")
         elif agent:
             state.widen_to(agent.start)
-            state.filter, state.view = Query(), "tree"
+            state.filter, state.view = AgentFilter(), "tree"
             self.post_message(Select(agent.name))
 
     # Drawing

@@ -12,7 +12,7 @@ ALERT_ID = re.compile(r"[0-9a-f]{12}")
 VERSION = 1
 
 
-class Marks:
+class AlertSet:
     def __init__(self, kind: str) -> None:
         self._folder = data_folder() / f"{kind}-{VERSION}"
 
@@ -49,5 +49,5 @@ class Marks:
                     (self._folder / alert).unlink()
 
 
-def dismissals() -> Marks:
-    return Marks("dismissed")
+def dismissals() -> AlertSet:
+    return AlertSet("dismissed")

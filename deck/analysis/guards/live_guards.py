@@ -9,9 +9,9 @@ from contextlib import suppress
 from math import inf
 
 from deck.analysis.guards.alert_command import announce
+from deck.analysis.guards.alert_sets import dismissals
 from deck.analysis.guards.alerts import Alert
 from deck.analysis.guards.guards import Guards
-from deck.analysis.guards.marks import dismissals
 from deck.analysis.mining.profiles import LEARN_EVERY, RunProfiles
 from deck.config.file import Config
 from deck.config.sections.guards import Section
@@ -20,7 +20,7 @@ from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.problems import UserError
 
-PATIENCE = 0.005  # seconds that one update may hold up the loop
+UPDATE_TIME_LIMIT = 0.005  # seconds that one update may hold up the loop
 FRESH = 600.0  # an older alert about a run that has ended is history, not news
 SETTLING = 3.0  # files arrive one by one, so an alert may stand only until the next is read
 LEARN_FIRST_AFTER = 60.0  # by then the collector has done the urgent reading
@@ -54,7 +54,7 @@ class LiveGuards:
 
     def update(self, frame: Frame) -> list[Alert]:
         """Returns the alerts that are news."""
-        changed = self.guards.update(frame, PATIENCE)
+        changed = self.guards.update(frame, UPDATE_TIME_LIMIT)
         if self._real and self.guards.alerts and (changed or frame.clock > self._read_at + REREAD_EVERY):
             dismissed, self._read_at = dismissals().ids(), frame.clock
             changed, self._dismissed = changed or dismissed != self._dismissed, dismissed

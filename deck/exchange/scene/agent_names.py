@@ -1,6 +1,6 @@
 """A scene's agents: their ids in the fleet, and the names that events may use."""
 
-from deck.exchange.recording import WrongFile
+from deck.exchange.recording import InvalidFile
 from deck.exchange.scene.format import SceneAgent
 from deck.model.events import HUMAN, agent_id
 from deck.model.text import brief
@@ -8,7 +8,7 @@ from deck.model.text import brief
 _THE_OPERATOR = (HUMAN, "operator", "operator-seat", "seat:operator")
 
 
-class Cast:
+class AgentNames:
     def __init__(self, agents: list[SceneAgent]) -> None:
         self.agents: dict[str, SceneAgent] = {}  # by id in the fleet
         self.parents: dict[str, str] = {}
@@ -16,7 +16,7 @@ class Cast:
         self._seats = set(_THE_OPERATOR)
         for position, agent in enumerate(agents):
             if agent.id in self._ids:
-                raise WrongFile(f"agents[{position}].id: {brief(agent.id)!r} is used twice")
+                raise InvalidFile(f"agents[{position}].id: {brief(agent.id)!r} is used twice")
             self._ids[agent.id] = name = agent.id if agent.recorded else agent_id(agent.engine, agent.id)
             self.agents[name] = agent
             self._seats.update((agent.seat, agent.seat.partition("/")[0]))
@@ -34,15 +34,15 @@ class Cast:
             return name
         if name in self._seats:
             return HUMAN
-        raise WrongFile(f"{place}: unknown {place.rpartition('.')[2]} {name[:80]!r}: no agent has that id")
+        raise InvalidFile(f"{place}: unknown {place.rpartition('.')[2]} {name[:80]!r}: no agent has that id")
 
     def refuse_cycles(self) -> None:
-        sound = set[str]()
+        acyclic = set[str]()
         for position, agent in enumerate(self.agents):
             path: dict[str, None] = {}
-            while agent in self.parents and agent not in sound:
+            while agent in self.parents and agent not in acyclic:
                 if agent in path:
                     names = [brief(self.agents[name].id, 40) for name in [*path][[*path].index(agent) :][:8]]
-                    raise WrongFile(f"agents[{position}].parent: a cycle: {' → '.join([*names, names[0]])}")
+                    raise InvalidFile(f"agents[{position}].parent: a cycle: {' → '.join([*names, names[0]])}")
                 path[agent], agent = None, self.parents[agent]
-            sound.update(path)
+            acyclic.update(path)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from deck.analysis.guards.live import LiveGuards
+from deck.analysis.guards.live_guards import LiveGuards
 from deck.analysis.limits import Resets, reset_words
-from deck.bus.live import LiveFleet
+from deck.bus.live_fleet import LiveFleet
 from deck.bus.outlets.webhook import Webhook
 from deck.model.agent import Agent
 from deck.model.frame import Frame
@@ -19,7 +19,7 @@ from deck.present.redact import redact
 LOOK_EVERY = 0.5
 
 
-class Alarms:
+class Notifier:
     """With no webhook, the guards still run the config's `on_alert` command."""
 
     def __init__(self, live: LiveFleet, webhook: Webhook | None, say: Callable[[str], None]) -> None:

@@ -18,7 +18,7 @@ from deck.analysis.mining.profiles import (
     scope_keys,
 )
 from deck.analysis.mining.runs import FleetSnapshot, run_of
-from deck.analysis.mining.steps import Move, Outcome, by_tool, moves_of
+from deck.analysis.mining.steps import Move, RunOutcome, by_tool, moves_of
 from deck.analysis.mining.timings import percentile
 from deck.config.paths import cache_folder, machine_file, write_cache
 from deck.model.agent import oldest_first
@@ -29,7 +29,7 @@ RUNS_PER_PROFILE = 1000  # the latest, so that a profile follows a change of hab
 SAMPLES_PER_STEP = 12  # from one run, so that no long run outweighs the rest
 
 
-class Summary(Struct, array_like=True, gc=False):
+class RunSummary(Struct, array_like=True, gc=False):
     engine: str
     project: str  # its key
     ended: float
@@ -40,12 +40,12 @@ class Summary(Struct, array_like=True, gc=False):
     tool_moves: list[Move]
 
 
-class History(Struct):
+class RunHistory(Struct):
     learned: float = 0.0
-    runs: dict[str, Summary] = field(default_factory=dict)
+    runs: dict[str, RunSummary] = field(default_factory=dict)
 
 
-def summaries(records: FleetSnapshot) -> Iterator[tuple[str, Summary]]:
+def summaries(records: FleetSnapshot) -> Iterator[tuple[str, RunSummary]]:
     for root in oldest_first(records.roots):
         trails = records.trails_of(root)
         run = run_of(root, trails.__getitem__, records.within, records.clock)
@@ -68,15 +68,15 @@ def summaries(records: FleetSnapshot) -> Iterator[tuple[str, Summary]]:
         if seconds:
             measured["silence"] = max(map(max, seconds.values()))
         sampled = {name: one[:: -(-len(one) // SAMPLES_PER_STEP)] for name, one in seconds.items()}
-        failed, moves = run.outcome is Outcome.FAILED, sorted(moves_of(run))
-        yield run.id, Summary(
+        failed, moves = run.outcome is RunOutcome.FAILED, sorted(moves_of(run))
+        yield run.id, RunSummary(
             run.engine, run.project_key, totals.updated, failed, measured, sampled, moves,
             tool_moves=sorted(moves_of(by_tool(run))),
         )  # fmt: skip
 
 
-def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str, RunProfile]:
-    scopes = defaultdict[str, list[Summary]](list)
+def profiles_of(runs: Iterable[RunSummary], *, with_sizes: bool = True) -> dict[str, RunProfile]:
+    scopes = defaultdict[str, list[RunSummary]](list)
     for run in sorted(runs, key=lambda run: -run.ended):
         for key in scope_keys(run.engine, run.project):
             if len(scopes[key]) < RUNS_PER_PROFILE:
@@ -84,7 +84,7 @@ def profiles_of(runs: Iterable[Summary], *, with_sizes: bool = True) -> dict[str
     return {key: _profile(key, found, with_sizes) for key, found in scopes.items()}
 
 
-def _profile(key: str, runs: list[Summary], with_sizes: bool) -> RunProfile:
+def _profile(key: str, runs: list[RunSummary], with_sizes: bool) -> RunProfile:
     engine, _, project = key.partition("/")
     scope = f"{engine} in {folder_name(project)}" if project else engine or "the fleet"
     profile = RunProfile(scope, len(runs), sum(run.failed for run in runs))
@@ -114,14 +114,14 @@ def _recurring(moves: Iterable[Move]) -> set[Move]:
     return {move for move, count in Counter(moves).items() if count > 1}
 
 
-def load_history() -> History:
+def load_history() -> RunHistory:
     try:
-        return msgspec.msgpack.decode(_history_file().read_bytes(), type=History)
+        return msgspec.msgpack.decode(_history_file().read_bytes(), type=RunHistory)
     except (OSError, ValueError):
-        return History()
+        return RunHistory()
 
 
-def learn(history: History, batches: Iterable[FleetSnapshot], now: float) -> dict[str, RunProfile]:
+def learn(history: RunHistory, batches: Iterable[FleetSnapshot], now: float) -> dict[str, RunProfile]:
     """Add the runs that have ended, and store the result. Raises OSError if it cannot be stored."""
     for records in batches:
         history.runs.update(summaries(records))

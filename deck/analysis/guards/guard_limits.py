@@ -10,7 +10,7 @@ from deck.config.sections.guards import Section
 from deck.present.units import duration
 
 
-class Rule(NamedTuple):
+class LimitRule(NamedTuple):
     default: float
     factor: float = 0  # times the p95 of history; 0 if it is not learned
     least: float = 0  # the lowest learned limit, so a quiet past does not make ordinary work an alert
@@ -18,22 +18,22 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "silence": Rule(900, 2, 900, 3600),
-    "repeats": Rule(8, 2, 8, 25),
-    "retries": Rule(25),
-    "depth": Rule(10, 1.5, 6),
-    "agents": Rule(50, 3, 25),
-    "spawns_per_minute": Rule(50, 3, 25),
-    "conformance": Rule(0),
-    "context": Rule(0.9),
-    "tokens": Rule(inf),
-    "dollars": Rule(100, 5, 25),
+    "silence": LimitRule(900, 2, 900, 3600),
+    "repeats": LimitRule(8, 2, 8, 25),
+    "retries": LimitRule(25),
+    "depth": LimitRule(10, 1.5, 6),
+    "agents": LimitRule(50, 3, 25),
+    "spawns_per_minute": LimitRule(50, 3, 25),
+    "conformance": LimitRule(0),
+    "context": LimitRule(0.9),
+    "tokens": LimitRule(inf),
+    "dollars": LimitRule(100, 5, 25),
 }
 SLOW_FACTOR = 5
 SLOW_AT_LEAST = 30.0
 
 
-class Limits:
+class GuardLimits:
     """For the runs of one engine in one project."""
 
     def __init__(

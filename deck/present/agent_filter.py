@@ -35,7 +35,7 @@ def _no_such_field(field: str) -> str:
     return f"There is no field {field!r}.{guess} The fields are {', '.join(FIELDS)}."
 
 
-class Query:
+class AgentFilter:
     def __init__(self, text: str = "") -> None:
         self.text, self.mistake = text.strip(), ""
         self._unknown: list[str] = []  # terms whose field does not exist

@@ -8,7 +8,7 @@ from typing import Any
 from deck.analysis.guards.alerts import Alert, limit_text
 from deck.analysis.mining.mined import Mined
 from deck.analysis.mining.plots import length, path_text
-from deck.analysis.mining.steps import Outcome, Run
+from deck.analysis.mining.steps import Run, RunOutcome
 from deck.model.events import Refusal, ToolCall
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
@@ -31,7 +31,7 @@ QUESTIONS = {
     "fixes": "Suggest up to five concrete changes, most valuable first. Name the fact that each answers.",
 }
 
-Facts = dict[str, Any]
+PromptFacts = dict[str, Any]
 
 
 @dataclass
@@ -42,21 +42,21 @@ class PromptInput:
     alerts: Sequence[Alert]
 
 
-def prompt_for(topic: str, evidence: PromptInput) -> str | None:
+def prompt_for(topic: str, source: PromptInput) -> str | None:
     """None when there is nothing of that kind to explain."""
-    failures, anomalies = _failures(evidence), _anomalies(evidence)
+    failures, anomalies = _failures(source), _anomalies(source)
     particular = {"failures": failures, "anomaly": anomalies, "fixes": {**failures, **anomalies}}.get(
         topic, {}
     )
-    if not evidence.mined.runs or (topic in ("failures", "anomaly") and not particular):
+    if not source.mined.runs or (topic in ("failures", "anomaly") and not particular):
         return None
-    facts = json.dumps({**redact_json(_overview(evidence.mined)), **particular}, indent=1, ensure_ascii=False)
+    facts = json.dumps({**redact_json(_overview(source.mined)), **particular}, indent=1, ensure_ascii=False)
     return f"{_PREAMBLE}\n\n{QUESTIONS[topic]}\n\n{facts}\n"
 
 
-def _overview(mined: Mined) -> Facts:
+def _overview(mined: Mined) -> PromptFacts:
     return _non_empty(
-        runs={outcome.value: count for outcome in Outcome if (count := mined.count(outcome))},
+        runs={outcome.value: count for outcome in RunOutcome if (count := mined.count(outcome))},
         paths=[
             _non_empty(steps=path_text(one.steps, 20), runs=len(one.runs), failed=one.failed, name=one.name)
             for one in mined.variants[:MOST]
@@ -76,28 +76,28 @@ def _overview(mined: Mined) -> Facts:
     )  # fmt: skip
 
 
-def _failures(evidence: PromptInput) -> Facts:
-    mined = evidence.mined
+def _failures(source: PromptInput) -> PromptFacts:
+    mined = source.mined
     troubled = [run for run in mined.runs if any(step.failed for step in run.steps)]
-    troubled.sort(key=lambda run: (run.outcome is not Outcome.FAILED, -run.start))
+    troubled.sort(key=lambda run: (run.outcome is not RunOutcome.FAILED, -run.start))
     failing = sorted((one for one in mined.timings if one.failed), key=lambda one: -one.failed)
     return _non_empty(
         failing_steps=[
             {"step": redact(one.step), "failed": one.failed, "of": one.count} for one in failing[:MOST]
         ],
-        runs_with_failures=[_account(run, evidence) for run in troubled[:MOST]],
+        runs_with_failures=[_run_facts(run, source) for run in troubled[:MOST]],
     )
 
 
-def _account(run: Run, evidence: PromptInput) -> Facts:
+def _run_facts(run: Run, source: PromptInput) -> PromptFacts:
     """The run's errors and refusals, and the steps that led up to its last failure."""
-    agents = list(filter(None, (evidence.frame.get(step.agent) for step in run.steps if step.is_agent)))
-    events = [event for agent in agents for event in evidence.fleet.events_of(agent.id, end=evidence.frame.t)]
+    agents = list(filter(None, (source.frame.get(step.agent) for step in run.steps if step.is_agent)))
+    events = [event for agent in agents for event in source.fleet.events_of(agent.id, end=source.frame.t)]
     summaries = {event.key: event.summary for event in events if type(event) is ToolCall}
     failed_calls = [
         position for position, step in enumerate(run.steps, 1) if step.failed and not step.is_agent
     ]
-    steps = run.steps[: failed_calls[-1] if failed_calls and run.outcome is not Outcome.FAILED else None]
+    steps = run.steps[: failed_calls[-1] if failed_calls and run.outcome is not RunOutcome.FAILED else None]
     return _non_empty(
         run=redact_brief(run.label, 200),
         project=redact_name(run.project),
@@ -118,15 +118,15 @@ def _account(run: Run, evidence: PromptInput) -> Facts:
     )
 
 
-def _anomalies(evidence: PromptInput) -> Facts:
-    alerts = [(alert, evidence.frame.get(alert.agent)) for alert in evidence.alerts[-MOST:]]
-    runs, named = {run.id: run for run in evidence.mined.runs}, len(alerts) == 1
+def _anomalies(source: PromptInput) -> PromptFacts:
+    alerts = [(alert, source.frame.get(alert.agent)) for alert in source.alerts[-MOST:]]
+    runs, named = {run.id: run for run in source.mined.runs}, len(alerts) == 1
     return _non_empty(
         alerts=[
             _non_empty(
                 guard=alert.guard, agent=redact_brief(agent.label, 200), saw=redact_brief(alert.why, 300),
                 limit=redact(limit_text(alert)), inferred=not alert.certain,
-                run=agent.root.id in runs and _account(runs[agent.root.id], evidence),
+                run=agent.root.id in runs and _run_facts(runs[agent.root.id], source),
             )
             for alert, agent in alerts
             if agent
@@ -134,11 +134,11 @@ def _anomalies(evidence: PromptInput) -> Facts:
         deviating_runs=[
             {"run": redact_brief(one.run.label, 200), "conformance": round(one.score, 2),
              "deviations": [redact(str(deviation)) for deviation in one.deviations[:MOST]]}
-            for one in evidence.mined.deviating
+            for one in source.mined.deviating
             if not named or (alerts[0][1] and one.run.id == alerts[0][1].root.id)
         ][:MOST],
     )  # fmt: skip
 
 
-def _non_empty(**facts: Any) -> Facts:
+def _non_empty(**facts: Any) -> PromptFacts:
     return {name: value for name, value in facts.items() if value}
