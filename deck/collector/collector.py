@@ -17,7 +17,7 @@ from deck.collector.history import History
 from deck.collector.index.chunks import read_chunk
 from deck.collector.index.database import Index, OriginKey
 from deck.collector.index.indexer import ORIGINS_PER_COMMIT
-from deck.collector.index.tables import Update
+from deck.collector.index.tables import ChunkGoneError, Update
 from deck.collector.limits import LimitTracker
 from deck.collector.prompt_log import PromptLog
 from deck.collector.relatives import PROCESSES, Relatives
@@ -275,7 +275,10 @@ class Collector:
         if followed.cursor is None and (entry := self.index.entry(key)):
             self._learn(key, entry.names, entry.keys, fresh=True)
             followed.stamp, followed.cursor = entry.stamp or None, entry.cursor
-            yield from self._report(key, followed, entry.blobs, True, entry.problems, entry.profiles)
+            try:
+                yield from self._report(key, followed, entry.blobs, True, entry.problems, entry.profiles)
+            except ChunkGoneError:
+                followed.stamp = followed.cursor = None
         while followed.stamp != (stamp := followed.listing.stamp):
             stored = followed.stamp is None  # later appends are too small to be worth a commit each
             try:

@@ -7,6 +7,7 @@ their summary has been. So the listener always has one or the other, whole.
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 
@@ -16,7 +17,7 @@ from deck.collector.index import groups
 from deck.collector.index.database import Index
 from deck.collector.index.groups import Member, StoredGroup
 from deck.collector.index.summariser import summarise
-from deck.collector.index.tables import OriginKey
+from deck.collector.index.tables import ChunkGoneError, OriginKey
 from deck.collector.wire import GROUP_LIMIT, Group, Report, Summaries
 from deck.model.events import BUS, Profile, in_order, pack
 from deck.model.location.places import merge_profiles
@@ -96,7 +97,8 @@ class History:
         for start in range(0, len(unmade), GROUPS_AT_ONCE):
             made: list[tuple[list[Member], StoredGroup]] = []
             for members in unmade[start : start + GROUPS_AT_ONCE]:
-                yield from self._make(members, made)
+                with suppress(ChunkGoneError):
+                    yield from self._make(members, made)
             self._index.store_groups(made)
             current |= self._report(made)
             # The fleets that made them. With the garbage collector off, as in a report, they stay young.

@@ -101,25 +101,13 @@ class Store:
             self.path, timeout=self._timeout, isolation_level=None, check_same_thread=False
         )
         outdated = self._version(db) < len(self._migrations)
-        self._use_wal(db)
+        use_wal(db, self._timeout)
         db.execute("PRAGMA secure_delete = ON")
         if not self._sync:
             db.execute("PRAGMA synchronous = NORMAL")
         if outdated:
             self._migrate(db)
         return db
-
-    def _use_wal(self, db: sqlite3.Connection) -> None:
-        """SQLite does not always wait for the lock that this takes, when two decks start together."""
-        deadline = time.monotonic() + self._timeout
-        while True:
-            try:
-                db.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
 
     def _migrate(self, db: sqlite3.Connection) -> None:
         with db:
@@ -151,3 +139,16 @@ class AgentStore:
 
     def close(self) -> None:
         self._store.close()
+
+
+def use_wal(db: sqlite3.Connection, timeout: float) -> None:
+    """SQLite does not always wait for the lock that this takes, when two decks start together."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

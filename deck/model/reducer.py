@@ -104,7 +104,7 @@ class Reducer:
         self._changed.update(agents)
         self._first_keys.pop(origin, None)
         self.tails.release(origin, agents)
-        self.tails.held -= len(events)
+        self.tails.let_go(len(events))
         return events
 
     def _enter(self, origin: Origin, events: Sequence[e.Event]) -> None:

@@ -52,9 +52,10 @@ def cost_of(totals: Totals) -> str:
 
 def short_ids(agents: Iterable[Agent]) -> dict[str, str]:
     """By id. Some engines' ids begin with a time, so eight characters are not always enough."""
-    ordered = sorted(agents, key=lambda agent: agent.native_id)
-    sizes = {agent.id: SHORTEST_ID for agent in ordered}
-    for one, other in pairwise(ordered):
-        shared = sum(1 for _ in takewhile(bool, map(str.__eq__, one.native_id, other.native_id)))
-        sizes[one.id], sizes[other.id] = max(sizes[one.id], shared + 1), max(SHORTEST_ID, shared + 1)
-    return {agent.id: agent.native_id[: sizes[agent.id]] for agent in ordered}
+    ordered = sorted([(agent.native_id, agent.id) for agent in agents])
+    sizes = {agent: SHORTEST_ID for _, agent in ordered}
+    for (native, one), (next_native, other) in pairwise(ordered):
+        if native[:SHORTEST_ID] == next_native[:SHORTEST_ID]:
+            shared = sum(1 for _ in takewhile(bool, map(str.__eq__, native, next_native)))
+            sizes[one], sizes[other] = max(sizes[one], shared + 1), max(SHORTEST_ID, shared + 1)
+    return {agent: native[: sizes[agent]] for native, agent in ordered}

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 from deck.model.events import TIMELESS
 
@@ -73,6 +74,7 @@ def iso(t: float | None) -> str | None:
     return datetime.fromtimestamp(t, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+@lru_cache(256)
 def badge(model: str) -> str:
     """A model's name without its vendor or date: sonnet-4-5."""
     return _VENDOR.sub("", model)

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -130,6 +131,28 @@ def test_of_two_decks_that_read_the_same_lines_one_stores_them(root, source):
             one.store([update])
             other.store([update])
         assert list(other.entry(key).blobs) == first.blobs + second.blobs
+
+
+def test_an_origin_that_another_deck_forgets_on_the_way_is_read_from_its_file(root, source, monkeypatch):
+    tokens, entry = Watching(ClaudeSource).look()["root"].state.tokens, Index.entry
+
+    def entry_then_forget(index, key):
+        found = entry(index, key)
+        index.forget([key])
+        return found
+
+    monkeypatch.setattr(Index, "entry", entry_then_forget)
+    watching = Watching(ClaudeSource)
+    assert watching.look()["root"].state.tokens == tokens and not watching.problems()
+
+
+def test_a_new_index_waits_for_the_deck_that_is_making_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "index", isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        (finishing := threading.Timer(0.2, other.execute, ["COMMIT"])).start()
+        with closing(Index(tmp_path / "index")) as index:
+            assert index.stamps() == {} and index.usable
+        finishing.join()
 
 
 def test_several_decks_build_one_index_at_once(tmp_path, monkeypatch):

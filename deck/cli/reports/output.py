@@ -42,22 +42,26 @@ def print_table(
     """
     from rich.cells import cell_len, set_cell_size
 
-    table = [
-        [(clean(c), "") if isinstance(c, str) else (clean(c[0]), c[1]) for c in row]
-        for row in [header, *rows]
-    ]
-    widths = {column: max(cell_len(row[column][0]) for row in table) for column in range(len(header))}
+    def measured(cell: Cell) -> tuple[str, int, str]:
+        text, colour = (clean(cell), "") if isinstance(cell, str) else (clean(cell[0]), cell[1])
+        return text, len(text) if text.isascii() else cell_len(text), colour
+
+    # Most columns hold a few values many times, so each value is laid out once.
+    table = [header, *rows]
+    columns = [{cell: measured(cell) for cell in set(column)} for column in zip(*table, strict=True)]
+    widths = {number: max(size for _, size, _ in column.values()) for number, column in enumerate(columns)}
     if sys.stdout.isatty():
         widths = fitted(widths, shutil.get_terminal_size().columns, shrink, leave)
     coloured = not os.environ.get("NO_COLOR")
 
-    def draw(text: str, colour: str, column: int) -> str:
-        spare = widths[column] - cell_len(text)
+    def draw(text: str, size: int, colour: str, column: int) -> str:
+        spare = widths[column] - size
         shown = set_cell_size(text, widths[column] - 1) + "…" if spare < 0 else text
         shown = click.style(shown, fg=colour) if colour and coloured else shown
         return " " * spare + shown if column in right else shown + " " * spare
 
-    click.echo("\n".join("  ".join(draw(*row[n], n) for n in widths).rstrip() for row in table))
+    drawn = [(n, {cell: draw(*parts, n) for cell, parts in columns[n].items()}) for n in widths]
+    click.echo("\n".join(["  ".join([cells[row[n]] for n, cells in drawn]).rstrip() for row in table]))
 
 
 def fitted(wanted: dict[int, int], room: int, shrink: Sequence[int], leave: Sequence[int]) -> dict[int, int]:

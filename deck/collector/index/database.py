@@ -16,9 +16,10 @@ from xxhash import xxh3_64
 from deck.collector.index import groups, tables
 from deck.collector.index.chunks import holders_of
 from deck.collector.index.groups import Member, StoredGroup
+from deck.collector.index.tables import ChunkGoneError, Overview, StoredOrigin, Update
 from deck.collector.index.tables import OriginKey as OriginKey
-from deck.collector.index.tables import Overview, StoredOrigin, Update
 from deck.config.paths import cache_folder, machine_key, make_private
+from deck.config.store import use_wal
 from deck.model.limits import LimitReading
 from deck.model.problems import Problem
 from deck.sources.source import Source
@@ -27,10 +28,9 @@ from deck.sources.storage.code_digest import code_digest, plugin_digest
 T = TypeVar("T")
 
 UNUSED = 86_400.0
+TIMEOUT = 5.0
 
-_SETTINGS = """
-PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
-"""
+_SETTINGS = "PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA secure_delete = ON"
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 
 
@@ -60,7 +60,12 @@ class Index:
         return self._run(lambda db: {key: tables.cursor_of(db, key) for key in wanted}, wanted)
 
     def entry(self, key: OriginKey) -> StoredOrigin | None:
-        return self._run(lambda db: tables.entry_of(db, key), None)
+        return self._run(lambda db: tables.entry_of(db, key, self._blobs_of), None)
+
+    def _blobs_of(self, chunk: int) -> list[bytes]:
+        if (blobs := self._run(lambda db: tables.blobs_of(db, chunk), None)) is None:
+            raise ChunkGoneError
+        return blobs
 
     def overview(self) -> Overview | None:
         return self._run(tables.overview, None)
@@ -147,8 +152,10 @@ class Index:
             with suppress(OSError):
                 if other.stat().st_mtime < time.time() - UNUSED:
                     _remove(folder.glob(f"{other.name}*"))
-        self._db = sqlite3.connect(self.path, timeout=5, isolation_level=None)
-        self._db.executescript(_SETTINGS + tables.SCHEMA)
+        self._db = sqlite3.connect(self.path, timeout=TIMEOUT, isolation_level=None)
+        self._db.executescript(_SETTINGS)
+        use_wal(self._db, TIMEOUT)
+        self._db.executescript(tables.SCHEMA)
         return self._db
 
 

@@ -1,7 +1,7 @@
 """The index's tables, and what is read from and written to them. Damage shows as a ValueError."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -40,11 +40,15 @@ _BLOBS = msgspec.msgpack.Decoder(list[bytes])
 _MANIFEST = msgspec.msgpack.Decoder(Manifest)
 
 
+class ChunkGoneError(Exception):
+    """Another deck has read the origin anew, or the index was damaged."""
+
+
 class StoredOrigin(NamedTuple):
     stamp: str
     cursor: bytes
     problems: list[Problem]
-    blobs: Iterator[bytes]  # expanded as they are taken
+    blobs: Iterator[bytes]  # read from the index as they are taken, so it may raise ChunkGoneError
     names: set[str]
     keys: bytes
     profiles: list[Profile]  # those that say where an agent ran
@@ -75,8 +79,9 @@ def unseal(sealed: bytes) -> bytes:
     return content
 
 
-def _unpack_blobs(compressed: bytes) -> list[bytes]:
-    return _BLOBS.decode(decompress(compressed))
+def blobs_of(db: sqlite3.Connection, chunk: int) -> list[bytes] | None:
+    row = db.execute("SELECT blobs FROM batches WHERE chunk = ?", [chunk]).fetchone()
+    return _BLOBS.decode(decompress(unseal(row[0]))) if row else None
 
 
 def _number(db: sqlite3.Connection, key: OriginKey) -> int | None:
@@ -90,21 +95,23 @@ def cursor_of(db: sqlite3.Connection, key: OriginKey) -> bytes | None:
     return unseal(row[0]) if row else None
 
 
-def entry_of(db: sqlite3.Connection, key: OriginKey) -> StoredOrigin | None:
+def entry_of(
+    db: sqlite3.Connection, key: OriginKey, load: Callable[[int], list[bytes]]
+) -> StoredOrigin | None:
     query = "SELECT id, stamp, problems, chunks FROM origins WHERE engine = ? AND name = ?"
     if (row := db.execute(query, key).fetchone()) is None:
         return None
     number, stamp, problems, count = row
-    query = "SELECT keys, manifest, blobs FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
-    keys, profiles, compressed = [], [], []
-    for held, manifest, sealed in db.execute(query, [number]):
+    query = "SELECT id, keys, manifest FROM chunks JOIN batches ON id = chunk WHERE origin = ? ORDER BY id"
+    keys, profiles, chunks = [], [], []
+    for chunk, held, manifest in db.execute(query, [number]):
         profiles += _MANIFEST.decode(unseal(manifest)).profiles
         keys.append(held)
-        compressed.append(unseal(sealed))
+        chunks.append(chunk)
     if len(keys) != count or (cursor := cursor_of(db, key)) is None:
         raise ValueError("a row is missing")
     names = {name for (name,) in db.execute("SELECT name FROM mentions WHERE origin = ?", [number])}
-    blobs = (blob for chunk in compressed for blob in _unpack_blobs(chunk))
+    blobs = (blob for chunk in chunks for blob in load(chunk))
     return StoredOrigin(stamp, cursor, _problems(problems), blobs, names, b"".join(keys), profiles)
 
 

@@ -18,8 +18,8 @@ from deck.model.store.claims import Claims
 from deck.model.store.track import Track
 
 TAIL = 400  # events that stay of an origin
-LONGEST = 20_000  # an origin is trimmed when it has grown by this much,
-MOST_HELD = 60_000  # or by a tail's length while the fleet holds more than this
+LONGEST = 20_000  # an origin is first trimmed when it has grown by this much,
+MOST_HELD = 40_000  # or by a tail's length while the fleet holds more than this
 MOST_AT_ONCE = 5_000  # events that one trim looks at, so that it does not hold up the screen
 
 _BULK = frozenset({e.Request, e.Response, e.Reply, e.Thinking, e.ToolCall, e.ToolResult})
@@ -49,6 +49,7 @@ class Tails:
         self.keys: Keys | None = None  # set it to trim, if the fleet's origins can be asked for again
         self.is_paused = False
         self.held = 0  # events, in all origins
+        self.freed = 0  # events that have been dropped or retracted
         self.revision = 0  # rises when events are dropped, or a head is
         self.resets = 0  # rises when a head is dropped
         self._tracks, self._claims, self._signals = tracks, claims, signals
@@ -67,6 +68,9 @@ class Tails:
 
     def dropped(self, origin: Origin) -> int:
         return self._trimmed[origin].dropped if origin in self._trimmed else 0
+
+    def let_go(self, events: int) -> None:
+        self.held, self.freed = self.held - events, self.freed + events
 
     def need_whole(self, origin: Origin) -> None:
         """For as long as the fleet lasts."""
@@ -94,8 +98,9 @@ class Tails:
     def is_due(self, origin: Origin, length: int) -> bool:
         if not self.keys or self.is_paused or origin in self._whole or origin in self._looked_at:
             return False
-        grown = length - TAIL - (self._trimmed[origin].settled if origin in self._trimmed else 0)
-        return grown > (TAIL if self.held > MOST_HELD else LONGEST)
+        if origin in self._trimmed:
+            return length - self._trimmed[origin].settled > 2 * TAIL
+        return length > TAIL + (TAIL if self.held > MOST_HELD else LONGEST)
 
     def trim(self, origin: Origin, events: list[e.Event], price: Pricer) -> dict[str, list[e.Event]]:
         """Takes the bulk out of the next stretch of an origin's events. Returns what left each track."""
@@ -123,7 +128,7 @@ class Tails:
         events[trimmed.settled : end] = staying = [event for event in older if id(event) not in gone]
         trimmed.settled += len(staying)
         trimmed.dropped += len(older) - len(staying)
-        self.held -= len(older) - len(staying)
+        self.let_go(len(older) - len(staying))
         self.revision += 1
         return left
 

@@ -21,7 +21,8 @@ MOST_FAMILIES, FEWEST_FAMILIES = 40, 8
 LINGER = 60.0  # seconds for which all events stay after a view has needed them
 CHECK_EVERY = 2.0  # seconds between looks for inexact summaries
 TRIM_EVERY = 0.05  # seconds
-WORTH_RELEASING = 20_000  # events
+WORTH_RELEASING = 50_000  # events
+RELEASE_AFTER = 1.0  # seconds in which no more have left
 
 
 class History(Controller):
@@ -33,7 +34,8 @@ class History(Controller):
         self._checked = (-inf, -1)  # when, and at which revision
         self._all_until = -inf
         self._whole: dict[str, float] = {}  # agents whose families are held whole, and until when
-        self._holds = self._most_held = 0
+        self._holds = self._freed = self._released = 0
+        self._release_at = inf
         self._is_trimming = False
         state.fleet.tails.keys = KeyTable()
 
@@ -104,10 +106,13 @@ class History(Controller):
         if self._is_trimming and fleet.trim_some():
             state.wake_by(state.now() + TRIM_EVERY)
             return
-        self._is_trimming, self._most_held = False, max(self._most_held, fleet.tails.held)
-        if fleet.tails.held < (self._most_held - WORTH_RELEASING) / 2:
-            self._most_held = fleet.tails.held
+        self._is_trimming = False
+        if fleet.tails.freed > max(self._freed, self._released + WORTH_RELEASING):
+            self._freed, self._release_at = fleet.tails.freed, state.now() + RELEASE_AFTER
+        elif state.now() >= self._release_at:
+            self._released, self._release_at = self._freed, inf
             release_memory()
+        state.wake_by(self._release_at)
 
     def _hold(self, agents: list[str]) -> None:
         fleet, families, in_use = self.state.fleet, self._families, set[str]()
