@@ -11,7 +11,8 @@ from benchmarks.bench import DECK, Figure
 from benchmarks.screen import Screen
 from deck.history.spend import tables
 from deck.history.spend.entries import Entry, Workplace
-from deck.history.spend.ledger import ledger_store
+from deck.history.spend.ledger import LedgerStore
+from deck.history.spend.segments import Packed
 from deck.model.events import Response
 from deck.model.tokens import Tokens
 
@@ -51,7 +52,7 @@ def run(bench):
 def _write_ledger(agents):
     """Every other agent is a subagent."""
     chance, now = random.Random(1), time.time()
-    with closing(ledger_store()) as store, store.write() as db:
+    with closing(LedgerStore()) as store, store.write() as db:
         for number in range(agents):
             agent, parent = f"claude:{number:08}", f"claude:{number - 1:08}"
             if number % 2 == 0:
@@ -64,7 +65,7 @@ def _write_ledger(agents):
             ]
             parents = {agent: (1, parent)} if number % 2 else {}
             entry = Entry(responses, places={agent: (start, place)}, parents=parents)
-            tables.add_nameless(db, entry, reader=0, read_at=0, gone=False)
+            tables.add_nameless(db, Packed.of(entry), reader=0, read_at=0, gone=False)
 
 
 def _tokens(chance):

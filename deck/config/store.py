@@ -115,7 +115,11 @@ class Store:
             for migration in self._migrations[self._version(db) :]:
                 for statement in migration:
                     db.execute(statement)
+            self._convert(db)
             db.execute(f"PRAGMA user_version = {len(self._migrations)}")
+
+    def _convert(self, db: sqlite3.Connection) -> None:
+        """Ends a migration with what SQL cannot do. The tables have their latest form by then."""
 
     def _version(self, db: sqlite3.Connection) -> int:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]

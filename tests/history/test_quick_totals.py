@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deck.history.spend import update
+from deck.history.spend import segments, update
 from deck.model.events import Response
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.storage import skim
@@ -79,10 +79,14 @@ def quick_totals(by, since, until):
 
 
 @settings(max_examples=120)
-@given(st.lists(_WRITES, min_size=6, max_size=24), st.sampled_from([700, 1 << 20]))
-def test_quick_totals_equal_full_ones(home, monkeypatch, writes, piece_size):
+@given(
+    st.lists(_WRITES, min_size=6, max_size=24), st.sampled_from([700, 1 << 20]), st.sampled_from([1, 3, 1000])
+)
+def test_quick_totals_equal_full_ones(home, monkeypatch, writes, piece_size, segment_size):
     shutil.rmtree(home)
     monkeypatch.setattr(skim, "PIECE_SIZE", piece_size)
+    monkeypatch.setattr(segments, "SEGMENT_SIZE", segment_size)
+    monkeypatch.setattr(segments, "TIES_AT_ONCE", 2 * segment_size)
     monkeypatch.setattr(update, "WORTH_A_CURSOR", 0)
     files = [Transcript.root(home, f"s{n}", START + n / 10, project=f"p{n}").prompt() for n in range(3)]
     for which, step, number, size, pause, damage, read_now in writes:
@@ -113,3 +117,9 @@ def test_an_ordinary_transcript_is_skimmed(home, monkeypatch):
     root.result(root.call()).prompt().reply()
     monkeypatch.setattr(skim, "read_on", lambda *arguments, **options: pytest.fail("every line was read"))
     assert usage().total.responses == 3
+
+
+def test_a_fork_s_mark_hides_a_reply_only_in_the_opening(home):
+    root = Transcript.root(home).prompt().reply()
+    root.write("fork-context-ref").reply()
+    assert quick_totals("model", -inf, inf) == full_totals("model", -inf, inf)

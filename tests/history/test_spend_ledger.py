@@ -154,8 +154,9 @@ def test_it_is_private_and_holds_no_text(root):
     root.write("ai-title", aiTitle="A secret title").reply(gitBranch="secret-branch")
     deck("emit", "--agent", "job", "--type", "token_tick", "--tokens", 5, "--label", "A secret name")
     usage()
-    entries = [repr(unpack_entry(entry)) for (entry,) in execute("SELECT entry FROM entries")]
-    assert "/work/shop" in "".join(entries) and "secret" not in "".join(entries)
+    entries = "".join(repr(unpack_entry(entry)) for (entry,) in execute("SELECT content FROM contents"))
+    assert "claude:root" in entries and "secret" not in entries
+    assert b"/work/shop" in store_path("spend").read_bytes()
     assert b"secret" not in store_path("spend").read_bytes()
     assert not (store_path("spend").stat().st_mode | data_folder().stat().st_mode) & 0o077
 
@@ -187,8 +188,8 @@ def test_forgetting_an_agent_leaves_no_trace(root, home):
 
 
 def test_a_damaged_entry_is_reported_and_read_again(root):
-    execute("UPDATE entries SET entry = CAST(x'00' || entry AS BLOB)")
-    execute("UPDATE origins SET unsummed = 1")
+    execute("UPDATE contents SET content = CAST(x'00' || content AS BLOB)")
+    execute("UPDATE segments SET unsummed = 1")
     assert "damaged" in usage().problems[0]
     assert counted() == {"root": (2, 0)} and not usage().problems
 
@@ -233,7 +234,7 @@ runpy.run_module("deck", run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("step", ["update _mark_gone", "update _write", "summing sum_up"])
+@pytest.mark.parametrize("step", ["update _mark_gone", "update _write", "sums sum_up"])
 def test_a_kill_in_the_middle_of_a_write_loses_nothing(root, home, step):
     root.path.unlink()
     Transcript.root(home, "new").prompt().reply()

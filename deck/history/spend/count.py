@@ -1,4 +1,4 @@
-"""Which of a batch's responses count, and their sums."""
+"""Which of a segment's responses count, and their sums."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,34 +6,41 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import asdict, replace
+from xxhash import xxh3_64_intdigest
 
-from deck.history.spend.entries import ID_MASK, Entry, Workplace
+from deck.history.spend.entries import Entry, unpack_entry
+from deck.history.spend.segments import numbers_in, tie_of, tie_of_total
 from deck.model import events as e
 from deck.model.cost.sums import SPAN
 from deck.model.cost.tariffs import UNKNOWN, Model, Tariff
 from deck.model.state import is_as_recorded
-from deck.model.store.aliases import loose_names
 from deck.model.store.claims import winner, winners
 from deck.model.store.statements import Statements
 
-SLACK = 1.0  # seconds by which two releases may date one response differently
+Stretches = dict[str, list[tuple[float, float]]]  # of time, by agent
 
 name_id = lru_cache(4096)(e.key_of)
 
 
-class Holder(NamedTuple):
-    """An origin's entry, and how far to trust it."""
+class Stored(NamedTuple):
+    """A segment, and how far to trust it."""
 
-    entry: Entry
-    reader: int
-    read_at: float
+    id: int
+    origin: int
+    ties: bytes
+    content: bytes
     gone: bool
+    replaced: bytes | None  # the `Stretches` of a file that is gone, which a later release has read elsewhere
 
 
 class Sum(NamedTuple):
-    """Alike responses of one agent in one span: a row of the table `sums`, after its key."""
+    """Alike responses of one agent in one span: a row of the table `sums`, less its place and session."""
 
+    span: int
+    segment: int
+    alike: int  # the same in each segment's part of the sum
     first: float
     last: float
     responses: int
@@ -48,103 +55,82 @@ class Sum(NamedTuple):
     gone_responses: int
     gone_tokens: float
     gone_cost: float
-    place: int
-    model: int
-    engine: int
-    session: int
-    agent: int
     id: int  # its first response's key, by which another host's copy of it is known
     copied: bool
     extras: str  # what else it was charged for, one a line
+    model: int
+    engine: int
+    agent: int
 
 
-class Batch:
-    def __init__(self, holders: Sequence[Holder], tariffs: Mapping[Model, Tariff]) -> None:
-        self._holders, self._tariffs = holders, tariffs
+class Count:
+    """The responses that a segment counts: all that it holds, unless a rival with a lower id holds them."""
+
+    def __init__(self, own: Stored, rivals: Sequence[Stored], tariffs: Mapping[Model, Tariff]) -> None:
+        self._segment, self._tariffs = own.id, tariffs
+        self._present, self._remembered = Entry(), Entry()  # from files that exist, and those that are gone
         self._gone: set[e.Response] = set()
-        self.names: dict[int, str] = {}
-        self.places: dict[int, bytes] = {}
-        self._whole = Entry()
-        for holder in sorted(holders, key=lambda one: not one.gone):
-            for agent, link in holder.entry.parents.items():
-                self._whole.parents[agent] = max(link, self._whole.parents.get(agent, link))
-            for agent, (t, place) in holder.entry.places.items():
-                if agent in self._whole.places:
-                    self._whole.place([place.as_profile(t, agent)])
-                else:
-                    self._whole.places[agent] = t, place
-        agents = self.agents() if self._whole.parents else set()
-        self._known = {name: agent for agent in sorted(agents) for name in (agent, *loose_names(agent))}
+        self.damaged: list[int] = []  # origins
+        self.names: dict[int, str] = {}  # in the sums so far
+        ties = set(numbers_in(own.ties)) if rivals else None
+        for rival in rivals:
+            if ties and rival.id < own.id:
+                ties.difference_update(numbers_in(rival.ties))
+        for one in (own, *rivals):
+            if one.id >= own.id:
+                self._take(one, ties)
 
     def sums(self, since: float = -inf, until: float = inf) -> Iterator[Sum]:
-        """Of the responses with since <= t < until. A sum's id is the same in any range."""
+        """Of the responses with since <= t < until."""
         alike: defaultdict[tuple[object, ...], list[e.Response]] = defaultdict(list)
         for one in sorted(self._counted(), key=e.time_of):
-            billing = one.modifiers, not one.web_searches, not one.tokens.unsplit
-            alike[one.agent, one.t // SPAN, one.model, one.provider, one.copied, billing].append(one)
-        for responses in alike.values():
-            head = responses[0]
-            if head.t < since or responses[-1].t >= until:
-                responses = [one for one in responses if since <= one.t < until]
-            if responses:
-                yield self._sum(responses, head.key & ID_MASK or e.key_of(repr(head)))
+            if since <= one.t < until:
+                billing = one.modifiers, not one.web_searches, not one.tokens.unsplit
+                alike[one.agent, one.t // SPAN, one.model, one.provider, one.copied, billing].append(one)
+        for likeness, responses in alike.items():
+            yield self._sum(responses, alike=xxh3_64_intdigest(e.pack(likeness)) >> 1)
 
-    def agents(self) -> set[str]:
-        return {agent for holder in self._holders for agent in holder.entry.agents()}
-
-    def lineage(self, agent: str) -> list[str]:
-        """The agent and its ancestors."""
-        line = {agent: None}
-        while (link := self._whole.parents.get(agent)) and (agent := self._known.get(link[1], "")):
-            if agent in line:
-                break
-            line[agent] = None
-        return list(line)
+    def _take(self, stored: Stored, ties: set[int] | None) -> None:
+        if (entry := unpack_entry(stored.content)) is None:
+            self.damaged.append(stored.origin)
+            return
+        responses, totals = entry.responses, entry.totals
+        if ties is not None:
+            responses = [one for one in responses if tie_of(one) in ties]
+            totals = [pair for pair in totals if tie_of_total(pair[1]) in ties]
+        if stored.gone and stored.replaced:
+            replaced = msgspec.msgpack.decode(stored.replaced, type=Stretches)
+            responses = [
+                one
+                for one in responses
+                if not any(first <= one.t <= last for first, last in replaced.get(one.agent, ()))
+            ]
+        into = self._remembered if stored.gone else self._present
+        into.responses += responses
+        into.totals += totals
 
     def _counted(self) -> list[e.Response]:
         """A file that exists has the last word on a response's figures, though not on whose it is."""
-        present = [one for holder in self._holders if not holder.gone for one in holder.entry.responses]
-        counted = winners(present)
-        if remembered := self._remembered():
+        counted = winners(self._present.responses)
+        if self._remembered.responses:
+            remembered = winners(dict.fromkeys(self._remembered.responses))
             held = {one.key or one for one in counted}
             self._gone = {one for one in remembered if (one.key or one) not in held}
             owners = {one.key: one for one in remembered if one.key}
             counted = [_owned(one, owners.get(one.key)) for one in counted] + list(self._gone)
-        return counted + self._increments()
-
-    def _remembered(self) -> list[e.Response]:
-        """From the files that are gone. A later release's reading of the same stretch replaces them."""
-        if not any(holder.gone for holder in self._holders):
-            return []
-        stretches: defaultdict[str, list[tuple[int, float, float]]] = defaultdict(list)
-        kept: dict[e.Response, None] = {}
-        for holder in sorted(self._holders, key=lambda one: (one.gone, -one.read_at)):
-            times: defaultdict[str, list[float]] = defaultdict(list)
-            for one in holder.entry.responses:
-                times[one.agent].append(one.t)
-                if holder.gone and not any(
-                    reader != holder.reader and first - SLACK <= one.t <= last + SLACK
-                    for reader, first, last in stretches[one.agent]
-                ):
-                    kept[one] = None
-            for agent, own in times.items():
-                stretches[agent].append((holder.reader, min(own), max(own)))
-        return winners(kept)
+        return counted + self._increments() if self._present.totals or self._remembered.totals else counted
 
     def _increments(self) -> list[e.Response]:
-        totals = {total for holder in self._holders for total in holder.entry.totals}
-        if not totals:
-            return []
         parts: defaultdict[tuple[float, str, int], list[e.Event]] = defaultdict(list)
-        for key, total in totals:
+        for key, total in {*self._present.totals, *self._remembered.totals}:
             parts[total.t, total.agent, key].append(total)
         stated = winners([e.Statement(*which, tuple(own)) for which, own in parts.items()])
         steps = [one for one in Statements().open(list(stated), [])[0] if type(one) is e.Response]
-        present = {(one.agent, one.t) for h in self._holders if not h.gone for _, one in h.entry.totals}
+        present = {(one.agent, one.t) for _, one in self._present.totals}
         self._gone.update(one for one in steps if (one.agent, one.t) not in present)
         return steps
 
-    def _sum(self, responses: list[e.Response], id: int) -> Sum:
+    def _sum(self, responses: list[e.Response], *, alike: int) -> Sum:
         head = responses[0]
         price = self._tariffs.get((head.provider, head.model), UNKNOWN).cost
         input = output = cache_read = cache_write = unsplit = 0.0
@@ -168,21 +154,16 @@ class Batch:
                 gone_tokens += tokens.total
                 gone_dollars += cost or 0.0
         return Sum(
-            head.t, responses[-1].t, len(responses), input, output, cache_read, cache_write, unsplit,
+            int(head.t // SPAN), self._segment, alike, head.t, responses[-1].t, len(responses),
+            input, output, cache_read, cache_write, unsplit,
             dollars, recorded, unpriced, gone, gone_tokens, gone_dollars,
-            place=self._place_id(head.agent), model=self._id(head.model),
-            engine=self._id(head.agent.partition(":")[0]), session=self._id(self.lineage(head.agent)[-1]),
-            agent=self._id(head.agent), id=id, copied=head.copied, extras=_extras(head) if unpriced else "",
+            id=tie_of(head), copied=head.copied, extras=_extras(head) if unpriced else "",
+            model=self._id(head.model), engine=self._id(head.agent.partition(":")[0]),
+            agent=self._id(head.agent),
         )  # fmt: skip
 
     def _id(self, name: str) -> int:
         self.names[number := name_id(name)] = name
-        return number
-
-    def _place_id(self, agent: str) -> int:
-        known = self._whole.places.get(agent)
-        packed = e.pack(known[1] if known else Workplace())
-        self.places[number := e.key_of(packed.hex())] = packed
         return number
 
 

@@ -1,6 +1,5 @@
-"""What the ledger keeps of one origin. Every release must read this format, so only append to it."""
+"""What the ledger takes from an origin. Every release must read this format, so only append to it."""
 
-from array import array
 from collections.abc import Iterable
 from functools import reduce
 
@@ -12,8 +11,6 @@ from deck.model import events as e
 from deck.model.cost.tariffs import Model
 from deck.model.location.places import merge_profiles, tells_place
 from deck.model.packing.compression import compress, decompress
-
-ID_MASK = (1 << 63) - 1  # SQLite's integers are signed
 
 
 class Workplace(Struct, frozen=True, array_like=True, gc=False):
@@ -77,24 +74,6 @@ class Entry(Struct, array_like=True):
 
     def models(self) -> set[Model]:
         return {(claim.provider, claim.model) for claim in self.claims}
-
-    def agents(self) -> set[str]:
-        return {*map(e.agent_of, self.claims), *self.places, *self.parents}
-
-    def ties(self) -> bytes:
-        """Numbers that it shares with any entry that holds one of its responses, or one of its family."""
-        # A self-reporter may name its parent without the engine, so only the end of a name is taken.
-        names = {*self.agents(), *(parent for _, parent in self.parents.values())}
-        keys = {claim.key & ID_MASK for claim in self.claims} | {key & ID_MASK for key, _ in self.totals}
-        return array("Q", (keys - {0}) | {e.key_of(name.rpartition(":")[2]) for name in names}).tobytes()
-
-    def without(self, agents: set[str]) -> "Entry":
-        return Entry(
-            [response for response in self.responses if response.agent not in agents],
-            [pair for pair in self.totals if pair[1].agent not in agents],
-            {agent: place for agent, place in self.places.items() if agent not in agents},
-            {agent: link for agent, link in self.parents.items() if not agents & {agent, link[1]}},
-        )
 
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)

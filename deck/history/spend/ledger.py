@@ -6,10 +6,13 @@ from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from deck.config.store import Store, StoreError, store_path
-from deck.history.spend import cursors, queries, summing, tables
+from deck.history.spend import cursors, queries, sums, tables
+from deck.history.spend.agents import Agents
 from deck.history.spend.entries import Entry, unpack_entry
 from deck.history.spend.outcomes import Outcomes
 from deck.history.spend.questions import Contents, Prepare, Query, Rows
+from deck.history.spend.schema import MIGRATIONS
+from deck.history.spend.segments import Packed, Packer, tie_of
 from deck.history.spend.update import Progress, update
 from deck.model.problems import Problem
 from deck.sources.source import Listed, Source
@@ -19,15 +22,19 @@ T = TypeVar("T")
 TIMEOUT = 60.0  # seconds. Another deck may be summing all of history
 
 
-def ledger_store() -> Store:
-    return Store(store_path("spend"), tables.MIGRATIONS, timeout=TIMEOUT)
+class LedgerStore(Store):
+    def __init__(self) -> None:
+        super().__init__(store_path("spend"), MIGRATIONS, timeout=TIMEOUT)
+
+    def _convert(self, db: sqlite3.Connection) -> None:
+        tables.convert_entries(db)
 
 
-class MemoryStore(Store):
+class MemoryStore(LedgerStore):
     """Stands in for the ledger's file."""
 
     def __init__(self) -> None:
-        super().__init__(store_path("spend"), tables.MIGRATIONS)
+        super().__init__()
         self._db = self._memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self._migrate(self._memory)
 
@@ -36,9 +43,10 @@ class MemoryStore(Store):
         for options in ("mode=ro", "immutable=1"):
             uri = f"{self.path.absolute().as_uri()}?{options}"
             with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as file:
-                is_current = file.execute("PRAGMA user_version").fetchone()[0] == len(tables.MIGRATIONS)
-                if is_current and file.execute("PRAGMA quick_check").fetchone()[0] == "ok":
+                is_readable = 0 < file.execute("PRAGMA user_version").fetchone()[0] <= len(MIGRATIONS)
+                if is_readable and file.execute("PRAGMA quick_check").fetchone()[0] == "ok":
                     file.backup(self._memory)
+                    self._migrate(self._memory)
                     return True
         return False
 
@@ -53,7 +61,7 @@ class Ledger:
     """If its file cannot be used, it goes on in memory with whatever can be read, and says so."""
 
     def __init__(self, store: Store | None = None) -> None:
-        self.store = store or ledger_store()
+        self.store = store or LedgerStore()
         self.problem: Problem | None = None
         self._read: tuple[Mapping[str, Source], list[Listed]] | None = None
 
@@ -62,7 +70,7 @@ class Ledger:
         """One in memory, for what is no part of this machine's history."""
         with (store := MemoryStore()).write() as db:
             for entry in entries:
-                tables.add_nameless(db, entry, reader=0, read_at=0, gone=False)
+                tables.add_nameless(db, Packed.of(entry), reader=0, read_at=0, gone=False)
         return cls(store)
 
     def read(self, sources: Mapping[str, Source], listed: list[Listed], progress: Progress) -> None:
@@ -75,10 +83,10 @@ class Ledger:
         def work() -> Contents:
             if order.tariffs is not None:
                 with self.store.read() as db:
-                    is_summed = summing.is_summed(db, tariffs := dict(order.tariffs))
+                    is_summed = sums.is_summed(db, tariffs := dict(order.tariffs))
                 if not is_summed:
                     with self.store.write() as db:
-                        summing.sum_up(db, tariffs)
+                        sums.sum_up(db, tariffs)
             with self.store.read() as db:
                 return queries.contents(db, with_ids=order.with_ids)
 
@@ -116,7 +124,7 @@ def keep_spend(
     ready: Outcomes | None = None,
 ) -> list[Problem]:
     """Records what is new, for a caller that wants no totals."""
-    with closing(ledger_store()) as store:
+    with closing(LedgerStore()) as store:
         try:
             update(store, sources, listed, lambda done, total: None, correct=correct, ready=ready)
         except StoreError as error:
@@ -127,13 +135,11 @@ def keep_spend(
 
 def find_agents(target: str) -> dict[str, set[str]]:
     """The agents with this id, or whose native id begins so, each with its descendants and itself."""
-    with closing(ledger_store()) as store, store.read() as db:
-        batches = summing.batches_of(summing.all_stored(db))
     found: dict[str, set[str]] = {}
-    for stored in batches:
-        batch = summing.open_batch(stored, {})[0]
-        for agent in batch.agents():
-            for above in batch.lineage(agent):
+    with closing(LedgerStore()) as store, store.read() as db:
+        agents = Agents(db)
+        for agent in agents.near(target):
+            for above in agents.lineage(agent):
                 if above == target or above.partition(":")[2].startswith(target):
                     found.setdefault(above, set()).add(agent)
     return {agent: own for agent, own in found.items() if target in (agent, agent.partition(":")[2])} or found
@@ -144,27 +150,43 @@ def forget(agents: Collection[str]) -> int:
 
     A transcript that still exists is counted again when it is next read. Raises StoreError.
     """
-    unwanted, responses, models = set(agents), set[object](), set[tuple[str, str]]()
-    with closing(ledger_store()) as store:
+    unwanted, responses = set(agents), set[object]()
+    with closing(LedgerStore()) as store:
         if not store.path.exists():
             return 0
         with store.write() as db:
-            for stored in summing.all_stored(db):
-                if (entry := unpack_entry(stored.entry)) is None:
-                    continue
-                rest = entry.without(unwanted)
-                models |= rest.models()
-                if rest == entry and entry.agents():  # an empty one's name may still tell of them
-                    continue
-                responses.update(one.key or one for one in entry.responses if one.agent in unwanted)
-                responses.update(total for total in entry.totals if total[1].agent in unwanted)
-                tables.remove(db, [stored.id])  # since the file's name may be the agent's
-                if rest.claims:
-                    tables.add_nameless(db, rest, reader=stored.reader, read_at=stored.read_at, gone=True)
+            for origin in _origins_naming(db, unwanted):
+                responses |= _remove_from(db, origin, unwanted)
             tables.drop_sums(db)
             db.execute("DELETE FROM models")
+            entries = (unpack_entry(content) for (content,) in db.execute("SELECT content FROM contents"))
+            models = {model for entry in entries if entry for model in entry.models()}
             db.executemany("INSERT INTO models VALUES (?, ?, NULL)", models)
         with suppress(sqlite3.Error), closing(sqlite3.connect(store.path)) as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the log keeps it while any deck runs
     cursors.drop_all()
     return len(responses)
+
+
+def _origins_naming(db: sqlite3.Connection, agents: set[str]) -> set[int]:
+    """Also those that name no agent, since their own names may."""
+    rows = db.execute("SELECT id, agents.name, parent FROM origins LEFT JOIN agents ON origin = id")
+    return {origin for origin, name, parent in rows if name is None or name in agents or parent in agents}
+
+
+def _remove_from(db: sqlite3.Connection, origin: int, agents: set[str]) -> set[object]:
+    """Returns what tells their responses apart. The rest loses its file's name, which may be the agent's."""
+    rows = [row for row in tables.agents_of(db, origin) if row.name not in agents]
+    rows = [row._replace(rank=None, parent=None) if row.parent in agents else row for row in rows]
+    rest, removed = Packer.of_outline(rows), set[object]()
+    for entry in tables.entries_of(db, origin):
+        removed.update(tie_of(one) for one in entry.responses if one.agent in agents)
+        removed.update(pair for pair in entry.totals if pair[1].agent in agents)
+        rest.entry.responses += [one for one in entry.responses if one.agent not in agents]
+        rest.entry.totals += [pair for pair in entry.totals if pair[1].agent not in agents]
+        rest.seal()
+    reader, read_at = db.execute("SELECT reader, read_at FROM origins WHERE id = ?", [origin]).fetchone()
+    tables.remove(db, origin)
+    if (packed := rest.finish()).segments:
+        tables.add_nameless(db, packed, reader=reader, read_at=read_at, gone=True)
+    return removed

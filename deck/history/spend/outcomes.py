@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from deck.history.spend.entries import Entry
-from deck.history.spend.tables import Packed
+from deck.history.spend.segments import Packed, Packer
 from deck.model import events as e
 from deck.model.problems import Problem
 from deck.sources.repositories import locate
@@ -16,19 +16,21 @@ class Outcome(NamedTuple):
     problems: bytes | None = None
     gone: bool = False
     appended: bool = False
+    cursor: bytes | None = None  # if it is worth keeping
 
 
 Outcomes = dict[tuple[str, str], Outcome]  # by engine and origin
 
 
-def add_events(entry: Entry, events: Iterable[e.Event]) -> None:
-    if profiles := entry.add(events):
-        entry.place([*profiles, *locate(profiles)])  # the repository too may be gone one day
+def add_events(packer: Packer, events: Iterable[e.Event]) -> None:
+    if profiles := packer.entry.add(events):
+        packer.entry.place([*profiles, *locate(profiles)])  # the repository too may be gone one day
+    packer.seal()
 
 
-def outcome_of(entry: Entry, problems: Iterable[Problem], *, appended: bool = False) -> Outcome:
+def serious_among(problems: Iterable[Problem]) -> bytes | None:
     serious = [problem for problem in problems if not problem.minor]
-    return Outcome(Packed.of(entry), e.pack(serious) if serious else None, appended=appended)
+    return e.pack(serious) if serious else None
 
 
 def outcome_of_whole(reading: Reading) -> Outcome | None:
@@ -36,7 +38,7 @@ def outcome_of_whole(reading: Reading) -> Outcome | None:
     if reading.more or not reading.fresh:
         return None
     try:
-        add_events(entry := Entry(), reading.events)
-        return outcome_of(entry, reading.problems)
+        add_events(packer := Packer(Entry()), reading.events)
+        return Outcome(packer.finish(), serious_among(reading.problems))
     except Exception:  # the ledger's own reading reports it
         return None

@@ -2,15 +2,17 @@
 
 import sqlite3
 from collections.abc import Iterator
-from functools import cache, partial, reduce
+from functools import lru_cache, partial, reduce
 from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 
 from deck.history.spend.count import Sum
 from deck.history.spend.entries import Workplace
 from deck.history.spend.questions import Contents, Notes, Query, Row, Rows, Totals
-from deck.history.spend.summing import stored_batch
+from deck.history.spend.segments import unpack_place
+from deck.history.spend.sums import stored_count
 from deck.model.cost.sums import SPAN
 from deck.model.location.places import merge_profiles
 from deck.model.problems import Problem
@@ -31,8 +33,27 @@ _CUT = (
 )
 # Of two hosts' copies of a sum, an original outweighs a fork's, then the larger, then one whose file exists.
 _WEIGHT = (
-    "1e15 * (NOT copied) + input + output + cache_read + cache_write + unsplit + 0.5 * (NOT gone_responses)"
+    "1e15 * (NOT copied) + total(input + output + cache_read + cache_write + unsplit)"
+    " + 0.5 * (NOT total(gone_responses))"
 )
+# Hosts cut a sum into segments at different points. Its id is that of its first part.
+_IDS = f"SELECT id, weight FROM (SELECT id, min(first), {_WEIGHT} AS weight FROM sums GROUP BY span, alike)"
+
+
+class Part(NamedTuple):
+    """What lies within a range, of a sum that it cuts through."""
+
+    sum: Sum
+    place: int
+    session: int
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(*(getattr(self.sum, name) for name in _FIELDS))
+
+    def key(self, column: str) -> int:
+        key: int = getattr(self if column in self._fields else self.sum, column)
+        return key
 
 
 def contents(db: sqlite3.Connection, *, with_ids: bool) -> Contents:
@@ -43,12 +64,11 @@ def contents(db: sqlite3.Connection, *, with_ids: bool) -> Contents:
     return Contents(
         models=db.execute("SELECT provider, model FROM models").fetchall(),
         places={
-            id: _as_on_disk(decode(place, type=Workplace))
-            for id, place in db.execute("SELECT id, place FROM places")
+            id: _as_on_disk(unpack_place(place)) for id, place in db.execute("SELECT id, place FROM places")
         },
         period=(first * SPAN, (last + 1) * SPAN) if first else None,
         problems=[problem for (packed,) in problems for problem in decode(packed, type=list[Problem])],
-        ids=db.execute(f"SELECT id, {_WEIGHT} FROM sums").fetchall() if with_ids else [],
+        ids=db.execute(_IDS).fetchall() if with_ids else [],
     )
 
 
@@ -74,15 +94,20 @@ class Selection:
 
     def __init__(self, db: sqlite3.Connection, query: Query) -> None:
         self._db, self._query, self._totals = db, query, _total_columns(db)
-        self._batch = cache(partial(stored_batch, db))
+        self._count = lru_cache(4)(partial(stored_count, db))
         self._filter = "".join(
             f" AND {column} IN ({', '.join(map(str, ids))})" for column, ids in query.only.items()
         )
         if query.without:
-            db.execute("CREATE TEMP TABLE IF NOT EXISTS elsewhere (id INTEGER PRIMARY KEY)")
+            db.execute("CREATE TEMP TABLE IF NOT EXISTS elsewhere (alike INTEGER PRIMARY KEY)")
             db.execute("DELETE FROM elsewhere")
-            db.executemany("INSERT OR IGNORE INTO elsewhere VALUES (?)", zip(sorted(query.without)))
-            self._filter += " AND id NOT IN elsewhere"
+            ids, bounds = set(query.without), _bounds(query.since, query.until)
+            rows = db.execute(
+                "SELECT id, alike FROM sums WHERE span BETWEEN :first_span AND :last_span", bounds
+            )
+            unwanted = sorted({alike for id, alike in rows if id in ids})
+            db.executemany("INSERT INTO elsewhere VALUES (?)", zip(unwanted))
+            self._filter += " AND alike NOT IN elsewhere"
 
     def rows(self) -> Rows:
         query = self._query
@@ -95,7 +120,7 @@ class Selection:
             query = f"SELECT {self._totals} FROM sums WHERE {_WHOLE}{self._filter}"
             totals = Totals(*self._db.execute(query, bounds).fetchone())
             for part in self._parts(bounds):
-                totals.add(_totals_of(part))
+                totals.add(part.totals)
             if totals.responses:
                 yield Row(position, "", 0, 0, totals)
 
@@ -106,29 +131,28 @@ class Selection:
         if most is not None:  # ranking by cost alone first spares adding up every other column
             ranked = f"SELECT {column} FROM sums WHERE {_WHOLE}{self._filter} GROUP BY 1"
             ranked += f" ORDER BY total(cost) DESC, total(unpriced_tokens) DESC LIMIT {most}"
-            cut = ", ".join(str(getattr(part, column)) for part in parts)
+            cut = ", ".join(str(part.key(column)) for part in parts)
             query += f" AND ({column} IN ({ranked}) OR {column} IN ({cut}))"
         rows = {
             key: Row(key, "", place, first, Totals(*totals))
             for key, place, first, *totals in self._db.execute(f"{query} GROUP BY 1", bounds)
         }
         for part in parts:
-            key = getattr(part, column)
-            rows.setdefault(key, Row(key, "", part.place, part.first, Totals())).totals.add(_totals_of(part))
+            key = part.key(column)
+            rows.setdefault(key, Row(key, "", part.place, part.sum.first, Totals())).totals.add(part.totals)
         for row in rows.values() if column != "place" else ():
             row.name = self._name(row.key)
         return list(rows.values())
 
-    def _parts(self, bounds: dict[str, float]) -> Iterator[Sum]:
-        """What lies within the range, of the sums that it cuts through."""
+    def _parts(self, bounds: dict[str, float]) -> Iterator[Part]:
         if not (bounds["since"] % SPAN or bounds["until"] % SPAN):
             return
-        cut = self._db.execute(f"SELECT batch, id FROM sums WHERE {_CUT}{self._filter}", bounds).fetchall()
-        ids = {id for _, id in cut}
-        for batch in {batch for batch, _ in cut}:
-            yield from (
-                one for one in self._batch(batch).sums(bounds["since"], bounds["until"]) if one.id in ids
-            )
+        query = f"SELECT segment, alike, place, session FROM sums WHERE {_CUT}{self._filter}"
+        cut = {(row[0], row[1]): row[2:] for row in self._db.execute(query, bounds)}
+        for segment in {segment for segment, _ in cut}:
+            for one in self._count(segment).sums(bounds["since"], bounds["until"]):
+                if labels := cut.get((segment, one.alike)):
+                    yield Part(one, *labels)
 
     def _notes(self) -> Notes:
         bounds, notes = _bounds(self._query.since, self._query.until), Notes()
@@ -137,7 +161,7 @@ class Selection:
             f" WHERE (unpriced_tokens OR recorded_cost) AND {_WHOLE}{self._filter}"
         )
         found = self._db.execute(query, bounds).fetchall()
-        for one in self._parts(bounds):
+        for one, _, _ in self._parts(bounds):
             found.append((one.model, one.extras, one.unpriced_tokens and not one.unsplit, one.recorded_cost))
         for model, extras, is_unpriced, is_recorded in found:
             if is_unpriced:
@@ -155,7 +179,3 @@ class Selection:
 def _bounds(since: float, until: float) -> dict[str, float]:
     since, until = max(since, -FOR_EVER), min(until, FOR_EVER)
     return {"since": since, "until": until, "first_span": since // SPAN, "last_span": until // SPAN}
-
-
-def _totals_of(part: Sum) -> Totals:
-    return Totals(*(getattr(part, name) for name in _FIELDS))

@@ -1,89 +1,135 @@
-"""The ledger's tables, and the changes to those that hold the entries."""
+"""Reads and changes the ledger's record of each origin."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from deck.history.spend.entries import Entry, pack_entry, unpack_entry
+from deck.history.spend.entries import Entry, unpack_entry
+from deck.history.spend.segments import AgentRow, Packed, Packer, numbers_in
 from deck.model.cost.tariffs import Model
+from deck.model.events import key_of, pack
+from deck.model.problems import Problem
 
-# `origins`, `entries` and `models` are the record. The rest is worked out from them.
-# A batch is the origins that share responses or a family, and so are summed together.
-MIGRATIONS = [
-    [
-        """CREATE TABLE origins (
-            id INTEGER PRIMARY KEY, engine TEXT, name TEXT, stamp TEXT, reader INTEGER, read_at REAL,
-            gone INTEGER, problems BLOB, batch INTEGER DEFAULT 0, unsummed INTEGER DEFAULT 1,
-            UNIQUE (engine, name))""",
-        "CREATE INDEX origins_by_batch ON origins (batch)",
-        "CREATE INDEX origins_unsummed ON origins (batch) WHERE unsummed",
-        "CREATE INDEX origins_with_problems ON origins (id) WHERE problems IS NOT NULL",
-        "CREATE TABLE entries (origin INTEGER PRIMARY KEY, ties BLOB, entry BLOB)",
-        "CREATE TABLE models (provider TEXT, model TEXT, tariff BLOB, PRIMARY KEY (provider, model))",
-        """CREATE TABLE sums (
-            span INTEGER, batch INTEGER, number INTEGER, first REAL, last REAL,
-            responses INTEGER, input REAL, output REAL, cache_read REAL, cache_write REAL, unsplit REAL,
-            cost REAL, recorded_cost REAL, unpriced_tokens REAL,
-            gone_responses INTEGER, gone_tokens REAL, gone_cost REAL,
-            place INTEGER, model INTEGER, engine INTEGER, session INTEGER, agent INTEGER,
-            id INTEGER, copied INTEGER, extras TEXT,
-            PRIMARY KEY (span, batch, number)) WITHOUT ROWID""",
-        "CREATE INDEX sums_by_batch ON sums (batch)",
-        "CREATE INDEX sums_gone ON sums (span) WHERE gone_responses",
-        "CREATE INDEX sums_unusual ON sums (span) WHERE unsplit OR recorded_cost OR unpriced_tokens",
-        "CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT)",
-        "CREATE TABLE places (id INTEGER PRIMARY KEY, place BLOB)",
-        "CREATE TABLE summed_by (code INTEGER)",
-    ]
-]
+DAMAGED = "its entry in the spend ledger is damaged, so its spend is left out unless it can be read again"
+
+_CONTENTS = "SELECT number, content FROM segments JOIN contents ON segment = id WHERE origin = ?"
+_PUT_AGENT = """INSERT INTO agents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (origin, name) DO UPDATE
+    SET (parent_tag, placed_at, place, rank, parent, first, last) = (excluded.parent_tag, excluded.placed_at,
+        excluded.place, excluded.rank, excluded.parent, excluded.first, excluded.last)"""
 
 
-class Known(NamedTuple):
-    """An origin, as the ledger last saw it."""
+class Tail(NamedTuple):
+    """As much of an origin as an append changes."""
 
-    id: int
-    stamp: str  # empty if it must be read again
-    reader: int  # a digest of the code that read it
-    gone: bool
+    number: int
+    content: bytes | None  # of its last segment
+    agents: list[AgentRow]
 
-
-class Packed(NamedTuple):
-    entry: bytes
-    ties: bytes
-    models: set[Model]
-
-    @classmethod
-    def of(cls, entry: Entry) -> "Packed":
-        return cls(pack_entry(entry), entry.ties(), entry.models())
+    def packer(self) -> Packer | None:
+        """None if it is damaged."""
+        entry = unpack_entry(self.content) if self.content else Entry()
+        return Packer(entry, start=self.number, agents=self.agents) if entry else None
 
 
-def entry_of(db: sqlite3.Connection, origin: int) -> Entry | None:
-    row = db.execute("SELECT entry FROM entries WHERE origin = ?", [origin]).fetchone()
-    return unpack_entry(row[0]) if row else None
+def tag_of(agent: str) -> int:
+    """A self-reporter may name its parent without the engine, so agents are found by the end of the name."""
+    return key_of(agent.rpartition(":")[2])
 
 
-def put_entry(db: sqlite3.Connection, origin: int, packed: Packed) -> None:
-    db.execute("REPLACE INTO entries VALUES (?, ?, ?)", [origin, packed.ties, packed.entry])
-    if packed.models:
-        db.executemany("INSERT OR IGNORE INTO models VALUES (?, ?, NULL)", packed.models)
+def tail_of(db: sqlite3.Connection, origin: int) -> Tail:
+    number, content = db.execute(f"{_CONTENTS} ORDER BY number DESC LIMIT 1", [origin]).fetchone() or (
+        0,
+        None,
+    )
+    return Tail(number, content, agents_of(db, origin))
 
 
-def add_nameless(db: sqlite3.Connection, entry: Entry, *, reader: int, read_at: float, gone: bool) -> None:
-    """An entry that no file stands for."""
+def agents_of(db: sqlite3.Connection, origin: int) -> list[AgentRow]:
+    rows = db.execute(f"SELECT {', '.join(AgentRow._fields)} FROM agents WHERE origin = ?", [origin])
+    return list(map(AgentRow._make, rows))
+
+
+def entries_of(db: sqlite3.Connection, origin: int) -> Iterator[Entry]:
+    """One for each segment that is not damaged."""
+    return filter(None, (unpack_entry(content) for _, content in db.execute(_CONTENTS, [origin])))
+
+
+def add(db: sqlite3.Connection, origins: Iterable[tuple[int, Packed]]) -> None:
+    """For origins that have nothing yet. It is `put` for many at once."""
+    (last,) = db.execute("SELECT coalesce(max(id), 0) FROM segments").fetchone()
+    segments, contents, agents, models = [], [], [], set[Model]()
+    for origin, packed in origins:
+        for number, (content, ties) in enumerate(packed.segments, packed.start):
+            segments.append((last := last + 1, origin, number, ties))
+            contents.append((last, content))
+        for row in packed.agents:
+            agents.append((origin, tag_of(row.name), row.parent and tag_of(row.parent), *row))
+        models |= packed.models
+    db.executemany("INSERT INTO segments (id, origin, number, ties) VALUES (?, ?, ?, ?)", segments)
+    db.executemany("INSERT INTO contents VALUES (?, ?)", contents)
+    db.executemany(_PUT_AGENT, agents)
+    db.executemany("INSERT OR IGNORE INTO models VALUES (?, ?, NULL)", models)
+
+
+def put(db: sqlite3.Connection, origin: int, packed: Packed, *, appended: bool) -> None:
+    """Segments are overwritten in place, so that their sums stand until they are summed again."""
+    query = "SELECT id FROM segments WHERE origin = ? AND number >= ? ORDER BY number"
+    old = [id for (id,) in db.execute(query, [origin, packed.start])]
+    for id, (content, ties) in zip(old, packed.segments, strict=False):
+        db.execute("UPDATE segments SET ties = ?, unsummed = 1 WHERE id = ?", [ties, id])
+        db.execute("UPDATE contents SET content = ? WHERE segment = ?", [content, id])
+    _remove_segments(db, old[len(packed.segments) :])
+    if not appended:
+        dropped = {row.name for row in agents_of(db, origin)} - {row.name for row in packed.agents}
+        db.executemany("DELETE FROM agents WHERE origin = ? AND name = ?", [(origin, one) for one in dropped])
+    add(db, [(origin, packed._replace(start=packed.start + len(old), segments=packed.segments[len(old) :]))])
+
+
+def add_nameless(db: sqlite3.Connection, packed: Packed, *, reader: int, read_at: float, gone: bool) -> None:
+    """An origin that no file stands for."""
     query = "INSERT INTO origins (reader, read_at, gone) VALUES (?, ?, ?)"
-    put_entry(db, db.execute(query, [reader, read_at, gone]).lastrowid or 0, Packed.of(entry))
+    add(db, [(db.execute(query, [reader, read_at, gone]).lastrowid or 0, packed)])
 
 
-def remove(db: sqlite3.Connection, origins: Iterable[int]) -> None:
-    for origin in origins:
-        for (batch,) in db.execute("SELECT batch FROM origins WHERE id = ? AND batch", [origin]).fetchall():
-            db.execute("DELETE FROM sums WHERE batch = ?", [batch])
-            db.execute("UPDATE origins SET batch = 0, unsummed = 1 WHERE batch = ?", [batch])
-        db.execute("DELETE FROM entries WHERE origin = ?", [origin])
-        db.execute("DELETE FROM origins WHERE id = ?", [origin])
+def remove(db: sqlite3.Connection, origin: int) -> None:
+    _remove_segments(db, [id for (id,) in db.execute("SELECT id FROM segments WHERE origin = ?", [origin])])
+    db.execute("DELETE FROM agents WHERE origin = ?", [origin])
+    db.execute("DELETE FROM origins WHERE id = ?", [origin])
+
+
+def mark_unsummed(db: sqlite3.Connection, segments: Iterable[int]) -> None:
+    db.executemany("UPDATE segments SET unsummed = 1 WHERE id = ?", zip(segments))
+
+
+def mark_damaged(db: sqlite3.Connection, origin: int) -> None:
+    """It is then read again from its start, if it exists."""
+    (name,) = db.execute("SELECT name FROM origins WHERE id = ?", [origin]).fetchone()
+    change = "UPDATE origins SET stamp = '', cursor = NULL, problems = ? WHERE id = ?"
+    db.execute(change, [pack([Problem(name or "", DAMAGED)]), origin])
 
 
 def drop_sums(db: sqlite3.Connection) -> None:
-    for table in ("sums", "names", "places", "summed_by"):
+    for table in ("sums", "names", "places", "summed_by", "moved"):
         db.execute(f"DELETE FROM {table}")
-    db.execute("UPDATE origins SET batch = 0, unsummed = 1 WHERE batch OR NOT unsummed")
+    db.execute("UPDATE origins SET unsummed = 1 WHERE NOT unsummed")
+    db.execute("UPDATE segments SET unsummed = 1, rivals = NULL WHERE NOT unsummed OR rivals IS NOT NULL")
+
+
+def convert_entries(db: sqlite3.Connection) -> None:
+    """The first version kept each origin as one entry."""
+    if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'entries'").fetchone():
+        for origin, content in db.execute("SELECT origin, entry FROM entries"):
+            if entry := unpack_entry(content):
+                add(db, [(origin, Packed.of(entry))])
+            else:
+                mark_damaged(db, origin)
+        db.execute("DROP TABLE entries")
+
+
+def _remove_segments(db: sqlite3.Connection, segments: list[int]) -> None:
+    for segment in segments:
+        (rivals,) = db.execute("SELECT rivals FROM segments WHERE id = ?", [segment]).fetchone()
+        mark_unsummed(db, numbers_in(rivals or b""))
+        db.execute("DELETE FROM sums WHERE segment = ?", [segment])
+        db.execute("DELETE FROM contents WHERE segment = ?", [segment])
+        db.execute("DELETE FROM segments WHERE id = ?", [segment])

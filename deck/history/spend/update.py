@@ -1,4 +1,4 @@
-"""Brings the ledger's entries up to date with the origins."""
+"""Brings the ledger's record up to date with the origins."""
 
 import os
 import sqlite3
@@ -8,23 +8,35 @@ from functools import partial
 from typing import NamedTuple
 
 from deck.config.store import Store
-from deck.history.spend import cursors, tables
-from deck.history.spend.entries import Entry, unpack_entry
-from deck.history.spend.outcomes import Outcome, Outcomes, add_events, outcome_of
-from deck.history.spend.tables import Known
+from deck.history.spend import cursors, lost, tables
+from deck.history.spend.entries import Entry
+from deck.history.spend.outcomes import Outcome, Outcomes, add_events, serious_among
+from deck.history.spend.segments import Packed, Packer
 from deck.history.workers import on_all_cores
 from deck.model import events as e
 from deck.model.problems import Problem
-from deck.model.store.claims import winners
 from deck.sources.records import FUTURE_LIMIT
 from deck.sources.source import Listed, Listing, Source, why_unreadable
 from deck.sources.storage.code_digest import code_digest, plugin_digest
 
 COMMIT_EVERY = 1.0  # seconds
-WORTH_A_CURSOR = 100  # responses
+WORTH_A_CURSOR = 100  # events
+RECENT = 86_400.0  # seconds since a write, within which another is likely
 UNLISTED = "unlisted"  # the stamp of an origin that exists outside the folders that are read now
 
 Progress = Callable[[int, int], None]
+
+_KNOWN = "id, stamp, reader, gone, cursor"
+
+
+class Known(NamedTuple):
+    """An origin, as the ledger last saw it."""
+
+    id: int
+    stamp: str  # empty if it must be read again
+    reader: int  # a digest of the code that read it
+    gone: bool
+    cursor: int | None  # a digest of the one at which its segments end
 
 
 class Stale(NamedTuple):
@@ -32,7 +44,7 @@ class Stale(NamedTuple):
     listing: Listing
     reader: int
     known: Known | None
-    earlier: bytes = b""  # its entry, if reading may go on from there
+    tail: tables.Tail | None = None  # if reading may go on from there
 
     @property
     def key(self) -> tuple[str, str]:
@@ -62,16 +74,14 @@ def update(
         with store.write() as db:
             for engine, origin, number in gone:
                 _mark_gone(db, engine, origin, number)
-            for one, outcome in given:
-                _write(db, one, outcome)
+            _write(db, given)
     pending: list[tuple[Stale, Outcome]] = []
     due = time.monotonic() + COMMIT_EVERY
     for done, outcome in enumerate(on_all_cores(partial(_read, now=time.time()), stale), 1):
         pending.append((stale[done - 1], outcome))
         if done == len(stale) or time.monotonic() > due:
             with store.write() as db:
-                for one, its_outcome in pending:
-                    _write(db, one, its_outcome)
+                _write(db, pending)
             pending, due = [], time.monotonic() + COMMIT_EVERY
             progress(done, len(stale))
     cursors.drop_old()
@@ -81,20 +91,19 @@ def _compare(
     db: sqlite3.Connection, sources: Mapping[str, Source], listed: Iterable[Listed], *, correct: bool
 ) -> tuple[list[Stale], list[tuple[str, str, int]]]:
     """What must be read, and what has gone."""
-    rows = db.execute("SELECT engine, name, id, stamp, reader, gone FROM origins WHERE name IS NOT NULL")
+    rows = db.execute(f"SELECT engine, name, {_KNOWN} FROM origins WHERE name IS NOT NULL")
     unlisted = {row[:2]: row[2:] for row in rows}
     readers = {engine: reader_digest(source) for engine, source in sources.items()}
     stale, gone = [], []
 
-    def consider(engine: str, listing: Listing, row: tuple[int, str, int, bool] | None) -> None:
+    def consider(engine: str, listing: Listing, row: tuple[int, str, int, bool, int | None] | None) -> None:
         source, reader = sources[engine], readers[engine]
         if row is None:
             stale.append(Stale(source, listing, reader, None))
         elif row[1] != listing.stamp or (correct and row[2] != reader):
             known = Known(*row)
-            query = "SELECT entry FROM entries WHERE origin = ?"
-            earlier = db.execute(query, [known.id]).fetchone() if known.reader == reader else None
-            stale.append(Stale(source, listing, reader, known, earlier[0] if earlier else b""))
+            tail = tables.tail_of(db, known.id) if known.cursor and known.reader == reader else None
+            stale.append(Stale(source, listing, reader, known, tail))
 
     for key, listing in {(engine, listing.origin): listing for engine, listing in listed}.items():
         consider(key[0], listing, unlisted.pop(key, None))
@@ -114,79 +123,82 @@ def reader_digest(source: Source) -> int:
 
 def _read(stale: Stale, *, now: float) -> Outcome:
     engine, origin = stale.key
-    cursor = cursors.load(engine, origin, stale.earlier) if stale.earlier else None
     try:
-        entry = unpack_entry(stale.earlier) if cursor else None
-        entry, cursor, appended = (entry, cursor, True) if entry else (Entry(), None, False)
-        more, pieces, problems = True, 0, list[Problem]()
+        cursor = cursors.load(engine, origin, stale.known.cursor or 0) if stale.known and stale.tail else None
+        earlier = stale.tail.packer() if cursor and stale.tail else None
+        packer, cursor = (earlier, cursor) if earlier else (Packer(Entry()), None)
+        more, readings, events, problems = True, 0, 0, list[Problem]()
         while more:
             reading = stale.source.read_spend(origin, cursor)
-            if reading.fresh:
-                entry, appended = Entry(), False
-            add_events(entry, reading.events)
-            cursor, more, problems, pieces = reading.cursor, reading.more, reading.problems, pieces + 1
-        outcome = outcome_of(entry, problems, appended=appended)
+            if reading.fresh and cursor:
+                packer = Packer(Entry())
+            add_events(packer, reading.events)
+            cursor, more, problems = reading.cursor, reading.more, reading.problems
+            readings, events = readings + 1, events + len(reading.events)
+        packed, appended = packer.finish(), packer is earlier
     except FileNotFoundError:
         return Outcome(gone=True)
     except Exception as error:  # one fault must not stop the rest
         return Outcome(problems=e.pack([Problem(origin, why_unreadable(stale.source, error))]))
-    is_long = appended or pieces > 1 or len(entry.claims) >= WORTH_A_CURSOR
-    if outcome.packed and cursor and is_long and stale.listing.modified > now - cursors.KEPT_FOR:
-        cursors.save(engine, origin, outcome.packed.entry, cursor)
-    return outcome
+    is_huge = readings > 1 or len(packed.segments) > 1
+    is_busy = events >= WORTH_A_CURSOR and stale.listing.modified > now - RECENT
+    kept = cursor if appended or is_huge or is_busy else None
+    return Outcome(packed, serious_among(problems), appended=appended, cursor=kept)
 
 
-def _write(db: sqlite3.Connection, stale: Stale, outcome: Outcome) -> None:
-    engine, origin, known, now = stale.source.engine, stale.listing.origin, stale.known, time.time()
-    query = "SELECT id, stamp, reader, gone FROM origins WHERE engine = ? AND name = ?"
-    if db.execute(query, [engine, origin]).fetchone() != known:
-        return  # another deck has read it meanwhile
+def _write(db: sqlite3.Connection, outcomes: Iterable[tuple[Stale, Outcome]]) -> None:
+    """It leaves out any origin that another deck has read meanwhile."""
+    added, now = list[tuple[int, Packed]](), time.time()
+    for stale, outcome in outcomes:
+        if stale.known:
+            _write_known(db, stale, stale.known, outcome, now)
+        elif not outcome.gone:
+            query = "INSERT OR IGNORE INTO origins (stamp, reader, read_at, problems, engine, name, gone)"
+            values = [_stamp(stale, outcome, now), stale.reader, now, outcome.problems, *stale.key]
+            inserted = db.execute(f"{query} VALUES (?, ?, ?, ?, ?, ?, 0)", values)
+            if inserted.rowcount and outcome.packed:
+                added.append((number := inserted.lastrowid or 0, outcome.packed))
+                _keep_cursor(db, stale, number, outcome)
+    tables.add(db, added)
+
+
+def _write_known(db: sqlite3.Connection, stale: Stale, known: Known, outcome: Outcome, now: float) -> None:
+    if (
+        db.execute(f"SELECT {_KNOWN} FROM origins WHERE engine = ? AND name = ?", stale.key).fetchone()
+        != known
+    ):
+        return
     if outcome.gone:
-        if known:
-            _mark_gone(db, engine, origin, known.id)
-        return
-    if known and not outcome.packed:
+        _mark_gone(db, *stale.key, known.id)
+    elif not outcome.packed:
         db.execute("UPDATE origins SET stamp = '', problems = ? WHERE id = ?", [outcome.problems, known.id])
-        return
-    # While the clock is far behind, true times look absurd. That must not outlast the fault.
-    is_final = outcome.packed and stale.listing.modified < now + FUTURE_LIMIT
-    values = [stale.listing.stamp if is_final else "", stale.reader, now, outcome.problems]
-    if known:
-        if outcome.packed and not outcome.appended:
-            _keep_what_it_lost(db, known, stale.reader, unpack_entry(outcome.packed.entry) or Entry())
-        change = "stamp = ?, reader = ?, read_at = ?, problems = ?, gone = 0, unsummed = 1"
-        db.execute(f"UPDATE origins SET {change} WHERE id = ?", [*values, number := known.id])
     else:
-        query = "INSERT INTO origins (stamp, reader, read_at, problems, engine, name, gone)"
-        number = db.execute(f"{query} VALUES (?, ?, ?, ?, ?, ?, 0)", [*values, engine, origin]).lastrowid or 0
-    if outcome.packed:
-        tables.put_entry(db, number, outcome.packed)
+        # Another release may rightly find less in a file.
+        if not outcome.appended and (known.gone or known.reader == stale.reader):
+            lost.keep(db, known.id, outcome.packed, reader=known.reader, was_gone=known.gone)
+        change = "stamp = ?, reader = ?, read_at = ?, problems = ?, gone = 0, cursor = NULL, unsummed = 1"
+        values = [_stamp(stale, outcome, now), stale.reader, now, outcome.problems, known.id]
+        db.execute(f"UPDATE origins SET {change} WHERE id = ?", values)
+        tables.put(db, known.id, outcome.packed, appended=outcome.appended)
+        _keep_cursor(db, stale, known.id, outcome)
 
 
-def _keep_what_it_lost(db: sqlite3.Connection, known: Known, reader: int, new: Entry) -> None:
-    """A new reading replaces the old, unless the origin was deleted, cut short or begun anew."""
-    old = tables.entry_of(db, known.id) or Entry()
-    keys = {response.key or response for response in new.responses}
-    lost = [response for response in old.responses if (response.key or response) not in keys]
-    totals = set(new.totals)
-    lost_totals = [total for total in old.totals if total not in totals]
-    if not (lost or lost_totals):
-        return
-    begun_anew = min(map(e.time_of, new.claims), default=float("inf")) > max(map(e.time_of, old.claims))
-    if known.gone or (known.reader == reader and (begun_anew or _tokens(new) < _tokens(old))):
-        entry = Entry(lost, lost_totals, old.places, old.parents)
-        tables.add_nameless(db, entry, reader=known.reader, read_at=0, gone=True)
+def _stamp(stale: Stale, outcome: Outcome, now: float) -> str:
+    # While the clock is far behind, true times look absurd. That must not outlast the fault.
+    return stale.listing.stamp if outcome.packed and stale.listing.modified < now + FUTURE_LIMIT else ""
 
 
-def _tokens(entry: Entry) -> int:
-    return sum(response.tokens.total for response in winners(entry.claims))
+def _keep_cursor(db: sqlite3.Connection, stale: Stale, number: int, outcome: Outcome) -> None:
+    if outcome.cursor:
+        digest = cursors.save(*stale.key, outcome.cursor)
+        db.execute("UPDATE origins SET cursor = ? WHERE id = ?", [digest, number])
 
 
 def _mark_gone(db: sqlite3.Connection, engine: str, origin: str, number: int) -> None:
     cursors.drop(engine, origin)
-    entry = tables.entry_of(db, number)
-    if entry and (entry.claims or entry.parents):
-        change = "gone = 1, stamp = '', problems = NULL, unsummed = 1"
+    has_spend = db.execute("UPDATE segments SET unsummed = 1 WHERE origin = ?", [number]).rowcount
+    if has_spend or any(row.parent for row in tables.agents_of(db, number)):
+        change = "gone = 1, stamp = '', problems = NULL, cursor = NULL, unsummed = 1"
         db.execute(f"UPDATE origins SET {change} WHERE id = ?", [number])
     else:
-        tables.remove(db, [number])
+        tables.remove(db, number)

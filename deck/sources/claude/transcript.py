@@ -93,7 +93,7 @@ class Transcript(Parser):
         elif kind == "worktree-state":
             own.workplace.enter(record.worktree_session)
         elif kind == "fork-context-ref":
-            self.inherited = True
+            self.inherited = not self.answered
         elif kind not in _SKIPPED:
             _bookkeeping(own, record)
 
