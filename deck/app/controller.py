@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import cached_property
 
 from deck.app.main_screen import MainScreen
@@ -13,6 +14,16 @@ class Controller(StateWidget):
     @cached_property
     def main(self) -> MainScreen:
         return self.query_ancestor(MainScreen)
+
+    def confirm_then(self, question: str, step: Callable[[], object], *, yes: str) -> None:
+        """Take the step if the user presses `y`, which is labelled `yes`."""
+        answer = self.main.confirm(question, {"y": yes})
+
+        async def wait() -> None:
+            if await answer:
+                step()
+
+        self.run_worker(wait())
 
     def on_mount(self) -> None:
         self.watch(self.state, "tick", self.before_frame, init=False)

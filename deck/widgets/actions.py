@@ -99,7 +99,7 @@ GROUPS: dict[str, list[Action]] = {
         Action("fork", "F", "Fork the agent's session"),
         Action("stop", "X", "Stop the agent, and end its processes"),
     ],
-    "Keeping house": [
+    "Organising": [
         Action("mark", "*", "Mark the row, to send, stop, pin, hide or mark as seen several at once"),
         Action("rename", "T", "Rename the agent"),
         Action("pin", "P", "Pin the agent to the top, or unpin it"),

@@ -61,6 +61,11 @@ def is_finished(agent: Agent) -> bool:
     return not agent.subtree.alive and agent.status not in BROKEN
 
 
+def name_look(agent: Agent) -> str:
+    """In a picture, where no row sets an agent apart."""
+    return "muted" if is_finished(agent) else "blocked" if agent.status is Status.BLOCKED else ""
+
+
 def hidden_below(agent: Agent) -> Line:
     """What a fold hides must still show."""
     below, own = agent.subtree, agent.own_totals()
@@ -200,7 +205,7 @@ def latest_refusal(state: DeckState, seconds: float) -> Refusal | None:
     return None
 
 
-def within(refusal: list[Line], height: int, state: DeckState) -> list[Line]:
+def fit_refusal(refusal: list[Line], height: int, state: DeckState) -> list[Line]:
     """A reason is never cut silently: where it cannot fit, this says where it is whole."""
     rest = [Span(f"   {state.key_for('view_signals')} shows the rest", "faint", "view_signals")]
     return refusal if len(refusal) <= height else [*refusal[: max(height - 1, 0)], rest]

@@ -30,7 +30,7 @@ class Range(NamedTuple):
     """Which families are shown. The fields are the state's reactives of the same names."""
 
     window: float
-    guest: str | None
+    hit_agent: str | None
     inbox_start: float
 
 
@@ -98,13 +98,13 @@ class Frames:
         self.inbox.update(self.at_playhead if self._span else self._for_inbox)
 
     def _in_range(self, frame: Frame, now: float) -> Frame:
-        window, guest_id, _ = self._range
+        window, hit_agent, _ = self._range
         if self._targets:
             return narrow(frame, self._fleet, self._targets, strict=False)
         if self._span or window == inf:
             return frame
-        guest = frame.get(guest_id) if guest_id else None
-        return frame.since(now - window, or_pinned=True, or_root=guest.root.id if guest else "")
+        hit = frame.get(hit_agent) if hit_agent else None
+        return frame.since(now - window, or_pinned=True, or_root=hit.root.id if hit else "")
 
     def _order_roots(self, query: AgentFilter, sort: str, selected: str | None) -> None:
         frame = self.at_playhead

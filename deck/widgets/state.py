@@ -54,7 +54,7 @@ class DeckState(DOMNode):
     # What the user chooses
     view = var("tree", init=False, always_update=True)  # choosing it again closes what covers it
     selected: var[str | None] = var(None, init=False)
-    guest: var[str | None] = var(None, init=False)  # an agent whose family is shown whatever the range
+    hit_agent: var[str | None] = var(None, init=False)  # a search's hit: its family shows, whatever the range
     filter = var(AgentFilter(), init=False)
     sort = var("start", init=False)
     time: var[float | None] = var(None, init=False)  # of the playhead; None while live
@@ -177,7 +177,12 @@ class DeckState(DOMNode):
     @property
     def is_loading(self) -> bool:
         """The selected agent is a hit from outside the range, and its host has yet to send it."""
-        return self.live and self.guest is not None and self.guest == self.selected and self.agent is None
+        return (
+            self.live
+            and self.hit_agent is not None
+            and self.hit_agent == self.selected
+            and self.agent is None
+        )
 
     @property
     def clock(self) -> float:
@@ -240,6 +245,13 @@ class DeckState(DOMNode):
         if (self.hosts or self.mock) and not self.span and not self.targets and t < self.end - self.window:
             self.window = next(window for window in WINDOWS if t >= self.end - window)
 
+    def reveal(self, agent: Agent) -> None:
+        """Return to the present, and clear the filter if it would hide this agent."""
+        if not self.span and not self.live:
+            self.seek(None)
+        if self.filter and agent.id not in self.filter.kept([agent.root]):
+            self.filter = AgentFilter()
+
     def unmark(self) -> None:
         self.marked = []
         self.changed()
@@ -262,7 +274,7 @@ class DeckState(DOMNode):
     def watch_filter(self) -> None:
         self.update_frames()
 
-    watch_sort = watch_window = watch_subtree = watch_guest = watch_inbox_start = watch_filter
+    watch_sort = watch_window = watch_subtree = watch_hit_agent = watch_inbox_start = watch_filter
 
     def watch_revision(self) -> None:
         self.changed()
@@ -310,7 +322,7 @@ class DeckState(DOMNode):
     def update_frames(self) -> None:
         now, frames = self.now(), self._frames
         frames.update_present(
-            self.span[1] if self.span else now, Range(self.window, self.guest, self.inbox_start)
+            self.span[1] if self.span else now, Range(self.window, self.hit_agent, self.inbox_start)
         )
         self.playhead.advance(now, self.ledger.lines, self.end)
         if not self.span and self.playhead.t == self.end:

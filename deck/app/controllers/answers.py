@@ -1,7 +1,7 @@
 """The keys that answer the prompt in the preview, and the checks that each key was meant for that prompt."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -107,12 +107,12 @@ class Answers(Controller):
             state.say("The prompt has just changed, so that key was ignored.")
         elif target.opened.needs_reading(action):
             state.say(f"Read the whole prompt first: {state.key_for('next_part')} scrolls it.")
-        elif times.may_be_held:
-            self._answering_key = times.key
-            self._unless_repeated(target, act)
         else:
             self._answering_key = times.key
-            act(target)
+            if times.may_be_held:
+                self._unless_repeated(target, act)
+            else:
+                act(target)
 
     @work
     async def _unless_repeated(self, target: Target, act: Callable[[Target], None]) -> None:
@@ -129,12 +129,7 @@ class Answers(Controller):
 
     def _confirm_rule(self, target: Target) -> None:
         question = f"Allow this, and from now on whatever this rule covers? {target.prompt.rule}"
-        self._send_if(self.main.confirm(question, {"y": "save the rule"}), target)
-
-    @work
-    async def _send_if(self, confirmed: Awaitable[str], target: Target) -> None:
-        if await confirmed:
-            self._send(target, Answer(ALWAYS))
+        self.confirm_then(question, partial(self._send, target, Answer(ALWAYS)), yes="save the rule")
 
     def _ask_for_text(self, target: Target) -> None:
         own_words = target.opened.takes_own_words

@@ -25,7 +25,7 @@ from deck.model.agent import Agent
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.widgets.actions import bindings
-from deck.widgets.kit.line import paragraph
+from deck.widgets.kit.line import paragraph, sentence
 from deck.widgets.terminal.support import load_emulator
 
 if TYPE_CHECKING:
@@ -41,8 +41,7 @@ class TerminalController(Controller):
         return self.state.agent is not None
 
     def say_error(self, error: object) -> None:
-        text = str(error)
-        self.state.say(f"{text[:1].upper()}{text[1:]}.")
+        self.state.say(sentence(error))
 
     @property
     def lifecycle(self) -> "Lifecycle":

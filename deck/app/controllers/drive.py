@@ -29,7 +29,7 @@ class Drive(TerminalController):
         super().__init__(state)
         self._typed = SentTextTracker(self.state.fleet)
         self._drafts: dict[str, str] = {}  # by agent: what could not be sent
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     def before_frame(self) -> None:
         if self._typed.match():
@@ -56,19 +56,17 @@ class Drive(TerminalController):
     def action_interrupt(self) -> None:
         if location := self._typable_location():
             question = f"Interrupt {self._describe(location)}{self._subagent_warning(location)}"
-            answer = self.main.confirm(question, {"y": "interrupt"})
-            self._type_if(answer, partial(self._interrupt, location), failure="Not interrupted")
+            press = partial(self._type, partial(self._interrupt, location), failure="Not interrupted")
+            self.confirm_then(question, press, yes="interrupt")
 
     def _confirm_text(self, location: AgentLocation, item: InboxItem | None, typed: str | None) -> None:
         text = self._drafts[location.owner.id] = pasted(typed or "").decode().strip()
+        send = partial(self._type, partial(self.type_text, location, text))
         if text and item and self._is_reply(item, location):
-            self._type_if(None, partial(self.type_text, location, text), failure="Not sent")
+            send()
             self.main.query_one(InboxKeys).move_on()
         elif text:
-            answer = self.main.confirm(
-                f'Send "{brief(text, 120)}" to {self._describe(location)}', {"y": "send"}
-            )
-            self._type_if(answer, partial(self.type_text, location, text), failure="Not sent")
+            self.confirm_then(f'Send "{brief(text, 120)}" to {self._describe(location)}', send, yes="send")
 
     def offer_to_send(self, text: str, *, name: str, sent: Callable[[], None]) -> None:
         """For text that was put together elsewhere, where it stays until `sent` is called."""
@@ -79,8 +77,8 @@ class Drive(TerminalController):
             return outcome
 
         if location := self._typable_location():
-            answer = self.main.confirm(f"Send {name} to {self._describe(location)}", {"y": "send"})
-            self._type_if(answer, partial(send, location), failure="Not sent")
+            question = f"Send {name} to {self._describe(location)}"
+            self.confirm_then(question, partial(self._type, partial(send, location)), yes="send")
 
     def _is_reply(self, item: InboxItem, location: AgentLocation) -> bool:
         """In the Inbox, text for the very result that is on the screen needs no second key."""
@@ -89,12 +87,8 @@ class Drive(TerminalController):
         return is_unchanged and state.view == "inbox" and state.can_act
 
     def _selected_subagent(self, location: AgentLocation) -> Agent | None:
-        agent = self.state.agent
-        return (
-            agent
-            if agent and agent.id != location.owner.id and agent.root.id == location.owner.root.id
-            else None
-        )
+        agent, owner = self.state.agent, location.owner
+        return agent if agent and agent.id != owner.id and agent.root.id == owner.root.id else None
 
     def _describe(self, location: AgentLocation) -> str:
         question = f"{brief(location.owner.label, 60)} in {_terminal_of(location)}?"
@@ -111,17 +105,14 @@ class Drive(TerminalController):
         return ""
 
     @work
-    async def _type_if(
-        self, answer: Awaitable[str] | None, typing: Callable[[], Awaitable[str]], *, failure: str
-    ) -> None:
-        if answer is None or await answer:
-            try:
-                async with self._turn:
-                    self.state.say(await typing(), "good")
-            except Unconfirmed as error:
-                self.state.say(f"The keys may have been typed: {error}. {self._offer}", "bad")
-            except UserError as error:
-                self.state.say(f"{failure}: {error}. {self._offer}", "bad")
+    async def _type(self, typing: Callable[[], Awaitable[str]], *, failure: str = "Not sent") -> None:
+        try:
+            async with self._lock:
+                self.state.say(await typing(), "good")
+        except Unconfirmed as error:
+            self.state.say(f"The keys may have been typed: {error}. {self._attach_hint}", "bad")
+        except UserError as error:
+            self.state.say(f"{failure}: {error}. {self._attach_hint}", "bad")
 
     async def type_text(self, location: AgentLocation, text: str) -> str:
         began = self.state.now()
@@ -141,7 +132,7 @@ class Drive(TerminalController):
         return Driver(self.state.fleet, self.state.hosts, read_only=self.state.read_only)
 
     @property
-    def _offer(self) -> str:
+    def _attach_hint(self) -> str:
         return f"{self.state.key_for('attach')} attaches."
 
     def _typable_location(self) -> AgentLocation | None:
@@ -152,13 +143,13 @@ class Drive(TerminalController):
         if (location := self.selected_location()) is None:
             return None
         if not location.has_pane:
-            self.state.say(f"It has no tmux pane to type into. {self._offer}")
+            self.state.say(f"It has no tmux pane to type into. {self._attach_hint}")
         elif any(
             one.status is Status.BLOCKED and one.terminal == location.terminal
             for one in location.owner.walk()
         ):
             inbox = f"{self.state.key_for('view_inbox')} shows the inbox."
-            self.state.say(f"It shows a prompt, which the keys would answer. {self._offer} {inbox}")
+            self.state.say(f"It shows a prompt, which the keys would answer. {self._attach_hint} {inbox}")
         else:
             return location
         return None

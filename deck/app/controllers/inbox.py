@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from deck.app.controller import Controller
-from deck.present.agent_filter import AgentFilter
 from deck.present.inbox import SeenMark, marks_for
 from deck.present.inbox_items import InboxItem
 from deck.widgets.actions import bindings
@@ -68,11 +67,7 @@ class InboxKeys(Controller):
         state, items = self.state, self.state.inbox.items
         ids = [item.agent.id for item in items]
         place = (ids.index(state.selected or "") + step) % len(ids) if self._is_walking(ids) else min(step, 0)
-        agent = items[place].agent
-        if not state.span and not state.live:
-            state.seek(None)
-        if state.filter and agent.id not in state.filter.kept([agent.root]):
-            state.filter = AgentFilter()
+        state.reveal(items[place].agent)
         if overlay := self.main.overlay:
             hides_prompt = items[place].is_prompt and overlay.MARKS_SEEN
             if hides_prompt or not overlay.FOLLOWS_SELECTION:

@@ -17,7 +17,6 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.model.status import PromptKind
 from deck.model.text import brief
-from deck.present.agent_filter import AgentFilter
 from deck.sources.registry import description_of, source_points
 from deck.widgets.actions import bindings
 from deck.widgets.state import DeckState
@@ -169,7 +168,8 @@ class Launches(TerminalController):
             if agent.asks is not PromptKind.TRUST:
                 self._arrival = None
             if state.selected != agent.id:
-                self._select(agent)
+                state.reveal(agent)
+                state.selected = agent.id
 
     def _arrived(self, arrival: Arrival) -> Agent | None:
         present, started = self.state.present, arrival.started
@@ -177,14 +177,6 @@ class Launches(TerminalController):
             return agent.root
         living = (root for root in present.roots if root.terminal and root.host == arrival.host)
         return next((root for root in living if in_same_pane(started.terminal, root.terminal)), None)
-
-    def _select(self, agent: Agent) -> None:
-        state = self.state
-        if not state.live:
-            state.seek(None)
-        if state.filter and agent.id not in state.filter.kept([agent]):
-            state.filter = AgentFilter()
-        state.selected = agent.id
 
 
 def _folders_on(host: str, recent: list[Agent]) -> list[str]:

@@ -88,13 +88,11 @@ class MarkedRows(TerminalController):
         if text and not self.has_room_for(question):
             self.state.say("There is no room to name them all. Mark fewer.")
         elif text:
-            self._send(locations, text, self.main.confirm(question, {"y": "send"}))
+            self.confirm_then(question, partial(self._send, locations, text), yes="send")
 
     @work
-    async def _send(self, locations: list[AgentLocation], text: str, answer: "asyncio.Future[str]") -> None:
+    async def _send(self, locations: list[AgentLocation], text: str) -> None:
         """Those that surely got nothing stay marked, so that trying again reaches only them."""
-        if not await answer:
-            return
         state, drive = self.state, self.main.query_one(Drive)
         state.unmark()
 

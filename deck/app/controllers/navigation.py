@@ -13,7 +13,7 @@ from deck.widgets.panels.help import Help, Problems
 from deck.widgets.view_table import VIEWS
 
 if TYPE_CHECKING:
-    from deck.widgets.panels.reader import Reader
+    from deck.widgets.reader.panel import Reader
 
 NAMED_TABS_FROM = 78  # columns
 HINT_IN_FULL_FROM = 60  # columns
@@ -51,7 +51,7 @@ class Navigation(Controller):
 
     @cached_property
     def _reader(self) -> "Reader":
-        from deck.widgets.panels.reader import Reader
+        from deck.widgets.reader.panel import Reader
 
         return Reader(self.state)
 

@@ -36,7 +36,7 @@ class Notifications(Controller):
         self._restarts: dict[str, int] = {}
         self._looked_at: tuple[object, ...] = ()
         self._title = ""
-        self._alerts: list[Notice] = []
+        self._unannounced: list[Notice] = []
         self._commands: asyncio.Queue[Notice] = asyncio.Queue(MOST_COMMANDS)
         self._timer: asyncio.TimerHandle | None = None
 
@@ -47,7 +47,7 @@ class Notifications(Controller):
             self.tell(Notice(ALERT, agent, f"{alert.guard}: {alert.why}"))
 
     def tell(self, notice: Notice) -> None:
-        self._alerts.append(notice)
+        self._unannounced.append(notice)
         self._wake_in(0)
 
     def on_mount(self) -> None:
@@ -94,12 +94,15 @@ class Notifications(Controller):
         if self._timer:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(
-            0 if self._alerts else max(seconds, 0) + 0.05, self.call_next, self._announce
+            0 if self._unannounced else max(seconds, 0) + 0.05, self.call_next, self._announce
         )
 
     def _announce(self) -> None:
         state, section = self.state, self._section
-        found, self._alerts = [*self._notices.take_due(state.fleet.live(state.now())), *self._alerts], []
+        found, self._unannounced = (
+            [*self._notices.take_due(state.fleet.live(state.now())), *self._unannounced],
+            [],
+        )
         if due := self._notices.due_at:
             self._wake_in(due - state.now())
         if not (notices := [notice for notice in found if notice.occasion in section.on]):
@@ -149,9 +152,9 @@ class Notifications(Controller):
                 stream.end_input()
                 status = await asyncio.wait_for(stream.wait(), COMMAND_PATIENCE)
             finally:
-                last_words = await stream.close()
+                error_output = await stream.close()
             if status:
-                self.state.say(f"notify.command failed: {last_words}")
+                self.state.say(f"notify.command failed: {error_output}")
         except TimeoutError:
             self.state.say(f"notify.command was ended after {COMMAND_PATIENCE:g}s.")
         except (OSError, ValueError) as error:

@@ -25,11 +25,11 @@ class Preferences(Controller):
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
-        self._store, self._turn = PreferenceStore(), asyncio.Lock()
+        self._store, self._lock = PreferenceStore(), asyncio.Lock()
         self._known: dict[str, Preference] = {}
 
     def on_mount(self) -> None:
-        self.run_worker(self._keep_in_step())
+        self.run_worker(self._sync())
 
     def on_unmount(self) -> None:
         self._store.close()
@@ -70,7 +70,7 @@ class Preferences(Controller):
     @work
     async def _change(self, write: Callable[[], None], said: str = "") -> None:
         try:
-            async with self._turn:
+            async with self._lock:
                 await asyncio.to_thread(write)
                 await self._read()
         except StoreError as error:
@@ -78,11 +78,11 @@ class Preferences(Controller):
         else:
             self.state.say(said, "muted")
 
-    async def _keep_in_step(self) -> None:
+    async def _sync(self) -> None:
         failure = ""
         while True:
             try:
-                async with self._turn:
+                async with self._lock:
                     await self._read()
                 failure = ""
             except StoreError as error:

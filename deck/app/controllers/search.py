@@ -62,7 +62,7 @@ class Searches(Controller):
 
     def before_frame(self) -> None:
         """Another key may choose an agent that is no hit, as `n` does."""
-        if self.main.hits and self.state.selected != self.state.guest:
+        if self.main.hits and self.state.selected != self.state.hit_agent:
             self.main.hits = None
             self.main.cancel_prompt()
 
@@ -131,8 +131,8 @@ class Searches(Controller):
     def _end_if_closed(self) -> None:
         if self.main.hits is None:
             self._stop(is_typed=False)
-            if self.state.selected != self.state.guest:
-                self.state.guest = None
+            if self.state.selected != self.state.hit_agent:
+                self.state.hit_agent = None
 
     def _stop(self, *, is_typed: bool) -> None:
         self.workers.cancel_group(self, "search")

@@ -1,6 +1,6 @@
 """Opens the selected agent's terminal under the view."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 
 from textual import on, work
@@ -166,18 +166,14 @@ class Split(TerminalController):
         )
 
     def _close_then(self, step: Callable[[], None]) -> None:
-        if self._target and self._runs_an_engine:
-            question = f"Closing the pane ends {self._target.titles[0]}."
-            self._close_if(self.main.confirm(question, {"y": "end it"}), step)
-        else:
+        def close() -> None:
             self._close()
             step()
 
-    @work
-    async def _close_if(self, answer: Awaitable[str], step: Callable[[], None]) -> None:
-        if await answer:
-            self._close()
-            step()
+        if self._target and self._runs_an_engine:
+            self.confirm_then(f"Closing the pane ends {self._target.titles[0]}.", close, yes="end it")
+        else:
+            close()
 
     def _close(self) -> None:
         main = self.main

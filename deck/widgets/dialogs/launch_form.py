@@ -18,6 +18,7 @@ from deck.control.launch.launches import LONGEST_NAME, Launch, Mode
 from deck.model.problems import UserError
 from deck.model.text import clean, clean_block
 from deck.widgets.dialogs.prompt import LineInput
+from deck.widgets.kit.line import sentence
 
 FOLDERS_SHOWN = 5
 
@@ -207,7 +208,7 @@ class LaunchForm(ModalScreen[None]):
         try:
             self._submit(*self._filled_in())
         except UserError as error:
-            self._error.update(clean(f"{str(error)[:1].upper()}{str(error)[1:]}."))
+            self._error.update(clean(sentence(error)))
             self._error.display = True
         else:
             self.dismiss()

@@ -125,8 +125,8 @@ def _differences(old: str, new: str) -> tuple[Ranges, Ranges] | None:
     if max(len(before), len(after)) > MOST_WORDS:
         return None
     edits = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    shared = sum(_ink(before[start:end]) for tag, start, end, _, _ in edits if tag == "equal")
-    if not shared or 2 * shared < SIMILAR * (_ink(before) + _ink(after)):
+    shared = sum(_letters(before[start:end]) for tag, start, end, _, _ in edits if tag == "equal")
+    if not shared or 2 * shared < SIMILAR * (_letters(before) + _letters(after)):
         return None
     changes = [edit for edit in edits if edit[0] != "equal"]
     return (
@@ -139,13 +139,13 @@ def _in_characters(words: list[str], changed: Ranges) -> Ranges:
     """Changed words with only spaces between them are marked as one."""
     at, ranges, last = [0, *accumulate(map(len, words))], Ranges(), 0
     for start, end in changed:
-        joins = ranges and not _ink(words[last:start])
+        joins = ranges and not _letters(words[last:start])
         ranges.append((ranges.pop()[0] if joins else at[start], at[end]))
         last = end
     return ranges
 
 
-def _ink(words: list[str]) -> int:
+def _letters(words: list[str]) -> int:
     return sum(len(word) for word in words if not word.isspace())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 from operator import attrgetter
 
 from msgspec import Struct
@@ -85,6 +86,16 @@ def spread(left: Line, right: Line, width: int) -> Line:
     return [*fit(cut(left, room - 1 if right else room), room), *right]
 
 
+def side_by_side(left: list[Line], right: list[Line], *, split_at: int, height: int) -> list[Line]:
+    rows = zip_longest(left, right, range(height))
+    return [[*fit(one or (), split_at), Span("│", "rule"), *(other or ())] for one, other, _ in rows]
+
+
+def spaced(sections: Iterable[Iterable[Line]]) -> list[Line]:
+    """With a blank line between those that are not empty."""
+    return [line for section in map(list, sections) if section for line in ([], *section)][1:]
+
+
 def first_that_fits(choices: Iterable[Line], width: int) -> Line:
     """From the fullest to the barest. The last is cut if need be."""
     line: Line = []
@@ -92,6 +103,11 @@ def first_that_fits(choices: Iterable[Line], width: int) -> Line:
         if width_of(line) <= width:
             break
     return cut(line, width)
+
+
+def first_parts(parts: list[Line], width: int) -> Line:
+    """As many as fit."""
+    return first_that_fits((joined(parts[:count], "  ") for count in range(len(parts), 0, -1)), width)
 
 
 def joined(parts: Iterable[Line], gap: str = "   ") -> Line:
@@ -143,14 +159,21 @@ def clipped(text: str, width: int, most: int, look: str = "", indent: str = " ")
     return lines[:most]
 
 
+def sentence(error: object) -> str:
+    """Errors are written to follow a colon. This lets one stand alone."""
+    text = str(error)
+    return f"{text}." if text.startswith("deck") else f"{text[:1].upper()}{text[1:]}."
+
+
 def bars(values: Sequence[float], most: float = 0) -> str:
     """Anything above nothing gets at least the lowest bar."""
     top = most or max(values, default=0) or 1
     return "".join(BARS[min(1 + int(value / top * 6.999), 7)] if value > 0 else " " for value in values)
 
 
-def flowed(hints: list[Line], width: int) -> list[Line]:
-    gap, rows = "   " if width >= 60 else "  ", list[list[Line]]()
+def flowed(hints: Iterable[Line], width: int, gap: str = "") -> list[Line]:
+    """On as many lines as they need."""
+    gap, rows = gap or ("   " if width >= 60 else "  "), list[list[Line]]()
     for hint in hints:
         if rows and width_of(joined([*rows[-1], hint], gap)) < width:
             rows[-1].append(hint)

@@ -3,7 +3,7 @@
 from deck.model.agent import Agent
 from deck.model.origin import LOCAL
 from deck.present.outline import place_of
-from deck.widgets.cells import latest_refusal, refusal_lines, request_of, status_mark, within
+from deck.widgets.cells import fit_refusal, latest_refusal, refusal_lines, request_of, status_mark
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel
 from deck.widgets.times import age_text, time_waited
@@ -89,5 +89,5 @@ class LastRefusal(Panel):
         refusal = latest_refusal(state, REFUSAL_SHOWN_FOR)
         if refusal is None:
             return []
-        lines = within(refusal_lines(refusal, width, agent=state.name_of(refusal.agent)), height, state)
+        lines = fit_refusal(refusal_lines(refusal, width, agent=state.name_of(refusal.agent)), height, state)
         return [clickable(line, ("select", refusal.agent)) for line in lines]

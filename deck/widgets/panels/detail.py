@@ -12,7 +12,7 @@ from deck.model.status import GLYPHS, Status
 from deck.present import units
 from deck.present.labels import cost_of
 from deck.widgets import cells
-from deck.widgets.kit.line import Line, Span, paragraph, rule, spread, wrap
+from deck.widgets.kit.line import Line, Span, paragraph, rule, spaced, spread, wrap
 from deck.widgets.panel import TextPanel
 from deck.widgets.state import DeckState
 from deck.widgets.times import age_text
@@ -32,13 +32,13 @@ class Detail(TextPanel):
         if agent is None:
             return paragraph("It had not started yet." if state.selected else "", width, "muted")
         sections = (
-            [*_title(agent, width), *_status(state, agent, width)],
+            [*ancestry(agent), *paragraph(agent.label, width, "title")[:3], *_status(state, agent, width)],
             [line for note in state.notes for line in note(agent, width)],
             refusal_section(state, agent, width),
             _facts(state, agent, width),
             _signals(state, agent, width),
         )
-        return [line for section in map(list, sections) if section for line in ([], *section)][1:]
+        return spaced(sections)
 
 
 def evidence_sections(state: DeckState, agent: Agent, width: int) -> list[Iterable[Line]]:
@@ -47,10 +47,9 @@ def evidence_sections(state: DeckState, agent: Agent, width: int) -> list[Iterab
     return [status, _facts(state, agent, width), _signals(state, agent, width)]
 
 
-def _title(agent: Agent, width: int) -> Iterator[Line]:
+def ancestry(agent: Agent) -> Iterator[Line]:
     if ancestors := agent.lineage()[:-1]:
         yield [Span(" " + " › ".join(one.label for one in ancestors[-3:]) + " ›", "muted")]
-    yield from paragraph(agent.label, width, "title")[:3]
 
 
 def _status(state: DeckState, agent: Agent, width: int) -> Iterator[Line]:

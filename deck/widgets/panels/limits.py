@@ -91,9 +91,7 @@ class LimitList(TextPanel):
         if self._counted_for != counted_for:
             self._counted_for = counted_for
             wanted = [agent for window in windows for agent in begun_before(state.fleet, state.frame, window)]
-            if wanted != state.events_wanted.get("limits", []):
-                state.events_wanted["limits"] = wanted
-                state.changed()
+            state.want_events("limits", wanted)
             self._spenders = {
                 window: [
                     (agent.id, agent.label, place_of(agent), tokens)
@@ -102,7 +100,6 @@ class LimitList(TextPanel):
                 for window in windows
             }
         state.redraw_in(RECOUNT_EVERY)
-        super().prepare()
 
     def content(self, width: int) -> list[Line]:
         state = self.state

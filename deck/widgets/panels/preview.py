@@ -10,10 +10,19 @@ from deck.model.status import ALIVE, BROKEN, GLYPHS, Status
 from deck.present import units
 from deck.present.labels import cost_of
 from deck.widgets import cells
-from deck.widgets.kit.line import Line, Span, clipped, first_that_fits, joined, paragraph, rule, spread
+from deck.widgets.kit.line import (
+    Line,
+    Span,
+    clipped,
+    first_parts,
+    paragraph,
+    rule,
+    spaced,
+    spread,
+)
 from deck.widgets.panel import TextPanel
 from deck.widgets.panels.bodies import WIDEST_TEXT, Bodies, Layouts
-from deck.widgets.panels.detail import evidence_sections, refusal_section
+from deck.widgets.panels.detail import ancestry, evidence_sections, refusal_section
 from deck.widgets.panels.prompt_card import PromptCard
 from deck.widgets.panels.work_lines import WorkLines
 from deck.widgets.state import DeckState
@@ -62,7 +71,7 @@ class Preview(TextPanel):
             return paragraph("It had not started yet." if state.selected else "", width, "muted")
         sections: Iterable[Iterable[Line]] = (
             [*self._heading(agent, width), *self._work.summary(agent, width)],
-            self.prompt_lines(agent, width),
+            self._current_activity(agent, width),
             [line for note in state.notes for line in note(agent, width)],
             self._reply(agent, width),
             *self._work.sections(agent, width),
@@ -71,11 +80,10 @@ class Preview(TextPanel):
         )
         if agent.parent is None:
             self._prefetch_next(agent, width)
-        return [line for section in map(list, sections) if section for line in ([], *section)][1:]
+        return spaced(sections)
 
     def _heading(self, agent: Agent, width: int) -> Iterator[Line]:
-        if ancestors := agent.lineage()[:-1]:
-            yield [Span(" " + " › ".join(one.label for one in ancestors[-3:]) + " ›", "muted")]
+        yield from ancestry(agent)
         host = f" @{agent.host}" if self.state.hosts and len(self.state.hosts.connections) > 1 else ""
         place = " · ".join(filter(None, (agent.project, agent.branch))) + host
         if len(agent.label) + len(place) + 5 <= width:
@@ -87,8 +95,7 @@ class Preview(TextPanel):
         share = f"{context * 100 // window or '<1'}%" if window else units.count(context)
         facts = (units.badge(agent.state.model), context and f"ctx {share}", cost_of(agent.subtree), place)
         parts = [self._status(agent), *([Span(fact, "muted")] for fact in facts if fact)]
-        choices = (joined(parts[:count], "  ") for count in range(len(parts), 0, -1))
-        yield [Span(" "), *first_that_fits(choices, width - 2)]
+        yield [Span(" "), *first_parts(parts, width - 2)]
 
     def _status(self, agent: Agent) -> Line:
         age = cells.activity_age(agent, self.state)
@@ -98,7 +105,7 @@ class Preview(TextPanel):
             line.append(Span(" stale", "warning"))
         return line if agent.certain else [*line, Span(" ~ inferred", "warning")]
 
-    def prompt_lines(self, agent: Agent, width: int) -> list[Line]:
+    def _current_activity(self, agent: Agent, width: int) -> list[Line]:
         """What it waits for, is doing or failed on. It comes before the reply."""
         if agent.status is Status.BLOCKED:
             return paragraph("  ".join(cells.request_of(agent)), width, "blocked")

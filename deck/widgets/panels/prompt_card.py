@@ -1,7 +1,6 @@
 """The part of the preview that holds a prompt: who asks, their last words, the prompt, and its keys."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 
 from deck.model.agent import Agent
@@ -15,6 +14,7 @@ from deck.widgets.kit.line import (
     first_that_fits,
     flowed,
     paragraph,
+    sentence,
     spread,
     width_of,
     wrap,
@@ -90,7 +90,7 @@ class PromptCard:
             self._state.changed()  # which shares out the room again
 
     def _request(self, agent: Agent, opened: OpenPrompt, width: int) -> list[Line] | None:
-        make: Callable[[], list[Line]] = partial(request_lines, opened.prompt, agent.cwd, agent.why, width)
+        make = partial(request_lines, opened.prompt, agent.cwd, agent.why, width)
         return self._layouts.get((opened.digest, width), make)
 
     def _prepare_next(self, agent: Agent, width: int) -> None:
@@ -119,8 +119,7 @@ class PromptCard:
         if opened.sent:
             return clipped(opened.sent, width, 3, "accent")
         why = opened.prompt.unanswerable or ("" if opened.is_whole else "the change cannot be shown whole")
-        why = why if why.startswith("deck") else why[:1].upper() + why[1:]
-        notes = clipped(f"{why}.", width, 3, "warning") if why else []
+        notes = clipped(sentence(why), width, 3, "warning") if why else []
         if not is_read:
             refusals = {action: label for action, label in offers.items() if action == "deny"}
             offers = {"next_part": "read on", **refusals}

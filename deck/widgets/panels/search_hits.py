@@ -88,7 +88,7 @@ class SearchHits(ScrollPanel):
         self.move(number + (self._rows[number].hit is None) - self._cursor if number < len(self._rows) else 0)
 
     def _select(self) -> None:
-        self.state.selected = self.state.guest = self.chosen.agent if self.chosen else None
+        self.state.selected = self.state.hit_agent = self.chosen.agent if self.chosen else None
         self.invalidate()
 
     def draw(self, width: int, height: int) -> list[Line]:

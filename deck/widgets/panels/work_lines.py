@@ -9,7 +9,15 @@ from deck.model.work import FileTotal
 from deck.present import units
 from deck.present.review.work import WorkSummary, work_of
 from deck.widgets.kit.diff import counts, path_spans, total_counts
-from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, joined, spread, width_of, wrap
+from deck.widgets.kit.line import (
+    Line,
+    Span,
+    clickable,
+    first_parts,
+    spread,
+    width_of,
+    wrap,
+)
 from deck.widgets.state import DeckState
 
 MOST_LISTED = 30  # of each kind
@@ -55,8 +63,7 @@ class WorkLines:
             [Span(units.plural(len(work.pull_requests), "PR"))] if work.pull_requests else [],
         ]
         parts = [part for part in parts if part]
-        choices = (joined(parts[:count], "  ") for count in range(len(parts), 0, -1))
-        return [[Span(" "), *first_that_fits(choices, width - 2)]] if parts else []
+        return [[Span(" "), *first_parts(parts, width - 2)]] if parts else []
 
     def sections(self, agent: Agent, width: int) -> list[Iterator[Line]]:
         self._update(agent)

@@ -20,7 +20,7 @@ from deck.widgets.kit.line import (
     tinted,
     width_of,
     wrap,
-)  # fmt: skip
+)
 from deck.widgets.review.document import Section
 from deck.widgets.review.notebook import Notes
 from deck.widgets.review.scope import Scope

@@ -29,7 +29,7 @@ class Notebook:
         self._panel = panel
         self._marks, self._remarks = SeenStore(), RemarkStore()
         self._notes: dict[str, Notes] = {}
-        self._turn = asyncio.Lock()  # keeps reads and writes in order
+        self._lock = asyncio.Lock()  # keeps reads and writes in order
 
     def of(self, agent: str) -> Notes:
         if agent not in self._notes:
@@ -67,7 +67,7 @@ class Notebook:
     async def _load(self, agent: str) -> None:
         notes = self._notes[agent]
         try:
-            async with self._turn:
+            async with self._lock:
                 stored = await asyncio.to_thread(self._remarks.of, agent)
                 notes.remarks = {(remark.path, remark.anchor): remark for remark in stored} | notes.remarks
                 notes.seen_before = await asyncio.to_thread(self._marks.files_of, agent)
@@ -79,7 +79,7 @@ class Notebook:
     def _save(self, write: Callable[[], None]) -> None:
         async def run() -> None:
             try:
-                async with self._turn:
+                async with self._lock:
                     await asyncio.to_thread(write)
             except StoreError as error:
                 self._panel.state.say(f"This review is kept only until deck ends: {error}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import zip_longest
 
 from deck.model.agent import Agent
 from deck.model.problems import UserError
@@ -11,7 +10,7 @@ from deck.present import units
 from deck.present.review.remarks import Remark, in_order
 from deck.widgets.actions import bindings
 from deck.widgets.kit.diff import Row
-from deck.widgets.kit.line import Line, Span, fit, paragraph, rule
+from deck.widgets.kit.line import Line, paragraph, rule, side_by_side
 from deck.widgets.messages import Ask
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.review import lines as parts
@@ -204,7 +203,7 @@ class Review(ScrollPanel):
         if not sections:
             return head
         if width >= FILES_BESIDE_FROM:
-            return [*head, rule(width), *self._side_by_side(width, max(room - 1, 1))]
+            return [*head, rule(width), *self._files_beside_diff(width, max(room - 1, 1))]
         listed = min(len(sections), room // 5) if len(sections) > 1 else 0
         diff = self._view.draw(width, room - listed)
         return [*head, *self._file_list(width, listed), *diff]
@@ -213,8 +212,7 @@ class Review(ScrollPanel):
         view = self._view
         return parts.file_list(self._document.sections, view.cursor.section, view.notes, width, height)
 
-    def _side_by_side(self, width: int, height: int) -> list[Line]:
+    def _files_beside_diff(self, width: int, height: int) -> list[Line]:
         left = min(width // 4, 48, max(len(one.path) for one in self._document.sections) + 20)
         diff = self._view.draw(width - left - 1, height)
-        rows = zip_longest(self._file_list(left, height), diff, range(height))
-        return [[*fit(file or [], left), Span("│", "rule"), *(line or [])] for file, line, _ in rows]
+        return side_by_side(self._file_list(left, height), diff, split_at=left, height=height)

@@ -256,9 +256,8 @@ class TerminalPane(Panel, can_focus=True):
             notes.append((f"{backend.back} lines back", f"↑{backend.back}", "warning"))
         elif backend and backend.ready and (columns > width or rows >= self.size.height):
             notes.append((f"part of {columns}x{rows}", "part", "muted"))
-        return [[Span(long, look)] for long, _, look in notes], [
-            [Span(text, look)] for _, text, look in notes
-        ]
+        in_full = [[Span(text, look)] for text, _, look in notes]
+        return in_full, [[Span(text, look)] for _, text, look in notes]
 
 
 def _strip(

@@ -21,7 +21,7 @@ from deck.widgets.views.graph_nodes import ZOOMS, Zoom, facts_of, label_of, show
 from deck.widgets.views.seats import is_present
 
 FIRING, FLIGHT, DROP, REASON_SHOWN = 0.4, 1.0, 1.5, 60.0  # seconds
-MOST_IN_MOTION, MOST_TALK, MOST_ROOTS = 300, 200, 500
+MOST_IN_MOTION, MOST_SIGNALS, MOST_ROOTS = 300, 200, 500
 SPARK = "✦"
 
 _path = lru_cache(2048)(dots_between)
@@ -40,8 +40,8 @@ class Graph(Panel, can_focus=True):
         self._pan = 0.0, 0.0  # in slots
         self._followed: str | None = None
         self._cells: dict[str, Point] = {}  # of the nodes that exist at this time, before panning
-        self._talk: dict[tuple[str, str], float] = {}  # pairs that have talked, with when they first did
-        self._talk_revision = -1
+        self._pairs: dict[tuple[str, str], float] = {}  # pairs that have talked, with when they first did
+        self._pairs_revision = -1
         self._canvas, self._origin = Canvas(0, 0), (0, 0)
 
     # Actions
@@ -103,7 +103,7 @@ class Graph(Panel, can_focus=True):
         agents = self._arrange()
         caption = self._caption(width, height // 3)
         self._canvas = canvas = Canvas(width, height - len(caption))
-        zoom, places = self._frame_the_picture(canvas, [CENTRE, *agents]), self._placement.places
+        zoom, places = self._zoom_and_pan(canvas, [CENTRE, *agents]), self._placement.places
         self._cells = {
             n: (places[n][0] * zoom.width // 2, places[n][1] * zoom.height) for n in [CENTRE, *agents]
         }
@@ -146,7 +146,7 @@ class Graph(Panel, can_focus=True):
         agents = (state.frame.get(node) for node in self._parents if state.kept is None or node in state.kept)
         return {agent.id: agent for agent in agents if agent and is_present(agent)}
 
-    def _frame_the_picture(self, canvas: Canvas, nodes: list[str]) -> Zoom:
+    def _zoom_and_pan(self, canvas: Canvas, nodes: list[str]) -> Zoom:
         xs, ys = zip(*(self._placement.places[node] for node in nodes), strict=True)
         across, down = (max(xs) - min(xs)) / 2 + 1, max(ys) - min(ys) + 1
         fitting = [
@@ -229,13 +229,13 @@ class Graph(Panel, can_focus=True):
 
     def _pairs_that_talk(self) -> dict[tuple[str, str], float]:
         fleet = self.state.fleet
-        if self._talk_revision != fleet.signal_revision + len(self._parents):
-            self._talk_revision, self._talk = fleet.signal_revision + len(self._parents), {}
+        if self._pairs_revision != fleet.signal_revision + len(self._parents):
+            self._pairs_revision, self._pairs = fleet.signal_revision + len(self._parents), {}
             for agent in filter(None, map(self.state.present.get, self._parents)):
-                for signal in fleet.signals_of(agent)[-MOST_TALK:]:
+                for signal in fleet.signals_of(agent)[-MOST_SIGNALS:]:
                     if signal.sender in self._parents and signal.to in self._parents:
-                        self._talk.setdefault((signal.sender or "", signal.to or ""), signal.t)
-        return self._talk
+                        self._pairs.setdefault((signal.sender or "", signal.to or ""), signal.t)
+        return self._pairs
 
     def _caption(self, width: int, most: int) -> list[Line]:
         state = self.state
@@ -248,4 +248,4 @@ class Graph(Panel, can_focus=True):
         zoom_keys = f"{state.key_for('closer')} {state.key_for('further')}"
         keys = f"{zoom_keys} zoom  shift+arrows pan " if width >= 80 else ""
         hints = [Span(f"{folded:,} folded  " if folded > 0 else "", "muted"), Span(keys, "faint")]
-        return [*cells.within(reason, most, state), spread(selected, hints, width)]
+        return [*cells.fit_refusal(reason, most, state), spread(selected, hints, width)]

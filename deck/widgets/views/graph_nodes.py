@@ -69,9 +69,8 @@ def label_of(agent: Agent, folded: int, zoom: Zoom, state: DeckState) -> list[Li
     more = [Span(f" +{folded}", "accent")] if folded else []
     if folded and folded == agent.subtree.agents - 1:
         more += cells.hidden_below(agent)
-    look = "faint" if cells.is_finished(agent) else "blocked" if agent.status == "blocked" else ""
     mark = cells.status_mark(agent)
-    name = [*cut([mark, Span(agent.label, look)], zoom.width - 2 - width_of(more)), *more]
+    name = [*cut([mark, Span(agent.label, cells.name_look(agent))], zoom.width - 2 - width_of(more)), *more]
     lines = [name if zoom.lines else [Span(mark.text.strip(), mark.look, mark.target)]]
     if zoom.lines > 1 and (facts := facts_of(agent)):
         lines.append(tinted(cut(facts, zoom.width - 2), "faint" if cells.is_finished(agent) else ""))

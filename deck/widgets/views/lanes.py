@@ -2,8 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from itertools import groupby, takewhile
-from operator import attrgetter
+from itertools import groupby, islice, takewhile
 
 from deck.model import events as e
 from deck.model.agent import Agent
@@ -63,7 +62,7 @@ class Lanes:
         for y, agent in lanes.items():
             self._failed_calls(agent, y)
         troubles = takewhile(lambda one: one.t >= axis.start, state.ledger.troubles.back_from(self._now))
-        for _, event in zip(range(MOST_MARKS), troubles, strict=False):
+        for event in islice(troubles, MOST_MARKS):
             if type(event) is e.Refusal and event.agent in rows:
                 self._put(event.t, rows[event.agent], "⊘", "refusal")
         for y, agent in lanes.items():
@@ -127,7 +126,7 @@ class Lanes:
     def _prompts(self, rows: Mapping[str, int]) -> None:
         """Prompts are in no record: they are known only from when deck saw them."""
         fleet = self._state.fleet
-        for _, block in zip(range(MOST_MARKS), self._state.ledger.blocks.back_from(self._now), strict=False):
+        for block in islice(self._state.ledger.blocks.back_from(self._now), MOST_MARKS):
             seen = fleet.observations.times([block.agent])
             if block.t in seen:
                 end = min([t for t in seen if t > block.t] + [self._now])
@@ -151,11 +150,9 @@ class Lanes:
         if agent.id not in self._signals:
             whole = self._state.present.get(agent.id) or agent
             self._signals[agent.id] = self._state.fleet.signals_of(whole)
-        signals, time = self._signals[agent.id], attrgetter("t")
-        first, last = (
-            bisect_left(signals, self._axis.start, key=time),
-            bisect_right(signals, self._now, key=time),
-        )
+        signals = self._signals[agent.id]
+        first = bisect_left(signals, self._axis.start, key=e.time_of)
+        last = bisect_right(signals, self._now, key=e.time_of)
         return signals[max(first, last - MOST_MARKS) : last]
 
     def _spawn(self, agent: Agent, rows: Mapping[str, int]) -> None:

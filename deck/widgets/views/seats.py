@@ -165,8 +165,9 @@ class Seats(ScrollPanel):
         """With its advisors, small and beside it."""
         advisors = [one for one in agent.children if one.role is Role.ADVISOR and is_present(one)]
         beside = cut([Span(f" ··○ {one.label}", "model", ("select", one.id)) for one in advisors], width // 2)
-        look = "faint" if cells.is_finished(agent) else "blocked" if agent.status == "blocked" else ""
-        name = cut([cells.status_mark(agent), Span(agent.label, look)], width - width_of(beside))
+        name = cut(
+            [cells.status_mark(agent), Span(agent.label, cells.name_look(agent))], width - width_of(beside)
+        )
         if cells.is_flashing(agent, self.state) or agent.id == self.state.selected:
             name = tinted(name, "alarm" if cells.is_flashing(agent, self.state) else "selected")
         return [*clickable(name, ("select", agent.id)), *beside]

@@ -17,8 +17,11 @@ from deck.widgets.times import time_or_date, time_text
 MOST_PAIRS = 4
 
 
+Pair = tuple[str | None, str | None]  # a sender and a recipient
+
+
 class SignalTimes:
-    """When each signal from one party to another was sent, and when read."""
+    """When each of some signals was sent, and when read."""
 
     def __init__(self) -> None:
         self.sent, self.read = list[float](), list[float]()
@@ -29,8 +32,8 @@ class SignalTable:
         """`select` is told the agent of the signal that the user chose."""
         self._state, self._select = state, select
         self._signals: list[Signal] = []  # in scope, oldest first, as they finally stand
-        self._pairs: dict[tuple[str | None, str | None], SignalTimes] = {}
-        self._busiest: list[tuple[str | None, str | None]] = []
+        self._pairs: dict[Pair, SignalTimes] = {}
+        self._busiest: list[Pair] = []
         self._whole = SignalTimes()
         self._made_for: tuple[object, ...] = ()
         self._count = 0  # of those sent by now
@@ -99,17 +102,14 @@ class SignalTable:
         for agents in (state.ledger.agents, state.filter.kept(state.present.roots) if state.filter else None):
             if agents is not None:
                 self._signals = [one for one in self._signals if one.sender in agents or one.to in agents]
-        pairs, self._whole = (
-            defaultdict[tuple[str | None, str | None], SignalTimes](SignalTimes),
-            SignalTimes(),
-        )
+        pairs, self._whole = defaultdict[Pair, SignalTimes](SignalTimes), SignalTimes()
         for signal in self._signals:
-            for talk in () if signal.error else (self._whole, pairs[signal.sender, signal.to]):
-                talk.sent.append(signal.t)
+            for times in () if signal.error else (self._whole, pairs[signal.sender, signal.to]):
+                times.sent.append(signal.t)
                 if signal.read_at is not None:
-                    talk.read.append(signal.read_at)
-        for talk in (self._whole, *pairs.values()):
-            talk.read.sort()
+                    times.read.append(signal.read_at)
+        for times in (self._whole, *pairs.values()):
+            times.read.sort()
         self._pairs, self._busiest = pairs, sorted(pairs, key=lambda pair: -len(pairs[pair].sent))[:50]
 
     def _between(self, sender: str | None, to: str | None) -> str:
@@ -148,7 +148,7 @@ class SignalTable:
         text = subject_of(signal) + (" (the engine encrypts it)" if signal.encrypted and signal.text else "")
         stages = [
             *(paragraph(f"not sent  {signal.error}", width, "bad") if signal.error else ()),
-            *stage("sent", signal.sent_at, "no record of the sender's shows when"),
+            *stage("sent", signal.sent_at, "the sender's record does not say when"),
             *stage("delivered", signal.delivered_at, "not in the recipient's record"),
             *stage("read", signal.read_at, f"{wakes}no receipt", f"verified: {signal.evidence}"),
         ]
@@ -159,9 +159,9 @@ class SignalTable:
         """The chosen signal's pair, then the busiest."""
         t, current, lines = self._state.frame.t, self.current, list[Line]()
         for pair in dict.fromkeys([(current.sender, current.to), *self._busiest] if current else ()):
-            talk = self._pairs.get(pair)
-            if talk and (sent := bisect_right(talk.sent, t)) and len(lines) < MOST_PAIRS:
-                unread = sent - bisect_right(talk.read, t)
+            times = self._pairs.get(pair)
+            if times and (sent := bisect_right(times.sent, t)) and len(lines) < MOST_PAIRS:
+                unread = sent - bisect_right(times.read, t)
                 counts = [
                     Span(f"{unread} unread  " if unread else "", "warning"),
                     Span(f"{sent} sent ", "muted"),

@@ -1,13 +1,13 @@
 """The Signals view: every refusal in full, beside the table of sent, delivered and read."""
 
-from itertools import islice, zip_longest
+from itertools import islice
 
 from deck.analysis.signals import RepeatedRefusal, grouped
 from deck.model.events import Refusal
 from deck.present import units
 from deck.widgets.actions import bindings
 from deck.widgets.cells import refusal_lines
-from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread
+from deck.widgets.kit.line import Line, Span, clickable, paragraph, side_by_side, spread
 from deck.widgets.messages import Jump, Select
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.state import DeckState
@@ -51,11 +51,10 @@ class Signals(ScrollPanel):
             # A reason taller than the panel scrolls by lines, and the others by whole refusals.
             spare = len(self._entry(self._groups[self._group], self._width)) - self.size.height + 2
             line = min(max(self._line + lines, 0), max(spare, 0))
+            group = min(max(self._group + lines, 0), len(self._groups) - 1)
             if line != self._line and abs(lines) != self.FAR:
                 self._line = line
-            elif (
-                group := min(max(self._group + lines, 0), len(self._groups) - 1)
-            ) != self._group or lines < 0:
+            elif group != self._group or lines < 0:
                 self._group, self._line = group, 0
             self.post_message(Select(self._groups[self._group].last.agent))
 
@@ -83,10 +82,7 @@ class Signals(ScrollPanel):
         if width >= SIDE_BY_SIDE_FROM and self._groups:
             self._width = min(width * 9 // 25, 70)
             table = self._table.draw(width - self._width - 1, height, active=not active)
-            rows = zip_longest(self._refusals(height), table, range(height))
-            return [
-                [*fit(left or (), self._width), Span("│", "rule"), *(right or ())] for left, right, _ in rows
-            ]
+            return side_by_side(self._refusals(height), table, split_at=self._width, height=height)
         self._width = width
         if not self._groups:
             return [[Span(" ⊘ No refusals.", "muted")], *self._table.draw(width, height - 1, active=True)]

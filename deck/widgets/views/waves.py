@@ -11,7 +11,7 @@ from deck.present.timeline.subtree_lines import SubtreeLines
 from deck.present.timeline.time_axis import Axis
 from deck.widgets.cells import hidden_below, is_flashing, row_mark
 from deck.widgets.kit.canvas import Canvas
-from deck.widgets.kit.line import Line, Span, clickable, cut, fit, joined, tinted, width_of
+from deck.widgets.kit.line import Line, Span, clickable, cut, fit, flowed, tinted, width_of
 from deck.widgets.panels.timeline import shown_span
 from deck.widgets.state import DeckState
 from deck.widgets.views.empty import empty_lines
@@ -141,10 +141,6 @@ class Waves(RowPanel):
             canvas.put(left + axis.column(state.clock), 0, "▼", "blocked")
 
     def _legend(self, width: int) -> list[Line]:
-        lines: list[Line] = [[]]
-        for glyphs, look, meaning in _LEGEND:
-            entry = [Span(glyphs, look), Span(f" {meaning}", "faint")]
-            if width_of(lines[-1]) + width_of(entry) + 3 > width:
-                lines.append([])
-            lines[-1] = joined([lines[-1], entry], "  ")
-        return [[Span(" "), *line] for line in lines] if len(lines) < 3 else []
+        entries = ([Span(glyphs, look), Span(f" {meaning}", "faint")] for glyphs, look, meaning in _LEGEND)
+        lines = flowed(entries, width, gap="  ")
+        return lines if len(lines) < 3 else []

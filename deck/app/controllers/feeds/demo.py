@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -72,23 +72,18 @@ class Demo(Controller):
             self.state.say(f"Sent to the mock agent {agent.label}.", "good")
 
     def _offer_to_send(self, text: str, *, name: str, sent: Callable[[], None]) -> None:
-        async def send_if(confirmed: Awaitable[str], agent: Agent) -> None:
-            if await confirmed:
-                sent()
-                await self._agents.send(agent, text)
+        def send(agent: Agent) -> None:
+            sent()
+            self.run_worker(self._agents.send(agent, text))
 
         if self.state.can_act and (agent := self.state.agent):
             question = f"Send {name} to the mock agent {agent.label}?"
-            self.run_worker(send_if(self.main.confirm(question, {"y": "send"}), agent))
+            self.confirm_then(question, partial(send, agent), yes="send")
 
     def action_stop(self) -> None:
-        async def stop_if(confirmed: Awaitable[str], agent: Agent) -> None:
-            if await confirmed:
-                self._agents.stop(agent)
-
         if agent := self.state.agent:
             question = f"Stop the mock agent {agent.root.label}?"
-            self.run_worker(stop_if(self.main.confirm(question, {"y": "stop"}), agent.root))
+            self.confirm_then(question, partial(self._agents.stop, agent.root), yes="stop")
 
     def action_new(self) -> None:
         from deck.control.launch.launches import Launch

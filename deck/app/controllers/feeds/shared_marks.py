@@ -28,7 +28,7 @@ class SharedMarks(Controller):
 
     def on_mount(self) -> None:
         self.main.query_one(InboxKeys).marked = self._save
-        self.run_worker(self._keep_in_step())
+        self.run_worker(self._sync())
         self.run_worker(self._track_reach())
         self.watch(self.state, "view", self._reach_back, init=False)
 
@@ -40,7 +40,7 @@ class SharedMarks(Controller):
 
     async def _track_reach(self) -> None:
         state, was_whole = self.state, False
-        with suppress(StoreError):  # `_keep_in_step` reports it
+        with suppress(StoreError):  # `_sync` reports it
             self._reach = await asyncio.to_thread(self._store.reach, state.now())
         self._reach_back()
         while not state.read_only:
@@ -61,7 +61,7 @@ class SharedMarks(Controller):
         self._unsaved = self._unsaved | marks
         self._marked.set()
 
-    async def _keep_in_step(self) -> None:
+    async def _sync(self) -> None:
         failure = ""
         while True:
             self._marked.clear()

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from itertools import islice
 
 from deck.analysis.mining.mined import GROUPINGS, Mined, grouped, mine
@@ -71,20 +72,18 @@ class Miner:
             await self._mine()
             cost = time.monotonic() - began
             self._state.changed()
-            waiting = asyncio.ensure_future(self._urgent.wait())
-            try:
-                await asyncio.wait([waiting], timeout=max(cost / MINING_SHARE, SHORTEST_REST))
-            finally:
-                waiting.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(cost / MINING_SHARE, SHORTEST_REST)):
+                    await self._urgent.wait()
 
     async def _mine(self) -> None:
         state, asked = self._state, self._drawn_for  # the frame is that of the last drawing
         self._frame, clock, roots = state.frame, state.clock, iter(state.frame.roots)
-        shown, left = {root.id for root in state.present.roots}, False
+        shown, has_ended = {root.id for root in state.present.roots}, False
         self._cache = {root: runs for root, runs in self._cache.items() if root in shown}
 
         def outdated() -> bool:
-            return left or asked != self._question()
+            return has_ended or asked != self._question()
 
         builder = RunBuilder(state.fleet, state.frame, self._cache, outdated, each_agent=self.by == "type")
         try:
@@ -98,7 +97,7 @@ class Miner:
         except Abandoned:
             found = None
         finally:
-            left = True  # stops the thread, which quitting would otherwise wait for
+            has_ended = True  # stops the thread, which quitting would otherwise wait for
         if found and asked == self._question():
             self.groups, self.group, self.mined = found
             self._asked_for, self.mined_at = self._question(), clock

@@ -1,13 +1,22 @@
 """The Insights view: what is mined from the runs in range, beside the runs behind the chosen row."""
 
 from collections.abc import Hashable
-from itertools import zip_longest
 
 from deck.analysis.mining.mined import Mined
 from deck.analysis.mining.steps import RunOutcome
 from deck.present import units
 from deck.widgets.actions import bindings
-from deck.widgets.kit.line import Line, Span, clickable, first_that_fits, fit, joined, paragraph, tinted
+from deck.widgets.kit.line import (
+    Line,
+    Span,
+    clickable,
+    first_that_fits,
+    fit,
+    joined,
+    paragraph,
+    side_by_side,
+    tinted,
+)
 from deck.widgets.kit.tabs import page_tabs
 from deck.widgets.messages import Jump
 from deck.widgets.panel import ScrollPanel
@@ -149,10 +158,7 @@ class Insights(ScrollPanel):
         if not beside:
             return head + rows
         runs = self._runs.draw(width - room - 1, height, active=self._in_runs)
-        halves = zip_longest(rows, runs[:height], range(height))
-        return head + [
-            [*fit(left or (), room), Span("│", "rule"), *(right or ())] for left, right, _ in halves
-        ]
+        return head + side_by_side(rows, runs, split_at=room, height=height)
 
     def _lay_out_page(self, mined: Mined, width: int) -> None:
         if self._made_for[0] is mined and self._made_for[1:] == (self._page, width):

@@ -67,13 +67,8 @@ def plot(
     base = [Span(" " * (AXIS_WIDTH - 1) + "└", "rule")]
     for name in names:
         is_partial = name in dated and dated[name].unpriced_tokens and not measure.in_tokens
-        mark = (
-            Span("▲", "accent")
-            if name == chosen
-            else Span("?", "warning")
-            if is_partial
-            else Span("─", "rule")
-        )
+        mark = Span("?", "warning") if is_partial else Span("─", "rule")
+        mark = Span("▲", "accent") if name == chosen else mark
         base += [Span("─" * (bar // 2), "rule"), mark, Span("─" * (step - 1 - bar // 2), "rule")]
     ends = [Span(names[0], "muted")], [Span(names[-1] if len(names) > 1 else "", "muted")]
     span = min(max(step * len(names), 22), room)

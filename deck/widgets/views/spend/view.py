@@ -1,7 +1,6 @@
 """The Spend view: dollars and tokens over all history and all hosts, and the agents behind each bar."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 from textual import events
 
@@ -11,7 +10,7 @@ from deck.model.origin import LOCAL
 from deck.present import units
 from deck.present.agent_filter import AgentFilter
 from deck.widgets.actions import bindings
-from deck.widgets.kit.line import Line, Span, cut, first_that_fits, fit, joined, paragraph
+from deck.widgets.kit.line import Line, Span, cut, first_that_fits, joined, paragraph, side_by_side
 from deck.widgets.kit.tabs import page_tabs
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
@@ -167,8 +166,8 @@ class Spend(ScrollPanel):
         if not is_beside:
             return head + (self._draw_agents if self._in_agents else self._draw_bars)(width, height)
         room = (width - 1) // 2
-        halves = zip_longest(self._draw_bars(room, height), self._draw_agents(width - room - 1, height))
-        return head + [[*fit(left or (), room), Span("│", "rule"), *(right or ())] for left, right in halves]
+        bars, agents = self._draw_bars(room, height), self._draw_agents(width - room - 1, height)
+        return head + side_by_side(bars, agents, split_at=room, height=height)
 
     def _head(self, whole: Usage | None, width: int, height: int) -> list[Line]:
         lines = [self._totals(whole, width)] if whole and whole.rows else []
@@ -214,17 +213,15 @@ class Spend(ScrollPanel):
         if (usage := self._figures.get(self._bars_request)) is None:
             return paragraph("Adding up…", width, "muted")
         is_cut = self._page == "session" and len(usage.rows) == MOST_ROWS
-        heading, look = (
-            f"the {MOST_ROWS} dearest" if is_cut else self._page,
-            "band" if self._in_agents else "selected",
-        )
+        heading = f"the {MOST_ROWS} costliest" if is_cut else self._page
+        look = "band" if self._in_agents else "selected"
         return self._bars.draw(heading, self._row_name, self._measure, (width, height), look)
 
     def _draw_agents(self, width: int, height: int) -> list[Line]:
         bar, count = self._bars.current, len(self._rows(self._within_bar("agent")))
         if not (bar and count):
             return paragraph("Adding up…", width, "muted")
-        agents = f"the {count} dearest agents" if count == MOST_ROWS else units.plural(count, "agent")
+        agents = f"the {count} costliest agents" if count == MOST_ROWS else units.plural(count, "agent")
         heading, look = f"{self._row_name(bar)[0].text}: {agents}", "selected" if self._in_agents else ""
         return self._agents.draw(heading, self._row_name, self._measure, (width, height), look)
 

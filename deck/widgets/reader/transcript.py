@@ -37,9 +37,9 @@ def is_failure(event: e.Event) -> bool:
 
 
 class Transcript:
-    def __init__(self, state: DeckState, agent_id: str) -> None:
+    def __init__(self, state: DeckState, agent_id: str, *, words_only: bool = False) -> None:
         self._state, self.agent_id = state, agent_id
-        self.words_only = False  # only prompts and replies
+        self.words_only = words_only  # only prompts and replies
         self._outcomes: LRUCache[tuple[e.ToolCall, int], list[e.Event]] = LRUCache(600)
 
     @property

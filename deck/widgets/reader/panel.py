@@ -16,14 +16,13 @@ from deck.widgets.kit.code import marked, text_of
 from deck.widgets.kit.line import Line, Span, fit, spread, tinted
 from deck.widgets.messages import Ask
 from deck.widgets.panel import ScrollPanel
-from deck.widgets.panels.entry_lines import EntryLines
-from deck.widgets.panels.transcript import Transcript, has_text, is_failure
+from deck.widgets.reader.entry_lines import EntryLines
+from deck.widgets.reader.pages import Pages, Position
+from deck.widgets.reader.transcript import Transcript, has_text, is_failure
 from deck.widgets.state import SAME_MOMENT, DeckState
 
 SEARCHED_AT_ONCE = 200
 CONTEXT = 3  # lines that show above a match or a chosen call
-
-Position = tuple[float, int]  # an entry's time, and a line within it
 
 
 class Reader(ScrollPanel):
@@ -37,16 +36,22 @@ class Reader(ScrollPanel):
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
         self.needle, self.matches = "", list[e.Event]()  # the entries that hold it, in order
-        self._transcript = Transcript(state, "")
         self._entries = EntryLines(self)
+        self._pages = Pages(Transcript(state, ""), self._entries)
         self._top: Position | None = None  # None while following the end
-        self._whole = False
-        self._toggled: set[e.Event] = set()  # the entries that are folded otherwise than `_whole` says
-        self._matching: set[e.Event] = set()
         self._chosen: e.Event | None = None  # by a jump or a click, until the next scrolling
         self._seeking: e.Event | None = None  # a match whose line is not known until it is laid out
         self._hit: tuple[float, str] | None = None  # a time and a needle, until its event has arrived
         self._is_at_hit = False  # so that `back` returns to the hits at once
+
+    @property
+    def _transcript(self) -> Transcript:
+        return self._pages.transcript
+
+    @property
+    def _here(self) -> float:
+        """The time from which the next or previous turn or match is looked for."""
+        return self._chosen.t if self._chosen else self._top[0] if self._top else inf
 
     # Moving and folding
 
@@ -56,7 +61,7 @@ class Reader(ScrollPanel):
         return action != "back" or (bool(self.needle) and self.active and not self._is_at_hit)
 
     def footer_label(self, action: str) -> str | None:
-        unfolded = self._is_unfolded(self._chosen) if self._chosen else self._whole
+        unfolded = self._pages.is_unfolded(self._chosen) if self._chosen else self._pages.all_unfolded
         labels = {
             "next": "next match",
             "filter": "search",
@@ -73,34 +78,29 @@ class Reader(ScrollPanel):
         if abs(lines) == self.FAR:
             self._top = None if lines > 0 else (-inf, 0)
         elif lines < 0:
-            self._top = self._back(self._first_line(), -lines)
+            self._top = self._pages.before(self._first_line(), -lines)
         elif self._top:
-            self._top = next(
-                (position for position, _ in islice(self._on_from(self._top), lines, None)), None
-            )
+            self._top = self._pages.after(self._top, lines)
 
     def action_open(self) -> None:
         if self._chosen:
             self.action_toggle_entry(self._chosen)
         else:
-            self._fold_all(whole=not self._whole)
+            self._fold_all(unfolded=not self._pages.all_unfolded)
 
     def action_right(self) -> None:
-        self._fold_all(whole=True)
+        self._fold_all(unfolded=True)
 
     def action_left(self) -> None:
-        self._fold_all(whole=False)
+        self._fold_all(unfolded=False)
 
-    def _fold_all(self, *, whole: bool) -> None:
-        self._whole, self._toggled = whole, set()
+    def _fold_all(self, *, unfolded: bool) -> None:
+        self._pages.all_unfolded, self._pages.toggled = unfolded, set()
         self._top = self._top and (self._top[0], 0)
 
     def action_toggle_entry(self, entry: e.Event) -> None:
         self._top, self._chosen = min(self._first_line(), (entry.t, 0)), entry
-        self._toggled ^= {entry}
-
-    def _is_unfolded(self, entry: e.Event) -> bool:
-        return (self._whole or entry in self._matching) != (entry in self._toggled)
+        self._pages.toggled ^= {entry}
 
     def action_words_only(self) -> None:
         self._transcript.words_only = not self._transcript.words_only
@@ -128,8 +128,7 @@ class Reader(ScrollPanel):
         self._to_turn([prompt for prompt in self._prompts if prompt.t > here][:1], "later")
 
     def action_previous_turn(self) -> None:
-        here = self._chosen.t if self._chosen else self._top[0] if self._top else inf
-        self._to_turn([prompt for prompt in self._prompts if prompt.t < here][-1:], "earlier")
+        self._to_turn([prompt for prompt in self._prompts if prompt.t < self._here][-1:], "earlier")
 
     @property
     def _prompts(self) -> list[e.Delivery]:
@@ -175,17 +174,15 @@ class Reader(ScrollPanel):
     def _choose(self, entry: e.Event) -> None:
         self._chosen, page = entry, self._page(self._first_line())
         if (entry.t, 0) not in [position for position, _ in page[: -CONTEXT if self._top else None]]:
-            self._top = self._back((entry.t, 0), CONTEXT)
+            self._top = self._pages.before((entry.t, 0), CONTEXT)
 
     # Searching
 
     def action_next(self) -> None:
-        here = self._chosen.t if self._chosen else self._top[0] if self._top else inf
-        self._show_match(next((match for match in self.matches if match.t > here), self.matches[0]))
+        self._show_match(next((match for match in self.matches if match.t > self._here), self.matches[0]))
 
     def action_previous(self) -> None:
-        here = self._chosen.t if self._chosen else self._top[0] if self._top else inf
-        earlier = (match for match in reversed(self.matches) if match.t < here)
+        earlier = (match for match in reversed(self.matches) if match.t < self._here)
         self._show_match(next(earlier, self.matches[-1]))
 
     def action_filter(self) -> None:
@@ -207,7 +204,7 @@ class Reader(ScrollPanel):
             self._hit, self._is_at_hit, self._top = None, True, (-inf, 0)
             if nearest := min(filter(has_text, events), key=lambda one: abs(one.t - t), default=None):
                 entry = transcript.entry_of(nearest)
-                self.matches, self._matching = [entry], {entry}
+                self.matches, self._pages.matching = [entry], {entry}
                 self._show_match(entry)
 
     def on_hide(self, event: Hide) -> None:
@@ -217,7 +214,7 @@ class Reader(ScrollPanel):
                 self.search("")
 
     def search(self, needle: str) -> None:
-        self.needle, self.matches, self._matching, self._seeking = needle, [], set(), None
+        self.needle, self.matches, self._pages.matching, self._seeking = needle, [], set(), None
         self._is_at_hit = False
         self.invalidate()
         self.workers.cancel_group(self, "search")
@@ -231,8 +228,8 @@ class Reader(ScrollPanel):
         texts = filter(transcript.is_entry if transcript.words_only else has_text, events)
         while some := list(islice(texts, SEARCHED_AT_ONCE)):
             found = set(map(transcript.entry_of, await self._entries.bodies.search(some, needle)))
-            is_first, self._matching = not self.matches, self._matching | found
-            self.matches = sorted(self._matching, key=e.time_of)
+            is_first, self._pages.matching = not self.matches, self._pages.matching | found
+            self.matches = sorted(self._pages.matching, key=e.time_of)
             if found and is_first:
                 self._show_match(self.matches[0])
             self.invalidate()
@@ -264,22 +261,16 @@ class Reader(ScrollPanel):
     def prepare(self) -> None:
         self._entries.width = self.size.width
         if self._transcript.agent_id != (selected := self.state.selected or ""):
-            words_only, self._transcript = self._transcript.words_only, Transcript(self.state, selected)
-            self._transcript.words_only, self._top, self._chosen, self._toggled = (
-                words_only,
-                None,
-                None,
-                set(),
-            )
+            self._pages.transcript = Transcript(self.state, selected, words_only=self._transcript.words_only)
+            self._top, self._chosen, self._pages.toggled = None, None, set()
             self.workers.cancel_group(self, "jump")
             self.search("")
         if self._hit:
             self._show_hit(*self._hit)
         if self._seeking:
-            rows = self._lines_of(self._seeking)
-            if (
-                found := next((n for n, row in enumerate(rows) if self._places_of_needle(row)), None)
-            ) is not None:
+            rows = self._pages.lines_of(self._seeking)
+            found = next((n for n, row in enumerate(rows) if self._places_of_needle(row)), None)
+            if found is not None:
                 self._top, self._seeking = (self._seeking.t, max(found - CONTEXT, 0)), None
         is_held = self.matches or self._chosen
         if self._top and not is_held and len(self._page(self._top)) < self.size.height - 1:
@@ -294,7 +285,7 @@ class Reader(ScrollPanel):
         lines = [self._decorated(position, line, width) for position, line in page]
         heading = self._heading(width, page[0][0][0] if self._top and page else inf)
         # What is about to scroll in must have its final height by then, or the text would jump.
-        self._back(top, height)
+        self._pages.before(top, height)
         if self._top and page:
             self._page(page[-1][0])
         fleet, selected = self.state.fleet, self.state.selected or ""
@@ -325,30 +316,10 @@ class Reader(ScrollPanel):
         return tinted(spread(title, [Span(f" {text} ", look) for text, look in facts if text], width), "band")
 
     def _first_line(self) -> Position:
-        return self._top or self._back((inf, 0), self.size.height - 1)
+        return self._top or self._pages.before((inf, 0), self.size.height - 1)
 
     def _page(self, top: Position) -> list[tuple[Position, Line]]:
-        return list(islice(self._on_from(top), max(self.size.height - 1, 0)))
-
-    def _on_from(self, position: Position) -> Iterator[tuple[Position, Line]]:
-        for event in self._transcript.events_from(position[0]):
-            first = position[1] if event.t == position[0] else 0
-            for number, line in enumerate(self._lines_of(event)[first:], first):
-                yield (event.t, number), line
-
-    def _back(self, position: Position, lines: int) -> Position:
-        t, line = position[0], position[1] - lines
-        for event in self._transcript.events_before(t):
-            if line >= 0:
-                break
-            t, line = event.t, line + len(self._lines_of(event))
-        return t, max(line, 0)
-
-    def _lines_of(self, event: e.Event) -> list[Line]:
-        if not self._transcript.is_entry(event):
-            return []
-        outcomes = self._transcript.outcomes(event)
-        return self._entries.lines(event, outcomes, unfolded=self._is_unfolded(event))
+        return self._pages.page(top, max(self.size.height - 1, 0))
 
 
 def _is_foldable(event: e.Event) -> bool:

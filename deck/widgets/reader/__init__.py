@@ -1,0 +1,1 @@
+"""The reader: an agent's transcript, with folds and search."""
