@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ WORTH_WORKERS = 500  # items
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]
 
 
-def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Generator[R]:
     """As `map`. The workers are forks, so a process that has started a thread does it all by itself."""
     done = 0
     # Nothing says how long an item takes, so a few are tried alone first.

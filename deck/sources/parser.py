@@ -121,6 +121,10 @@ class Parser(Struct):
         """Emit the events of the record that starts at byte `at`."""
         raise NotImplementedError
 
+    def pass_over(self, records: Sequence[Any], at: int, out: Output) -> None:
+        """Takes records whose text is not wanted. See `Source.excerpt_parser`."""
+        raise NotImplementedError
+
     @classmethod
     def body(cls, records: Sequence[Any], event: Event) -> str:
         """The full text behind an event, given the records on the line that it points at."""

@@ -185,6 +185,13 @@ class Source(ABC):
         """Its parser, if the origin is a plain file and that is `Parser.verbatim`."""
         return None
 
+    def excerpt_parser(self, origin: str) -> type[Parser] | None:
+        """Optional, for speed: a subclass of its `verbatim_parser` that can `pass_over` most records.
+
+        The records that it is fed must give the same text, times, titles and places as in a whole reading.
+        """
+        return None
+
     def all_bodies(self, origin: str) -> list[tuple[Event, Body]]:
         """In one pass, and in order. To hold less at a time, use `read_with_bodies`."""
         reading = self.read_with_bodies(origin, None)

@@ -13,21 +13,9 @@ from deck.model.events import Response
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.storage import skim
 from tests.support.claude import START, Transcript
+from tests.support.mutation import LINE_DAMAGE
 from tests.support.spend import own_prices, usage
 from tests.support.watching import Watching
-
-DAMAGE = [
-    lambda line: line[: len(line) // 2],
-    lambda line: line[: len(line) // 2] + b"\n",
-    lambda line: line[:30] + line,
-    lambda line: b"\0" * 40 + line,
-    lambda line: line.replace(b"Done", b"\xff\\ud83d"),
-    lambda line: line.replace(b'"input_tokens": ', b'"input_tokens": -'),
-    lambda line: line.replace(b'"timestamp"', b'"time"'),
-    lambda line: line[:-1],
-    lambda line: line + line,
-    lambda line: b"\n" + line.replace(b"\n", b"\r\n"),
-]
 
 
 def reply(file, number, size, **more):
@@ -56,7 +44,7 @@ STEPS = [
 ]
 _WRITES = st.tuples(
     st.integers(0, 2), st.sampled_from(STEPS), st.integers(0, 3), st.sampled_from([10, 30, 70, 80]),
-    st.sampled_from([0, 0, 500, 90_000]), st.sampled_from([None] * 30 + DAMAGE), st.integers(0, 5),
+    st.sampled_from([0, 0, 500, 90_000]), st.sampled_from([None] * 30 + LINE_DAMAGE), st.integers(0, 5),
 )  # fmt: skip
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from deck.collector.discovery import Discovery
 from deck.config.file import Config
-from deck.history.search import raw_scan
+from deck.history.search import excerpts, raw_scan
 from deck.history.search.search import Search
 from deck.model import events as e
 from deck.model.bodies import body_text
@@ -205,6 +205,8 @@ def test_a_search_equals_a_naive_search_of_the_parsed_text(home, monkeypatch, wr
     home.mkdir()
     monkeypatch.setattr(raw_scan, "WINDOW", data.draw(st.sampled_from([61, 1 << 20])))
     monkeypatch.setattr(tail, "PIECE_SIZE", data.draw(st.sampled_from([300, 1 << 20])))
+    monkeypatch.setattr(excerpts, "SMALLEST_FILE", data.draw(st.sampled_from([0, 1 << 20])))
+    monkeypatch.setattr(excerpts, "MOST_WANTED", 1)
     talks = data.draw(st.lists(st.tuples(TEXT, TEXT, TEXT, TEXT), min_size=2, max_size=3))
     write(home, talks)
     if data.draw(st.booleans()):
@@ -233,7 +235,12 @@ def test_the_raw_scan_misses_nothing_among_broken_bytes(tmp_path, before, text, 
     written = json.dumps(text, ensure_ascii=escapes > 0)
     written = json.dumps(written) if escapes == 2 else written
     (path := tmp_path / "file").write_bytes(before + written[1:-1].encode() + after)
-    assert (
-        raw_scan.RawScan([text.upper()]).may_match(str(path), Parser)
-        or text.upper().casefold() != text.casefold()
-    )
+    if text.upper().casefold() == text.casefold():
+        scan = raw_scan.RawScan([text.upper()])
+        assert scan.may_match(str(path), Parser)
+        assert before.count(b"\n") in scan.lines_in(path.read_bytes() + b"\n")
+
+
+def test_a_backslash_and_a_u_do_not_hide_the_escape_after_them(tmp_path):
+    (path := tmp_path / "file").write_text(json.dumps("C:\\usé"))
+    assert raw_scan.RawScan(["usé"]).may_match(str(path), Parser)

@@ -18,6 +18,18 @@ NUMBERS = [
     float("nan"), float("inf"),
 ]  # fmt: skip
 SHAPES = [None, True, False, [], {}, [None], [[]], [{}], {"": None}, [1, "a"]]
+LINE_DAMAGE = [
+    lambda line: line[: len(line) // 2],
+    lambda line: line[: len(line) // 2] + b"\n",
+    lambda line: line[:30] + line,
+    lambda line: b"\0" * 40 + line,
+    lambda line: line.replace(b"Done", b"\xff\\ud83d"),
+    lambda line: line.replace(b'"input_tokens": ', b'"input_tokens": -'),
+    lambda line: line.replace(b'"timestamp"', b'"time"'),
+    lambda line: line[:-1],
+    lambda line: line + line,
+    lambda line: b"\n" + line.replace(b"\n", b"\r\n"),
+]
 
 
 class Mutator:

@@ -7,6 +7,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from deck.config.paths import cache_folder, machine_key, make_private
 from deck.config.store import StoreError
 
@@ -37,18 +39,18 @@ class Cached(NamedTuple):
     problem: str
 
 
-class Parsed(NamedTuple):
+class Parsed(Struct, array_like=True):
     """What an origin has gained since `earlier_cursor`, or all that it holds if that is None."""
 
     key: OriginKey
     reader: int
-    stamp: str
-    updated: float
-    problem: str
-    earlier_cursor: bytes | None
-    cursor: bytes
-    blocks: list[tuple[int, bytes, bytes]]
-    facts: list[tuple[str, bytes]]
+    stamp: str = ""  # nothing if there is more to read
+    updated: float = 0.0
+    problem: str = ""
+    earlier_cursor: bytes | None = None
+    cursor: bytes = b""
+    blocks: list[tuple[int, bytes, bytes]] = []  # each one's tier, entries and text
+    facts: list[tuple[str, bytes]] = []  # each with its agent
 
 
 def cache_path() -> Path:
@@ -71,6 +73,8 @@ class TextCache:
             db.execute(f"PRAGMA {pragma}")
         db.executescript(_SCHEMA)
         self._has_deleted = False
+        self._held: dict[int, Parsed] = {}  # by an id below zero
+        self._held_facts: dict[str, list[tuple[int, bytes]]] = {}
 
     def _has_tables(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM sqlite_master").fetchone())
@@ -98,6 +102,9 @@ class TextCache:
         self, origin: int, tier: int, may_match: Callable[[bytes], bool]
     ) -> Iterator[tuple[bytes, bytes]]:
         """The entries and text of each, unless it has a vocabulary for which `may_match` is false."""
+        if held := self._held.get(origin):
+            yield from ((entries, text) for its_tier, entries, text in held.blocks if its_tier == tier)
+            return
         query = "SELECT blocks.rowid, words FROM blocks LEFT JOIN vocabularies ON block = blocks.rowid"
         for block, words in self._db.execute(f"{query} WHERE origin = ? AND tier = ?", [origin, tier]):
             if words is None or may_match(words):
@@ -122,7 +129,15 @@ class TextCache:
 
     def facts_of(self, agent: str) -> list[tuple[int, bytes]]:
         """Each with its origin."""
-        return self._db.execute("SELECT origin, facts FROM facts WHERE agent = ?", [agent]).fetchall()
+        rows = self._db.execute("SELECT origin, facts FROM facts WHERE agent = ?", [agent])
+        return [*rows, *self._held_facts.get(agent, ())]
+
+    def hold(self, parsed: Parsed) -> int:
+        """As `store`, but in memory, for a text that is not whole. Only `blocks_of` and `facts_of` see it."""
+        self._held[origin := -1 - len(self._held)] = parsed
+        for agent, facts in parsed.facts:
+            self._held_facts.setdefault(agent, []).append((origin, facts))
+        return origin
 
     def store(self, parsed: Parsed) -> int:
         """Returns the origin's id. Other decks wait to write until `commit`."""

@@ -74,7 +74,8 @@ class Search:
         # While much is left to parse, show what turns up. A second matcher then ranks it all properly.
         early = Matcher(terms, cache) if glance and not terms.excluded else None
         unsearched = current[::-1]
-        with closing(origins.parse(stale, scan)) as parsed:
+        # Each key starts a search, so the screen gains more from whole texts, which are cached for the next.
+        with closing(origins.parse(stale, scan, in_excerpts=not glance)) as parsed:
             for done, stored in parsed:
                 current += stored
                 if early and not early.limited:

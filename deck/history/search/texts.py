@@ -37,9 +37,9 @@ def flattened(events: Iterable[e.Event]) -> Iterator[e.Event]:
             yield event
 
 
-def texts_in(reading: Reading, source: Source, origin: str) -> Iterator[Text]:
-    """`reading` is from `read_with_bodies`."""
-    inputs: dict[int, str] = {}
+def texts_in(reading: Reading, source: Source, origin: str, inputs: dict[int, str]) -> Iterator[Text]:
+    """`reading` is from `read_with_bodies`. `inputs` carries those of open calls to the next reading."""
+    answered: set[int] = set()
     stated = list(flattened(event for event in reading.events if type(event) is e.Statement))
     located = [event for event in stated if getattr(event, "at", e.NOWHERE) != e.NOWHERE]
     stated_bodies = zip(located, source.bodies(origin, located), strict=True) if located else ()
@@ -47,12 +47,17 @@ def texts_in(reading: Reading, source: Source, origin: str) -> Iterator[Text]:
         text, kind = body_text(body), _KINDS.get(type(event))
         if type(event) is e.ToolCall:
             inputs[event.key] = text
+            answered.discard(event.key)  # a proxy may use an id again
+        elif type(event) is e.ToolResult:
+            answered.add(event.key)
         elif type(event) is e.FileChange:
             text, kind = _lines_changed(body, known=inputs.get(event.call, "")), Kind.CALL
         elif type(event) is e.Delivery:
             kind = _kind_of_delivery(event)
         if kind and text:
             yield Text(event.agent, event.t, kind, text)
+    for key in answered:
+        inputs.pop(key, None)
     for event in reading.events:
         if type(event) is e.Label and event.rank > e.Rank.GUESSED:  # a guess repeats a prompt or a call
             yield Text(event.agent, event.t, Kind.TITLE, event.text)

@@ -43,6 +43,11 @@ class ClaudeSource(FileSource):
             return None if path.endswith(_NOT_TRANSCRIPTS) else Transcript
         return MetaFile if path.endswith(META) else None
 
+    def excerpt_parser(self, origin: str) -> type[Parser] | None:
+        from deck.sources.claude.excerpt import Excerpt  # only a search needs it
+
+        return Excerpt if self.verbatim_parser(origin) is Transcript else None
+
     def recognises(self, path: str) -> bool:
         if path.endswith(META):
             return os.path.basename(path).startswith("agent-")

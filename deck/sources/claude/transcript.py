@@ -38,7 +38,7 @@ _SKIPPED = frozenset({
     "last-prompt", "mode", "permission-mode", "summary", "tag", "tools-used", "relocated",
 })  # fmt: skip
 _NOTES = {"api_error": "a request failed, and is retried"}
-_ENDS_TURN = ("end_turn", "stop_sequence")
+ENDS_TURN = ("end_turn", "stop_sequence")
 _LOCAL_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 _PASTE_TAG = re.compile(r'<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">')
 _CONTEXT = re.compile(r"\s*<(system-reminder|ide_[a-z_]+|fork-boilerplate)>")
@@ -301,7 +301,7 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
     if message.stop_reason == "refusal":
         why = text_of(blocks).strip() or "The model declined, and gave no reason."
         agent.refuse(e.Refuser.MODEL, "to reply", why, key=agent.meter.key)
-    elif message.stop_reason in _ENDS_TURN and not (blocks and blocks[-1].type == "tool_use"):
+    elif message.stop_reason in ENDS_TURN and not (blocks and blocks[-1].type == "tool_use"):
         # Every line of a reply bears its stop reason, so the words may follow this thinking.
         agent.replied = agent.replied or any("thinking" in block.type for block in blocks)
         agent.end_turn()

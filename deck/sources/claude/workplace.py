@@ -22,6 +22,9 @@ class Workplace(Struct, array_like=True):
         if worktree != self.worktree:
             self.worktree, self.moved = worktree, True
 
+    def may_change(self, record: Record) -> bool:
+        return self.moved or (record.git_branch not in (None, self.branch) and not self.isolated)
+
     def update(self, agent: Recorder, record: Record, transcript: str, *, is_child: bool) -> None:
         if self.moved and record.cwd:
             self.moved, self.branch, cwd = False, record.git_branch, normal_path(record.cwd)
