@@ -121,8 +121,8 @@ def answer_prompt(request: AnswerPrompt, config: Config) -> Proof:
 
 def _wait_for_proof(answerer: Answerer, channel: PaneChannel, prompt: Prompt, answer: Answer) -> str:
     began = time.monotonic()
-    while not (evidence := answerer.proof(prompt, answer, waited := time.monotonic() - began)):
-        if waited > PROOF_TIMEOUT:
+    while not (evidence := answerer.proof(prompt, answer)):
+        if (waited := time.monotonic() - began) > PROOF_TIMEOUT:
             raise UserError(f"its record does not show the answer after {PROOF_TIMEOUT:g} seconds")
         channel.release(wait=False)
         time.sleep(0.02 if waited < 1 else 0.1)

@@ -204,6 +204,8 @@ class ToolCall(Located, tag=7, frozen=True):
 
 
 class ToolResult(Located, tag=8, frozen=True):
+    """A call gets a second one if its command goes on in the background, and fails there."""
+
     key: int
     failed: bool = False
     at: int = NOWHERE

@@ -200,6 +200,14 @@ def test_the_daemon_names_the_thread_that_asks(root, processes, daemon):
     }
 
 
+def test_a_wait_dates_from_the_rollout_and_not_from_decks_start(root, processes, daemon):
+    root.run("make deploy", **ESCALATED)
+    hold(processes, 40, root, arguments=DAEMON)
+    os.utime(root.path, (root.t, root.t))
+    daemon.statuses = {root.id: active("waitingOnApproval")}
+    assert look(processes)[root.id].since == root.t
+
+
 def test_the_daemon_knows_that_a_cut_turn_is_over(root, processes, daemon):
     hold(processes, 40, root, arguments=DAEMON)
     os.utime(root.path, (START, START))

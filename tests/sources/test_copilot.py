@@ -91,3 +91,11 @@ def test_an_older_release_has_no_folder_for_a_session(home):
     root = Chat.root(home, counts_in=[]).prompt().reply()
     root.path.rename(root.path.parent.with_suffix(".jsonl"))
     assert look()["root"].label == "Fix the cart"
+
+
+@pytest.mark.parametrize("arguments", [["--resume", "root"], ["--resume=root"]])
+def test_a_resumed_session_lives_before_it_is_held(home, arguments):
+    Chat.root(home).prompt().reply()
+    processes = Processes({42: Process(["copilot", *arguments])})
+    agent = Watching(CopilotSource, processes=processes).look()["root"]
+    assert (agent.status, agent.terminal.pid, agent.seen.certain) == ("idle", 42, False)

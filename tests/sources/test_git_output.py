@@ -59,3 +59,28 @@ def test_first_detached_and_amended_commits():
 )
 def test_pull_requests(command, output, found):
     assert pull_requests_in(command, output) == found
+
+
+OLDER = "99aa00b Start\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_found"),
+    [
+        ("git commit -qm 'Round once' && git log --oneline -2", f"12a4b9a Round once\n{OLDER}", True),
+        ('git commit -q -m "Round once\n\nWhy"; git show --oneline', "12a4b9a (HEAD -> a) Round once", True),
+        ("git commit -qF - <<'EOF'\nRound once\nEOF\ngit log --oneline | head", "12a4b9a Round once", True),
+        (
+            "git commit --quiet --message='Round once' && git log -1",
+            "commit 12a4b9a\nAuthor: Dev <dev@example.com>\nDate:   today\n\n    Round once\n",
+            True,
+        ),
+        ("git commit -qm 'Round once'; git log --oneline", f"{OLDER}12a4b9a Round once\n", False),
+        ("git commit -qm 'Round once more'; git log --oneline", "12a4b9a Round once\n", False),
+        ("git log --oneline; git commit -qm 'Round once'", "12a4b9a Round once\n", False),
+        ("git commit -qm 'Round once'; git log --oneline other", "12a4b9a Round once\n", False),
+        ("git commit -qm 'Round once'; cat log", "12a4b9a Round once\n", False),
+    ],
+)
+def test_a_quiet_commit_is_found_at_the_top_of_the_log_that_follows_it(command, output, is_found):
+    assert commits_in(command, output) == ([Committed("12a4b9a", "Round once", "")] if is_found else [])

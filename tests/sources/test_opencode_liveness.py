@@ -4,7 +4,9 @@ import time
 
 import pytest
 
+from deck.sources.opencode.live.prompts import asked_at
 from deck.sources.opencode.source import OpenCodeSource
+from tests.support.kilo import copy_of
 from tests.support.opencode import Store
 from tests.support.processes import Process
 from tests.support.watching import Watching
@@ -199,3 +201,18 @@ def test_a_server_keeps_only_its_latest_sessions_idle_but_all_its_work_alive(sto
     assert [agents[sessions[n].id].status for n in (0, 1, 50)] == ["running", "done", "idle"]
     sessions[1].prompt().request()
     assert verdict(deck, sessions[1])[0] == "running"
+
+
+def test_a_request_dates_from_its_id(start):
+    made = int(start * 1000)
+    assert asked_at(f"per_{made % (1 << 36):09x}001AbCd") == made / 1000
+    assert asked_at("per_1") > start + 299
+
+
+def test_a_fork_belongs_to_the_process_that_made_it(store, deck, start):
+    original = store.session().prompt().request().answer()
+    store.wait(100)
+    deck.processes[11] = store.process("--fork", "--session", original.id, started=start + 100)
+    fork = copy_of(original)
+    agents = deck.look()
+    assert [agents[one.id].terminal.pid for one in (original, fork)] == [10, 11]

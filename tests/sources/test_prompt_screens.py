@@ -139,3 +139,25 @@ def test_only_a_plain_script_is_believed(home, script, command):
     content = rollout.path.read_bytes()
     position = content.rfind(b"\n", 0, content.index(b"custom_tool_call")) + 1
     assert asked_at(str(rollout.path), position).command == command
+
+
+@pytest.mark.parametrize(
+    ("tool", "item", "expected"),
+    [
+        ("mcp__shop__add_item", "Green tea", True),
+        ("mcp__shop__add_item", "Green", False),
+        ("mcp__shop__drop_item", "Green tea", False),
+        ("mcp__bank__add_item", "Green tea", False),
+    ],
+)
+def test_an_mcp_dialog_must_name_the_server_the_tool_and_the_input(tool, item, expected):
+    rows = dialog([" Tool use", " shop — Add Item Tool: (MCP)"], [' item: "Green tea"', " count: 2"])
+    assert fits(rows, tool, item=item, count=2) is expected
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"), [("https://example.com/a", True), ("https://example.com", False)]
+)
+def test_a_fetch_dialog_must_show_the_whole_address(url, expected):
+    rows = dialog([" Fetch"], [" url: https://example.com/a", " prompt: Sum it up"])
+    assert fits(rows, "WebFetch", url=url, prompt="Sum it up") is expected

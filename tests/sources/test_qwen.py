@@ -81,3 +81,10 @@ def test_a_pid_file_proves_only_its_own_process_and_keeps_its_secret(home, field
     agent = look(Processes({42: Process(started=START)}))["root"]
     assert agent.status == status
     assert b"hunter2" not in pack(agent.seen)
+
+
+def test_a_wait_dates_from_the_record_and_not_from_decks_start(home, monkeypatch):
+    monkeypatch.setattr("deck.sources.live.pane_status.read_pane", lambda terminal: Pane("✳ Qwen", ""))
+    root = Chat.root(home).prompt().call().pid_file()
+    os.utime(root.path, (root.clock[0],) * 2)
+    assert look(Processes({42: Process(started=START)}))["root"].since == root.clock[0]

@@ -210,3 +210,33 @@ def test_hermes(home):
     assert files(agent) == [("a", 2, 2), ("c", 1, None)]
     assert (work_json(agent)["plan"], work_json(agent)["commits"]) == ({"done": 1, "total": 1}, [COMMIT])
     assert [shell.id for shell in agent.state.work.shells] == ["proc_3"]
+    assert failed_calls(HermesSource)[-1] == "serve"
+
+
+def failed_calls(source):
+    fleet = read(source)
+    events = [one for agent in fleet.tracks for one in fleet.events_of(agent)]
+    failed = {one.key for one in events if type(one) is e.ToolResult and one.failed}
+    return [one.summary for one in events if type(one) is e.ToolCall and one.key in failed]
+
+
+def test_a_codex_call_fails_when_its_command_does_in_the_background(home):
+    root = codex.Rollout.root(home).turn("Go")
+    for shell, code in enumerate((0, 3, 143), 41):
+        root.output(root.call("exec_command", cmd=f"exit {code}"), f"Process running with session ID {shell}")
+        root.completed("CommandExecution", process_id=str(shell), exit_code=code)
+    call = root.call("exec_command", cmd="just in time")
+    root.completed("CommandExecution", process_id="50", exit_code=1)
+    root.output(call, "Process running with session ID 50")
+    assert failed_calls(CodexSource) == ["exit 3", "just in time"]
+    assert root_of(CodexSource).state.work.shells == ()
+
+
+def test_a_claude_call_fails_when_its_command_does_in_the_background(home):
+    root = claude.Transcript.root(home).prompt()
+    for status in ("completed", "failed", "killed"):
+        root.result(
+            root.call(arguments={"command": status}), f"Command running in background with ID: b{status}"
+        )
+        root.prompt(claude.notice(f"b{status}", status))
+    assert failed_calls(ClaudeSource) == ["failed"]

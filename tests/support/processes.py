@@ -42,6 +42,10 @@ class Processes(dict):
     def parent(self, pid):
         return self[pid].parent if pid in self else 0
 
+    def descendants(self, pid):
+        children = [child for child in self if self[child].parent == pid]
+        return children + [below for child in children for below in self.descendants(child)]
+
     def adopted(self, pid):
         return pid in self and self[pid].adopted
 

@@ -7,15 +7,19 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from deck.config.paths import make_private
 from deck.control import channel, pane_hold
 from deck.control.drive import Driver
 from deck.hosts.hosts import Hosts
 from deck.model.problems import UserError
-from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Unconfirmed
+from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Prompt, Unconfirmed
+from deck.model.status import PromptKind
+from deck.sources.claude.live.waiting_hooks import WaitingHook, hooks_folder
 from tests.support.claude import Transcript
 from tests.support.dialogs import AtPrompts, connected_desk
 from tests.support.running import DECK, deck, deck_json, eventually, until
@@ -224,3 +228,14 @@ def test_the_hook_holds_a_subagents_dialog_only_while_a_deck_watches(home, monke
         assert (item["agent"], item["choices"]) == ("claude:a1", ["allow", "deny"])
         watcher.send_signal(signal.SIGKILL)
     assert output_of(hook) == b""
+
+
+@pytest.mark.parametrize("of_subagent", [False, True])
+def test_only_the_roots_own_plan_changes_the_sessions_mode(of_subagent):
+    hook = WaitingHook(1, "root", 0.0, of_subagent, {"plan": "Fix it"}, [])
+    make_private(Path(hooks_folder()))
+    os.mkfifo(hook.path)
+    with open(os.open(hook.path, os.O_RDWR), "rb") as pipe:
+        hook.answer(Prompt(id="p", kind=PromptKind.PLAN, plan="Fix it"), Answer(ALLOW), claim=lambda: None)
+        decision = json.loads(pipe.readline())
+    assert (decision["behavior"], "updatedPermissions" in decision) == ("allow", not of_subagent)

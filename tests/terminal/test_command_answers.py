@@ -1,5 +1,7 @@
 """Gemini CLI, Qwen Code and Copilot CLI are answered only where the dialog shows the very command."""
 
+import time
+
 import pytest
 
 from deck.config.file import Config
@@ -66,13 +68,13 @@ def test_a_key_goes_by_its_label_and_the_transcript_says_what_came_of_it(home, e
     prompt = answerer.offer(answerer.describe())
     answerer.send(prompt, Answer(choice))
     assert (prompt.command, answerer.channel.keys) == ("make", [key])
-    assert answerer.proof(prompt, Answer(choice), waited=9) == ""
+    assert answerer.proof(prompt, Answer(choice)) == ""
     chat.result()
     if choice == ALLOW:
-        assert "was run" in answerer.proof(prompt, Answer(choice), waited=0)
+        assert "was run" in answerer.proof(prompt, Answer(choice))
     else:
         with pytest.raises(Unproven, match="another answer"):
-            answerer.proof(prompt, Answer(choice), waited=0)
+            answerer.proof(prompt, Answer(choice))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -92,3 +94,25 @@ def test_no_key_is_pressed_for_a_call_that_has_returned(home, engine):
     chat.result()
     with pytest.raises(Unproven, match="has gone"):
         answerer.send(prompt, Answer(ALLOW))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fields", "proves"),
+    [
+        (["bash", "-c", "make"], {}, True),
+        (["bash", "-c", "source setup && eval 'make' < /dev/null && pwd -P"], {}, True),
+        (["bash", "-c", "(\n  trap x EXIT\nmake\n)"], {}, True),
+        (["make"], {}, True),
+        (["bash", "-c", "cmake"], {}, False),
+        (["bash", "-c", "make clean"], {}, False),
+        (["make"], {"started": gemini.START}, False),
+        (["make"], {"parent": 1}, False),
+    ],
+)
+def test_only_its_own_new_process_proves_that_a_silent_command_was_allowed(home, arguments, fields, proves):
+    _, answerer = asking(home, "qwen")
+    prompt = answerer.offer(answerer.describe())
+    answerer.channel.shown = screen("The prompt has closed")
+    answerer.processes[50] = Process(arguments, **{"started": time.time(), "parent": 42, **fields})
+    assert bool(answerer.proof(prompt, Answer(ALLOW))) is proves
+    assert not answerer.proof(prompt, Answer(DENY))

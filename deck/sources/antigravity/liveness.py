@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from itertools import pairwise
 
 from deck.model.observations import Observation, Presence, Terminal
 from deck.sources.antigravity.names import conversation_of_log, conversation_of_store
 from deck.sources.files import FileSource
 from deck.sources.live.liveness import ByProgram, Session
-from deck.sources.live.processes import ProcessTable
+from deck.sources.live.processes import ProcessTable, option_in
 
 
 class AntigravityLiveness(ByProgram[FileSource]):
@@ -17,7 +16,7 @@ class AntigravityLiveness(ByProgram[FileSource]):
         for terminal in terminals:
             pid = terminal.pid
             held = {conversation_of_store(p) or conversation_of_log(p) for p in processes.open_files(pid)}
-            named = {id for flag, id in pairwise(processes.arguments(pid)) if flag == "--conversation"}
+            named = {option_in(processes.arguments(pid), "--conversation")} - {""}
             conversations = (held - {""}) or named
             why = f"process {pid} {'has it open' if any(held) else 'was started to resume it'}"
             # With several, its terminal may show any one of them.

@@ -97,16 +97,16 @@ def memo_of(name: str, arguments: Any) -> str:
 
 def task_ended(agent: Recorder, task: str, status: str, summary: str = "") -> None:
     if status in _SHELL_ENDINGS:
-        agent.shell_ended(task, summary or status)
+        agent.shell_ended(task, summary or status, failed=status == "failed")
 
 
 def _shell_returned(agent: Recorder, call: OpenCall, record: Record, block: Block) -> None:
     if started := _IN_BACKGROUND.match(block.content):
-        agent.shell_started(started[1].decode(), call.summary)
+        agent.shell_started(started[1].decode(), call.summary, call=call)
     elif (ran := decode(record.tool_use_result, _RAN)) and ran != _NOTHING:
         agent.changed(_shell_edits(ran), key=call.key, call=call)
         if ran.background_task_id:  # it timed out, or the user sent it there
-            agent.shell_started(ran.background_task_id, call.summary)
+            agent.shell_started(ran.background_task_id, call.summary, call=call)
         commit, request = dig(ran.git_operation, "commit"), dig(ran.git_operation, "pr")
         if sha := string(dig(commit, "sha")):
             lines = commit_lines(text_of(block.content))

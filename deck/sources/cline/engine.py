@@ -44,6 +44,7 @@ CLINE = Engine(
     refusals=(
         RefusalRule(Refuser.HUMAN, r'^Tool "[^"]*" was denied by user'),
         RefusalRule(Refuser.RULE, r'^Tool "[^"]*" (?:is disabled by policy|requires approval)'),
+        RefusalRule(Refuser.HOOK, r"^Tool \S+ was blocked by a runtime hook"),
     ),
     liveness=ClineLiveness,
     command_line=CommandLine(

@@ -158,7 +158,7 @@ class Rollout(Parser):
         elif kind == "thread_rolled_back":
             thread.note("rolled back to an earlier turn")
         elif kind == "exec_command_end":
-            work.command_ended(thread, thread.shells, event)
+            work.command_ended(thread, thread.commands, event)
         elif kind == "patch_apply_end" and event.success is True:
             thread.patched(string(event.call_id), event.changes)
         elif not _is_skipped(kind):

@@ -55,7 +55,7 @@ class Thread(Recorder):
     declined: str | None = None  # what was, until the call's output says more
     command_failed: bool = False  # by itself, since the last output
     results: dict[str, int] = field(default_factory=dict)  # the last taken from each child
-    shells: work.Shells = field(default_factory=work.Shells)
+    commands: work.Commands = field(default_factory=work.Commands)
     records_patches: bool = False  # so a call's input is not needed to tell what changed
 
     @property
@@ -80,7 +80,7 @@ class Thread(Recorder):
         tool, path = tools.as_edit(item, name, arguments)
         call = self.call(call_id, name, arguments, raw=raw, key=key, summary=summary, tool=tool, path=path)
         call.outgoing, call.memo = outgoing, _ESCALATED if b"require_escalated" in raw else ""
-        work.called(self, self.shells, call_id, call, arguments)
+        work.called(self, self.commands, call_id, call, arguments)
         self.runs_scripts = self.runs_scripts or item.name == "exec"
         if item.type in _RUN_BY_PROVIDER:
             self.result(call_id)
@@ -98,11 +98,12 @@ class Thread(Recorder):
 
     def ran(self, item: Completed) -> None:
         """A command or patch ended. Its id need not be its call's, and its turn may be long over."""
-        work.command_ended(self, self.shells, item)
+        in_background = str(item.process_id) in self.shells
+        work.command_ended(self, self.commands, item)
         if item.status == "declined":
             self.declined = tools.command_line(item.command)
         elif item.exit_code and self.calls:
-            self.command_failed = True
+            self.command_failed = self.command_failed or not in_background or bool(self.commands.polls)
         elif item.status == "completed":
             self.patched(item.id, item.changes)
 
@@ -140,7 +141,7 @@ class Thread(Recorder):
         self.result(
             call_id, lambda: "\n".join(parts), raw=tools.stable(parts), failed=failed, refused=refused
         )
-        work.returned(self, self.shells, call_id, call, parts)
+        work.returned(self, self.commands, call_id, call, parts)
         if refused:
             self.declined = None
         elif self.declined is not None and (error or not self.calls) and self._may_be_declined(call):

@@ -16,7 +16,7 @@ from deck.sources.codex import tools
 from deck.sources.codex.records import Completed, EventMessage
 from deck.sources.content import git_output
 from deck.sources.content.patches import applies_envelope, whole_file
-from deck.sources.content.work import listed_items
+from deck.sources.content.work import is_failure, listed_items
 from deck.sources.recorder import OpenCall, Recorder, remember
 from deck.sources.records import ANYTHING, decode, dig, json_in, string
 
@@ -27,20 +27,16 @@ _PLAN_FIELD = re.compile(
 _APPLIES_PATCH = re.compile(r"\s*apply_?patch\b")
 
 
-class Shells(Struct, array_like=True):
-    """Commands that outlive their calls, by Codex's id for each."""
+class Commands(Struct, array_like=True):
+    """What is needed to follow commands that outlive their calls. Codex gives each an id."""
 
-    running: dict[str, bool] = field(default_factory=dict)
     polls: dict[str, str] = field(default_factory=dict)  # the one that an open call asks about
-    last_ended: str = ""  # its end may be written just before the output that says it is running
-
-    def end(self, agent: Recorder, shell: str, how: str) -> None:
-        self.last_ended = shell
-        if self.running.pop(shell, False):
-            agent.shell_ended(shell, how)
+    # A command's end may be written just before the output that says it is running.
+    last_ended: str = ""
+    last_exit_code: int | None = None
 
 
-def called(agent: Recorder, shells: Shells, call_id: str, call: OpenCall, arguments: Any) -> None:
+def called(agent: Recorder, commands: Commands, call_id: str, call: OpenCall, arguments: Any) -> None:
     if isinstance(arguments, str):
         if steps := _plan_in_script(arguments):
             agent.plan(steps)
@@ -48,7 +44,7 @@ def called(agent: Recorder, shells: Shells, call_id: str, call: OpenCall, argume
         if isinstance(plan := dig(arguments, "plan"), list):
             agent.plan(listed_items(plan, "step"))
     elif polled := dig(arguments, "session_id"):
-        remember(shells.polls, call_id, brief(str(polled)))
+        remember(commands.polls, call_id, brief(str(polled)))
     elif line := _line(dig(arguments, "cmd") or dig(arguments, "command")):
         if _APPLIES_PATCH.match(line):
             call.input, call.command = json.encode(arguments), ""
@@ -56,23 +52,31 @@ def called(agent: Recorder, shells: Shells, call_id: str, call: OpenCall, argume
             call.command = line[: git_output.COMMAND_LIMIT]
 
 
-def returned(agent: Recorder, shells: Shells, call_id: str, call: OpenCall, parts: list[str]) -> None:
-    polled, shell = shells.polls.pop(call_id, ""), tools.background_shell(parts)
-    if shell and not polled and shell not in shells.running and shell != shells.last_ended:
-        remember(shells.running, shell, True)
-        agent.shell_started(shell, call.summary)
-    elif polled and not shell:
-        shells.end(agent, polled, "ended")
+def returned(agent: Recorder, commands: Commands, call_id: str, call: OpenCall, parts: list[str]) -> None:
+    polled, shell = commands.polls.pop(call_id, ""), tools.background_shell(parts)
+    if shell and not polled and shell not in agent.shells:
+        agent.shell_started(shell, call.summary, call=call)
+        if shell == commands.last_ended:
+            _exited(agent, shell, commands.last_exit_code)
+    elif polled in agent.shells and not shell:
+        agent.shell_ended(polled, "ended")
     if call.command and parts and parts[0].startswith("{"):  # the oldest files wrap the output in JSON
         agent.shell_output(call.command, string(dig(json_in(parts[0]), "output")), key=call.key)
 
 
-def command_ended(agent: Recorder, shells: Shells, record: Completed | EventMessage) -> None:
+def command_ended(agent: Recorder, commands: Commands, record: Completed | EventMessage) -> None:
     if record.process_id:
-        shells.end(agent, brief(str(record.process_id)), f"exit code {record.exit_code}")
+        commands.last_ended = shell = brief(str(record.process_id))
+        commands.last_exit_code = record.exit_code if isinstance(record.exit_code, int) else None
+        if shell in agent.shells:
+            _exited(agent, shell, commands.last_exit_code)
     if len(record.aggregated_output) and git_output.may_publish(line := _line(record.command)):
         output = string(decode(record.aggregated_output, ANYTHING))
         agent.shell_output(line, output, key=e.key_of(agent.agent))
+
+
+def _exited(agent: Recorder, shell: str, exit_code: int | None) -> None:
+    agent.shell_ended(shell, f"exit code {exit_code}", failed=is_failure(exit_code))
 
 
 def patches_in(changes: Raw) -> Iterator[Patch]:

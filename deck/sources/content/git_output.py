@@ -5,6 +5,7 @@ them, and it is credited with no more than it can have made.
 """
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 COMMAND_LIMIT = 20_000
@@ -16,7 +17,15 @@ _SEPARATOR = re.compile(r"(?<!>)&|[;|\n(){}`]")
 _PREFIX = re.compile(r"\s*(?:(?:\w+=\S*|env|command|time|sudo|if|then|else|do|!|timeout \S+)\s+)*(?:\S*/)?")
 _GIT = r"git(?:\s+(?:-[Cc]\s+\S+|--\S+))*\s+"
 _COMMITS = re.compile(_GIT + r"(commit|cherry-pick|revert)(?!\S)")
-_PRINTS_NO_COMMIT = re.compile(r"\s(?:-[asnv]*q\w*|--quiet|--dry-run|--no-commit|--help)(?!\S)")
+_MAKES_NO_COMMIT = re.compile(r"\s(?:--dry-run|--no-commit|--help)(?!\S)")
+_QUIET = re.compile(r"\s(?:-[asnv]*q\w*|--quiet)(?!\S)")
+_SHOWS_HEAD = re.compile(_GIT + r"(?:log|show)(?:\s+(?:-\S+|\d+|HEAD|2>&1))*\s*$")
+_LOG_ENTRY = re.compile(
+    r"(?:^|^Output: )(?:commit )?([0-9a-f]{7,64})(?: \(HEAD[^\n]*?\)(?= |$))?"
+    r"(?: |\r?\n(?:\w+: .*\n)+\s+)(.*)",
+    re.M,
+)
+_MESSAGE = re.compile(r"""\s(?:-[a-z]*m|--message)[ =]*(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|(\S+))""")
 _OPENS_REQUEST = re.compile(r"(?:gh\s+pr|glab\s+mr)\s+create(?!\S)(?!.*\s--(?:dry-run|help))")
 # These print nothing that could pass for a commit or an address.
 _HARMLESS = re.compile(
@@ -49,16 +58,28 @@ def commit_lines(output: str) -> list[Committed]:
 
 def commits_in(command: str, output: str) -> list[Committed]:
     steps = _steps(command)
-    makers = [step for step in steps if _COMMITS.match(step) and not _PRINTS_NO_COMMIT.search(step)]
+    makers = [step for step in steps if _COMMITS.match(step) and not _MAKES_NO_COMMIT.search(step)]
     if not makers:
         return []
-    found = commit_lines(output)
+    reporting = [step for step in makers if not _QUIET.search(step)]
+    found = commit_lines(output) if reporting else []
     if not all(_COMMITS.match(step) or _HARMLESS.match(step) for step in steps):
         # Something else may have printed the line, so its subject must be one that the command gave.
         words = _letters(command)
-        found = [one for one in found if _letters(one.subject) in words][: len(makers)]
+        found = [one for one in found if _letters(one.subject) in words][: len(reporting)]
+    if not reporting and any(map(_SHOWS_HEAD.match, steps[steps.index(makers[0]) :])):
+        found = _logged(command, output, most=len(makers))
     amends = all("--amend" in step for step in makers)
     return [one._replace(amends=amends) for one in found]
+
+
+def _logged(command: str, output: str, *, most: int) -> list[Committed]:
+    """Quiet commits show only at the top of a log, under the very subjects that the command gave."""
+    documents = (found[0].split("\n")[1] for found in _HERE_DOCUMENT.finditer(command))
+    subjects = set(map(_letters, (*map("".join, _MESSAGE.findall(command)), *documents))) - {""}
+    newest = _LOG_ENTRY.findall(output)[:most]
+    own = takewhile(lambda entry: _letters(entry[1]) in subjects, newest)
+    return [Committed(sha, subject.strip(), "") for sha, subject in own][::-1]
 
 
 def pull_requests_in(command: str, output: str) -> list[str]:

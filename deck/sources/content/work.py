@@ -31,3 +31,8 @@ def listed_items(items: Any, text: str = "content") -> list[tuple[str, str]]:
     return [
         (string(dig(item, text)), string(dig(item, "status"))) for item in listed if isinstance(item, dict)
     ]
+
+
+def is_failure(exit_code: object) -> bool:
+    """Higher and negative codes mean that a signal stopped the command."""
+    return isinstance(exit_code, int) and 0 < exit_code <= 128

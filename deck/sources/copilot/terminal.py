@@ -1,4 +1,4 @@
-"""Copilot's screen. Where a process has several sessions, its pane's title names the one in view."""
+"""Copilot's screen. Unless a process holds just one session, its pane's title names the one in view."""
 
 import re
 
@@ -24,12 +24,12 @@ class CopilotTerminal(EngineTerminal):
     def conversation(self, target: Target) -> str:
         check_open(self.living_in(target))
         held = [seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid]
-        self._goes_by_title = len(held) > 1
+        self._goes_by_title = len(held) > 1 or not all(seen.certain for seen in held)
         if not self._goes_by_title:
             return ""
         names = {seen.agent: name_in(f"{seen.paths[0]}/{WORKSPACE}")[0] for seen in held}
         if not (name := names.pop(target.agent, "")) or name in names.values():
-            raise Unproven("its process has several sessions, and its name does not tell it from the others")
+            raise Unproven("it has no name that tells it from its process's other sessions")
         return name
 
     def input_box(self, screen: Screen) -> InputBox:

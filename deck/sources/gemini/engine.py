@@ -42,8 +42,12 @@ GEMINI = Engine(
         RefusalRule(
             Refuser.HUMAN, r"^\[Operation Cancelled\] Reason: (?P<why>User (?:denied|did not allow).*)"
         ),
-        RefusalRule(Refuser.RULE, r"^Tool execution (?:for \S+ )?denied by policy"),
-        RefusalRule(Refuser.HOOK, r"(?s)^Tool execution blocked: (?P<why>.*)"),
+        RefusalRule(
+            Refuser.RULE, r'^Tool execution (?:for ".*?" )?(?:denied by policy|requires user confirmation)'
+        ),
+        RefusalRule(
+            Refuser.HOOK, r"(?s)^(?:Tool execution blocked|Agent execution stopped by hook): (?P<why>.*)"
+        ),
     ),
     programs=FOOTPRINTS["gemini"].programs,
     start_up=60.0,

@@ -9,12 +9,12 @@ from msgspec import json
 from deck.model.bodies import Patch
 from deck.model.hunks import hunks_in
 from deck.sources.content.patches import applies_envelope
-from deck.sources.content.work import listed_items
+from deck.sources.content.work import is_failure, listed_items
 from deck.sources.recorder import OpenCall, Recorder
 from deck.sources.records import dig, string
 
 _SHELL_NOTICE = re.compile(
-    r"\s*\[(?:IMPORTANT|SYSTEM): Background process (\S+) ([^\n(]*\(exit code [^)]*\))"
+    r"\s*\[(?:IMPORTANT|SYSTEM): Background process (\S+) ([^\n(]*\(exit code (?:(\d{1,3})|[^)]*)\))"
 )
 _ENDED = ("exited", "already_exited", "killed")
 
@@ -35,11 +35,11 @@ def returned(agent: Recorder, call: OpenCall, result: Any) -> None:
     if call.name == "todo" and isinstance(todos := dig(result, "todos"), list):
         agent.plan(listed_items(todos))
     elif call.name == "terminal" and shell:
-        agent.shell_started(shell, call.summary)
+        agent.shell_started(shell, call.summary, call=call)
     elif call.name == "process" and (status := dig(result, "status")) in _ENDED and (shell or call.memo):
-        agent.shell_ended(shell or call.memo, status)
+        agent.shell_ended(shell or call.memo, status, failed=is_failure(dig(result, "exit_code")))
 
 
 def noticed(agent: Recorder, text: str) -> None:
     if notice := _SHELL_NOTICE.match(text):
-        agent.shell_ended(notice[1], notice[2])
+        agent.shell_ended(notice[1], notice[2], failed=is_failure(int(notice[3] or 0)))

@@ -47,7 +47,9 @@ KIMI = Engine(
     },
     refusals=(
         RefusalRule(
-            Refuser.HUMAN, _NOT_RUN + r"the user rejected the approval request\.(?: Reason: (?P<why>.*))?"
+            Refuser.HUMAN,
+            _NOT_RUN
+            + r"the user rejected the approval request(?:.*? (?:Reason|User feedback): (?P<why>.*))?",
         ),
         RefusalRule(Refuser.RULE, _NOT_RUN + r"(?!approval failed|the approval request was cancelled)"),
         RefusalRule(Refuser.RULE, r'^Tool "[^"]*" was denied by permission'),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from importlib import import_module
@@ -12,8 +13,9 @@ from msgspec import Struct
 from deck.model.bodies import Edit
 from deck.model.events import Reply, ToolCall
 from deck.model.observations import Terminal
-from deck.model.prompts import Answer, Option, Prompt, Question
+from deck.model.prompts import DENY, Answer, Option, Prompt, Question
 from deck.model.status import PromptKind
+from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import ProcessTable
 from deck.sources.live.protocols import LiveSource
 from deck.sources.live.terminal import Screen, Target, Unproven
@@ -26,9 +28,9 @@ OTHER_PROMPT = "its terminal shows another prompt, or deck cannot tell that it i
 UNKNOWN_SCREEN = "its terminal does not show a prompt that deck knows"
 BEGUN = "someone has begun to answer in its terminal"
 ANSWERED_OTHERWISE = "its record shows another answer"
-# A command that runs on may leave no record of its approval, but a refusal is written within this time.
-REFUSAL_DELAY = 1.5
 LARGEST_FILE = 4 << 20
+
+_QUOTING = re.compile(r"""[ \t'"\\]+""")
 
 
 class OpenCall(Struct, frozen=True):
@@ -90,6 +92,7 @@ class Answerer:
     def __init__(self, source: LiveSource, processes: ProcessTable, ref: PromptRef, channel: Channel) -> None:
         self.source, self.processes, self.ref, self.channel = source, processes, ref, channel
         self.cleanup = ExitStack()  # closed when the request is over
+        self._began = time.time()
 
     def describe(self) -> Prompt:
         """What is asked, whole, with nothing on offer yet."""
@@ -114,13 +117,35 @@ class Answerer:
     def send(self, prompt: Prompt, answer: Answer) -> None:
         raise NotImplementedError
 
-    def proof(self, prompt: Prompt, answer: Answer, waited: float) -> str:
-        """What in the engine's record shows that it took the answer, or "". Raises Unproven if it did not."""
+    def proof(self, prompt: Prompt, answer: Answer) -> str:
+        """What shows that the engine took the answer, or "". Raises Unproven if it did not."""
         raise NotImplementedError
+
+    def proof_by_process(self, prompt: Prompt, answer: Answer, *other_pids: int) -> str:
+        """A command may leave no record until it ends, but it runs in a new process below the engine's."""
+        command = _QUOTING.sub("", prompt.command.strip())
+        if not command or answer.choice == DENY:
+            return ""
+        for parent in filter(None, (self.ref.target.terminal.pid, *other_pids)):
+            for process in filter(None, map(self.processes.terminal, self.processes.descendants(parent))):
+                is_new = process.started > self._began - SLACK
+                if is_new and _runs(self.processes.arguments(process.pid), command):
+                    return f"its command is running, as process {process.pid}"
+        return ""
 
     def body_of(self, event: ToolCall | Reply) -> Edit:
         body = self.source.bodies(self.ref.origin, [event])[0]
         return body if isinstance(body, Edit) else Edit(body, ())
+
+
+def _runs(arguments: list[str], command: str) -> bool:
+    """Engines wrap a command in a shell script, and a shell may become the last program of its script."""
+    words = [_QUOTING.sub("", word) for word in arguments]
+    if "-c" in words or "-lc" in words:
+        in_script = rf"(?:^|eval|\{{){re.escape(command)}(?:$|</dev/null|&&pwd|;\}})"
+        if re.search(in_script, words[-1], re.MULTILINE):
+            return True
+    return any(words) and f";{command}".endswith((f";{''.join(words)}", f"&&{''.join(words)}"))
 
 
 def answerer_in(module: str, name: str) -> Callable[[], type[Answerer]]:

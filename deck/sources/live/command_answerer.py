@@ -10,7 +10,6 @@ from deck.sources.live.answers import (
     ANSWERED_OTHERWISE,
     GONE,
     OTHER_PROMPT,
-    REFUSAL_DELAY,
     UNKNOWN_SCREEN,
     Answerer,
     shows_text,
@@ -57,15 +56,13 @@ class CommandAnswerer(Answerer):
         key, dialog = self.channel.wait_for(lambda screen: self._allowing_key(prompt, screen))
         self.channel.press(key if answer.choice == ALLOW else ESCAPE, dialog.rows)
 
-    def proof(self, prompt: Prompt, answer: Answer, waited: float) -> str:
+    def proof(self, prompt: Prompt, answer: Answer) -> str:
         if outcome := self._outcome():
             refused = any(type(event) is Refusal for event in outcome)
             if refused != (answer.choice == DENY):
                 raise Unproven(ANSWERED_OTHERWISE)
             return f"its transcript shows that the call was {'declined' if refused else 'run'}"
-        if answer.choice == ALLOW and waited > REFUSAL_DELAY and not self._is_showing(prompt):
-            return "its prompt has closed, and its transcript shows no refusal"
-        return ""
+        return self.proof_by_process(prompt, answer)
 
     def _allowing_key(self, prompt: Prompt, screen: Screen) -> tuple[bytes, Dialog]:
         dialog = self.dialog_on(screen)
@@ -74,13 +71,6 @@ class CommandAnswerer(Answerer):
         if could_be_another or not shows_text(dialog.command, prompt.command):
             raise Unproven(OTHER_PROMPT)
         return last_menu(dialog.menu).item(self.allow_once).key, dialog
-
-    def _is_showing(self, prompt: Prompt) -> bool:
-        try:
-            self._allowing_key(prompt, self.channel.look())
-        except Unproven:
-            return False
-        return True
 
     def _outcome(self) -> list[Event]:
         """The call's result and refusal, if they were recorded since the last time."""

@@ -3,11 +3,12 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal, every_agent_of
@@ -50,6 +51,24 @@ class Liveness(Generic[S]):
         return Observation(
             every_agent_of(self.source.engine), presence, why, certain=presence is not Presence.GONE
         )
+
+
+class PromptStarts:
+    """Dates the prompts of an engine that does not, so that a wait is as long after deck restarts."""
+
+    def __init__(self) -> None:
+        self._starts: dict[tuple[str, str], float] = {}
+
+    def dated(self, found: list[Observation], start_of: Callable[[Observation], float]) -> list[Observation]:
+        """`start_of` is asked once for each prompt, since other calls may be recorded behind it."""
+        known, self._starts, dated = self._starts, {}, []
+        for seen in found:
+            if seen.presence is Presence.BLOCKED and not seen.since:
+                prompt = seen.agent, seen.prompt_id
+                self._starts[prompt] = known.get(prompt) or max(start_of(seen), seen.started)
+                seen = replace(seen, since=self._starts[prompt])
+            dated.append(seen)
+        return dated
 
 
 class PidFiles(Generic[T]):

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.sources.live.dialogs import CAPTURE_EVERY, Pane, read_pane
-from deck.sources.records import modified_ns
+from deck.sources.live.liveness import PromptStarts
+from deck.sources.records import modified_ns, names_in
 
 TITLE_LAG = 1.0  # seconds for which a title may still say that it rests, after a prompt was recorded
 QUIET = 10.0  # seconds without a write, after which a pane that rests or has no status is read only so often
@@ -26,12 +27,14 @@ class PaneStatus:
     def __init__(self, presence_in: Callable[[Pane], Presence], asks: PromptKind | None = None) -> None:
         self._presence_in, self._asks = presence_in, asks
         self._looks: dict[Terminal, _Look] = {}
+        self._prompts = PromptStarts()
 
     def refine(self, found: list[Observation]) -> list[Observation]:
         """Adds what its pane says to each observation that has a terminal."""
         terminals = {seen.terminal for seen in found}
         self._looks = {terminal: look for terminal, look in self._looks.items() if terminal in terminals}
-        return [self._refine(seen, seen.terminal) if seen.terminal else seen for seen in found]
+        found = [self._refine(seen, seen.terminal) if seen.terminal else seen for seen in found]
+        return self._prompts.dated(found, _last_write)
 
     def _refine(self, seen: Observation, terminal: Terminal) -> Observation:
         written = max(map(modified_ns, seen.paths), default=0) / 1e9
@@ -53,3 +56,9 @@ class PaneStatus:
             pane = read_pane(terminal)
             last = self._looks[terminal] = _Look(now, self._presence_in(pane) if pane else Presence.ALIVE)
         return last
+
+
+def _last_write(seen: Observation) -> float:
+    """To the session's transcript, or to one in the folder of its subagents."""
+    below = (f"{path}/{name}" for path in seen.paths for name in names_in(path))
+    return max(map(modified_ns, (*seen.paths, *below)), default=0) / 1e9

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import pairwise
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
@@ -36,6 +37,8 @@ class ProcessTable(Protocol):
         """This user's processes whose name, or the file name in argv[0] or argv[1], is one of these."""
 
     def parent(self, pid: int) -> int: ...
+
+    def descendants(self, pid: int) -> list[int]: ...
 
     def adopted(self, pid: int) -> bool:
         """Whether it has outlived its parent, without having set itself up as a daemon."""
@@ -142,6 +145,9 @@ class SystemProcesses:
             return int(fields[1])
         return _ask(pid, lambda process: process.ppid(), 0)
 
+    def descendants(self, pid: int) -> list[int]:
+        return _ask(pid, lambda process: [one.pid for one in process.children(recursive=True)], list[int]())
+
     def adopted(self, pid: int) -> bool:
         # Unless it leads a session, a process is born in its parent's. Whoever adopts it is in another.
         with suppress(OSError):
@@ -173,6 +179,15 @@ class SystemProcesses:
                 major, minor, inode = file.split(":")
                 holders[os.makedev(int(major, 16), int(minor, 16)), int(inode)] = int(pid)
         return holders
+
+
+def option_in(arguments: Sequence[str], *names: str) -> str:
+    """The value after the first of these options, or after its `=`. Empty if there is none."""
+    for word, following in pairwise([*arguments, ""]):
+        name, is_joined, value = word.partition("=")
+        if name in names:
+            return value if is_joined else following
+    return ""
 
 
 def tmux_program(variable: str) -> str:

@@ -38,7 +38,7 @@ def record_call(agent: Recorder, step: Step, part: Part, state: ToolState, overw
     if call.changed:
         overwrites.edited(call, overwrote=bool(state.metadata and state.metadata.exists is True))
     if not failed and state.metadata and state.metadata.status == "running" and state.metadata.shell:
-        agent.shell_started(string(state.metadata.shell), call.summary)
+        agent.shell_started(string(state.metadata.shell), call.summary, call=call)
     if part.tool == "todowrite" and not failed:
         agent.plan(listed_items(state.arguments().get("todos")))
     if call.child and not refused:

@@ -112,7 +112,7 @@ class Conversation(Recorder):
             self.restarted()
         elif message.role == r.SHELL_END:
             self.advance(message.created)
-            self.shell_ended(message.answers, message.finish or "")
+            self.shell_ended(message.answers, message.finish or "", failed=message.error is not None)
         elif message.role not in (r.QUEUED, r.SHELL, r.SILENT):
             self.out.unknown(f"{message.role} message")
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 
+from deck.sources.content.work import is_failure
 from deck.sources.opencode import records as r
 from deck.sources.records import dig, string
 
@@ -100,6 +101,7 @@ def translate(name: str, kind: str, row: Row, updated: float | None) -> tuple[r.
         code = dig(row.metadata, "exit")
         how = f"exit code {code}" if isinstance(code, int) else string(dig(row.metadata, "state"))
         message.role, message.answers, message.finish = r.SHELL_END, shell, how
+        message.error = r.Failure(how) if is_failure(code) else None
     elif kind == "assistant":
         _describe_step(message, row, row.time.completed)
         message.interim = not (row.finish or row.error)  # a new service has closed a killed one's step

@@ -121,7 +121,7 @@ class Conversation(Recorder):
             self.background = [*self.background, *spawned][-MOST_REMEMBERED * 4 :]
         for job in (*details.jobs, *details.cancelled):
             if job.status != "running":
-                self._settle(job.id)
+                self._settle(job.id, job.status)
         if call.name == "kill" and not error:
             self._settle(call.summary.removeprefix(_PROCESS_SCHEME).removesuffix("/kill"))
         for hub_message in filter(None, (details.waited, *details.inbox)):
@@ -171,7 +171,7 @@ class Conversation(Recorder):
 
     def notified(self, kind: str, text: str, details: Details) -> None:
         for job in details.jobs:
-            work.job_ended(self, self.memory, job.job_id or job.id)
+            self._job_ended(job.job_id or job.id, job.status)
         brought = _brought_by_notice(kind, text, details)
         for incoming in brought:
             # Advice may be held until after the turn, and then starts no other.
@@ -189,9 +189,13 @@ class Conversation(Recorder):
             mail.text, sender=sender, verb=mail.verb, key=key, wakes=wakes, body=body, position=self.made
         )
 
-    def _settle(self, name: str) -> None:
+    def _settle(self, name: str, status: str = "") -> None:
         self.background = [other for other in self.background if other != name]
-        work.job_ended(self, self.memory, name)
+        self._job_ended(name, status)
+
+    def _job_ended(self, name: str, status: str) -> None:
+        if name in self.shells:
+            self.shell_ended(name, status, failed=status == "failed")
 
 
 def _brought_by_notice(kind: str, text: str, details: Details) -> list[Incoming]:

@@ -21,7 +21,6 @@ _CHANGES: dict[str, Change] = {"create": "add", "delete": "delete"}
 
 class Memory(Struct, array_like=True):
     known_files: set[int] = field(default_factory=set)  # of the names that it has read or changed
-    shells: list[str] = field(default_factory=list)
 
     def is_new(self, path: str) -> bool:
         """A `write` never says whether the file was there. Models read a file before they replace it."""
@@ -53,14 +52,7 @@ def call_succeeded(agent: Recorder, memory: Memory, call: OpenCall, message: Mes
     elif call.name == "bash" and b'"async"' in bytes(message.details):
         job = dig(decode(message.details, ANYTHING), "async")
         if dig(job, "state") == "running" and (shell := string(dig(job, "jobId"))):
-            memory.shells = [*memory.shells[-MOST_REMEMBERED:], shell]
-            agent.shell_started(shell, call.summary)
-
-
-def job_ended(agent: Recorder, memory: Memory, job: str) -> None:
-    if job in memory.shells:
-        memory.shells.remove(job)
-        agent.shell_ended(job)
+            agent.shell_started(shell, call.summary, call=call)
 
 
 def _edited(details: Any, asked_path: str) -> Patch | None:

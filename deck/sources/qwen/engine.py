@@ -39,6 +39,7 @@ QWEN = Engine(
             Refuser.RULE, r"^Qwen Code requires permission to use .* but that permission was declined"
         ),
         RefusalRule(Refuser.RULE, r'^Tool "[^"]+" is denied'),
+        RefusalRule(Refuser.HOOK, r"^(?:Tool execution blocked|Permission denied) by hook"),
     ),
     programs=FOOTPRINTS["qwen"].programs,
     start_up=120.0,

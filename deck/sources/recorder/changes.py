@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 
-from msgspec import json
+from msgspec import field, json
 
 from deck.model import events as e
 from deck.model.bodies import Patch
 from deck.model.text import SIGNAL_LIMIT, brief
 from deck.sources.content import git_output, work
 from deck.sources.engine import OTHER_TOOL
+from deck.sources.recorder.base import remember
 from deck.sources.recorder.open_call import OpenCall
 from deck.sources.recorder.responses import ResponseRecorder
 
 
 class WorkRecorder(ResponseRecorder):
+    shells: dict[str, int] = field(default_factory=dict)  # those running, each with its call's key
+
     def changed(self, patches: Iterable[Patch], *, key: int, call: OpenCall | None = None) -> None:
         """For changes that are recorded apart from a result. `key` is the same in any copy of the record."""
         for number, patch in enumerate(patches):
@@ -55,9 +58,13 @@ class WorkRecorder(ResponseRecorder):
         if url := brief(url, SIGNAL_LIMIT):
             self.out.emit(e.PullRequest(self.clock.tick(), self.agent, e.key_of(f"{key} {url}"), url))
 
-    def shell_started(self, id: str, command: str) -> None:
-        """A command goes on in the background."""
+    def shell_started(self, id: str, command: str, *, call: OpenCall | None = None) -> None:
+        """A command goes on in the background. If it fails, so does the `call` that started it."""
+        remember(self.shells, id, call.key if call else 0)
         self.out.emit(e.BackgroundShell(self.clock.tick(), self.agent, brief(id), True, brief(command)))
 
-    def shell_ended(self, id: str, how: str = "") -> None:
+    def shell_ended(self, id: str, how: str = "", *, failed: bool = False) -> None:
+        """A command that was stopped has not `failed`."""
         self.out.emit(e.BackgroundShell(self.clock.tick(), self.agent, brief(id), False, brief(how)))
+        if (call := self.shells.pop(id, 0)) and failed:
+            self._emit(e.ToolResult(self.clock.tick(), self.agent, call, True, self.at), how)

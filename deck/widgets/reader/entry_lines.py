@@ -110,7 +110,7 @@ class EntryLines:
         return [[Span(hint, "muted", ("toggle_entry", entry))]] if is_cut else []
 
     def _call(self, call: e.ToolCall, outcomes: Sequence[e.Event], unfolded: bool) -> list[Line]:
-        result = next((one for one in outcomes if type(one) is e.ToolResult), None)
+        result = next((one for one in reversed(outcomes) if type(one) is e.ToolResult), None)
         changes = [one for one in outcomes if type(one) is e.FileChange]
         name = Span(f"{call.name}  ", "bad bold" if result and result.failed else "bold")
         is_edit = bool(changes) and call.kind is e.ToolKind.EDIT  # its diff says all that its input does

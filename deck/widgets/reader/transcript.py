@@ -84,10 +84,12 @@ class Transcript:
         return self._outcomes[key]
 
     def _find_outcomes(self, call: e.ToolCall) -> Iterator[e.Event]:
-        ended = None
+        ended, in_background = None, False
         for event in islice(self.events_from(call.t), FARTHEST):
-            if ended is not None and event.t > ended + SAME_MOMENT:
-                break
+            if ended is not None and not in_background:
+                if event.t > ended + SAME_MOMENT:
+                    break
+                in_background = type(event) is e.BackgroundShell and event.running  # it may yet fail
             if event.t > call.t and call.key and _call_key(event) == call.key:
                 ended = event.t if type(event) is e.ToolResult else ended
                 yield event

@@ -28,7 +28,6 @@ from deck.sources.live.answers import (
     ANSWERED_OTHERWISE,
     GONE,
     OTHER_PROMPT,
-    REFUSAL_DELAY,
     UNKNOWN_SCREEN,
     Answerer,
     questions_in,
@@ -94,6 +93,8 @@ class ClaudeAnswerer(Answerer):
         if prompt.questions:
             asking(prompt.questions[0], screen)
             return replace(prompt, choices=(DENY,))
+        if prompt.plan and self.ref.is_subagent:
+            raise Unproven("approving a subagent's plan in its terminal would change the session's mode")
         if prompt.plan:
             _plan_menu(prompt.plan, screen)[0].item(_APPROVE_PLAN)
             return replace(prompt, choices=(ALLOW, DENY), takes_reason=True)
@@ -125,15 +126,12 @@ class ClaudeAnswerer(Answerer):
             label = {ALLOW: _YES, ALWAYS: _ALWAYS, DENY: _NO}[answer.choice]
             channel.press(dialog.menu.item(label).key, dialog.rows)
 
-    def proof(self, prompt: Prompt, answer: Answer, waited: float) -> str:
+    def proof(self, prompt: Prompt, answer: Answer) -> str:
         if self._call is None:
             return self._proof_of_trust(answer)
         call, denied = self._read_call(), answer.choice == DENY
         if call.may_ask:  # a subagent's command leaves no record until it ends
-            session = session_of(self.source.roots, self.ref.target.terminal.pid)
-            moved_on = session and (session.status != "waiting" or self._shows_another(call))
-            closed = moved_on and waited > REFUSAL_DELAY and not denied and not answer.picks
-            return "its prompt has closed, and its transcript shows no refusal" if closed else ""
+            return self.proof_by_process(prompt, answer)
         if call.refused != denied or without_spaces(answer.reason) not in without_spaces(call.output):
             raise Unproven(ANSWERED_OTHERWISE)
         if not answer.picks:
@@ -182,12 +180,6 @@ class ClaudeAnswerer(Answerer):
                 is_repeat = path == ref.origin and (other.name, other.digest) == (call.name, call.digest)
                 if other.may_ask and not is_repeat:
                     yield other, "/subagents/" in path
-
-    def _shows_another(self, call: Call) -> bool:
-        try:
-            return not is_about(dialog_on(self.channel.look()), call, of_subagent=self.ref.is_subagent)
-        except Unproven:
-            return False
 
     def _deny_with(self, reason: str) -> None:
         channel, first = self.channel, self._dialog

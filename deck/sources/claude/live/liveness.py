@@ -6,7 +6,6 @@ from calendar import timegm
 from collections.abc import Iterator
 from contextlib import suppress
 from glob import escape, glob
-from itertools import pairwise
 
 from msgspec import Struct, field
 from msgspec.json import Decoder
@@ -21,7 +20,7 @@ from deck.sources.claude.records import META, claude_id
 from deck.sources.claude.workplace import folder_name_for
 from deck.sources.live.dialogs import PaneCache
 from deck.sources.live.liveness import SLACK, Liveness, PidFiles
-from deck.sources.live.processes import ProcessTable
+from deck.sources.live.processes import ProcessTable, option_in
 from deck.sources.program import Program
 from deck.sources.records import names_in, parse_time, read_document
 from deck.sources.source import Source
@@ -161,8 +160,7 @@ class _Home:
             m.agent_id: m for team in configs if team for m in team.members if m.backend_type != "in-process"
         }
         for pid in processes.named(*self._engine.programs, "--agent-id") if members else ():
-            arguments = processes.arguments(pid)
-            name = dict(pairwise(arguments)).get("--agent-id", "")
+            name = option_in(processes.arguments(pid), "--agent-id")
             terminal: Terminal | None = processes.terminal(pid) if name in members else None
             if terminal:
                 why = f"process {pid} is alive"

@@ -94,11 +94,12 @@ def _is_path(shown: str, path: str, cwd: str) -> bool:
 
 
 def _shows_input(dialog: Dialog, call: Call) -> bool:
-    """It names the tool and holds each of the call's texts, and says nothing that the call does not."""
+    """It names the server and the tool, and shows the call's input and nothing else."""
     names = [name for name in call.name.removeprefix("mcp__").removeprefix("Web").split("__") if name]
     rest = without_spaces("".join(dialog.body)).replace("│", "")
-    everything = (without_spaces("".join(dialog.heading or ())) + rest).casefold()
-    if not names or without_spaces(names[-1]).casefold() not in everything:
+    # The dialog for `mcp__shop__add_item` is headed "shop — Add Item Tool".
+    everything = _letters("".join(dialog.heading or ()) + rest)
+    if not names or not all(_letters(name) in everything for name in names):
         return False
     for value in sorted(map(without_spaces, _values_in(call.arguments)), key=len, reverse=True):
         if value not in rest:
@@ -108,6 +109,10 @@ def _shows_input(dialog: Dialog, call: Call) -> bool:
         word.casefold() for name in (*names, *call.arguments, "MCP") for word in re.findall(r"\w+", name)
     }
     return bool(call.arguments) and set(re.findall(r"\w+", rest.casefold())) <= known
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _values_in(value: object) -> Iterator[str]:

@@ -61,9 +61,11 @@ class WaitingHook(Struct):
         if answer.picks:
             answers = {one.text: str(pick) for one, pick in zip(prompt.questions, answer.picks, strict=True)}
             return {"behavior": "allow", "updatedInput": self.arguments | {"answers": answers}}
-        if prompt.plan:  # a bare allow is ignored
+        if prompt.plan:  # an allow without the input is ignored
+            allow = {"behavior": "allow", "updatedInput": self.arguments}
             by_hand = {"type": "setMode", "mode": "default", "destination": "session"}
-            return {"behavior": "allow", "updatedInput": self.arguments, "updatedPermissions": [by_hand]}
+            # The mode is the whole session's, so a subagent's plan must leave it alone.
+            return allow if self.of_subagent else allow | {"updatedPermissions": [by_hand]}
         return {"behavior": "allow"} | ({"updatedPermissions": self.rules} if answer.choice == ALWAYS else {})
 
 

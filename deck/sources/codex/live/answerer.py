@@ -21,7 +21,6 @@ from deck.sources.codex.live.terminal import CodexTerminal, conversation_in
 from deck.sources.live.answers import (
     GONE,
     OTHER_PROMPT,
-    REFUSAL_DELAY,
     UNKNOWN_SCREEN,
     Answerer,
     questions_in,
@@ -238,7 +237,7 @@ class CodexAnswerer(Answerer):
         if not self._daemon.call("turn/steer", threadId=self.ref.native_id, expectedTurnId=turn, input=said):
             raise Unproven("its daemon refused the text")
 
-    def proof(self, prompt: Prompt, answer: Answer, waited: float) -> str:
+    def proof(self, prompt: Prompt, answer: Answer) -> str:
         if prompt.kind is PromptKind.TRUST:
             trusted = any(trust_level(root, self.ref.cwd) == "trusted" for root in self.source.roots)
             return "its config now trusts the folder" if trusted else ""
@@ -249,25 +248,22 @@ class CodexAnswerer(Answerer):
         if prompt.questions:
             return proofs.of_picks(answer, item_id or (self._asked.id if self._asked else ""), payloads)
         if prompt.plan:
-            evidence, leaves_no_record = proofs.of_plan(answer, payloads), not proofs.plan_message(answer)
-        else:
-            evidence, leaves_no_record = proofs.of_decision(answer, item_id, payloads), answer.choice != DENY
-        if not evidence and leaves_no_record and waited > REFUSAL_DELAY and self._is_closed():
-            return "its prompt has closed, and its rollout shows no other answer"
-        return evidence
+            evidence = proofs.of_plan(answer, payloads)
+            return evidence if evidence or proofs.plan_message(answer) else self._proof_of_staying()
+        # The daemon runs the command, and the terminal is only its client.
+        daemons = self.processes.named(*self.source.description.programs) if self._request else ()
+        return proofs.of_decision(answer, item_id, payloads) or self.proof_by_process(
+            prompt, answer, *daemons
+        )
 
-    def _is_closed(self) -> bool:
-        if self._request:
-            resolved = "serverRequest/resolved", self._request["id"]
-            heard = self._daemon.wait_for(
-                lambda one: (dig(one, "method"), dig(one, "params", "requestId")) == resolved, 0.05
-            )
-            return heard is not None
+    def _proof_of_staying(self) -> str:
+        """A bare no to a plan writes nothing. A yes would have left Plan mode."""
         try:
-            CodexTerminal(self.source, self.processes).input_box(self.channel.look())
+            CodexTerminal(self.source, self.processes).input_box(screen := self.channel.look())
         except Unproven:
-            return False
-        return True
+            return ""
+        footer = screen.rows[screen.cursor_y + 1 :]
+        return "its prompt has closed, and it is still in Plan mode" if "Plan mode" in "".join(footer) else ""
 
 
 def _compact(value: object) -> str:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from itertools import pairwise
 from pathlib import Path
 
 from deck.model.observations import Terminal
 from deck.sources.codex.live.holders import LOCKS
 from deck.sources.live.dialogs import TrustDialogs
 from deck.sources.live.liveness import SLACK
+from deck.sources.live.processes import option_in
 from deck.sources.records import dig, modified_ns
 
 
@@ -16,8 +16,7 @@ class CodexTrust(TrustDialogs):
     words = re.compile(r"^\W*1\. Trust and continue *$", re.MULTILINE)
 
     def folder(self, arguments: list[str], cwd: str) -> str:
-        named = (value for option, value in pairwise(arguments) if option in ("-C", "--cd"))
-        return os.path.normpath(os.path.join(cwd, next(named, ""))) if cwd else ""
+        return os.path.normpath(os.path.join(cwd, option_in(arguments, "-C", "--cd"))) if cwd else ""
 
     def would_ask(self, root: str, home: str, cwd: str, terminal: Terminal) -> bool:
         """It asks only in a git repository. A lock that was made since it began may be its thread's."""

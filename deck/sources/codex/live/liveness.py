@@ -14,7 +14,7 @@ from deck.sources.codex.live import clients, prompts
 from deck.sources.codex.live.dialogs import CodexTrust
 from deck.sources.codex.live.holders import Holder, Holders, Loaded, filed_under_its_day
 from deck.sources.codex.records import codex_id, thread_named_by
-from deck.sources.live.liveness import Liveness
+from deck.sources.live.liveness import Liveness, PromptStarts
 from deck.sources.live.processes import ProcessTable
 from deck.sources.program import Program
 from deck.sources.source import Listing, Source
@@ -78,7 +78,7 @@ class Home:
         self._threads: dict[str, Loaded] = {}
         self._arguments: dict[Terminal, list[str]] = {}
         self._clients: dict[Terminal | None, clients.Client | None] = {}
-        self._poller = prompts.Poller()
+        self._poller, self._prompts = prompts.Poller(), PromptStarts()
         self._unanswered: set[str] = set()
         self._seen_locked: set[str] = set()
 
@@ -94,12 +94,14 @@ class Home:
         terminals = self._terminals(processes, running, pids)
         answers = self._poller.answers(self._questions(running, terminals), wake, written=written)
         self._unanswered = {one.thread.id for one in running if one.thread.in_turn} - answers.keys()
+        found = []
         for one in running:
             # Until its rollout names its parent, a new child would pass for a root.
             is_new = time.time() - self.holders.made.get(one.thread.id, 0) < _FILE_DELAY
             if one.thread.path or not is_new:
                 proven = one.holder.locked or processes.domain() is not None
-                yield _observation(one, terminals[one.thread.id], answers, running, proven)
+                found.append(_observation(one, terminals[one.thread.id], answers, running, proven))
+        yield from self._prompts.dated(found, lambda seen: _last_write(seen, running))
         # A holder in a container or on another machine is invisible, so only one seen to let go is proof.
         self._seen_locked &= self.holders.made.keys()
         self._seen_locked.update(thread for thread, holder in held.items() if holder.locked)
@@ -181,6 +183,13 @@ class Home:
         return frozenset(questions)
 
 
+def _last_write(seen: Observation, running: list[Running]) -> float:
+    """To the rollout of any thread that may be asking."""
+    thread = seen.agent.partition(":")[2]
+    askers = (one for one in running if thread == (one.thread.id if seen.asker is Asker.ITSELF else one.root))
+    return max((one.thread.written for one in askers), default=0.0)
+
+
 def _observation(
     one: Running, terminal: Terminal, answers: dict[str, str], running: list[Running], certain: bool
 ) -> Observation:
@@ -207,4 +216,5 @@ def _observation(
         codex_id(thread.id), presence, why, certain, one.process.started, asker=asker, prompt_kind=kind,
         terminal=terminal if terminal.pid else None, paths=(thread.path,) if thread.path else (),
         prompt_id=answers.get(prompts.request_of(thread.id), "") if kind else "",
+        since=float(answers.get(prompts.start_of(thread.id), 0)) if kind else 0.0,
     )  # fmt: skip

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from deck.sources.live.dialogs import ask_tmux
-from deck.sources.records import dig, string
+from deck.sources.records import dig, parse_time, string
 from deck.sources.source import SourceError
 
 TIMEOUT = 2.0
@@ -24,7 +24,7 @@ class AskDaemon(NamedTuple):
     threads: frozenset[str]
 
     def ask(self) -> dict[str, str]:
-        """The state of each thread that the daemon has loaded, and under `request_of` what it asks."""
+        """The state of each thread that the daemon has loaded, and what it asks and since when."""
         from deck.sources.codex.live.daemon import Daemon, name_of
 
         answers = {}
@@ -36,6 +36,9 @@ class AskDaemon(NamedTuple):
                     state = answers[thread] = _state_of(status)
                     if state in (APPROVAL, QUESTION) and (request := daemon.pending(thread)):
                         answers[request_of(thread)] = name_of(request)
+                        answers[start_of(thread)] = str(
+                            parse_time(dig(request, "params", "startedAtMs")) or 0
+                        )
         except SourceError:
             return {}
         return answers
@@ -43,6 +46,10 @@ class AskDaemon(NamedTuple):
 
 def request_of(thread: str) -> str:
     return f"{thread} request"
+
+
+def start_of(thread: str) -> str:
+    return f"{thread} start"
 
 
 def _state_of(status: object) -> str:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from http.client import HTTPException
-from itertools import pairwise
 from typing import Any, NamedTuple, cast
 from urllib.parse import quote
 
@@ -16,6 +15,7 @@ from deck.model.events import key_of
 from deck.model.hunks import hunks_in
 from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Prompt
 from deck.sources.live.answers import GONE, Answerer, questions_in, read_text
+from deck.sources.live.processes import option_in
 from deck.sources.live.terminal import Unproven
 from deck.sources.opencode.live.server import Client, Server
 from deck.sources.opencode.live.service import Service, published_services
@@ -105,7 +105,7 @@ class OpenCodeAnswerer(Answerer):
         except (SourceError, HTTPException) as error:
             raise Unproven(f"its server {error}") from None
 
-    def proof(self, prompt: Prompt, answer: Answer, waited: float) -> str:
+    def proof(self, prompt: Prompt, answer: Answer) -> str:
         """`send` has raised otherwise, since a server refuses an answer to a request that has gone."""
         return "its server took the answer to that request"
 
@@ -154,8 +154,7 @@ class OpenCodeAnswerer(Answerer):
         terminal = self.ref.terminal
         if terminal is None or not self.processes.terminal(terminal.pid):
             return None
-        words = [part for word in self.processes.arguments(terminal.pid) for part in word.split("=", 1)]
-        port = dict(pairwise(words)).get("--port", "")
+        port = option_in(self.processes.arguments(terminal.pid), "--port")
         try:
             sockets = psutil.Process(terminal.pid).net_connections("tcp4") if port else []
         except psutil.Error:

@@ -14,7 +14,7 @@ from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import RateLimit
 from deck.model.text import brief
 from deck.sources.live.liveness import SLACK, follows_start
-from deck.sources.live.processes import ProcessTable
+from deck.sources.live.processes import ProcessTable, option_in
 from deck.sources.opencode.live.log import Log
 from deck.sources.opencode.live.prompts import Latest, latest_of, limited, mark_blocked, suspicions
 from deck.sources.opencode.store import Store
@@ -76,17 +76,15 @@ def _inspect(terminal: Terminal, table: ProcessTable, engine: Program) -> Proces
         word for before, word in pairwise(["", *words]) if word[:1] != "-" and before != "--log-level"
     )
     command = next(commands, "")
-    halves = [half for word in words for half in word.split("=", 1)]
-    options = dict(pairwise(halves))
     # Named only in an argument, it is npm's launcher or any command about a folder of that name.
     if (
         os.path.basename(program) not in engine.programs
         or command in _WITHOUT_SESSIONS
-        or "--attach" in options
+        or option_in(words, "--attach")
     ):
         return None
-    resumed = "" if "--fork" in halves else options.get("--session") or options.get("-s", "")
-    serves = command in engine.command_line.server or "--port" in options
+    resumed = "" if "--fork" in words else option_in(words, "--session", "-s")
+    serves = command in engine.command_line.server or bool(option_in(words, "--port"))
     files = frozenset(table.open_files(terminal.pid))
     return Process(
         terminal,

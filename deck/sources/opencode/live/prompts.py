@@ -1,5 +1,6 @@
 """Infers permission prompts. In the store, one looks like a tool that has begun and said nothing since."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -26,6 +27,8 @@ SHELL_START = 5.0  # seconds after which, with no log to say otherwise, an unsta
 BUSY = "its server says it is busy"
 
 _PERMISSIONS = {"write": "edit", "apply_patch": "edit", "patch": "edit", "multiedit": "edit"}
+LONGEST_WAIT = 30 * 86_400.0
+_TIMED_ID = re.compile(r"[a-z]{3}_([0-9a-f]{9})[0-9a-f]{3}")
 _OF_ANY_TOOL = ("external_directory", "doom_loop")
 
 
@@ -40,7 +43,7 @@ class Call(NamedTuple):
 class Latest(NamedTuple):
     """How a session's record ends."""
 
-    written: float = 0.0  # when its newest message was created
+    written: float = 0.0  # when its newest message was created, or it was forked
     open: bool = False  # its newest step is
     unanswered: bool = False  # the newest message is the user's, and no step is open
     calls: tuple[Call, ...] = ()  # of the open step
@@ -72,6 +75,17 @@ class ServerState(NamedTuple):
     limited: Mapping[str, RateLimit] = {}  # the busy sessions that only wait to retry
 
 
+def asked_at(request: str) -> float:
+    """A request's id holds the last 36 bits of its time in milliseconds. Any other was asked just now."""
+    now = time.time()
+    if found := _TIMED_ID.match(request):
+        now_ms = int(now * 1000)
+        made = (now_ms - (now_ms - int(found[1], 16)) % (1 << 36)) / 1000
+        if now - made < LONGEST_WAIT:
+            return made
+    return now
+
+
 def latest_of(rows: Rows) -> Latest:
     written, unanswered = 0.0, False
     for name in reversed(rows.message_ids(LOOKED_AT)):
@@ -79,7 +93,8 @@ def latest_of(rows: Rows) -> Latest:
             continue
         if message.role not in ("user", "assistant", IDLE):
             continue
-        written = written or parse_time(message.created) or 0.0
+        # A fork's messages are older than the fork.
+        written = written or parse_time(max(message.created, rows.session().time.created or 0)) or 0.0
         if message.role == IDLE:
             break
         if message.role != "assistant":

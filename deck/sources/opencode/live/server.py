@@ -18,7 +18,7 @@ from deck.model.problems import Problem
 from deck.model.status import RateLimit
 from deck.model.text import brief
 from deck.sources.content.rate_limits import rate_limit_in, rate_limit_until
-from deck.sources.opencode.live.prompts import BUSY, OpenPrompt, ServerState
+from deck.sources.opencode.live.prompts import BUSY, OpenPrompt, ServerState, asked_at
 from deck.sources.records import ANYTHING, decode, dig, parse_time, string, summarise_input
 from deck.sources.source import SourceError
 
@@ -225,7 +225,7 @@ class Server(Client):
             self._limited.pop(about.session, None)
         if kind in _ASKED:
             what = summarise_input(about.questions) or brief(" ".join([about.permission, *about.patterns]))
-            prompt = OpenPrompt(about.session, time.time(), "permission prompt", brief(about.id), what)
+            prompt = OpenPrompt(about.session, asked_at(about.id), "permission prompt", brief(about.id), what)
             if kind == "question.asked":
                 prompt = prompt._replace(why="question", choices=labels_of(about.questions), kind=None)
             self._asks.setdefault(about.id, prompt)

@@ -16,7 +16,7 @@ from deck.model.status import PromptKind
 from deck.model.text import brief
 from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import ProcessTable
-from deck.sources.opencode.live.prompts import BUSY, OpenPrompt
+from deck.sources.opencode.live.prompts import BUSY, OpenPrompt, asked_at
 from deck.sources.opencode.live.server import Client, labels_of
 from deck.sources.opencode.store_source import StoreSource
 from deck.sources.records import decode, dig, modified_ns, read_document, string
@@ -135,7 +135,7 @@ class Service(Client):
         for session in active:
             for kind in ("permission", "form"):
                 for ask in self._fetch(f"/api/session/{quote(session, safe='')}/{kind}", _ASKS).data:
-                    self._asks[ask.id] = known.get(ask.id) or _prompt(ask, time.time())
+                    self._asks[ask.id] = known.get(ask.id) or _prompt(ask)
         self._publish()
 
     def _take_event(self, content: bytes) -> None:
@@ -147,12 +147,13 @@ class Service(Client):
         elif event.type in _ENDINGS:
             self._rests(about.session)
         elif event.type in ("permission.asked", "form.created"):
-            self._asks.setdefault(about.id, _prompt(about, time.time()))
+            self._asks.setdefault(about.id, _prompt(about))
         elif event.type in ("permission.replied", "form.replied", "form.cancelled"):
             self._asks.pop(about.request or about.id, None)
 
 
-def _prompt(ask: _Ask, since: float) -> OpenPrompt:
+def _prompt(ask: _Ask) -> OpenPrompt:
+    since = asked_at(ask.id)
     if ask.action:
         what = brief(" ".join([ask.action, *ask.resources]))
         return OpenPrompt(ask.session, since, "permission prompt", brief(ask.id), what)
