@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import StrEnum
 from itertools import groupby
 from operator import attrgetter
@@ -96,8 +96,10 @@ def every_agent_of(engine: str) -> str:
     return agent_id(engine, "*")
 
 
-def strongest(observations: Iterable[Observation]) -> Observation | None:
-    return min(observations, key=lambda seen: (_WEAKNESS[seen.presence], -seen.t, seen.host), default=None)
+def strongest(observations: Sequence[Observation]) -> Observation | None:
+    if len(observations) < 2:
+        return observations[0] if observations else None
+    return min(observations, key=lambda seen: (_WEAKNESS[seen.presence], -seen.t, seen.host))
 
 
 def _size(observations: Iterable[Observation]) -> int:
@@ -199,7 +201,7 @@ class Observations:
         if self._outages and len(found) > 1:
             heard = [seen for seen in found if seen.presence in LIVING and not self.lost_since(seen.host, t)]
             found = heard or found
-        return strongest(found) if found else None
+        return strongest(found)
 
     def engine_fallback(self, names: Iterable[str], t: float, host: str) -> Observation | None:
         """What `every_agent_of` says of an agent whose record is on `host`.

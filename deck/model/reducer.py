@@ -133,14 +133,13 @@ class Reducer:
         summaries, before = self.summaries, self.summaries.groups.get((host, number))
         if before:
             summaries.remove(host, number)
+        others = summaries.add(host, number, group) if group else ()
         if group:
-            summaries.add(host, number, group)
             self.models.update([(s.provider, s.model) for one in group.summaries for s in one.sums])
         for summary in (summary for one in (before, group) if one for summary in one.summaries):
             self._choose_record(summary.agent)
-            for other in summaries.hosts_of(summary.agent):
-                if group and other != host:
-                    self.share(host, other)
+        for other in others:
+            self.share(host, other)
         self._contested = None
         self.revision += 1
 
@@ -287,10 +286,9 @@ class Reducer:
 
     def _agent_added_or_removed(self, agent: str) -> None:
         self._aliases.engines.add(agent.partition(":")[0])
-        self._signals.renamed(agent)
-        for name in loose_names(agent):
+        self._signals.renamed(agent, *(names := loose_names(agent)))
+        for name in filter(self._lineage.is_named, names):
             self._changed |= self._lineage.affected_by(name) - {name}
-            self._signals.renamed(name)
 
     def _count(self, gained: list[e.Event], lost: list[e.Event]) -> None:
         changes: defaultdict[str, tuple[list[e.Event], list[e.Event]]] = defaultdict(lambda: ([], []))
@@ -361,9 +359,9 @@ class Reducer:
         return agent if agent == e.HUMAN or agent in self._records else None
 
     def _host_of(self, agent: str) -> str:
-        if summarised := self.summaries.hosts_of(agent):
-            return summarised[0]
-        hosts = {origin.host for origin in self._origins_of.get(agent, ())}
+        if host := self.summaries.host_of(agent):
+            return host
+        hosts = [origin.host for origin in self._origins_of.get(agent, ())]
         return LOCAL if LOCAL in hosts else min(hosts, default="")
 
 

@@ -94,9 +94,9 @@ class Signals:
             self.remove(event)
         return taken
 
-    def renamed(self, name: str) -> None:
-        """The name resolves differently now, or its agent has another parent."""
-        for key in (*self._keys_by_name.get(name, ()), *self._kin_keys):
+    def renamed(self, *names: str) -> None:
+        """The names resolve differently now, or their agents have other parents."""
+        for key in self._kin_keys.union(*filter(None, map(self._keys_by_name.get, names))):
             self._forget(key)
 
     def all(self) -> list[Signal]:

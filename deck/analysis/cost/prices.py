@@ -49,6 +49,7 @@ class PriceBook:
         self._listed: dict[Model, Tariff] = {}
         self._tariffs: dict[Model, Tariff] = {}
         self._windows: dict[str, int] = {}
+        self._usual_windows: dict[tuple[str, str], int | None] = {}  # a cache, by engine and model
         self._child: Popen[bytes] | None = None
         self.pricer: Pricer = lambda response: None
         self.problems: list[Problem] = []
@@ -100,10 +101,15 @@ class PriceBook:
     def window_of(self, agent: "Agent") -> int | None:
         """The record's, else the config's, else the engine's usual one. None if the agent has outgrown it."""
         state = agent.state
-        window = state.stated_window or self._chosen_window(state.model)
-        if not window and state.model:
-            window = description_of(agent.engine).usual_window(state.model, self._windows.get(state.model))
+        if (key := (agent.engine, state.model)) not in self._usual_windows:
+            self._usual_windows[key] = self._usual_window(*key)
+        window = state.stated_window or self._usual_windows[key]
         return window if window and state.context <= window else None
+
+    def _usual_window(self, engine: str, model: str) -> int | None:
+        if (chosen := self._chosen_window(model)) or not model:
+            return chosen
+        return description_of(engine).usual_window(model, self._windows.get(model))
 
     def _chosen_window(self, model: str) -> int | None:
         return self._chosen_windows.get(model.lower()) or self._chosen_windows.get(undated(model))
@@ -132,7 +138,7 @@ class PriceBook:
         def pricer(response: Response) -> float | None:
             return tariffs.get((response.provider, response.model), UNKNOWN).cost(response)
 
-        self._tariffs, self.pricer = tariffs, pricer
+        self._tariffs, self.pricer, self._usual_windows = tariffs, pricer, {}
         return {name for _, name in new}
 
     def _find(self, models: Iterable[Model]) -> dict[Model, Tariff]:

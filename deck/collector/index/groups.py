@@ -14,7 +14,6 @@ from xxhash import xxh3_64_intdigest
 
 from deck.collector.index.chunks import KEYS_AT_ONCE
 from deck.collector.index.tables import OriginKey, drop_summary, seal, unseal
-from deck.model.packing.compression import compress, decompress
 
 
 class Member(NamedTuple):
@@ -111,7 +110,7 @@ def load(db: sqlite3.Connection, numbers: Iterable[int]) -> list[StoredGroup]:
     """Leaves out any that another deck has deleted meanwhile."""
     query = "SELECT id, summaries, profiles FROM summaries WHERE id = ?"
     return [
-        StoredGroup(number, decompress(unseal(summaries)), unseal(profiles))
+        StoredGroup(number, unseal(summaries), unseal(profiles))
         for wanted in numbers
         for number, summaries, profiles in db.execute(query, [wanted])
     ]
@@ -125,7 +124,7 @@ def store(db: sqlite3.Connection, groups: Iterable[tuple[list[Member], StoredGro
         if all(row and row[0] == member.stamp for row, member in zip(rows, members, strict=True)):
             for replaced in {row[1] for row in rows} - {None}:
                 drop_summary(db, replaced)
-            values = [group.number, seal(compress(group.summaries)), seal(group.profiles)]
+            values = [group.number, seal(group.summaries), seal(group.profiles)]
             db.execute("REPLACE INTO summaries VALUES (?, ?, ?)", values)
             db.executemany(
                 "UPDATE origins SET summary = ? WHERE id = ?", [(group.number, r[2]) for r in rows]

@@ -64,7 +64,6 @@ class Family:
     __slots__ = (
         "_evidence",
         "_moments",
-        "_names",
         "_past",
         "_positions",
         "_present",
@@ -77,16 +76,15 @@ class Family:
     def __init__(self, members: dict[str, str | None], evidence: Evidence) -> None:
         """`members` maps each id to its parent's, parents first."""
         self.members, self._evidence = members, evidence
-        self._names = {member: evidence.aliases.names(member) for member in members}
         records = [evidence.records[member] for member in members if member in evidence.records]
-        observed = evidence.observations.times(name for names in self._names.values() for name in names)
+        observed = evidence.observations.times([n for one in members for n in evidence.aliases.names(one)])
         self.first = min([record.first for record in records] + observed, default=inf)
         self.last = max([record.last for record in records] + observed, default=-inf)
         # To judge it at an earlier time takes events that the fleet does not hold.
         self.known_from = max([record.known_from for record in records], default=-inf)
         observed += evidence.observations.times({every_agent_of(one.partition(":")[0]) for one in members})
         # The times at which observations change.
-        self._moments = sorted(observed + evidence.observations.outage_times())
+        self._moments = tuple(sorted(observed + evidence.observations.outage_times()))
         self._present = self._past = _NEVER
         self._positions = {member: n for n, member in enumerate(members)} if len(members) > LARGE else None
 
@@ -227,7 +225,7 @@ class Family:
         evidence = self._evidence
         record = evidence.records.get(member)
         state = record.state_at(t, evidence.price) if record else _UNRECORDED
-        seen = evidence.observations.at(self._names[member], t)
+        seen = evidence.observations.at(evidence.aliases.names(member), t)
         return Agent(member, parent=None, state=state, host="", seen=seen, children=[], subtree=Totals())
 
     def _place(self, agent: Agent, t: float) -> None:
@@ -235,8 +233,8 @@ class Family:
         parent, profile = agent.parent, agent.state.profile
         agent.projects = self._evidence.projects
         agent.preference = self._evidence.preferences.get(agent.id, NO_PREFERENCE)
-        unobserved = agent.seen is None or agent.seen.presence is Presence.UNSEEN
-        if unobserved and parent and parent.engine == agent.engine:
+        is_unobserved = agent.seen is None or agent.seen.presence is Presence.UNSEEN
+        if parent and is_unobserved and parent.engine == agent.engine:
             agent.seen = parent.seen
         witness = self._evidence.host_of(agent.id)
         witness = witness or next(filter(None, map(self._evidence.host_of, self.members)), "")

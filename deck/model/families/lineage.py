@@ -24,6 +24,10 @@ class Lineage:
     def has_children(self, agent: str) -> bool:
         return agent in self._children
 
+    def is_named(self, name: str) -> bool:
+        """Whether a link or an alias uses the name."""
+        return name in self._linked_to or name in self._evidence.aliases
+
     def affected_by(self, name: str) -> set[str]:
         """The agents whose parent or observations depend on what the name stands for."""
         return {name, *self._linked_to.get(name, ()), *self._evidence.aliases.holders(name)}
@@ -49,6 +53,8 @@ class Lineage:
         record = self._evidence.records.get(agent)
         link = record.link if record else None
         parent = self._evidence.aliases.resolve(link.parent, link.t) if link else None
+        if not link and agent not in self._link_names:
+            return False
         discard_from(self._linked_to, self._link_names.pop(agent, ""), agent)
         if link:
             self._link_names[agent] = link.parent
@@ -83,10 +89,11 @@ class Lineage:
         members: dict[str, str | None] = {root: None}
         queue = [root]
         for parent in queue:
-            children = sorted(self._children.get(parent, set()) - {root})
-            members.update(dict.fromkeys(children, parent))
-            queue += children
-        displaced = [other for member in members for other in self._dissolve(member)]
+            if parent in self._children:
+                children = sorted(self._children[parent] - {root})
+                members.update(dict.fromkeys(children, parent))
+                queue += children
+        displaced = [other for one in members if one in self._root_of for other in self._dissolve(one)]
         self._root_of.update(dict.fromkeys(members, root))
         self.families[root] = Family(members, self._evidence)
         if root in self.parents:

@@ -24,6 +24,9 @@ class Aliases:
         self._by_name: dict[str, list[Alias]] = {}
         self._by_agent: dict[str, list[str]] = {}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
     def add(self, alias: Alias) -> None:
         self._by_name.setdefault(alias.name, []).append(alias)
         self._by_agent.setdefault(alias.agent, []).append(alias.name)

@@ -39,8 +39,11 @@ class Summaries:
     def get(self, agent: str) -> Summary | None:
         return self._holders[agent][0].summary if agent in self._holders else None
 
+    def host_of(self, agent: str) -> str:
+        """Of the summary that counts. Empty if there is none."""
+        return self._holders[agent][0].host if agent in self._holders else ""
+
     def hosts_of(self, agent: str) -> list[str]:
-        """That of the summary that counts comes first."""
         return [holder.host for holder in self._holders.get(agent, ())]
 
     def origins_of(self, agent: str) -> list[Origin]:
@@ -50,18 +53,23 @@ class Summaries:
     def problems(self) -> Mapping[Origin, Sequence[Problem]]:
         return self._problems
 
-    def add(self, host: str, number: int, group: SummaryGroup) -> None:
-        self.groups[host, number] = group
+    def add(self, host: str, number: int, group: SummaryGroup) -> set[str]:
+        """Returns the other hosts that have summarised any of these agents."""
+        self.groups[host, number], others = group, set[str]()
         for summary in group.summaries:
             self._reprice(summary)
-            holders = self._holders.setdefault(summary.agent, [])
-            holders.insert(0, _Holder(host, group, summary))  # of one host's, the newest counts
-            self.choose(summary.agent)
+            earlier = self._holders.get(summary.agent, ())
+            # Of one host's, the newest counts.
+            self._holders[summary.agent] = [_Holder(host, group, summary), *earlier]
+            if earlier:
+                others.update(holder.host for holder in earlier if holder.host != host)
+                self.choose(summary.agent)
             if group.is_inexact:
                 self.inexact.add(summary.agent)
         for origin in group.origins:
             if origin.problems:
                 self._problems[Origin(host, origin.engine, origin.name)] = origin.problems
+        return others
 
     def remove(self, host: str, number: int) -> None:
         group = self.groups.pop((host, number))

@@ -52,6 +52,7 @@ class Timeline(Panel):
             state.zoom,
             columns,
             changed,
+            state.hosts and state.hosts.complete,
             tuple(t for t, _ in state.marks),
         )
         if made_for != self._made_for:

@@ -28,7 +28,7 @@ class Collectors(Controller):
         self._hosts = state.hosts = Hosts(
             state.fleet, state.config, watch, self._heard, early=early, names=names, ask=self._ask
         )
-        self._restarts = 0
+        self._restarts, self._is_loading = 0, True
         state.fetch = self._hosts.fetch
 
     def on_mount(self) -> None:
@@ -51,8 +51,11 @@ class Collectors(Controller):
         self.state.changed()
 
     def _heard(self) -> None:
-        if not self._hosts.complete:
+        was_loading, self._is_loading = self._is_loading, not self._hosts.complete
+        if self._is_loading:
             self.state.fleet.prepare(self.state.now())
+        elif was_loading:
+            self.state.wake_by(self.state.now())  # the end of history does not wait its turn as news does
         self.state.changed()
 
     def before_frame(self) -> None:
