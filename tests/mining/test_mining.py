@@ -163,3 +163,26 @@ def test_grouping():
 
     assert (groups("project"), groups("engine")) == ({"site": 2, "shop": 1}, {"pi": 2, "claude": 1})
     assert groups("type") == {"agent:pi": 2, "agent:claude": 1, "subagent:Explore": 1}
+
+
+def charges(world):
+    return {step: one.tokens for step, one in timings(world).items() if step.startswith("tool:")}
+
+
+def test_a_call_may_return_before_its_response_makes_the_next():
+    root = (world := World()).agent()
+    root.spend(3000).did("Read").did("Grep").spend(500).did("Edit").spend(7).end()
+    assert charges(world) == {"tool:Read": 1500, "tool:Grep": 1500, "tool:Edit": 500}
+
+
+def test_a_response_that_is_dated_by_its_last_call_covers_the_earlier_ones():
+    root = (world := World()).agent()
+    root.spend(100).did("List").emit(e.Reply, "Next").did("Read").spend(3000).did("Grep", after=1e-6)
+    root.spend(500).did("Edit").spend(7).end()
+    assert charges(world) == {"tool:List": 100, "tool:Read": 1500, "tool:Grep": 1500, "tool:Edit": 500}
+
+
+def test_a_request_that_is_inferred_from_a_response_does_not_part_it_from_its_calls():
+    root = (world := World()).agent()
+    root.spend(3000).emit(e.Request, after=1e-6).did("Read").spend(500).did("Edit").spend(7).end()
+    assert charges(world) == {"tool:Read": 3000, "tool:Edit": 500}

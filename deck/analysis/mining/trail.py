@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from math import inf
 
+from deck.analysis.mining.call_costs import CallCosts
 from deck.analysis.mining.repeats import Repeats
 from deck.analysis.mining.steps import DETACHED, Step, names_of_call
 from deck.model import events as e
@@ -17,7 +18,8 @@ SHAPING = frozenset({e.ToolCall, e.ToolResult, e.Request, e.Delivery, e.StatusCh
 class Trail:
     def __init__(self, agent: str, price: Pricer | None = None) -> None:
         """With `price`, each response's spend is shared among the calls that it made."""
-        self.agent, self.key, self._price = agent, e.key_of(agent), price
+        self.agent, self.key = agent, e.key_of(agent)
+        self._costs = CallCosts(price) if price else None
         self.until = -inf  # the time of the last event folded
         self.steps: list[Step] = []
         # The steps that waited on no other agent or human, in the order that they returned.
@@ -36,8 +38,6 @@ class Trail:
         self._ended = False
         self._last: Step | None = None  # the step that returned last
         self._asked: float | None = None  # since when it has said that it is blocked
-        self._batch: list[Step] = []
-        self._unsettled: e.Response | None = None
 
     def feed(self, events: Iterable[e.Event]) -> None:
         for event in events:
@@ -45,13 +45,17 @@ class Trail:
                 self._call(event)
             elif type(event) is e.ToolResult:
                 self._result(event)
-            elif type(event) is e.Response:
-                self._respond(event)
+            elif type(event) is e.Response and self._costs:
+                self._costs.respond(event)
             elif type(event) is e.Request:
                 self._wake(event.t)
-                self._abandon()
+                self.open.clear()
+                if self._costs:
+                    self._costs.request(event.t)
             elif type(event) is e.Reply:
                 self._wake(event.t)
+                if self._costs:
+                    self._costs.reply()
             elif type(event) is e.Delivery:
                 self._deliver(event)
             elif type(event) is e.StatusChange:
@@ -59,7 +63,8 @@ class Trail:
             elif type(event) is e.Refusal:
                 self._refuse(event)
             elif type(event) is e.Restart:
-                self._abandon()
+                self.open.clear()
+                self.settle()
                 self._ended = True
             self.until = event.t
 
@@ -89,9 +94,9 @@ class Trail:
         name, tool = names_of_call(call)
         step = Step(name, self.agent, call.key, within, call.t, tool=tool)
         self.steps.append(step)
+        if self._costs:
+            self._costs.call(step, others_open=bool(self.open))
         self.open[call.key] = step, call
-        if self._price:
-            self._batch.append(step)
 
     def _result(self, result: e.ToolResult) -> None:
         self.returned = result.t
@@ -108,8 +113,8 @@ class Trail:
         if call.waits is e.Waits.TOOL:
             self.worked.append(step)
         self.repeats.take(call, result)
-        if self._unsettled:
-            self.settle()
+        if self._costs:
+            self._costs.result()
 
     def _deliver(self, delivery: e.Delivery) -> None:
         self.heard[delivery.sender] = delivery.t
@@ -135,24 +140,7 @@ class Trail:
         if step and step.key == refusal.key and refusal.by is e.Refuser.HUMAN:
             step.human, step.seconds = step.human + (step.seconds or 0.0), 0.0
 
-    def _abandon(self) -> None:
-        self.open.clear()
-        self.settle()
-
-    def _respond(self, response: e.Response) -> None:
-        """Engines record a response before its calls, among them, or after their results."""
-        if self._price:
-            if self._unsettled:
-                self.settle()
-            self._unsettled = response
-            if self._batch and not self.open:
-                self.settle()
-
     def settle(self) -> None:
-        """Charge the last response to its calls."""
-        if self._unsettled and self._batch and self._price:
-            tokens, cost = self._unsettled.tokens.total / len(self._batch), self._price(self._unsettled)
-            for step in self._batch:
-                step.tokens, step.unpriced = tokens, tokens if cost is None else 0.0
-                step.cost = (cost or 0.0) / len(self._batch)
-        self._unsettled, self._batch = None, []
+        """Charges the last response to its calls."""
+        if self._costs:
+            self._costs.settle()
