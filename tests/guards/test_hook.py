@@ -144,3 +144,10 @@ def test_the_printed_settings_run_the_hook_and_are_not_installed(home):
         entry["hooks"][0]["command"], shell=True, input=payload(session), text=True
     )
     assert json.loads(said)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+@pytest.mark.parametrize(("over", "is_refused"), [(0, False), (1, True)])
+def test_the_size_limit_of_a_call(home, monkeypatch, over, is_refused):
+    given = payload(Transcript.root(home).prompt()).encode()
+    monkeypatch.setattr(hook, "SIZE_LIMIT", len(given) - over)
+    assert ("larger than the limit" in hook.answer(io.BytesIO(given))) is is_refused

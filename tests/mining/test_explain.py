@@ -70,7 +70,7 @@ def test_with_no_command_the_error_says_what_to_set(session):
     [
         ("sys.exit('no credit')", "", "exited with 1: no credit"),
         ("pass", "", "printed nothing"),
-        ("import time; time.sleep(60)", "timeout = 0.2", "gave no answer in 0.2s"),
+        ("import time; time.sleep(60)", "timeout = 0.2", "ended at its timeout of 0.2s"),
     ],
 )
 def test_a_failing_command_is_an_error_and_is_not_cached(home, session, script, more, error):

@@ -1,9 +1,5 @@
 """Pipes a prompt to the user's model command, and keeps the answer."""
 
-import os
-import signal
-import subprocess
-import tempfile
 import time
 from contextlib import suppress
 
@@ -11,12 +7,12 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
+from deck.analysis.user_command import run_command
 from deck.config.paths import cache_folder, make_private, write_cache
 from deck.config.sections.explain import Section
 from deck.model.problems import UserError
-from deck.model.text import brief, clean_block
+from deck.model.text import clean_block
 
-LONGEST_ANSWER = 1 << 20
 MOST_KEPT = 200
 PROJECT = "deck-explain"  # the folder that the command runs in, and so the project of any run that it leaves
 
@@ -45,32 +41,11 @@ def ask(section: Section, prompt: str, *, again: bool = False) -> Opinion:
 
 def _run(section: Section, prompt: str) -> str:
     """In an empty folder: the command may be an agent itself, and the prompt quotes others' text."""
-    name, program = f"explain.command: {section.command[0]}", os.path.expanduser(section.command[0])
-    with tempfile.TemporaryFile() as said:
-        try:
-            folder = make_private(make_private(cache_folder()) / PROJECT)
-            child = subprocess.Popen(
-                [os.path.abspath(program) if os.sep in program else program, *section.command[1:]],
-                stdin=subprocess.PIPE, stdout=said, stderr=subprocess.PIPE, cwd=folder,
-                start_new_session=True,
-            )  # fmt: skip
-        except (OSError, ValueError) as error:
-            raise UserError(f"{name} cannot be run: {getattr(error, 'strerror', error)}") from None
-        with child:
-            try:
-                _, complaint = child.communicate(prompt.encode(), section.timeout)
-            except BaseException as error:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                if isinstance(error, subprocess.TimeoutExpired):
-                    raise UserError(
-                        f"{name} gave no answer in {section.timeout:g}s: see explain.timeout"
-                    ) from None
-                raise
-        said.seek(0)
-        text = clean_block(said.read(LONGEST_ANSWER).decode(errors="replace")).strip()
-    if child.returncode or not text:
-        why = brief(complaint[-600:].decode(errors="replace").strip() or text, 600)
-        outcome = f"exited with {child.returncode}" if child.returncode else "printed nothing"
-        raise UserError(f"{name} {outcome}: {why}" if why else f"{name} {outcome}")
+    try:
+        folder = make_private(make_private(cache_folder()) / PROJECT)
+    except OSError as error:
+        raise UserError(f"{error.filename}: cannot be made: {error.strerror}") from None
+    key, command = "explain.command", section.command
+    if not (text := run_command(key, command, prompt.encode(), timeout=section.timeout, folder=folder)):
+        raise UserError(f"{key}: {command[0]} printed nothing")
     return text

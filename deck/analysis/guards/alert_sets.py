@@ -26,7 +26,7 @@ class AlertSet:
         return os.path.exists(self._folder / alert)
 
     def add(self, alert: str) -> bool:
-        """False if it was marked already."""
+        """False if it was there already."""
         try:
             make_private(self._folder.parent)
             (make_private(self._folder) / alert).touch(0o600, exist_ok=False)
@@ -42,8 +42,8 @@ class AlertSet:
         except OSError as error:
             raise UserError(f"{self._folder} cannot be written: {error.strerror}") from None
 
-    def forget_older_than(self, seconds: float) -> None:
-        for alert in self.ids():
+    def forget_older_than(self, seconds: float, *, keep: set[str]) -> None:
+        for alert in self.ids() - keep:
             with suppress(OSError):
                 if (self._folder / alert).stat().st_mtime < time.time() - seconds:
                     (self._folder / alert).unlink()

@@ -37,7 +37,9 @@ def answer(stream: IO[bytes]) -> str:
     """What to print. Without a refusal the call goes on to the user's own rules, also if deck fails."""
     hook = tool_hook()
     try:
-        call = hook(stream.read(SIZE_LIMIT))
+        if len(given := stream.read(SIZE_LIMIT + 1)) > SIZE_LIMIT:
+            raise ValueError(f"it is larger than the limit of {SIZE_LIMIT >> 20} MiB")
+        call = hook(given)
         reply = _Check(call).answer() if call.applies else None
     except Exception as error:
         warning = (
