@@ -14,7 +14,9 @@ FIELDS: dict[str, Callable[[Agent], str]] = {
     "project": lambda agent: agent.project,
     "branch": lambda agent: agent.branch,
     "role": lambda agent: agent.role,
-    "is": lambda agent: "pinned " * agent.root.preference.pinned + "hidden" * agent.root.preference.hidden,
+    "is": lambda agent: " ".join(
+        mark for mark in ("pinned", "hidden") if getattr(agent.root.preference, mark)
+    ),
     "file": lambda agent: " ".join(f"{one.path} {one.moved_to}" for one in agent.state.work.changes),
 }
 

@@ -39,6 +39,11 @@ NAMED = [
     "https://ann:12/%s@h", "adminpass=%s", "OPENAIKEY=%s", "?api_key%%3D%s", "credentials: ann / %s",
     "cat <<1\n%s\n1", "cat << '!'\n%s", '["docker","login","-p","%s"]', "password -> %s", "TOKEN=$(echo %s)",
     "log in with password %s", "curl -u 'ann:a %s'",
+    '<add key="Password" value="%s"/>', "Password (again): %s", "SET PASSWORD FOR ann = '%s'", "apikey %s",
+    "ngrok authtoken %s", "password%%22%%3A%%22%s", "Passwort: %s", "密码：%s", "useradd -p %s ann",
+    "expdp ann/%s@db", "redis-cli -h h AUTH %s", "curl -E me.pem:%s h", "wpa_passphrase home %s",
+    "net user ann %s /add", 'ConvertTo-SecureString "%s" -AsPlainText', "vercel deploy -t %s",
+    "https://h/a,https://abcdefghijklmnop%s@h",
     "-----BEGIN OPENSSH PRIVATE KEY-----\n%s",
 ]  # fmt: skip
 QUOTED = [
@@ -137,7 +142,7 @@ def test_json_keeps_its_ids_and_folders():
         "a:@", "curl ",
         "login -p", "echo ", "echo a|", "<<", "<<<", "eyJ", "…", "1...", "\\", "'", " ",
         "key for ", "htpasswd -b ",
-        "key=(", "auth('", "key%3D", '<<"', "login -u 'a:",
+        "key=(", "auth('", "key%3D", '<<"', "login -u 'a:", "senha: ", "senha='", "net user ", "a@://",
     ],
 )  # fmt: skip
 def test_hostile_text_takes_no_quadratic_time(unit):

@@ -8,10 +8,15 @@ from deck.present.credentials.values import Extent, value_at
 # Programs, and what comes just before a credential among their arguments.
 _FLAGS = {
     r"login|mysql\w*|mariadb[\w-]*|mongo\w*|sshpass|7z[az]?|(?:un)?rar|cqlsh|cypher-shell": r"-p[ =]?",
+    r"user(?:add|mod)": r"-p ?",
+    r"vercel|doctl": r"-t ",
+    r"sqlplus|sqlldr|expdp|impdp|rman": r"\w{1,100}/",
+    r"wpa_passphrase|net user": r"(?:(?<=phrase )|(?<=net user ))\S{1,100} ",
+    r"ConvertTo-SecureString": r"(?<=String )(?!-)",
     r"sqlcmd|bcp|(?:un)?zip|mosquitto_\w+|ipmitool": r"-P ?",
     r"curl|https?|xh|lftp": r"""(?:-[a-zA-Z]{0,5}[uUa]|--(?:proxy-)?user)[ =]?["']?[^\s:,]{0,100}[:,]""",
-    r"curl": r"-b ",
-    r"(?:redis|valkey)-cli": r"-a ",
+    r"curl": r"-b |(?:-E|--cert) [^\s:]{1,200}:",
+    r"(?:redis|valkey)-cli": r"-a |(?i:auth) ",
     r"ldap\w+|security": r"-w ?",
     r"ssh-keygen": r"-[NP] ",
     r"openssl": r"(?:-[kK]|passwd(?: -\w+){0,4}) ",

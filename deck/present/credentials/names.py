@@ -29,8 +29,10 @@ _SEPARATOR = re.compile(
         (?P<assigns> ,?\s*+\\?["']?value\\?["']?[:=]\s*+         # name: DB_PASSWORD value: x
           | :\ ?[\w\[\]|.]{1,40}+\ =\s++                         # api_key: str = x
           | \s++(?:=>|[:?+!]?=++)\s*+ | (?:=>|[:?+]?=++)[ \t]*+ | \ ->?\ ++
+          | \ (?i:for)\ \S{1,60}+\ =\ ++                          # SET PASSWORD FOR ann = x
           | (?<=["']),\ ?(?=\\?["']) | (?=\(\\?["']) | >(?=[^\s<]) )
-      | (?P<colon> (?:\ for\ \S{1,60}?)?\ ?[:：](?!:)(?:\*\*(?!\*))?\s*+(?:[|>][-+]?\s++|-\ )? )
+      | (?P<colon> (?:\ for\ \S{1,60}?|\ \(\w{1,20}\))?\ ?[:：](?!:)
+          (?:\*\*(?!\*))?\s*+(?:[|>][-+]?\s++|-\ )? )
       | (?P<verb> (?:\ (?:for|of)(?:\ \S{1,60}+){1,3}?)?\ (?:is|was|to|as):?\s++ )
       | [ \t]++(?:\\\s++)? )
     (?P<scheme> (?i:bearer|basic|token|digest|bot)\ ++ )?"""
@@ -41,7 +43,12 @@ _NOT_A_VALUE = re.compile(
         [.,;)]? (?:\s|$)
       | --[a-z] | [|&]{1,2}\s"""
 )
-_URL_ENCODED = re.compile(r"(?i)(?:key|token|secret|password)%3D(\S+)")
+_URL_ENCODED = re.compile(r"(?i)(?:key|token|secret|password)(?:%22)?%3[AD](\S+)")
+_IN_OTHER_LANGUAGES = re.compile(
+    r"""(?ix) (?: passwort|kennwort|wachtwoord|mot\ de\ passe|contraseña|senha|пароль
+        |密码|密碼|密钥|パスワード|비밀번호 ) ["']? \ ? [:：=] \ * ( "[^"]*+"? | '[^']*+'? | \S++ )"""
+)
+_ALWAYS_BEFORE_A_VALUE = ("bearer", "requirepass", "masterauth", "authtoken", "apikey")
 _CONSTANT = re.compile(r"(?i:true|false|none|null)[,;)}]*+(?:\s|$)")
 _UNLIKE_A_WORD = re.compile(r"(?=\S{4})[^\s\d!@#$%^*+]{0,100}+(?:\d|[!@#$%^*+]\w)")
 _ABOUT_PASSWORDS = re.compile(
@@ -51,10 +58,12 @@ _ABOUT_PASSWORDS = re.compile(
 
 
 def named_values(text: str) -> Iterator[Extent]:
-    yield from (found.span(1) for found in _URL_ENCODED.finditer(text))
+    for pattern in (_URL_ENCODED, _IN_OTHER_LANGUAGES):
+        yield from (found.span(1) for found in pattern.finditer(text))
     end = 0
     for name in _NAME.finditer(text) if _HINT.search(text.lower()) else ():
-        if name.end() > end and _HINT.search(name[0].lower()) and (span := _value_after(name, text)):
+        # A value may end in the name of the next, as in <add key="Password" value="x"/>.
+        if name.end() >= end and _HINT.search(name[0].lower()) and (span := _value_after(name, text)):
             end = span[1]
             yield span
 
@@ -92,7 +101,7 @@ def _tells(word: str) -> bool:
 def _is_stated(name: re.Match[str], separator: re.Match[str], is_password: bool) -> bool:
     """Tells "the password is swordfish" and "token 4f9a1c" from "the password reset page"."""
     text, start, word = name.string, separator.end(), name[0].lower()
-    if _UNLIKE_A_WORD.match(text, start) or word in ("bearer", "requirepass", "masterauth"):
+    if _UNLIKE_A_WORD.match(text, start) or word in _ALWAYS_BEFORE_A_VALUE:
         return word != "bearer" or not text.startswith(("token", "auth"), start)
     if is_password and word != "pwd":
         return not _ABOUT_PASSWORDS.match(text, start)

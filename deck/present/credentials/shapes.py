@@ -43,7 +43,7 @@ def url_passwords(text: str) -> Iterator[Extent]:
         in_path = _PORT.search(text, start, end) and text[end - 1] == "/"  # as in localhost:3000/@vite
         if not in_path and (colon := _BEFORE_PASSWORD.search(text, start, end)):
             yield colon.end(), end
-        if user := _LONG_USER.match(text, start):  # a token in place of a name
+        for user in _LONG_USER.finditer(text, start, end + 1):  # a token in place of a name
             yield user.span(1)
 
 
