@@ -11,7 +11,7 @@ from deck.bus.live_fleet import LiveFleet
 from deck.bus.metrics import Traffic
 from deck.bus.stream.feed import Feed
 from deck.bus.stream.news import News
-from deck.config.seen import SeenStore, apply_changes
+from deck.config.seen import apply_changes
 from deck.config.store import StoreError
 from deck.model.agent import Agent, oldest_first
 from deck.model.frame import Frame
@@ -27,7 +27,7 @@ class Hub:
         self._news, self._unloaded = News(live), set(live.unloaded)
         self._families: dict[str, tuple[Agent, bytes]] = {}
         self._health: tuple[Frame, Health] | None = None
-        self._inbox, self._marks = Inbox(), SeenStore()
+        self._inbox = Inbox()
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -62,12 +62,12 @@ class Hub:
         frame, links = self.live.frame(), self.live.links
         marked = self._read_marks()
         if marked or not self._health or self._health[0] is not frame or self._health[1].links != links:
-            self._inbox.update(frame)
+            self._inbox.update(self.live.inbox_frame())
             self._health = frame, Health.of(frame, links, self._inbox)
         return self._health[1]
 
     def _read_marks(self) -> bool:
         try:
-            return apply_changes(self._inbox.marks, self._marks.read_changes(), time.time())
+            return apply_changes(self._inbox.marks, self.live.seen.read_changes(), time.time())
         except StoreError:  # `deck health` and the screen say why
             return False

@@ -7,15 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from deck.analysis.cost.prices import PriceBook
-from deck.collector.wire import Watch
+from deck.collector.wire import EVENTS_FOR, Watch
 from deck.config.file import Config
-from deck.hosts.hosts import Hosts
+from deck.config.seen import SeenStore
+from deck.config.store import StoreError
+from deck.hosts.hosts import ROLL_EVERY, Hosts
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.origin import LOCAL
 
 WINDOW = 86_400.0
-RELOAD_EVERY = 6 * 3600.0  # new collectors leave out what has aged, so memory does not grow with uptime
+# Memory then does not grow with uptime. It is sooner than `Hosts` would move the range, past unseen work.
+MOVE_RANGE_EVERY = ROLL_EVERY / 2
 LOAD_PATIENCE = 5.0
 
 
@@ -23,8 +26,8 @@ class LiveFleet:
     def __init__(self, config: Config, host_names: Sequence[str]) -> None:
         self.fleet, self.config, self.started = Fleet(), config, time.time()
         self.changed = asyncio.Event()
-        self._host_names, self._prices = host_names, PriceBook(config)
-        self._hosts = self._new_hosts()
+        self.seen, self._prices = SeenStore(), PriceBook(config)
+        self._hosts = Hosts(self.fleet, config, self._watch(), self._on_change, names=host_names)
         self.unloaded = set(self._hosts.connections)  # hosts whose history has never come in whole
         self._loaded, self._unpriced = asyncio.Event(), asyncio.Event()
         self._frame, self._revision = self.fleet.live(self.started), -1
@@ -45,11 +48,15 @@ class LiveFleet:
     def frame(self) -> Frame:
         """Whatever is alive, and the last 24 hours. It is the same object until something changes."""
         now, frame = time.time(), self._frame
-        if self._revision != self.fleet.revision or not frame.clock <= now < min(
-            frame.valid_until, frame.clock + 60
-        ):
+        is_current = frame.clock <= now < min(frame.valid_until, frame.clock + 60)
+        if self._revision != self.fleet.revision or not is_current:
             self._frame, self._revision = self.fleet.live(now).since(now - WINDOW), self.fleet.revision
         return self._frame
+
+    def inbox_frame(self) -> Frame:
+        """As `frame`, but it reaches back to any older work that may be unseen."""
+        now = time.time()
+        return self.fleet.live(now).since(self._inbox_start(now))
 
     async def loaded(self) -> None:
         """Just after the start, wait a little for a whole answer."""
@@ -66,18 +73,14 @@ class LiveFleet:
     async def run(self) -> None:
         """Until cancelled."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._listen())
+            group.create_task(self._hosts.run())
+            group.create_task(self._move_range())
             group.create_task(self._keep_priced())
 
-    async def _listen(self) -> None:
+    async def _move_range(self) -> None:
         while True:
-            async with asyncio.TaskGroup() as group:
-                listening = group.create_task(self._hosts.run())
-                await asyncio.sleep(RELOAD_EVERY)
-                while not self._hosts.complete:  # or a slow load would never end
-                    await asyncio.sleep(RELOAD_EVERY)
-                listening.cancel()
-            self._hosts = self._new_hosts()
+            await asyncio.sleep(MOVE_RANGE_EVERY)
+            self._hosts.rewatch(self._watch())
 
     async def _keep_priced(self) -> None:
         while await self._unpriced.wait():
@@ -85,9 +88,15 @@ class LiveFleet:
             await self._prices.price_async(self.fleet)
             self._on_change()
 
-    def _new_hosts(self) -> Hosts:
-        watch = Watch(time.time() - WINDOW)
-        return Hosts(self.fleet, self.config, watch, self._on_change, names=self._host_names)
+    def _watch(self) -> Watch:
+        """What is older than the window is needed only for the inbox's counts."""
+        now = time.time()
+        return Watch(self._inbox_start(now), summaries_before=now - EVENTS_FOR)
+
+    def _inbox_start(self, now: float) -> float:
+        with suppress(StoreError):  # `deck health` and the screen say why
+            return min(now - WINDOW, self.seen.reach(now))
+        return now - WINDOW
 
     def _on_change(self) -> None:
         self.unloaded -= {host for host, one in self._hosts.connections.items() if one.progress.complete}

@@ -125,10 +125,10 @@ async def test_a_dying_collector_loses_and_repeats_nothing(home, serve, session)
     assert [one.get("subject") for one in listener.events] == ["before", "during", "after"]
 
 
-async def test_a_reload_forgets_what_has_aged_and_repeats_nothing(home, serve, session):
+async def test_a_moving_range_forgets_what_has_aged_and_repeats_nothing(home, serve, session):
     root = Transcript.root(home, start=ago(60)).prompt().reply()
     Transcript.root(home, "other", start=ago(60)).prompt().reply()
-    hasty = "from deck.bus import live_fleet as l; l.RELOAD_EVERY = 3; from deck.cli.main import main; main()"
+    hasty = "import deck.bus.live_fleet as l, deck.cli.main as m; l.MOVE_RANGE_EVERY = 1; m.main()"
     server = serve(command=[sys.executable, "-c", hasty])
     listener = await Listener.of(session, server)
     os.utime(root.path, (1e9, 1e9))

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 
 import pytest
 
@@ -66,10 +65,9 @@ async def test_a_host_whose_clock_is_measured_anew_repeats_nothing(network, serv
     box.python_deck(SKEWED.format(500))
     spool_on(box, event("job", "spawned", ago(60)), event("job", "tool_call", ago(50)))
     root = Transcript.root(box.home, start=ago(60)).prompt().reply()
-    hasty = "from deck.bus import live_fleet as l; l.RELOAD_EVERY = 4; from deck.cli.main import main; main()"
-    listener = await Listener.of(session, serve("--host", "box", command=[sys.executable, "-c", hasty]))
+    listener = await Listener.of(session, serve("--host", "box"))
     box.python_deck(SKEWED.format(503))
-    first = box.collectors()[-1]
+    os.kill(first := box.collectors()[-1], signal.SIGKILL)
     await eventually(lambda: box.collectors()[-1] != first)
     root.call("Grep")
     spool_on(box, event("job", "note"))

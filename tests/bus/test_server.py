@@ -1,10 +1,13 @@
 """A real `deck serve`, over HTTP."""
 
 import asyncio
+import gzip
 import json
+import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
@@ -12,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deck.bus.beside import serve_beside
 from deck.config.paths import config_file
+from deck.config.seen import SeenStore
 from deck.sources.spool import schema
 from tests.support.bus import ago, event, room_for, spooled
 from tests.support.claude import Transcript
@@ -180,3 +184,36 @@ def test_beside_the_screen_it_ends_when_the_screen_is_killed():
         assert listens(said)
         screen.kill()
     until(lambda: not server.is_running() or server.status() == "zombie")
+
+
+def test_health_counts_work_that_was_left_unseen_over_a_weekend(home, serve):
+    with closing(SeenStore()) as store:
+        store.begin(ago(3 * 86_400))
+    friday = Transcript.root(home, "friday", start=ago(2.5 * 86_400)).prompt().reply()
+    os.utime(friday.path, (friday.t, friday.t))
+    server = serve()
+    health = until(lambda: (answer := server.get("/health"))["complete"] and answer)
+    assert (health["to_review"], health["agents"], server.agents()) == (1, 0, {})
+    deck("seen", "--all")
+    assert server.get("/health")["to_review"] == 0
+
+
+def test_a_body_and_an_event_at_their_limits_are_taken(server):
+    note = json.dumps(event("a", "note")).encode()
+    assert server.post(note.ljust(schema.BODY_LIMIT))[0] == 200
+    assert server.post([event("a", "note")] * schema.BATCH_LIMIT)[0] == 200
+    nested = [json.loads("[" * depth + "]" * depth) for depth in (7, 8)]
+    sized = [{"subject": "x" * size} for size in (schema.EVENT_LIMIT - 200, schema.EVENT_LIMIT)]
+    _, answer = server.post([
+        *(event("a", "note", more=one) for one in nested),
+        *(event("a" * size, "note") for size in (256, 257)),
+        *(event("a", "note", **one) for one in sized),
+    ])  # fmt: skip
+    assert answer["taken"] == [0, 2, 4]
+    errors = [one["error"] for one in answer["rejected"]]
+    assert all(limit in error for limit, error in zip(("limit of 8", "256", "64 KiB"), errors, strict=True))
+
+
+def test_a_packed_body_is_held_to_the_same_limit(server):
+    headers = {**server.headers, "Content-Encoding": "gzip"}
+    assert server.request("POST", "/event", gzip.compress(b" " * (50 << 20)), headers)[0] == 413
