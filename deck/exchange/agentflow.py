@@ -99,20 +99,22 @@ class _Run:
         places = self._descend(root, holder, 0)
         # A node that no `children` list names still ran.
         apart = places[root][0], DETACHED
-        for name, node in self.nodes.items() if len(self._seen) < len(self.nodes) else ():
-            if name not in self._seen:
-                top = self._top_of(name)
-                places |= self._descend(top, *places.get(self.nodes[top].parent_id or "", apart))
-            if name not in self._seen:
-                places |= self._descend(name, *places.get(node.parent_id or "", apart))
+        for name in self.nodes if len(self._seen) < len(self.nodes) else ():
+            for top in self._unseen_lineage(name):
+                if top not in self._seen:
+                    places |= self._descend(top, *places.get(self.nodes[top].parent_id or "", apart))
 
-    def _top_of(self, name: str) -> str:
-        climbed = {name}
-        while (parent := self.nodes[name].parent_id) in self.nodes and parent not in self._seen:
-            if parent in climbed:
+    def _unseen_lineage(self, name: str) -> list[str]:
+        """The node and those of its ancestors by `parentId` that have not been walked, highest first."""
+        lineage: dict[str, None] = {}
+        while name in self.nodes and name not in self._seen:
+            if name in lineage:
                 raise InvalidFile(f"nodes.{brief(name)}.parentId: a cycle: the node is its own ancestor")
-            climbed.add(name := str(parent))
-        return name
+            lineage[name] = None
+            if (parent := self.nodes[name].parent_id) is None:
+                break
+            name = parent
+        return list(reversed(lineage))
 
     def _descend(self, top: str, agent: str, within: int) -> dict[str, tuple[str, int]]:
         """Returns, for each node, the agent and the call that its children are in."""

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from deck.exchange import loader
@@ -86,3 +88,16 @@ def test_limits(tmp_path, monkeypatch):
         loader.open_file(str(written(tmp_path / "big.json", {"pad": "x" * (2 << 20)})))
     transcript = Transcript.root(tmp_path).prompt("x" * (2 << 20)).reply()
     assert loader.open_file(str(transcript.path)) is None
+
+
+def test_nodes_that_only_name_their_parents_nest_alike_in_any_order(tmp_path):
+    chain = {f"c{n}": node("subagent", f"s{n}", 70, 80, parentId=f"c{n - 1}") for n in range(1, 5)}
+    chain["c1"]["parentId"] = "n4"
+    agents = Replay(written(tmp_path / "run.json", trace(**dict(reversed(chain.items()))))).agents()
+    assert [agent.label for agent in agents["s4"].lineage()] == ["lead", "scout", "s1", "s2", "s3", "s4"]
+
+
+def test_a_long_chain_of_such_nodes_takes_no_quadratic_time(tmp_path):
+    chain = {f"c{n}": node("tool", "t", 70, 80, parentId=f"c{n + 1}") for n in range(50_000)}
+    path = written(tmp_path / "run.json", json.dumps(trace(**chain)))
+    assert len(loader.open_file(str(path)).events) > 100_000

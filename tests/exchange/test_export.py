@@ -60,7 +60,7 @@ EVENTS = st.one_of(
     facts(e.BackgroundShell, st.just("b1"), FLAGS, WORDS),
     facts(e.Thinking, WORDS),
     facts(e.AdvisorSpan, AGENTS, FLAGS),
-    facts(e.Heartbeat, st.sampled_from([0.0, 30.0])),
+    facts(e.Heartbeat, st.sampled_from([0.0, 30.0]), st.sampled_from([0.0, START + 700.125])),
     facts(e.Note, WORDS),
 )
 SEEN = st.builds(
@@ -158,3 +158,12 @@ def test_nothing_is_overwritten_silently(run, tmp_path):
     assert "being read" in deck("export", "root", "-o", run.path, "--force", status=1).stderr
     assert "cannot be written" in deck("export", "demo", "-o", tmp_path / "no/where", status=1).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "scene.json"]
+
+
+def test_a_scheduled_job_is_overdue_when_it_was_and_its_ledger_is_as_quiet():
+    job = [
+        e.StatusChange(START, "hermes:job", Status.IDLE, "next run due", routine=True),
+        e.Heartbeat(START + 1, "hermes:job", 86_400, overdue_at=START + 201),
+    ]
+    (fleet := Fleet()).add(Origin("local", "hermes", "/jobs"), job)
+    assert exported(fleet, fleet.live(START + 500)).events_of("hermes:job") == job

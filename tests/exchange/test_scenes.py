@@ -153,3 +153,10 @@ def test_a_stored_version_1_export_still_opens():
     assert [(s.verb, s.read_at - s.sent_at) for s in play.signals()] == [("SPAWN", 1.5)]
     assert [(refusal.by, refusal.why) for refusal in play.refusals()] == [("hook", "Not on main.")]
     assert play.statuses(3.5)["Deploy"] == "running"
+
+
+def test_readbacks_among_many_unread_signals_take_no_quadratic_time(tmp_path):
+    sent = [{"t": 1, "kind": "hub.message", "actor": "main", "target": "kid"}] * 20_000
+    read = [{"t": 2, "kind": "receipt.readback", "actor": "kid"}] * 20_000
+    events = open_file(str(written(tmp_path / "many.json", json.dumps(scene(*sent, *read))))).events
+    assert sum(type(event) is e.Receipt for event in events) == 20_000

@@ -59,7 +59,7 @@ def to_event(
         case "agent.status":
             status = Status(fact.status or "")
             return e.StatusChange(
-                t, agent, status, reason(fact.label), fact.certain, fact.hearsay,
+                t, agent, status, reason(fact.label), fact.certain, fact.hearsay, routine=fact.routine,
                 asks=PromptKind(fact.asks) if fact.asks else None, rate_limit=to_rate_limit(fact.rate_limit),
             )  # fmt: skip
         case "agent.restart":
@@ -106,7 +106,8 @@ def to_event(
         case "advisor.begin" | "advisor.end":
             return e.AdvisorSpan(t, agent, target, fact.kind == "advisor.begin", label)
         case "heartbeat":
-            return e.Heartbeat(t, agent, (fact.duration_ms or 0) / 1000)
+            overdue_at = 0.0 if fact.overdue_ms is None else t + fact.overdue_ms / 1000
+            return e.Heartbeat(t, agent, (fact.duration_ms or 0) / 1000, overdue_at)
         case "agent.thinking":
             return e.Thinking(t, agent, label, at)
         case "note":
@@ -155,7 +156,11 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
             return "agent.reply", {"label": event.text, "maybe_last": event.maybe_last}
         case e.StatusChange():
             evidence = {"label": event.why, "certain": event.certain, "hearsay": event.hearsay}
-            marks = {"asks": event.asks, "rate_limit": from_rate_limit(event.rate_limit)}
+            marks = {
+                "asks": event.asks,
+                "rate_limit": from_rate_limit(event.rate_limit),
+                "routine": event.routine,
+            }
             return "agent.status", {"status": event.status, **evidence, **marks}
         case e.Restart():
             return "agent.restart", {}
@@ -189,7 +194,8 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
                 "label": event.text,
             }
         case e.Heartbeat():
-            return "heartbeat", {"duration_ms": event.interval * 1000}
+            overdue_ms = (event.overdue_at - event.t) * 1000 if event.overdue_at else None
+            return "heartbeat", {"duration_ms": event.interval * 1000, "overdue_ms": overdue_ms}
         case e.Note():
             return "note", {"label": event.text, "context_tokens": event.context}
         case e.Thinking():

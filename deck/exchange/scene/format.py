@@ -161,6 +161,10 @@ class SceneEvent(SceneRecord):
     url: str = ""
     shell: str = ""
     """Pairs the start of a background shell with its end."""
+    overdue_ms: Offset | None = None
+    """How long after a scheduled job's heartbeat the job is overdue, in place of the usual grace period."""
+    routine: bool = False
+    """A status that only restates the last, and so has no line in the ledger."""
     body: str = ""
 
 

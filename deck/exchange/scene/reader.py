@@ -83,11 +83,11 @@ class _SceneReader:
         return self.start + ms / 1000
 
     def play(self) -> list[e.Event]:
-        ids = set[str | int]()
+        ids = set[str | int | None]()
         for position, event in enumerate(self.scene.events):
             if event.id is not None and event.id in ids:
                 raise InvalidFile(f"events[{position}].id: {brief(str(event.id))!r} is used twice")
-            ids.add("" if event.id is None else event.id)
+            ids.add(event.id)
         for position, event in sorted(enumerate(self.scene.events), key=lambda pair: pair[1].t or 0):
             self._take(event, f"events[{position}]")
         self.names.refuse_cycles()

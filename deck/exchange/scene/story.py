@@ -1,5 +1,6 @@
 """The ten kinds of scene event that authors write. Each stands for a few facts."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,6 +50,9 @@ class Story:
         self._names, self._time_at, self._emit = names, time_at, emit
         self._spawns: dict[str, _Signal] = {}  # spawns, by the child that has yet to start
         self._unread: dict[int, _Signal] = {}
+        # Oldest first, by one party and the other, and again by that one and "". Some may have been read.
+        self._wake_ups: defaultdict[tuple[str, str], list[_Signal]] = defaultdict(list)
+        self._received: defaultdict[tuple[str, str], list[_Signal]] = defaultdict(list)
 
     def tell(self, entry: ResolvedEvent) -> None:
         event, actor = entry.event, entry.actor
@@ -132,6 +136,12 @@ class Story:
         text = brief(entry.event.label, SIGNAL_LIMIT)
         self._emit(e.Sent(self._time_at(entry.ms), holder, entry.key, to, signal.verb, text, named))
         self._unread[entry.key] = signal
+        if entry.event.kind == "signal":
+            for parties in ((to, sender), (to, ""), (sender, to), (sender, "")):
+                self._wake_ups[parties].append(signal)
+        else:
+            for parties in ((to, sender), (to, "")):
+                self._received[parties].append(signal)
         return signal
 
     def _deliver(self, signal: _Signal, ms: float) -> None:
@@ -162,10 +172,10 @@ class Story:
 
     def _answered_by(self, entry: ResolvedEvent) -> _Signal | None:
         """The latest wake-up between the two, or else the latest that the actor was sent."""
-        parties, received = {entry.actor, entry.target} - {""}, None
-        for signal in reversed(self._unread.values()):
-            if parties <= {signal.sender, signal.to}:
-                if signal.entry.event.kind == "signal":
-                    return signal
-                received = received or (signal if signal.to == entry.actor else None)
-        return received
+        parties = entry.actor, "" if entry.target == entry.actor else entry.target
+        for signals in (self._wake_ups[parties], self._received[parties]):
+            while signals and self._unread.get(signals[-1].entry.key) is not signals[-1]:
+                signals.pop()
+            if signals:
+                return signals[-1]
+        return None
