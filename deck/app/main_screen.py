@@ -98,6 +98,11 @@ class MainScreen(DeckScreen):
         self.overlay = None if self.overlay is panel else panel
         self.in_ledger = False
 
+    def show_agents(self) -> None:
+        """Go to the Tree, from a view in which a new agent would have no row."""
+        if self.state.view in ("inbox", "spend", "signals", "insights"):
+            self.state.view = "tree"
+
     def _show_view(self) -> None:
         self.overlay, self.hits, self.in_ledger = None, None, False
         self._rearrange()
@@ -132,7 +137,7 @@ class MainScreen(DeckScreen):
     @property
     def _place(self) -> str:
         if self.overlay:
-            return "page"
+            return "agent page" if self.overlay.FOLLOWS_SELECTION else "page"
         if self.state.view == "spend":
             return "spend"
         if not self.state.is_present:
@@ -216,18 +221,11 @@ class MainScreen(DeckScreen):
         has_ledger = has_events and roomy and height >= 22 and width >= WIDE_FROM
         if self._preview_edge(width, height) == "top" and height < LEDGER_BELOW_PREVIEW_FROM:
             has_ledger = False
-        is_spend = state.view == "spend" and self.overlay is None
-        ledger_rows = max(min(height // 5, 9), 4) if has_ledger and not is_inbox and not is_spend else 0
+        shows_events = state.view not in ("inbox", "spend")
+        ledger_rows = max(min(height // 5, 9), 4) if has_ledger and shows_events else 0
         has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
         has_refusal = has_refusal and not is_inbox
-        has_timeline = not state.live or (
-            has_events
-            and not self.split_open
-            and height >= 14
-            and not is_inbox
-            and not is_spend
-            and not self.hits
-        )
+        has_timeline = not state.live or (has_events and roomy and shows_events and height >= 14)
         return {
             self._header: 1,
             self._tabs: int(has_tabs),

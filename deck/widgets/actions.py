@@ -187,10 +187,11 @@ FOOTERS = {
     "time": ("back", "live", "play", "step", "next", "open", "trouble", "filter"),
     "activity": ("back", "next", "open", "play", "step", "attach", "filter"),
     "spend": ("back", "right", "open", "measure", "limits"),
-    "page": (
-        "back", "live", "send_remarks", "remark", "open", "right", "next_part", "next", "review", "filter",
-        "next_turn", "words_only", "dismiss",
+    "agent page": (
+        "back", "live", "send_remarks", "remark", "resume", "send", "open", "right", "next", "next_part",
+        "review", "filter", "next_turn", "words_only", "dismiss",
     ),
+    "page": ("back", "live", "open", "dismiss"),
 }  # fmt: skip
 MOST_HINTS = 6  # besides help
 

@@ -6,8 +6,10 @@ from deck.model.events import Refusal, ToolKind, Waits
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, BROKEN, GLYPHS, PromptKind, Status
 from deck.present import units
+from deck.present.inbox_items import TO_REVIEW
 from deck.present.labels import doing, last_words
-from deck.widgets.kit.line import Line, Span, bars, joined, paragraph
+from deck.present.outline import place_of
+from deck.widgets.kit.line import Line, Span, bars, cut, joined, paragraph
 from deck.widgets.state import DeckState
 from deck.widgets.times import age_text
 
@@ -15,6 +17,7 @@ FLASH = 1.2
 OLD_NEWS = 3600.0  # seconds after which a failure no longer stands out
 NEARLY_FULL = 0.9  # of a context window
 SPARK_BARS, SPARK_SECONDS = 6, 30
+WANTS_TO_RUN = "wants to run"
 
 _VERBS = {
     "ASK": ("»", "accent"), "READBACK": ("«", "model"), "RUN": ("▶", "running"), "DONE": ("✓", "good bold"),
@@ -35,7 +38,18 @@ def gutter(agent: Agent, state: DeckState) -> Span:
     """The cell before a row's status."""
     if agent.id in state.marked:
         return Span("*", "key")
-    return Span("↑", "accent") if agent.preference.pinned else Span(" ")
+    if agent.preference.pinned:
+        return Span("↑", "accent")
+    item = state.inbox.item_of(agent.id) if state.is_present else None
+    if item and not item.is_prompt and not state.inbox.marks.is_seen(item):
+        return Span(TO_REVIEW, "accent")
+    return Span(" ")
+
+
+def place(agent: Agent, width: int, look: str = "muted") -> Line:
+    """Its project gives way before its host does, unless too little of the project would be left."""
+    host = place_of(agent).removeprefix(agent.project)
+    return [*cut([Span(agent.project, look)], max(width - len(host), 4)), Span(host, look)]
 
 
 def row_mark(agent: Agent, state: DeckState) -> Span:
@@ -130,6 +144,10 @@ def context(agent: Agent) -> Span:
     )
 
 
+def context_percent(tokens: int, window: int) -> str:
+    return f"{tokens * 100 // window or '<1'}%"
+
+
 def changes(totals: Totals) -> Line:
     """Lines added and removed. A `?` says that the record does not count them all."""
     if not totals.changes:
@@ -168,7 +186,7 @@ def request_of(agent: Agent) -> tuple[str, str]:
     if tool.waits is Waits.HUMAN:
         return "proposes" if agent.asks is PromptKind.PLAN else "asks", tool.summary or tool.name
     if tool.kind is ToolKind.SHELL or tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
-        return "wants to run", tool.summary or tool.name
+        return WANTS_TO_RUN, tool.summary or tool.name
     return "wants to use", f"{tool.name} {tool.summary}"
 
 

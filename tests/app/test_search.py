@@ -44,6 +44,16 @@ async def test_enter_opens_an_old_transcript_at_the_hit_and_escape_leads_back(ho
         assert (screen.state.selected, screen.state.window) == ("claude:new", DAY)
 
 
+async def test_a_hit_at_the_end_shows_what_led_to_it_and_offers_to_resume(home):
+    Transcript.root(home, start=time.time() - 60).prompt("Watch").reply().prompt("And now?").reply("An egret")
+    async with screen_of_a_day() as screen:
+        await screen.shows("Watch")
+        await screen.press("ctrl+f", *"egret")
+        await screen.shows("1 agent")
+        await screen.press("enter")
+        await screen.shows("/egret: 1 found", "And now?", "ctrl+r resume")
+
+
 async def test_one_more_key_resumes(home):
     history(home)
     async with screen_of_a_day() as screen:

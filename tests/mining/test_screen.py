@@ -79,7 +79,7 @@ async def test_grouping_and_the_filter_choose_the_runs(world):
         await screen.press("B")
         await screen.shows("site  2 runs  ✗ 2 failed")
         await screen.press("b", "b", "b", "/", *"slow", "enter")
-        await screen.shows(" 1 run  b by")
+        await screen.shows(" 1 run  b group")
 
 
 async def test_keys_work_while_mining_goes_on(world, monkeypatch):
@@ -136,7 +136,7 @@ async def test_only_an_alert_that_arises_while_watching_is_told(world):
 
 
 async def test_runs_beyond_one_drawing_s_patience_are_judged_without_more_drawings(monkeypatch):
-    monkeypatch.setattr("deck.analysis.guards.live_guards.PATIENCE", -1)
+    monkeypatch.setattr("deck.analysis.guards.live_guards.UPDATE_TIME_LIMIT", -1)
     (world := World()).ran("Read Edit", 30)
     looper = world.agent("Last of all")
     for _ in range(9):

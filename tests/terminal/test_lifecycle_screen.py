@@ -41,6 +41,24 @@ async def test_a_new_agent_is_started_from_the_form_and_selected(engine, home):
     assert lives(run["pid"])
 
 
+async def test_an_agent_started_from_the_inbox_is_selected(engine, home):
+    ended(home)
+    async with live_screen(SharedMarks, view="inbox") as screen:
+        await screen.shows("Work on root", "TO REVIEW")
+        await screen.send("\x0e\x13")
+        await screen.shows("Started in")
+        await screen.until(lambda: screen.state.agent.terminal)
+        assert screen.state.view == "tree"
+
+
+async def test_the_form_begins_with_an_engine_that_has_been_used(home):
+    (home / ".codex" / "sessions").mkdir(parents=True)
+    async with live_screen() as screen:
+        await screen.shows("No agents are running", "deck hosts add")
+        await screen.press("ctrl+n")
+        await screen.shows("◂ codex ▸")
+
+
 async def test_the_form_keeps_the_prompt_when_the_start_fails(engine, home):
     (home / "fails").touch()
     async with live_screen(size=NARROW) as screen:

@@ -18,9 +18,9 @@ from deck.widgets.actions import bindings
 from deck.widgets.kit.line import Line, Span
 from deck.widgets.panels.alerts import FLAG, AlertList, alert_body, guard_mark
 from deck.widgets.state import DeckState
+from deck.widgets.times import DAY
 
 MOST_IN_DETAILS = 3
-DAY = 86_400.0
 REST = 0.25  # seconds between judgements while news keeps coming, which leaves more time for drawing
 
 

@@ -48,8 +48,6 @@ class InboxKeys(Controller):
         return item is not None and item.can_be_seen and self.state.can_act
 
     def footer_label(self, action: str) -> str | None:
-        if self.main.overlay and not self.main.overlay.FOLLOWS_SELECTION:
-            return ""
         item = self.state.inbox.item_of(self.state.selected)
         if action == "seen" and item and self.state.inbox.marks.is_seen(item):
             return "unseen" if self.state.view == "inbox" else ""

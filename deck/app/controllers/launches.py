@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from textual import work
 
 from deck.app.controllers.attach import TerminalController
+from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
 from deck.model.observations import in_same_pane
 from deck.model.origin import LOCAL
@@ -70,7 +71,8 @@ class Launches(TerminalController):
         recent = sorted(state.present.roots, key=attrgetter("subtree.updated"), reverse=True)
         recent = [state.agent.root, *recent] if state.agent else recent
         known = [point.name for point in source_points(state.config)]
-        engines = list(dict.fromkeys([*(root.engine for root in recent if root.engine in known), *known]))
+        used = [*(root.engine for root in recent), *_engines_with_records(state.hosts)]
+        engines = list(dict.fromkeys([*(engine for engine in used if engine in known), *known]))
         folders = {host: _folders_on(host, recent) for host in state.hosts.connections}
         host = next((root.host for root in recent if root.host in folders), LOCAL)
         blank = host, Launch(engine=engines[0], folder=folders[host][0])
@@ -130,6 +132,7 @@ class Launches(TerminalController):
 
         command_of(launch, description_of(launch.engine), new_id="")
         self._drafts.pop((launch.mode, launch.session), None)
+        self.main.show_agents()
         self._start(host, launch)
 
     @work
@@ -177,6 +180,11 @@ class Launches(TerminalController):
             return agent.root
         living = (root for root in present.roots if root.terminal and root.host == arrival.host)
         return next((root for root in living if in_same_pane(started.terminal, root.terminal)), None)
+
+
+def _engines_with_records(hosts: Hosts) -> list[str]:
+    hellos = filter(None, (connection.hello for connection in hosts.connections.values()))
+    return [root.engine for hello in hellos for root in hello.roots if root.exists]
 
 
 def _folders_on(host: str, recent: list[Agent]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from textual import events
 
-from deck.widgets.kit.line import Line, Span, fit, joined, paragraph, tinted
+from deck.widgets.kit.line import Line, Span, fit, flowed, paragraph, tinted
 from deck.widgets.panel import Panel
 from deck.widgets.state import DeckState
 
@@ -22,7 +22,7 @@ class Confirm(Panel, can_focus=True):
     def draw(self, width: int, height: int) -> list[Line]:
         choices = {**self._choices, "n": "no"}
         offers = [[Span(key, "key"), Span(f" {label}")] for key, label in choices.items()]
-        lines = [*paragraph(self._question, width, "warning"), [Span(" "), *joined(offers)]]
+        lines = [*paragraph(self._question, width, "warning"), *flowed(offers, width)]
         return [tinted(fit(line, width), "band") for line in lines]
 
     def on_key(self, event: events.Key) -> None:

@@ -18,7 +18,7 @@ from deck.control.launch.launches import LONGEST_NAME, Launch, Mode
 from deck.model.problems import UserError
 from deck.model.text import clean, clean_block
 from deck.widgets.dialogs.prompt import LineInput
-from deck.widgets.kit.line import sentence
+from deck.widgets.kit.line import cut_start, sentence
 
 FOLDERS_SHOWN = 5
 
@@ -181,7 +181,7 @@ class LaunchForm(ModalScreen[None]):
         room = max(self._folder.size.width - 2, 8)
         marks = {value: "▸"} if value in matching else dict.fromkeys(matching[:1], "↓")
         lines = [
-            Content(f"{marks.get(one, ' ')} {_ending(one, room)}")
+            Content(f"{marks.get(one, ' ')} {cut_start(one, room)}")
             for one in matching[first : first + FOLDERS_SHOWN]
         ]
         self._listing.update(Content("\n").join(lines))
@@ -220,7 +220,3 @@ class LaunchForm(ModalScreen[None]):
 
 def _row(label: str, field: Widget) -> Horizontal:
     return Horizontal(Label(label), field)
-
-
-def _ending(path: str, room: int) -> str:
-    return path if len(path) <= room else f"…{path[1 - room :]}"

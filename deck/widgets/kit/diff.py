@@ -18,7 +18,7 @@ from deck.widgets.kit.code import (
     opening,
     visible,
 )
-from deck.widgets.kit.line import Line, Span, fit, tinted, wrap
+from deck.widgets.kit.line import Line, Span, cut_start, fit, tinted, wrap
 
 BLOCK = 200  # lines of a hunk that are coloured together
 BOTH_NUMBERS_FROM = 90  # columns
@@ -210,7 +210,4 @@ def total_counts(added: Sequence[int | None], removed: Sequence[int | None]) -> 
 def path_spans(path: str, width: int, look: str = "") -> Line:
     """The file's name stands out, and its folders give way from the left."""
     folder, slash, name = visible(path).rpartition("/")
-    folder, room = folder + slash, width - len(name)
-    if len(folder) > room:
-        folder = "…" + folder[len(folder) - room + 1 :] if room > 1 else ""
-    return [Span(folder, "muted"), Span(name, look)]
+    return [Span(cut_start(folder + slash, width - cell_len(name)), "muted"), Span(name, look)]

@@ -70,6 +70,13 @@ def _shortened(spans: Line, sizes: list[int], width: int) -> Line:
     return kept
 
 
+def cut_start(text: str, width: int) -> str:
+    """At most `width` cells, for a path, whose last part tells the most."""
+    if cell_len(text) <= width:
+        return text
+    return "…" + set_cell_size(text[::-1], width - 1)[::-1] if width > 1 else ""
+
+
 def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
     """Exactly `width` cells."""
     spans, sizes = _measured(line)

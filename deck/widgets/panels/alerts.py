@@ -93,6 +93,8 @@ class AlertList(ScrollPanel):
                 Span(f" {self.footer_label('dismiss')} ", "muted"),
             ]
             lines = [spread(lines[0], clickable(key, "dismiss"), width)]
+        else:
+            lines += paragraph("Guards raise one when an agent hangs, loops or overspends.", width, "muted")
         self._top = min(max(self._top, self._cursor - height), self._cursor)
         entries = [
             self._entry(n, width) for n in range(self._top, min(self._top + 2 * height, len(self._alerts)))

@@ -3,7 +3,7 @@
 from deck.model.agent import Agent
 from deck.model.origin import LOCAL
 from deck.present.outline import place_of
-from deck.widgets.cells import fit_refusal, latest_refusal, refusal_lines, request_of, status_mark
+from deck.widgets.cells import fit_refusal, latest_refusal, place, refusal_lines, request_of, status_mark
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel
 from deck.widgets.times import age_text, time_waited
@@ -52,9 +52,9 @@ class NeedsYou(Panel):
 
 
 def _head(agent: Agent, names: int, places: int) -> Line:
-    name, place = fit([Span(agent.label, "blocked")], names), fit([Span(place_of(agent), "muted")], places)
+    name = fit([Span(agent.label, "blocked")], names)
     verb = Span(f"  {request_of(agent)[0]:<12}  ", "warning")
-    return [Span(" "), status_mark(agent), *name, Span("  "), *place, verb]
+    return [Span(" "), status_mark(agent), *name, Span("  "), *fit(place(agent, places), places), verb]
 
 
 class HostsDown(Panel):

@@ -54,11 +54,12 @@ class Header(Panel):
         needs = len(state.inbox.needs_you)
         now = "" if state.live or state.span else " now"
         refusals = "refusal" if totals.refusals == 1 else "refusals"
+        failed = "failed" if detail else "failed agent" if totals.failed == 1 else "failed agents"
         counts = (
             ("▲", needs, need_you(needs) + now, "blocked", "next"),
             (TO_REVIEW, len(state.inbox.to_review), "to review", "accent", "view_inbox"),
             ("●", totals.running, "running", "running", ""),
-            ("✗", totals.failed, "failed", "failed", ""),
+            ("✗", totals.failed, failed, "failed", ""),
             ("⊘", totals.refusals, refusals, "refusal", "view_signals"),
         )
         for place, (glyph, number, words, look, target) in enumerate(counts[: 5 if detail < 3 else 4]):

@@ -2,6 +2,7 @@
 
 from deck.model.origin import LOCAL
 from deck.model.status import GLYPHS, MEANINGS
+from deck.present.inbox_items import TO_REVIEW
 from deck.widgets.actions import GROUPS, LOOP
 from deck.widgets.kit.line import Line, Span, fit, flowed, paragraph, wrap
 from deck.widgets.panel import TextPanel
@@ -9,6 +10,14 @@ from deck.widgets.panel import TextPanel
 COLUMN = 60
 STEP_WIDTH = 8
 MOST_PROBLEMS = 200
+MARKS = {
+    TO_REVIEW: "a result that you have not seen",
+    "~": "inferred, not proven: the details say from what",
+    "?": "a figure that deck does not know",
+    "⊘": "a call that was refused",
+    "⚑": "a guard's alert",
+    "↑": "pinned",
+}
 
 
 class Help(TextPanel):
@@ -20,7 +29,7 @@ class Help(TextPanel):
             for title, actions in GROUPS.items()
         }
         statuses = [(f"{GLYPHS[status]} {status}", meaning) for status, meaning in MEANINGS.items()]
-        return {**groups, "Statuses": [*statuses, ("~", "inferred, not proven: the detail panel says why")]}
+        return {**groups, "Statuses": statuses, "Marks": list(MARKS.items())}
 
     def content(self, width: int) -> list[Line]:
         return [*self._loop(width), [], *self._all_keys(width)]

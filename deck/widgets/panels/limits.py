@@ -9,7 +9,7 @@ from deck.model.origin import LOCAL
 from deck.present import units
 from deck.present.limits import length_text, reset_text, usage_text, window_name
 from deck.present.outline import place_of
-from deck.widgets.kit.line import Line, Span, clickable, cut, paragraph, spread
+from deck.widgets.kit.line import Line, Span, clickable, paragraph, spread, width_of
 from deck.widgets.panel import FLEET, TextPanel
 from deck.widgets.state import DeckState
 from deck.widgets.times import age_text
@@ -55,22 +55,24 @@ def _look(window: Window) -> str:
     return "bad" if window.reached else "warning" if window.fullness >= WARN_FROM else "title"
 
 
-def window_lines(windows: Sequence[Window], now: float, width: int) -> list[Line]:
-    """A line for each."""
+def window_lines(windows: Sequence[Window], now: float, width: int) -> list[list[Line]]:
+    """Each has one line, or more where its reset and the age of its reading do not fit beside it."""
     names = max((len(window_name(window)) for window in windows), default=0)
     lines = []
     for window in windows:
         filled = min(int(window.fullness * BAR_WIDTH / 100), BAR_WIDTH)
         bar = [Span("█" * filled, _look(window)), Span("░" * (BAR_WIDTH - filled), "faint")]
         hosts = f"  on {', '.join(window.hosts)}" if any(one.hosts != [LOCAL] for one in windows) else ""
-        facts = f"  {reset_text(window, now)}  read {units.age(now - window.observed_at)} ago{hosts}"
+        facts = f"{reset_text(window, now)}  read {units.age(now - window.observed_at)} ago{hosts}"
         line = [
             Span(f" {window_name(window):<{names}} "),
             *(bar if width >= 60 else ()),
             Span(f" {usage_text(window):>4}", _look(window)),
-            Span(facts, "muted"),
         ]
-        lines.append(cut(line, width))
+        beside = [*line, Span(f"  {facts}", "muted")]
+        lines.append(
+            [beside] if width_of(beside) <= width else [line, *paragraph(facts, width, "muted", "   ")]
+        )
     return lines
 
 
@@ -108,7 +110,7 @@ class LimitList(TextPanel):
             return [*lines, *paragraph(NONE_RECORDED, width, "muted", " ")]
         heads = window_lines(list(self._spenders), state.clock, width)
         for head, (window, agents) in zip(heads, self._spenders.items(), strict=True):
-            lines.append(head)
+            lines += head
             for agent, label, place, tokens in agents[:MOST_AGENTS]:
                 who = [Span(f"   {label}"), Span(f"  {place}", "muted")]
                 row = spread(who, [Span(f"{units.count(tokens)} tok ", "muted")], min(width, 80))

@@ -11,6 +11,7 @@ from deck.widgets.kit.line import Line, Span, bars, width_of
 from deck.widgets.messages import RunAction, Seek
 from deck.widgets.panel import FLEET, Panel
 from deck.widgets.state import DeckState
+from deck.widgets.times import DAY
 
 
 def shown_span(state: DeckState) -> tuple[float, float]:
@@ -87,7 +88,10 @@ class Timeline(Panel):
         state = self.state
         if state.offsets:
             return units.duration(t - state.start) if t > state.start else "0s"
-        return units.moment(t)[5:10] if state.end - t > 86_400 * 1.5 else units.clock_time(t)[:5]
+        if state.end - t > 1.5 * DAY:
+            return units.moment(t)[0 if state.end - t > 300 * DAY else 5 : 10]
+        day = units.day_of(t)
+        return ("" if day == units.day_of(state.end) else f"{day:%a} ") + units.clock_time(t)[:5]
 
     def _readout(self, width: int) -> Line:
         state, playhead = self.state, self.state.playhead

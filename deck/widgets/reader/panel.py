@@ -80,7 +80,7 @@ class Reader(ScrollPanel):
         elif lines < 0:
             self._top = self._pages.before(self._first_line(), -lines)
         elif self._top:
-            self._top = self._pages.after(self._top, lines)
+            self._top = self._pages.after(self._first_line(), lines)
 
     def action_open(self) -> None:
         if self._chosen:
@@ -316,7 +316,11 @@ class Reader(ScrollPanel):
         return tinted(spread(title, [Span(f" {text} ", look) for text, look in facts if text], width), "band")
 
     def _first_line(self) -> Position:
-        return self._top or self._pages.before((inf, 0), self.size.height - 1)
+        """A hit near the end shows under what led to it, and not above an empty page."""
+        rows, top = self.size.height - 1, self._top
+        if top and not (self._is_at_hit and len(self._page(top)) < rows):
+            return top
+        return self._pages.before((inf, 0), rows)
 
     def _page(self, top: Position) -> list[tuple[Position, Line]]:
         return self._pages.page(top, max(self.size.height - 1, 0))

@@ -35,6 +35,7 @@ def empty_lines(state: DeckState, width: int) -> list[Line]:
     lines += paragraph(f"Press {state.key_for('window')} to look further back.", width)
     lines += [
         *paragraph("To see a mock fleet, run: deck demo", width, "accent"),
+        *paragraph("To see another machine's agents, run: deck hosts add NAME", width, "accent"),
         [],
         [Span(" deck looked in:", "muted")],
     ]

@@ -8,6 +8,7 @@ from deck.present.labels import without_markdown
 from deck.present.limits import near_time
 from deck.present.outline import place_of
 from deck.present.review.work import changes_in_words, work_of
+from deck.widgets.cells import WANTS_TO_RUN, place, request_of
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread, tinted, width_of
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
@@ -19,6 +20,7 @@ from deck.widgets.views.tree_columns import NARROW_BELOW
 MOST_SEEN = 50
 HEADINGS_FROM = 4  # rows
 PLACES_FROM = 56  # columns
+WORDS_FROM = 12  # columns left for an item's words and age
 
 _MARKS = {
     ItemKind.ASKED: Span("?", "warning"),
@@ -67,15 +69,17 @@ class InboxView(ScrollPanel):
         # An item that has just been read keeps its place until the cursor leaves it.
         current = inbox.item_of(state.selected)
         before = [item.id for item in self._to_review]
-        if current and current.id in before and inbox.marks.is_seen(current):
+        is_held = current and current.id in before and inbox.marks.is_seen(current)
+        if current and is_held:
             to_review.insert(before.index(current.id), current)
             seen = [item for item in seen if item.id != current.id]
         self._to_review, self.rows, self._changes = to_review, [], {}
         for title, items in (("NEEDS YOU", inbox.needs_you), ("TO REVIEW", to_review), ("SEEN", seen)):
             if kept := [item for item in items if state.kept is None or item.agent.id in state.kept]:
-                self.rows += [Heading(title, len(inbox.seen) if items is seen else len(kept)), *kept]
+                waiting = len(kept) - bool(is_held and current in kept)
+                self.rows += [Heading(title, len(inbox.seen) if items is seen else waiting), *kept]
         self._items = [row for row in self.rows if isinstance(row, InboxItem)]
-        self._places = {item.agent.id: place for place, item in enumerate(self._items)}
+        self._places = {item.agent.id: index for index, item in enumerate(self._items)}
 
     def move(self, lines: int) -> None:
         if self._items:
@@ -125,10 +129,10 @@ class InboxView(ScrollPanel):
             mark,
             Span(" " if item.certain else "~", mark.look),
             *fit([Span(agent.label, "" if is_seen else "title")], names),
-            *(fit([Span(f"  {place_of(agent)}", "muted")], places + 2) if places else ()),
-            Span("  "),
-            *self._what(item),
+            *([Span("  "), *fit(place(agent, places), places)] if places else ()),
         ]
+        if width - width_of(left) >= WORDS_FROM:
+            left += [Span("  "), *self._what(item)]
         age = time_waited(item.since, state) if item.since else "?"
         line = spread(left, [Span("stale " if agent.stale else f"{age} ", "muted")], width)
         return clickable(tinted(line, "selected") if is_selected else line, ("select", agent.id))
@@ -139,12 +143,10 @@ class InboxView(ScrollPanel):
             return [Span(opened.sent, "accent")]
         if agent.rate_limit and item.kind is ItemKind.FAILED:
             resets_at = agent.rate_limit.resets_at
-            return [
-                Span(
-                    f"limited to {near_time(resets_at, self.state.clock)}" if resets_at else "rate limited",
-                    "bad",
-                )
-            ]
+            until = near_time(resets_at, self.state.clock) if resets_at else ""
+            return [Span(f"limited to {until}" if until else "rate limited", "bad")]
+        if item.kind is ItemKind.PERMISSION and (request := request_of(agent))[0] == WANTS_TO_RUN:
+            return [Span("$ ", "muted"), Span(request[1])]
         if item.kind is ItemKind.FINISHED:
             if item.id not in self._changes:
                 self._changes[item.id] = changes_in_words(work_of(agent, subtree=True))

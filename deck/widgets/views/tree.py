@@ -90,10 +90,9 @@ class AgentTree(RowPanel):
                 text, parent = _origin(column, agent), agent.parent if row.guide else None
                 if parent and text == _origin(column, parent):
                     return []
-                # The name gives way before the host does, unless too little of it would be left.
-                host = text.removeprefix(agent.project) if column == "project" else ""
-                room = max(self._columns[column] - 1 - len(host), 4)
-                return [*cut([Span(text.removesuffix(host), "faint")], room), Span(host, "faint")]
+                if column == "project":
+                    return cells.place(agent, self._columns[column] - 1, "faint")
+                return [Span(text, "faint")]
             case "model":
                 return [Span(units.badge(agent.state.model), "faint")]
             case "now":

@@ -91,6 +91,8 @@ class Demo(Controller):
 
         def start(host: str, launch: Launch) -> None:
             agent = self._agents.launch(launch.engine, launch.folder, launch.name or launch.prompt)
+            self.main.show_agents()
+            self.state.reveal(agent)
             self.state.selected = agent.id
             if launch.prompt:
                 self.run_worker(self._agents.send(agent, launch.prompt))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from deck.model import events as e
 from deck.model.status import Status
 from deck.model.tokens import Tokens
+from deck.widgets.times import DAY
 
-DAY = 86_400.0
 MODELS = {"claude": "claude-opus-4-5", "codex": "gpt-5-codex"}
 
 # Days ago, engine, project, title, last reply, and thousands of output tokens.

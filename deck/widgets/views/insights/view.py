@@ -181,13 +181,19 @@ class Insights(ScrollPanel):
         miner, key = self._miner, self.state.key_for
         name = [Span(miner.group, "title", "group")] if miner.group else []
         runs = [Span(units.plural(len(mined.runs), "run"), "" if name else "title")]
-        failed = [Span(f"✗ {count:,} failed", "failed")] if (count := mined.count(RunOutcome.FAILED)) else []
-        grouping = f" by {miner.by or '…'}"
+        count = mined.count(RunOutcome.FAILED)
+        failed = [Span(f"✗ {units.plural(count, 'failed run')}", "failed")] if count else []
+        grouping = f" by {miner.by}" if miner.by else " group"
         by = [Span(key("group_by"), "key", "group_by"), Span(grouping, "muted", "group_by")]
         if miner.is_ahead:  # the list from which a run was visited is held, for the next visit
             runs.append(Span(f" as of {time_text(miner.mined_at, self.state).strip()}", "warning"))
         place = f" {miner.groups.index(miner.group) + 1} of {len(miner.groups)}" if name else ""
         has_more = len(miner.groups) > 1
         onward = [Span(key("group"), "key", "group"), Span(place, "muted", "group")] if has_more else []
-        choices = ([name, runs, failed, by, onward], [name, runs, onward or by], [name, runs])
+        choices = (
+            [name, runs, failed, by, onward],
+            [name, runs, failed, onward],
+            [name, runs, onward or by],
+            [name, runs],
+        )
         return first_that_fits(([Span(" "), *joined(parts, "  ")] for parts in choices), width)

@@ -175,7 +175,9 @@ class Spend(ScrollPanel):
             missing = self._figures.missing.items()
             lines += [cut([Span(f" Without {host}: {why}", "warning")], width) for host, why in missing][:2]
         windows = [window for window in windows_of(self.state) if not window.has_reset]
-        return lines + window_lines(windows[: height // 8], self.state.clock, width)
+        for rows in window_lines(windows[: height // 8], self.state.clock, width):
+            lines += rows
+        return lines
 
     def _totals(self, whole: Usage, width: int) -> Line:
         total, figures = whole.total, self._figures

@@ -1,0 +1,112 @@
+"""What must stay readable, and be told apart, at any size."""
+
+import pytest
+
+from deck.app.controllers.limits import Limits
+from deck.model import events as e
+from deck.model.limits import LimitReading
+from deck.model.origin import Origin
+from deck.model.status import Status
+from deck.present import units
+from deck.widgets.kit.diff import path_spans
+from deck.widgets.kit.line import width_of
+from tests.support.prompts import Desk
+from tests.support.screens import NARROW, scene_screen
+
+
+async def test_every_choice_of_a_question_shows_in_a_side_pane():
+    desk = Desk()
+    desk.finish("one")
+    async with desk.screen(size=NARROW) as screen:
+        await screen.press("Y")
+        await screen.shows("i id", "c resume command", "n no")
+
+
+async def test_the_tree_marks_a_result_until_it_is_seen():
+    desk = Desk()
+    desk.finish("Round totals")
+    async with desk.screen() as screen:
+        assert screen.line_with("Round totals").startswith("◆✓")
+        await screen.press("U")
+        assert screen.line_with("Round totals").startswith(" ✓")
+
+
+async def test_the_inbox_counts_what_the_header_does():
+    desk = Desk()
+    desk.finish("older")
+    desk.finish("newer")
+    async with desk.screen() as screen:
+        await screen.press("7", "enter", "escape")
+        await screen.shows("1 to review", "TO REVIEW  1")
+
+
+async def test_a_long_project_gives_way_to_its_host_and_a_command_needs_no_tool_name():
+    desk, agent = Desk(view="inbox"), "codex:far"
+    t = desk.state.now() - 9
+    events = [
+        e.Profile(t, agent, e.Role.MAIN, cwd="/srv/the-whole-shop-front-and-back"),
+        e.Label(t, agent, "Far"),
+        e.ToolCall(t + 1, agent, 1, "exec_command", "make deploy", kind=e.ToolKind.SHELL),
+        e.StatusChange(t + 2, agent, Status.BLOCKED, "a prompt"),
+    ]
+    desk.asked["Far"] = {"kind": "permission"}
+    desk.state.fleet.add(Origin("gpu", "codex", "far"), events)
+    async with desk.screen() as screen:
+        assert "…@gpu  $ make deploy" in screen.line_with("Far")
+        await screen.press("1")
+        assert "…@gpu" in screen.line_with("wants to run")
+
+
+async def test_a_narrow_inbox_has_no_ellipsis_in_place_of_a_column():
+    desk = Desk(view="inbox")
+    desk.finish("A title of 24 characters")
+    async with desk.screen(size=NARROW) as screen:
+        assert "…" not in screen.line_with("A title of")
+
+
+async def test_a_long_list_gets_half_the_rows_above_the_preview():
+    desk = Desk()
+    for number in range(30):
+        desk.finish(f"job {number}")
+    async with desk.screen(size=(80, 24)) as screen:
+        assert screen.text.count("All done.") >= 9
+
+
+async def test_a_page_offers_only_its_own_keys_and_has_no_live_timeline():
+    desk = Desk()
+    desk.finish("one")
+    async with desk.screen() as screen:
+        assert "┃ LIVE" in screen.text
+        await screen.press("?")
+        assert screen.text.split("\n")[-1] == " esc back   ? help"
+        assert "┃ LIVE" not in screen.text
+
+
+async def test_failed_agents_and_failed_runs_are_named():
+    async with scene_screen("demo", 999, size=(200, 40), view="insights") as screen:
+        await screen.shows("Bottlenecks")
+        assert "failed agent" in screen.text.split("\n")[0]
+
+
+async def test_a_side_pane_says_how_old_the_reading_of_a_limit_is():
+    desk = Desk()
+    now = desk.state.now()
+    desk.state.fleet.limits.take("local", [LimitReading(now - 1230, "codex", 300, 62, now + 3600, "codex")])
+    async with desk.screen(Limits, size=NARROW) as screen:
+        await screen.press("%")
+        await screen.shows("62%", "read 20m ago")
+
+
+async def test_the_timeline_names_the_day_that_it_began_on():
+    desk = Desk()
+    desk.finish("one")
+    earlier = desk.state.now() - 2 * 86_400
+    desk.state.fleet.add(Origin("local", "claude", "old"), [e.Reply(earlier, "claude:one", "Earlier")])
+    async with desk.screen() as screen:
+        assert screen.line_with("┃ LIVE").startswith(f" {units.day_of(desk.state.start):%a} ")
+
+
+@pytest.mark.parametrize("path", ["設定/設定/設定/設定/cart.py", "src/deep/er/設定設定.py"])
+def test_a_path_of_wide_characters_keeps_its_name(path):
+    spans = path_spans(path, 16)
+    assert width_of(spans) <= 16 and spans[-1].text == path.rpartition("/")[2]
