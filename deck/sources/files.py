@@ -5,8 +5,10 @@ import re
 import stat
 import time
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
+from typing import Any, ClassVar
 
 from deck.model.bodies import Body
 from deck.model.events import Event
@@ -25,6 +27,8 @@ _NEWER_STORE = re.compile(
 
 
 class FileSource(Source):
+    split_files: ClassVar[tuple[str, ...]] = ()  # names of files that hold many origins, each as `FILE#PART`
+
     @abstractmethod
     def parser_for(self, path: str) -> type[Parser] | None:
         """Judged by the name alone, as it is asked of every file."""
@@ -33,7 +37,27 @@ class FileSource(Source):
         return self.description.transcript_folders_in(self.roots)
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
-        return with_copies(self.engine, self._walk(self.transcript_folders(), problems), problems)
+        transcripts = self._walk(self.transcript_folders(), problems)
+        return with_copies(self.engine, chain(transcripts, self.scan_others(problems)), problems)
+
+    def scan_others(self, problems: list[Problem]) -> Iterable[Listing]:
+        """The origins that no parser reads, such as rows in a database beside the transcripts."""
+        return ()
+
+    def read_other(self, origin: str, cursor: bytes | None) -> Reading | None:
+        """None for an origin that its parser should read."""
+        return None
+
+    def path_of(self, origin: str) -> str:
+        for name in self.split_files:
+            folder, found, _ = origin.partition(f"/{name}#")
+            if found:
+                return f"{folder}/{name}"
+        return origin
+
+    def part_of(self, origin: str) -> str:
+        """Empty unless the origin is in one of the `split_files`."""
+        return origin[len(self.path_of(origin)) + 1 :]
 
     def is_transcript(self, origin: str) -> bool:
         return self.path_of(origin) == origin and self.parser_for(origin) is not None
@@ -50,7 +74,7 @@ class FileSource(Source):
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
         self.liveness.written(origin)
-        return read_on(origin, self._parser(origin), cursor)
+        return self.read_other(origin, cursor) or read_on(origin, self._parser(origin), cursor)
 
     def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
         if not self.skims(origin):
@@ -66,11 +90,12 @@ class FileSource(Source):
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
         kind = self.parser_for(origin)
         if kind and kind.uses_recorder:
-            return read_on(origin, kind, cursor, bodies=True)
+            return self.read_other(origin, cursor) or read_on(origin, kind, cursor, bodies=True)
         return super().read_with_bodies(origin, cursor)
 
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
-        kind = self._parser(origin)
+        if (kind := self.parser_for(origin)) is None:
+            return super().bodies(origin, events)
         if kind.whole_file and kind.uses_recorder:
             return bodies_among(self.all_bodies(origin), events)
         return (replay_bodies if kind.uses_recorder else line_bodies)(origin, kind, events)
@@ -134,6 +159,17 @@ def opening_lines(path: str, count: int = 20) -> list[bytes]:
     """For telling whose file it is."""
     with open_content(path) as (file, _):
         return [file.readline(1 << 20) for _ in range(count)]
+
+
+def read_yaml(path: str, limit: int = 1 << 20) -> Any:
+    """Every value in it is text. None if it is damaged or half-written."""
+    import yaml
+
+    with open_content(path) as (file, _):
+        try:
+            return yaml.load(file.read(limit), yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError):
+            return None
 
 
 def _listing(path: str, status: os.stat_result) -> Listing:

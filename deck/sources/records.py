@@ -31,7 +31,7 @@ _EARLIEST = 1e8  # seconds, in 1973. A smaller number is a count or a duration, 
 _MOST_STARTS = 8
 _MOST_VALUES = 1 << 20  # mending builds each of them, at some 70 bytes apiece
 _TOLERANT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
-_TELLING_INPUTS = (
+_SUMMARY_ARGUMENTS = (
     "command", "cmd", "pattern", "query", "url", "file_path", "filePath", "notebook_path", "path",
     "question", "description", "summary", "subject", "skill", "prompt",
 )  # fmt: skip
@@ -111,6 +111,11 @@ def string(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
+def letters_of(text: str) -> str:
+    """For comparing text whose case and punctuation have been changed for display or quoting."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
 def read_document(path: str, decoder: "Decoder[T]", limit: int = 16 << 20) -> T | None:
     """A small file that its engine rewrites at will, so it may be missing or half-written."""
     try:
@@ -134,6 +139,15 @@ def modified_ns(path: str) -> int:
         return os.stat(path).st_mtime_ns
     except OSError:
         return 0
+
+
+def stamp_of(path: str) -> tuple[int, int, int] | None:
+    """Changes when the file does, so it can key a cache. None if it is gone."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def parse_time(stamp: object) -> float | None:
@@ -160,8 +174,8 @@ def summarise_input(arguments: object) -> str:
     """What a tool call is about, in one line: its command, path, pattern or question."""
     while not isinstance(arguments, str):
         if isinstance(arguments, dict):
-            telling = next(filter(None, map(arguments.get, _TELLING_INPUTS)), None)
-            arguments = telling or next(
+            preferred = next(filter(None, map(arguments.get, _SUMMARY_ARGUMENTS)), None)
+            arguments = preferred or next(
                 (v for v in arguments.values() if v and isinstance(v, str | list)), ""
             )
         elif isinstance(arguments, list):

@@ -97,10 +97,13 @@ class Source(ABC):
 
     def add_root(self, root: str) -> bool:
         """Also read this folder, which one of the engine's processes uses. False if it is read already."""
-        if root in self.roots or (root := os.path.realpath(root)) in map(os.path.realpath, self.roots):
+        if root in self.roots or (root := os.path.realpath(root)) in self.real_roots():
             return False
         self.roots.append(root)
         return True
+
+    def real_roots(self) -> list[str]:
+        return list(dict.fromkeys(map(os.path.realpath, self.roots)))
 
     def default_roots(self) -> list[str]:
         """The engine's folders, whether or not they exist."""

@@ -240,7 +240,7 @@ def test_it_is_private_rotated_and_pruned_only_on_request(monkeypatch):
 
 def test_a_lock_that_is_never_released_is_an_error(monkeypatch):
     spool(event("a", "spawned"))
-    monkeypatch.setattr(store, "LOCK_PATIENCE", 0.05)
+    monkeypatch.setattr(store, "LOCK_TIMEOUT", 0.05)
     with next(store.spool_folder().glob("*.lock")).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with pytest.raises(store.SpoolError, match="held its lock"):

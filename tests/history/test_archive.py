@@ -394,7 +394,7 @@ def test_doctor_counts_the_sessions_that_will_soon_go_by_each_engines_own_settin
     (home / ".claude/settings.json").write_text('{"cleanupPeriodDays": 45}')
     Hermes(home / ".hermes", time.time() - 5 * DAY).session("s").say("user", "Hi").end()
     assert expiring() == [("claude", 1)]
-    (home / ".hermes/config.yaml").write_text("sessions:\n  auto_prune: true\n  retention_days: 10\nx: 1\n")
+    (home / ".hermes/config.yaml").write_text("sessions: {auto_prune: true, retention_days: 10}\nx: 1\n")
     assert expiring() == [("claude", 1), ("hermes", 1)]
     turn_on(home)
     deck("keep")

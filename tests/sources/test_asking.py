@@ -26,7 +26,7 @@ def root(home):
 
 @pytest.fixture
 def show(monkeypatch):
-    return lambda text: monkeypatch.setattr("deck.sources.live.dialogs.pane_text", lambda terminal: text)
+    return lambda text: monkeypatch.setattr("deck.sources.live.tmux.pane_text", lambda terminal: text)
 
 
 def look(source=ClaudeSource, processes=None):

@@ -267,8 +267,11 @@ def test_the_pane_s_title_shows_a_prompt(root, processes, sockets, title, status
     tmux = ["tmux", "-S", str(sockets / "tmux"), "-f", os.devnull]
     subprocess.run([*tmux, "new-session", "-d", "cat", ";", "select-pane", "-T", title], check=True)
     try:
-        hold(processes, 40, root, child, tmux_socket=tmux[2], tmux_pane="%0")
+        tty = subprocess.check_output([*tmux, "display", "-p", "#{pane_tty}"], text=True).strip()
+        hold(processes, 40, root, child, tmux_socket=tmux[2], tmux_pane="%0", tty=tty)
         assert [status for status, _ in verdicts(processes, root, child)] == ["waiting", status]
+        processes[40].tty = "/dev/elsewhere"  # it has only inherited the pane's name
+        assert verdicts(processes, child) == [("running", False)]
     finally:
         subprocess.run([*tmux, "kill-server"], check=True)
 

@@ -6,7 +6,7 @@ import pytest
 from deck.model.tokens import Tokens
 from deck.sources.gemini.engine import GEMINI
 from deck.sources.gemini.source import GeminiSource
-from deck.sources.live.dialogs import Pane
+from deck.sources.live.tmux import Pane
 from tests.support.gemini import CWD, START, Chat, busy_family
 from tests.support.processes import Process, Processes
 from tests.support.watching import Watching

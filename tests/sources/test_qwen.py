@@ -4,7 +4,7 @@ import pytest
 
 from deck.model.events import pack
 from deck.model.tokens import Tokens
-from deck.sources.live.dialogs import Pane
+from deck.sources.live.tmux import Pane
 from deck.sources.qwen.source import QwenSource
 from tests.support.gemini import START
 from tests.support.processes import Process, Processes

@@ -73,7 +73,7 @@ class TranscriptState(Struct, array_like=True):
             if type(event) is e.ToolCall:
                 calls[event.key] = event
             elif type(event) is e.ToolResult and event.key in calls and event.key not in self.refused:
-                repeats.take(calls[event.key], event)
+                repeats.take(calls.pop(event.key), event)
         return repeats
 
     def refusals_in_a_row(self) -> int:

@@ -24,7 +24,7 @@ class AntigravityLiveness(ByProgram[FileSource]):
             for id in sorted(conversations):
                 folders = (os.path.join(root, "brain", id) for root in roots)
                 if found := tuple(filter(os.path.isdir, folders)):
-                    yield self._alive(Session(id, found), shown_in, why, processes.cwd(pid), certain=False)
+                    yield self.alive(Session(id, found), shown_in, why, processes.cwd(pid), certain=False)
         has_editor = any(os.path.basename(root) in ("antigravity", "antigravity-ide") for root in roots)
         if terminals or has_editor:
             yield self.of_the_rest(Presence.UNSEEN, "no process was matched to it")

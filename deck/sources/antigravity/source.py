@@ -2,7 +2,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 
 from deck.model.problems import Problem
 from deck.sources.antigravity.engine import ANTIGRAVITY
@@ -14,7 +13,7 @@ from deck.sources.parser import Parser
 from deck.sources.records import modified_ns, names_in
 from deck.sources.session_rows import RowSet, SessionRows
 from deck.sources.source import Listing, Reading
-from deck.sources.storage.archive import find_copy, with_copies
+from deck.sources.storage.archive import find_copy
 from deck.sources.storage.database import SETTLING, main_file_of
 
 _EVERY_ROW = "?1 NOTNULL"  # a database holds one conversation
@@ -25,6 +24,7 @@ class AntigravitySource(FileSource):
     """An origin is a conversation's log, its database, or its workspace as `history.jsonl#ID`."""
 
     description = ANTIGRAVITY
+    split_files = (HISTORY,)
 
     def parser_for(self, path: str) -> type[Parser] | None:
         return StepLog if conversation_of_log(path) else None
@@ -36,8 +36,11 @@ class AntigravitySource(FileSource):
         return bool(conversation_of_log(path))
 
     def scan(self, problems: list[Problem]) -> Iterator[Listing]:
-        logs = _marking_replaced(self._walk(self.transcript_folders(), problems))
-        return with_copies(self.engine, chain(logs, *map(_beside_logs, self._real_roots())), problems)
+        return _marking_replaced(super().scan(problems))
+
+    def scan_others(self, problems: list[Problem]) -> Iterator[Listing]:
+        for root in self.real_roots():
+            yield from _beside_logs(root)
 
     def touched(self, path: str) -> Iterator[Listing]:
         if conversation_of_store(store := main_file_of(path)):
@@ -51,28 +54,18 @@ class AntigravitySource(FileSource):
             elif os.path.isdir(path):
                 yield from _beside_logs(os.path.realpath(path))
 
-    def path_of(self, origin: str) -> str:
-        folder, found, _ = origin.partition(f"/{HISTORY}#")
-        return f"{folder}/{HISTORY}" if found else origin
-
     def session_rows(self, origin: str) -> SessionRows | None:
         conversation = conversation_of_store(origin)
         return SessionRows(origin, conversation, _SESSION_ROWS) if conversation else None
 
-    def read(self, origin: str, cursor: bytes | None) -> Reading:
+    def read_other(self, origin: str, cursor: bytes | None) -> Reading | None:
         if conversation_of_store(origin):
             from deck.sources.antigravity.usage import read_usage  # protobuf is slow to import
 
             return read_usage(origin)
-        if (path := self.path_of(origin)) != origin:
-            return read_workspace(path, origin[len(path) + 1 :])
-        return Reading([], b"", fresh=True) if _is_replaced(origin) else super().read(origin, cursor)
-
-    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
-        return self.read(origin, cursor) if _is_replaced(origin) else super().read_with_bodies(origin, cursor)
-
-    def _real_roots(self) -> Iterable[str]:
-        return dict.fromkeys(map(os.path.realpath, self.roots))
+        if conversation := self.part_of(origin):
+            return read_workspace(self.path_of(origin), conversation)
+        return Reading([], b"", fresh=True) if _is_replaced(origin) else None
 
 
 def _is_replaced(log: str) -> bool:

@@ -21,7 +21,15 @@ from deck.sources.records import ANYTHING, decode, dig, string
 
 _NOISE = ("EPHEMERAL_MESSAGE", "CONVERSATION_HISTORY")
 _UNFINISHED = ("PENDING", "WAITING")
-_TELLING = ("CommandLine", "TargetFile", "AbsolutePath", "Query", "DirectoryPath", "Url", "toolAction")
+_SUMMARY_ARGUMENTS = (
+    "CommandLine",
+    "TargetFile",
+    "AbsolutePath",
+    "Query",
+    "DirectoryPath",
+    "Url",
+    "toolAction",
+)
 _SHORTENED = "shortened"
 
 _MODEL = re.compile(r"setting `Model Selection` from .{1,80}? to (.{1,80}?)\. ")
@@ -109,7 +117,7 @@ class StepLog(AgentFile):
 
     def _call(self, id: str, call: Call, step: Step, recorder: Recorder) -> None:
         arguments = self._decoded(call.args or {})
-        summary = next(filter(None, (string(arguments.get(name)) for name in _TELLING)), None)
+        summary = next(filter(None, (string(arguments.get(name)) for name in _SUMMARY_ARGUMENTS)), None)
         key, command = key_of(f"{recorder.agent} {id} {step.created_at}"), arguments.get("CommandLine")
         opened = recorder.call(id, call.name, arguments, key=key, summary=summary, command=string(command))
         if self.engine.tools.get(call.name, OTHER_TOOL).patch and "tool_calls" in step.truncated_fields:

@@ -1,14 +1,13 @@
 """Claude Code's PreToolUse hook: what it sends, and the answers that it understands."""
 
 import os
-from glob import escape, glob
 from typing import Any
 
 from msgspec import Raw, Struct, json
 
 from deck.model.events import digest_of, key_of
 from deck.sources.claude.engine import SPAWNS
-from deck.sources.claude.records import ENGINE, META, claude_id
+from deck.sources.claude.records import ENGINE, META, claude_id, subagent_transcripts
 from deck.sources.claude.sidecars import MetaFile
 from deck.sources.claude.transcript import Transcript
 from deck.sources.live.hook import ToolHook
@@ -43,9 +42,7 @@ class ClaudeHook(ToolHook):
         self.is_spawn = call.tool_name in SPAWNS
 
     def subagent_transcripts(self) -> dict[str, str]:
-        folder = escape(self.root_transcript.removesuffix(".jsonl"))
-        paths = glob(f"{folder}/subagents/**/agent-*.jsonl", recursive=True)
-        return {_agent_of(path, prefix="agent-"): path for path in paths}
+        return {_agent_of(path, prefix="agent-"): path for path in subagent_transcripts(self.root_transcript)}
 
     def parent_of(self, transcript: str) -> str:
         meta = read_document(transcript.removesuffix(".jsonl") + META, MetaFile.decoder)

@@ -1,19 +1,22 @@
-"""Claude Code's usage windows: in a refusal, in its cached figures, and as its status line was told."""
+"""Claude Code's limits: in a refused request, in its cached figures, and as its status line was told."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
 from deck.model.limits import FIVE_HOURS, WEEK, LimitReading, placed
+from deck.model.status import RateLimit
 from deck.sources.claude import status_line
 from deck.sources.claude.records import ENGINE, Record
 from deck.sources.content.limits import measured, used_up
-from deck.sources.records import ANYTHING, dig, names_in, parse_time, read_document, string
+from deck.sources.content.rate_limits import rate_limit_in, rate_limit_until
+from deck.sources.recorder import Recorder
+from deck.sources.records import ANYTHING, dig, names_in, parse_time, read_document, stamp_of, string
 
 STATE_FILE = ".claude.json"
 STATE_FILE_LIMIT = 128 << 20
@@ -54,7 +57,8 @@ def _by_key(windows: object, percent_field: str, t: float) -> Iterator[LimitRead
         yield from measured(t, *_window_called(key), dig(window, percent_field), dig(window, "resets_at"))
 
 
-def _cached(path: str) -> list[LimitReading]:
+@lru_cache(32)
+def _cached(path: str, stamp: object) -> list[LimitReading]:
     state = read_document(path, _STATE, STATE_FILE_LIMIT)
     cache = state.cached_usage_utilization if state else None
     t, windows = parse_time(dig(cache, "fetchedAtMs")) or 0.0, dig(cache, "utilization")
@@ -75,32 +79,31 @@ def _told_to_status_line(path: str) -> list[LimitReading]:
     return placed(readings, ENGINE, string(dig(saved, "folder")))
 
 
-class SavedLimits:
-    """Reads each file again only when it has changed."""
-
-    def __init__(self, home: str) -> None:
-        self._home = home
-        self._read: dict[str, tuple[object, list[LimitReading]]] = {}
-
-    def readings(self, roots: Sequence[str]) -> list[LimitReading]:
-        found = []
-        for root in roots:
-            # Beside the default root, and inside one that CLAUDE_CONFIG_DIR names.
-            for folder in (root, self._home) if root == os.path.join(self._home, ".claude") else (root,):
-                if cached := self._unless_unchanged(os.path.join(folder, STATE_FILE), _cached):
-                    found += placed(cached, ENGINE, os.path.realpath(root))
-        return found + self._unless_unchanged(str(status_line.folder()), _all_told_to_status_line)
-
-    def _unless_unchanged(self, path: str, read: Callable[[str], list[LimitReading]]) -> list[LimitReading]:
-        with suppress(OSError):
-            status = os.stat(path)
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns
-            if path not in self._read or self._read[path][0] != stamp:
-                self._read[path] = stamp, read(path) if os.path.isfile(path) or os.path.isdir(path) else []
-            return self._read[path][1]
-        return []
+def saved_limits(roots: Sequence[str], home: str) -> list[LimitReading]:
+    found = []
+    for root in roots:
+        # Beside the default root, and inside one that CLAUDE_CONFIG_DIR names.
+        for folder in (root, home) if root == os.path.join(home, ".claude") else (root,):
+            if os.path.isfile(path := os.path.join(folder, STATE_FILE)):
+                found += placed(_cached(path, stamp_of(path)), ENGINE, os.path.realpath(root))
+    told = str(status_line.folder())
+    return found + _all_told_to_status_line(told, stamp_of(told))
 
 
-def _all_told_to_status_line(folder: str) -> list[LimitReading]:
+@lru_cache(1)
+def _all_told_to_status_line(folder: str, stamp: object) -> list[LimitReading]:
     paths = (os.path.join(folder, name) for name in sorted(names_in(folder)) if name.endswith(".json"))
     return [reading for path in paths for reading in _told_to_status_line(path)]
+
+
+def rate_limit_of(record: Record, text: str, t: float) -> RateLimit | None:
+    """Of the line that ends a turn in an error. Only a subscription's has a reset time."""
+    if dig(record.quota_limits, "status") == "rejected":
+        return rate_limit_until(dig(record.quota_limits, "resetsAt"), t)
+    return rate_limit_in(text, t) or (RateLimit() if record.error == "rate_limit" else None)
+
+
+def retried(agent: Recorder, record: Record) -> None:
+    if dig(record.error, "status") == 429:
+        delay = record.retry_in_ms
+        agent.waits_for_rate_limit(agent.clock.t + delay / 1000 if isinstance(delay, int | float) else 0.0)

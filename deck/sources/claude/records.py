@@ -1,5 +1,6 @@
 """The fields of Claude Code's records that deck reads. Everything else is skipped undecoded."""
 
+from glob import escape, glob
 from typing import Any
 
 from msgspec import Raw, Struct, field
@@ -13,6 +14,7 @@ ENGINE = "claude"
 SYNTHETIC = "<synthetic>"
 META = ".meta.json"  # ends the name of the file beside a subagent's transcript
 LEAD = "team-lead"
+SHELLS = ("Bash", "PowerShell")
 
 
 def claude_id(native_id: str) -> str:
@@ -26,6 +28,12 @@ def call_alias(call_id: str) -> str:
 
 def member_alias(name: str, team: str) -> str:
     return claude_id(f"{name}@{team}")
+
+
+def subagent_transcripts(root_transcript: str, agent: str = "") -> list[str]:
+    """Of one subagent of a session, or of all."""
+    folder = escape(root_transcript.removesuffix(".jsonl"))
+    return glob(f"{folder}/subagents/**/agent-{escape(agent) or '*'}.jsonl", recursive=True)
 
 
 class Block(Struct, gc=False):

@@ -6,7 +6,7 @@ from deck.model.limits import LimitReading
 from deck.model.problems import UserError
 from deck.sources.claude import COWORK, status_line
 from deck.sources.claude.engine import CLAUDE
-from deck.sources.claude.limits import SavedLimits
+from deck.sources.claude.limits import saved_limits
 from deck.sources.claude.records import META, RECORD
 from deck.sources.claude.sidecars import MetaFile
 from deck.sources.claude.transcript import Transcript
@@ -57,11 +57,7 @@ class ClaudeSource(FileSource):
         )
 
     def saved_limits(self) -> list[LimitReading]:
-        return self._saved_limits.readings(self.roots)
-
-    @cached_property
-    def _saved_limits(self) -> SavedLimits:
-        return SavedLimits(self.home)
+        return saved_limits(self.roots, self.home)
 
     def status_line(self) -> StatusLine:
         path = os.path.join(self.roots[0], "settings.json")

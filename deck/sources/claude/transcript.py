@@ -12,9 +12,8 @@ from deck.model.status import Status
 from deck.model.text import brief
 from deck.sources.claude.conversation import Conversation, tag
 from deck.sources.claude.engine import CLAUDE, SPAWNS
-from deck.sources.claude.errors import rate_limit_of, retried
 from deck.sources.claude.forks import CopiedHistory, original_of
-from deck.sources.claude.limits import refused_by
+from deck.sources.claude.limits import rate_limit_of, refused_by, retried
 from deck.sources.claude.records import (
     LEAD,
     RECORD,
@@ -37,7 +36,6 @@ _SKIPPED = frozenset({
     "atis-latch", "call-started", "declined-call", "file-history-delta", "file-history-snapshot",
     "last-prompt", "mode", "permission-mode", "summary", "tag", "tools-used", "relocated",
 })  # fmt: skip
-_NOTES = {"api_error": "a request failed, and is retried"}
 ENDS_TURN = ("end_turn", "stop_sequence")
 _LOCAL_OUTPUT = ("<local-command-", "<bash-stdout>", "<bash-stderr>")
 _PASTE_TAG = re.compile(r'<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">')
@@ -75,10 +73,10 @@ class Transcript(Parser):
         if kind == "assistant":
             if not self.inherited and isinstance(record.message, Message):
                 self.copy, self.answered = None, True
-                _assistant(self._speaker(own, record), record, record.message)
+                _assistant(self._agent_of(own, record), record, record.message)
         elif kind == "user":
             self.inherited = False
-            _user(self._speaker(own, record), record)
+            _user(self._agent_of(own, record), record)
         elif kind == "progress":
             # It mirrors a child's messages, usage included, so only the link is taken.
             data = record.data
@@ -87,7 +85,7 @@ class Transcript(Parser):
         elif kind == "attachment":
             queued = record.attachment
             if queued and queued.type == "queued_command" and not own.queue.repeats(text_of(queued.prompt)):
-                _said(self._speaker(own, record), record, text_of(queued.prompt), queued.origin)
+                _said(self._agent_of(own, record), record, text_of(queued.prompt), queued.origin)
         elif kind == "system":
             self._system(own, record)
         elif kind == "worktree-state":
@@ -117,15 +115,15 @@ class Transcript(Parser):
         if record.is_sidechain and not record.agent_id:
             self._inline(own, record)
         elif record.subtype == "compact_boundary":
-            self._speaker(own, record).compacted(
+            self._agent_of(own, record).compacted(
                 record.compact_metadata.post_tokens if record.compact_metadata else None
             )
-        elif record.subtype in _NOTES:
-            self._speaker(own, record).note(_NOTES[record.subtype])
-            if record.subtype == "api_error" and own.in_turn:
+        elif record.subtype == "api_error":
+            self._agent_of(own, record).note("a request failed, and is retried")
+            if own.in_turn:
                 retried(own, record)
         elif record.subtype == "turn_duration" and own.in_turn:
-            self._speaker(own, record).end_turn()
+            self._agent_of(own, record).end_turn()
 
     def _begin(self) -> Conversation:
         name = os.path.basename(self.path).removesuffix(".jsonl")
@@ -133,7 +131,7 @@ class Transcript(Parser):
         self.own = Conversation(agent, session="" if is_child else name, is_child=is_child)
         return self.own
 
-    def _speaker(self, own: Conversation, record: Record) -> Conversation:
+    def _agent_of(self, own: Conversation, record: Record) -> Conversation:
         """The agent that a timed record belongs to, with its clock moved on to it."""
         is_inline = record.is_sidechain and not record.agent_id and not own.is_child
         agent = self._inline(own, record) if is_inline else own
@@ -278,7 +276,7 @@ def _without_context(text: str) -> str:
 
 def _assistant(agent: Conversation, record: Record, message: Message) -> None:
     if message.model == SYNTHETIC:
-        _synthetic(agent, record, text_of(message.content))
+        _synthetic_reply(agent, record, text_of(message.content))
         return
     if agent.out.spend_only:
         agent.meter.read(agent, record, message)
@@ -307,7 +305,7 @@ def _assistant(agent: Conversation, record: Record, message: Message) -> None:
         agent.end_turn()
 
 
-def _synthetic(agent: Conversation, record: Record, text: str) -> None:
+def _synthetic_reply(agent: Conversation, record: Record, text: str) -> None:
     """Text that the CLI wrote in the model's place."""
     agent.note(text, body=text)
     if record.is_api_error_message or text.startswith("API Error"):

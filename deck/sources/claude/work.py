@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 
 from deck.model.bodies import Change, Hunk, Patch
 from deck.model.text import brief
-from deck.sources.claude.records import Block, Record, text_of
+from deck.sources.claude.records import SHELLS, Block, Record, text_of
 from deck.sources.content.git_output import commit_lines
 from deck.sources.content.patches import whole_file
 from deck.sources.content.work import listed_items
@@ -18,7 +18,6 @@ from deck.sources.records import ANYTHING, decode, dig, string
 
 Tasks = dict[str, tuple[str, str]]  # each one's subject and status, by its id
 
-_SHELLS = ("Bash", "PowerShell")
 _PLAN_FILE = re.compile(r"/(?:\.claude[^/]*|\.config/claude)/plans/[^/]+\.md$")
 _IN_BACKGROUND = re.compile(rb'"Command running in background with ID: (\w+)')
 _SHELL_ENDINGS = ("completed", "failed", "killed", "stopped")
@@ -76,7 +75,7 @@ def patches_in(call: OpenCall | None, record: Record, block: Block) -> Iterator[
 
 
 def call_succeeded(agent: Recorder, tasks: Tasks, call: OpenCall, record: Record, block: Block) -> None:
-    if call.name in _SHELLS:
+    if call.name in SHELLS:
         _shell_returned(agent, call, record, block)
     elif call.name == "TodoWrite":
         agent.plan(json.decode(call.memo))

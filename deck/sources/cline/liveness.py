@@ -26,7 +26,7 @@ class ClineLiveness(ByProgram[FileSource]):
             if served[terminal] > 1 or not terminal.tty:  # a hub, or a terminal that may show another
                 terminal = Terminal(started=terminal.started)
             session = Session(os.path.basename(folder), (folder,))
-            seen = self._alive(session, terminal, why, manifest.cwd, certain=False)
+            seen = self.alive(session, terminal, why, manifest.cwd, certain=False)
             yield replace(seen, presence=Presence.IDLE) if manifest.status == "idle" else seen
         yield self.of_the_rest(Presence.UNSEEN, "no process was matched to it")
 
@@ -34,7 +34,7 @@ class ClineLiveness(ByProgram[FileSource]):
         """A manifest that is older than a process cannot mean it, whatever pid it names."""
         by_pid = {terminal.pid: terminal for terminal in terminals}
         earliest = min(terminal.started for terminal in terminals)
-        for root in dict.fromkeys(map(os.path.realpath, self.source.roots)):
+        for root in self.source.real_roots():
             for name in names_in(root):
                 path = manifest_in(folder := os.path.join(root, name))
                 written = modified_ns(path) / 1e9 + SLACK

@@ -10,7 +10,7 @@ from deck.model.events import Rank, Role, key_of
 from deck.sources.cline.engine import CLINE
 from deck.sources.cline.records import MESSAGE, MESSAGES, Block, Document, Message, cline_id, session_of
 from deck.sources.parser import Output, Parser
-from deck.sources.recorder import Recorder
+from deck.sources.recorder import Recorder, recorder_for
 from deck.sources.records import decode, describe_input, dig, json_in, parse_time, string
 
 COPY_DELAY = 0.001  # seconds. The earliest copy of a response or call owns it, and that must be the original
@@ -57,8 +57,7 @@ class MessagesFile(Parser):
         root, name = session_of(self.path), os.path.basename(self.path).removesuffix(MESSAGES)
         is_team_task = "__" in name
         child = f"{root}__teamtask__{name}" if is_team_task else f"{root}__{name}"
-        recorder = Recorder(cline_id(root if name == root else child))
-        recorder.bind(CLINE, out)
+        recorder = recorder_for(cline_id(root if name == root else child), out, CLINE)
         recorder.advance(began or record.updated_at)
         if name == root:
             place = _WORKING_DIRECTORY.search(string(record.system_prompt))

@@ -8,7 +8,7 @@ from deck.sources.records import decode, parse_time
 PAUSE = 1.0  # a copy is written in one go, so a longer silence ends it
 
 
-class Inheritance(Struct, array_like=True):
+class CopiedHistory(Struct, array_like=True):
     """A fork opens with a re-stamped copy of its original. This finds where the copy ends."""
 
     thread: str
@@ -20,7 +20,7 @@ class Inheritance(Struct, array_like=True):
     model: str = ""  # of the copied turn
 
     @classmethod
-    def of(cls, meta: Meta, record: Record) -> "Inheritance | None":
+    def of(cls, meta: Meta, record: Record) -> "CopiedHistory | None":
         first_own = meta.subagent_history_start_ordinal if record.ordinal is not None else None
         if first_own is None and (meta.history_base or not meta.forked_from_id):
             return None
@@ -42,7 +42,7 @@ class Inheritance(Struct, array_like=True):
         return self.written - before < PAUSE
 
     @property
-    def claimant(self) -> str:
+    def original_owner(self) -> str:
         """The name that the original claims these counts under. With none, they cannot be matched to it.
 
         In a fork of a fork, nothing says which ancestor made each. With ordinals, the copy holds no usage.

@@ -148,7 +148,7 @@ class Meta(Struct):
         return spawn if isinstance(spawn, dict) else {}
 
     @property
-    def chore(self) -> str:
+    def system_task(self) -> str:
         """What Codex itself started the thread for: `guardian`, `review`, `compact` and so on."""
         if self.thread_source == "guardian_review":
             return "guardian"
@@ -158,7 +158,7 @@ class Meta(Struct):
     @property
     def parent(self) -> str:
         named = string(self.spawn.get("parent_thread_id")) or self.parent_thread_id
-        parent = named or (self.session_id if self.chore else "")
+        parent = named or (self.session_id if self.system_task else "")
         return parent if parent and parent != self.id else ""
 
 

@@ -14,9 +14,8 @@ from deck.model.text import PATH_LIMIT, brief, reason
 from deck.sources.codex import records as r
 from deck.sources.codex import work
 from deck.sources.codex.engine import CODEX
-from deck.sources.codex.errors import full_until, kind_of_error, rate_limit_of
-from deck.sources.codex.forks import Inheritance
-from deck.sources.codex.limits import readings_in
+from deck.sources.codex.forks import CopiedHistory
+from deck.sources.codex.limits import full_until, kind_of_error, rate_limit_of, readings_in
 from deck.sources.codex.thread import ERRORED, NOTIFICATION, UNNUMBERED, Thread
 from deck.sources.codex.usage import Meter
 from deck.sources.content.rate_limits import rate_limit_until
@@ -54,37 +53,37 @@ class Rollout(Parser):
     verbatim_except: ClassVar[tuple[bytes, ...]] = (b'"recipient"',)  # mail is joined from its parts
 
     thread: Thread | None = None
-    inheritance: Inheritance | None = None  # while the copy that opens a fork lasts
+    copy: CopiedHistory | None = None  # while the copy that opens a fork lasts
     meter: Meter = field(default_factory=Meter)
     last_prompt: tuple[str, int] = ("", 0)  # the type of its record, and its digest
 
     def feed(self, record: r.Record, at: int, out: Output) -> None:
         thread, kind = self.thread or self._begin(record, out), record.type
         thread.bind(CODEX, out, at)
-        if self.inheritance:
+        if self.copy:
             if kind == "session_meta" and at == 0:
                 return
-            if self.inheritance.covers(record):
-                self._copied(thread, record, self.inheritance)
+            if self.copy.covers(record):
+                self._copied(thread, record, self.copy)
                 return
-            self.inheritance = None
+            self.copy = None
         if not len(record.payload):
-            _bare(thread, record)
+            _unwrapped_item(thread, record)
         elif kind not in _SKIPPED:
             thread.time(record.timestamp)
-            self._enveloped(thread, record, place=at if record.ordinal is None else record.ordinal)
+            self._dispatch(thread, record, place=at if record.ordinal is None else record.ordinal)
 
-    def _copied(self, thread: Thread, record: r.Record, copy: Inheritance) -> None:
+    def _copied(self, thread: Thread, record: r.Record, copy: CopiedHistory) -> None:
         if record.type == "turn_context" and (context := decode(record.payload, r.TURN_CONTEXT)):
             copy.model = brief(context.model or copy.model)
-        elif record.type == "response_item" and copy.claimant:
+        elif record.type == "response_item" and copy.original_owner:
             if (item := decode(record.payload, r.ITEM)) and item.type in _CALLS:
-                thread.tool_copied(item, copy.claimant)
+                thread.tool_copied(item, copy.original_owner)
         elif record.type == "event_msg" and (event := decode(record.payload, r.EVENT_MESSAGE)):
             if event.thread_settings:
                 self.meter.tier = event.thread_settings.service_tier
             elif event.info:
-                self.meter.count(thread, event.info, owner=copy.claimant, copied_model=copy.model)
+                self.meter.count(thread, event.info, owner=copy.original_owner, copied_model=copy.model)
 
     def _begin(self, record: r.Record, out: Output) -> Thread:
         """The first record names the thread. The file's name only stands in for a damaged one."""
@@ -93,13 +92,13 @@ class Rollout(Parser):
             out.fault("no session_meta, so its parent and folder are unknown")
             meta = r.Meta(r.thread_named_by(self.path) or os.path.basename(self.path).partition(".")[0])
         thread = self.thread = Thread(r.codex_id(meta.id), id=meta.id)
-        self.inheritance = Inheritance.of(meta, record)
+        self.copy = CopiedHistory.of(meta, record)
         thread.bind(CODEX, out)
         thread.time(record.timestamp)
         _introduce(thread, meta)
         return thread
 
-    def _enveloped(self, thread: Thread, record: r.Record, place: int) -> None:
+    def _dispatch(self, thread: Thread, record: r.Record, place: int) -> None:
         kind, out = record.type, thread.out
         if kind == "response_item":
             position = record.metadata or r.Position()
@@ -131,7 +130,7 @@ class Rollout(Parser):
             if event.rate_limits and (thread.in_turn or thread.prompted):
                 thread.out.limits += readings_in(event.rate_limits, thread.clock.t)
             if event.info:
-                _widen(thread, event.info.model_context_window)
+                _set_context_window(thread, event.info.model_context_window)
                 # A fork that copies nothing still repeats its original's count until its own first answer.
                 inherited = numbered and not thread.has_answered
                 self.meter.count(thread, event.info, owner="" if inherited else thread.id)
@@ -182,7 +181,7 @@ class Rollout(Parser):
             thread.user_message(text, client_id)
 
 
-def _bare(thread: Thread, record: r.Record) -> None:
+def _unwrapped_item(thread: Thread, record: r.Record) -> None:
     if record.role != "user":
         if record.type:
             _item(thread, record, place=thread.at)
@@ -230,9 +229,12 @@ def _payload(record: r.Record, decoder: "Decoder[T]", out: Output) -> T | None:
 
 def _introduce(thread: Thread, meta: r.Meta) -> None:
     thread.root, thread.parent = meta.session_id or meta.id, r.codex_id(meta.parent) if meta.parent else ""
-    thread.path, thread.chore = meta.agent_path or string(meta.spawn.get("agent_path")), brief(meta.chore)
+    thread.path, thread.system_task = (
+        meta.agent_path or string(meta.spawn.get("agent_path")),
+        brief(meta.system_task),
+    )
     thread.cwd, thread.provider = brief(meta.cwd or "", PATH_LIMIT), brief(meta.model_provider or "")
-    kind = thread.chore or meta.agent_role or string(meta.spawn.get("agent_role"))
+    kind = thread.system_task or meta.agent_role or string(meta.spawn.get("agent_role"))
     role, internal = _ROLES.get(kind), kind in _HOUSEKEEPING
     thread.profile(role=role, type=kind, version=meta.cli_version, internal=internal)
     branch, remote = string(dig(meta.git, "branch")), string(dig(meta.git, "repository_url"))
@@ -243,7 +245,7 @@ def _introduce(thread: Thread, meta: r.Meta) -> None:
             thread.alias(thread.address(thread.path))
             thread.label(posixpath.basename(thread.path))
         else:
-            thread.label(thread.chore or meta.agent_nickname, e.Rank.GUESSED)
+            thread.label(thread.system_task or meta.agent_nickname, e.Rank.GUESSED)
     elif meta.forked_from_id:
         thread.status(Status.DONE, f"forked from {brief(meta.forked_from_id)}")
 
@@ -258,7 +260,7 @@ def _configured(thread: Thread, context: r.TurnContext) -> None:
         thread.profile(cwd=cwd, model=model)
 
 
-def _widen(thread: Thread, context_window: int | None) -> None:
+def _set_context_window(thread: Thread, context_window: int | None) -> None:
     if context_window and context_window != thread.context_window:
         thread.context_window = context_window
         thread.profile(context_window=context_window)
@@ -271,11 +273,11 @@ def _turn_started(thread: Thread, event: r.EventMessage) -> None:
         thread.calls.clear()
     thread.marks_turns, thread.turn, thread.error = True, turn, None
     thread.proposed, thread.full_until = False, 0.0
-    _widen(thread, event.model_context_window)
+    _set_context_window(thread, event.model_context_window)
     if turn == "external-import-turn-1":  # Codex Desktop's copy of another engine's session
         thread.profile(type="imported")
     thread.request()
-    if thread.chore == "guardian" and thread.parent:
+    if thread.system_task == "guardian" and thread.parent:
         thread.advising(thread.parent, begins=True)
 
 
@@ -305,7 +307,7 @@ def _turn_completed(thread: Thread, event: r.EventMessage) -> None:
 
 def _close_turn(thread: Thread, last_words: str = "") -> None:
     thread.settle_declined()
-    if thread.chore == "guardian" and thread.parent:
+    if thread.system_task == "guardian" and thread.parent:
         thread.advising(thread.parent, begins=False, text=last_words)
     thread.turn = thread.error = None
 

@@ -2,8 +2,6 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from deck.model.bodies import Body
-from deck.model.events import Event
 from deck.model.problems import Problem
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.live.holders import LOCKS
@@ -22,6 +20,7 @@ _PACKED = ".zst"
 
 class CodexSource(FileSource):
     description = CODEX
+    split_files = (TITLES,)
     liveness: CodexLiveness
 
     def add_root(self, root: str) -> bool:
@@ -78,26 +77,11 @@ class CodexSource(FileSource):
                         home.noticed(listing)
                     yield listing
 
-    def path_of(self, origin: str) -> str:
-        path = origin.rpartition("#")[0]
-        return path if path in self._sidecars else origin
-
-    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
-        if self.path_of(origin) in self._sidecars:
-            return self.read(origin, cursor)
-        return super().read_with_bodies(origin, cursor)
-
-    def read(self, origin: str, cursor: bytes | None) -> Reading:
-        if (path := self.path_of(origin)) in self._sidecars:
-            return self._sidecars[path].read(origin[len(path) + 1 :])
+    def read_other(self, origin: str, cursor: bytes | None) -> Reading | None:
         if _is_superseded(origin):
             raise FileNotFoundError(origin)
-        return super().read(origin, cursor)
-
-    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
-        return (
-            [""] * len(events) if self.path_of(origin) in self._sidecars else super().bodies(origin, events)
-        )
+        sidecar = self._sidecars.get(self.path_of(origin))
+        return sidecar.read(self.part_of(origin)) if sidecar else None
 
     @cached_property
     def _homes(self) -> dict[str, str]:

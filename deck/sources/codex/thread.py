@@ -35,7 +35,7 @@ class Thread(Recorder):
     root: str = ""
     parent: str = ""  # an agent's id
     path: str = ""  # its name among the second generation of subagent tools
-    chore: str = ""
+    system_task: str = ""
     cwd: str = ""
     model: str = ""
     provider: str = ""
@@ -60,7 +60,7 @@ class Thread(Recorder):
 
     @property
     def is_spawned(self) -> bool:
-        return bool(self.parent and not self.chore)
+        return bool(self.parent and not self.system_task)
 
     def address(self, path: str) -> str:
         """A path is unique only within its root."""
@@ -73,7 +73,7 @@ class Thread(Recorder):
         name, summary = tools.describe(brief(item.name or item.type.removesuffix("_call")), arguments)
         if resumed := dig(arguments, "cell_id") or dig(arguments, "session_id"):
             summary = self.background.get(str(resumed), summary)
-        if outgoing := _outgoing_in(name, arguments):
+        if outgoing := _message_in(name, arguments):
             summary = outgoing.to or brief(outgoing.text)
         key = _call_key(self.id, call_id, place)
         raw = b"".join((item.arguments, item.input, item.action))
@@ -206,7 +206,7 @@ class Thread(Recorder):
     def user_message(self, text: str, client_id: str | None) -> None:
         """The first generation's tasks and messages arrive just as a human's words do."""
         key, sender, verb = _key(self.id, e.key_of(text.strip())), e.HUMAN, e.Verb.PROMPT
-        if self.chore:
+        if self.system_task:
             sender, verb, self.prompted = self.parent, e.Verb.WAKE, True
         elif client_id:
             key = prompt_key(client_id)
@@ -275,7 +275,7 @@ def _call_key(thread: str, call_id: str, place: int) -> int:
     return e.key_of(f"{thread} {call_id} {place if len(call_id) < SHORTEST_UNIQUE_ID else ''}")
 
 
-def _outgoing_in(tool: str, arguments: Any) -> Outgoing | None:
+def _message_in(tool: str, arguments: Any) -> Outgoing | None:
     if tool not in _SENDERS or not isinstance(arguments, dict):
         return None
     target = arguments.get("task_name") or arguments.get("target") or arguments.get("id")

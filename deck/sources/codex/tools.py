@@ -146,15 +146,10 @@ def denial_in(parts: list[str]) -> str:
     return ""
 
 
-def background_id(parts: list[str]) -> str:
-    """The cell or session in which the command runs on."""
-    return next((found[1] for part in parts[:2] if (found := _BACKGROUND.search(_edges(part)))), "")
-
-
-def background_shell(parts: list[str]) -> str:
-    """As `background_id`, but a cell is a script and no command."""
+def background_id(parts: list[str], *, cells: bool = True) -> str:
+    """The session in which a command runs on, or the cell in which a script does."""
     found = next(filter(None, (_BACKGROUND.search(_edges(part)) for part in parts[:2])), None)
-    return found[1] if found and "cell" not in found[0] else ""
+    return found[1] if found and (cells or "cell" not in found[0]) else ""
 
 
 def stable(parts: list[str]) -> bytes:

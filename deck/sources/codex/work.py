@@ -53,7 +53,7 @@ def called(agent: Recorder, commands: Commands, call_id: str, call: OpenCall, ar
 
 
 def returned(agent: Recorder, commands: Commands, call_id: str, call: OpenCall, parts: list[str]) -> None:
-    polled, shell = commands.polls.pop(call_id, ""), tools.background_shell(parts)
+    polled, shell = commands.polls.pop(call_id, ""), tools.background_id(parts, cells=False)
     if shell and not polled and shell not in agent.shells:
         agent.shell_started(shell, call.summary, call=call)
         if shell == commands.last_ended:

@@ -8,6 +8,8 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
+from deck.sources.records import letters_of
+
 COMMAND_LIMIT = 20_000
 
 _HINT = re.compile(r"commit|cherry-pick|revert|[pm]r +create")
@@ -65,8 +67,8 @@ def commits_in(command: str, output: str) -> list[Committed]:
     found = commit_lines(output) if reporting else []
     if not all(_COMMITS.match(step) or _HARMLESS.match(step) for step in steps):
         # Something else may have printed the line, so its subject must be one that the command gave.
-        words = _letters(command)
-        found = [one for one in found if _letters(one.subject) in words][: len(reporting)]
+        words = letters_of(command)
+        found = [one for one in found if letters_of(one.subject) in words][: len(reporting)]
     if not reporting and any(map(_SHOWS_HEAD.match, steps[steps.index(makers[0]) :])):
         found = _logged(command, output, most=len(makers))
     amends = all("--amend" in step for step in makers)
@@ -76,9 +78,9 @@ def commits_in(command: str, output: str) -> list[Committed]:
 def _logged(command: str, output: str, *, most: int) -> list[Committed]:
     """Quiet commits show only at the top of a log, under the very subjects that the command gave."""
     documents = (found[0].split("\n")[1] for found in _HERE_DOCUMENT.finditer(command))
-    subjects = set(map(_letters, (*map("".join, _MESSAGE.findall(command)), *documents))) - {""}
+    subjects = set(map(letters_of, (*map("".join, _MESSAGE.findall(command)), *documents))) - {""}
     newest = _LOG_ENTRY.findall(output)[:most]
-    own = takewhile(lambda entry: _letters(entry[1]) in subjects, newest)
+    own = takewhile(lambda entry: letters_of(entry[1]) in subjects, newest)
     return [Committed(sha, subject.strip(), "") for sha, subject in own][::-1]
 
 
@@ -98,8 +100,3 @@ def _steps(command: str) -> list[str]:
     bare = _HERE_DOCUMENT.sub(r"\2", command[:COMMAND_LIMIT].replace("\\\n", " "))
     bare = _QUOTED.sub(lambda quoted: "" if quoted[0][0] == "#" else "_", bare)
     return [_PREFIX.sub("", step, count=1) for step in _SEPARATOR.split(bare)]
-
-
-def _letters(text: str) -> str:
-    """Quoting changes a message's punctuation."""
-    return "".join(filter(str.isalnum, text))

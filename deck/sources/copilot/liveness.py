@@ -20,7 +20,7 @@ class CopilotLiveness(ByProgram[FileSource]):
             for folder in held if held or is_launcher else self._resumed_by(terminal, processes):
                 session = Session(os.path.basename(folder), (folder,))
                 why = f"process {terminal.pid} {'has it open' if held else 'was started to resume it'}"
-                yield self._alive(session, terminal, why, processes.cwd(terminal.pid), certain=bool(held))
+                yield self.alive(session, terminal, why, processes.cwd(terminal.pid), certain=bool(held))
         yield self.of_the_rest(Presence.GONE, "no process here has it open")
 
     def _resumed_by(self, terminal: Terminal, processes: ProcessTable) -> list[str]:

@@ -9,11 +9,11 @@ from deck.model.events import Rank
 from deck.sources.content.titles import title_of
 from deck.sources.content.work import MOST_PLAN_ITEMS
 from deck.sources.copilot.records import copilot_id
+from deck.sources.files import read_yaml
 from deck.sources.parser import Output
 from deck.sources.recorder import recorder_for
 from deck.sources.records import dig, parse_time, string
 from deck.sources.source import Reading
-from deck.sources.storage.compression import open_content
 from deck.sources.storage.database import Database, tables_in
 
 WORKSPACE, TODOS = "workspace.yaml", "session.db"
@@ -22,13 +22,7 @@ _MOST_BYTES = 1 << 16
 
 def name_in(path: str) -> tuple[str, bool]:
     """The session's name, and whether the user chose it. Empty if the file is half-written."""
-    import yaml
-
-    with open_content(path, in_pieces=False) as (file, _):
-        try:
-            fields = yaml.load(file.read(_MOST_BYTES), yaml.BaseLoader)  # which makes only text
-        except (yaml.YAMLError, RecursionError):
-            return "", False
+    fields = read_yaml(path, limit=_MOST_BYTES)
     return string(dig(fields, "name") or dig(fields, "summary")), dig(fields, "user_named") == "true"
 
 

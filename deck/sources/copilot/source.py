@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from deck.model.bodies import Body
-from deck.model.events import Event
 from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.sources.copilot.engine import COPILOT
@@ -16,7 +14,7 @@ from deck.sources.files import FileSource, opening_lines
 from deck.sources.live.processes import ProcessTable
 from deck.sources.parser import Parser
 from deck.sources.source import Listing, Reading, SourceError
-from deck.sources.storage.database import main_file_of
+from deck.sources.storage.database import ByPath, main_file_of
 
 # Older releases kept `ID.jsonl`, with no folder. Whatever lies deeper was written by an agent.
 _IN_STATE = re.compile(
@@ -28,6 +26,7 @@ class CopilotSource(FileSource):
     """An origin is a session's log, a file beside that, or the session's rows in the table of requests."""
 
     description = COPILOT
+    split_files = (STORE,)
 
     def watched(self) -> list[str]:
         return [*self.roots, *self.transcript_folders()]
@@ -43,9 +42,8 @@ class CopilotSource(FileSource):
     def recognises(self, path: str) -> bool:
         return path.endswith(".jsonl") and b'"copilotVersion"' in opening_lines(path, 1)[0]
 
-    def scan(self, problems: list[Problem]) -> Iterator[Listing]:
-        yield from super().scan(problems)
-        for store in dict.fromkeys(map(self._store_in, self.roots)):
+    def scan_others(self, problems: list[Problem]) -> Iterator[Listing]:
+        for store in (self._stores[root] for root in self.real_roots()):
             try:
                 yield from store.sessions()
             except SourceError as error:
@@ -55,7 +53,7 @@ class CopilotSource(FileSource):
         folder, name = os.path.split(path := main_file_of(path))
         if name == STORE:
             with suppress(SourceError):  # a scan reports it
-                yield from self._store_in(folder).sessions(changed_only=True)
+                yield from self._stores[os.path.realpath(folder)].sessions(changed_only=True)
         elif "/session-state" in path or not any(path.startswith(f"{root}/") for root in self.roots):
             yield from super().touched(path)
 
@@ -65,48 +63,33 @@ class CopilotSource(FileSource):
     def name_of(self, origin: str) -> str:
         return origin.rpartition("/session-state/")[2]
 
-    def path_of(self, origin: str) -> str:
-        folder, is_rows, _ = origin.partition(f"/{STORE}#")
-        return f"{folder}/{STORE}" if is_rows else origin
-
     def read(self, origin: str, cursor: bytes | None) -> Reading:
-        return self._read_beside(origin, cursor) or self._without_counted(
-            origin, super().read(origin, cursor)
-        )
+        return self._without_counted(origin, super().read(origin, cursor))
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
-        reading = self._read_beside(origin, cursor)
-        return reading or self._without_counted(origin, super().read_with_bodies(origin, cursor))
-
-    def bodies(self, origin: str, events: list[Event]) -> list[Body]:
-        return super().bodies(origin, events) if origin.endswith(".jsonl") else [""] * len(events)
+        return self._without_counted(origin, super().read_with_bodies(origin, cursor))
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         for store in self._stores.values():
             store.database.close()
         return super().observe(processes)
 
-    def _read_beside(self, origin: str, cursor: bytes | None) -> Reading | None:
-        folder, is_rows, session = origin.partition(f"/{STORE}#")
-        if is_rows:
-            return self._store_in(folder).read(session, cursor)
+    def read_other(self, origin: str, cursor: bytes | None) -> Reading | None:
+        if session := self.part_of(origin):
+            return self._stores[os.path.dirname(self.path_of(origin))].read(session, cursor)
         return read_sidecar(origin) if origin.endswith((WORKSPACE, TODOS)) else None
 
     def _without_counted(self, origin: str, reading: Reading) -> Reading:
         """Some releases write both the table and partial counts in the log."""
         if (found := _IN_STATE.match(origin)) and any(map(is_partial, reading.events)):
             with suppress(FileNotFoundError):
-                if (since := self._store_in(found[1]).covers_from(found[2])) is not None:
+                if (since := self._stores[found[1]].covers_from(found[2])) is not None:
                     reading.events = [
                         one for one in reading.events if not (is_partial(one) and one.t >= since)
                     ]
         return reading
 
-    def _store_in(self, root: str) -> UsageStore:
-        if (path := os.path.join(os.path.realpath(root), STORE)) not in self._stores:
-            self._stores[path] = UsageStore(path)
-        return self._stores[path]
-
     @cached_property
-    def _stores(self) -> dict[str, UsageStore]:
-        return {}
+    def _stores(self) -> ByPath[UsageStore]:
+        """By the real path of its root."""
+        return ByPath(lambda root: UsageStore(os.path.join(root, STORE)))

@@ -16,14 +16,13 @@ from deck.sources.live.terminal import (
 
 
 class CopilotTerminal(EngineTerminal):
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Paste #\d+ - [^\]]+\]")
 
     _goes_by_title = False
 
     def conversation(self, target: Target) -> str:
         check_open(self.living_in(target))
-        held = [seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid]
+        held = self.in_process_of(target)
         self._goes_by_title = len(held) > 1 or not all(seen.certain for seen in held)
         if not self._goes_by_title:
             return ""

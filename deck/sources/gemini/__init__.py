@@ -4,11 +4,8 @@ from deck.sources.footprint import Footprint
 
 FOOTPRINTS = {
     "gemini": Footprint(
-        roots=(
-            "$GEMINI_CLI_HOME/.gemini",
-            "~/.gemini",
-            "~/.cache/.gemini",
-        ),  # the last is the macOS sandbox's
+        # The last is the macOS sandbox's.
+        roots=("$GEMINI_CLI_HOME/.gemini", "~/.gemini", "~/.cache/.gemini"),
         programs=("gemini", "gemini.js"),
     )
 }

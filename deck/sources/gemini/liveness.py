@@ -12,10 +12,10 @@ from msgspec.json import Decoder
 from deck.model.observations import Observation, Presence, Terminal
 from deck.sources.files import FileSource
 from deck.sources.gemini.records import header_of
-from deck.sources.live.dialogs import Pane
 from deck.sources.live.liveness import SLACK, ByProgram, Session, follows_start
 from deck.sources.live.pane_status import PaneStatus
 from deck.sources.live.processes import ProcessTable
+from deck.sources.live.tmux import Pane
 from deck.sources.records import modified_ns, names_in, read_document
 
 ASKING = "✋"  # how its title starts
@@ -66,13 +66,13 @@ class GeminiLiveness(ByProgram[FileSource]):
         if len(rivals) == 1 and sessions:
             owners, certain = {sessions[0]: rivals[0]}, len(sessions) == 1
         for session, terminal in owners.items():
-            yield self._alive(
+            yield self.alive(
                 session, terminal, f"process {terminal.pid} runs in its folder", cwd, certain=certain
             )
         for session in sessions[: len(rivals)]:
             if session not in owners:  # a wrong terminal would take the user's keys, so none is named
                 why = f"{len(rivals)} processes run in its folder"
-                yield self._alive(session, Terminal(started=earliest), why, cwd, certain=False)
+                yield self.alive(session, Terminal(started=earliest), why, cwd, certain=False)
 
     def _used_since(self, cwd: str, t: float) -> list[Session]:
         """The folder's main sessions, the last written first."""

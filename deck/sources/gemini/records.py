@@ -12,6 +12,7 @@ from deck.model.tokens import Count, Tokens
 from deck.sources.content.genai import Content
 from deck.sources.files import opening_lines
 from deck.sources.records import decode, parse_time
+from deck.sources.source import SourceError
 
 _HEADER_FIELD = re.compile(rb'^  "(sessionId|startTime)": "([^"\\]+)"')
 
@@ -94,7 +95,7 @@ def header_of(path: str) -> tuple[str, float]:
     """The session's id and start, or nothing. It reads only the first lines, even of an older document."""
     try:
         lines = opening_lines(path, 5 if path.endswith(".json") else 1)
-    except OSError:
+    except (OSError, SourceError):
         return "", 0.0
     if header := decode(lines[0], RECORD):
         return header.session_id, parse_time(header.start_time) or 0.0

@@ -32,13 +32,8 @@ class GeminiSource(FileSource):
             mark = " superseded" if _is_superseded(listing.origin) else ""
             yield listing._replace(stamp=listing.stamp + mark)
 
-    def read(self, origin: str, cursor: bytes | None) -> Reading:
-        return Reading([], b"", fresh=True) if _is_superseded(origin) else super().read(origin, cursor)
-
-    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
-        return (
-            self.read(origin, cursor) if _is_superseded(origin) else super().read_with_bodies(origin, cursor)
-        )
+    def read_other(self, origin: str, cursor: bytes | None) -> Reading | None:
+        return Reading([], b"", fresh=True) if _is_superseded(origin) else None
 
 
 def _is_superseded(path: str) -> bool:

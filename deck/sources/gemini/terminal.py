@@ -24,7 +24,6 @@ _PLACEHOLDER = "Type your message or @path/to/file"
 class GeminiTerminal(EngineTerminal):
     """Knows the default input box, which lies between two rows of half blocks."""
 
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted Text: \d+ (?:lines|chars)(?: #\d+)?\]")
 
     def conversation(self, target: Target) -> str:

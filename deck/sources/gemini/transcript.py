@@ -21,7 +21,7 @@ from deck.sources.gemini.records import (
     session_of_headerless,
 )
 from deck.sources.parser import Output, Parser
-from deck.sources.recorder import OpenCall, Recorder
+from deck.sources.recorder import OpenCall, Recorder, remember
 from deck.sources.records import dig, parse_time, string
 
 RECENT_MESSAGES = 16  # only a recent one changes
@@ -50,9 +50,7 @@ class Session(Recorder):
         if t < self.copying_until and not message.model:
             return
         if is_new:
-            self.recent[message.id] = []
-            if len(self.recent) > RECENT_MESSAGES:
-                del self.recent[next(iter(self.recent))]
+            remember(self.recent, message.id, [], RECENT_MESSAGES)
         if message.type == "gemini":
             self._from_model(message, is_new=is_new)
         elif is_new and message.type == "user":

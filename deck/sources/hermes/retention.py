@@ -1,25 +1,21 @@
 """Hermes deletes old sessions if its config says so."""
 
-import re
 from contextlib import suppress
 
 from deck.sources.engine import Retention
+from deck.sources.files import read_yaml
+from deck.sources.records import dig, string
 from deck.sources.source import SourceError
-from deck.sources.storage.compression import open_content
 
 DEFAULT_DAYS = 90.0
-CONFIG_LIMIT = 1 << 20
-
-_SECTION = re.compile(rb"^sessions:.*\n((?:[ #].*\n?|\r?\n)*)", re.MULTILINE)
-_PRUNES = re.compile(rb"^ +auto_prune: *true\b", re.MULTILINE | re.IGNORECASE)
-_DAYS = re.compile(rb"^ +retention_days: *(\d{1,6})\b", re.MULTILINE)
 
 
 def _days(root: str) -> float | None:
-    """Only these two keys of the config are taken."""
-    with suppress(OSError, SourceError), open_content(f"{root}/config.yaml") as (file, _):
-        if (section := _SECTION.search(file.read(CONFIG_LIMIT))) and _PRUNES.search(section[1]):
-            return float(days[1]) if (days := _DAYS.search(section[1])) else DEFAULT_DAYS
+    with suppress(OSError, SourceError):
+        sessions = dig(read_yaml(f"{root}/config.yaml"), "sessions")
+        if string(dig(sessions, "auto_prune")).lower() in ("true", "yes", "on"):
+            days = string(dig(sessions, "retention_days"))
+            return float(days) if days.isdecimal() else DEFAULT_DAYS
     return None
 
 

@@ -17,7 +17,7 @@ from deck.sources.records import names_in
 from deck.sources.session_rows import SessionRows
 from deck.sources.source import Listing, Reading, Source, SourceError, bodies_among
 from deck.sources.storage.archive import with_copies
-from deck.sources.storage.database import main_file_of
+from deck.sources.storage.database import ByPath, main_file_of
 
 _SCHEDULE = (f"/cron/{cron.JOBS}", f"/cron/{cron.BEAT}")
 
@@ -107,10 +107,8 @@ class HermesSource(Source):
     def _store_of(self, path: str) -> Store:
         if path.endswith(_SCHEDULE):
             path = os.path.join(os.path.dirname(os.path.dirname(path)), STATE)
-        if path not in self._stores:
-            self._stores[path] = Store(*os.path.split(path))
         return self._stores[path]
 
     @cached_property
-    def _stores(self) -> dict[str, Store]:
-        return {}
+    def _stores(self) -> ByPath[Store]:
+        return ByPath(lambda path: Store(*os.path.split(path)))

@@ -11,6 +11,7 @@ from deck.sources.hermes import cron, history
 from deck.sources.hermes.records import Execution, select
 from deck.sources.hermes.session import record_session
 from deck.sources.parser import Output
+from deck.sources.records import modified_ns, stamp_of
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, SourceError
 from deck.sources.storage.database import SOUND_ID, Database, columns_of, read_kept, tables_in
 
@@ -25,10 +26,8 @@ class Store:
     def __init__(self, folder: str, state: str = STATE) -> None:
         self.folder, self.cron = folder, os.path.join(folder, "cron")
         self.state_path = os.path.join(folder, state)
-        self.jobs_path, self.beat_path = (
-            os.path.join(self.cron, cron.JOBS),
-            os.path.join(self.cron, cron.BEAT),
-        )
+        self.jobs_path = os.path.join(self.cron, cron.JOBS)
+        self.beat_path = os.path.join(self.cron, cron.BEAT)
         self._state = Database(self.state_path, ("sessions", "messages", "session_model_usage"))
         self._ledger = Database(os.path.join(self.cron, cron.EXECUTIONS), ("executions",))
         self._sessions: dict[str, Listing] = {}
@@ -100,14 +99,13 @@ class Store:
         """Two origins: the jobs with their ledger, and the ticker."""
         # A commit may show only after its file's last change, so the runs under way are in the stamp too.
         ledger, under_way = self._ledger.path, [run.claimed_at for run in self.runs_under_way()]
-        for origin, *others in (
+        for files in (
             (self.jobs_path, ledger, f"{ledger}-wal"),
             (self.beat_path, os.path.join(self.cron, cron.SUCCESS)),
         ):
-            if os.path.exists(origin):
-                found = list(_statuses(origin, *others))
-                stamp = repr([under_way, *((file.st_ino, file.st_size, file.st_mtime_ns) for file in found)])
-                yield Listing(origin, max((status.st_mtime for status in found), default=0.0), stamp)
+            if os.path.exists(origin := files[0]):
+                stamp = repr([under_way, *map(stamp_of, files)])
+                yield Listing(origin, max(map(modified_ns, files)) / 1e9, stamp)
 
     def runs_under_way(self) -> list[Execution]:
         with suppress(SourceError):  # reading the jobs reports it
@@ -142,9 +140,3 @@ class Store:
         above, name = os.path.split(self.folder)
         profile = name if os.path.basename(above) == "profiles" else ""
         return Reading(cron.ticker_events(self.cron, profile), b"", fresh=True)
-
-
-def _statuses(*paths: str) -> Iterator[os.stat_result]:
-    for path in paths:
-        with suppress(OSError):
-            yield os.stat(path)

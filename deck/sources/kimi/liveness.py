@@ -5,21 +5,18 @@ import socket
 from collections import Counter
 from collections.abc import Iterator
 from glob import escape, glob
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from deck.model.observations import Observation, Presence, Terminal
+from deck.model.observations import Observation, Presence
 from deck.model.text import brief
+from deck.sources.files import FileSource
 from deck.sources.kimi.records import kimi_id
-from deck.sources.live.liveness import SLACK, Liveness, follows_start
+from deck.sources.live.liveness import SLACK, Liveness, Session, follows_start
 from deck.sources.live.processes import ProcessTable
 from deck.sources.records import names_in, read_document
-
-if TYPE_CHECKING:
-    from deck.sources.files import FileSource
 
 PRESENCE = "presence"
 
@@ -37,8 +34,8 @@ class Server(Struct):
 _MARKER, _SERVER = Decoder(Marker), Decoder(Server)
 
 
-class KimiLiveness(Liveness["FileSource"]):
-    def __init__(self, source: "FileSource") -> None:
+class KimiLiveness(Liveness[FileSource]):
+    def __init__(self, source: FileSource) -> None:
         super().__init__(source)
         self._sessions: set[str] = set()  # the folders that may have a marker
         self._markers: dict[str, Marker] = {}  # by path. They never change
@@ -96,13 +93,8 @@ class KimiLiveness(Liveness["FileSource"]):
             follows_start(started, terminal, self.engine.start_up)
             or (is_local and pid in pids and terminal.started < started + SLACK)
         ):
-            return self._alive(session, terminal, processes.cwd(pid))
+            held = Session(os.path.basename(session), (session,))
+            return self.alive(held, terminal, f"process {pid} has it open", processes.cwd(pid))
         if is_local:
             return Observation(agent, Presence.GONE, f"process {pid} has ended", started=started)
         return Observation(agent, Presence.FOREIGN, f"it was opened on {brief(marker.hostname)}")
-
-    def _alive(self, session: str, terminal: Terminal, cwd: str) -> Observation:
-        return Observation(
-            kimi_id(session), Presence.ALIVE, f"process {terminal.pid} has it open", started=terminal.started,
-            terminal=terminal, cwd=brief(cwd, 4096), paths=(session,),
-        )  # fmt: skip

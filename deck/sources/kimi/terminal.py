@@ -12,28 +12,27 @@ from deck.sources.live.terminal import (
     Screen,
     Target,
     Unproven,
+    js_slice,
     typed_in,
 )
 from deck.sources.records import read_document
 
-_LONGEST_NAME = 32  # in the title, in JavaScript's units of two bytes
+_LONGEST_NAME = 32  # in the title
 _BOX_TOP = re.compile(r"( *)╭─.*╮")
 _FIRST_ROW = "│ > "  # in shell mode it has a "!"
 
 
 class KimiTerminal(EngineTerminal):
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[paste #\d+(?: \+\d+ lines| \d+ chars)?\]")
 
     def conversation(self, target: Target) -> str:
-        held = [seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid]
+        held = self.in_process_of(target)
         if {seen.agent for seen in held} != {target.agent}:
             raise Unproven(OTHER_CONVERSATION)
         state = read_document(os.path.join(held[0].paths[0], STATE), SESSION_STATE)
         if not (state and state.title):
             raise Unproven("it has no title yet to tell it by (use /title)")
-        units = state.title.strip().encode("utf-16-le")
-        return units[: 2 * _LONGEST_NAME].decode("utf-16-le", errors="replace").strip()
+        return js_slice(state.title.strip(), _LONGEST_NAME).strip()
 
     def input_box(self, screen: Screen) -> InputBox:
         rows = screen.rows

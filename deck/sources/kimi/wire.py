@@ -184,8 +184,8 @@ class Wire(AgentFile):
         elif record.reason == "failed":
             if dig(record.error, "code") == "provider.filtered":
                 recorder.refuse(e.Refuser.MODEL, "its response", why)
-            is_limited = dig(record.error, "details", "statusCode") == 429
-            recorder.status(Status.FAILED, (why or "its turn failed") + " (HTTP 429)" * is_limited)
+            limited = " (HTTP 429)" if dig(record.error, "details", "statusCode") == 429 else ""
+            recorder.status(Status.FAILED, f"{why or 'its turn failed'}{limited}")
         else:
             recorder.end_turn(certain=record.reason == "completed")
 

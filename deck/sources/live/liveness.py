@@ -4,7 +4,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec.json import Decoder
@@ -16,7 +15,7 @@ from deck.model.problems import Problem
 from deck.model.text import PATH_LIMIT, brief
 from deck.sources.live.processes import ProcessTable
 from deck.sources.live.protocols import LiveFileSource, LiveSource
-from deck.sources.records import modified_ns, names_in, read_document
+from deck.sources.records import modified_ns, names_in, read_document, stamp_of
 
 S = TypeVar("S", bound=LiveSource)
 F = TypeVar("F", bound=LiveFileSource)
@@ -29,6 +28,14 @@ RECHECK = 5.0  # seconds for which a look holds, while no process or unheld tran
 def follows_start(t: float, process: Terminal, start_up: float) -> bool:
     """Whether something that happened at t can be part of the process's starting up."""
     return -SLACK < t - process.started < start_up
+
+
+class Session(NamedTuple):
+    """What a transcript's path says of the session that it is part of."""
+
+    native_id: str
+    paths: tuple[str, ...]  # its transcripts, or their folders
+    began: float = 0.0  # if the path says
 
 
 class Liveness(Generic[S]):
@@ -45,6 +52,14 @@ class Liveness(Generic[S]):
 
     def written(self, path: str) -> None:
         """A transcript is being read, so it has probably changed."""
+
+    def alive(
+        self, session: Session, terminal: Terminal, why: str, cwd: str, *, certain: bool = True
+    ) -> Observation:
+        return Observation(
+            agent_id(self.engine.name, session.native_id), Presence.ALIVE, why, certain, terminal.started,
+            terminal=terminal if terminal.pid else None, cwd=brief(cwd, PATH_LIMIT), paths=session.paths,
+        )  # fmt: skip
 
     def of_the_rest(self, presence: Presence, why: str) -> Observation:
         """For agents with no better observation. One may run in a container, so death is only inferred."""
@@ -76,29 +91,19 @@ class PidFiles(Generic[T]):
 
     def __init__(self, folder: str, decoder: "Decoder[T]") -> None:
         self._folder, self._decoder = folder, decoder
-        self._files: dict[str, tuple[tuple[int, int], T]] = {}
+        self._files: dict[str, tuple[object, T]] = {}
 
     def read(self) -> list[T]:
         known, self._files = self._files, {}
         for name in names_in(self._folder):
-            with suppress(OSError):
-                if name.removesuffix(".json").isdigit():
-                    status = os.stat(path := os.path.join(self._folder, name))
-                    stamp = status.st_mtime_ns, status.st_size
-                    unchanged = name in known and known[name][0] == stamp
-                    if not unchanged and (file := read_document(path, self._decoder)):
-                        self._files[name] = stamp, file
-                    elif name in known:  # a file caught mid-rewrite still means what it last said
-                        self._files[name] = known[name]
+            path = os.path.join(self._folder, name)
+            if name.removesuffix(".json").isdigit() and (stamp := stamp_of(path)):
+                unchanged = name in known and known[name][0] == stamp
+                if not unchanged and (file := read_document(path, self._decoder)):
+                    self._files[name] = stamp, file
+                elif name in known:  # a file caught mid-rewrite still means what it last said
+                    self._files[name] = known[name]
         return [file for _, file in self._files.values()]
-
-
-class Session(NamedTuple):
-    """What a transcript's path says of the session that it is part of."""
-
-    native_id: str
-    paths: tuple[str, ...]  # its transcripts, or their folders
-    began: float = 0.0  # if the path says
 
 
 class ByProgram(Liveness[F]):
@@ -130,22 +135,6 @@ class ByProgram(Liveness[F]):
 
     def _look(self, terminals: list[Terminal], processes: ProcessTable) -> Iterator[Observation]:
         raise NotImplementedError
-
-    def _alive(
-        self,
-        session: Session,
-        terminal: Terminal,
-        why: str,
-        cwd: str,
-        *,
-        certain: bool,
-        moved_on: bool = False,
-    ) -> Observation:
-        return Observation(
-            agent_id(self.engine.name, session.native_id), Presence.ALIVE, why, certain, terminal.started,
-            moved_on=moved_on, terminal=terminal if terminal.pid else None, cwd=brief(cwd, PATH_LIMIT),
-            paths=session.paths,
-        )  # fmt: skip
 
 
 class HoldsTranscriptOpen(ByProgram[F]):
@@ -180,16 +169,16 @@ class HoldsTranscriptOpen(ByProgram[F]):
             for session in dict.fromkeys(map(self.session_of, held)):
                 moved_on = bool(mains) and session not in mains
                 why = f"process {pid} has {'moved on to another session' if moved_on else 'it open'}"
-                yield self._alive(session, terminal, why, cwd, certain=True, moved_on=moved_on)
+                yield replace(self.alive(session, terminal, why, cwd), moved_on=moved_on)
                 if not moved_on:
                     self._last_held[terminal] = session
             if held:
                 continue
             if noted := self.noted_on(terminal):
-                yield self._alive(noted, terminal, f"process {pid} is on its terminal", cwd, certain=False)
+                yield self.alive(noted, terminal, f"process {pid} is on its terminal", cwd, certain=False)
             elif terminal in before:
                 last = self._last_held[terminal] = before[terminal]
-                yield self._alive(last, terminal, f"process {pid} had it open last", cwd, certain=False)
+                yield self.alive(last, terminal, f"process {pid} had it open last", cwd, certain=False)
         yield self.of_the_rest(Presence.GONE, "no process here has it open")
 
 
@@ -219,7 +208,7 @@ class NewestInFolder(ByProgram[F]):
                     terminal, why = suspects[0], f"process {suspects[0].pid} runs in its folder"
                 else:  # a wrong terminal would take the user's keys, so none is named
                     terminal, why = Terminal(started=earliest), f"{len(rivals)} processes run in its folder"
-                yield self._alive(session, terminal, why, cwd, certain=False)
+                yield self.alive(session, terminal, why, cwd, certain=False)
         if terminals:
             yield self.of_the_rest(Presence.UNSEEN, "no process was matched to it")
         else:

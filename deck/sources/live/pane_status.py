@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
-from deck.sources.live.dialogs import CAPTURE_EVERY, Pane, read_pane
 from deck.sources.live.liveness import PromptStarts
+from deck.sources.live.tmux import CAPTURE_EVERY, Pane, read_pane
 from deck.sources.records import modified_ns, names_in
 
 TITLE_LAG = 1.0  # seconds for which a title may still say that it rests, after a prompt was recorded

@@ -10,6 +10,7 @@ from math import inf
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from deck.model.observations import Terminal
+from deck.sources.live.tmux import variables_for
 
 if TYPE_CHECKING:
     import psutil
@@ -120,8 +121,6 @@ class SystemProcesses:
             if not (tty and pid):
                 break
             if _ask(pid, _tty, "") != tty:
-                from deck.sources.live.tmux_panes import variables_for
-
                 return _ask(pid, partial(variables_for, tty=tty), dict[str, str]())
         return {}
 

@@ -57,7 +57,7 @@ class EngineTerminal:
     It is made anew before each key, with a new source, so that nothing it reads comes from a cache.
     """
 
-    shell_prefixes: ClassVar[tuple[str, ...]] = ()  # text that starts so is run, and not sent to the model
+    shell_prefixes: ClassVar[tuple[str, ...]] = ("!",)  # text that starts so is run as a command
     folded_paste: ClassVar[re.Pattern[str] | None] = None  # what the box shows in place of a long paste
 
     def __init__(self, source: LiveSource, processes: ProcessTable) -> None:
@@ -80,8 +80,10 @@ class EngineTerminal:
 
     def living_in(self, target: Target) -> list[Observation]:
         """The observations that put the target's conversation in the target's process."""
-        found = (seen for seen in self.living() if seen.agent == target.agent)
-        return [seen for seen in found if seen.terminal and seen.terminal.pid == target.terminal.pid]
+        return [seen for seen in self.in_process_of(target) if seen.agent == target.agent]
+
+    def in_process_of(self, target: Target) -> list[Observation]:
+        return [seen for seen in self.living() if seen.terminal and seen.terminal.pid == target.terminal.pid]
 
     def _unknown(self) -> Unproven:
         return Unproven(f"deck does not know {self.source.engine}'s screen")
@@ -119,6 +121,11 @@ def typed_between_rules(screen: Screen, mark: str | tuple[str, ...]) -> str:
     if top is None or bottom is None or bottom != rules[-1] or not screen.rows[top + 1].startswith(mark):
         raise Unproven(NO_INPUT_BOX)
     return typed_in(screen, range(top + 1, bottom), left=2)
+
+
+def js_slice(text: str, length: int) -> str:
+    """Its start, as JavaScript cuts a title: in units of UTF-16."""
+    return text.encode("utf-16-le")[: 2 * length].decode("utf-16-le", errors="replace")
 
 
 def command_for(words: tuple[str, ...], name: str) -> tuple[str, ...]:

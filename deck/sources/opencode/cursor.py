@@ -62,7 +62,7 @@ def read_on(
     assert read is not None  # nothing can contradict an empty cursor
     out, more = read
     problems = [
-        Problem(origin, message + f" ({fault.count} times)" * (fault.count > 1), fault.minor)
+        Problem(origin, f"{message} ({fault.count} times)" if fault.count > 1 else message, fault.minor)
         for message, fault in out.faults.items()
     ]
     return Reading(out.events, e.pack(cursor), fresh, more, problems, out.bodies or [])

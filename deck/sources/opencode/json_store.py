@@ -82,7 +82,7 @@ class JsonStore(Store):
         listing = Listing(f"{file}#{name}", max(times) / 1e9, f"{prefix}{sum(times)}")
         if known is None or known.listing.stamp != listing.stamp:
             session = read_document(file, SESSION, RECORD_LIMIT) or Session()
-            self._note(name, StoredSession(listing, session.parent or "", session.directory, 0.0))
+            self._put(name, StoredSession(listing, session.parent or "", session.directory, 0.0))
 
 
 class _SessionFiles(Rows):

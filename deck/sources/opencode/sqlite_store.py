@@ -16,17 +16,17 @@ from deck.sources.storage.database import SOUND_ID, Database, tables_in
 T = TypeVar("T")
 
 TABLES = (*v1.TABLES, *v2.TABLES)
-QUICKLY_LISTED = 500  # sessions. More are all listed again only every so often, as the marks seldom miss any
+QUICKLY_LISTED = 500  # sessions. More are all listed again only every so often, as `LastRows` misses few
 LISTING_EVERY, COOLING = 600.0, 60.0
 MOST_NEW_ROWS = 5000  # beyond this, listing every session is quicker than finding whose they are
 
 _SESSION_COLUMN = {"session": "id", "message": "session_id", "part": "session_id", "event": "aggregate_id"}
 _LATER_SESSIONS = re.compile(r"session_v(?!2$)\d+")
 
-Marks = dict[str, tuple[int, str]]  # the rowid and id of each table's last row
+LastRows = dict[str, tuple[int, str]]  # the rowid and id of each table's last row
 
 
-class Found(NamedTuple):
+class ListedSession(NamedTuple):
     """A session, as one version's table lists it or both do."""
 
     parent: str | None
@@ -38,10 +38,10 @@ class Found(NamedTuple):
     claimed: float = 0.0
 
 
-class Catalogue(NamedTuple):
-    found: dict[str, Found]  # the sessions that may have changed
+class SessionList(NamedTuple):
+    found: dict[str, ListedSession]  # the sessions that may have changed
     whole: bool  # and those are all the sessions
-    marks: Marks
+    last_rows: LastRows
     sequences: dict[str, str]  # of each session of version 2
     newer: bool = False  # a later release keeps sessions here too
 
@@ -51,7 +51,7 @@ class SqliteStore(Store):
         super().__init__(path)
         self.database = Database(path, TABLES)
         self._version = self._thorough_version = -1
-        self._marks: Marks = {}
+        self._last_rows: LastRows = {}
         self._sequences: dict[str, str] = {}
         self._warm: set[str] = set()  # sessions with no log whose rows may yet change in place
         self._next_listing = 0.0
@@ -68,8 +68,8 @@ class SqliteStore(Store):
                 return
             catalogue = self.database.read(lambda db: self._list(db, thorough))
         except FileNotFoundError:
-            version, catalogue = -1, Catalogue({}, True, {}, {})
-        self._marks, self._sequences = catalogue.marks, catalogue.sequences
+            version, catalogue = -1, SessionList({}, True, {}, {})
+        self._last_rows, self._sequences = catalogue.last_rows, catalogue.sequences
         self.has_v2 = bool(catalogue.sequences)
         self.problem = "also holds sessions in a newer form. Try a newer deck" if catalogue.newer else ""
         # `time_updated` does not follow parts, so a change seen while watching takes the file's time.
@@ -78,10 +78,12 @@ class SqliteStore(Store):
             modified = max(one.updated or self.database.modified, changed_at)
             listing = Listing(f"{self.path}#{name}", modified, one.stamp)
             parent, directory = one.parent or "", one.directory or ""
-            self._note(name, StoredSession(listing, parent, directory, one.updated, one.version, one.claimed))
-            patience = WARM if one.in_place == "open" else COOLING * self.listed
-            warm = one.in_place and now < self.entries[name].listing.modified + patience
-            (self._warm.add if warm else self._warm.discard)(name)
+            self._put(name, StoredSession(listing, parent, directory, one.updated, one.version, one.claimed))
+            warm_for = WARM if one.in_place == "open" else COOLING if self.listed else 0.0
+            if one.in_place and now < self.entries[name].listing.modified + warm_for:
+                self._warm.add(name)
+            else:
+                self._warm.discard(name)
         self._version, self.listed = version, True
         if catalogue.whole:
             self._drop(self.entries.keys() - catalogue.found.keys())
@@ -94,15 +96,15 @@ class SqliteStore(Store):
     def rest(self) -> None:
         self.database.close()
 
-    def _list(self, db: Connection, thorough: bool) -> Catalogue:
+    def _list(self, db: Connection, thorough: bool) -> SessionList:
         tables = tables_in(db)
         if not tables:  # it is being created
-            return Catalogue({}, True, {}, {})
+            return SessionList({}, True, {}, {})
         has_v1, has_v2 = _versions_in(tables)
         if not (has_v1 or has_v2):
             raise SourceError("holds no sessions in a form that deck knows. Try a newer deck")
         newer = any(map(_LATER_SESSIONS.fullmatch, tables))
-        marks = {
+        last_rows = {
             table: db.execute(f"SELECT rowid, id FROM {table} ORDER BY rowid DESC LIMIT 1").fetchone()
             or (0, "")
             for table in _SESSION_COLUMN
@@ -110,7 +112,7 @@ class SqliteStore(Store):
         }
         sequences = dict(db.execute(v2.listing(tables))) if has_v2 else {}
         deleted = self._sequences.keys() - sequences.keys()
-        changed = None if thorough or deleted else self._written_to(db, marks)
+        changed = None if thorough or deleted else self._written_to(db, last_rows)
         if changed is not None:
             changed.update(name for name, _ in sequences.items() - self._sequences.items())
             found = _sessions(db, tables, changed | self._warm)
@@ -118,16 +120,16 @@ class SqliteStore(Store):
             query = f"SELECT count(*) FROM session WHERE {SOUND_ID} {copies}"
             count = len(sequences) + (db.execute(query).fetchone()[0] if has_v1 else 0)
             if count == len(self.entries) + sum(name not in self.entries for name in found):
-                return Catalogue(found, False, marks, sequences, newer)
-        return Catalogue(_sessions(db, tables, None), True, marks, sequences, newer)
+                return SessionList(found, False, last_rows, sequences, newer)
+        return SessionList(_sessions(db, tables, None), True, last_rows, sequences, newer)
 
-    def _written_to(self, db: Connection, marks: Marks) -> set[str] | None:
+    def _written_to(self, db: Connection, last_rows: LastRows) -> set[str] | None:
         """The sessions with new rows. None if rowids cannot tell, as they are reused after a deletion."""
-        if marks.keys() != self._marks.keys():
+        if last_rows.keys() != self._last_rows.keys():
             return None
         sessions: set[str] = set()
-        for table, (rowid, name) in self._marks.items():
-            if marks[table] == (rowid, name):
+        for table, (rowid, name) in self._last_rows.items():
+            if last_rows[table] == (rowid, name):
                 continue
             query = (
                 f"SELECT id, {_SESSION_COLUMN[table]} FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT ?"
@@ -143,7 +145,7 @@ def _versions_in(tables: set[str]) -> tuple[bool, bool]:
     return tables.issuperset(v1.REQUIRED), tables.issuperset(v2.REQUIRED)
 
 
-def _sessions(db: Connection, tables: set[str], names: set[str] | None) -> dict[str, Found]:
+def _sessions(db: Connection, tables: set[str], names: set[str] | None) -> dict[str, ListedSession]:
     """Those named, or all."""
 
     def listed(query: str) -> Iterator[Any]:
@@ -156,15 +158,19 @@ def _sessions(db: Connection, tables: set[str], names: set[str] | None) -> dict[
     found = {}
     for name, parent, directory, updated, stamp in listed(query) if has_v1 else ():
         in_place = "" if stamp.startswith("log") else "open" if stamp.startswith("open") else "closed"
-        found[name] = Found(parent, directory, parse_time(updated) or 0.0, f"{updated} {stamp}", in_place)
+        found[name] = ListedSession(
+            parent, directory, parse_time(updated) or 0.0, f"{updated} {stamp}", in_place
+        )
     rows = listed(v2.listing(tables, v2.LISTED)) if has_v2 else ()
     for name, sequence, parent, directory, updated, busy, claimed in rows:
-        older = found.get(name) or Found(parent, directory, 0.0, "")
+        older = found.get(name) or ListedSession(parent, directory, 0.0, "")
         t, stamp = parse_time(updated) or 0.0, f"{older.stamp} v2 {updated} {sequence} {claimed}"
         if older.stamp and (not busy or older.updated > t):  # a mere copy, or version 1 went on with it
             found[name] = older._replace(stamp=stamp)
         else:
-            found[name] = Found(parent, directory, t, stamp, older.in_place, 2, parse_time(claimed) or 0.0)
+            found[name] = ListedSession(
+                parent, directory, t, stamp, older.in_place, 2, parse_time(claimed) or 0.0
+            )
     return found
 
 

@@ -87,7 +87,7 @@ class Store(ABC):
             self._recent = {name for name, entry in self.entries.items() if entry.listing.modified >= t}
         return self._recent
 
-    def retire(self, sessions: Iterable[str]) -> None:
+    def mark_inactive(self, sessions: Iterable[str]) -> None:
         """Leave these out of `active_since` until they change again."""
         self._recent.difference_update(sessions)
 
@@ -99,7 +99,7 @@ class Store(ABC):
             visited.add(session := entry.parent)
         return session
 
-    def _note(self, session: str, entry: StoredSession) -> None:
+    def _put(self, session: str, entry: StoredSession) -> None:
         known = self.entries.get(session)
         if known is None or known.listing.stamp != entry.listing.stamp:
             self.entries[session], self._news[session] = entry, entry.listing

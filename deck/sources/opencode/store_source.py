@@ -38,7 +38,7 @@ class StoreSource(Source):
 
     def __init__(self, environment: Mapping[str, str], config: Config) -> None:
         super().__init__(environment, config)
-        self.roots = list(dict.fromkeys(map(os.path.realpath, self.roots)))
+        self.roots = self.real_roots()
         self._stores: dict[str, Store] = {}  # by path, those that the user only named included
         self.own_stores: list[Store] = []
         self._discovered = False

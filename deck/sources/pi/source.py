@@ -43,13 +43,7 @@ class _Source(FileSource):
     def recognises(self, path: str) -> bool:
         return _engine_of(_transcript_beside(path)) == self.engine
 
-    def read(self, origin: str, cursor: bytes | None) -> Reading:
-        return self._without_transcript(origin, cursor) or super().read(origin, cursor)
-
-    def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
-        return self._without_transcript(origin, cursor) or super().read_with_bodies(origin, cursor)
-
-    def _without_transcript(self, origin: str, cursor: bytes | None) -> Reading | None:
+    def read_other(self, origin: str, cursor: bytes | None) -> Reading | None:
         if not cursor and origin.startswith(self._shared_folders) and not self.recognises(origin):
             return Reading([], b"", fresh=True)  # it is the other engine's
         return _read_tombstone(origin) if origin.endswith(TOMBSTONE) else None

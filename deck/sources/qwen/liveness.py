@@ -9,12 +9,11 @@ from msgspec.json import Decoder
 
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import PromptKind
-from deck.model.text import PATH_LIMIT, brief
 from deck.sources.files import FileSource
-from deck.sources.live.dialogs import Pane
-from deck.sources.live.liveness import SLACK, Liveness, PidFiles
+from deck.sources.live.liveness import SLACK, Liveness, PidFiles, Session
 from deck.sources.live.pane_status import PaneStatus
 from deck.sources.live.processes import ProcessTable
+from deck.sources.live.tmux import Pane
 from deck.sources.qwen.records import qwen_id
 
 ASKING, WORKING = "✳", "◐"  # how its title starts
@@ -53,14 +52,16 @@ class QwenLiveness(Liveness[FileSource]):
         added = self.source.roots[len(self._pid_files) :]
         self._pid_files += [PidFiles(f"{root}/sessions", _PID_FILE) for root in added]
         found = [self._check(file, processes) for folder in self._pid_files for file in folder.read()]
-        return [*self._panes.refine(found), self._of_those_unnamed(found, processes)]
+        return [*self._panes.refine(found), self._without_pid_file(found, processes)]
 
-    def _of_those_unnamed(self, found: list[Observation], processes: ProcessTable) -> Observation:
+    def _without_pid_file(self, found: list[Observation], processes: ProcessTable) -> Observation:
         """A run without a screen, or of an older release, may have no pid file."""
         known = {seen.terminal.tty for seen in found if seen.terminal and seen.terminal.tty}
         terminals = filter(None, map(processes.terminal, processes.named(*self.engine.programs)))
-        has_stranger = any(terminal.tty not in known for terminal in terminals)
-        return self.of_the_rest(Presence.UNSEEN if has_stranger else Presence.GONE, "no pid file names it")
+        has_unknown_process = any(terminal.tty not in known for terminal in terminals)
+        return self.of_the_rest(
+            Presence.UNSEEN if has_unknown_process else Presence.GONE, "no pid file names it"
+        )
 
     def _check(self, file: PidFile, processes: ProcessTable) -> Observation:
         agent, pid, domain = qwen_id(file.session_id), file.pid, processes.domain()
@@ -74,10 +75,7 @@ class QwenLiveness(Liveness[FileSource]):
         project, session = re.sub(r"[^a-zA-Z0-9]", "-", file.cwd), file.session_id.rpartition("/")[2]
         places = f"{project}/chats/{session}.jsonl", f"{project}/subagents/{session}"
         paths = tuple(f"{folder}/{place}" for folder in self.source.transcript_folders() for place in places)
-        return Observation(
-            agent, Presence.ALIVE, f"process {pid} is alive", started=terminal.started, terminal=terminal,
-            cwd=brief(file.cwd, PATH_LIMIT), paths=paths,
-        )  # fmt: skip
+        return self.alive(Session(file.session_id, paths), terminal, f"process {pid} is alive", file.cwd)
 
     def _wrote(self, file: PidFile, terminal: Terminal, processes: ProcessTable) -> bool:
         """Whether this is the process that wrote the file, and not a later one with its pid."""

@@ -20,7 +20,6 @@ _AFTER_CURSOR = " \u200b"
 
 
 class QwenTerminal(EngineTerminal):
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted Content \d+ chars\](?: #\d+)?")
 
     def conversation(self, target: Target) -> str:

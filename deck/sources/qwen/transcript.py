@@ -117,7 +117,7 @@ class Conversation(Recorder):
 
     def _from_engine(self, record: Record, payload: Payload) -> None:
         if payload.ui_event:
-            self._measured(record, payload.ui_event)
+            self._telemetry(record, payload.ui_event)
         elif record.subtype == "custom_title":
             self.label(payload.custom_title)
         elif record.subtype == "chat_compression":
@@ -130,7 +130,7 @@ class Conversation(Recorder):
             else:
                 self.ran_locally(payload.raw_command)
 
-    def _measured(self, record: Record, event: Telemetry) -> None:
+    def _telemetry(self, record: Record, event: Telemetry) -> None:
         child = qwen_id(self.session, event.child) if event.child else ""
         if event.name == "qwen-code.api_response":
             payer = recorder_for(child, self.out) if child else self

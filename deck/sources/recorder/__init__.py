@@ -7,7 +7,7 @@ A Struct has only one base with fields, so the Recorder is built in layers. Each
 one before: base, identity, turns, deliveries, responses, changes, calls and signals.
 """
 
-from deck.sources.engine import NO_ENGINE
+from deck.sources.engine import NO_ENGINE, Engine
 from deck.sources.parser import Output
 from deck.sources.recorder.base import MOST_REMEMBERED, SHORTEST_UNIQUE_ID, remember
 from deck.sources.recorder.deliveries import ANSWERED_REQUEST, Unread, text_key
@@ -25,8 +25,8 @@ class Recorder(SignalRecorder):
     """Its fields are saved in the cursor. An engine subclasses it to remember more about an agent."""
 
 
-def recorder_for(agent: str, out: Output) -> Recorder:
-    """For what is recorded in one go and has no calls, such as a file beside a transcript."""
+def recorder_for(agent: str, out: Output, engine: Engine = NO_ENGINE) -> Recorder:
+    """For what is recorded in one go, such as a file beside a transcript. Calls need the `engine`."""
     recorder = Recorder(agent)
-    recorder.bind(NO_ENGINE, out)
+    recorder.bind(engine, out)
     return recorder

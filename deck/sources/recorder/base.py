@@ -58,10 +58,10 @@ class BaseRecorder(Struct, array_like=True, dict=True):
             self.out.bodies.append((event, Edit(text_of(text), patches) if patches else text_of(text)))
 
 
-def remember(memory: dict[str, T], name: str, value: T) -> None:
+def remember(memory: dict[str, T], name: str, value: T, limit: int = MOST_REMEMBERED) -> None:
     """Forgets the oldest entry beyond a limit, so that a cursor stays small."""
     memory[name] = value
-    if len(memory) > MOST_REMEMBERED:
+    if len(memory) > limit:
         del memory[next(iter(memory))]
 
 

@@ -6,12 +6,15 @@ from msgspec import field, json
 
 from deck.model import events as e
 from deck.model.bodies import Patch
-from deck.model.text import SIGNAL_LIMIT, brief
+from deck.model.text import PATH_LIMIT, SIGNAL_LIMIT, brief
 from deck.sources.content import git_output, work
 from deck.sources.engine import OTHER_TOOL
 from deck.sources.recorder.base import remember
 from deck.sources.recorder.open_call import OpenCall
 from deck.sources.recorder.responses import ResponseRecorder
+
+_DROPPED = ("deleted", "cancelled", "canceled", "abandoned")
+_STATES = {"completed": e.PlanState.DONE, "done": e.PlanState.DONE, "in_progress": e.PlanState.ACTIVE}
 
 
 class WorkRecorder(ResponseRecorder):
@@ -21,11 +24,12 @@ class WorkRecorder(ResponseRecorder):
         """For changes that are recorded apart from a result. `key` is the same in any copy of the record."""
         for number, patch in enumerate(patches):
             if patch.path:
-                own_key, made_by = e.key_of(f"{key} {number}"), call.key if call else 0
-                t = self.clock.tick()
-                self._emit(
-                    work.file_change(t, self.agent, patch, key=own_key, call=made_by, at=self.at), "", [patch]
-                )
+                change = e.FileChange(
+                    self.clock.tick(), self.agent, e.key_of(f"{key} {number}"), brief(patch.path, PATH_LIMIT),
+                    *patch.counts(), patch.change, brief(patch.moved_to, PATH_LIMIT), self.at,
+                    call=call.key if call else 0,
+                )  # fmt: skip
+                self._emit(change, "", [patch])
         if call:
             call.changed = True
 
@@ -41,7 +45,9 @@ class WorkRecorder(ResponseRecorder):
 
     def plan(self, items: Iterable[tuple[str, str]]) -> None:
         """The whole plan: each item's text, and its status in the engine's word."""
-        self.out.emit(e.Plan(self.clock.tick(), self.agent, work.plan_items(items)))
+        kept = [(text, status) for text, status in items if status not in _DROPPED][: work.MOST_PLAN_ITEMS]
+        plan = (e.PlanItem(brief(text), _STATES.get(status, e.PlanState.PENDING)) for text, status in kept)
+        self.out.emit(e.Plan(self.clock.tick(), self.agent, tuple(plan)))
 
     def shell_output(self, command: str, output: str, *, key: int) -> None:
         """Finds commits and pull requests. `result` calls it for a shell tool with the argument `command`."""

@@ -21,7 +21,7 @@ def parts_of(events: list[e.Event]) -> tuple[list[e.Event], list[e.Event]]:
     for event in events:
         # Without what was said, since that is no news to any listener.
         by_agent[event.agent].append(replace(event, said=b"") if type(event) is e.Statement else event)
-        for part in _opened(event):
+        for part in _events_in(event):
             if type(part) is e.Heartbeat:
                 pending.add(part.agent)
             elif type(part) is e.Link:
@@ -29,12 +29,12 @@ def parts_of(events: list[e.Event]) -> tuple[list[e.Event], list[e.Event]]:
     jobs: list[e.Event] = []
     while pending:
         agent = pending.pop()
-        jobs += _thinned(sorted(by_agent.pop(agent), key=e.time_of))
+        jobs += _without_repeated_beats(sorted(by_agent.pop(agent), key=e.time_of))
         pending.update(c for name in (agent, *loose_names(agent)) for c in children[name] if c in by_agent)
     return jobs, [event for own in by_agent.values() for event in own]
 
 
-def _thinned(events: list[e.Event]) -> Iterator[e.Event]:
+def _without_repeated_beats(events: list[e.Event]) -> Iterator[e.Event]:
     """Of a run of heartbeats, the last is kept, and the first promises it. So no moment's status changes."""
     for first, *others in _runs(events):
         if len(others) > 1 and type(first) is e.Statement:
@@ -53,7 +53,7 @@ def _runs(events: list[e.Event]) -> Iterator[list[e.Event]]:
     described: dict[type, tuple[object, ...]] = {}
     before, due = None, 0.0
     for event in events:
-        parts = _opened(event)
+        parts = _events_in(event)
         description = {type(part): astuple(part)[1:] for part in parts if isinstance(part, _DESCRIBING)}
         beat = [(type(part), astuple(part)[1:]) for part in parts if not isinstance(part, _DESCRIBING)]
         if run and not (beat == before and event.t < due and description.items() <= described.items()):
@@ -62,16 +62,16 @@ def _runs(events: list[e.Event]) -> Iterator[list[e.Event]]:
         run.append(event)
         described.update(description)
         interval = next((part.interval for part in parts if type(part) is e.Heartbeat), 0)
-        only_beats = interval and all(map(_only_says_that_it_lives, parts))
+        only_beats = interval and all(map(_is_heartbeat_part, parts))
         before, due = beat if only_beats else None, event.t + interval * HEARTBEAT_GRACE + SLACK
     yield run
 
 
-def _only_says_that_it_lives(part: e.Event) -> bool:
+def _is_heartbeat_part(part: e.Event) -> bool:
     if type(part) is e.StatusChange:
         return part.routine
     return isinstance(part, (*_DESCRIBING, e.Heartbeat, e.Response))  # a total that is repeated adds nothing
 
 
-def _opened(event: e.Event) -> tuple[e.Event, ...]:
+def _events_in(event: e.Event) -> tuple[e.Event, ...]:
     return event.events if type(event) is e.Statement else (event,)

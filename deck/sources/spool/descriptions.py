@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from deck.model import events as e
 from deck.model.text import brief
 from deck.sources.parser import Output
+from deck.sources.recorder import remember
 from deck.sources.spool.schema import BusEvent
 
 HOLDS_FOR = 60.0
@@ -29,7 +30,7 @@ class Descriptions(Struct, array_like=True):
 
     known: dict[str, _Known] = field(default_factory=dict)
 
-    def news_in(self, t: float, agent: str, said: BusEvent, out: Output) -> tuple[e.Event, ...]:
+    def changes_in(self, t: float, agent: str, said: BusEvent, out: Output) -> tuple[e.Event, ...]:
         fields = said.role, said.cwd, said.host, said.session, said.model, said.label, said.parent_id
         digest, known = e.key_of(repr(fields)), self.known.get(agent)
         if known and t >= known.first:
@@ -41,7 +42,7 @@ class Descriptions(Struct, array_like=True):
         events = tuple(_description(t, agent, said))
         if known is None:
             if said.type != "child_spawned":
-                self._remember(agent, _Known(digest, events, t, t, t))
+                remember(self.known, agent, _Known(digest, events, t, t, t), MOST_REMEMBERED)
         elif known.digest and digest != _NOTHING:
             if t <= known.said > known.kept:  # this came late, and what was left out comes after it
                 out.events += [replace(event, t=known.said) for event in known.events]
@@ -50,11 +51,6 @@ class Descriptions(Struct, array_like=True):
             elif said.type != "child_spawned":
                 known.kept = known.said = max(known.said, t)
         return events
-
-    def _remember(self, agent: str, known: _Known) -> None:
-        self.known[agent] = known
-        if len(self.known) > MOST_REMEMBERED:
-            del self.known[next(iter(self.known))]
 
 
 def _description(t: float, agent: str, said: BusEvent) -> Iterator[e.Profile | e.Label | e.Link]:

@@ -45,8 +45,12 @@ class SpoolFile(Parser):
             return
         t, agent = self.ties.time_of(said.agent_id, said.type, seconds), e.agent_id(e.BUS, said.agent_id)
         name = f"{os.path.basename(self.path)} {at}" if said.id in (None, "") else str(said.id)
-        description = self.descriptions.news_in(t, agent, said, out)
-        events = (*description, *_deeds(t, agent, said, name, at), *_news(t, agent, said))
+        description = self.descriptions.changes_in(t, agent, said, out)
+        events = (
+            *description,
+            *_events_of_type(t, agent, said, name, at),
+            *_events_of_fields(t, agent, said),
+        )
         out.emit(e.Statement(t, agent, _key(agent, said), events, bytes(record)))
         if said.type == "child_spawned" and said.child_id:
             out.events += _announcement(t, said)
@@ -86,7 +90,7 @@ def _announcement(t: float, said: BusEvent) -> Iterator[e.Event]:
         yield e.Label(t, child, brief(said.label), e.Rank.GUESSED)
 
 
-def _deeds(t: float, agent: str, said: BusEvent, name: str, at: int) -> Iterator[e.Event]:
+def _events_of_type(t: float, agent: str, said: BusEvent, name: str, at: int) -> Iterator[e.Event]:
     """What the event's type says. `name` is the event's id, or else its place in the spool."""
     kind, subject = said.type, said.subject or ""
     if kind == "tool_call":
@@ -113,11 +117,11 @@ def _deeds(t: float, agent: str, said: BusEvent, name: str, at: int) -> Iterator
         yield e.Refusal(t, agent, said.by or e.Refuser.AGENT, what, reason(said.why or ""))
     elif kind == "child_spawned":
         yield e.Note(t, agent, brief(f"spawned {said.label or said.child_id or 'a child'}"), at)
-    elif kind == "note" or _says_only_that_it_lives(said):
+    elif kind == "note" or _is_empty_heartbeat(said):
         yield e.Note(t, agent, brief(subject or said.why or kind), at)
 
 
-def _says_only_that_it_lives(said: BusEvent) -> bool:
+def _is_empty_heartbeat(said: BusEvent) -> bool:
     if said.type == "token_tick":
         return not said.tokens and said.usage in (None, _NO_USAGE)
     return said.type == "heartbeat" and said.interval is None
@@ -127,7 +131,7 @@ def _mail_key(message_id: str) -> int:
     return e.key_of(f"{e.BUS}\0{message_id}")
 
 
-def _news(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
+def _events_of_fields(t: float, agent: str, said: BusEvent) -> Iterator[e.Event]:
     """What an event of any type may add."""
     names_model = said.type == "spawned" and said.model  # for the price of later totals that name none
     if said.tokens or said.usage or names_model:

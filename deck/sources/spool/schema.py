@@ -178,7 +178,7 @@ def check(fields: dict[str, Any]) -> bytes:
     try:
         event = msgspec.convert(fields, BusEvent)
     except msgspec.ValidationError as error:
-        if meant := _as_meant(fields):
+        if meant := _coerced(fields):
             return check(fields | meant)
         raise _explained(error) from None
     if not event.agent_id.strip() or not event.agent_id.isprintable():
@@ -204,7 +204,7 @@ def check(fields: dict[str, Any]) -> bytes:
     return line + b"\n"
 
 
-def _as_meant(fields: dict[str, Any]) -> dict[str, Any]:
+def _coerced(fields: dict[str, Any]) -> dict[str, Any]:
     """Some languages write 5.0 for 5, or "" for a field that is not set."""
     tokens = fields.get("tokens")
     whole = {"tokens": int(tokens)} if type(tokens) is float and tokens.is_integer() else {}

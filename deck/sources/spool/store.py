@@ -12,7 +12,7 @@ from deck.config.paths import data_folder, machine_name, make_private
 from deck.model.problems import UserError
 
 FILE_LIMIT = 16 << 20
-LOCK_PATIENCE = 10.0
+LOCK_TIMEOUT = 10.0
 
 _LONG_INTERVAL = re.compile(rb'"interval":(\d{4,10})[.,}]')
 _NAME = re.compile(r".+-\d{8}-\d{4,}\.jsonl")
@@ -35,7 +35,7 @@ def append(lines: Sequence[bytes]) -> Path:
     """Store all of the lines, or raise SpoolError. They are synced to disk once it returns."""
     with _locked() as folder:
         path, data = _current(folder), b"".join(lines)
-        _note_promises(path, data)
+        _record_due_time(path, data)
         descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             if not os.fstat(descriptor).st_size:  # a new file, perhaps in new folders
@@ -68,7 +68,7 @@ def _due_file(path: Path) -> Path:
     return path.with_suffix(".due")
 
 
-def _note_promises(path: Path, data: bytes) -> None:
+def _record_due_time(path: Path, data: bytes) -> None:
     if longest := max(map(int, _LONG_INTERVAL.findall(data)), default=0):
         from deck.model.families.verdict import HEARTBEAT_GRACE
 
@@ -103,12 +103,12 @@ def _locked() -> Iterator[Path]:
 
 def _take(lock: int) -> None:
     """Polls, so that a suspended emitter cannot hang all the others."""
-    deadline = time.monotonic() + LOCK_PATIENCE
+    deadline = time.monotonic() + LOCK_TIMEOUT
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         time.sleep(0.001)
-    raise TimeoutError(f"another process has held its lock for {LOCK_PATIENCE:g}s")
+    raise TimeoutError(f"another process has held its lock for {LOCK_TIMEOUT:g}s")
 
 
 def _current(folder: Path) -> Path:

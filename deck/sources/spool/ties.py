@@ -31,9 +31,8 @@ class Ties(Struct, array_like=True):
     """Of the events in one file."""
 
     ties: dict[int, _Tie] = field(default_factory=dict)  # by agent and stamp
-    latest: dict[int, tuple[int, int]] = field(
-        default_factory=dict
-    )  # by agent: its stamp, and the time given
+    # By agent: its latest stamp, and the time given for it.
+    latest: dict[int, tuple[int, int]] = field(default_factory=dict)
     # By stamp, the most turns that a forgotten tie took. Whole seconds are few, and come back for longest.
     forgotten_seconds: dict[int, int] = field(default_factory=dict)
     forgotten_fractions: dict[int, int] = field(default_factory=dict)

@@ -211,6 +211,16 @@ class Database:
         return SourceError(_ADVICE.get(name, f"cannot be read: {error}"))
 
 
+class ByPath(dict[str, T]):
+    """A source's stores, each made when its path is first asked for."""
+
+    def __init__(self, make: Callable[[str], T]) -> None:
+        self._make = make
+
+    def __missing__(self, path: str) -> T:
+        return self.setdefault(path, self._make(path))
+
+
 def read_kept(origin: str, work: Callable[[sqlite3.Connection], T]) -> T:
     """Runs `work` on the session's copy, which is unpacked in memory. Raises FileNotFoundError."""
     with open_content(find_copy(origin)) as (file, _), closing(sqlite3.connect(":memory:")) as db:

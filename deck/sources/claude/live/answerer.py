@@ -1,11 +1,9 @@
 """Answers Claude Code: through deck's hook if one is waiting, and otherwise with keys."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from glob import escape, glob
 
 from msgspec.structs import replace
 
@@ -14,16 +12,10 @@ from deck.model.status import PromptKind
 from deck.sources.claude.live import waiting_hooks
 from deck.sources.claude.live.calls import Call, calls_from, recent_calls
 from deck.sources.claude.live.edits import rewrite_of
-from deck.sources.claude.live.permission_dialog import (
-    SHELLS,
-    Dialog,
-    dialog_on,
-    is_about,
-    menu_on,
-    scrolled_through,
-)
+from deck.sources.claude.live.permission_dialog import Dialog, dialog_on, is_about, menu_on, scrolled_through
 from deck.sources.claude.live.question_dialog import answer_questions, asking
 from deck.sources.claude.live.sessions import session_of
+from deck.sources.claude.records import SHELLS, subagent_transcripts
 from deck.sources.live.answers import (
     ANSWERED_OTHERWISE,
     GONE,
@@ -37,7 +29,7 @@ from deck.sources.live.answers import (
 )
 from deck.sources.live.menus import Menu
 from deck.sources.live.terminal import DOWN, END, ENTER, ESCAPE, OTHER_CONVERSATION, TAB, Screen, Unproven
-from deck.sources.records import describe_input, string
+from deck.sources.records import describe_input, modified_ns, string
 
 JUST_WRITTEN = 30.0  # seconds. Such a transcript may hold a call that the user's deck had not heard of
 
@@ -172,8 +164,8 @@ class ClaudeAnswerer(Answerer):
         """The other calls that could be asking, each with whether it is a subagent's."""
         ref = self.ref
         session = ref.origin.partition("/subagents/")[0].removesuffix(".jsonl")
-        paths = [f"{session}.jsonl", *glob(f"{escape(session)}/subagents/**/agent-*.jsonl", recursive=True)]
-        recent = [p for p in paths if os.path.exists(p) and os.path.getmtime(p) > time.time() - JUST_WRITTEN]
+        paths = [f"{session}.jsonl", *subagent_transcripts(session)]
+        recent = [path for path in paths if modified_ns(path) / 1e9 > time.time() - JUST_WRITTEN]
         for path in {*recent, *(rival.origin for rival in ref.rivals)}:
             for other in recent_calls(path, [rival.call.at for rival in ref.rivals if rival.origin == path]):
                 # One agent's calls ask in order, so its own repeat of this call waits behind it.

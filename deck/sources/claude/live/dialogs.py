@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from deck.model.observations import Terminal
-from deck.sources.live.dialogs import TrustDialogs
+from deck.sources.live.trust import TrustDialogs
 from deck.sources.records import read_document
 
 _POSITION = re.compile(r"\S {2,}(\d{1,3}) of (\d{1,3}) *$", re.MULTILINE)

@@ -18,9 +18,9 @@ from deck.sources.claude.live.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.live.waiting_hooks import WaitingHook, all_waiting
 from deck.sources.claude.records import META, claude_id
 from deck.sources.claude.workplace import folder_name_for
-from deck.sources.live.dialogs import PaneCache
 from deck.sources.live.liveness import SLACK, Liveness, PidFiles
 from deck.sources.live.processes import ProcessTable, option_in
+from deck.sources.live.tmux import PaneCache
 from deck.sources.program import Program
 from deck.sources.records import names_in, parse_time, read_document
 from deck.sources.source import Source

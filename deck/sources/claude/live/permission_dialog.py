@@ -9,13 +9,13 @@ from typing import NamedTuple
 from deck.sources.claude.live.calls import Call
 from deck.sources.claude.live.edits import EDITS, rewrite_of
 from deck.sources.claude.live.terminal import PROMPT_OVER_DRAFT
+from deck.sources.claude.records import SHELLS
 from deck.sources.live.answers import BEGUN, OTHER_PROMPT, UNKNOWN_SCREEN, Channel, shows_text, without_spaces
 from deck.sources.live.menus import Menu, last_menu
 from deck.sources.live.terminal import Screen, Unproven
-from deck.sources.records import string
+from deck.sources.records import letters_of, string
 
 PAGE_UP, CONTROL_END = b"\x1b[5~", b"\x1b[1;5F"
-SHELLS = ("Bash", "PowerShell")
 
 _HIDDEN = re.compile(r"↑ (\d+) more lines?")
 _POSITION = re.compile(r" {2,}\d+ of \d+$")
@@ -98,8 +98,8 @@ def _shows_input(dialog: Dialog, call: Call) -> bool:
     names = [name for name in call.name.removeprefix("mcp__").removeprefix("Web").split("__") if name]
     rest = without_spaces("".join(dialog.body)).replace("│", "")
     # The dialog for `mcp__shop__add_item` is headed "shop — Add Item Tool".
-    everything = _letters("".join(dialog.heading or ()) + rest)
-    if not names or not all(_letters(name) in everything for name in names):
+    everything = letters_of("".join(dialog.heading or ()) + rest)
+    if not names or not all(letters_of(name) in everything for name in names):
         return False
     for value in sorted(map(without_spaces, _values_in(call.arguments)), key=len, reverse=True):
         if value not in rest:
@@ -109,10 +109,6 @@ def _shows_input(dialog: Dialog, call: Call) -> bool:
         word.casefold() for name in (*names, *call.arguments, "MCP") for word in re.findall(r"\w+", name)
     }
     return bool(call.arguments) and set(re.findall(r"\w+", rest.casefold())) <= known
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _values_in(value: object) -> Iterator[str]:

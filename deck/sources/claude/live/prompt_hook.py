@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from glob import escape, glob
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from deck.config.paths import make_private, write_atomically
 from deck.sources.claude.live.calls import Call, recent_calls
 from deck.sources.claude.live.sessions import session_of
 from deck.sources.claude.live.waiting_hooks import WaitingHook, hooks_folder
+from deck.sources.claude.records import subagent_transcripts
 from deck.sources.live.hook import PromptHook
 from deck.sources.live.watching import is_watched
 from deck.sources.records import dig, names_in
@@ -91,8 +91,7 @@ def _open_call(request: _Request) -> Call | None:
     """The request names no call. One agent's calls ask in order, so it is the oldest with this input."""
     paths = [request.transcript_path]
     if request.agent_id:
-        folder = escape(request.transcript_path.removesuffix(".jsonl"))
-        paths = glob(f"{folder}/subagents/**/agent-{escape(request.agent_id)}.jsonl", recursive=True)
+        paths = subagent_transcripts(request.transcript_path, request.agent_id)
     calls = (call for path in filter(os.path.exists, paths) for call in recent_calls(path))
     asked = request.tool_name, request.tool_input
     return next((call for call in calls if call.may_ask and (call.name, call.arguments) == asked), None)

@@ -25,7 +25,6 @@ _SESSION_LIST = "claude agents"  # ends the title of a view whose box starts a n
 
 
 class ClaudeTerminal(EngineTerminal):
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted text #\d+(?: \+\d+ lines?)?\]")
 
     def conversation(self, target: Target) -> str:

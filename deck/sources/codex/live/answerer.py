@@ -13,11 +13,11 @@ from deck.model.prompts import ALLOW, ALWAYS, DENY, Answer, Prompt
 from deck.model.status import PromptKind
 from deck.sources.codex.live import prompt_screens as screens
 from deck.sources.codex.live import proofs
-from deck.sources.codex.live.asked import Asked, asked_at
+from deck.sources.codex.live.asked import AskedCall, asked_at
 from deck.sources.codex.live.daemon import Daemon, name_of
-from deck.sources.codex.live.dialogs import trust_level
 from deck.sources.codex.live.liveness import SOCKET
 from deck.sources.codex.live.terminal import CodexTerminal, conversation_in
+from deck.sources.codex.live.trust import trust_level
 from deck.sources.live.answers import (
     GONE,
     OTHER_PROMPT,
@@ -30,7 +30,7 @@ from deck.sources.live.terminal import ENTER, OTHER_CONVERSATION, Screen, Unprov
 from deck.sources.records import describe_input, dig, string
 
 _COMMAND, _PATCH = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
-_QUESTIONS, _ASIDE = "item/tool/requestUserInput", "request_user_input_async"
+_QUESTIONS, _ASYNC_QUESTION = "item/tool/requestUserInput", "request_user_input_async"
 _ALWAYS = "acceptWithExecpolicyAmendment"
 # Any other field of a request may widen what is allowed, so it is shown.
 _ROUTINE = frozenset({
@@ -41,7 +41,7 @@ _REPLY = "send_user_message_question_reply"
 
 
 class CodexAnswerer(Answerer):
-    _asked: Asked | None = None
+    _asked: AskedCall | None = None
     _request: Any = None  # the daemon's
     _daemon: Daemon
     _name = ""  # of the conversation, in the terminal's title
@@ -59,7 +59,7 @@ class CodexAnswerer(Answerer):
             return replace(prompt, plan=re.sub(r"</?proposed_plan>", "", text).strip())
         if asked is None:
             return prompt
-        if asked.tool == _ASIDE:
+        if asked.tool == _ASYNC_QUESTION:
             return replace(prompt, questions=questions_in(dig(asked.arguments, "questions"), text="title"))
         if questions := questions_in(dig(asked.arguments, "questions")):
             return replace(prompt, questions=tuple(replace(one, own_words=False) for one in questions))
@@ -90,8 +90,7 @@ class CodexAnswerer(Answerer):
 
     def _connect(self) -> Daemon:
         """To the daemon of the home that holds the rollout, if that has the thread loaded."""
-        roots = map(os.path.realpath, self.source.roots)
-        homes = [root for root in roots if self.ref.origin.startswith(f"{root}/")]
+        homes = [root for root in self.source.real_roots() if self.ref.origin.startswith(f"{root}/")]
         if not homes:
             raise Unproven("its daemon cannot be found")
         self._daemon = self.cleanup.enter_context(Daemon(os.path.realpath(os.path.join(homes[0], SOCKET))))
@@ -110,7 +109,7 @@ class CodexAnswerer(Answerer):
             choices = (ALLOW, ALWAYS, DENY) if rule else (ALLOW, DENY)
             # The daemon takes no text for a subagent.
             return replace(prompt, choices=choices, rule=rule, takes_reason=not self.ref.is_subagent)
-        if self._asked and self._asked.tool == _ASIDE:
+        if self._asked and self._asked.tool == _ASYNC_QUESTION:
             self._connect()
             self._open_turn()
             return prompt
@@ -154,11 +153,9 @@ class CodexAnswerer(Answerer):
             return screens.question_on(prompt.questions, 0, screen)
         for rival in ref.rivals:
             other = asked_at(rival.origin, rival.call.at)
-            if (
-                not other
-                or other.arguments is None
-                or (other.command, bool(other.patches)) == (prompt.command, bool(prompt.patches))
-            ):
+            if not other or other.arguments is None:
+                raise Unproven(OTHER_PROMPT)
+            if (other.command, bool(other.patches)) == (prompt.command, bool(prompt.patches)):
                 raise Unproven(OTHER_PROMPT)
         return screens.permission_on(prompt, screen, of_subagent=ref.is_subagent)
 
@@ -180,12 +177,12 @@ class CodexAnswerer(Answerer):
         channel = self.channel
         if self._request:
             self._send_to_daemon(answer)
-        elif self._asked and self._asked.tool == _ASIDE:
+        elif self._asked and self._asked.tool == _ASYNC_QUESTION:
             replies = [
                 {
                     "answer": str(pick),
                     "question": one.text,
-                    "questionItemId": _compact([_ASIDE, self._asked.id, number]),
+                    "questionItemId": _compact([_ASYNC_QUESTION, self._asked.id, number]),
                 }
                 for number, (one, pick) in enumerate(zip(prompt.questions, answer.picks, strict=True))
             ]
@@ -241,7 +238,7 @@ class CodexAnswerer(Answerer):
         if prompt.kind is PromptKind.TRUST:
             trusted = any(trust_level(root, self.ref.cwd) == "trusted" for root in self.source.roots)
             return "its config now trusts the folder" if trusted else ""
-        if self._asked and self._asked.tool == _ASIDE and not self._request:
+        if self._asked and self._asked.tool == _ASYNC_QUESTION and not self._request:
             return "its daemon has queued the answer"  # the rollout gets it when the running tool returns
         payloads = proofs.payloads_from(self.ref.origin, self._size)
         item_id = dig(self._request, "params", "itemId")

@@ -22,7 +22,7 @@ _FIELD = re.compile(rf"""(?:^\{{|,)\s*["']?(\w+)["']?\s*:\s*{LITERAL}(?=\s*[,}}]
 _PLAIN_LITERAL = re.compile(r"""(?:[^\\]|\\[ntr"'`\\/$]|\\u[0-9a-fA-F]{4})*+""", re.DOTALL)
 
 
-class Asked(NamedTuple):
+class AskedCall(NamedTuple):
     id: str
     t: float
     tool: str
@@ -38,7 +38,7 @@ class Asked(NamedTuple):
         return tuple(applies_envelope("", self.arguments)) if self.tool == "apply_patch" else ()
 
 
-def asked_at(path: str, position: int) -> Asked | None:
+def asked_at(path: str, position: int) -> AskedCall | None:
     record = decode(next(lines_from(path, position), b""), r.RECORD)
     item = decode(record.payload, r.ITEM) if record else None
     if record is None or item is None:
@@ -47,7 +47,7 @@ def asked_at(path: str, position: int) -> Asked | None:
     text = arguments if isinstance(arguments, str) else ""
     if tool == "exec":
         tool, arguments = _in_script(text)
-    return Asked(item.call_id or "", parse_time(record.timestamp) or 0.0, tool, arguments, text)
+    return AskedCall(item.call_id or "", parse_time(record.timestamp) or 0.0, tool, arguments, text)
 
 
 def _in_script(script: str) -> tuple[str, Any]:

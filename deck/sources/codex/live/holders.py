@@ -109,7 +109,7 @@ class Holders:
 
 
 @dataclass
-class Loaded:
+class LoadedThread:
     """What the two ends of a loaded thread's rollout show, to know what is worth asking about."""
 
     id: str
@@ -122,9 +122,9 @@ class Loaded:
 
     @property
     def is_root(self) -> bool:
-        return not (self.meta and (self.meta.parent or self.meta.chore))
+        return not (self.meta and (self.meta.parent or self.meta.system_task))
 
-    def glance(self) -> bool:
+    def refresh(self) -> bool:
         """True if the rollout has grown."""
         try:
             if not self.path or (size := (status := os.stat(self.path)).st_size) == self.size:
@@ -143,7 +143,7 @@ class Loaded:
         return True
 
 
-def filed_under_its_day(root: str, thread: str) -> str:
+def find_rollout_by_date(root: str, thread: str) -> str:
     """A thread's id holds the time of its making, and its folder is that day in some time zone."""
     if not TIME_ORDERED.match(thread):
         return ""

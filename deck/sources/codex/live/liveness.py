@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.sources.codex.live import clients, prompts
-from deck.sources.codex.live.dialogs import CodexTrust
-from deck.sources.codex.live.holders import Holder, Holders, Loaded, filed_under_its_day
+from deck.sources.codex.live.holders import Holder, Holders, LoadedThread, find_rollout_by_date
+from deck.sources.codex.live.trust import CodexTrust
 from deck.sources.codex.records import codex_id, thread_named_by
 from deck.sources.live.liveness import Liveness, PromptStarts
 from deck.sources.live.processes import ProcessTable
@@ -36,7 +36,7 @@ _PROMPT_KINDS = {prompts.APPROVAL: PromptKind.PERMISSION, prompts.QUESTION: Prom
 class Running(NamedTuple):
     """A thread in a living process."""
 
-    thread: Loaded
+    thread: LoadedThread
     holder: Holder
     process: Terminal
     arguments: list[str]
@@ -55,7 +55,7 @@ class CodexLiveness(Liveness[Source]):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._trust = CodexTrust(source)
-        self.homes = [Home(root, self.engine) for root in dict.fromkeys(map(os.path.realpath, source.roots))]
+        self.homes = [Home(root, self.engine) for root in source.real_roots()]
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
         homes = [home for home in self.homes if os.path.isdir(home.holders.root)]
@@ -75,7 +75,7 @@ class Home:
     def __init__(self, root: str, engine: Program) -> None:
         self.holders, self._engine = Holders(root, engine.programs), engine
         self._socket = os.path.join(self.holders.root, SOCKET)
-        self._threads: dict[str, Loaded] = {}
+        self._threads: dict[str, LoadedThread] = {}
         self._arguments: dict[Terminal, list[str]] = {}
         self._clients: dict[Terminal | None, clients.Client | None] = {}
         self._poller, self._prompts = prompts.Poller(), PromptStarts()
@@ -90,7 +90,7 @@ class Home:
         pids = self.holders.running(processes)
         held = self.holders.find(processes, locked, pids)
         running = self._running(processes, held)
-        written = any([one.thread.glance() for one in running])  # noqa: C419  (each must be glanced at)
+        written = any([one.thread.refresh() for one in running])  # noqa: C419  (each must be refreshed)
         terminals = self._terminals(processes, running, pids)
         answers = self._poller.answers(self._questions(running, terminals), wake, written=written)
         self._unanswered = {one.thread.id for one in running if one.thread.in_turn} - answers.keys()
@@ -119,13 +119,13 @@ class Home:
         known, self._threads = self._threads, {}
         running = []
         for name, holder in sorted(held.items()):
-            thread = self._threads[name] = known.get(name) or Loaded(name)
+            thread = self._threads[name] = known.get(name) or LoadedThread(name)
             process = alive[holder.pid]
             if not thread.path:
                 files = self.holders.open_files(processes, holder.pid)
                 thread.path = next((path for path in files if thread_named_by(path) == name), "")
             if not thread.path and name not in known:
-                thread.path = filed_under_its_day(self.holders.root, name)
+                thread.path = find_rollout_by_date(self.holders.root, name)
             # A lock outlives the process that took it if a child of that process shares it.
             running.append(
                 Running(thread, holder, process or Terminal(), self._arguments[process] if process else [])
@@ -177,9 +177,7 @@ class Home:
             terminal = terminals[one.thread.id]
             unserved = not questions or one.thread.id in self._unanswered
             if terminal.tmux_pane and (unserved if one.served else clients.is_interactive(one.arguments)):
-                questions.add(
-                    prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane, terminal.tmux_program)
-                )
+                questions.add(prompts.AskPane(terminal))
         return frozenset(questions)
 
 
@@ -196,7 +194,7 @@ def _observation(
     thread, pid = one.thread, one.holder.pid
     why = f"process {pid} holds its lock" if one.holder.locked else f"process {pid} has it open"
     presence, asker = Presence.ALIVE, Asker.ITSELF
-    title = answers.get(prompts.AskPane(terminal.tmux_socket, terminal.tmux_pane).name)
+    title = answers.get(prompts.AskPane(terminal).name)
     state = answers.get(thread.id, "") if thread.in_turn else ""
     if state == prompts.IDLE and time.time() - thread.written < _FILE_DELAY:
         state = ""  # the answer may be from between two turns

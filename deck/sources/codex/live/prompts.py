@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from deck.sources.live.dialogs import ask_tmux
+from deck.model.observations import Terminal
+from deck.sources.live.tmux import read_pane
 from deck.sources.records import dig, parse_time, string
 from deck.sources.source import SourceError
 
@@ -60,19 +61,15 @@ def _state_of(status: object) -> str:
 
 
 class AskPane(NamedTuple):
-    socket: str
-    pane: str
-    program: str = ""
+    terminal: Terminal
 
     @property
     def name(self) -> str:
-        return f"{self.socket} {self.pane}"
+        return f"pane of {self.terminal.pid}"
 
     def ask(self) -> dict[str, str]:
-        words = ("display", "-p", "-t", self.pane, "#{pane_title}")
-        if (title := ask_tmux(self.program, self.socket, *words, timeout=TIMEOUT)) is None:
-            return {}
-        return {self.name: ACTION if ACTION_REQUIRED.match(title) else NO_ACTION}
+        pane = read_pane(self.terminal, TIMEOUT)
+        return {self.name: ACTION if ACTION_REQUIRED.match(pane.title) else NO_ACTION} if pane else {}
 
 
 Question = AskDaemon | AskPane

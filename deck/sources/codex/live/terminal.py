@@ -24,7 +24,6 @@ _TITLE = re.compile(r"(?:[\u2800-\u28ff] )?(?P<thread>.*) \| [^|]*")  # a spinne
 
 
 class CodexTerminal(EngineTerminal):
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted Content \d+ chars\]")
 
     def conversation(self, target: Target) -> str:

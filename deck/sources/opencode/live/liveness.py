@@ -53,7 +53,7 @@ class OpenCodeLiveness(Liveness[StoreSource]):
             if isinstance(store, SqliteStore) and (servers := [one for one in users if one.serves]):
                 found.update(self._observe_v2(store, servers, living))
         for server in self.servers:
-            _overrule(self.engine.name, server.state, stores, found)
+            _apply_server_state(self.engine.name, server.state, stores, found)
         # A child that simply left the list after its prompt or wait would be taken for dead.
         askers = self._askers.union(found)
         roots = {name: root for name in askers if (root := _root_of(name, stores)) != name}
@@ -106,10 +106,10 @@ def _root_of(session: str, stores: Sequence[Store]) -> str:
     return next((store.root_of(session) for store in stores if session in store.entries), session)
 
 
-def _overrule(
+def _apply_server_state(
     engine: str, state: ServerState, stores: Sequence[Store], found: dict[str, Observation]
 ) -> None:
-    """A server's word replaces what was inferred about the sessions that it serves."""
+    """What a server says replaces what was inferred about the sessions that it serves."""
     roots = {name: _root_of(name, stores) for name in state.served}
     for root in set(roots.values()):
         seen, agent = found.get(root), agent_id(engine, root)

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
 from deck.model.status import RateLimit
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.live.liveness import SLACK, follows_start
 from deck.sources.live.processes import ProcessTable, option_in
 from deck.sources.opencode.live.log import Log
-from deck.sources.opencode.live.prompts import Latest, latest_of, limited, mark_blocked, suspicions
+from deck.sources.opencode.live.prompts import LatestStep, inferred_prompts, latest_of, limited, mark_blocked
 from deck.sources.opencode.store import Store
 from deck.sources.program import Program
 from deck.sources.source import SourceError
@@ -28,7 +28,7 @@ _WITHOUT_SESSIONS = (
     "upgrade", "uninstall", "debug", "completion", "plugin", "service", "api",
 )  # fmt: skip
 
-Family = dict[str, Latest]  # a root, and those of its descendants that were active lately
+Family = dict[str, LatestStep]  # a root, and those of its descendants that were active lately
 
 
 class Process(NamedTuple):
@@ -102,7 +102,7 @@ class Matcher:
     def __init__(self, store: Store, engine: Program) -> None:
         self._store, self._engine = store, engine
         self._log = Log(os.path.join(os.path.dirname(store.path), "log", "opencode.log"))
-        self._latest: dict[str, tuple[str, Latest]] = {}  # each with the stamp that it holds for
+        self._latest: dict[str, tuple[str, LatestStep]] = {}  # each with the stamp that it holds for
         self._found: dict[str, Observation] = {}
         self._found_from: object = None  # None if the mere passing of time may change it
 
@@ -129,7 +129,7 @@ class Matcher:
         ordered = sorted(families.items(), key=lambda pair: (-_written(pair[1]), pair[0]))
         for root, family in ordered[MOST_IDLE + len(processes) :]:
             if root not in resumed and not any(one.open or one.unanswered for one in family.values()):
-                store.retire(family)
+                store.mark_inactive(family)
                 del families[root]
         self._latest = {
             name: self._latest[name]
@@ -139,14 +139,14 @@ class Matcher:
         }
         return [pair for pair in ordered if pair[0] in families]
 
-    def _latest_of(self, session: str) -> Latest:
+    def _latest_of(self, session: str) -> LatestStep:
         stamp = self._store.entries[session].listing.stamp
         if session not in self._latest or self._latest[session][0] != stamp:
             try:
                 self._latest[session] = stamp, self._store.read(session, latest_of)
             except (OSError, SourceError):
                 self._found_from = None
-        return self._latest[session][1] if session in self._latest else Latest()
+        return self._latest[session][1] if session in self._latest else LatestStep()
 
     def _match(
         self, families: list[tuple[str, Family]], processes: list[Process], now: float
@@ -184,7 +184,7 @@ class Matcher:
         if any(call.silent for one in may_ask.values() for call in one.calls):
             self._found_from = None
         roots = {name: self._store.root_of(name) for name in may_ask}
-        prompts = suspicions(may_ask, self._log, now).values()
+        prompts = inferred_prompts(may_ask, self._log, now).values()
         mark_blocked(self._engine.name, found, roots, prompts, certain=False)
         return found
 
@@ -210,7 +210,7 @@ class Matcher:
         entry = self._store.entries[root]
         return Observation(
             agent_id(self._engine.name, root), Presence.ALIVE, why, certain, owner.started,
-            terminal=owner.terminal, cwd=brief(entry.directory, 4096), paths=(entry.listing.origin,),
+            terminal=owner.terminal, cwd=brief(entry.directory, PATH_LIMIT), paths=(entry.listing.origin,),
         )  # fmt: skip
 
 

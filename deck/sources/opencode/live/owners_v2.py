@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 from deck.sources.live.liveness import SLACK
 from deck.sources.opencode.live.owners import Process
 from deck.sources.opencode.live.prompts import (
@@ -59,27 +59,27 @@ class MatcherV2:
         store, found = self._store, dict[str, Observation]()
         if not store.has_v2:
             return found
-        viewers = self._viewers(clients)
-        speaker = next((one for one in servers if state.connected and one.terminal == service), None)
-        silent = [one for one in servers if one is not speaker]
+        viewers = self._clients_by_session(clients)
+        connected = next((one for one in servers if state.connected and one.terminal == service), None)
+        silent = [one for one in servers if one is not connected]
         for name, claimed in self._claimed().items() if silent else ():
             # A killed server leaves its claims, and the next one renews those that it takes over.
             if fitting := [one for one in silent if one.started - SLACK <= claimed]:
                 host, root = max(fitting, key=lambda one: one.started), store.root_of(name)
                 why = f"process {host.terminal.pid} is alive, and seems to have it"
                 found.setdefault(root, self._alive(root, host, viewers, why, certain=False))
-                if prompt := self._suspicion(name):
+                if prompt := self._inferred_prompt(name):
                     mark_blocked(self._engine.name, found, {name: root}, [prompt], certain=False)
-        if speaker:
-            self._by_its_word(speaker, state, viewers, found)
+        if connected:
+            self._apply_service_state(connected, state, viewers, found)
         for root in viewers.keys() - found.keys():
             if root in store.entries and not store.entries[root].parent:
                 why = "a terminal has it open"
                 certain = any(one.resumed == root for one in viewers[root])
-                found[root] = self._alive(root, speaker or servers[0], viewers, why, certain=certain)
+                found[root] = self._alive(root, connected or servers[0], viewers, why, certain=certain)
         return found
 
-    def _by_its_word(
+    def _apply_service_state(
         self,
         service: Process,
         state: ServerState,
@@ -104,7 +104,7 @@ class MatcherV2:
             terminal = replace(terminal, job=root)
         return Observation(
             agent_id(self._engine.name, root), Presence.ALIVE, why, certain, server.started,
-            terminal=terminal, cwd=brief(entry.directory, 4096), paths=(entry.listing.origin,),
+            terminal=terminal, cwd=brief(entry.directory, PATH_LIMIT), paths=(entry.listing.origin,),
         )  # fmt: skip
 
     def _claimed(self) -> dict[str, float]:
@@ -114,7 +114,7 @@ class MatcherV2:
             self._claims = {name: entry.claimed for name, entry in entries.items() if entry.claimed}
         return self._claims
 
-    def _viewers(self, clients: list[Process]) -> dict[str, list[Process]]:
+    def _clients_by_session(self, clients: list[Process]) -> dict[str, list[Process]]:
         """The terminals that may show each session. Tabs are recorded by folder, and name no process."""
         files = [
             read_document(os.path.join(folder, channel, "tui", "tabs.json"), _TAB_FILE)
@@ -131,7 +131,7 @@ class MatcherV2:
             for name, showing in viewers.items()
         }
 
-    def _suspicion(self, session: str) -> OpenPrompt | None:
+    def _inferred_prompt(self, session: str) -> OpenPrompt | None:
         """A command that has started has a file for its output. One at a prompt has none."""
         try:
             calls = self._store.read(session, latest_of).calls

@@ -40,7 +40,7 @@ class Call(NamedTuple):
     end: float
 
 
-class Latest(NamedTuple):
+class LatestStep(NamedTuple):
     """How a session's record ends."""
 
     written: float = 0.0  # when its newest message was created, or it was forked
@@ -86,7 +86,7 @@ def asked_at(request: str) -> float:
     return now
 
 
-def latest_of(rows: Rows) -> Latest:
+def latest_of(rows: Rows) -> LatestStep:
     written, unanswered = 0.0, False
     for name in reversed(rows.message_ids(LOOKED_AT)):
         if (message := rows.message(name)) is None:
@@ -101,7 +101,7 @@ def latest_of(rows: Rows) -> Latest:
             unanswered = True
         elif message.time.completed:
             just_now = time.time() < (parse_time(message.time.completed) or 0.0) + BETWEEN_STEPS
-            return Latest(written, False, unanswered, between=just_now and message.finish == "tool-calls")
+            return LatestStep(written, False, unanswered, between=just_now and message.finish == "tool-calls")
         else:
             calls = (
                 Call(
@@ -111,11 +111,11 @@ def latest_of(rows: Rows) -> Latest:
                 for part in rows.parts(name)
                 if part and (state := part.state)
             )  # fmt: skip
-            return Latest(written, True, False, tuple(calls), began=parse_time(message.created) or 0.0)
-    return Latest(written, False, unanswered)
+            return LatestStep(written, True, False, tuple(calls), began=parse_time(message.created) or 0.0)
+    return LatestStep(written, False, unanswered)
 
 
-def suspicions(sessions: Mapping[str, Latest], log: Log, now: float) -> dict[str, OpenPrompt]:
+def inferred_prompts(sessions: Mapping[str, LatestStep], log: Log, now: float) -> dict[str, OpenPrompt]:
     """The sessions that seem to be at a prompt. The log names no session, and never the answer."""
     calls = [(session, call) for session, latest in sessions.items() for call in latest.calls]
     found: dict[str, OpenPrompt] = {}

@@ -24,8 +24,8 @@ from deck.sources.source import SourceError
 
 T = TypeVar("T")
 
-PATIENCE = 2.0
-SILENCE = 45.0  # a server sends a heartbeat well within this
+TIMEOUT = 2.0
+STREAM_TIMEOUT = 45.0  # a server sends a heartbeat well within this
 FIRST_RETRY, LAST_RETRY = 0.25, 10.0
 ANSWER_LIMIT = 16 << 20
 
@@ -84,7 +84,7 @@ class Client(ABC):
 
     def ask(self) -> None:
         """Look once, for a report."""
-        self._attempt(self._take_stock)
+        self._attempt(self._fetch_state)
 
     def follow(self, wake: Callable[[], None]) -> None:
         if self._thread is None:
@@ -117,9 +117,9 @@ class Client(ABC):
         self.state = ServerState(served=frozenset(self._served))
 
     def _stream(self, wake: Callable[[], None]) -> None:
-        # Subscribing comes first, so that nothing falls between the stock-taking and the stream.
-        with self._open(self.events, SILENCE) as stream:
-            self._take_stock()
+        # Subscribing comes first, so that nothing falls between fetching the state and the stream.
+        with self._open(self.events, STREAM_TIMEOUT) as stream:
+            self._fetch_state()
             wake()
             while (line := stream.readline(ANSWER_LIMIT)) and not self._stop.is_set():
                 if line.startswith(b"data:"):
@@ -129,7 +129,7 @@ class Client(ABC):
         raise SourceError("closed its event stream")
 
     @abstractmethod
-    def _take_stock(self) -> None: ...
+    def _fetch_state(self) -> None: ...
 
     @abstractmethod
     def _take_event(self, content: bytes) -> None: ...
@@ -138,7 +138,7 @@ class Client(ABC):
     def _password(self) -> str:
         """Empty if none is needed."""
 
-    def _rests(self, session: str) -> None:
+    def _mark_idle(self, session: str) -> None:
         """An abort takes a prompt away with no word about it."""
         self._busy.pop(session, None)
         self._asks = {name: ask for name, ask in self._asks.items() if ask.session != session}
@@ -149,7 +149,7 @@ class Client(ABC):
         return self.state != before
 
     def _fetch(self, path: str, decoder: "Decoder[T]") -> T:
-        with self._open(path, PATIENCE) as response:
+        with self._open(path, TIMEOUT) as response:
             answer = decode(response.read(ANSWER_LIMIT), decoder)
         if answer is None:
             raise SourceError(f"does not answer {path} as OpenCode does")
@@ -157,7 +157,7 @@ class Client(ABC):
 
     def exchange(self, path: str, body: object = None) -> Any:
         """One request, which is a POST if it has a body. Returns the JSON of the response."""
-        with self._open(path, PATIENCE, None if body is None else encode(body)) as response:
+        with self._open(path, TIMEOUT, None if body is None else encode(body)) as response:
             return decode(response.read(ANSWER_LIMIT), ANYTHING)
 
     @contextmanager
@@ -205,7 +205,7 @@ class Server(Client):
         if event and event.type in _WANTED and (about := decode(event.properties, _PROPERTIES)):
             self._take(event.type, about)
 
-    def _take_stock(self) -> None:
+    def _fetch_state(self) -> None:
         statuses = self._fetch("/session/status", _STATUSES)
         asks = self._fetch("/permission", _ASKS)
         self._busy, self._asks = {}, {ask.id: self._asks[ask.id] for ask in asks if ask.id in self._asks}
@@ -238,7 +238,7 @@ class Server(Client):
             if rate_limit_in(status.message, now := time.time()):
                 self._limited[about.session] = rate_limit_until(parse_time(status.next), now)
         else:
-            self._rests(about.session)
+            self._mark_idle(about.session)
 
 
 def labels_of(questions: object) -> tuple[str, ...]:

@@ -128,7 +128,7 @@ class Service(Client):
             raise SourceError("is not the service that published this address")
         self.problem = None
 
-    def _take_stock(self) -> None:
+    def _fetch_state(self) -> None:
         self._check_identity()
         active, known = self._fetch("/api/session/active", _ACTIVE).data, self._asks
         self._busy, self._asks = dict.fromkeys(active, BUSY), {}
@@ -145,7 +145,7 @@ class Service(Client):
         if event.type == "session.execution.started":
             self._busy[about.session] = BUSY
         elif event.type in _ENDINGS:
-            self._rests(about.session)
+            self._mark_idle(about.session)
         elif event.type in ("permission.asked", "form.created"):
             self._asks.setdefault(about.id, _prompt(about))
         elif event.type in ("permission.replied", "form.replied", "form.cancelled"):

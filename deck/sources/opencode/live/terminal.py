@@ -13,6 +13,7 @@ from deck.sources.live.terminal import (
     Screen,
     Target,
     Unproven,
+    js_slice,
     typed_in,
 )
 from deck.sources.opencode.store_source import StoreSource
@@ -27,7 +28,6 @@ _BOX_SIDE = "┃"
 class OpenCodeTerminal(EngineTerminal):
     title_prefix: ClassVar[str] = "OC | "
     ellipsis: ClassVar[str] = "…"  # ends a title that was cut
-    shell_prefixes = ("!",)
     folded_paste = re.compile(r"\[Pasted ~\d+ lines?\]")
 
     def conversation(self, target: Target) -> str:
@@ -79,7 +79,6 @@ def _titles_in_reach(db: Connection, session: str, arguments: str) -> dict[str, 
 
 
 def _as_in_title(title: str, ellipsis: str) -> str:
-    units = title.encode("utf-16-le")  # JavaScript counts these, at two bytes each
-    if len(units) > 2 * _LONGEST_NAME:
-        title = units[: 2 * (_LONGEST_NAME - 3)].decode("utf-16-le", errors="replace") + ellipsis
+    if js_slice(title, _LONGEST_NAME) != title:
+        title = js_slice(title, _LONGEST_NAME - 3) + ellipsis
     return title.strip()

@@ -1,10 +1,10 @@
-"""Dialogs that leave no record: read from a process's tmux pane, or else inferred."""
+"""Trust dialogs, which leave no record. They are read from a process's tmux pane, or else inferred."""
 
 import os
 import re
 import time
 from collections.abc import Collection, Iterator
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from deck.model.events import agent_id
 from deck.model.observations import Observation, Presence, Terminal
@@ -13,62 +13,12 @@ from deck.model.text import PATH_LIMIT, brief
 from deck.sources.footprint import Footprint
 from deck.sources.live.processes import ProcessTable
 from deck.sources.live.protocols import LiveSource
+from deck.sources.live.tmux import PaneCache
 
-TIMEOUT = 0.5  # seconds to wait for tmux
-CAPTURE_EVERY = 1.0
 LIST_EVERY = 2.0
 STARTING = 5.0  # seconds after which a process that has no session is taken to be held up
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
-
-
-class Pane(NamedTuple):
-    title: str
-    text: str
-
-
-def ask_tmux(program: str, socket: str, *words: str, timeout: float = TIMEOUT) -> str | None:
-    """What it prints, or None if it fails."""
-    import subprocess
-
-    command, quiet = [program or "tmux", "-S", socket, *words], subprocess.DEVNULL
-    try:
-        said = subprocess.check_output(command, stdin=quiet, stderr=quiet, timeout=timeout)
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
-    return said.decode(errors="replace")
-
-
-def pane_text(terminal: Terminal) -> str | None:
-    pane = read_pane(terminal)
-    return pane.text if pane else None
-
-
-def read_pane(terminal: Terminal) -> Pane | None:
-    """None if the process is in no pane that can be read."""
-    if not (terminal.tmux_socket and terminal.tmux_pane and terminal.tty):
-        return None
-    pane = ("-p", "-t", terminal.tmux_pane)
-    words = ("display", *pane, "#{pane_tty} #{pane_title}", ";", "capture-pane", *pane)
-    said = ask_tmux(terminal.tmux_program, terminal.tmux_socket, *words) or ""
-    heading, _, text = said.partition("\n")
-    tty, _, title = heading.partition(" ")
-    # A process elsewhere may have inherited the pane's name.
-    return Pane(title, text) if tty == terminal.tty else None
-
-
-class PaneCache:
-    """Processes are looked at on every write, and a capture costs a process of its own."""
-
-    def __init__(self) -> None:
-        self._captures: dict[Terminal, tuple[float, str | None]] = {}
-
-    def text(self, terminal: Terminal) -> str | None:
-        now = time.monotonic()
-        self._captures = {key: one for key, one in self._captures.items() if now - one[0] < CAPTURE_EVERY}
-        if terminal not in self._captures:
-            self._captures[terminal] = now, pane_text(terminal)
-        return self._captures[terminal][1]
 
 
 class TrustDialogs:
@@ -114,7 +64,7 @@ class TrustDialogs:
         home = environment.get("HOME", "")
         root = os.path.realpath(self._engine.roots_in(home, environment)[0]) if home else ""
         headless = not set(self._engine.command_line.headless).isdisjoint(arguments[1:])
-        if headless or root not in map(os.path.realpath, self._source.roots):
+        if headless or root not in self._source.real_roots():
             asking, screen = False, None
         elif (screen := self._panes.text(terminal)) is not None:
             asking = bool(self.words.search(screen))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from deck.model.observations import Terminal
 from deck.sources.codex.live.holders import LOCKS
-from deck.sources.live.dialogs import TrustDialogs
 from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import option_in
+from deck.sources.live.trust import TrustDialogs
 from deck.sources.records import dig, modified_ns
 
 
