@@ -55,7 +55,9 @@ def crowd(inputs, agents, events, *, family=4, hours=24 * 20):
             member.append(b"".join(line for t in times for line in step_lines(common, t, chance)))
         root.clock[0] += 600
         for member in reversed(members):
-            os.utime(member.reply().path, (root.t, root.t))
+            member.reply()
+            for path in member.path.parent.glob(f"{member.path.stem}.*"):  # a subagent has a sidecar
+                os.utime(path, (root.t, root.t))
         made += len(members)
     (home / "built").touch()
     return home

@@ -4,27 +4,23 @@ A summary is withdrawn only when all of its group's events have been sent, and e
 their summary has been. So the listener always has one or the other, whole.
 """
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import reduce
 from itertools import islice
 
 import msgspec
 
-from deck.collector.index import groups
 from deck.collector.index.database import Index
 from deck.collector.index.groups import Member, StoredGroup
-from deck.collector.index.summariser import summarise
-from deck.collector.index.tables import ChunkGoneError, OriginKey
-from deck.collector.wire import GROUP_LIMIT, Group, Report, Summaries
-from deck.model.events import BUS, Profile, in_order, pack
+from deck.collector.index.summariser import GROUPS_AT_ONCE, can_be_summarised, store_summaries
+from deck.collector.index.tables import OriginKey
+from deck.collector.wire import Group, Report, Summaries
+from deck.model.events import Profile, in_order
 from deck.model.location.places import merge_profiles
 from deck.sources.repositories import locate
 from deck.sources.source import Listing
 
-GROUPS_AT_ONCE = 64
 BYTES_AT_ONCE = 128 << 10
 
 _PROFILES = msgspec.msgpack.Decoder(list[Profile])
@@ -81,7 +77,7 @@ class History:
                 self._examined.update(dict.fromkeys(loose.intersection(keys) & followed, keys))
                 yield keys
             elif not in_range.isdisjoint(keys):
-                if not all(map(_can_be_summarised, members, map(listed.get, keys))):
+                if not all(map(can_be_summarised, members, map(listed.get, keys))):
                     yield keys
                 elif number is None:
                     unmade.append(members)
@@ -95,33 +91,10 @@ class History:
             yield None
         unmade.sort(key=lambda members: -listed[members[0].key].modified)
         for start in range(0, len(unmade), GROUPS_AT_ONCE):
-            made: list[tuple[list[Member], StoredGroup]] = []
-            for members in unmade[start : start + GROUPS_AT_ONCE]:
-                with suppress(ChunkGoneError):
-                    yield from self._make(members, made)
-            self._index.store_groups(made)
+            made = yield from store_summaries(self._index, unmade[start : start + GROUPS_AT_ONCE])
             current |= self._report(made)
-            # The fleets that made them. With the garbage collector off, as in a report, they stay young.
-            gc.collect(2 if gc.isenabled() else 0)
         self._withdraw(self._sent.keys() - current - self._unread.keys())
         yield in_range - self._group_of.keys()
-
-    def _make(self, members: list[Member], made: list[tuple[list[Member], StoredGroup]]) -> Iterator[None]:
-        for trims in (True, False):
-            origins = []
-            for key, stamp in members:
-                if (entry := self._index.entry(key)) is None or entry.stamp != stamp:
-                    return
-                origins.append((key, entry))
-            if summarised := (yield from summarise(origins, trims=trims)):
-                group, profiles = summarised
-                break
-        try:
-            packed = pack(group)
-        except OverflowError:
-            return
-        if len(packed) < GROUP_LIMIT:
-            made.append((members, groups.stored_group(packed, pack(profiles))))
 
     def _report(self, found: list[tuple[list[Member], StoredGroup]]) -> set[int]:
         unsent, size = list[Group](), 0
@@ -144,11 +117,6 @@ class History:
                     del self._group_of[key]
         if numbers:
             self._send(Summaries([], withdrawn=list(numbers)))
-
-
-def _can_be_summarised(member: Member, listing: Listing | None) -> bool:
-    """The spool's statements name agents loosely, and hold totals that run on from file to file."""
-    return listing is not None and listing.stamp == member.stamp != "" and member.key[0] != BUS
 
 
 def _located(packed: bytes) -> list[Profile]:

@@ -14,7 +14,7 @@ from deck.collector.answers import checkout_answers
 from deck.collector.archiver import Archiver
 from deck.collector.collector import Collector
 from deck.collector.held_files import HeldFiles
-from deck.collector.index import indexer
+from deck.collector.index import indexer, summariser
 from deck.collector.search_relay import SearchRelay
 from deck.collector.watcher import CALM_AFTER, Changed, Watcher, WatchStatus, as_named
 from deck.collector.wire import (
@@ -44,6 +44,7 @@ from deck.sources.source import Listed
 if TYPE_CHECKING:
     from deck.collector.spend_desk import SpendDesk
 
+WORTH_BACKFILLING = 800  # origins, which take about as long to read as a child takes to start
 SLICE = 0.015  # seconds of other work between looks at the inbox
 HEAD_START = 0.15  # seconds for sending the first rows, before the file watch is set up
 TICK = 1.0
@@ -305,6 +306,13 @@ class Service:
         forget_unlisted((engine, listing.origin) for engine, listing in listed)
         stale = indexer.stale_among(listed, collector.index)
         self._sweep_cost = cost + time.thread_time() - start
+        if not self._progress.complete and self._is_worth_backfilling(listed, stale):
+            from deck.collector.backfill import backfill  # most starts have no need of it
+
+            for done in backfill(collector.scope, SLICE / 3):
+                self._report(min(done, len(stale)), len(stale))
+                yield
+            stale = indexer.stale_among(listed, collector.index)
         for engine, listing in listed if not collector.index.usable and collector.scope.targets else ():
             collector.consider(engine, listing, wanted=True)
         for done in indexer.update(collector.index, collector.sources, stale):
@@ -332,6 +340,11 @@ class Service:
             release_memory()
             self._next_release = time.process_time() + RELEASE_EVERY
         self._swept = time.monotonic()
+
+    def _is_worth_backfilling(self, listed: list[Listed], stale: list[Listed]) -> bool:
+        index, scope = self._collector.index, self._collector.scope
+        lacking = summariser.lacking_summaries(index, listed, scope.since, scope.events_since)
+        return len(stale) + len(lacking) >= WORTH_BACKFILLING
 
     def _report(self, done: int, total: int) -> None:
         if not self._progress.complete and time.monotonic() > self._progress_sent + 0.2:

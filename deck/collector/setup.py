@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from deck.collector.collector import Collector
 from deck.collector.discovery import Discovery
-from deck.collector.index import indexer
+from deck.collector.index import indexer, summariser
 from deck.collector.index.database import Index, index_path
 from deck.collector.wire import Report, Watch
 from deck.config.file import Config
@@ -39,6 +39,8 @@ def collect_once(collector: Collector, scope: Watch, progress: Callable[[int, in
     stale, spend = indexer.stale_among(listed, index), Outcomes()
     for done in indexer.update_on_all_cores(index, collector.sources, stale, {}, spend):
         progress(done, len(stale))
+    for _ in summariser.summarise_on_all_cores(index, listed, scope.since, scope.events_since):
+        pass
     for engine, listing in () if index.usable else listed:
         collector.consider(engine, listing, wanted=True)  # without the index, any may be a relative
     scan = collector.observe()

@@ -63,7 +63,7 @@ class Reducer:
         self._evidence = Evidence(self._records, self._aliases, self.observations, self._host_of, unpriced)
         self._lineage = Lineage(self._evidence)
         self._signals = Signals(self._resolve, self._lineage.parents.get)
-        self.tails = Tails(self.tracks, self._claims, self._signals)
+        self.tails = Tails(self.tracks, self._claims, self._signals.take_out_prompts)
         self._changed: set[str] = set()  # agents whose families must be built again
         self._written: set[str] = set()  # agents that only have other events, until the next frame
         self._ledger: Ledger | None = None

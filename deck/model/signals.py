@@ -8,7 +8,19 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import replace
 
-from deck.model.events import HUMAN, TIMELESS, Delivery, Receipt, Sent, Verb, in_order, key_of, pack, time_of
+from deck.model.events import (
+    HUMAN,
+    TIMELESS,
+    Delivery,
+    Event,
+    Receipt,
+    Sent,
+    Verb,
+    in_order,
+    key_of,
+    pack,
+    time_of,
+)
 from deck.model.store.multimap import discard_from
 
 Mail = Sent | Delivery | Receipt
@@ -84,15 +96,16 @@ class Signals:
                 discard_from(self._keys_by_name, name, event.key)
         self._forget(event.key)
 
-    def take_out_prompts(self, mail: list[Mail]) -> list[Mail]:
-        """Forgets the prompts that were read, of one agent's mail. Later ones pair as they would have."""
+    def take_out_prompts(self, events: list[Event]) -> list[Event]:
+        """Forgets the prompts that were read, of one agent's events. Later ones pair as they would have."""
         by_key = defaultdict[int, list[Mail]](list)
-        for event in mail:
-            by_key[event.key].append(event)
+        for event in events:
+            if isinstance(event, Mail):
+                by_key[event.key].append(event)
         taken = [one for key, own in by_key.items() if _are_read_prompts(own, self._mail[key]) for one in own]
         for event in taken:
             self.remove(event)
-        return taken
+        return list(taken)
 
     def renamed(self, *names: str) -> None:
         """The names resolve differently now, or their agents have other parents."""

@@ -94,6 +94,11 @@ class Index:
 
         return self._run(find, set())
 
+    def unsummarised(self) -> set[OriginKey]:
+        return self._run(
+            lambda db: set(db.execute("SELECT engine, name FROM origins WHERE summary IS NULL")), set()
+        )
+
     def members_by_group(self) -> dict[int | None, list[Member]]:
         return self._run(groups.members_by_group, {})
 

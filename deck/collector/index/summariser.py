@@ -1,22 +1,91 @@
 """Folds related origins into summaries. It uses a fleet, so that the result is what their events give."""
 
+import gc
 from array import array
-from collections.abc import Generator, Iterable
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
-from deck.collector.index.tables import OriginKey, StoredOrigin
+from deck.collector.index.database import Index
+from deck.collector.index.groups import Member, StoredGroup, stored_group
+from deck.collector.index.indexer import WORTH_WORKERS
+from deck.collector.index.tables import ChunkGoneError, OriginKey, StoredOrigin
+from deck.collector.wire import GROUP_LIMIT
 from deck.config.key_table import KeyTable
+from deck.history.workers import in_forks
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import LOCAL, Origin
 from deck.model.state import unpriced
 from deck.model.store.summary import SummarisedOrigin, Summary, SummaryGroup, fewest_sums, sums_for_pricing
+from deck.sources.source import Listed, Listing
+
+GROUPS_AT_ONCE = 64
 
 
 class Summarised(NamedTuple):
     group: SummaryGroup
     profiles: list[e.Profile]  # to which the disk may add, each time that the group is sent
+
+
+def can_be_summarised(member: Member, listing: Listing | None) -> bool:
+    """The spool's statements name agents loosely, and hold totals that run on from file to file."""
+    return listing is not None and listing.stamp == member.stamp != "" and member.key[0] != e.BUS
+
+
+def lacking_summaries(index: Index, listed: Iterable[Listed], since: float, before: float) -> set[OriginKey]:
+    """Of the indexed origins that last changed between those times."""
+    if since >= before or len(lacking := index.unsummarised()) < WORTH_WORKERS:
+        return set()
+    keys = {(engine, one.origin) for engine, one in listed if since <= one.modified < before}
+    return {key for key in keys & lacking if key[0] != e.BUS}
+
+
+def summarise_on_all_cores(
+    index: Index, listed: Sequence[Listed], since: float, before: float
+) -> Iterator[None]:
+    """Only if there are many to make. It forks, so the process must not have started a thread."""
+    if len(seeds := lacking_summaries(index, listed, since, before)) < WORTH_WORKERS:
+        return
+    old = {(engine, one.origin): one for engine, one in listed if one.modified < before}
+    unmade = [
+        members
+        for members in index.groups_around(seeds)
+        if all(can_be_summarised(member, old.get(member.key)) for member in members)
+    ]
+    index.close()  # a connection must not cross a fork
+    for _ in in_forks(lambda share: deque(store_summaries(index, share), 0), unmade, GROUPS_AT_ONCE):
+        yield
+
+
+def store_summaries(
+    index: Index, unmade: Iterable[list[Member]]
+) -> Generator[None, None, list[tuple[list[Member], StoredGroup]]]:
+    """Returns the groups that it could summarise."""
+    made = []
+    for members in unmade:
+        with suppress(ChunkGoneError, OverflowError):
+            if group := (yield from _stored_group(index, members)):
+                made.append((members, group))
+    index.store_groups(made)
+    # The fleets that made them. With the garbage collector off, as in a report, they stay young.
+    gc.collect(1 if gc.isenabled() else 0)
+    return made
+
+
+def _stored_group(index: Index, members: list[Member]) -> Generator[None, None, StoredGroup | None]:
+    for trims in (True, False):
+        origins = []
+        for key, stamp in members:
+            if (entry := index.entry(key)) is None or entry.stamp != stamp:
+                return None
+            origins.append((key, entry))
+        if summarised := (yield from summarise(origins, trims=trims)):
+            group, profiles = map(e.pack, summarised)
+            return stored_group(group, profiles) if len(group) < GROUP_LIMIT else None
+    return None
 
 
 def summarise(

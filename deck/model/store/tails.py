@@ -5,13 +5,12 @@ a fork that copied them, the origin is asked for again and held whole.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from deck.model import events as e
 from deck.model.origin import Origin
-from deck.model.signals import Mail, Signals
 from deck.model.state import Pricer
 from deck.model.status import BROKEN, Status
 from deck.model.store.claims import Claims
@@ -45,14 +44,19 @@ class _Trimmed:
 
 
 class Tails:
-    def __init__(self, tracks: Mapping[str, Track], claims: Claims, signals: Signals) -> None:
+    def __init__(
+        self,
+        tracks: Mapping[str, Track],
+        claims: Claims,
+        take_out_prompts: Callable[[list[e.Event]], list[e.Event]],
+    ) -> None:
         self.keys: Keys | None = None  # set it to trim, if the fleet's origins can be asked for again
         self.is_paused = False
         self.held = 0  # events, in all origins
         self.freed = 0  # events that have been dropped or retracted
         self.revision = 0  # rises when events are dropped, or a head is
         self.resets = 0  # rises when a head is dropped
-        self._tracks, self._claims, self._signals = tracks, claims, signals
+        self._tracks, self._claims, self._take_out_prompts = tracks, claims, take_out_prompts
         self._trimmed: dict[Origin, _Trimmed] = {}
         self._origins: dict[int, Origin] = {}  # by number
         self._numbers = 0
@@ -136,8 +140,7 @@ class Tails:
         """Of one agent's events. With no bulk among them, they are only what another's record says of it."""
         if _BULK.isdisjoint(map(type, old)):
             return []
-        prompts = self._signals.take_out_prompts([event for event in old if isinstance(event, Mail)])
-        return [*prompts, *filter(_is_routine, old)]
+        return [*self._take_out_prompts(old), *filter(_is_routine, old)]
 
     def _may_trim(self, agent: str, origin: Origin) -> bool:
         track = self._tracks.get(agent)
