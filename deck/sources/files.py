@@ -77,15 +77,11 @@ class FileSource(Source):
         return self.read_other(origin, cursor) or read_on(origin, self._parser(origin), cursor)
 
     def read_spend(self, origin: str, cursor: bytes | None) -> Reading:
-        if not self.skims(origin):
+        if not (kind := self._parser(origin)).spend_marks:
             return self.read(origin, cursor)
         from deck.sources.storage.skim import read_spend  # most runs read nothing
 
-        return read_spend(origin, self._parser(origin), cursor)
-
-    def skims(self, origin: str) -> bool:
-        kind = self.parser_for(origin)
-        return bool(kind and kind.spend_marks)
+        return read_spend(origin, kind, cursor)
 
     def read_with_bodies(self, origin: str, cursor: bytes | None) -> Reading:
         kind = self.parser_for(origin)

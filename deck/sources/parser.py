@@ -28,12 +28,17 @@ class NeedsEveryLine(Exception):
     """A parser that is given only its marked lines has met something that the others may bear on."""
 
 
+class NeedsSkippedLines(Exception):
+    """Before changing anything, it asks for the lines since the last that it was fed, and this one again."""
+
+
 class Output:
     """Where a parser puts what it finds."""
 
     def __init__(self, faults: dict[str, Fault], *, bodies: bool = False, spend_only: bool = False) -> None:
         self.spend_only = spend_only  # only responses, places and parents are wanted
         self.skips_lines = False  # see `Parser.spend_marks`
+        self.has_skipped = False  # lines just before this one may have been skipped
         self.events: list[Event] = []
         self.emit = self.events.append
         self.bodies: list[tuple[Event, Body]] | None = [] if bodies else None  # kept by a Recorder

@@ -169,10 +169,6 @@ class Source(ABC):
         """As `read`, but it need give only responses, places and parents. Its cursors are not for `read`."""
         return self.read(origin, cursor)
 
-    def skims(self, origin: str) -> bool:
-        """Whether `read_spend` is other than `read`. It may then date a response a little differently."""
-        return False
-
     def bodies(self, origin: str, events: list[Event]) -> list[Body]:
         """The body behind each event, or an empty string."""
         return [""] * len(events)

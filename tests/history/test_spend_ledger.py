@@ -23,6 +23,7 @@ from deck.model.tokens import Modifiers, Tokens
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.files import FileSource
 from deck.sources.source import Source
+from tests.support import omp
 from tests.support.claude import START, Transcript
 from tests.support.codex import Rollout
 from tests.support.running import DECK, deck, deck_json, until
@@ -151,7 +152,7 @@ def test_a_long_file_is_read_on_from_where_it_was_left(home, monkeypatch):
 
 
 def test_it_is_private_and_holds_no_text(root):
-    root.write("ai-title", aiTitle="A secret title").reply(gitBranch="secret-branch")
+    root.write("custom-title", customTitle="A secret title").reply(gitBranch="secret-branch")
     deck("emit", "--agent", "job", "--type", "token_tick", "--tokens", 5, "--label", "A secret name")
     usage()
     entries = "".join(repr(unpack_entry(entry)) for (entry,) in execute("SELECT content FROM contents"))
@@ -290,3 +291,25 @@ def test_a_response_s_date_does_not_depend_on_which_command_read_it(home):
     after_indexing = usage(since=START + 1000).total.responses
     shutil.rmtree(data_folder())
     assert usage(since=START + 1000).total.responses == after_indexing
+
+
+def test_a_parent_with_no_spend_heads_its_session_even_when_it_is_gone(home):
+    root = Transcript.root(home, cwd=None).prompt()
+    root.child("a1").prompt().reply()
+    assert counted() == {"root": (1, 0)}
+    root.path.unlink()
+    assert counted() == {"root": (1, 0)}
+
+
+def test_a_child_that_knows_its_parent_by_another_name_is_in_its_session(home):
+    child = omp.Transcript.root(home).prompt().child("Helper", session="helper-id")
+    child.child("Helper.Deep", session="deep-id").reply()
+    assert list(counted()) == ["omp:root"]
+
+
+def test_a_teammate_in_its_own_pane_is_in_its_lead_s_session(root, home):
+    Transcript.root(home, "mate", start=root.t, teamName="crew", agentName="ana").prompt().reply()
+    usage()
+    outcome = {"status": "teammate_spawned", "agentId": "ana@crew", "name": "ana", "team_name": "crew"}
+    root.result(root.call("Agent", {"prompt": "Audit.", "name": "ana"}), toolUseResult=outcome)
+    assert counted() == {"root": (4, 0)}

@@ -85,9 +85,11 @@ def test_memory_does_not_follow_a_file_s_responses(home, monkeypatch):
 
 def test_earlier_sums_follow_an_agent_s_move_and_its_new_parent(home):
     root = Transcript.root(home)
-    child = replies(root.child("a1", "root").prompt(), 2 * SIZE + 1)
-    assert counted() == {"a1": (9, 0)}
-    root.prompt()
+    child = replies(root.child("a1").prompt(), 2 * SIZE + 1)
+    assert counted() == {"root": (9, 0)}
+    child.meta(parentAgentId="a0")
+    assert counted() == {"a0": (9, 0)}
+    root.child("a0").prompt()
     assert counted() == {"root": (9, 0)}
     child.common.update(version="9.9.9", cwd="/work/site")
     child.reply()

@@ -84,8 +84,7 @@ def read_chunk(
         limits=without_repeats(reading.limits),
         profiles=[event for event in kept if type(event) is e.Profile],
         claims=_claim_keys(events) if for_index else b"",
-        # Hosts that share a file must date its responses alike, or their sums are not known for copies.
-        spend=outcome_of_whole(reading) if for_ledger and not source.skims(origin) else None,
+        spend=outcome_of_whole(reading) if for_ledger else None,
     )
 
 

@@ -5,20 +5,19 @@ from collections import defaultdict
 from functools import reduce
 
 from deck.history.spend.count import Stretches, name_id
-from deck.history.spend.entries import Workplace
+from deck.history.spend.entries import ALIAS, Workplace, alias_of, tag_of
 from deck.history.spend.segments import AgentRow, unpack_place
-from deck.history.spend.tables import tag_of
-from deck.model.events import key_of, pack, time_of
+from deck.model.events import ANY_ENGINE, key_of, pack, time_of
 from deck.model.location.places import merge_profiles
-from deck.model.store.aliases import loose_names
+from deck.model.store.aliases import loose_names, meanings
 
 SLACK = 1.0  # seconds by which two releases may date one response differently
 
 _NOWHERE = pack(Workplace())
 _ROWS = f"SELECT tag, {', '.join(AgentRow._fields)} FROM agents"
-_WITH_DESCENDANTS = """WITH RECURSIVE family (tag) AS (
-        {} UNION SELECT agents.tag FROM agents JOIN family ON parent_tag = family.tag)
-    SELECT DISTINCT name FROM agents WHERE tag IN family"""
+_WITH_DESCENDANTS = f"""WITH RECURSIVE family (tag) AS (
+        {{}} UNION SELECT agents.tag FROM agents JOIN family ON parent_tag = family.tag)
+    SELECT DISTINCT name FROM agents WHERE tag IN family AND name NOT LIKE '{ALIAS}%'"""
 
 
 class Agents:
@@ -33,8 +32,9 @@ class Agents:
 
     def near(self, target: str) -> list[str]:
         """Those whose names hold the text, their descendants, and perhaps a few more."""
-        query = _WITH_DESCENDANTS.format("SELECT tag FROM agents WHERE instr(name, ?)")
-        return [name for (name,) in self._db.execute(query, [target])]
+        named = "SELECT tag FROM agents WHERE instr(name, :text) OR instr(parent, :text)"
+        query = _WITH_DESCENDANTS.format(named)
+        return [name for (name,) in self._db.execute(query, {"text": target})]
 
     def lineage(self, agent: str) -> list[str]:
         """The agent and its ancestors."""
@@ -64,12 +64,18 @@ class Agents:
         return self._rows[tag]
 
     def _parent(self, agent: str) -> str:
-        links = [(row.rank, row.parent) for row in self._namesakes(agent) if row.name == agent and row.parent]
-        if not links:
+        """As in a fleet, a parent of which nothing else is known still heads its session."""
+        if not (named := self._link(agent)):
             return ""
-        named = max(links)[1]
-        others = (row.name for row in self._namesakes(named))
-        return max((name for name in others if name == named or named in loose_names(name)), default="")
+        if named.startswith(ANY_ENGINE):
+            meant = {row.name for row in self._namesakes(named) if named in loose_names(row.name)}
+            likeliest = meanings(named, {name.partition(":")[0] for name in meant})
+            return next((name for name in likeliest if name in meant), likeliest[0])
+        return self._link(alias_of(named)) or named
+
+    def _link(self, name: str) -> str:
+        links = [(row.rank, row.parent) for row in self._namesakes(name) if row.name == name and row.parent]
+        return max(links)[1] if links else ""
 
     def _place(self, agent: str) -> bytes:
         stated = [

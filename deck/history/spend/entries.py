@@ -12,6 +12,17 @@ from deck.model.cost.tariffs import Model
 from deck.model.location.places import merge_profiles, tells_place
 from deck.model.packing.compression import compress, decompress
 
+ALIAS = "="  # begins an alias, which is kept as a child of its agent. The rest is a digest: it may be a title
+
+
+def tag_of(name: str) -> int:
+    """A self-reporter may name its parent without the engine, so agents are found by the end of the name."""
+    return int(name[1:]) if name.startswith(ALIAS) else e.key_of(name.rpartition(":")[2])
+
+
+def alias_of(name: str) -> str:
+    return f"{ALIAS}{tag_of(name)}"
+
 
 class Workplace(Struct, frozen=True, array_like=True, gc=False):
     """As much of a `Profile` as tells an agent's project and host."""
@@ -53,6 +64,8 @@ class Entry(Struct, array_like=True):
             elif type(event) is e.Link and not event.recurring:
                 if event.rank > self.parents.get(event.agent, (-1, ""))[0]:
                     self.parents[event.agent] = int(event.rank), event.parent
+            elif type(event) is e.Alias:
+                self.parents[alias_of(event.name)] = 0, event.agent
             elif type(event) is e.Statement:
                 self.totals += [(event.key, part) for part in event.events if type(part) is e.Response]
                 profiles += self.add(part for part in event.events if type(part) is not e.Response)

@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from deck.history.spend.entries import Entry, unpack_entry
+from deck.history.spend.entries import Entry, tag_of, unpack_entry
 from deck.history.spend.segments import AgentRow, Packed, Packer, numbers_in
 from deck.model.cost.tariffs import Model
-from deck.model.events import key_of, pack
+from deck.model.events import pack
 from deck.model.problems import Problem
 
 DAMAGED = "its entry in the spend ledger is damaged, so its spend is left out unless it can be read again"
@@ -29,11 +29,6 @@ class Tail(NamedTuple):
         """None if it is damaged."""
         entry = unpack_entry(self.content) if self.content else Entry()
         return Packer(entry, start=self.number, agents=self.agents) if entry else None
-
-
-def tag_of(agent: str) -> int:
-    """A self-reporter may name its parent without the engine, so agents are found by the end of the name."""
-    return key_of(agent.rpartition(":")[2])
 
 
 def tail_of(db: sqlite3.Connection, origin: int) -> Tail:

@@ -16,6 +16,7 @@ from deck.sources.claude.forks import CopiedHistory, original_of
 from deck.sources.claude.limits import rate_limit_of, refused_by, retried
 from deck.sources.claude.records import (
     LEAD,
+    OUTCOME,
     RECORD,
     SYNTHETIC,
     Message,
@@ -28,8 +29,9 @@ from deck.sources.claude.records import (
     text_of,
 )  # fmt: skip
 from deck.sources.claude.summaries import Summaries
-from deck.sources.parser import NeedsEveryLine, Output, Parser
+from deck.sources.parser import NeedsEveryLine, NeedsSkippedLines, Output, Parser
 from deck.sources.recorder import MOST_REMEMBERED, Recorder, remember, text_key
+from deck.sources.records import decode
 
 _SKIPPED = frozenset({
     "agent-color", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
@@ -46,7 +48,7 @@ class Transcript(Parser):
     decoder: ClassVar["Decoder[Record]"] = RECORD
     uses_recorder: ClassVar[bool] = True
     verbatim: ClassVar[bool] = True
-    spend_marks: ClassVar[tuple[bytes, ...]] = (b'"assistant"', b'"worktree-state"')
+    spend_marks: ClassVar[tuple[bytes, ...]] = (b'"assistant"', b'"worktree-state"', b'"teammate_spawned"')
 
     own: Conversation | None = None
     summaries: Summaries = field(default_factory=Summaries)
@@ -64,12 +66,15 @@ class Transcript(Parser):
     def feed(self, record: Record, at: int, out: Output) -> None:
         kind, own = record.type, self.own or self._begin()
         own.bind(CLAUDE, out, at)
+        if out.skips_lines and kind == "assistant" and self.answered and (message := _plain(own, record)):
+            own.meter.read(own, record, message)
+            return
         if (record.forked_from or record.request_session_id or self.copy) and self._is_copied(own, record):
             return
         if not out.spend_only:
             self.summaries.take(own, record)
-        elif out.skips_lines and self.answered and record.version and record.version != own.version:
-            raise NeedsEveryLine  # a new process, whose first line says where it runs
+        elif out.has_skipped and record.version and record.version != own.version:
+            raise NeedsSkippedLines  # a new process, whose first line says where it runs
         if kind == "assistant":
             if not self.inherited and isinstance(record.message, Message):
                 self.copy, self.answered = None, True
@@ -160,6 +165,22 @@ class Transcript(Parser):
         return self.inline[native_id]
 
 
+def _plain(own: Conversation, record: Record) -> Message | None:
+    """A reply of the agent's own that says nothing new of its release or place. Nearly all are so."""
+    message, workplace = record.message, own.workplace
+    if (
+        type(message) is Message
+        and message.model != SYNTHETIC
+        and record.version == own.version
+        and record.git_branch == workplace.branch
+        and not (workplace.moved or record.forked_from)
+        and record.request_session_id in (None, record.session_id)
+        and (own.is_child or not record.is_sidechain)
+    ):
+        return message
+    return None
+
+
 def _introduce(agent: Conversation, record: Record) -> None:
     first, agent.version = not agent.version, record.version or "?"
     compacts = agent.agent.startswith(claude_id("acompact-"))
@@ -213,6 +234,9 @@ def _user(agent: Conversation, record: Record) -> None:
     blocks, speaks = blocks_of(record), False
     agent.meter.maybe_whole = True
     if agent.out.spend_only:
+        outcome = decode(record.tool_use_result, OUTCOME)
+        if outcome and outcome.status == "teammate_spawned":
+            agent.alias(member_alias(LEAD, outcome.team_name))
         return
     for block in blocks:
         if block.type == "tool_result":

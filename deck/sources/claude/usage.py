@@ -7,8 +7,9 @@ from msgspec import Struct
 from deck.model import events as e
 from deck.model.tokens import Tokens
 from deck.sources.claude.records import Message, Record, Usage
-from deck.sources.parser import NeedsEveryLine
+from deck.sources.parser import TICK, NeedsEveryLine
 from deck.sources.recorder import SHORTEST_UNIQUE_ID, Recorder
+from deck.sources.records import parse_time
 
 _ISSUED_BY_ANTHROPIC = re.compile(r"msg_(?:bdrk_|vrtx_)?01\w{22}")
 _BILLED_APART = ("advisor_message", "compaction")  # iterations that the response's own counts leave out
@@ -26,6 +27,7 @@ class Meter(Struct, array_like=True):
     first_context: int = 0  # of the first response with this id
     maybe_whole: bool = False  # it bore a stop reason, or something has been put to the model since
     usage: Usage | None = None  # of the last line
+    t: float = 0.0  # of the last response
 
     def read(self, agent: Recorder, record: Record, message: Message) -> None:
         if message.id == self.id and message.usage == self.usage:  # most lines only repeat the last
@@ -46,7 +48,7 @@ class Meter(Struct, array_like=True):
                 agent.spend(
                     e.key_of(f"{key} {number}"), step.model or model, _tokens(step), aside=True,
                     cache_write_1h=_kept_an_hour(step), tier=usage.service_tier, region=usage.inference_geo,
-                    speed=None if step.model else usage.speed,
+                    speed=None if step.model else usage.speed, t=self._time(agent, record),
                 )  # fmt: skip
             elif number:
                 context = _tokens(step).context
@@ -54,8 +56,17 @@ class Meter(Struct, array_like=True):
             key, model, tokens, cache_write_1h=_kept_an_hour(usage), context=context,
             speed=usage.speed, tier=usage.service_tier, region=usage.inference_geo,
             web_searches=(usage.server_tool_use and usage.server_tool_use.web_search_requests) or 0,
-            recorded_cost=record.cost_usd,
+            recorded_cost=record.cost_usd, t=self._time(agent, record),
         )  # fmt: skip
+
+    def _time(self, agent: Recorder, record: Record) -> float:
+        """By the responses' own lines, and not the agent's clock, so that skipping others changes nothing."""
+        if (stated := parse_time(record.timestamp)) is None:
+            if agent.out.skips_lines:
+                raise NeedsEveryLine
+            stated = round(agent.clock.t, 3)  # without the ticks, which count the events before it
+        self.t = stated if stated > self.t else self.t + TICK
+        return self.t
 
     def _differs(self, context: int) -> bool:
         return bool(context and self.context and context != self.context)
@@ -78,12 +89,8 @@ class Meter(Struct, array_like=True):
 
 
 def _tokens(usage: Usage) -> Tokens:
-    return Tokens(
-        input=usage.input_tokens or 0,
-        output=usage.output_tokens or 0,
-        cache_read=usage.cache_read_input_tokens or 0,
-        cache_write=usage.cache_creation_input_tokens or 0,
-    )
+    read, written = usage.cache_read_input_tokens, usage.cache_creation_input_tokens
+    return Tokens(usage.input_tokens or 0, usage.output_tokens or 0, read or 0, written or 0)
 
 
 def _kept_an_hour(usage: Usage) -> int:

@@ -34,6 +34,7 @@ class Cursor(Struct, array_like=True):
     faults: dict[str, Fault] = field(default_factory=dict)
     has_conversation: bool = False
     skimmed: bool = False  # see `skim.py`
+    fed: int = 0  # where the last line ends that skimming did not skip
 
     def parser_of(self, kind: type[Parser], path: str) -> Parser:
         return msgspec.msgpack.decode(self.parser, type=kind) if self.parser else kind(path)
