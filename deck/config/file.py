@@ -19,10 +19,11 @@ _TYPES = {
     "array": "a list in [brackets]", "object": "a table",
 }  # fmt: skip
 
-S = TypeVar("S", bound=msgspec.Struct)
-
-
 _SECTIONS = "deck.config.sections"
+# tomllib takes quadratic time over the parts of a dotted key.
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}"""
+
+S = TypeVar("S", bound=msgspec.Struct)
 
 
 class ConfigError(UserError):
@@ -53,7 +54,10 @@ class Config:
         if len(content) > SIZE_LIMIT:
             raise ConfigError(f"{path}: larger than the limit of 1 MiB")
         try:
-            return cls(msgspec.toml.decode(content.decode("utf-8-sig")), path)
+            text = content.decode("utf-8-sig")
+            if re.search(_DEEP_KEY, text):
+                raise ConfigError(f"{path}: a dotted key has more parts than the limit of 100")
+            return cls(msgspec.toml.decode(text), path)
         except UnicodeDecodeError:
             raise ConfigError(f"{path}: not UTF-8 text. Save it again as UTF-8") from None
         except msgspec.DecodeError as error:
@@ -71,7 +75,7 @@ class Config:
         return name in self._tables
 
     def error(self, key: str, message: str) -> ConfigError:
-        return ConfigError(f"{self.path}: {key}: {message}")
+        return ConfigError(f"{self.path}: {key[:200]}: {message}")
 
     def _check(self, name: str, table: object) -> msgspec.Struct:
         if name not in (names := modules_in(import_module(_SECTIONS).__path__[0])):

@@ -16,6 +16,8 @@ from deck.model.state import State
 from deck.model.status import ALIVE, BROKEN, WORKING, PromptKind, RateLimit, Status
 from deck.model.text import brief
 
+MOST_ANCESTORS_ASKED = 32  # for a branch. Without a bound, listing a deep chain takes quadratic time
+
 
 class Totals(Struct, gc=False):
     """Sums over some agents."""
@@ -148,7 +150,9 @@ class Agent(Struct, eq=False):
         seen, agent = self.seen, self
         if seen and seen.branch and seen.cwd == self.cwd:  # few engines record every change
             return "" if seen.branch == NO_BRANCH else seen.branch
-        while not agent.state.profile.branch and agent.parent and agent.parent.cwd == self.cwd:
+        for _ in range(MOST_ANCESTORS_ASKED):
+            if agent.state.profile.branch or not agent.parent or agent.parent.cwd != self.cwd:
+                break
             agent = agent.parent
         return "" if agent.state.profile.branch == NO_BRANCH else agent.state.profile.branch
 

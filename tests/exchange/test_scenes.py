@@ -1,4 +1,6 @@
 import json
+import resource
+import subprocess
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +12,7 @@ from deck.exchange.scene.format import FactKind, StoryKind, json_schema
 from deck.model import events as e
 from deck.model.problems import UserError
 from tests.support.files import Replay, written
-from tests.support.running import deck
+from tests.support.running import DECK, deck, deck_json
 
 HERE = Path(__file__).parent
 
@@ -160,3 +162,19 @@ def test_readbacks_among_many_unread_signals_take_no_quadratic_time(tmp_path):
     read = [{"t": 2, "kind": "receipt.readback", "actor": "kid"}] * 20_000
     events = open_file(str(written(tmp_path / "many.json", json.dumps(scene(*sent, *read))))).events
     assert sum(type(event) is e.Receipt for event in events) == 20_000
+
+
+@pytest.mark.parametrize("records", ["events", "agents", "observations"])
+def test_a_million_wrong_records_are_refused_in_little_memory(tmp_path, records):
+    path = written(tmp_path / "wrong.json", json.dumps(scene() | {records: [{}] * 1_000_000}))
+    done = subprocess.run(
+        [*DECK, "ls", path], capture_output=True, text=True, timeout=60,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20)),
+    )  # fmt: skip
+    assert (done.returncode, f"{records}[0]." in done.stderr) == (1, True)
+
+
+def test_a_deep_chain_of_agents_is_listed_in_no_quadratic_time(tmp_path):
+    agents = [{"id": "a0"}, *({"id": f"a{n}", "parent": f"a{n - 1}"} for n in range(1, 30_000))]
+    path = written(tmp_path / "deep.json", json.dumps(scene(agents=agents)))
+    assert len(deck_json("ls", path)["agents"]) == 30_000

@@ -36,3 +36,9 @@ def test_the_size_limit():
     assert "limit of 1 MiB" in complaint("#" * (SIZE_LIMIT + 1))
     config_file().write_text("#" * SIZE_LIMIT)
     assert Config.load().path == config_file()
+
+
+def test_the_limit_on_a_dotted_key():
+    assert "no such table" in complaint(".".join("a" * 100) + " = 1")
+    assert "limit of 100" in complaint(".".join("a" * 101) + " = 1")
+    assert "limit of 100" in complaint(f"[{'.'.join('a' * 400_000)}]")

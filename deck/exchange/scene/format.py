@@ -154,7 +154,7 @@ class SceneEvent(SceneRecord):
     removed: Count | None = None
     change: Literal["update", "add", "delete", "write"] = "update"
     moved_to: str = ""
-    items: list[ScenePlanItem] | None = None
+    items: Annotated[list[ScenePlanItem], Field(fail_fast=True)] | None = None
     sha: str = ""
     branch: str = ""
     amends: bool = False
@@ -203,9 +203,9 @@ class Scene(SceneRecord):
     duration_ms: Duration
     clock_ms: Offset | None = None
     """When an export was made. Reports judge unfinished work by this clock."""
-    agents: list[SceneAgent]
+    agents: Annotated[list[SceneAgent], Field(fail_fast=True)]
     events: list[SceneEvent]
-    observations: list[SceneObservation] = []
+    observations: Annotated[list[SceneObservation], Field(fail_fast=True)] = []
 
 
 def json_schema() -> dict[str, Any]:

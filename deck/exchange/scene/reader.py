@@ -1,14 +1,14 @@
 """Checks a scene, and turns it into a recording."""
 
 import os
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
 from deck.exchange.recording import UNDATED, InvalidFile, Recording
 from deck.exchange.scene.agent_names import AgentNames
 from deck.exchange.scene.facts import key_from, to_event, to_rate_limit
-from deck.exchange.scene.format import VERSION, Scene, SceneEvent, SceneObservation, StoryKind
+from deck.exchange.scene.format import VERSION, Scene, SceneEvent, SceneObservation, SceneRecord, StoryKind
 from deck.exchange.scene.story import ResolvedEvent, Story
 from deck.model import events as e
 from deck.model.observations import Asker, Observation, Presence
@@ -18,14 +18,16 @@ from deck.model.text import brief, reason
 _STORY_KINDS = frozenset(get_args(StoryKind))
 _LAST_MOMENT = 1e11  # dates past this cannot be written
 
+R = TypeVar("R", bound=SceneRecord)
+
 
 def read(path: str, document: dict[str, Any]) -> Recording:
-    scene = _validated(document)
+    scene = _scene_of(document)
     start = scene.started_at.timestamp() if scene.started_at else UNDATED
     if not e.TIMELESS <= start < _LAST_MOMENT:
         raise InvalidFile("startedAt: bad time: it must lie between 1970 and 5000")
     reader = _SceneReader(scene, start)
-    events = reader.play()
+    events = reader.play(document["events"])
     if all(agent.recorded for agent in scene.agents):  # so that offsets mean what they did in the real run
         start = min(
             (one.t for one in events if one.t >= e.TIMELESS and type(one) is not e.Alias), default=start
@@ -48,28 +50,37 @@ def read(path: str, document: dict[str, Any]) -> Recording:
     )
 
 
-def _validated(document: dict[str, Any]) -> Scene:
+def _scene_of(document: dict[str, Any]) -> Scene:
+    """Without its events. Each is checked as it is read, since all at once take kilobytes apiece."""
     if type(version := document.get("version")) is int and version > VERSION:
         raise InvalidFile(
             f"version: this deck reads scenes up to version {VERSION}, not {version}. Upgrade it"
         )
-    try:
-        scene = Scene.model_validate(document)
-    except ValidationError as invalid:
-        error, others = invalid.errors(include_url=False)[0], invalid.error_count() - 1
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])[1:]
-        cause = {"extra_forbidden": "unknown field", "missing": "missing"}.get(error["type"])
-        if cause is None:
-            timed = place.endswith((".t", "Ms", "At"))
-            cause = (
-                f"{'bad time' if timed else 'bad value'} {brief(repr(error['input']), 60)}: {error['msg']}"
-            )
-        raise InvalidFile(
-            f"{brief(place)}: {cause}" + (f" (and {others:,} more)" if others else "")
-        ) from None
+    has_events = isinstance(document.get("events"), list)
+    scene = _validated(Scene, {**document, "events": []} if has_events else document)
     if not scene.agents:
         raise InvalidFile("agents: a scene needs at least one")
     return scene
+
+
+def _validated(kind: type[R], record: Any, place: str = "") -> R:
+    try:
+        return kind.model_validate(record)
+    except ValidationError as invalid:
+        error, others = invalid.errors(include_url=False)[0], invalid.error_count() - 1
+        place += "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+        cause = {"extra_forbidden": "unknown field", "missing": "missing"}.get(error["type"])
+        if cause is None:
+            what = "bad time" if place.endswith((".t", "Ms", "At")) else "bad value"
+            cause = f"{what} {brief(repr(error['input']), 60)}: {error['msg']}"
+        more = f" (and {others:,} more)" if others else ""
+        raise InvalidFile(f"{brief(place.removeprefix('.'))}: {cause}{more}") from None
+
+
+def _offset_of(record: Any) -> float:
+    """Of an event that has not been checked yet."""
+    t = record.get("t") if isinstance(record, dict) else None
+    return t if isinstance(t, int | float) else 0
 
 
 class _SceneReader:
@@ -82,14 +93,14 @@ class _SceneReader:
     def time_at(self, ms: float) -> float:
         return self.start + ms / 1000
 
-    def play(self) -> list[e.Event]:
+    def play(self, records: list[Any]) -> list[e.Event]:
         ids = set[str | int | None]()
-        for position, event in enumerate(self.scene.events):
+        for position, record in sorted(enumerate(records), key=lambda pair: _offset_of(pair[1])):
+            event = _validated(SceneEvent, record, place := f"events[{position}]")
             if event.id is not None and event.id in ids:
-                raise InvalidFile(f"events[{position}].id: {brief(str(event.id))!r} is used twice")
+                raise InvalidFile(f"{place}.id: {brief(str(event.id))!r} is used twice")
             ids.add(event.id)
-        for position, event in sorted(enumerate(self.scene.events), key=lambda pair: pair[1].t or 0):
-            self._take(event, f"events[{position}]")
+            self._take(event, place)
         self.names.refuse_cycles()
         self._events += self._statuses.values()
         end = self.time_at(self.scene.duration_ms)
