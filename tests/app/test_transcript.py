@@ -1,4 +1,4 @@
-from tests.support.claude import Transcript
+from tests.support.claude import Transcript, notice
 from tests.support.screens import live_screen
 from tests.support.work import edit
 
@@ -58,3 +58,12 @@ async def test_keys_jump_between_turns_and_to_a_distant_failure(home):
         await screen.shows("The second prompt", "turn 2/3")
         await screen.press("e")
         await screen.shows("There is no later failure.")
+
+
+async def test_a_call_is_marked_as_failed_when_its_command_fails_in_the_background(home):
+    root = Transcript.root(home).prompt()
+    root.result(root.call("Bash", {"command": "make slow"}), "Command running in background with ID: b1")
+    root.reply().prompt(notice("b1", "failed", "Exit code 3")).reply()
+    async with live_screen() as screen:
+        await open_transcript(screen, "Bash  make slow")
+        assert "✗" in screen.line_with("Bash  make slow")

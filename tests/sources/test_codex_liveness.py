@@ -284,6 +284,8 @@ def screen(tty, *arguments, started=START - 1, cwd="/work/shop"):
     ("screens", "tty"),
     [
         (lambda root: [], ""),
+        (lambda root: [screen("a", "doctor")], ""),
+        (lambda root: [screen("a", "--", "review")], "a"),
         (lambda root: [screen("a"), screen("b", cwd="/work/site")], "a"),
         (lambda root: [screen("a", started=START - 900), screen("b")], "b"),
         (lambda root: [screen("a"), screen("b")], ""),

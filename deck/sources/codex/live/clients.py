@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
 from deck.model.observations import Terminal
@@ -14,6 +15,7 @@ from deck.sources.records import parse_time
 
 _HEADLESS = frozenset({
     "exec", "e", "review", "app-server", "mcp", "mcp-server", "login", "queue", "archive", "sandbox", "cloud",
+    "logout", "plugin", "remote-control", "exec-server", "update", "doctor", "debug", "delete", "unarchive",
 })  # fmt: skip
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -25,7 +27,8 @@ class Client(NamedTuple):
 
 
 def is_interactive(arguments: list[str]) -> bool:
-    return _HEADLESS.isdisjoint(arguments[1:])
+    """What follows `--` is a prompt."""
+    return _HEADLESS.isdisjoint(takewhile(lambda word: word != "--", arguments[1:]))
 
 
 def client_of(processes: ProcessTable, pid: int, engine: Program) -> Client | None:

@@ -26,6 +26,7 @@ MOST_IDLE = 32  # a server outlives any number of sessions. Beyond the latest fe
 _WITHOUT_SESSIONS = (
     "attach", "auth", "providers", "agent", "mcp", "models", "stats", "export", "import", "session", "db",
     "upgrade", "uninstall", "debug", "completion", "plugin", "service", "api",
+    "cloud", "config", "console", "profile", "roll-call", "worktree",  # Kilo's
 )  # fmt: skip
 
 Family = dict[str, LatestStep]  # a root, and those of its descendants that were active lately
