@@ -12,6 +12,8 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +31,9 @@ MOST_UNTRACKED = 20_000
 MOST_LINES = 2_000_000  # each takes memory, however short. Further files are listed without theirs
 
 # The settings that say how files compare. None of them names a program.
-_CARRIED = r"^core\.(filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|excludesfile)$"
+_CARRIED = (
+    r"^core\.(filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|excludesfile|attributesfile)$"
+)
 _RENAME = re.compile(rb"^rename from (.*)\nrename to (.*)", re.MULTILINE)
 
 
@@ -40,32 +44,44 @@ def checkout_diff(folder: str) -> CheckoutDiff:
     try:
         with tempfile.TemporaryDirectory(prefix="deck-diff-") as scratch:
             return _diff_in(Path(scratch), folder)
-    except subprocess.TimeoutExpired:
-        raise UserError(f"git took over {TIMEOUT:.0f} seconds in {folder}") from None
     except OSError as error:
         raise UserError(f"git's diff cannot be made: {error.filename}: {error.strerror}") from None
 
 
 class _Git:
-    def __init__(self, scratch: Path, options: list[str], environment: dict[str, str]) -> None:
-        self._output, self._options = scratch / "output", options
+    def __init__(self, options: list[str], environment: dict[str, str]) -> None:
+        self._command = ["git", "--no-pager", *options]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         self._environment = {**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", **environment}
 
     def run(self, *arguments: str, may_find_nothing: bool = False) -> bytes:
-        with self._output.open("wb") as output:
-            done = subprocess.run(
-                ["git", "--no-pager", *self._options, *arguments],
-                stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE,
-                env=self._environment, timeout=TIMEOUT,
-            )  # fmt: skip
-        if done.returncode and not (may_find_nothing and done.returncode == 1):
-            raise UserError(
-                f"git: {brief(done.stderr.decode(errors='replace').removeprefix('fatal: '), 300)}"
-            )
-        if self._output.stat().st_size > LARGEST_DIFF:
-            raise UserError(f"git's diff is over the limit of {LARGEST_DIFF >> 20} MB")
-        return self._output.read_bytes()
+        """git is ended as soon as it passes the limit of time or of output."""
+        command, deadline = [*self._command, *arguments], time.monotonic() + TIMEOUT
+        with tempfile.TemporaryFile() as errors:
+            with subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=self._environment,
+            ) as git:
+                assert git.stdout
+                timer = threading.Timer(TIMEOUT, git.kill)
+                timer.start()
+                try:
+                    output = git.stdout.read(LARGEST_DIFF + 1)
+                    if len(output) > LARGEST_DIFF:
+                        git.kill()
+                        raise UserError(f"git's diff is over the limit of {LARGEST_DIFF >> 20} MB")
+                    status = git.wait()
+                finally:
+                    timer.cancel()
+            if status == 0 or (may_find_nothing and status == 1):
+                return output
+            if time.monotonic() >= deadline:
+                raise UserError(f"git took over {TIMEOUT:g} seconds")
+            errors.seek(0)
+            raise UserError(f"git: {brief(_text(errors.read(1000)).removeprefix('fatal: '), 300)}")
 
     def line(self, *arguments: str, may_find_nothing: bool = False) -> str:
         return os.fsdecode(self.run(*arguments, may_find_nothing=may_find_nothing)).removesuffix("\n")
@@ -84,7 +100,8 @@ class _LineBudget:
 
 
 def _diff_in(scratch: Path, folder: str) -> CheckoutDiff:
-    real = _Git(scratch, ["-C", folder], {})  # only for commands that read neither the index nor an object
+    config_variables = {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")}
+    real = _Git(["-C", folder], config_variables)  # only for commands that read no index and no object
     root = real.line("rev-parse", "--show-toplevel")
     if not Path(folder).resolve().is_relative_to(Path(root).resolve()):
         raise UserError(f"the repository in {folder} keeps its files elsewhere, in {root}")
@@ -104,8 +121,11 @@ def _diff_in(scratch: Path, folder: str) -> CheckoutDiff:
 def _scratch_repository(scratch: Path, real: _Git, folder: str, root: str) -> _Git:
     own = Path(real.line("rev-parse", "--absolute-git-dir"))
     common = Path(folder, real.line("rev-parse", "--git-common-dir")).resolve()
-    for name in ("refs", "info"):
-        (scratch / name).mkdir()
+    for name in ("refs", "info", "objects/info"):
+        (scratch / name).mkdir(parents=True)
+    # As an alternate, the real store gets no object that git makes, as it does to expand a sparse index.
+    (scratch / "real-objects").symlink_to(common / "objects")
+    (scratch / "objects/info/alternates").write_text("../real-objects\n")
     (scratch / "HEAD").write_text("ref: refs/heads/none\n")
     if real.line("rev-parse", "--show-object-format") == "sha256":
         (scratch / "config").write_text(
@@ -117,14 +137,18 @@ def _scratch_repository(scratch: Path, real: _Git, folder: str, root: str) -> _G
         if (common / rules).is_file():
             shutil.copyfile(common / rules, scratch / rules)
     user_config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    settings = {"core.excludesfile": f"{user_config}/git/ignore", "core.bigfilethreshold": str(LARGEST_FILE)}
+    settings = {
+        "core.excludesfile": f"{user_config}/git/ignore",
+        "core.attributesfile": f"{user_config}/git/attributes",
+        "core.bigfilethreshold": str(LARGEST_FILE),
+    }
     for entry in real.line("config", "-z", "--get-regexp", _CARRIED, may_find_nothing=True).split("\0")[:-1]:
         name, has_value, value = entry.partition("\n")
         settings[name] = os.path.expanduser(value) if has_value else "true"
     options = ["-C", root, f"--git-dir={scratch}", f"--work-tree={root}"]
     options += [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
     no_config = {"HOME": str(scratch), "XDG_CONFIG_HOME": str(scratch), "GIT_CONFIG_NOSYSTEM": "1"}
-    return _Git(scratch, options, {**no_config, "GIT_OBJECT_DIRECTORY": str(common / "objects")})
+    return _Git(options, no_config)
 
 
 def _tracked(diff: bytes, lines: _LineBudget) -> Iterator[Patch]:

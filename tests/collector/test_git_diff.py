@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from deck.collector.git_diff import checkout_diff
+from deck.collector import git_diff
+from deck.collector.git_diff import LARGEST_FILE, checkout_diff
 from deck.model.bodies import Hunk, Patch
 from deck.model.problems import UserError
 from tests.support.git import git, repository
@@ -133,3 +134,90 @@ def test_files_past_the_limit_of_lines_are_only_listed(tmp_path, monkeypatch):
         (folder / name).write_text("1\n" * count)
     found = {patch.path: patch.partial for patch in checkout_diff(str(folder)).patches}
     assert found == {"long.csv": True, "short.csv": False, "new.csv": False, "newer.csv": True}
+
+
+def test_the_users_own_attributes_and_config_file_count(shop, home, monkeypatch):
+    (home / ".config/git").mkdir(parents=True)
+    (home / ".config/git/attributes").write_text("* text=auto\n")
+    (shop / "cart.py").write_bytes(b"a\r\nb\r\n")
+    (home / "ignored").write_text(".env\n")
+    (home / "config").write_text("[core]\nexcludesFile = ~/ignored\n")
+    (shop / ".env").write_text("KEY=1\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "config"))
+    assert summary(shop) == [] and not git(shop, "diff", "HEAD")
+
+
+def test_a_sparse_checkout_shows_no_deletion_and_gets_no_object(shop):
+    for name in ("in", "out"):
+        (shop / name).mkdir()
+        (shop / name / "a").write_text("1\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "More")
+    git(shop, "sparse-checkout", "set", "--sparse-index", "in")
+    (shop / "in/a").write_text("2\n")
+    git(shop, "add", "in/a")
+    before = set(shop.rglob("*"))
+    assert summary(shop) == [("in/a", "update", "", 1, 1)]
+    assert set(shop.rglob("*")) == before
+
+
+def test_a_clone_that_borrows_its_objects(shop, home):
+    git(home, "clone", "--shared", shop, "copy")
+    (home / "copy/.git/objects/info/alternates").write_text("../../../shop/.git/objects\n")
+    (home / "copy/gone").write_text("y\n")
+    assert summary(home / "copy") == [("gone", "update", "", 1, 1)]
+
+
+def test_a_conflict_a_change_of_type_and_a_submodules_commit(shop):
+    inner = repository(shop / "inner", {"a": "1\n"})
+    git(shop, "add", "inner")
+    git(shop, "checkout", "-b", "other")
+    (shop / "cart.py").write_text("theirs\n")
+    git(shop, "commit", "-am", "Theirs")
+    git(shop, "checkout", "-b", "ours", "HEAD~")
+    (shop / "cart.py").write_text("ours\n")
+    git(shop, "add", "inner")
+    git(shop, "commit", "-am", "Ours")
+    with pytest.raises(subprocess.CalledProcessError):
+        git(shop, "merge", "other")
+    git(inner, "commit", "--allow-empty", "-m", "Later")
+    (shop / "gone").unlink()
+    (shop / "gone").symlink_to("cart.py")
+    assert summary(shop) == [
+        ("cart.py", "update", "", 4, 0),
+        ("gone", "delete", "", 0, 1),
+        ("gone", "add", "", 1, 0),
+        ("inner", "update", "", 1, 1),
+    ]
+
+
+@pytest.mark.parametrize("name", ["cart.py", "untracked"])
+def test_a_file_past_the_limit_of_size_is_only_listed(shop, name):
+    for size in (LARGEST_FILE, LARGEST_FILE + 1):
+        (shop / name).write_text("x" * size)
+        assert [patch.partial for patch in checkout_diff(str(shop)).patches] == [size > LARGEST_FILE]
+
+
+def test_untracked_files_past_the_limit_are_refused(shop, monkeypatch):
+    monkeypatch.setattr(git_diff, "MOST_UNTRACKED", 1)
+    (shop / "one").touch()
+    assert len(summary(shop)) == 1
+    (shop / "two").touch()
+    with pytest.raises(UserError, match="over 1 untracked files"):
+        summary(shop)
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout", "cause"),
+    [
+        ("head -c 67108865 /dev/zero; exec sleep 600", 600, "limit of 64 MB"),
+        ("exec sleep 600", 0.1, "took over"),
+    ],
+)
+def test_git_is_ended_at_a_limit(shop, home, monkeypatch, script, timeout, cause):
+    (home / "git").write_text(f"#!/bin/sh\n{script}\n")
+    (home / "git").chmod(0o700)
+    monkeypatch.setenv("PATH", f"{home}:{os.environ['PATH']}")
+    monkeypatch.setattr(git_diff, "TIMEOUT", timeout)
+    with pytest.raises(UserError, match=cause):
+        summary(shop)
