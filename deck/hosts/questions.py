@@ -49,25 +49,25 @@ class Keyring:
     def __init__(self) -> None:
         self.unlocked: dict[str, object] = {}
         self.refusals: Counter[str] = Counter()  # how often the user would not unlock each
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
 
 
 class LoginPrompter:
     """Asks the questions of one attempt to connect, and pauses its timeout while the user answers."""
 
     def __init__(self, host: str, ask: Ask | None, limit: asyncio.Timeout) -> None:
-        self.possible, self.asked, self.declined = ask is not None, False, False
+        self.can_ask, self.asked, self.declined = ask is not None, False, False
         self._host, self._ask, self._limit = host, ask, limit
-        self._open: set[asyncio.Future[str | None]] = set()
-        self._over = False
+        self._pending: set[asyncio.Future[str | None]] = set()
+        self._closed = False
         self.timeout = CONNECT_TIMEOUT
 
     async def __call__(self, text: str, wants: Wants = Wants.SECRET) -> str | None:
-        if self._ask is None or self.declined or self._over or self._limit.expired():
+        if self._ask is None or self.declined or self._closed or self._limit.expired():
             return None
         self.asked = True
         question = Question(self._host, clean_block(text[-QUESTION_LIMIT:]).strip(), wants)
-        self._open.add(pending := asyncio.ensure_future(self._ask(question)))
+        self._pending.add(pending := asyncio.ensure_future(self._ask(question)))
         with self.paused():
             answer = await pending
         self.declined = answer is None
@@ -83,20 +83,19 @@ class LoginPrompter:
         try:
             yield
         finally:
-            self.allow()
+            self.restart_timeout()
 
-    def allow(self, seconds: float | None = None) -> None:
-        """Start the time limit again."""
+    def restart_timeout(self, seconds: float | None = None) -> None:
         self.timeout = seconds or CONNECT_TIMEOUT
         self._set_limit(asyncio.get_running_loop().time() + self.timeout)
 
     def _set_limit(self, when: float | None) -> None:
-        if not self._over and not self._limit.expired():
+        if not self._closed and not self._limit.expired():
             self._limit.reschedule(when)
 
-    def withdraw(self) -> None:
-        self._over = True
-        for pending in self._open:
+    def close(self) -> None:
+        self._closed = True
+        for pending in self._pending:
             pending.cancel()
 
 
@@ -113,16 +112,16 @@ async def attempt(host: str, ask: Ask | None) -> AsyncIterator[LoginPrompter]:
                     raise kind(str(error), final=True) from None
                 raise
             finally:
-                prompter.withdraw()
+                prompter.close()
     except TimeoutError:
         raise UserError(f"no answer within {prompter.timeout:g}s") from None
 
 
 def one_at_a_time(ask: Ask) -> Ask:
-    turn = asyncio.Lock()
+    lock = asyncio.Lock()
 
     async def in_turn(question: Question) -> str | None:
-        async with turn:
+        async with lock:
             return await ask(question)
 
     return in_turn

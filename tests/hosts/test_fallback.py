@@ -76,3 +76,11 @@ def test_if_both_fail_both_say_why(network):
         UserError, match=r"closed: connection refused\. The system's ssh failed too: .*refused"
     ):
         needs_system_ssh("closed", can_ask=True)
+
+
+def test_a_key_in_the_file_of_revoked_keys_is_refused(network, home):
+    box = network.host("box", config=f"RevokedHostKeys {home}/revoked")
+    (home / "revoked").write_text(f"{box.public_key}\n")
+    with pytest.raises(UserError, match="host key"):
+        needs_system_ssh("box", can_ask=False)
+    assert box.logins == 0

@@ -3,12 +3,13 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 
 import psutil
 import pytest
 
 from deck.hosts.local import Local
-from deck.hosts.ssh.login_shell import command_line
+from deck.hosts.ssh.login_shell import command_line, ssh_argv
 from deck.hosts.transport import Pty, run
 from deck.model.problems import UserError
 from tests.support.running import PATIENCE, eventually
@@ -92,6 +93,18 @@ async def test_closing_a_pty_ends_its_program(transport):
     pid = int(await read_until(stream, b"\n"))
     await stream.close()
     await eventually(lambda: not is_running(pid))
+
+
+async def test_a_session_that_shares_decks_connection_outlives_it(network, listener, sshd):
+    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+        network.host("box", sshd, config=f"ControlMaster auto\nControlPath {folder}/shared")
+        decks = await listener("box", client="system").transport("box").open(["cat"])
+        users = await Local().open(ssh_argv("box", "echo up; cat"))
+        await read_until(users, b"up")
+        await decks.close()
+        users.write(b"still here")
+        await read_until(users, b"still here")
+        await users.close()
 
 
 def test_on_a_pty_the_program_starts_only_once_the_mark_has_been_answered():

@@ -38,7 +38,7 @@ async def connect(name: str, prompter: LoginPrompter, keyring: Keyring) -> "SshC
         if isinstance(error, asyncssh.PermissionDenied):
             if prompter.declined:
                 raise Denied(CANCELLED) from None
-            unasked = "" if prompter.possible else " There is no terminal on which to ask for a secret."
+            unasked = "" if prompter.can_ask else " There is no terminal on which to ask for a secret."
             raise Denied(f"it accepted no key or password.{unasked} {advice}") from None
         if isinstance(error, socket.gaierror):
             raise UserError(f"its name is not known ({error.strerror}). {advice}") from None
@@ -81,13 +81,13 @@ class SshConnection:
     async def reach(self, name: str, through: Sequence[str] = ()) -> SSHClientConnection:
         """Jump hosts are reached here, as asyncssh would neither ask about their keys nor for passwords."""
         if (jumps := self._jumps) > MOST_JUMPS:
-            raise UserError("its ProxyJump goes round in a circle")
+            raise UserError(f"its ProxyJump goes round in a circle, or has over {MOST_JUMPS} hops")
         self._jumps, address = jumps + 1, address_of(name.strip())
         config, host_keys, identities = await asyncio.to_thread(self._read_files, address)
         through = through or [hop for hop in cast(str, config.get("ProxyJump") or "").split(",") if hop]
         tunnel = await self.reach(through[-1], through[:-1]) if through else None
         while True:
-            self._prompter.allow(cast(int | None, config.get("ConnectTimeout")))
+            self._prompter.restart_timeout(cast(int | None, config.get("ConnectTimeout")))
             try:
                 self._hops.append(await self._sign_in(address, config, tunnel, host_keys, identities))
                 return self._hops[-1]
@@ -150,7 +150,7 @@ class _Client(asyncssh.SSHClient):
         self._identities.arrange_agent_keys(conn)
 
     def begin_auth(self, username: str) -> None:
-        self._prompter.allow()  # as in ssh, ConnectTimeout covers only the handshake
+        self._prompter.restart_timeout()  # as in ssh, ConnectTimeout covers only the handshake
 
     def auth_completed(self) -> None:
         self._signed_in = True
@@ -164,7 +164,7 @@ class _Client(asyncssh.SSHClient):
         return self._keys.accepts(key)
 
     async def public_key_auth_requested(self) -> SSHKey | None:
-        return await self._identities.last_resort()
+        return await self._identities.unlock_next()
 
     async def password_auth_requested(self) -> str | None:
         self._passwords += 1
@@ -176,7 +176,7 @@ class _Client(asyncssh.SSHClient):
         # A server may offer this and then have nothing to ask, which is not worth a second round.
         self._rounds += 1
         worth_it = self._rounds <= min(self._challenges + 1, TRIES)
-        return "" if worth_it and self._prompter.possible and not self._prompter.declined else None
+        return "" if worth_it and self._prompter.can_ask and not self._prompter.declined else None
 
     async def kbdint_challenge_received(
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
@@ -239,9 +239,10 @@ async def _read(reader: asyncssh.SSHReader[bytes], size: int) -> bytes:
 
 
 class _ClientConfig(SSHClientConfig):
-    # asyncssh splits ProxyCommand into words, which loses what a shell would make of it.
+    # asyncssh splits ProxyCommand into words, which loses what a shell would make of it. It skips the others.
     _handlers = SSHClientConfig._handlers | {
-        option.lower(): (option, SSHConfig._set_string) for option in ("ProxyCommand", "ProxyUseFdpass")
+        option.lower(): (option, SSHConfig._set_string)
+        for option in ("ProxyCommand", "ProxyUseFdpass", "RevokedHostKeys")
     }
 
 
@@ -257,6 +258,8 @@ def read_settings(address: Address) -> SSHConfig:
 def connect_options(config: SSHConfig) -> dict[str, Any]:
     """For `asyncssh.connect`. Raises ValueError for a setting that only the system's ssh can follow."""
     options: dict[str, Any] = {}
+    if config.get("RevokedHostKeys"):
+        raise ValueError("the built-in SSH does not have RevokedHostKeys")
     if command := config.get("ProxyCommand"):
         if cast(str, config.get("ProxyUseFdpass") or "").lower() in ("yes", "true"):
             raise ValueError("the built-in SSH does not have ProxyUseFdpass")

@@ -13,7 +13,7 @@ from asyncssh.config import SSHConfig
 from deck.hosts.questions import YES, Denied, HostKeyRefused, LoginPrompter, Wants
 
 _USERS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
-_SYSTEMS = ["/etc/ssh/ssh_known_hosts"]
+_SYSTEMS = ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]
 
 
 class HostKeys:
@@ -64,7 +64,7 @@ class HostKeys:
             )
         question = f"The host key of {self._name} is not known. Its fingerprint is\n{described}\nTrust it?"
         if await prompter(question, Wants.CONSENT) != YES:
-            advice = "" if prompter.possible else ". Run `deck hosts` in a terminal to check and accept it"
+            advice = "" if prompter.can_ask else ". Run `deck hosts` in a terminal to check and accept it"
             raise Denied(f"the host key of {self._name} is not known ({described}){advice}")
         self.trusted.append(key)
         with suppress(OSError):  # then it is asked about again, as ssh would

@@ -25,7 +25,7 @@ class Identities:
         self._pairs: list[SSHKeyPair] = []
         self._public: list[SSHKey] = []
         self._certificates: list[SSHCertificate] = []
-        self._opaque: list[str] = []  # locked, and with no public half to offer first
+        self._without_public_key: list[str] = []  # the paths of such locked keys
         self._only = bool(config.get("IdentitiesOnly"))
         certificates = cast(list[str], config.get("CertificateFile", []))
         for path in map(os.path.expanduser, cast(list[str], config.get("IdentityFile", _USUAL))):
@@ -35,7 +35,7 @@ class Identities:
     def options(self) -> dict[str, Any]:
         """For `asyncssh.connect`, to which no keys means the usual ones, and None not even the agent's."""
         if self._only and not self._configured:
-            return {"client_keys": None, "public_key_auth": bool(self._opaque)}
+            return {"client_keys": None, "public_key_auth": bool(self._without_public_key)}
         only = {"agent_identities": self._configured} if self._only else {}
         return {"client_keys": self._pairs, "client_certs": [], "ignore_encrypted": True, **only}
 
@@ -65,16 +65,17 @@ class Identities:
 
         agent.get_keys = in_order
 
-    async def last_resort(self) -> SSHKey | None:
-        while self._opaque:
-            if key := await self.unlock(self._opaque.pop(0)):
+    async def unlock_next(self) -> SSHKey | None:
+        """Of the keys that cannot be offered until they are unlocked."""
+        while self._without_public_key:
+            if key := await self.unlock(self._without_public_key.pop(0)):
                 return key
         return None
 
     async def unlock(self, path: str) -> SSHKey | None:
         keyring, refusals = self._keyring, self._keyring.refusals[path]
         with self._prompter.paused():
-            async with keyring.turn:
+            async with keyring.lock:
                 if keyring.refusals[path] > refusals:
                     self._prompter.decline()
                 elif path not in keyring.unlocked and not self._prompter.declined:
@@ -109,7 +110,7 @@ class Identities:
         self._certificates += [one for one in certificates if one not in self._certificates]
         if public is None:
             if locked:
-                self._opaque.append(path)
+                self._without_public_key.append(path)
             return
         self._public.append(public.convert_to_public())
         if private:

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from deck.hosts.local import ChildStream, spawn
+from deck.hosts.local import ChildStream, Local, spawn
 from deck.hosts.questions import CANCELLED, YES, Ask, Denied, HostKeyRefused, LoginPrompter, Wants, attempt
 from deck.hosts.ssh import login_shell
-from deck.hosts.transport import CHUNK, Pty, Stream
+from deck.hosts.transport import CHUNK, Pty, Stream, run
 from deck.model.problems import UserError
 
 _STRICT = ("-oStrictHostKeyChecking=yes", "-oNoHostAuthenticationForLocalhost=no")
@@ -34,8 +34,11 @@ class SystemSsh:
 
     def __init__(self, name: str, ask: Ask | None, *, strict: bool = False) -> None:
         self._name, self._ask, self._strict = name, ask, strict
+        self._sharing: list[str] | None = None
 
     async def open(self, argv: Sequence[str], pty: Pty | None = None) -> Stream:
+        if self._sharing is None:
+            self._sharing = await _sharing_options(self._name)
         options = [
             "-tt" if pty else "-T",
             "-enone",  # or a typed "~." would hang up
@@ -43,6 +46,7 @@ class SystemSsh:
             f"-oServerAliveCountMax={login_shell.MISSED_KEEP_ALIVES}",
             *([] if self._ask else ["-oBatchMode=yes"]),
             *(_STRICT if self._strict else []),
+            *self._sharing,
         ]
         command = login_shell.ssh_argv(self._name, login_shell.command_line(argv, pty), *options)
         ssh: ChildStream | None = None
@@ -68,6 +72,16 @@ class SystemSsh:
 
     def close(self) -> None:
         pass  # each stream has its own ssh
+
+
+async def _sharing_options(name: str) -> list[str]:
+    """With ControlMaster, the user's own sessions may join deck's ssh, and must not end when deck ends it.
+
+    ControlPersist moves the shared connection to a process of its own, which stays while anyone uses it.
+    """
+    settings = (await run(Local(), login_shell.ssh_argv(name, "true", "-G"))).output.splitlines()
+    would_end = b"controlpersist no" in settings and b"controlmaster false" not in settings
+    return ["-oControlPersist=1"] if would_end else []
 
 
 @asynccontextmanager
