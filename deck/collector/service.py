@@ -111,7 +111,7 @@ class Service:
         with suppress(WireError, OSError):
             for order in orders:
                 if isinstance(order, Act):  # a key does not wait behind other work
-                    threading.Thread(target=self._carry_out, args=[order]).start()
+                    threading.Thread(target=self._carry_out, args=[order], daemon=False).start()
                 elif isinstance(order, Search):
                     self._searches.ask(order)
                 else:

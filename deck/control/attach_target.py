@@ -50,7 +50,7 @@ class AgentLocation:
     host: str
     transport: Transport
     terminal: Terminal | None
-    cwd: str
+    cwd: str  # not cleaned
 
     @property
     def conversation(self) -> str:
@@ -130,7 +130,7 @@ def locate_agent(agent: Agent, fleet: Fleet, hosts: Hosts | None) -> AgentLocati
     transport = hosts.transport(host)
     if agent.stale:
         raise UserError(f"{host} is out of reach")
-    return AgentLocation(owner, host, transport, terminal, agent.cwd or owner.cwd)
+    return AgentLocation(owner, host, transport, terminal, agent.raw_cwd or owner.raw_cwd)
 
 
 def _has_screen(terminal: Terminal | None) -> bool:
@@ -163,7 +163,7 @@ async def find_attach_target(location: AgentLocation) -> AttachTarget:
     may_run = location.terminal or (owner.seen and owner.seen.presence in (*LIVING, Presence.FOREIGN))
     if not may_run and not owner.placeholder:
         kind, command = AttachKind.RESUME, command_for(engine.resume, owner.native_id)
-    cwd = owner.cwd if command else location.cwd
+    cwd = owner.raw_cwd if command else location.cwd
     if not await _is_folder(location, cwd):
         remark += f", and {brief(cwd)} is not a folder there" if cwd else ""
         cwd, command = "", command if kind is AttachKind.JOIN else ()

@@ -6,6 +6,8 @@ from msgspec import DecodeError, json
 
 from deck.config.file import Config
 from deck.control.attach_target import AgentLocation, locate_agent
+from deck.control.display import PASTE_LIMIT
+from deck.control.prompt_text import check_size
 from deck.control.requests import AnswerPrompt, Interrupt, Outcome, PlanStop, ReadPrompt, Request, SendText
 from deck.hosts.hosts import Hosts
 from deck.model.agent import Agent
@@ -43,6 +45,7 @@ class Driver:
         """`prompt` is what the user saw. Returns once the engine's record shows that it took the answer."""
         if not agent.asks or prompt.id != prompt_id(agent):
             raise UserError("that prompt has gone")
+        check_size(str(answer), PASTE_LIMIT)
         check_answer(prompt, answer)
         location = self._locate(agent)
         request = AnswerPrompt(self._reference(agent, location), prompt.digest, prompt.rule, answer)
@@ -52,6 +55,7 @@ class Driver:
         return Proof(brief(proof.evidence, 300), proof.sent_after)
 
     async def send(self, location: AgentLocation, text: str) -> None:
+        check_size(text, PASTE_LIMIT)
         request = SendText(location.owner.engine, location.conversation, _pane(location), text)
         await self.ask(location.host, request)
 
@@ -103,7 +107,7 @@ class Driver:
         if acts and self._read_only:
             raise UserError(READ_ONLY)
         if self._hosts and self.reaches(host):
-            reply = self._hosts.connections[host].act(json.encode(request))
+            reply = self._hosts.connections[host].rpc.act(json.encode(request))
         elif self._hosts and host == LOCAL:
             from deck.control.executor import execute
 

@@ -11,9 +11,11 @@ from deck.config.file import Config
 from deck.control.capture import capture
 from deck.control.display import pasted
 from deck.control.occupant import listening_pane
+from deck.control.prompt_text import check_not_command
 from deck.control.tmux import CursorMoved, Pane, type_into
 from deck.hosts.local import Local
 from deck.model.problems import UserError
+from deck.model.prompts import Unconfirmed
 from deck.sources.live.processes import SystemProcesses
 from deck.sources.live.terminal import OTHER_CONVERSATION, EngineTerminal, Screen, Target, Unproven
 from deck.sources.registry import load_source
@@ -21,8 +23,8 @@ from deck.sources.source import Source, SourceError
 
 PAUSE = 0.15  # between keys. An Enter that comes with a paste is taken as part of it
 # A capture can catch a screen half drawn, so a failed proof is tried again: this often, and for this long.
-FEWEST_LOOKS, REDRAW = 3, 0.5
-ECHO = 5.0  # the longest that pasted text may take to show
+FEWEST_TRIES, REDRAW_TIMEOUT = 3, 0.5
+ECHO_TIMEOUT = 5.0  # the longest that pasted text may take to show
 
 # At the end of such a word a menu of completions is open, and Enter would pick from it.
 _COMPLETABLE = re.compile(r"(?<!\S)[/@$#:]\S*\Z")
@@ -38,14 +40,15 @@ class Keyboard:
         self._target, self._transport = target, Local()
 
     async def send(self, text: str) -> None:
-        if text.startswith(self._engine.terminal.shell_prefixes):
-            raise UserError(f"text that starts with {text[0]} would be run as a command")
         text = pasted(text).decode()
+        check_not_command(text, self._engine)
         closed = f"{text} " if _COMPLETABLE.search(text) else text
         await self.press(lambda pane: pane.pasting(closed.encode()), partial(check_box, ""))
         await asyncio.sleep(PAUSE)
         try:
-            await self.press(lambda pane: pane.typing(b"\r"), partial(check_box, text), timeout=ECHO)
+            await self.press(lambda pane: pane.typing(b"\r"), partial(check_box, text), timeout=ECHO_TIMEOUT)
+        except Unconfirmed:
+            raise
         except UserError as error:
             raise UserError(f"the text was pasted, but Enter was not pressed: {error}") from None
 
@@ -55,18 +58,22 @@ class Keyboard:
                 await asyncio.sleep(PAUSE)
             try:
                 await self.press(partial(Pane.typing, keys=key), partial(check_box, ""))
+            except Unconfirmed:
+                raise
             except UserError as error:
                 raise UserError(f"only the first key was pressed: {error}" if number else error) from None
 
-    async def press(self, command: Callable[[Pane], str], check: Check, timeout: float = REDRAW) -> None:
+    async def press(
+        self, command: Callable[[Pane], str], check: Check, timeout: float = REDRAW_TIMEOUT
+    ) -> None:
         """Runs the tmux command at most once, straight after a capture that passes `check`."""
-        deadline, looks = time.monotonic() + timeout, 0
+        deadline, tries = time.monotonic() + timeout, 0
         while True:
             try:
                 return await self._try(command, check)
             except (Unproven, CursorMoved):
-                looks += 1
-                if looks >= FEWEST_LOOKS and time.monotonic() > deadline:
+                tries += 1
+                if tries >= FEWEST_TRIES and time.monotonic() > deadline:
                     raise
             await asyncio.sleep(0.05)
 

@@ -32,7 +32,7 @@ from deck.model.text import brief
 from deck.present.units import plural
 from deck.sources.registry import description_of
 
-REMEMBERED = 3600.0  # seconds for which asking again repeats a request that got no answer
+RETRY_WINDOW = 3600.0  # seconds for which asking again repeats a request that got no answer
 
 _MIGRATIONS = [
     ["CREATE TABLE unanswered (request TEXT PRIMARY KEY, token TEXT NOT NULL, at REAL NOT NULL)"],
@@ -119,7 +119,7 @@ class Lifecycle:
             raise UserError("its record names no folder")
         mode = Mode.FORK if fork else Mode.RESUME
         return location.host, Launch(
-            engine=owner.engine, folder=owner.cwd, mode=mode, session=owner.native_id
+            engine=owner.engine, folder=owner.raw_cwd, mode=mode, session=owner.native_id
         )
 
     async def resume(self, agent: Agent, *, fork: bool = False, prompt: str = "", name: str = "") -> Started:
@@ -168,7 +168,7 @@ def resume_command(agent: Agent) -> str:
     root = next(one for one in agent.lineage() if one.engine == agent.engine)
     launch = Launch(engine=root.engine, folder=root.cwd, mode=Mode.RESUME, session=root.native_id)
     command = shlex.join(command_of(launch, description_of(root.engine), new_id=""))
-    return f"cd {shlex.quote(root.cwd)} && {command}" if root.cwd.startswith("/") else command
+    return f"cd {shlex.quote(root.raw_cwd)} && {command}" if root.cwd.startswith("/") else command
 
 
 def describe_start(host: str, started: Started) -> str:
@@ -180,7 +180,7 @@ def describe_start(host: str, started: Started) -> str:
 def _begin_request(request: str) -> tuple[UUID, bool]:
     """Its token, and whether that is an earlier request's. It is stored first, as this deck may be killed."""
     with closing(Store(store_path("starts"), _MIGRATIONS)) as store, store.write() as db:
-        db.execute("DELETE FROM unanswered WHERE at < ?", (time.time() - REMEMBERED,))
+        db.execute("DELETE FROM unanswered WHERE at < ?", (time.time() - RETRY_WINDOW,))
         query = "SELECT token, waiting_pid FROM unanswered WHERE request = ?"
         earlier, pid = db.execute(query, (request,)).fetchone() or (None, None)
         # While a deck still waits for its answer, the same request asks for a second agent.

@@ -4,17 +4,20 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from deck.config.file import Config
 from deck.control import tmux
 from deck.hosts.local import Local
 from deck.hosts.transport import Transport, run
-from deck.model.observations import Terminal
+from deck.model.observations import Observation, Terminal
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.sources.engine import Engine
 from deck.sources.live.processes import SystemProcesses, stat_fields
+from deck.sources.registry import load_source
+from deck.sources.source import SourceError
 
 _OWN_STAT = "/proc/self/stat"
-SAME_START = 2.5  # seconds. Both ways of asking round twice
+SAME_START = 2.5  # seconds. Each side rounds the boot time and the age to a whole second
 
 # The first line is the start, state, process group, foreground group and stdin. Its arguments follow.
 # ps will not do on Linux: it is often missing from a container, where it also misjudges starts.
@@ -42,15 +45,19 @@ class Occupant(NamedTuple):
     arguments: list[str]
 
 
+def _stream_of(pid: int, descriptor: int) -> str:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/fd/{descriptor}")
+    return ""
+
+
 def _probe_here(pid: int) -> str:
     """What `_PROBE` prints. Its six processes would take a third of the time that an answer has."""
     processes = SystemProcesses()
     if len(fields := stat_fields(pid)) < 6:
         return ""
     state, _, group, _, _, front, *_ = fields
-    started, stdin = (processes.terminal(pid) or Terminal()).started, ""
-    with suppress(OSError):
-        stdin = os.readlink(f"/proc/{pid}/fd/0")
+    started, stdin = (processes.terminal(pid) or Terminal()).started, _stream_of(pid, 0)
     return "\n".join([f"{started:.0f} {state} {group} {front} {stdin}", *processes.arguments(pid)])
 
 
@@ -82,11 +89,21 @@ async def find_pane(transport: Transport, terminal: Terminal) -> tuple[tmux.Pane
     return min(own, key=lambda pane: int(pane.session[1:])), found  # the oldest session is the user's own
 
 
-async def listening_pane(transport: Transport, terminal: Terminal, engine: Engine) -> tmux.Pane:
+async def listening_pane(transport: Local, terminal: Terminal, engine: Engine) -> tmux.Pane:
     """Keys that the agent does not read are left for the shell, which would run them."""
     pane, found = await find_pane(transport, terminal)
     if not found.in_front:
         raise UserError("its process is suspended or in the background")
-    if found.stdin != pane.tty or set(found.arguments[1:]) & set(engine.command_line.headless):
+    line = engine.command_line
+    reads_pane = found.stdin == pane.tty or (line.prompt_on_stdin and _stream_of(terminal.pid, 1) == pane.tty)
+    if not reads_pane or set(found.arguments[1:]) & set(line.headless):
         raise UserError("its process does not read from the keyboard")
     return pane
+
+
+def observe_now(engine: str, config: Config) -> list[Observation]:
+    """With a new source, so that nothing comes from a cache."""
+    try:
+        return load_source(engine, config).observe(SystemProcesses())
+    except (OSError, SourceError) as error:
+        raise UserError(f"its engine's state cannot be read: {error}") from None

@@ -10,11 +10,12 @@ from fnmatch import fnmatchcase
 from deck.control import tmux
 from deck.hosts.transport import Transport
 from deck.model.problems import UserError
+from deck.model.prompts import Unconfirmed
 from deck.sources.live.terminal import Screen
 
 LONGEST_HOLD = 5  # seconds
 TYPING = 2.0  # seconds since a client's last key. tmux counts whole seconds, so it may be one less
-OTHER_HOLD = 1.5  # seconds to wait for another answer to the same pane
+HOLD_TIMEOUT = 1.5  # seconds to wait for another answer to the same pane
 
 _CLIENT = "client #{client_activity} #{window_id} #{pane_id} #{client_control_mode} #{client_flags}"
 
@@ -25,7 +26,7 @@ async def take_hold(transport: Transport, pane: tmux.Pane) -> tmux.Pane:
     # run-shell expands its command once, and `##` keeps the test for when the time is up.
     timer = f'run-shell -b -d {LONGEST_HOLD} -C "{_releasing(held).replace("#", "##")}"'
     take = f"set -p -t '{pane.id}' {tmux.HOLD} {held.hold} ; select-pane -d -t '{pane.id}' ; {timer}"
-    deadline = time.monotonic() + OTHER_HOLD
+    deadline = time.monotonic() + HOLD_TIMEOUT
     while True:
         try:
             said = await tmux.type_into(
@@ -36,6 +37,8 @@ async def take_hold(transport: Transport, pane: tmux.Pane) -> tmux.Pane:
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(0.02)
+        except Unconfirmed as error:  # it was no key, and a hold ends by itself
+            raise UserError(str(error)) from None
     if not pane.hold and _is_in_use(pane, said):
         await release_hold(transport, held)
         raise UserError("someone is typing in its terminal")

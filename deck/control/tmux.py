@@ -2,12 +2,13 @@
 
 import re
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from deck.hosts.transport import Transport, run
 from deck.model.problems import UserError
+from deck.model.prompts import Unconfirmed
 from deck.model.text import brief
 
 _LISTING = (
@@ -107,6 +108,11 @@ def tmux(server: Server, *words: str) -> list[str]:
     return [server.program or "tmux", "-u", "-N", "-S", server.socket, *words]
 
 
+def joined(*commands: Sequence[str]) -> list[str]:
+    """As arguments of one client. tmux takes a `;` at the end of any argument for the end of a command."""
+    return [word for one in commands for word in (";", *(re.sub(r";\Z", r"\\;", word) for word in one))][1:]
+
+
 async def ask(transport: Transport, server: Server, *words: str, stdin: str = "") -> str:
     done = await run(transport, tmux(server, *words), stdin.encode(), timeout=10)
     if done.status:
@@ -149,8 +155,14 @@ async def list_panes(transport: Transport, server: Server) -> list[Pane]:
 
 
 async def type_into(transport: Transport, pane: Pane, command: str) -> str:
-    """`command` is from `Pane.typing`, `Pane.pasting` or `Pane.guarded`. Returns what tmux printed."""
-    printed = await run_script(transport, pane.server, command)
+    """`command` is from `Pane.typing`, `Pane.pasting` or `Pane.guarded`. Returns what tmux printed.
+
+    Raises NotTyped if it is certain that nothing was typed, and otherwise Unconfirmed.
+    """
+    try:
+        printed = await run_script(transport, pane.server, command)
+    except UserError as error:
+        raise Unconfirmed(str(error)) from None
     said = printed.split()
     if MOVED in said or HELD in said:
         raise CursorMoved(OBSTACLES[HELD] if HELD in said else "its screen keeps changing")
@@ -213,4 +225,4 @@ def full_screen_argv(pane: Pane, title: str, *, read_only: bool) -> list[str]:
         ["set", "-t", own, "status-format[0]", f" {re.sub('[#%]', lambda sign: sign[0] * 2, title)} "],
         ["select-pane", "-t", f"{own}{pane.window}.{pane.id}"],
     ]
-    return tmux(pane.server, *[word for command in commands for word in (";", *command)][1:])
+    return tmux(pane.server, *joined(*commands))

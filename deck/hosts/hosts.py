@@ -65,7 +65,7 @@ class Hosts:
         self._settling: asyncio.TimerHandle | None = None
         self._news = asyncio.Event()
         self._transports: dict[str, Transport] = {LOCAL: Local()}
-        ask, keyring, turn = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
+        ask, keyring, lock = ask and one_at_a_time(ask), Keyring(), asyncio.Lock()
         for name in () if watch.only_paths else named_hosts(config, names):
             if name in self._section.system_ssh:
                 self._transports[name] = SystemSsh(name, ask, strict=name in self._section.strict_host_keys)
@@ -75,11 +75,10 @@ class Hosts:
             name: Connection(
                 name,
                 partial(self._open, name),
-                fleet,
                 watch,
                 self._on_change,
                 replicas=self._replicas,
-                turn=turn,
+                intake_lock=lock,
             )
             for name in self._transports
         }
@@ -188,11 +187,11 @@ class Hosts:
     async def fetch(
         self, origin: Origin, events: Sequence[Event], needle: str = "", *, whole: bool = False
     ) -> list[Body]:
-        return await self._connection(origin.host).fetch(origin, events, needle, whole=whole)
+        return await self._connection(origin.host).rpc.fetch(origin, events, needle, whole=whole)
 
     async def checkout_diff(self, host: str, folder: str) -> CheckoutDiff:
         """Git's diff of the checkout that holds the folder. Raises UserError, with the cause."""
-        return await self._connection(host).checkout_diff(folder)
+        return await self._connection(host).rpc.checkout_diff(folder)
 
     def _connection(self, host: str) -> Connection:
         if host not in self.connections:

@@ -62,7 +62,9 @@ class Ledgers:
         if not target.is_up:
             raise UserError(target.failure or "it is not connected yet")
         try:
-            return msgspec.json.decode(await target.ask_ledger(msgspec.msgpack.encode(question)), type=kind)
+            return msgspec.json.decode(
+                await target.rpc.ask_ledger(msgspec.msgpack.encode(question)), type=kind
+            )
         except msgspec.DecodeError as error:
             raise UserError(f"its answer cannot be read ({error})") from None
 

@@ -13,6 +13,7 @@ from deck.config.file import Config
 from deck.hosts.connection import Connection
 from deck.hosts.hosts import Hosts
 from deck.hosts.questions import Ask
+from deck.model.bodies import body_text
 from deck.model.events import LONGEST_ID
 from deck.model.fleet import Fleet
 from deck.model.problems import Problem, UserError
@@ -41,10 +42,10 @@ async def search_hosts(
         try:
             if connection.down_since:
                 raise UserError(connection.failure)
-            parts = connection.search(replace(terms, since=terms.since + offset), is_typed=is_typed)
+            parts = connection.rpc.search(replace(terms, since=terms.since + offset), is_typed=is_typed)
             async with aclosing(parts):
                 async for part in parts:
-                    results.take(connection.host, _validated(_FINDINGS.decode(part), offset))
+                    results.take(connection.host, _validated(_FINDINGS.decode(body_text(part)), offset))
                     changed()
         except (UserError, DecodeError) as error:
             failure = brief(str(error), 600)

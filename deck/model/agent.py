@@ -14,7 +14,7 @@ from deck.model.observations import LIVING, Observation, Terminal
 from deck.model.preferences import NO_PREFERENCE, Preference
 from deck.model.state import State
 from deck.model.status import ALIVE, BROKEN, WORKING, PromptKind, RateLimit, Status
-from deck.model.text import brief
+from deck.model.text import PATH_LIMIT, brief
 
 MOST_ANCESTORS_ASKED = 32  # for a branch. Without a bound, listing a deep chain takes quadratic time
 
@@ -119,6 +119,12 @@ class Agent(Struct, eq=False):
     def cwd(self) -> str:
         own = self.state.profile.cwd or (self.seen.cwd if self.seen else "")
         return own or next((cwd for child in self.children if (cwd := child.state.profile.cwd)), "")
+
+    @property
+    def raw_cwd(self) -> str:
+        """`cwd` before it was cleaned, for working there. It is not safe to show."""
+        raw = self.state.profile.raw_cwd.decode(errors="replace")
+        return raw if raw and brief(raw, PATH_LIMIT) == self.cwd else self.cwd
 
     @property
     def place(self) -> Place:

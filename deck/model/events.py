@@ -134,6 +134,7 @@ class Profile(Fact, tag=0, frozen=True):
     repository: str = ""  # the root of the main checkout, which a worktree belongs to
     checkout: str = ""  # the root of the checkout or worktree that holds `cwd`
     remote: str = ""  # see `folders.remote_of`
+    raw_cwd: bytes = b""  # as it was recorded, if cleaning changed it. Never shown
 
 
 class Label(Fact, tag=1, frozen=True):

@@ -23,7 +23,9 @@ class CommandLine(NamedTuple):
     worktree: tuple[str, ...] = ()  # works in a new worktree of this name. Without it, deck makes one
     no_worktree: str = ""  # words with which it refuses to make one, where deck then does
     prompt: tuple[str, ...] = ()  # the first prompt, after which it stays open. It comes last
-    prompt_on_resume: bool = True  # whether `prompt` also works after `resume` and `fork`
+    # In place of `prompt`, which `ps` shows to other users: it reads that from stdin, and keys from /dev/tty.
+    prompt_on_stdin: bool = False
+    prompt_on_resume: bool = True  # whether a prompt also works after `resume` and `fork`
 
 
 NO_COMMAND_LINE = CommandLine()

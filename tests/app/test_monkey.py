@@ -14,7 +14,7 @@ from deck.app.controllers.feeds.shared_marks import SharedMarks
 from deck.app.controllers.limits import Limits
 from deck.app.controllers.preferences import Preferences
 from deck.control.requests import PlanStop, ReadPrompt, Request
-from deck.hosts.connection import Connection
+from deck.hosts.rpc import Rpc
 from deck.model.bodies import Hunk, Patch
 from deck.model.problems import UserError
 from deck.model.prompts import ALLOW, ALWAYS, DENY, Option, Question
@@ -129,7 +129,7 @@ async def test_on_live_history_a_read_only_deck_asks_no_host_to_act(seed, home, 
         requests.append(json.decode(payload, type=Request))
         raise UserError("nothing is started here")
 
-    monkeypatch.setattr(Connection, "act", act)
+    monkeypatch.setattr(Rpc, "act", act)
     monkeypatch.setenv("SHELL", "/bin/false")  # or the monkey would type into a shell
     for name, age in (("new", 100), ("older", 5000), ("old", 3 * 86_400)):
         root = Transcript.root(home, name, time.time() - age, cwd=str(home)).prompt("Fix the cart")

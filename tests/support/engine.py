@@ -7,6 +7,7 @@ ignore SIGTERM, `untrusted` makes it refuse a worktree, and `children` lists com
 import json
 import os
 import signal
+import stat
 import subprocess
 import sys
 import time
@@ -51,6 +52,9 @@ def run():
     commands = json.loads((home / "children").read_text()) if (home / "children").exists() else []
     children = [subprocess.Popen(command, start_new_session=True).pid for command in commands]
     facts = {"arguments": arguments, "cwd": os.getcwd(), "pid": os.getpid(), "children": children}
+    if stat.S_ISFIFO(os.fstat(0).st_mode):
+        facts["stdin"], sys.stdin = sys.stdin.read(), open("/dev/tty")  # noqa: SIM115
+    facts["python_path"] = os.environ.get("PYTHONPATH")
     with (home / "starts.jsonl").open("a") as log:
         log.write(json.dumps({**facts, "login": os.environ.get("FROM_LOGIN")}) + "\n")
     while (home / "slow").exists():
@@ -59,7 +63,7 @@ def run():
     if session := options.get("--session-id") or options.get("--resume"):
         talk = Transcript.root(home, session, time.time(), cwd=os.getcwd())
         if "--session-id" in options:
-            talk.prompt(options.get("--", "Hello")).reply()
+            talk.prompt(facts.get("stdin", "Hello")).reply()
         talk.run_as(os.getpid(), "idle")
     print("engine is up", flush=True)
     sys.stdin.read()

@@ -1,26 +1,33 @@
 import os
 import signal
+import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
+import psutil
 import pytest
 from msgspec.structs import replace
 
 from deck.config.file import Config
 from deck.control import keyboard
+from deck.control import tmux as tmux_module
 from deck.control.keyboard import Keyboard
-from deck.control.occupant import occupant
+from deck.control.occupant import listening_pane, occupant
 from deck.control.sent_text import SentTextTracker
 from deck.hosts.local import Local
 from deck.model import events as e
 from deck.model.fleet import Fleet
 from deck.model.origin import LOCAL, Origin
 from deck.model.problems import UserError
+from deck.model.prompts import Unconfirmed
 from deck.sources.live.processes import SystemProcesses
 from deck.sources.live.terminal import Target
+from deck.sources.registry import description_of
+from tests.support.engine import ROOT
 from tests.support.prompts import pause
-from tests.support.running import eventually, until
+from tests.support.running import deck, eventually, until
 from tests.support.screens import live_screen
 from tests.support.tmux import recorder
 
@@ -139,6 +146,64 @@ async def test_an_agent_that_reads_no_keys_is_sent_none(tmux, home):
         assert not talk.typed()
 
 
+@pytest.mark.parametrize("output", ["", ">/dev/null"])
+async def test_an_engine_that_took_its_prompt_from_stdin_still_reads_its_terminal(tmux, home, output):
+    talk = tmux.agent(home, ["sh", "-c", f"echo ready; exec sleep 600 </dev/null {output}"])
+    await eventually(lambda: psutil.Process(talk.pid).name() == "sleep")
+    terminal = SystemProcesses().terminal(talk.pid)
+    for engine in ("claude", "codex"):
+        with (
+            nullcontext() if engine == "claude" and not output else pytest.raises(UserError, match="keyboard")
+        ):
+            await listening_pane(Local(), terminal, description_of(engine))
+
+
+async def test_an_enter_that_tmux_may_have_pressed_is_not_reported_as_withheld(tmux, home, monkeypatch):
+    talk, run_script = at_input_box(tmux, home), tmux_module.run_script
+
+    async def lose_the_reply_to_a_key(transport, server, script):
+        said = await run_script(transport, server, script)
+        if "send-keys" in script:
+            raise UserError("tmux did not end within 10s")
+        return said
+
+    monkeypatch.setattr(tmux_module, "run_script", lose_the_reply_to_a_key)
+    with pytest.raises(Unconfirmed):
+        await keyboard_for(talk).send("Go")
+    await eventually(lambda: talk.typed().endswith(b"\r"))
+
+
+def test_text_up_to_the_limit_is_typed_and_more_is_refused(tmux, home):
+    talk, text = at_input_box(tmux, home), ("é" * 511 + ".\n") * 1023 + "." * 1024
+    assert "over 1,048,576 bytes" in deck("send", "root", "-", stdin=f"{text}.", status=1).stderr
+    assert not talk.typed()
+    deck("send", "root", "-", stdin=text)
+    until(lambda: talk.typed() == f"\x1b[200~{text}\x1b[201~\n".replace("\n", "\r").encode())
+
+
+def test_text_that_is_under_way_when_deck_quits_still_gets_its_enter(tmux, home):
+    talk = at_input_box(tmux, home)
+    code = f"""
+import asyncio, os, time
+from deck.control.attach_target import locate_agent
+from tests.support.dialogs import connected_desk
+from tests.support.running import eventually
+
+async def quit_after_the_paste():
+    async with connected_desk() as desk:
+        live = lambda: [one for one in desk.fleet.live(time.time()).roots if one.terminal]
+        [agent] = await eventually(live)
+        sending = asyncio.create_task(desk.driver.send(locate_agent(agent, desk.fleet, desk.hosts), "Go"))
+        await eventually(lambda: os.path.getsize("{tmux.folder}/root.keys"))
+        sending.cancel()
+
+asyncio.run(quit_after_the_paste())
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True, timeout=60)
+    until(lambda: talk.typed().endswith(b"\r"))
+    assert not done.stderr
+
+
 async def test_text_never_answers_a_prompt(tmux, home):
     talk = at_input_box(tmux, home)
     async with live_screen() as screen:
@@ -178,7 +243,7 @@ def keyboard_for(talk, engine="claude"):
 
 
 async def test_enter_is_withheld_from_a_prompt_that_opens_after_the_paste(tmux, home, monkeypatch):
-    monkeypatch.setattr(keyboard, "ECHO", 0.1)
+    monkeypatch.setattr(keyboard, "ECHO_TIMEOUT", 0.1)
     talk = at_input_box(tmux, home)
     (tmux.folder / "root.keys.trap").touch()
     with pytest.raises(UserError, match="Enter was not pressed"):
@@ -221,6 +286,7 @@ async def test_a_last_word_that_opens_completions_is_closed_with_a_space(tmux, h
         ("pi", "Go", "does not know pi's screen"),
         ("new", "Go", "no source for new"),
         ("claude", "!ls", "as a command"),
+        ("claude", "\x01 !ls", "as a command"),
     ],
 )
 async def test_nothing_is_typed_where_deck_cannot_tell_the_effect(tmux, home, engine, text, reason):
@@ -231,14 +297,14 @@ async def test_nothing_is_typed_where_deck_cannot_tell_the_effect(tmux, home, en
 
 
 def test_text_reaches_another_host(tmux, desk, box):
-    talk, deck = at_input_box(tmux, box.home), desk.deck()
-    desk.shows(deck, "idle")
-    desk.keys(deck, "s")
-    desk.shows(deck, f"to tmux pane {talk.pane} on box")
-    desk.keys(deck, "-l", "--", HOSTILE)
-    desk.keys(deck, "Enter")
-    desk.shows(deck, "y send")
-    desk.keys(deck, "y")
+    talk, pane = at_input_box(tmux, box.home), desk.deck()
+    desk.shows(pane, "idle")
+    desk.keys(pane, "s")
+    desk.shows(pane, f"to tmux pane {talk.pane} on box")
+    desk.keys(pane, "-l", "--", HOSTILE)
+    desk.keys(pane, "Enter")
+    desk.shows(pane, "y send")
+    desk.keys(pane, "y")
     until(lambda: talk.typed() == f"\x1b[200~{HOSTILE}\x1b[201~\r".encode())
 
 

@@ -34,10 +34,8 @@ async def test_a_new_agent_is_started_from_the_form_and_selected(engine, home):
         await screen.shows(f"Started in tmux window {SESSION}")
         await screen.until(lambda: screen.state.agent.label == "Totals")
         [run] = engine.starts
-        assert (run["cwd"], run["arguments"][2:]) == (
-            str(home),
-            ["--name=Totals", "--", f"q first\n{AWKWARD}"],
-        )
+        assert (run["cwd"], run["arguments"][2:]) == (str(home), ["--name=Totals"])
+        assert run["stdin"] == f"q first\n{AWKWARD}"
     assert lives(run["pid"])
 
 

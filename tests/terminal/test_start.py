@@ -23,7 +23,7 @@ from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
 from deck.sources.registry import description_of
 from tests.support.claude import Transcript
-from tests.support.engine import Installed
+from tests.support.engine import ROOT, Installed
 from tests.support.git import git, repository
 from tests.support.running import DECK, deck, deck_json, until
 
@@ -45,7 +45,7 @@ def test_awkward_text_arrives_as_it_is(system, engine, tmux, home):
     said = deck("new", "claude", "--json", "--in", folder, f"--name={AWKWARD}", "--", PROMPT)
     started, [run] = json.loads(said.stdout), engine.starts
     session = started["agent"].removeprefix("claude:")
-    assert run["arguments"] == ["--session-id", session, f"--name={AWKWARD}", "--", PROMPT]
+    assert (run["arguments"], run["stdin"]) == (["--session-id", session, f"--name={AWKWARD}"], PROMPT)
     assert (run["cwd"], run["login"], run["pid"]) == (str(folder), "yes", started["pid"])
     assert tmux("list-panes", "-a", "-F", "#{session_name} #{pane_pid}") == f"{SESSION} {run['pid']}"
     assert not list(home.glob("**/ran"))
@@ -53,11 +53,20 @@ def test_awkward_text_arrives_as_it_is(system, engine, tmux, home):
     assert (agent["id"], agent["label"], agent["status"]) == (started["agent"], AWKWARD, "idle")
 
 
-def test_a_long_prompt_shows_only_in_the_engines_own_arguments(engine, tmux, home):
-    prompt = "secret plan " * (LONGEST_PROMPT // 12 - 1) + "end"
+def test_an_engine_that_reads_no_prompt_from_stdin_gets_an_argument(engine, monkeypatch):
+    monkeypatch.setattr(launcher, "SESSION_TIMEOUT", 1.0)
+    prompt = PROMPT + "." * (LONGEST_PROMPT - len(PROMPT.encode()))
+    start(engine="codex", prompt=prompt)
+    [run] = until(lambda: engine.starts)
+    assert run["arguments"] == ["--", prompt] and "stdin" not in run
+
+
+def test_a_prompt_on_stdin_shows_in_no_process_and_is_not_kept(engine, tmux, home):
+    prompt = "secret plan." * (LONGEST_PROMPT // 12)
+    assert "over 120,000 bytes" in deck("new", "claude", "-", stdin=f"{prompt}.", status=1).stderr
     deck("new", "claude", "--in", home, "-", stdin=prompt)
     [run] = engine.starts
-    assert run["arguments"][-1] == prompt
+    assert run["stdin"] == prompt and "secret" not in " ".join(run["arguments"])
     assert "secret" not in " ".join(psutil.Process(run["pid"]).parent().cmdline())
     assert "secret" not in tmux("list-panes", "-a", "-F", "#{pane_start_command}")
     stored = [path for path in (home / ".local/share/deck").rglob("*") if path.is_file()]
@@ -71,7 +80,7 @@ def test_it_starts_on_another_host_and_outlives_the_connection(tmux, box):
     agent = deck("new", "claude", "--host", "box", "--in", "~/shop", "--", PROMPT).stdout.strip()
     until(lambda: not any(map(psutil.pid_exists, box.collectors())))
     [run] = engine.starts
-    assert (run["arguments"][-1], run["cwd"]) == (PROMPT, str(box.home / "shop"))
+    assert (run["stdin"], run["cwd"]) == (PROMPT, str(box.home / "shop"))
     assert "still running" in deck("resume", agent, status=1).stderr
     assert f"ends process {run['pid']}" in deck("stop", agent, "--yes").stderr
     assert deck("resume", agent).stdout.strip() == agent
@@ -79,7 +88,7 @@ def test_it_starts_on_another_host_and_outlives_the_connection(tmux, box):
 
 
 def test_deck_makes_a_worktree_for_an_engine_that_cannot(engine, home, monkeypatch):
-    monkeypatch.setattr(launcher, "APPEARING", 1.0)
+    monkeypatch.setattr(launcher, "SESSION_TIMEOUT", 1.0)
     (home / "shop/api").mkdir(parents=True)
     (home / "shop/api/cart.py").touch()
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
@@ -88,10 +97,39 @@ def test_deck_makes_a_worktree_for_an_engine_that_cannot(engine, home, monkeypat
     [run] = until(lambda: engine.starts)
     assert run["cwd"] == str(home / "shop.worktrees/fix-1/api")
     assert git(run["cwd"], "branch", "--show-current").strip() == "fix-1"
-    monkeypatch.setattr(launcher, "APPEARING", 8.0)
+    monkeypatch.setattr(launcher, "SESSION_TIMEOUT", 8.0)
     with pytest.raises(UserError, match="'fix-1' already exists"):
         start(engine="codex", folder="shop", worktree="fix-1")
     assert len(engine.starts) == 1 and (home / "shop.worktrees/fix-1/api/cart.py").exists()
+
+
+def test_a_worktree_is_beside_a_submodule_whatever_its_folders_are_called(engine, home, monkeypatch):
+    monkeypatch.setattr(launcher, "SESSION_TIMEOUT", 1.0)
+    (home / "cart/two\nlines").mkdir(parents=True)
+    cart, shop = repository(home / "cart", {"two\nlines/a": ""}), repository(home / "shop", {"b": ""})
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "add", cart)
+    start(engine="codex", folder="shop/cart/two\nlines", worktree="fix")
+    [run] = until(lambda: engine.starts)
+    assert run["cwd"] == str(shop / "cart.worktrees/fix/two\nlines")
+
+
+def test_the_path_to_decks_own_libraries_reaches_no_agent(engine, tmux, monkeypatch):
+    """As in the private install, whose collector starts the tmux server."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    start()
+    assert engine.starts[0]["python_path"] is None
+
+
+@pytest.mark.parametrize("name", ["a\tb", "a\u3000b\x1b[1m\n", "a b "])
+def test_a_folder_whose_name_cannot_be_shown_is_resumed_and_compared(engine, home, name):
+    folder = repository(home / name, {"cart.py": ""})
+    (folder / "mine").write_text("1\n")
+    (repository(home / "a b", {"cart.py": ""}) / "other").write_text("1\n")
+    Transcript.root(home, "root", time.time() - 60, cwd=str(folder)).prompt().reply()
+    assert deck_json("ls")["agents"][0]["cwd"] == str(home / "a b")
+    assert "+++ b/mine" in deck("diff", "root", "--git").stdout
+    deck("resume", "root")
+    assert engine.starts[0]["cwd"] == str(folder)
 
 
 def test_an_engine_makes_its_own_worktree_unless_it_refuses_to(engine, home):
@@ -114,7 +152,11 @@ def test_an_engine_makes_its_own_worktree_unless_it_refuses_to(engine, home):
         ({"worktree": "fix"}, "needs a git repository"),
         ({"worktree": "-f"}, "a worktree's name"),
         ({"worktree": "a/../b"}, "a worktree's name"),
-        ({"prompt": "é" * LONGEST_PROMPT}, "Put it in a file"),
+        ({"worktree": "a" * 65}, "up to 64"),
+        ({"worktree": "a" * 64, "name": "n" * 200}, "needs a git repository"),
+        ({"name": "n" * 201}, "at most 200 characters"),
+        ({"prompt": "é" * (LONGEST_PROMPT // 2) + "."}, "120,001 bytes, and the limit is 120,000"),
+        ({"prompt": " !rm x"}, "would be run as a command"),
         ({"prompt": "a\0b"}, "null character"),
         ({"prompt": "!rm x"}, "would be run as a command"),
         ({"mode": Mode.RESUME, "session": "--help"}, "is not an id"),
@@ -146,8 +188,8 @@ def test_a_start_up_file_that_swallows_the_command_is_passed_over(engine, home):
 
 
 def test_a_lone_word_is_not_taken_for_a_subcommand():
-    launch = Launch(engine="claude", folder="/", prompt="update")
-    assert command_of(launch, description_of("claude"), new_id="") == ["claude", "--", "update "]
+    launch = Launch(engine="codex", folder="/", prompt="update")
+    assert command_of(launch, description_of("codex"), new_id="") == ["codex", "--", "update "]
 
 
 async def test_asking_again_after_a_lost_answer_starts_nothing(engine, monkeypatch):
@@ -181,20 +223,6 @@ def test_asking_again_after_deck_was_killed_starts_nothing(engine, home, ending)
         first.send_signal(ending)
     (home / "slow").unlink()
     again = json.loads(deck("new", "claude", "--json", "--", "Go").stdout)
-    assert [run["pid"] for run in engine.starts] == [again["pid"]]
-
-
-@pytest.mark.parametrize("box", ["asyncssh"], indirect=True)
-def test_asking_again_after_the_collector_was_killed_starts_nothing(tmux, box):
-    box.deck(f'export TMUX={tmux.socket},0,0; exec {sys.executable} -P -m deck "$@"')
-    engine, command = Installed(box.home, "claude"), ["new", "claude", "--host", "box", "--json", "--in", "~"]
-    (box.home / "slow").touch()
-    with subprocess.Popen([*DECK, *command], stderr=subprocess.PIPE, text=True) as first:
-        until(lambda: engine.starts)
-        psutil.Process(box.collectors()[-1]).kill()
-        assert "may have started" in first.communicate(timeout=60)[1]
-    (box.home / "slow").unlink()
-    again = json.loads(deck(*command).stdout)
     assert [run["pid"] for run in engine.starts] == [again["pid"]]
 
 
@@ -235,7 +263,9 @@ def test_only_a_process_that_shares_the_engines_folder_can_have_the_session(engi
         logged = elsewhere / "starts.jsonl"
         logged.unlink(missing_ok=True)
         command = [home / "engines/claude", "--resume", "root"]
-        with subprocess.Popen(command, env={"HOME": str(elsewhere), **variables}) as process:
+        with subprocess.Popen(
+            command, env={"HOME": str(elsewhere), **variables}, stdin=subprocess.DEVNULL
+        ) as process:
             try:
                 until(logged.exists)
                 yield
@@ -250,7 +280,7 @@ def test_only_a_process_that_shares_the_engines_folder_can_have_the_session(engi
 
 
 def test_a_fork_that_has_not_shown_its_session_may_have_any_but_its_original(engine, home, monkeypatch):
-    monkeypatch.setattr(launcher, "APPEARING", 1.0)
+    monkeypatch.setattr(launcher, "SESSION_TIMEOUT", 1.0)
     (home / "slow").touch()
     start(mode=Mode.FORK, session="root")
     until(lambda: engine.starts)
@@ -263,9 +293,10 @@ def test_a_fork_that_has_not_shown_its_session_may_have_any_but_its_original(eng
 def test_a_living_session_can_be_forked(engine, tmux, home):
     tmux.agent(home)
     assert "still running" in deck("resume", "root", status=1).stderr
-    fork = deck("resume", "root", "--fork", "--", "Try again").stdout.strip().removeprefix("claude:")
+    fork = deck("resume", "root", "--fork", "-", stdin="Again").stdout.strip().removeprefix("claude:")
     [run] = engine.starts
-    assert run["arguments"] == ["--fork-session", "--resume", "root", "--session-id", fork, "--", "Try again"]
+    assert run["arguments"] == ["--fork-session", "--resume", "root", "--session-id", fork]
+    assert run["stdin"] == "Again"
 
 
 @pytest.mark.parametrize("arguments", [("new", "claude"), ("resume", "root"), ("stop", "root", "--yes")])

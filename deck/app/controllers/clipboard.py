@@ -50,7 +50,7 @@ class Clipboard(Controller):
         if key == "r" and (reply := agent.state.last_reply):
             bodies = await fetch_bodies(self.state.fleet, self._fetch_whole, [reply])
             return body_text(bodies.get(reply, "")) or reply.text
-        return {"i": agent.id, "f": agent.cwd}.get(key, "")
+        return {"i": agent.id, "f": agent.raw_cwd}.get(key, "")
 
     def _write(self, sequence: str) -> None:
         if isinstance(self.app, BaseApp):

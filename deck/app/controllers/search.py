@@ -137,7 +137,7 @@ class Searches(Controller):
     def _stop(self, *, is_typed: bool) -> None:
         self.workers.cancel_group(self, "search")
         for connection in self.state.hosts.connections.values() if self.state.hosts else ():
-            connection.end_search(is_typed=is_typed)
+            connection.rpc.end_search(is_typed=is_typed)
 
     def _search(self, text: str) -> None:
         hits = self._hits

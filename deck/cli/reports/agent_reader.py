@@ -49,10 +49,10 @@ class BodyReader:
         if any(origin.engine == FILE for origin in self.loaded.fleet.origins_of(agent.id)):
             raise UserError("a scene has no checkout to compare")
         if agent.host == LOCAL:
-            return checkout_diff(agent.cwd)
+            return checkout_diff(agent.raw_cwd)
         if self._hosts is None:
             raise UserError(f"{agent.host} is not connected. Name it with --host")
-        return await self._hosts.checkout_diff(agent.host, agent.cwd)
+        return await self._hosts.checkout_diff(agent.host, agent.raw_cwd)
 
 
 def agent_options(run: Callable[..., Awaitable[None]]) -> Callable[..., None]:

@@ -1,8 +1,5 @@
 """What `deck check` prints."""
 
-import json
-import shlex
-import sys
 from collections.abc import Sequence
 
 import click
@@ -20,7 +17,6 @@ from deck.model.problems import UserError
 from deck.model.text import clean
 from deck.present import units
 from deck.present.outline import place_of
-from deck.sources.live.hook import tool_hook
 
 
 def alerts_in(scope: Scope, loaded: LoadedFleet) -> list[Alert]:
@@ -90,11 +86,3 @@ def change_dismissals(scope: Scope, dismiss: Sequence[str], restore: Sequence[st
         marks.remove(alert)
     if restore:
         click.echo(f"Restored {units.plural(len(to_restore), 'alert')}.", err=True)
-
-
-def hook_settings() -> None:
-    # Exit status 2 would refuse the call, so no failure of deck or of Python may be passed on.
-    command = f"{shlex.join([sys.executable, '-P', '-m', 'deck', 'check', '--hook'])} || true"
-    hook = tool_hook()
-    click.echo(json.dumps(hook.settings(command), indent=2))
-    click.echo(hook.settings_advice, err=True)

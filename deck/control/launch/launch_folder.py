@@ -1,18 +1,21 @@
 """The record of one launch, on the agent's host: a private folder, named by the request's token.
 
 The engine's arguments wait there as files, so neither tmux nor a shell parses them, tmux's limit on a command
-does not apply, and only the engine's own process shows them to `ps`.
+does not apply, and only the engine's own process shows them to `ps`. A prompt for its stdin waits there too.
 """
 
 import fcntl
 import os
+import shlex
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deck.config.paths import data_folder, machine_key, make_private, write_atomically
+from deck.control.launch import pipe_stdin
 from deck.model.observations import Terminal
 from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import ProcessTable
@@ -27,7 +30,9 @@ for file in "$here"/word-*; do
     word=$(cat "$file" && echo .) || exit
     set -- "$@" "${word%.}"
 done
-rm -f "$here"/word-*
+has_stdin=
+[ ! -f "$here/stdin" ] || { exec 9<"$here/stdin"; has_stdin=yes; }
+rm -f "$here"/word-* "$here/stdin"
 cd "$1" || exit
 branch=$2 worktree=$3 inside=$4
 shift 4
@@ -37,8 +42,9 @@ if [ -n "$branch" ]; then
     [ ! -d "./$inside" ] || cd "./$inside"
 fi
 : >"$here/ready"
+[ -z "$has_stdin" ] || exec PIPE_STDIN "$@" <&9 9<&-
 exec "$@"
-"""
+""".replace("PIPE_STDIN", shlex.join([sys.executable, "-I", "-S", pipe_stdin.__file__]))
 
 
 def _root() -> Path:
@@ -62,13 +68,15 @@ class LaunchFolder:
     def all(cls) -> list["LaunchFolder"]:
         return [cls(name) for name in os.listdir(_root()) if not name.startswith(".")]
 
-    def prepare(self, words: Sequence[str], *, resumes: str) -> None:
+    def prepare(self, words: Sequence[str], *, stdin: str, resumes: str) -> None:
         """`words` are the folder; a worktree's branch, path and inner folder; and then the engine's argv."""
         make_private(self.path)
         for number, word in enumerate(words):
             write_atomically(self.path / f"word-{number:03}", os.fsencode(word))
+        if stdin:
+            write_atomically(self.path / "stdin", stdin.encode())
         write_atomically(self.path / "resumes", resumes.encode())
-        write_atomically(self.script, _SCRIPT.encode())
+        write_atomically(self.script, os.fsencode(_SCRIPT))
 
     @property
     def claimed(self) -> bool:

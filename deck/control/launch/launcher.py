@@ -14,20 +14,21 @@ from deck.config.file import Config
 from deck.control.launch.launch_folder import LaunchFolder, launch_lock
 from deck.control.launch.launches import Launch, Mode, Started, command_of
 from deck.control.launch.windows import Window, login_shell
+from deck.control.occupant import observe_now
 from deck.history.archive.restore import is_deleted
 from deck.model.events import agent_id
-from deck.model.observations import LIVING, Observation, Presence, in_same_pane
+from deck.model.observations import LIVING, Presence, in_same_pane
 from deck.model.problems import UserError
 from deck.model.status import PromptKind
 from deck.model.text import brief
 from deck.sources.footprint import Footprint
 from deck.sources.live.processes import SystemProcesses
 from deck.sources.registry import load_source
-from deck.sources.source import SourceError
 
-LOGIN = 10.0  # seconds that a login shell has to reach its command
-CHECKOUT = 15.0  # that deck waits for a worktree. A slower one goes on by itself
-APPEARING = 8.0  # that it waits for the engine's session, or for its failure
+# In seconds.
+LOGIN_TIMEOUT = 10.0  # for a login shell to reach its command
+WORKTREE_TIMEOUT = 15.0  # for git. A slower checkout goes on by itself
+SESSION_TIMEOUT = 8.0  # for the engine's session, or for its failure
 
 # Every shell reads this the same way.
 _RUN_SCRIPT = """exec /bin/sh -c 'exec /bin/sh "$DECK_LAUNCH"'"""
@@ -80,7 +81,8 @@ class Launcher:
                 old.remove()
         if self._resumes:
             self._check_not_running(folder)
-        self._folder.prepare([folder, *self._worktree_in(folder), *argv], resumes=self._resumes)
+        stdin = launch.prompt if self._engine.command_line.prompt_on_stdin else ""
+        self._folder.prepare([folder, *self._worktree_in(folder), *argv], stdin=stdin, resumes=self._resumes)
         try:
             return self._log_in()
         except UserError:
@@ -97,12 +99,12 @@ class Launcher:
         window = Window.open(title, [*shell, "-l", "-i", "-c", _RUN_SCRIPT])
         # A start-up file may ask a question or run another shell, and csh takes `-l` only by itself.
         for simpler in (["-l"], [], None):
-            _wait(lambda: self._folder.claimed or window.has_ended, LOGIN)
+            _wait(lambda: self._folder.claimed or window.has_ended, LOGIN_TIMEOUT)
             if self._folder.claimed:
                 return window
             if simpler is not None:
                 window.run([*shell, *simpler, "-c", _RUN_SCRIPT])
-        said = window.last_words()
+        said = window.last_output()
         window.close()
         raise UserError(f"your login shell, {login_shell()}, ran no command. {said}".strip())
 
@@ -111,24 +113,18 @@ class Launcher:
         name = self._launch.worktree
         if not name:
             return "", "", ""
-        command = ["git", "rev-parse", "--git-common-dir", "--show-prefix"]
-        try:
-            said = subprocess.check_output(
-                command, cwd=folder, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=10
-            )
-        except FileNotFoundError:
-            raise UserError("a worktree needs git, which is not installed there") from None
-        except subprocess.SubprocessError:
-            raise UserError(f"a worktree needs a git repository, and {brief(folder)} is in none") from None
+        inside = _rev_parse(folder, "--show-prefix")
         if self._engine.command_line.worktree:
             return "", "", ""
-        common, _, inside = os.fsdecode(said).removesuffix("\n").rpartition("\n")
-        repository = os.path.realpath(os.path.join(folder, common)).removesuffix("/.git")
-        return name, f"{repository}.worktrees/{name}", inside
+        common = os.path.realpath(os.path.join(folder, _rev_parse(folder, "--git-common-dir")))
+        # A submodule's repository is inside its parent's `.git`, which is no place to work.
+        repository = _rev_parse(folder, "--show-toplevel") if "/.git/" in common else common
+        return name, f"{repository.removesuffix('/.git')}.worktrees/{name}", inside
 
     def _check_not_running(self, folder: str) -> None:
         """A second process on a session would write a second history into it."""
-        line, processes, seen = self._engine.command_line, SystemProcesses(), self._observe()
+        line, processes = self._engine.command_line, SystemProcesses()
+        seen = observe_now(self._launch.engine, self._config)
         for one in seen:
             # Where a server has it and no terminal shows it, the same command only joins it.
             joins = line.join == line.resume and one.terminal and one.terminal.job and not one.terminal.tty
@@ -159,27 +155,20 @@ class Launcher:
         ours = set(map(os.path.realpath, load_source(self._launch.engine, self._config).roots))
         return not theirs or not ours.isdisjoint(map(os.path.realpath, theirs))
 
-    def _observe(self) -> list[Observation]:
-        """With a new source, so that nothing comes from a cache."""
-        try:
-            return load_source(self._launch.engine, self._config).observe(SystemProcesses())
-        except (OSError, SourceError) as error:
-            raise UserError(f"its engine's state cannot be read: {error}") from None
-
     def _follow(self, window: Window) -> Started:
         """Until the engine has a session, or has failed."""
-        _wait(lambda: self._folder.ready or window.has_ended, CHECKOUT)
-        deadline = time.monotonic() + APPEARING
+        _wait(lambda: self._folder.ready or window.has_ended, WORKTREE_TIMEOUT)
+        deadline = time.monotonic() + SESSION_TIMEOUT
         while True:
             started = self._look(window)
             if started is None and window.has_ended:
-                said = window.last_words() or "it printed nothing"
+                said = window.last_output() or "it printed nothing"
                 raise UserError(
                     f"{self._launch.engine} ended at once: {said}" if self._folder.ready else said
                 )
             if started and (started.agent or started.asks_trust or time.monotonic() > deadline):
                 return started
-            if time.monotonic() > deadline + APPEARING:
+            if time.monotonic() > deadline + SESSION_TIMEOUT:
                 raise UserError("its process could not be found")
             time.sleep(0.15)
 
@@ -189,7 +178,7 @@ class Launcher:
         started = Started(terminal, window="")
         with suppress(UserError):  # it runs, whether or not more can be found out
             started = replace(started, window=window.name)
-            for seen in self._observe():
+            for seen in observe_now(self._launch.engine, self._config):
                 if seen.presence in LIVING and not seen.moved_on and in_same_pane(terminal, seen.terminal):
                     if seen.prompt_kind is PromptKind.TRUST:
                         return replace(started, asks_trust=True)
@@ -202,6 +191,21 @@ class Launcher:
             window.release()
             return started
         raise UserError("the earlier request did start it, and it has ended since. Ask again for another")
+
+
+def _rev_parse(folder: str, option: str) -> str:
+    """One option at a time, since git prints a line break in a path as it is."""
+    command = ["git", "-C", folder, "rev-parse", option]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+    except FileNotFoundError:
+        raise UserError("a worktree needs git, which is not installed there") from None
+    except subprocess.TimeoutExpired:
+        raise UserError("git did not answer") from None
+    if done.returncode:
+        said = brief(os.fsdecode(done.stderr).removeprefix("fatal: "), 300)
+        raise UserError(f"a worktree needs a git repository in {brief(folder)}. git says: {said}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _wait(condition: Callable[[], bool], seconds: float) -> None:

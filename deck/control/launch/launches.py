@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from deck.control.prompt_text import check_not_command, check_size
 from deck.model.observations import Terminal
 from deck.model.problems import UserError
 from deck.model.text import brief
@@ -67,7 +68,7 @@ def command_of(launch: Launch, engine: Engine, new_id: str) -> list[str]:
     if not argv:
         raise UserError(f"{brief(launch.session)!r} is not an id that {launch.engine} can be given")
     _check_text(launch, engine)
-    if launch.prompt and not (line.prompt and (is_new or line.prompt_on_resume)):
+    if launch.prompt and not ((line.prompt or line.prompt_on_stdin) and (is_new or line.prompt_on_resume)):
         raise UserError(f"{launch.engine} takes no prompt here. Leave it out, and send it afterwards")
     # Some parsers take a lone word such as `update` for a subcommand, even after `--`.
     prompt = f"{launch.prompt} " if re.fullmatch(r"[\w-]+", launch.prompt) else launch.prompt
@@ -82,13 +83,8 @@ def _check_text(launch: Launch, engine: Engine) -> None:
     text = launch.folder + launch.prompt + launch.name
     if "\0" in text or re.search("[\ud800-\udfff]", text):
         raise UserError("a prompt, name or folder must be valid text, with no null character")
-    if (size := len(launch.prompt.encode())) > LONGEST_PROMPT:
-        raise UserError(
-            f"the prompt has {size:,} bytes, and a command line holds {LONGEST_PROMPT:,}. "
-            "Put it in a file, and name that in the prompt"
-        )
-    if launch.prompt.startswith(engine.terminal.shell_prefixes):
-        raise UserError(f"a prompt that starts with {launch.prompt[0]} would be run as a command")
+    check_size(launch.prompt, LONGEST_PROMPT)
+    check_not_command(launch.prompt, engine)
     if len(launch.name) > LONGEST_NAME:
         raise UserError(f"a name has at most {LONGEST_NAME} characters")
     worktree = launch.worktree

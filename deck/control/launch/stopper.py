@@ -11,6 +11,7 @@ import psutil
 from deck.config.file import Config
 from deck.control.keyboard import Keyboard
 from deck.control.launch.launches import Process, StopPlan
+from deck.control.occupant import observe_now
 from deck.model.observations import LIVING, Observation, Presence
 from deck.model.problems import UserError
 from deck.model.prompts import Unconfirmed
@@ -19,7 +20,6 @@ from deck.sources.live.liveness import SLACK
 from deck.sources.live.processes import SystemProcesses
 from deck.sources.live.terminal import Target
 from deck.sources.registry import description_of, footprint_of, load_source, source_points
-from deck.sources.source import SourceError
 
 SETTLE = 1.0  # seconds that an engine has to record an interruption
 GRACE = 5.0  # between SIGTERM and SIGKILL
@@ -72,10 +72,7 @@ class Stopper:
             raise UserError(f"process {terminal.pid} has moved on to another session")
 
     def _observe(self) -> list[Observation]:
-        try:
-            found = load_source(self._name, self._config).observe(self._processes)
-        except (OSError, SourceError) as error:
-            raise UserError(f"its engine's state cannot be read: {error}") from None
+        found = observe_now(self._name, self._config)
         return [seen for seen in found if seen.agent == self._target.agent and seen.presence in LIVING]
 
     def _is_server(self, pid: int) -> bool:

@@ -9,14 +9,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from deck.config.interpreter import python_variables
 from deck.control.launch.launches import SESSION
-from deck.control.tmux import OLDEST
+from deck.control.tmux import OLDEST, joined
 from deck.model.problems import UserError
 from deck.model.text import brief
 from deck.sources.live.processes import tmux_program
 
 COLUMNS, ROWS = 120, 40  # until someone attaches
-_SCREENS_OWN = ("ESCDELAY", "TEXTUAL_FPS")  # a new server would pass them on to all of the user's panes
+_SCREEN_SETTINGS = ("ESCDELAY", "TEXTUAL_FPS")
 _DEAD_NOTE = re.compile(r"^Pane is dead.*", re.MULTILINE)
 
 
@@ -31,16 +32,16 @@ def _tmux(*commands: Sequence[str]) -> str:
     program = tmux_program(os.environ.get("TMUX", "")) or shutil.which("tmux")
     if not program:
         raise UserError("tmux is not installed there. deck needs {}.{} or later".format(*OLDEST))
-    # tmux takes a `;` at the end of any argument for the end of the command.
-    words = [word for one in commands for word in (";", *(re.sub(r";\Z", r"\\;", word) for word in one))]
+    # A new server passes its environment on to all of the user's panes.
+    own = (*_SCREEN_SETTINGS, *python_variables())
     try:
         done = subprocess.run(
-            [program, "-u", *words[1:]],
+            [program, "-u", *joined(*commands)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=10,
             cwd="/",
-            env={name: value for name, value in os.environ.items() if name not in _SCREENS_OWN},
+            env={name: value for name, value in os.environ.items() if name not in own},
             start_new_session=True,
         )
     except subprocess.TimeoutExpired:
@@ -89,7 +90,7 @@ class Window(NamedTuple):
             return self._format("#{pane_dead}") != "0"
         return True
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         with suppress(UserError):
             text = _DEAD_NOTE.sub("", _tmux(["capture-pane", "-p", "-J", "-S", "-50", "-t", self.pane]))
             paragraph = re.split(r"\n\s*\n", text.strip())[-1]

@@ -31,6 +31,8 @@ def merge_profiles(known: Profile, stated: Profile) -> Profile:
     """An empty field leaves what was known, except of a folder that the agent has left."""
     if known.cwd and stated.cwd not in ("", known.cwd):
         known = replace(known, branch="", repository="", checkout="", remote="")
+    if known.raw_cwd and stated.cwd:
+        known = replace(known, raw_cwd=b"")
     return Profile(*(new or old for new, old in zip(astuple(stated), astuple(known), strict=True)))
 
 

@@ -9,7 +9,6 @@ from msgspec.json import Decoder
 
 from deck.model.events import Profile, Role, Verb, key_of
 from deck.model.status import Status
-from deck.model.text import PATH_LIMIT, brief
 from deck.model.tokens import Count
 from deck.sources.agent_file import AgentFile
 from deck.sources.antigravity.engine import ANTIGRAVITY
@@ -17,6 +16,7 @@ from deck.sources.antigravity.names import LOG, antigravity_id, conversation_of_
 from deck.sources.content.patches import unrecorded
 from deck.sources.engine import OTHER_TOOL, Engine
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Recorder
+from deck.sources.recorder.identity import cwd_fields
 from deck.sources.records import ANYTHING, decode, dig, string
 
 _NOISE = ("EPHEMERAL_MESSAGE", "CONVERSATION_HISTORY")
@@ -130,7 +130,7 @@ class StepLog(AgentFile):
         folder = string(arguments.get("Cwd"))
         if not self.has_folder and folder.startswith("/") and "/.gemini/antigravity" not in folder:
             self.has_folder = True  # a guess, which bears no time so that the history's workspace wins
-            recorder.out.emit(Profile(0.0, recorder.agent, cwd=brief(folder, PATH_LIMIT)))
+            recorder.out.emit(Profile(0.0, recorder.agent, **cwd_fields(folder)))
         if id in self.early_results:
             recorder.result(id, failed=self.early_results[id])
 

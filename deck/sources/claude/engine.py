@@ -73,7 +73,7 @@ CLAUDE = Engine(
         name=("--name={}",),
         worktree=("--worktree={}",),
         no_worktree="Workspace trust not yet accepted",
-        prompt=("--", "{}"),
+        prompt_on_stdin=True,
     ),
     terminal=ClaudeTerminal,
     answerer=answerer_in("deck.sources.claude.live.answerer", "ClaudeAnswerer"),

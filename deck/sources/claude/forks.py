@@ -3,13 +3,13 @@
 from msgspec import Struct, field
 
 from deck.model import events as e
-from deck.model.text import PATH_LIMIT, brief
 from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.records import SYNTHETIC, ForkedFrom, Message, Record, blocks_of, claude_id
 from deck.sources.claude.usage import Meter
 from deck.sources.content.forks import as_copies
 from deck.sources.parser import Output
 from deck.sources.recorder import Recorder
+from deck.sources.recorder.identity import cwd_fields
 from deck.sources.records import ANYTHING, decode
 
 
@@ -49,6 +49,6 @@ class CopiedHistory(Struct, array_like=True):
         recorder.calls.clear()
         added: list[e.Event] = [*as_copies(out.events, fork)]
         if added and not self.claims:  # a fork that is never prompted has no other word of its folder
-            added.append(e.Profile(e.TIMELESS / 2, fork, cwd=brief(record.cwd or "", PATH_LIMIT)))
+            added.append(e.Profile(e.TIMELESS / 2, fork, **cwd_fields(record.cwd or "")))
         self.claims += added
         return added

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from deck.config.interpreter import module_command
 from deck.config.paths import data_folder, machine_key, make_private, write_atomically
 
 VERSION = 1
@@ -68,7 +69,7 @@ def settings(path: str) -> dict[str, Any]:
     command = own.get("command", "")
     if _MODULE in command:  # it is installed already, perhaps with another Python
         command = "".join(shlex.split(command.partition(_BEFORE_OWN)[2]))
-    deck = shlex.join([sys.executable, "-P", "-m", _MODULE])
+    deck = module_command(_MODULE)
     if command:
         # deck runs beside the user's command, which neither waits for it nor fails with it.
         beside = f"printf '%s\\n' \"$deck_input\" | {deck} >/dev/null 2>&1 &"

@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 
 from deck.model import events as e
 from deck.model.status import PromptKind, Status
-from deck.model.text import PATH_LIMIT, brief, reason
+from deck.model.text import brief, reason
 from deck.sources.codex import records as r
 from deck.sources.codex import work
 from deck.sources.codex.engine import CODEX
@@ -233,7 +233,7 @@ def _introduce(thread: Thread, meta: r.Meta) -> None:
         meta.agent_path or string(meta.spawn.get("agent_path")),
         brief(meta.system_task),
     )
-    thread.cwd, thread.provider = brief(meta.cwd or "", PATH_LIMIT), brief(meta.model_provider or "")
+    thread.cwd, thread.provider = meta.cwd or "", brief(meta.model_provider or "")
     kind = thread.system_task or meta.agent_role or string(meta.spawn.get("agent_role"))
     role, internal = _ROLES.get(kind), kind in _HOUSEKEEPING
     thread.profile(role=role, type=kind, version=meta.cli_version, internal=internal)
@@ -254,7 +254,7 @@ def _configured(thread: Thread, context: r.TurnContext) -> None:
     policy = context.sandbox_policy
     thread.sandboxed = string(dig(policy, "type") or dig(policy, "mode") or policy) not in _UNCONFINED
     thread.auto_reviewed = context.approvals_reviewer not in (None, "user")
-    model, cwd = brief(context.model or thread.model), brief(context.cwd or thread.cwd, PATH_LIMIT)
+    model, cwd = brief(context.model or thread.model), context.cwd or thread.cwd
     if (model, cwd) != (thread.model, thread.cwd):
         thread.model, thread.cwd = model, cwd
         thread.profile(cwd=cwd, model=model)

@@ -10,6 +10,13 @@ from deck.sources.recorder.base import BaseRecorder
 from deck.sources.recorder.open_call import OpenCall
 
 
+def cwd_fields(cwd: str) -> dict[str, Any]:
+    """Those of a `Profile`."""
+    shown = brief(cwd, PATH_LIMIT)
+    is_changed = shown and shown != cwd and len(cwd) <= PATH_LIMIT
+    return {"cwd": shown, "raw_cwd": cwd.encode(errors="replace") if is_changed else b""}
+
+
 class IdentityRecorder(BaseRecorder):
     prompted: bool = False
     title_quality: Quality = Quality.TASK  # so that a parser that sets `prompted` keeps its own label
@@ -19,9 +26,8 @@ class IdentityRecorder(BaseRecorder):
         model: str | None = "", **traits: Any,
     ) -> None:  # fmt: skip
         """`traits` are the other fields of a `Profile`."""
-        cwd, version, model = brief(cwd or "", PATH_LIMIT), brief(version or ""), brief(model or "")
-        t = self.clock.tick()
-        self.out.emit(e.Profile(t, self.agent, role, brief(type), cwd, version, model=model, **traits))
+        traits |= cwd_fields(cwd or "") | {"version": brief(version or ""), "model": brief(model or "")}
+        self.out.emit(e.Profile(self.clock.tick(), self.agent, role, brief(type), **traits))
 
     def located(
         self, cwd: str | None = "", *, branch: str | None = "", repository: str | None = "",

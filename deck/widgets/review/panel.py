@@ -65,7 +65,7 @@ class Review(ScrollPanel):
 
     async def _load_checkout(self, agent: Agent) -> None:
         try:
-            self._checkout = await self._document.show_checkout(agent.host, agent.cwd)
+            self._checkout = await self._document.show_checkout(agent.host, agent.raw_cwd)
             self._notice = parts.NOTHING["checkout"]
         except UserError as error:
             self._notice = f"There is no diff from git: {error}"

@@ -15,15 +15,10 @@ def _wait_as_hook(context: click.Context, _: click.Parameter, wanted: bool) -> N
 
 def _print_hook_settings(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        import json
-        import shlex
-
+        from deck.cli.reports.hook_settings import print_hook_settings
         from deck.sources.live.hook import prompt_hook
 
-        # Exit status 2 would deny the call, so no failure of deck or of Python may be passed on.
-        line = f"{shlex.join([sys.executable, '-P', '-m', 'deck', 'answer', '--hook'])} || true"
-        click.echo(json.dumps(prompt_hook().settings(line), indent=2))
-        click.echo(prompt_hook().settings_advice, err=True)
+        print_hook_settings(prompt_hook(), "answer")
         context.exit()
 
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 import click
@@ -22,7 +23,9 @@ def command() -> None:
     """
     if sys.stdout.isatty():
         raise click.UsageError("this speaks deck's wire format, which is not for a terminal")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its listener does
+    # It ends when its listener does.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, lambda *_: None)  # SIG_IGN would pass to the programs that it starts
     config = Config.load()
     announce_watching()
     # A stray print in a source must not reach the wire.
@@ -40,4 +43,7 @@ def command() -> None:
         with suppress(BrokenPipeError):
             wire.write(GREETING)
             Service(local_collector(config, send), wire.flush, act).run(read_orders(orders))
-        os._exit(0)  # its threads are blocked in reads, and it has nothing to save
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()  # so that no action is left half done
+        os._exit(0)  # its other threads are blocked in reads, and it has nothing to save

@@ -6,6 +6,7 @@ import click
 
 from deck.bus.delivery import PARENT_VARIABLE, Deliver, deliverer
 from deck.bus.stdin import read_events
+from deck.cli.reports.output import warn
 from deck.model.text import clean
 from deck.present.units import parse_span
 from deck.sources.spool import schema
@@ -87,11 +88,7 @@ def _wrap(job: tuple[str, ...], fields: dict[str, Any], url: str | None, every: 
     if every and "agent_id" not in fields:
         raise click.UsageError("--every needs --agent, the name that all the job's runs share")
     _checked({"agent_id": "its own id", **fields, "type": "spawned", "interval": every})
-    return run_job(job, fields, lambda lines: deliverer(url)(lines), _warn, every or 0)
-
-
-def _warn(message: str) -> None:
-    click.echo(clean(f"deck: {message}"), err=True)
+    return run_job(job, fields, lambda lines: deliverer(url)(lines), warn, every or 0)
 
 
 def _pass_on_stdin(deliver: Deliver, parent: str | None) -> int:
@@ -102,6 +99,6 @@ def _pass_on_stdin(deliver: Deliver, parent: str | None) -> int:
         if checked.lines:
             deliver(checked.lines)
         for position, error in checked.refused.items():
-            _warn(f"event {seen + position + 1}: {error}")
+            warn(f"event {seen + position + 1}: {error}")
         seen, refused = seen + len(events), refused + len(checked.refused)
     return refused

@@ -1,5 +1,4 @@
 import os
-import sys
 
 import click
 
@@ -34,9 +33,10 @@ def command(
     """
     import asyncio
 
+    from deck.cli.prompt_argument import read_prompt
     from deck.cli.reports.launches import connected_to, print_start
     from deck.config.file import Config, suggest
-    from deck.control.launch.launches import Launch
+    from deck.control.launch.launches import LONGEST_PROMPT, Launch
     from deck.control.lifecycle import Lifecycle
     from deck.model.fleet import Fleet
     from deck.model.origin import LOCAL
@@ -47,8 +47,8 @@ def command(
     if engine not in (engines := [point.name for point in source_points(config)]):
         raise UserError(f"no such engine as {engine!r}. {suggest(engine, engines)}")
     place = os.path.abspath(os.path.expanduser(folder or ".")) if host == LOCAL else folder or "~"
-    text = sys.stdin.read() if prompt == ("-",) else " ".join(prompt)
-    launch = Launch(engine=engine, folder=place, prompt=text.strip(), name=name, worktree=worktree)
+    text = read_prompt(prompt, LONGEST_PROMPT)
+    launch = Launch(engine=engine, folder=place, prompt=text, name=name, worktree=worktree)
 
     async def start() -> None:
         async with connected_to(host, fleet, config) as hosts:

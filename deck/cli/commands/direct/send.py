@@ -1,5 +1,3 @@
-import sys
-
 import click
 
 from deck.cli.options import host_option
@@ -18,6 +16,8 @@ def command(name: str, text: str, hosts: tuple[str, ...], read_only: bool) -> No
       deck send 3f2a91 "Now update the changelog"
       git diff | deck send 3f2a91 -
     """
+    from deck.cli.prompt_argument import read_prompt
     from deck.cli.reports.answers import send_text
+    from deck.control.display import PASTE_LIMIT
 
-    send_text(name, sys.stdin.read() if text == "-" else text, hosts, read_only=read_only)
+    send_text(name, read_prompt([text], PASTE_LIMIT), hosts, read_only=read_only)

@@ -25,6 +25,7 @@ def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only
     from deck.model.agent import Agent
     from deck.model.fleet import Fleet
     from deck.model.problems import UserError
+    from deck.model.prompts import Unconfirmed
     from deck.model.text import brief
 
     async def stop(fleet: Fleet, reached: Hosts, agents: list[Agent]) -> None:
@@ -45,7 +46,8 @@ def command(names: tuple[str, ...], yes: bool, hosts: tuple[str, ...], read_only
         failures = []
         for agent_id, result in zip(plans, results, strict=True):
             if isinstance(result, UserError):
-                failures.append(f"{brief(agent_id)}: {result}")
+                outcome = "may not have stopped" if isinstance(result, Unconfirmed) else "was not stopped"
+                failures.append(f"{brief(agent_id)} {outcome}: {result}")
             elif isinstance(result, BaseException):
                 raise result
             else:

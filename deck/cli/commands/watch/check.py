@@ -52,11 +52,15 @@ def command(
       deck check --since 7d --json
       deck check --dismiss 3fa9c1
     """
+    if hook_settings:
+        from deck.cli.reports.hook_settings import print_hook_settings
+        from deck.sources.live.hook import tool_hook
+
+        print_hook_settings(tool_hook(), "check")
+        return
     from deck.cli.reports import alerts as report
 
-    if hook_settings:
-        report.hook_settings()
-    elif dismiss or restore:
+    if dismiss or restore:
         report.change_dismissals(scope, dismiss, restore)
     elif report.report(scope, dismissed=dismissed, notify=notify, as_json=as_json):
         raise SystemExit(1)
