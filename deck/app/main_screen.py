@@ -222,7 +222,8 @@ class MainScreen(DeckScreen):
         if self._preview_edge(width, height) == "top" and height < LEDGER_BELOW_PREVIEW_FROM:
             has_ledger = False
         shows_events = state.view not in ("inbox", "spend")
-        ledger_rows = max(min(height // 5, 9), 4) if has_ledger and shows_events else 0
+        has_ledger = has_ledger and shows_events and state.view != "insights"  # which shows no selection
+        ledger_rows = max(min(height // 5, 9), 4) if has_ledger else 0
         has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
         has_refusal = has_refusal and not is_inbox
         has_timeline = not state.live or (has_events and roomy and shows_events and height >= 14)

@@ -8,6 +8,7 @@ from deck.model.limits import LimitReading
 from deck.model.origin import Origin
 from deck.model.status import Status
 from deck.present import units
+from deck.widgets.kit.colours import ColourScheme
 from deck.widgets.kit.diff import path_spans
 from deck.widgets.kit.line import width_of
 from tests.support.prompts import Desk
@@ -104,6 +105,28 @@ async def test_the_timeline_names_the_day_that_it_began_on():
     desk.state.fleet.add(Origin("local", "claude", "old"), [e.Reply(earlier, "claude:one", "Earlier")])
     async with desk.screen() as screen:
         assert screen.line_with("┃ LIVE").startswith(f" {units.day_of(desk.state.start):%a} ")
+
+
+async def test_without_colour_the_palette_shows_its_choice_and_a_prompt_its_cursor(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    desk = Desk()
+    desk.finish("one")
+    async with desk.screen() as screen:
+
+        def is_reversed(text):
+            [row] = [strip for strip in screen.strips() if text in strip.text]
+            return any(segment.style and segment.style.reverse for segment in row)
+
+        await screen.press(":")
+        await screen.shows("Next agent that needs you")
+        await screen.until(lambda: is_reversed("Next agent that needs you"))
+        await screen.press("escape", "/", *"-zz")
+        assert is_reversed("/ -zz")
+
+
+def test_in_the_terminal_s_colours_a_match_stands_out_from_its_selected_row():
+    style = ColourScheme("terminal").style
+    assert style("match selected") != style("selected")
 
 
 @pytest.mark.parametrize("path", ["設定/設定/設定/設定/cart.py", "src/deep/er/設定設定.py"])

@@ -68,6 +68,15 @@ SCREENS = {
     "\x06ink": "reply",
     "7": "NEEDS YOU",
     "8": "ink",
+    "2": "turn 1",
+    "3": "tokens",
+    "4": "zoom",
+    "5": "SPAWN",
+    "6": "Bottlenecks",
+    "d": "started",
+    "Y": "Copy what of",
+    "F": "ink",
+    "\x0e": "New agent",
 }
 
 
@@ -132,3 +141,17 @@ async def test_no_screen_passes_an_escape_on(hostile, monkeypatch):
             await screen.send(keys)
             await screen.shows(word)
             assert not obeyed("".join(written)), keys
+
+
+async def test_every_screen_takes_a_megabyte_in_a_reply_a_path_a_branch_and_a_diff(home):
+    huge = "語x " * 200_000
+    root = Transcript.root(home, "root", time.time() - 200, cwd=f"/work/{huge}", gitBranch=huge)
+    edit(root.prompt(f"Begin {huge}"), f"/work/{huge}.py", f"-{huge}", f"+{huge}!").reply(f"Ended {huge}")
+    screens = {"p": "Ended", "v": "characters in all", "\r": "語x", "d": "proven", "\x0e": "New agent"}
+    screens |= {"2": "turn 1", "3": "Begin", "4": "zoom", "5": "PROMPT", "7": "Ended", "\x06ended": "1 agent"}
+    async with live_screen() as screen:
+        await screen.shows("Begin")
+        for keys, word in screens.items():
+            await screen.press("escape", "escape", "1")
+            await screen.send(keys)
+            await screen.shows(word)

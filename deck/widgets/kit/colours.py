@@ -79,7 +79,7 @@ class ColourScheme:
             names, terminal = look.split(), self.name == "terminal"
             parts = ["{ink} on {paper}", *(_LOOKS.get(name, name) for name in names)]
             if terminal and "selected" in names:  # the terminal's own colours have no tint to spare
-                parts.append("reverse not dim {ink}")
+                parts.append("not reverse bold underline" if "match" in names else "reverse not dim {ink}")
             style = Style.combine([Style.parse(part.format_map(self._colours)) for part in parts])
             self._styles[look] = style if self.colour else style.without_color
         return self._styles[look]
