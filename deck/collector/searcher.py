@@ -42,7 +42,7 @@ def serve(orders: int, answers: IO[bytes]) -> None:
         for order in list(frames.feed(data))[-1:]:
             with suppress(Abandoned):
                 if order.terms:
-                    for findings in searcher.find(order.terms, glance=order.is_typed):
+                    for findings in searcher.find(order.terms, is_typed=order.is_typed):
                         for part in _in_parts(findings):
                             answers.write(frame(Answer(order.request, [part], more=True)))
                         answers.flush()

@@ -2,15 +2,14 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from deck.config.paths import cache_folder, machine_key, make_private
-from deck.config.store import StoreError
+from deck.config.store import StoreError, use_wal
 
 TIMEOUT = 5.0  # seconds to wait for another deck's write
 BRIEF_TIMEOUT = 0.05  # for what can be left until later
@@ -23,15 +22,19 @@ CREATE TABLE IF NOT EXISTS cursors (origin INTEGER PRIMARY KEY, cursor BLOB);
 CREATE TABLE IF NOT EXISTS blocks (origin INTEGER, tier INTEGER, entries BLOB, text BLOB);
 CREATE TABLE IF NOT EXISTS facts (origin INTEGER, agent TEXT, facts BLOB);
 CREATE TABLE IF NOT EXISTS vocabularies (block INTEGER PRIMARY KEY, words BLOB);
+CREATE INDEX IF NOT EXISTS origins_by_time ON origins (updated);
 CREATE INDEX IF NOT EXISTS blocks_by_origin ON blocks (origin, tier);
 CREATE INDEX IF NOT EXISTS facts_by_origin ON facts (origin, agent);
 CREATE INDEX IF NOT EXISTS facts_by_agent ON facts (agent);
 """
 
+_VOCABULARIES = "blocks LEFT JOIN vocabularies ON block = blocks.rowid"
+
 OriginKey = tuple[str, str]  # an engine, and a name
+MayMatch = Callable[[bytes | None], bool]  # gets a block's vocabulary, if it has one
 
 
-class Cached(NamedTuple):
+class Cached(Struct, gc=False):
     id: int
     reader: int  # a digest of the code that parsed it
     stamp: str
@@ -69,7 +72,8 @@ class TextCache:
         self._timeout = timeout
         for pragma in ("page_size = 16384", "auto_vacuum = FULL") if not self._has_tables() else ():
             db.execute(f"PRAGMA {pragma}")
-        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+        use_wal(db, timeout)
+        for pragma in ("synchronous = NORMAL", "secure_delete = ON"):
             db.execute(f"PRAGMA {pragma}")
         db.executescript(_SCHEMA)
         self._has_deleted = False
@@ -86,7 +90,7 @@ class TextCache:
 
     def origins(self) -> dict[OriginKey, Cached]:
         rows = self._db.execute("SELECT engine, name, id, reader, stamp, updated, problem FROM origins")
-        return {row[:2]: Cached._make(row[2:]) for row in rows}
+        return {row[:2]: Cached(*row[2:]) for row in rows}
 
     def newest(self, count: int) -> list[tuple[int, str]]:
         """Each with its engine."""
@@ -98,16 +102,21 @@ class TextCache:
         row = self._db.execute("SELECT cursor FROM cursors WHERE origin = ?", [origin]).fetchone()
         return row[0] if row else None
 
-    def blocks_of(
-        self, origin: int, tier: int, may_match: Callable[[bytes], bool]
-    ) -> Iterator[tuple[bytes, bytes]]:
-        """The entries and text of each, unless it has a vocabulary for which `may_match` is false."""
+    def narrowed(self, origins: Sequence[int], tier: int, may_match: MayMatch) -> list[int]:
+        """Without those of which no block may match."""
+        marks = ",".join("?" * len(origins))
+        query = f"SELECT origin, words FROM {_VOCABULARIES} WHERE tier = ? AND origin IN ({marks})"
+        found = {origin for origin, words in self._db.execute(query, [tier, *origins]) if may_match(words)}
+        return [origin for origin in origins if origin in found or origin in self._held]
+
+    def blocks_of(self, origin: int, tier: int, may_match: MayMatch) -> Iterator[tuple[bytes, bytes]]:
+        """The entries and text of each that may match."""
         if held := self._held.get(origin):
             yield from ((entries, text) for its_tier, entries, text in held.blocks if its_tier == tier)
             return
-        query = "SELECT blocks.rowid, words FROM blocks LEFT JOIN vocabularies ON block = blocks.rowid"
-        for block, words in self._db.execute(f"{query} WHERE origin = ? AND tier = ?", [origin, tier]):
-            if words is None or may_match(words):
+        query = f"SELECT blocks.rowid, words FROM {_VOCABULARIES} WHERE origin = ? AND tier = ?"
+        for block, words in self._db.execute(query, [origin, tier]):
+            if may_match(words):
                 yield from self._db.execute("SELECT entries, text FROM blocks WHERE rowid = ?", [block])
 
     def blocks_without_vocabulary(self) -> list[int]:
@@ -133,7 +142,7 @@ class TextCache:
         return [*rows, *self._held_facts.get(agent, ())]
 
     def hold(self, parsed: Parsed) -> int:
-        """As `store`, but in memory, for a text that is not whole. Only `blocks_of` and `facts_of` see it."""
+        """As `store`, but in memory, for a text that is not whole. It serves a search for phrases."""
         self._held[origin := -1 - len(self._held)] = parsed
         for agent, facts in parsed.facts:
             self._held_facts.setdefault(agent, []).append((origin, facts))

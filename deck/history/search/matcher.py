@@ -1,7 +1,7 @@
 """Gathers the hits in cached text by agent, and decides which agents match."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from deck.history.search.blocks import WORDS, Block, Place, tier_of
 from deck.history.search.cache import TextCache
 from deck.history.search.facts import Description, Facts
-from deck.history.search.vocabulary import may_hold, words_of
+from deck.history.search.vocabulary import VocabularyTest
 from deck.model.search import RANKS, Hit, Kind, Match, Terms
 
 _FACTS = msgpack.Decoder(Facts)
@@ -30,15 +30,26 @@ class Matcher:
     def __init__(self, terms: Terms, cache: TextCache) -> None:
         self._terms, self._cache = terms, cache
         self._phrases = [phrase.encode() for phrase in terms.phrases]
-        self._may_match, self._may_exclude = _test_for(terms.phrases), _test_for(terms.excluded)
+        self._may_match = VocabularyTest(terms.phrases).may_match
+        self._may_exclude = VocabularyTest(terms.excluded).may_match
         self._conditions = [one for one in terms.conditions if one.field != "engine"]
-        self.tiers = sorted({tier_of(kind) for kind in terms.kinds})
+        self.tiers = sorted({tier_of(kind) for kind in terms.kinds}) if terms.phrases else [WORDS]
         self._candidates: dict[str, _Candidate] = {}
         self._matched: dict[str, Match] = {}
         self._rejected: set[str] = set()
         self._changed: dict[str, None] = {}
-        self.matched_origins: set[int] = set()
+        self._matched_origins: set[int] = set()
         self.limited = False  # an agent matched, and there was no room for it
+
+    def worth_searching(self, origins: Sequence[int], tier: int) -> Iterator[int]:
+        """In their order. Once there is no room for another agent, only those of the matches are."""
+        wanted = list(filter(self._has_room_for, origins))
+        if wanted and self._phrases:
+            wanted = self._cache.narrowed(wanted, tier, self._may_match)
+        return filter(self._has_room_for, wanted)  # lazily, as searching them may use up the room
+
+    def _has_room_for(self, origin: int) -> bool:
+        return not self.limited or origin in self._matched_origins
 
     def search(self, origin: int, tier: int) -> None:
         if not self._phrases:
@@ -93,7 +104,7 @@ class Matcher:
         elif is_match:
             match = self._matched[agent] = description.match()
             self._changed[agent] = None
-            self.matched_origins |= origins
+            self._matched_origins |= origins
             if not self._phrases:
                 self._stand_in_for_hits(match, description)
         else:
@@ -128,9 +139,3 @@ class Matcher:
             in_words=len(candidate.in_words) == len(self._phrases),
             has_more=most is not None and max(candidate.counts.values()) > most,
         )
-
-
-def _test_for(phrases: Iterable[str]) -> Callable[[bytes], bool]:
-    """Whether a block with some vocabulary may hold any of them."""
-    wanted = [words_of(phrase.encode()) for phrase in phrases]
-    return lambda vocabulary: any(may_hold(vocabulary, words) for words in wanted)

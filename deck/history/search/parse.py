@@ -41,7 +41,7 @@ def in_groups(stale: Sequence[Stale]) -> list[list[Stale]]:
     groups: dict[OriginKey, list[Stale]] = {}
     for one in stale:
         folder, _, name = (origin := one.listing.origin).rpartition(os.sep)
-        key = (folder, name.partition(".")[0]) if one.source.verbatim_parser(origin) else ("", origin)
+        key = (folder, name.partition(".")[0]) if one.source.path_of(origin) == origin else ("", origin)
         groups.setdefault(key, []).append(one)
     return list(groups.values())
 

@@ -2,26 +2,28 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import partial
 from itertools import product
+from math import inf
 
 from msgspec import DecodeError
 from msgspec.structs import replace
 
-from deck.history.search.blocks import WORDS
 from deck.history.search.cache import TextCache, cache_path, remove_cache
 from deck.history.search.facts import project_name
 from deck.history.search.matcher import Matcher
-from deck.history.search.origins import Abandoned, Current, Origins
+from deck.history.search.origins import Abandoned, Origins
 from deck.history.search.raw_scan import RawScan
 from deck.history.search.vocabulary import vocabulary_of
 from deck.model.packing.zstd import zstd
+from deck.model.problems import Problem
 from deck.model.search import Findings, Terms
 from deck.sources.source import Source
 
 REPORT_EVERY = 0.03  # seconds
+BATCH = 256  # origins whose vocabularies are read in one query
 GLANCE_FOR, GLANCE_AGENTS, GLANCE_ORIGINS = 0.012, 20, 1000
 _DAMAGE = (DecodeError, zstd.ZstdError)
 
@@ -37,10 +39,10 @@ class Search:
         self._sources, self._is_abandoned = sources, is_abandoned
         self._reported = 0.0
 
-    def find(self, terms: Terms, *, glance: bool = False) -> Iterator[Findings]:
-        """The last part is the one with the problems. `glance` asks for provisional findings first."""
+    def find(self, terms: Terms, *, is_typed: bool = False) -> Iterator[Findings]:
+        """The last part is the one with the problems. One that `is_typed` gets provisional findings first."""
         project_name.cache_clear()
-        return _with_cache(partial(self._find, terms, glance))
+        return _with_cache(partial(self._find, terms, is_typed))
 
     def prepare(self) -> Iterator[Findings]:
         """Puts all text in the cache, with vocabularies, which would only slow a first search down."""
@@ -60,42 +62,43 @@ class Search:
                 yield Findings(done=done, total=len(blocks))
         yield Findings(problems=origins.problems)
 
-    def _find(self, terms: Terms, glance: bool, cache: TextCache) -> Iterator[Findings]:
-        if glance and not terms.excluded:
+    def _find(self, terms: Terms, is_typed: bool, cache: TextCache) -> Iterator[Findings]:
+        # An excluded phrase may lie in text that is not yet cached, so nothing is shown ahead of it.
+        shows_early = is_typed and not terms.excluded
+        if shows_early:
             yield self._glance(terms, cache)
-        matcher, origins = Matcher(terms, cache), Origins(self._sources, cache, self._is_abandoned)
+        origins = Origins(self._sources, cache, self._is_abandoned)
         origins.list_all(partial(_covers, terms))
         # These depend on any of an agent's origins, whether or not it holds a phrase.
         needs_all = not terms.phrases or any(one.field != "engine" for one in terms.conditions)
-        scan = None if needs_all else RawScan([*terms.phrases, *terms.excluded])
-        stale = [one for one in origins.stale if needs_all or one.listing.modified >= terms.since]
-        tiers = matcher.tiers if terms.phrases else [WORDS]
-        current = [one for one in origins.current if needs_all or one.updated >= terms.since]
-        # While much is left to parse, show what turns up. A second matcher then ranks it all properly.
-        early = Matcher(terms, cache) if glance and not terms.excluded else None
-        unsearched = current[::-1]
-        # Each key starts a search, so the screen gains more from whole texts, which are cached for the next.
-        with closing(origins.parse(stale, scan, in_excerpts=not glance)) as parsed:
-            for done, stored in parsed:
-                current += stored
-                if early and not early.limited:
-                    for one, tier in product([*stored, *unsearched[-2:]], tiers):
-                        early.search(one.id, tier)
-                del unsearched[-2:]
-                if self._is_due():
-                    yield Findings(early.take_changed() if early else [], True, done, len(stale))
-        current.sort(reverse=True)
-        for tier in tiers:
-            yield from self._search_tier(matcher, current, tier)
-        problems = [one for one in origins.problems if not one.minor]
-        yield Findings(matcher.take_changed(), limited=matcher.limited, problems=problems)
+        since = -inf if needs_all else terms.since
+        if stale := [one for one in origins.stale if one.listing.modified >= since]:
+            scan = None if needs_all else RawScan([*terms.phrases, *terms.excluded])
+            # While much is left to parse, show what turns up. A second matcher then ranks it all properly.
+            early = Matcher(terms, cache) if shows_early else None
+            unsearched = origins.newest_first(since=since)[::-1] if early else []
+            # Each key starts a search, so the screen gains more from whole texts, which are cached.
+            with closing(origins.parse(stale, scan, in_excerpts=not is_typed)) as parsed:
+                for done, stored in parsed:
+                    if early and not early.limited:
+                        for origin, tier in product([*stored, *unsearched[-2:]], early.tiers):
+                            early.search(origin, tier)
+                        del unsearched[-2:]
+                    if self._is_due():
+                        yield Findings(early.take_changed() if early else [], True, done, len(stale))
+        yield from self._match(Matcher(terms, cache), origins.newest_first(since=since), origins.problems)
 
-    def _search_tier(self, matcher: Matcher, origins: Iterable[Current], tier: int) -> Iterator[Findings]:
-        for origin in origins:
-            if not matcher.limited or origin.id in matcher.matched_origins:
-                matcher.search(origin.id, tier)
+    def _match(self, matcher: Matcher, origins: list[int], problems: list[Problem]) -> Iterator[Findings]:
+        for tier in matcher.tiers:
+            for start in range(0, len(origins), BATCH):
+                for origin in matcher.worth_searching(origins[start : start + BATCH], tier):
+                    matcher.search(origin, tier)
+                    if self._is_due():
+                        yield Findings(matcher.take_changed())
                 if self._is_due():
                     yield Findings(matcher.take_changed())
+        serious = [one for one in problems if not one.minor]
+        yield Findings(matcher.take_changed(), limited=matcher.limited, problems=serious)
 
     def _glance(self, terms: Terms, cache: TextCache) -> Findings:
         """The first rows, before the folders are listed, which alone takes longer than a key should."""
