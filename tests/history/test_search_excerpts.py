@@ -135,6 +135,7 @@ def test_excerpts_give_what_whole_texts_give(
 ):
     shutil.rmtree(home)
     monkeypatch.setattr(excerpts, "PIECE_SIZE", piece_size)
+    monkeypatch.setattr(excerpts, "EVENTS_AT_ONCE", piece_size // 100)
     file = Transcript.root(home).prompt("Go").reply(stop=None)
     for writes, number in steps:
         for write, text in writes:

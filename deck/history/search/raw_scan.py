@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import accumulate, pairwise
 
-from stringzilla import Str, find, utf8_uncased_search
+from stringzilla import count, find, utf8_uncased_search
 
 from deck.sources.parser import Parser
 
@@ -47,19 +47,19 @@ class RawScan:
             return True  # reading it then says why
         return False
 
-    def lines_in(self, piece: bytes) -> list[int]:
+    def lines_in(self, piece: bytes | memoryview) -> list[int]:
         """The numbers of the lines that may hold a phrase, in order. A newline ends the piece."""
-        text, characters = Str(piece), set("".join(self._rarest))
+        characters = set("".join(self._rarest))
         if "" in self._rarest:
-            return list(range(text.count(b"\n")))
+            return list(range(count(piece, b"\n")))
         marks = {one for one in _escapes_in(piece) if not characters.isdisjoint(_unescaped(one))}
         ends = set()
         for mark in (*marks, *(self._words[word] for word in self._rarest)):
             end = 0
             while end < len(piece) and (found := utf8_uncased_search(piece, mark, end)) >= 0:
-                ends.add(end := piece.index(b"\n", found) + 1)
-        counts = (text.count(b"\n", start, end) for start, end in pairwise([0, *sorted(ends)]))
-        return [count - 1 for count in accumulate(counts)]
+                ends.add(end := find(piece, b"\n", found) + 1)
+        counts = (count(piece, b"\n", start, end) for start, end in pairwise([0, *sorted(ends)]))
+        return [lines - 1 for lines in accumulate(counts)]
 
     def may_hold(self, text: str) -> bool:
         return any(not word or utf8_uncased_search(text, word) >= 0 for word in self._rarest)
