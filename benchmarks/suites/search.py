@@ -11,15 +11,24 @@ from benchmarks.bench import DECK, Figure, offline_prefix
 from benchmarks.screen import Screen
 
 ABSENT = "zqxjv"
+HUGE = 3e9  # bytes, beyond which the peers take too long, and the screen is allowed 3 s
 FAST_RESUME = ["fr", "--json", "--limit", "20"]
 MNEMO = ["mnemo", "search", "--json", "--all-kinds", "--host", "local", "--limit", "20"]
 
 
 def run(bench):
-    for size in bench.pick([2], [100], [1000, 10_000]) if not bench.history else ():
-        yield from _on(bench, homes.home(bench.inputs, size)[0], f"{size:,} MB", ["cart"], peers=size <= 1000)
-    if bench.history:
-        yield from _on(bench, bench.history, "the given history", ["retry", "deadlock"], peers=True)
+    if history := bench.history:
+        yield from _on(
+            bench, history, "the given history", ["retry", "deadlock"], peers=not _is_huge(history)
+        )
+        return
+    for size in bench.pick([2], [100], [1000, 10_000]):
+        history = homes.home(bench.inputs, size)[0]
+        yield from _on(bench, history, f"{size:,} MB", ["cart"], peers=not _is_huge(history))
+
+
+def _is_huge(history):
+    return sum(path.stat().st_size for path in (history / ".claude").rglob("*.jsonl")) > HUGE
 
 
 def _on(bench, history, name, words, *, peers):
@@ -30,7 +39,7 @@ def _on(bench, history, name, words, *, peers):
         return environment
 
     offline = peers and offline_prefix()
-    for word in (*words, ABSENT):
+    for word in (*words, ABSENT) if peers else [ABSENT]:
         commands = {"deck": [*DECK, "search", "--json", word]}
         if offline and shutil.which("fr"):
             commands["fast-resume"] = [*offline, *FAST_RESUME, word]
@@ -50,7 +59,7 @@ def _on(bench, history, name, words, *, peers):
             commands["mnemo"] = [*offline, *MNEMO, word]
         what = f"later search for {word}, {name}"
         yield from _in_turns(bench, what, commands, lambda: environment, runs=bench.pick(1, 3, 5), at_least=1)
-    yield from _on_screen(bench, environment, name, words)
+    yield from _on_screen(bench, environment, name, words, at_most=3 if _is_huge(history) else 0.5)
 
 
 def _in_turns(bench, what, commands, environment, *, runs, at_least):
@@ -72,9 +81,9 @@ def _children_cpu():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def _on_screen(bench, environment, name, words):
+def _on_screen(bench, environment, name, words, *, at_most):
     """The timed key deletes a stray letter, so that each search starts from an empty list."""
-    bench.time_command([*DECK, "ls"], environment)
+    bench.time_command([*DECK, "ls", "--all"], environment)  # or it would be indexing meanwhile
     with Screen(bench, environment) as screen:
         screen.wait_for("LIVE")
         screen.send("C-f")
@@ -94,8 +103,7 @@ def _on_screen(bench, environment, name, words):
             yield Figure(
                 f"key to first hits of {word}, {name}", statistics.median(firsts) * 1000, "ms", at_most=50
             )
-            limit = 3 if name.startswith("10,000") else 0.5
-            yield Figure(f"key to all hits of {word}, {name}", statistics.median(alls), "s", at_most=limit)
+            yield Figure(f"key to all hits of {word}, {name}", statistics.median(alls), "s", at_most=at_most)
 
 
 def _finished(screen):

@@ -8,23 +8,27 @@ import select
 import signal
 import sys
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import IO
 
 from msgspec import json, msgpack
+from msgspec.structs import replace
 
 from deck.collector.discovery import Discovery
-from deck.collector.wire import Answer, Frames, Search, frame
+from deck.collector.wire import FRAME_LIMIT, Answer, Frames, Search, frame
 from deck.config.file import Config
 from deck.history.search import search
 from deck.history.search.origins import Abandoned
+from deck.model.problems import Problem
 from deck.model.search import Findings, Match
 
 PREPARE_AFTER = 0.5  # seconds without an order
 DISCOVER_EVERY = 10.0  # seconds between looks for new engines and folders
 MATCHES_PER_PART = 50
-HITS_PER_MATCH = 50_000  # which stays within a frame
+PART_LIMIT = FRAME_LIMIT // 2  # bytes of hits
 
 
 def serve(orders: int, answers: IO[bytes]) -> None:
@@ -56,18 +60,19 @@ def serve(orders: int, answers: IO[bytes]) -> None:
 
 
 def _in_parts(findings: Findings) -> Iterator[str]:
-    """Small enough that no one of them holds up the screen."""
-    matches, part, hits = findings.matches, list[Match](), 0
-    for match in matches:
-        if part and (len(part) == MATCHES_PER_PART or hits + len(match.hits) > HITS_PER_MATCH):
-            yield json.encode(Findings(part, findings.provisional, findings.done, findings.total)).decode()
-            part, hits = [], 0
-        if len(match.hits) > HITS_PER_MATCH:
-            match.hits, match.has_more = match.hits[:HITS_PER_MATCH], True
+    """Small enough that each fits in a frame, and none holds up the screen."""
+    part, size, problems = list[Match](), 0, list(findings.problems)
+    for match in findings.matches:
+        sizes = list(accumulate((len(json.encode(hit)) for hit in match.hits), initial=0))
+        if (fitting := bisect_right(sizes, PART_LIMIT) - 1) < len(match.hits):
+            match.hits, match.has_more = match.hits[:fitting], True
+            problems.append(Problem(match.agent, f"has more than the limit of {PART_LIMIT >> 20} MB of hits"))
+        if part and (len(part) == MATCHES_PER_PART or size + sizes[fitting] > PART_LIMIT):
+            yield json.encode(replace(findings, matches=part, limited=False, problems=[])).decode()
+            part, size = [], 0
         part.append(match)
-        hits += len(match.hits)
-    findings.matches = part
-    yield json.encode(findings).decode()
+        size += sizes[fitting]
+    yield json.encode(replace(findings, matches=part, problems=problems)).decode()
 
 
 if __name__ == "__main__":

@@ -47,7 +47,9 @@ class SearchResults:
 
     @property
     def why_incomplete(self) -> list[str]:
-        return [*self.gaps, *[f"more than {plural(len(self.matches), 'agent')} match"] * self.limited]
+        count = len(self.matches)
+        limit = f"more than {plural(count, 'agent')} {'matches' if count == 1 else 'match'}"
+        return [*dict.fromkeys(self.gaps), *[limit] * self.limited]
 
 
 def results_json(results: SearchResults) -> dict[str, Any]:

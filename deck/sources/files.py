@@ -33,6 +33,10 @@ class FileSource(Source):
     def parser_for(self, path: str) -> type[Parser] | None:
         """Judged by the name alone, as it is asked of every file."""
 
+    def has_parser(self, path: str) -> bool:
+        """A source may override it to list its files without importing its parsers."""
+        return self.parser_for(path) is not None
+
     def transcript_folders(self) -> list[str]:
         return self.description.transcript_folders_in(self.roots)
 
@@ -60,7 +64,7 @@ class FileSource(Source):
         return origin[len(self.path_of(origin)) + 1 :]
 
     def is_transcript(self, origin: str) -> bool:
-        return self.path_of(origin) == origin and self.parser_for(origin) is not None
+        return self.path_of(origin) == origin and self.has_parser(origin)
 
     def touched(self, path: str) -> Iterator[Listing]:
         try:
@@ -69,7 +73,7 @@ class FileSource(Source):
             return
         if stat.S_ISDIR(status.st_mode):
             yield from self._walk([path], [])
-        elif self.parser_for(path):
+        elif self.has_parser(path):
             yield _listing(_real_path(path, status.st_ino, time.monotonic() // 5), status)
 
     def read(self, origin: str, cursor: bytes | None) -> Reading:
@@ -128,7 +132,7 @@ class FileSource(Source):
                     path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
                     if entry.is_dir():
                         pending.append(path)
-                    elif not self.parser_for(path):
+                    elif not self.has_parser(path):
                         if not has_newer and (has_newer := bool(_NEWER_STORE.search(entry.name))):
                             problems.append(Problem(printable(path), NEWER_FORMAT))
                     elif path.isascii() or path == printable(path):

@@ -5,15 +5,19 @@ import sys
 import time
 
 import pytest
+from msgspec import json
 from msgspec.structs import replace
 
+from deck.collector import searcher as host_searcher
 from deck.collector.discovery import Discovery
 from deck.config.file import Config
 from deck.history.search import cache
 from deck.history.search.origins import Abandoned
 from deck.history.search.search import Search
 from deck.model.problems import UserError
-from deck.present.search_query import parse_query, places_of, split_terms
+from deck.model.search import Findings, Hit, Kind, Match
+from deck.present.search_query import LONGEST_TERM, MOST_TERMS, parse_query, places_of, split_terms
+from deck.sources.storage import tail
 from tests.support import bus, codex
 from tests.support.claude import Transcript
 from tests.support.running import deck, deck_json
@@ -170,6 +174,7 @@ def test_it_says_what_it_could_not_read(home):
     report = deck_json("search", "heron")
     assert (len(report["hits"]), report["complete"]) == (1, False)
     assert "cannot be unpacked" in report["incomplete_because"][0]
+    assert "cannot be unpacked" in deck("search", "--prepare").stderr
 
 
 def test_an_abandoned_search_stops_and_spoils_no_later_one(home):
@@ -183,6 +188,53 @@ def test_an_abandoned_search_stops_and_spoils_no_later_one(home):
 def test_hits_are_capped_for_each_phrase(home):
     Transcript.root(home).prompt("a1").reply("a1").reply("a1").reply("b2")
     assert found("a1 b2", most_hits=1) == {"root": ["prompt", "reply"]}
+
+
+def test_a_limit_is_reported_only_when_an_agent_is_left_out(home):
+    for name in "ab":
+        Transcript.root(home, name).prompt("heron")
+    assert deck_json("search", "heron", "--limit", "2")["complete"]
+    assert deck_json("search", "heron", "--limit", "1")["incomplete_because"] == ["more than 1 agent matches"]
+
+
+def test_a_query_may_be_as_large_as_its_limits(home):
+    Transcript.root(home).prompt("é" * LONGEST_TERM)
+    terms = ["É" * (LONGEST_TERM - number) for number in range(MOST_TERMS)]
+    assert found(" ".join(terms)) == {"root": ["prompt"]}
+    for too_large in ([*terms, "é"], ["é" * (LONGEST_TERM + 1)]):
+        with pytest.raises(UserError, match="at most 32 terms, of 1000 characters"):
+            parse_query(too_large, 0)
+
+
+def test_encoded_data_is_left_out_from_200_characters_on(home):
+    data = base64.b64encode(random.Random(1).randbytes(600)).decode()
+    Transcript.root(home, "under").prompt(f"see {data[:199]}")
+    Transcript.root(home, "over").prompt(f"see {data[:200]}")
+    assert found(data[100:112]).keys() == {"under"}
+
+
+@pytest.mark.parametrize(("count", "sent"), [(10, 10), (11, 10)])
+def test_a_host_says_when_an_agent_has_too_many_hits_to_send(monkeypatch, count, sent):
+    hit = Hit(1.0, Kind.REPLY, '"' * 100)
+    monkeypatch.setattr(host_searcher, "PART_LIMIT", 10 * len(json.encode(hit)))
+    findings = Findings([Match("a", [hit] * count), Match("b", [hit])])
+    parts = [json.decode(part, type=Findings) for part in host_searcher._in_parts(findings)]
+    assert [[len(match.hits) for match in part.matches] for part in parts] == [[sent], [1]]
+    assert [one.path for part in parts for one in part.problems] == ["a"] * (count > sent)
+
+
+def test_an_edit_is_one_hit_wherever_a_piece_ends(home, monkeypatch):
+    monkeypatch.setattr(tail, "PIECE_SIZE", 1)
+    edit(Transcript.root(home).prompt(), "/work/shop/cart.py")
+    assert found("exact(") == {"root": ["call"]}
+
+
+def test_a_search_of_cached_text_imports_no_parser(home):
+    Transcript.root(home).prompt("heron")
+    deck("search", "--prepare")
+    code = "import sys; from deck.cli.main import deck; deck(standalone_mode=False); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", code, "search", "heron"], text=True).split()
+    assert "claude:root" in words and "deck.sources.recorder" not in words
 
 
 def test_typed_text_is_split_at_spaces_outside_quotes():

@@ -5,12 +5,12 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 from msgspec.structs import replace
 
-from deck.cli.reports.output import MOST_PROBLEMS_SHOWN, print_json, show_progress, warn
+from deck.cli.reports.output import MOST_PROBLEMS_SHOWN, print_json, show_progress, warn, warn_of
 from deck.collector.discovery import Discovery
 from deck.config.file import Config
 from deck.history.search.search import Search
@@ -31,20 +31,17 @@ def run_search(query: SearchQuery, terms: Terms, hosts: Sequence[str], *, prepar
     discovery = Discovery(config)
     search = Search(discovery.sources)
     if prepare:
-        for findings in search.prepare():
-            show_progress(findings.done, findings.total)
-        show_progress(sys.maxsize, sys.maxsize)
-    if not query:
-        return results
+        problems = [one for findings in _with_progress(search.prepare()) for one in findings.problems]
+        if not query:  # a search would report them itself
+            warn_of((LOCAL, one) for one in (*discovery.problems, *problems))
+            return results
     if query.fleet_filter:  # which of them count is known only afterwards
         terms = replace(terms, most_agents=None)
     # This machine is first, because its search may fork, and connecting starts threads.
     if query.covers(LOCAL):
         results.take(LOCAL, Findings(problems=discovery.problems))
-        for findings in search.find(terms):
+        for findings in _with_progress(search.find(terms)):
             results.take(LOCAL, findings)
-            show_progress(findings.done, findings.total)
-        show_progress(sys.maxsize, sys.maxsize)
     results.finish(LOCAL)
     if hosts or config.has_table("hosts"):
         from deck.cli.ssh_questions import terminal_ask
@@ -54,6 +51,13 @@ def run_search(query: SearchQuery, terms: Terms, hosts: Sequence[str], *, prepar
     matches = results.ranked
     results.keep(_filtered(matches, query.fleet_filter, hosts) if query.fleet_filter else matches, most)
     return results
+
+
+def _with_progress(parts: Iterable[Findings]) -> Iterator[Findings]:
+    for findings in parts:
+        show_progress(findings.done, findings.total)
+        yield findings
+    show_progress(sys.maxsize, sys.maxsize)
 
 
 def _filtered(matches: list[Match], text: str, hosts: Sequence[str]) -> list[Match]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -15,8 +15,10 @@ from deck.sources.claude import status_line
 from deck.sources.claude.records import ENGINE, Record
 from deck.sources.content.limits import measured, used_up
 from deck.sources.content.rate_limits import rate_limit_in, rate_limit_until
-from deck.sources.recorder import Recorder
 from deck.sources.records import ANYTHING, dig, names_in, parse_time, read_document, stamp_of, string
+
+if TYPE_CHECKING:
+    from deck.sources.recorder import Recorder
 
 STATE_FILE = ".claude.json"
 STATE_FILE_LIMIT = 128 << 20
@@ -103,7 +105,7 @@ def rate_limit_of(record: Record, text: str, t: float) -> RateLimit | None:
     return rate_limit_in(text, t) or (RateLimit() if record.error == "rate_limit" else None)
 
 
-def retried(agent: Recorder, record: Record) -> None:
+def retried(agent: "Recorder", record: Record) -> None:
     if dig(record.error, "status") == 429:
         delay = record.retry_in_ms
         agent.waits_for_rate_limit(agent.clock.t + delay / 1000 if isinstance(delay, int | float) else 0.0)

@@ -1,5 +1,6 @@
 """The fields of Claude Code's records that deck reads. Everything else is skipped undecoded."""
 
+import re
 from glob import escape, glob
 from typing import Any
 
@@ -34,6 +35,11 @@ def subagent_transcripts(root_transcript: str, agent: str = "") -> list[str]:
     """Of one subagent of a session, or of all."""
     folder = escape(root_transcript.removesuffix(".jsonl"))
     return glob(f"{folder}/subagents/**/agent-{escape(agent) or '*'}.jsonl", recursive=True)
+
+
+def folder_name_for(cwd: str) -> str:
+    """Of the folder that holds the transcripts of the sessions begun there."""
+    return re.sub(r"[^A-Za-z0-9]", "-", cwd)
 
 
 class Block(Struct, gc=False):

@@ -8,8 +8,6 @@ from deck.sources.claude import COWORK, status_line
 from deck.sources.claude.engine import CLAUDE
 from deck.sources.claude.limits import saved_limits
 from deck.sources.claude.records import META, RECORD
-from deck.sources.claude.sidecars import MetaFile
-from deck.sources.claude.transcript import Transcript
 from deck.sources.files import FileSource, opening_lines
 from deck.sources.footprint import expanded
 from deck.sources.parser import Parser
@@ -36,17 +34,24 @@ class ClaudeSource(FileSource):
     def _cowork(self) -> list[str]:
         return [expanded(folder, self.home) for folder in COWORK]
 
-    def parser_for(self, path: str) -> type[Parser] | None:
+    def has_parser(self, path: str) -> bool:
         if "/local-agent-mode-sessions/" in path and "/.claude/projects/" not in path:
-            return None  # Cowork's audit log repeats the transcript, and the rest is the session's output
-        if path.endswith(".jsonl"):
-            return None if path.endswith(_NOT_TRANSCRIPTS) else Transcript
-        return MetaFile if path.endswith(META) else None
+            return False  # Cowork's audit log repeats the transcript, and the rest is the session's output
+        return path.endswith((".jsonl", META)) and not path.endswith(_NOT_TRANSCRIPTS)
+
+    def parser_for(self, path: str) -> type[Parser] | None:
+        # A command that finds everything in a cache lists the files, and parses none.
+        from deck.sources.claude.sidecars import MetaFile
+        from deck.sources.claude.transcript import Transcript
+
+        if not self.has_parser(path):
+            return None
+        return MetaFile if path.endswith(META) else Transcript
 
     def excerpt_parser(self, origin: str) -> type[Parser] | None:
-        from deck.sources.claude.excerpt import Excerpt  # only a search needs it
+        from deck.sources.claude.excerpt import Excerpt
 
-        return Excerpt if self.verbatim_parser(origin) is Transcript else None
+        return Excerpt if self.verbatim_parser(origin) and not origin.endswith(META) else None
 
     def recognises(self, path: str) -> bool:
         if path.endswith(META):

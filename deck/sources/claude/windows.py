@@ -1,10 +1,13 @@
 """Claude Code's context windows."""
 
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from deck.sources.recorder import Recorder
+if TYPE_CHECKING:
+    from deck.sources.recorder import Recorder
+
 
 STANDARD, LONG = 200_000, 1_000_000
 
@@ -39,7 +42,7 @@ class Window(Struct, array_like=True):
         if "Set model to" in output[:60]:
             self.asked_for_long = "1M context" in output or "[1m]" in output
 
-    def answered(self, agent: Recorder, model: str, context: int) -> None:
+    def answered(self, agent: "Recorder", model: str, context: int) -> None:
         if (
             (self.asked_for_long or context > STANDARD)
             and model != self.long_model

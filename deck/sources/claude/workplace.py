@@ -1,12 +1,10 @@
 """Follows an agent's branch, and its moves into and out of worktrees."""
 
-import re
-
 from msgspec import Struct
 
 from deck.model.location.folders import normal_path, upwards
 from deck.model.location.places import by_layout
-from deck.sources.claude.records import Record, Worktree
+from deck.sources.claude.records import Record, Worktree, folder_name_for
 from deck.sources.recorder import Recorder
 
 
@@ -39,11 +37,6 @@ class Workplace(Struct, array_like=True):
         elif record.git_branch not in (None, self.branch) and not self.isolated:
             self.branch = record.git_branch
             agent.located(branch=self.branch)
-
-
-def folder_name_for(cwd: str) -> str:
-    """Of the folder that holds the transcripts of the sessions begun there."""
-    return re.sub(r"[^A-Za-z0-9]", "-", cwd)
 
 
 def _session_folder(cwd: str, transcript: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from deck.model.status import RateLimit
 
@@ -33,7 +32,7 @@ def rate_limit_in(error: str, t: float) -> RateLimit | None:
     if found := _RETRY_AFTER.search(error):
         return rate_limit_until(t + int(found[1]) / 1000, t)
     if found := _CLOCK_TIME.search(error):
-        with suppress(ValueError, OSError, ZoneInfoNotFoundError):
+        with suppress(ValueError, OSError, KeyError):  # the last is for an unknown zone
             return rate_limit_until(_next_time(found, t), t)
     return RateLimit()
 
@@ -46,6 +45,8 @@ def rate_limit_until(resets_at: object, t: float) -> RateLimit:
 
 
 def _next_time(found: re.Match[str], t: float) -> float:
+    from zoneinfo import ZoneInfo  # slow to import, and seldom needed
+
     now = datetime.fromtimestamp(t, ZoneInfo(found["zone"]))
     hour = int(found["hour"]) % 12 + (12 if found["half"] == "pm" else 0)
     moment = now.replace(hour=hour, minute=int(found["minute"] or 0), second=0, microsecond=0)

@@ -14,8 +14,6 @@ from deck.sources.parser import Parser
 from deck.sources.records import decode
 from deck.sources.source import Listing, Reading
 from deck.sources.spool.aging import parts_of
-from deck.sources.spool.parser import SpoolFile
-from deck.sources.spool.schema import BusEvent
 from deck.sources.spool.store import due_by, spool_folder
 
 OLD = 86_400.0  # seconds after its last write, when a file is read in two parts
@@ -70,9 +68,13 @@ class SpoolSource(FileSource):
         return False  # the spool is deck's own, and lasts
 
     def parser_for(self, path: str) -> type[Parser] | None:
+        from deck.sources.spool.parser import SpoolFile  # this source is always loaded, and often empty
+
         return SpoolFile if path.endswith(".jsonl") else None
 
     def recognises(self, path: str) -> bool:
+        from deck.sources.spool.schema import BusEvent
+
         decoder = Decoder(BusEvent)
         return path.endswith(".jsonl") and any(decode(line, decoder) for line in opening_lines(path) if line)
 

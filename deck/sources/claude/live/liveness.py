@@ -16,8 +16,7 @@ from deck.model.status import PromptKind
 from deck.model.text import PATH_LIMIT, brief
 from deck.sources.claude.live.dialogs import ClaudeTrust, prompts_waiting
 from deck.sources.claude.live.waiting_hooks import WaitingHook, all_waiting
-from deck.sources.claude.records import META, claude_id
-from deck.sources.claude.workplace import folder_name_for
+from deck.sources.claude.records import META, claude_id, folder_name_for
 from deck.sources.live.liveness import SLACK, Liveness, PidFiles
 from deck.sources.live.processes import ProcessTable, option_in
 from deck.sources.live.tmux import PaneCache
