@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from deck.app.controllers.feeds.demo import Demo
+from deck.app.controllers.limits import Limits
 from deck.cli import commands
 from deck.cli.main import JOBS
 from deck.exchange.bundled import bundled_scenes
@@ -107,7 +108,9 @@ def test_an_engines_housekeeping_ranks_after_what_was_said():
 async def test_the_demo_reviews_searches_starts_and_stops():
     [scene] = open_targets([str(bundled_scenes()["demo"])]).recordings
     state = DeckState()
-    async with screen_of(state, partial(Demo, scene=scene)) as screen:
+    async with screen_of(state, partial(Demo, scene=scene), Limits) as screen:
+        await screen.press("%")
+        await screen.shows("Usage limits", "codex week", "31%")
         await screen.press("ctrl+f", *"zzz", "escape", "escape", "ctrl+f", *"legacy")
         await screen.shows("Search legacy", "Should I drop the legacy table?")
         await screen.press("escape", "escape", "ctrl+n", *"Tidy", "ctrl+s")

@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
-from deck.app.controllers.feeds.demo_history import past_sessions
+from deck.app.controllers.feeds.demo_history import limit_readings, past_sessions
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.bodies import Hunk, Patch
@@ -64,6 +64,7 @@ class MockAgents:
     def start(self, t: float) -> None:
         """Adds those that the scene lacks: an edit, a plan, a question in prose, and a past."""
         self.stopped.clear()
+        self._state.fleet.limits.take(LOCAL, limit_readings(t))
         edit = self._session("claude:cents", "Store cents", t - 50)
         edit.append(self._reply("claude:cents", "The column loses cents, so I am making it exact.", t - 42))
         edit.append(e.ToolCall(t - 41, "claude:cents", 1, "Edit", "db/schema.py", kind=e.ToolKind.EDIT))
@@ -103,7 +104,7 @@ class MockAgents:
         check_answer(prompt, answer)
         await asyncio.sleep(PAUSE)
         t, call, is_denied = self._state.now(), agent.tool, answer.choice == DENY
-        events = self._heard(agent, "ANSWER", str(answer), t)
+        events = self._received(agent, "ANSWER", str(answer), t)
         if call:
             events.append(e.ToolResult(t + 0.01, agent.id, call.key, failed=is_denied))
         if call and is_denied:
@@ -114,7 +115,7 @@ class MockAgents:
         return Proof("a mock agent took it")
 
     async def send(self, agent: Agent, text: str) -> None:
-        self._add(agent, self._heard(agent, e.Verb.PROMPT, text, self._state.now()))
+        self._add(agent, self._received(agent, e.Verb.PROMPT, text, self._state.now()))
         await asyncio.sleep(4 * PAUSE)
         self._add(agent, self._ending(agent.id, "Done as you asked. (A mock reply.)", self._state.now()))
 
@@ -142,7 +143,7 @@ class MockAgents:
             e.Label(t, agent, label),
         ]
 
-    def _heard(self, agent: Agent, verb: str, text: str, t: float) -> list[e.Event]:
+    def _received(self, agent: Agent, verb: str, text: str, t: float) -> list[e.Event]:
         key = e.key_of(f"{agent.id} {t}")
         return [
             e.Sent(t, agent.id, key, agent.id, verb, text, e.HUMAN),

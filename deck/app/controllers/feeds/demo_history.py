@@ -1,8 +1,9 @@
-"""The demo's past: a fortnight of finished sessions, for search and Spend to find."""
+"""The demo's past: a fortnight of finished sessions for search and Spend, and the limits that they used."""
 
 from collections.abc import Iterator
 
 from deck.model import events as e
+from deck.model.limits import FIVE_HOURS, WEEK, LimitReading
 from deck.model.status import Status
 from deck.model.tokens import Tokens
 from deck.widgets.times import DAY
@@ -21,6 +22,13 @@ _SESSIONS = (
     (5, "codex", "shop", "Fix a flaky test", "It raced a 100 ms timeout. It now waits for the event.", 180),
     (2, "claude", "shop", "Export orders", "The export streams, so memory stays flat.", 200),
 )
+
+
+def limit_readings(now: float) -> list[LimitReading]:
+    return [
+        LimitReading(now, "codex", FIVE_HOURS, used_percent=62, resets_at=now + 7800, engine="codex"),
+        LimitReading(now, "codex", WEEK, used_percent=31, resets_at=now + 3 * DAY, engine="codex"),
+    ]
 
 
 def past_sessions(now: float) -> Iterator[e.Event]:

@@ -18,6 +18,7 @@ def command(screen: ScreenOptions) -> None:
     from deck.app.controllers.alerts import Alerts
     from deck.app.controllers.feeds.demo import Demo
     from deck.app.controllers.feeds.prices import Prices
+    from deck.app.controllers.limits import Limits
     from deck.app.launch import make_app, run
     from deck.exchange.bundled import bundled_scenes
     from deck.exchange.loader import open_targets
@@ -25,4 +26,4 @@ def command(screen: ScreenOptions) -> None:
 
     [scene] = open_targets([str(bundled_scenes()["demo"])]).recordings
     state = DeckState(Config.load(), step=screen.step, view=screen.view or "tree", read_only=screen.read_only)
-    run(make_app(state, partial(Demo, scene=scene), Prices, Alerts, ascii_only=screen.ascii_only))
+    run(make_app(state, partial(Demo, scene=scene), Prices, Alerts, Limits, ascii_only=screen.ascii_only))
