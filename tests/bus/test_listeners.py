@@ -171,3 +171,13 @@ async def test_listeners_are_told_why_they_are_closed(serve, session):
     stopping = asyncio.create_task(asyncio.to_thread(server.stop))
     assert await listener.close_code() == aiohttp.WSCloseCode.GOING_AWAY
     assert (await stopping, server.process.returncode) == ("", 0)
+
+
+async def test_the_limit_on_listeners(serve, session):
+    few = "import deck.bus.listeners as l, deck.cli.main as m; l.MOST_LISTENERS = 2; m.main()"
+    server = serve(command=[sys.executable, "-c", few])
+    listeners = [await Listener.of(session, server) for _ in range(2)]
+    with pytest.raises(aiohttp.WSServerHandshakeError, match="503"):
+        await Listener.of(session, server)
+    server.post(event("a", "note"))
+    assert await listeners[-1].until(type="note")

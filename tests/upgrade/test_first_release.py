@@ -3,14 +3,18 @@
 0.1.0 wrote or read every file in the folder of that name. Never rewrite them: people have ones like them.
 """
 
+import re
 import shutil
 from pathlib import Path
 
 import click
 import pytest
 
+from deck.app.key_sheet import key_sheet
 from deck.cli import main
 from deck.config.paths import cache_folder, config_file, data_folder, machine_name, make_private
+from tests.sources.test_adding_a_source import install
+from tests.support.bus import Server
 from tests.support.running import deck, deck_json
 from tests.support.screens import live_screen
 
@@ -83,6 +87,31 @@ def test_no_command_or_option_has_gone():
         for name in names.split():
             command = command.get_command(click.Context(command), name)
         assert options <= {word for one in command.params for word in (*one.opts, *one.secondary_opts)}
+
+
+def test_no_action_has_lost_a_key():
+    rows = re.findall(r"^\| (.*?) \| .* \| `(\w+)` \|$", key_sheet(), re.MULTILINE)
+    keys = {action: set(re.findall("`(.+?)`", cell)) for cell, action in rows}
+    assert [action for action, had in listed("keys.txt").items() if not had <= keys[action]] == []
+
+
+def test_a_source_that_follows_its_manual_is_read(home, tmp_path, monkeypatch):
+    install(STORED / "source.md", home / ".wren/run-7.jsonl", tmp_path, monkeypatch)
+    (agent,) = deck_json("ls", "run-7")["agents"]
+    assert (agent["label"], agent["status"], agent["cost_usd"]) == ("Tidy the imports", "done", 0.0025)
+    assert "Fixed 3 errors" in deck("show", "run-7").stdout
+
+
+def test_no_route_or_metric_has_gone():
+    server, fields = Server(), listed("json-fields.txt")
+    try:
+        assert fields["health"] <= fields_of(server.get("/health"))
+        assert server.agents() == {}
+        metrics = re.findall(r"^# TYPE deck_(\w+)", server.get("/metrics"), re.MULTILINE)
+    finally:
+        server.stop()
+    had = {"agents", "active", "needs_you", "failed", "tokens", "cost_usd", "unpriced_tokens", "host_up"}
+    assert had <= set(metrics)
 
 
 async def test_each_of_its_actions_can_be_bound():
