@@ -28,7 +28,7 @@ class Health:
 
     @classmethod
     def of(cls, frame: Frame, links: Mapping[str, str], inbox: Inbox) -> "Health":
-        agents = [a for root in frame.roots for a in root.walk() if not a.placeholder or _shows(a.status)]
+        agents = [a for root in frame.roots for a in root.walk() if not a.placeholder or _is_known(a.status)]
         counts = Counter((agent.host, agent.engine, _status(agent)) for agent in agents)
         tokens = sum((agent.state.tokens for agent in agents), NO_TOKENS)
         return cls(
@@ -102,8 +102,8 @@ def _status(agent: Agent) -> Status:
     return Status.UNKNOWN if agent.stale and agent.status in WORKING - {Status.BLOCKED} else agent.status
 
 
-def _shows(status: Status) -> bool:
-    """Whether an agent with no record of its own can have this status only on real evidence."""
+def _is_known(status: Status) -> bool:
+    """Whether a placeholder has this status only on real evidence."""
     return status not in (Status.UNKNOWN, Status.WAITING)
 
 

@@ -84,5 +84,5 @@ def _by_limit(agents: Iterable[Agent]) -> list[list[Agent]]:
 
 
 def reset_words(agents: list[Agent]) -> str:
-    """They follow the first agent's label."""
+    """The words that follow the first agent's label in a notice."""
     return "can go on: its limit has reset" + (f" (and {len(agents) - 1} more can)" if agents[1:] else "")

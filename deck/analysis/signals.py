@@ -62,9 +62,8 @@ def grouped(refusals: Iterable[Refusal]) -> list[RepeatedRefusal]:
     """In the order in which each first happened."""
     groups: dict[tuple[str, str, str], RepeatedRefusal] = {}
     for refusal in refusals:
-        groups.setdefault((refusal.agent, refusal.by, refusal.what), RepeatedRefusal([])).refusals.append(
-            refusal
-        )
+        key = refusal.agent, refusal.by, refusal.what
+        groups.setdefault(key, RepeatedRefusal([])).refusals.append(refusal)
     return list(groups.values())
 
 

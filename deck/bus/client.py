@@ -50,7 +50,7 @@ class Reporter:
         model: str | None = None,
         **fields: Any,
     ) -> AbstractContextManager["Agent"]:
-        """An agent that runs for the block. An exception fails it, and goes on its way."""
+        """An agent that runs for the block. An exception marks it as failed, and is raised as usual."""
         agent = Agent(self, id or uuid.uuid4().hex, model)
         return agent._running(
             {"label": label, "parent_id": parent or os.environ.get(PARENT_VARIABLE), **fields}
@@ -58,7 +58,7 @@ class Reporter:
 
     def emit(self, **fields: Any) -> None:
         """Any bus event. It gets an id, so that sending it again is harmless."""
-        if self._pid != os.getpid():  # a fork has neither the thread nor the duty to send what was queued
+        if self._pid != os.getpid():  # a fork lacks the thread, and its parent sends what was queued
             self._begin()
         with self._changed:
             if len(self._queue) >= MOST_QUEUED:

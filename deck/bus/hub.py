@@ -38,7 +38,7 @@ class Hub:
             self.live.changed.clear()
             start = time.thread_time()
             self.publish()
-            # Under load, each round takes more events, and there are no more rounds.
+            # Resting as long as it worked makes rounds larger under load, and leaves time for requests.
             await asyncio.sleep(time.thread_time() - start)
 
     def publish(self) -> None:

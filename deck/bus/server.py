@@ -9,6 +9,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from deck.bus.hub import Hub
 from deck.bus.live_fleet import LiveFleet
@@ -34,7 +35,8 @@ async def serve(config: Config, settings: Section, host_names: Sequence[str], sa
         raise UserError(f"{error.filename}: cannot be made: {error.strerror}") from None
     hub = Hub(live := LiveFleet(config, host_names))
     services: list[Callable[[], Awaitable[None]]] = [live.run, hub.run]
-    if webhook := Webhook(settings.webhook, say) if settings.webhook else None:
+    webhook = Webhook(settings.webhook, say) if settings.webhook else None
+    if webhook:
         services.append(webhook.run)
     if webhook or config.get(guards.Section).on_alert:
         services.append(Notifier(live, webhook, say).run)
@@ -87,7 +89,5 @@ async def _restart_on_error(service: Callable[[], Awaitable[None]], say: Say) ->
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
     """A malformed request gets a 400. Its traceback would be noise, and might quote the token."""
-    from aiohttp.http import HttpProcessingError
-
     clients = HttpProcessingError | web.RequestPayloadError | ConnectionError
     return not (record.exc_info and isinstance(record.exc_info[1], clients))

@@ -1,5 +1,6 @@
 """Reads the events on `deck emit`'s stdin, each as soon as it is whole."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from io import BufferedReader
 
@@ -16,7 +17,7 @@ def read_events(stream: BufferedReader) -> Iterator[Events]:
     while data := stream.read1(1 << 20):
         whole, newline, rest = (rest + data).rpartition(b"\n")
         if opening:
-            whole = whole.removeprefix(b"\xef\xbb\xbf").lstrip()
+            whole = whole.removeprefix(BOM_UTF8).lstrip()
         if opening and (not whole or schema.is_unfinished(whole)):
             rest = whole + newline + rest
         else:
@@ -26,7 +27,7 @@ def read_events(stream: BufferedReader) -> Iterator[Events]:
             raise schema.TooLarge(
                 f"a line or array is larger than the limit of {schema.BODY_LIMIT >> 20} MiB"
             )
-    yield from _events_in(rest.removeprefix(b"\xef\xbb\xbf"))
+    yield from _events_in(rest.removeprefix(BOM_UTF8))
 
 
 def _events_in(text: bytes) -> Iterator[Events]:

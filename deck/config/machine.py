@@ -32,7 +32,7 @@ def _hardware_uuid() -> bytes:
 
 
 def _systemd_id(folder: Path) -> bytes:
-    """The nodes of a cluster may boot from one image, and so have one id. It will not do in their home."""
+    """Empty on a network file system, since the machines that share it may be clones with one id."""
     with suppress(OSError):
         mounts = (line.split() for line in os.fsdecode(Path("/proc/self/mounts").read_bytes()).splitlines())
         real = Path(os.path.realpath(folder))

@@ -45,9 +45,8 @@ class PromptInput:
 def prompt_for(topic: str, source: PromptInput) -> str | None:
     """None when there is nothing of that kind to explain."""
     failures, anomalies = _failures(source), _anomalies(source)
-    particular = {"failures": failures, "anomaly": anomalies, "fixes": {**failures, **anomalies}}.get(
-        topic, {}
-    )
+    by_topic = {"failures": failures, "anomaly": anomalies, "fixes": {**failures, **anomalies}}
+    particular = by_topic.get(topic, {})
     if not source.mined.runs or (topic in ("failures", "anomaly") and not particular):
         return None
     facts = json.dumps({**redact_json(_overview(source.mined)), **particular}, indent=1, ensure_ascii=False)
@@ -98,13 +97,12 @@ def _run_facts(run: Run, source: PromptInput) -> PromptFacts:
         position for position, step in enumerate(run.steps, 1) if step.failed and not step.is_agent
     ]
     steps = run.steps[: failed_calls[-1] if failed_calls and run.outcome is not RunOutcome.FAILED else None]
+    errors = [redact_brief(f"{redact(a.label)}: {a.why}", 400) for a in agents if a.status in BROKEN]
     return _non_empty(
         run=redact_brief(run.label, 200),
         project=redact_name(run.project),
         outcome=run.outcome,
-        errors=[redact_brief(f"{redact(a.label)}: {a.why}", 400) for a in agents if a.status in BROKEN][
-            :MOST
-        ],
+        errors=errors[:MOST],
         refusals=[
             redact_brief(f"{redact(event.what)}, by {event.by}: {event.why}", 300)
             for event in events

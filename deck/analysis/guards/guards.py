@@ -19,7 +19,7 @@ from deck.model.fleet import Fleet
 from deck.model.frame import Frame
 from deck.model.location.projects import Project
 
-MOST_ENDED = 64
+MOST_ENDED = 64  # ended runs whose notes are kept
 CHECKS: dict[Guard, Callable[[Inspection], Iterable[Alert]]] = {
     Guard.HUNG: liveness.hung,
     Guard.LOOP: excess.loop,
@@ -93,7 +93,8 @@ class Guards:
                 self.wake_at = min(self.wake_at, judged.due)
         for agent in (agent for gone in before.values() for agent in gone.agents):
             self._notes.pop(agent, None)
-        if not self._judge_windows(frame) and not worked and not before and (self._judged or not self.alerts):
+        are_all_gone = bool(self.alerts) and not self._judged  # as after a jump back in time
+        if not (self._judge_windows(frame) or worked or before or are_all_gone):
             return False
         found = [alert for judged in self._judged.values() for alert in judged.alerts] + self._of_windows
         earlier, self.alerts = self.alerts, sorted(found, key=lambda alert: (alert.t, alert.agent, alert.why))
@@ -105,10 +106,8 @@ class Guards:
             return False
         windows = self.fleet.limits.windows(frame.clock, known_at=frame.t)
         self.wake_at = min([self.wake_at, *(one.resets_at for one in windows if one.resets_at > frame.clock)])
-        earlier, self._of_windows = (
-            self._of_windows,
-            list(capacity.usage_limit(self.fleet, frame, windows, self._section)),
-        )
+        earlier = self._of_windows
+        self._of_windows = list(capacity.usage_limit(self.fleet, frame, windows, self._section))
         return self._of_windows != earlier
 
     def _judge(self, frame: Frame, root: Agent) -> _Judged:

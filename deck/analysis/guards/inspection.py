@@ -52,7 +52,7 @@ class Inspection:
         return nested_in(self.fleet, agent)
 
     def passed(self, agent: Agent, deadline: float) -> bool:
-        """An agent's clock stands still while its host is out of reach."""
+        """Whether the deadline has passed. An agent's clock stands still while its host is out of reach."""
         if agent.stale:
             return agent.stale > deadline
         if self.frame.clock <= deadline:

@@ -119,16 +119,8 @@ def orphan(run: Inspection) -> Iterator[Alert]:
             yield Alert(Guard.ORPHAN, agent.id, above.t, why, 1, NONE_ALLOWED, subject, certain=above.certain)
         elif seen.adopted:
             why = f"process {pid} runs on, though the process that started it is gone"
-            yield Alert(
-                Guard.ORPHAN,
-                agent.id,
-                _adopted_at(run, seen),
-                why,
-                1,
-                NONE_ALLOWED,
-                subject,
-                certain=seen.certain,
-            )
+            t = _adopted_at(run, seen)
+            yield Alert(Guard.ORPHAN, agent.id, t, why, 1, NONE_ALLOWED, subject, certain=seen.certain)
 
 
 def _adopted_at(run: Inspection, seen: Observation) -> float:

@@ -18,11 +18,8 @@ class Deviation(NamedTuple):
     t: float
 
     def __str__(self) -> str:
-        return (
-            f"{self.kind} {self.after} → {self.step}"
-            if self.kind == "new order"
-            else f"{self.kind} {self.step}"
-        )
+        place = f"{self.after} → {self.step}" if self.kind == "new order" else self.step
+        return f"{self.kind} {place}"
 
 
 class Conformance(NamedTuple):

@@ -12,6 +12,8 @@ from deck.present.units import count
 _LABEL = 5  # columns between a step and its lanes, for a count or an arrowhead
 _NAME_ROOM = 26
 
+_Port = tuple[str, Move | None]  # a row's step, and the arrow that meets it there
+
 
 class DiagramRow(NamedTuple):
     left: str
@@ -57,7 +59,7 @@ class _Side:
 
         return sorted((move for move in self.moves if step in move), key=order)
 
-    def draw(self, ports: list[tuple[str, Move | None]], counts: Counter[Move], *, left: bool) -> list[str]:
+    def draw(self, ports: list[_Port], counts: Counter[Move], *, left: bool) -> list[str]:
         lines, passing = [], set[int]()
         for step, move in ports:
             cells = [" "] * self.width
@@ -92,11 +94,7 @@ def draw(follows: Counter[Move], totals: dict[str, int], width: int, most_steps:
     left = _Side([move for move in arcs if place[move[1]] < place[move[0]]], place, lanes)
     right = _Side([move for move in arcs if place[move[1]] > place[move[0]]], place, lanes)
 
-    middles, lefts, rights = (
-        list[DiagramRow](),
-        list[tuple[str, Move | None]](),
-        list[tuple[str, Move | None]](),
-    )
+    middles, lefts, rights = list[DiagramRow](), list[_Port](), list[_Port]()
     for position, step in enumerate(steps):
         if position:
             move = steps[position - 1], step

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from math import ceil
 from pathlib import Path
 
 import msgspec
@@ -67,7 +68,7 @@ def summaries(records: FleetSnapshot) -> Iterator[tuple[str, RunSummary]]:
             measured["dollars"] = totals.cost
         if seconds:
             measured["silence"] = max(map(max, seconds.values()))
-        sampled = {name: one[:: -(-len(one) // SAMPLES_PER_STEP)] for name, one in seconds.items()}
+        sampled = {name: one[:: ceil(len(one) / SAMPLES_PER_STEP)] for name, one in seconds.items()}
         failed, moves = run.outcome is RunOutcome.FAILED, sorted(moves_of(run))
         yield run.id, RunSummary(
             run.engine, run.project_key, totals.updated, failed, measured, sampled, moves,
@@ -110,7 +111,7 @@ def _profile(key: str, runs: list[RunSummary], with_sizes: bool) -> RunProfile:
 
 
 def _recurring(moves: Iterable[Move]) -> set[Move]:
-    """One run alone vouches for nothing: it may be the very run that is being judged."""
+    """Those of more than one run, since a single one may be the very run that is being judged."""
     return {move for move, count in Counter(moves).items() if count > 1}
 
 
@@ -139,7 +140,8 @@ def forget_runs(agents: Collection[str]) -> None:
     history, in_use = load_history(), {_history_file(), profiles_file()}
     for other in {*cache_folder().glob("history-*"), *cache_folder().glob("profiles-*")} - in_use:
         other.unlink(missing_ok=True)  # of another release, which this one cannot edit
-    if [history.runs.pop(agent) for agent in agents if agent in history.runs]:
+    if forgotten := history.runs.keys() & agents:
+        history.runs = {agent: run for agent, run in history.runs.items() if agent not in forgotten}
         write_cache(_history_file(), msgspec.msgpack.encode(history))
         profiles_file().unlink(missing_ok=True)
 

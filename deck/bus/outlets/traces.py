@@ -37,9 +37,8 @@ class Traces:
             del self._sent[gone]
             self._done.pop(gone, None)
         for root in frame.roots:
-            rested = (
-                not root.subtree.working and self._live.started <= root.subtree.updated < time.time() - REST
-            )
+            totals = root.subtree
+            rested = not totals.working and self._live.started <= totals.updated < time.time() - REST
             # While an earlier one was being sent, this one may have woken.
             if rested and self._done.get(root.id) is not root and self._live.frame().get(root.id) is root:
                 sent = self._sent.setdefault(root.id, set())

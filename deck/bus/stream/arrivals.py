@@ -89,7 +89,7 @@ def _cancelled(gained: list[E], lost: list[E], identify: Callable[[E], int]) -> 
 
 
 def _not_among(events: Sequence[E], counts: Counter[int], identify: Callable[[E], int]) -> list[E]:
-    """Uses the counts up."""
+    """Each event that is left out lowers its count."""
     rest = []
     for event in events:
         if counts[identity := identify(event)]:

@@ -77,7 +77,7 @@ class News:
                 yield self._tell(agent, event.t, fields)
 
     def _of_reporters(self, frame: Frame, said: list[Reported]) -> Iterator[EventFields]:
-        """With what it left out filled in."""
+        """Self-reporters' own events, with what they left out filled in."""
         fleet, agents = self._live.fleet, {name: frame.get(name) for name in {name for _, name, _ in said}}
         known = {name: about(name, agent) for name, agent in agents.items()}
         for t, name, line in said:
@@ -111,7 +111,7 @@ class News:
         return told.last
 
     def _introduce(self, agent: Agent) -> Iterator[EventFields]:
-        """A self-reporter announces itself, or does not."""
+        """Tells of its start and its parent, unless it is a self-reporter, which does that itself."""
         if (told := self._told.get(agent.id)) is None:
             told = self._told[agent.id] = _ListenerView({}, agent.status)
         quiet = agent.engine == e.BUS or self._is_history(agent)
@@ -127,7 +127,7 @@ class News:
                 )
 
     def _is_history(self, agent: Agent) -> bool:
-        """Then a snapshot will tell of it."""
+        """Whether it is of a host that is still loading, so that a snapshot will tell of it."""
         return agent.started < self._live.started and self._live.only_on(agent.id, self._unloaded)
 
     def _compare(self, frame: Frame, spoken_of: set[str]) -> Iterator[EventFields]:

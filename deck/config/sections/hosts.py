@@ -34,7 +34,7 @@ class Section(Table):
     names: list[str] = field(default_factory=list)  # always shown
     system_ssh: list[str] = field(default_factory=list)  # reached with the `ssh` program
     strict_host_keys: list[str] = field(default_factory=list)  # for which `ssh` takes only a known key
-    deck_paths: dict[str, str] = field(default_factory=dict)  # where deck is, on a host that hides it well
+    deck_paths: dict[str, str] = field(default_factory=dict)  # where deck is on a host, if not on its PATH
 
     def __post_init__(self) -> None:
         for name in (*self.names, *self.system_ssh, *self.strict_host_keys, *self.deck_paths):

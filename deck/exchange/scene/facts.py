@@ -84,17 +84,8 @@ def to_event(
         case "tool.result":
             return e.ToolResult(t, agent, key, fact.failed, at, fact.digest)
         case "signal.sent":
-            return e.Sent(
-                t,
-                agent,
-                key,
-                target,
-                verb,
-                label,
-                sender=sender,
-                error=reason(fact.error),
-                encrypted=fact.encrypted,
-            )
+            error, encrypted = reason(fact.error), fact.encrypted
+            return e.Sent(t, agent, key, target, verb, label, sender=sender, error=error, encrypted=encrypted)
         case "signal.delivered":
             return e.Delivery(
                 t, agent, key, sender, verb, label, at=at, wakes=fact.wakes, encrypted=fact.encrypted
@@ -167,13 +158,7 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
         case e.Request():
             return "model.request", {"model": event.model}
         case e.Response():
-            spent = {"tokens": _part(SceneTokens, event.tokens), "cache_write_hour": event.cache_write_1h}
-            return "model.response", {
-                "model": event.model,
-                "provider": event.provider,
-                **spent,
-                **_billing(event),
-            }
+            return "model.response", _response_fields(event)
         case e.ToolCall():
             how = {"digest": event.digest, "waits": event.waits.name.lower(), "step": event.type}
             tool = {"tool": event.name or "?", "tool_kind": event.kind, "path": event.path}
@@ -189,10 +174,8 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
         case e.Refusal():
             return "refusal", {"by": event.by, "label": event.what, "detail": event.why}
         case e.AdvisorSpan():
-            return f"advisor.{'begin' if event.begins else 'end'}", {
-                "target": event.target,
-                "label": event.text,
-            }
+            kind = "advisor.begin" if event.begins else "advisor.end"
+            return kind, {"target": event.target, "label": event.text}
         case e.Heartbeat():
             overdue_ms = (event.overdue_at - event.t) * 1000 if event.overdue_at else None
             return "heartbeat", {"duration_ms": event.interval * 1000, "overdue_ms": overdue_ms}
@@ -207,9 +190,13 @@ def _described(event: e.Event) -> tuple[str, dict[str, Any]]:
     assert_never(event)
 
 
-def _billing(response: e.Response) -> dict[str, Any]:
+def _response_fields(response: e.Response) -> dict[str, Any]:
     modifiers = response.modifiers or Modifiers()
     return {
+        "model": response.model,
+        "provider": response.provider,
+        "tokens": _part(SceneTokens, response.tokens),
+        "cache_write_hour": response.cache_write_1h,
         "aside": response.aside,
         "speed": modifiers.speed,
         "service_tier": modifiers.tier,

@@ -52,8 +52,5 @@ class Phases:
         """Each phase that overlaps the range, with its own start, and its end cut to the range."""
         times = self.times
         for index in range(max(bisect_right(times, start) - 1, 0), bisect_right(times, end)):
-            yield (
-                times[index],
-                min(times[index + 1] if index + 1 < len(times) else inf, end),
-                self.statuses[index],
-            )
+            following = times[index + 1] if index + 1 < len(times) else inf
+            yield times[index], min(following, end), self.statuses[index]
