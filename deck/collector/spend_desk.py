@@ -1,4 +1,4 @@
-"""Keeps this machine's spend ledger for a collector, and answers questions about it."""
+"""Keeps this machine's spend ledger for a collector, and answers orders about it."""
 
 import threading
 import time
@@ -9,14 +9,14 @@ import msgspec
 
 from deck.collector.wire import Answer, AskLedger
 from deck.history.spend.ledger import Ledger, keep_spend
-from deck.history.spend.questions import Contents, Prepare, Query, Question, Rows
+from deck.history.spend.messages import Contents, LedgerOrder, Query, Rows
 from deck.history.spend.update import Progress
 from deck.model.problems import Problem, UserError
 from deck.sources.source import Listed, Source, source_failure
 
 KEEP_AT_MOST_EVERY = 60.0  # seconds
 
-_QUESTION = msgspec.msgpack.Decoder(Question)
+_ORDER = msgspec.msgpack.Decoder(LedgerOrder)
 
 
 def read_into(ledger: Ledger, sources: Mapping[str, Source], progress: Progress) -> list[Problem]:
@@ -58,22 +58,22 @@ class SpendDesk:
 
     def _reply(self, order: AskLedger) -> None:
         try:
-            reply = msgspec.json.encode(self._work_out(_QUESTION.decode(order.question)))
+            reply = msgspec.json.encode(self._work_out(_ORDER.decode(order.content)))
         except Exception as error:
             why = str(error) if isinstance(error, UserError) else f"the spend ledger failed: {error!r}"
             self._answer(Answer(order.request, [], why))
         else:
             self._answer(Answer(order.request, [reply.decode()]))
 
-    def _work_out(self, question: Prepare | Query) -> Contents | Rows:
-        if isinstance(question, Query):
-            return self._ledger.query(question)
-        if question.read:
+    def _work_out(self, order: LedgerOrder) -> Contents | Rows:
+        if isinstance(order, Query):
+            return self._ledger.query(order)
+        if order.read:
             ledger = Ledger()  # which tries the file again, and leaves the last one free for queries
             with self._reading:
                 self._unlisted = read_into(ledger, self._own_sources(), lambda done, total: None)
             self._ledger = ledger
-        contents = self._ledger.prepare(question)
+        contents = self._ledger.prepare(order)
         contents.problems += self._unlisted
         return contents
 

@@ -178,10 +178,10 @@ class Act(Message):
 
 
 class AskLedger(Message):
-    """Ask the spend ledger one of `history.spend.questions`. The answer is its reply, in JSON."""
+    """Ask the spend ledger a `history.spend.messages.LedgerOrder`. The answer is its reply, in JSON."""
 
     request: int
-    question: bytes
+    content: bytes
 
 
 class Touch(Message):

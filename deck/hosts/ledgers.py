@@ -9,7 +9,7 @@ import msgspec
 from deck.analysis.cost.prices import PriceBook
 from deck.analysis.cost.usage import Request, Survey, Usage, pricing
 from deck.history.spend.ledger import Ledger
-from deck.history.spend.questions import Contents, Prepare, Query, Question, Rows
+from deck.history.spend.messages import Contents, LedgerOrder, Prepare, Rows
 from deck.hosts.connection import Connection
 from deck.model.problems import Problem, UserError
 
@@ -54,23 +54,17 @@ class Ledgers:
         )
         return survey.table(request, replies)
 
-    async def _ask(self, host: str, question: Question, kind: type[R]) -> R:
+    async def _ask(self, host: str, order: LedgerOrder, kind: type[R]) -> R:
         target = self._hosts[host]
         if isinstance(target, Ledger):
-            reply = await asyncio.to_thread(_answer, target, question)
-            return msgspec.convert(reply, kind)
+            return msgspec.convert(await asyncio.to_thread(target.answer, order), kind)
         if not target.is_up:
             raise UserError(target.failure or "it is not connected yet")
         try:
-            return msgspec.json.decode(
-                await target.rpc.ask_ledger(msgspec.msgpack.encode(question)), type=kind
-            )
+            reply = await target.rpc.ask_ledger(msgspec.msgpack.encode(order))
+            return msgspec.json.decode(reply, type=kind)
         except msgspec.DecodeError as error:
             raise UserError(f"its answer cannot be read ({error})") from None
-
-
-def _answer(ledger: Ledger, question: Question) -> Contents | Rows:
-    return ledger.query(question) if isinstance(question, Query) else ledger.prepare(question)
 
 
 async def _from_each(

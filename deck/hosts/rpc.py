@@ -19,7 +19,7 @@ from deck.model.text import brief
 # Seconds between two parts of an answer.
 TIMEOUT = 60.0
 SEARCH_TIMEOUT = 300.0  # one huge transcript can keep them apart
-LEDGER_TIMEOUT = 600.0  # the first question reads all of history
+LEDGER_TIMEOUT = 600.0  # the first order reads all of history
 
 Request = wire.Fetch | wire.DiffCheckout | wire.AskLedger | wire.Act | wire.Search
 
@@ -68,8 +68,8 @@ class Rpc:
     async def act(self, payload: bytes) -> str:
         return await self._ask_for_text(wire.Act(next(self._ids), payload))
 
-    async def ask_ledger(self, question: bytes) -> str:
-        return await self._ask_for_text(wire.AskLedger(next(self._ids), question), LEDGER_TIMEOUT)
+    async def ask_ledger(self, order: bytes) -> str:
+        return await self._ask_for_text(wire.AskLedger(next(self._ids), order), LEDGER_TIMEOUT)
 
     def search(self, terms: Terms, *, is_typed: bool) -> AsyncGenerator[Body]:
         """The parts of the answer to a `wire.Search`, as they come."""

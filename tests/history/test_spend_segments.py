@@ -12,7 +12,7 @@ from deck.config.store import Store, store_path
 from deck.history.spend import count, segments, update
 from deck.history.spend.entries import Entry, Workplace, pack_entry
 from deck.history.spend.ledger import Ledger, MemoryStore
-from deck.history.spend.questions import Prepare
+from deck.history.spend.messages import Prepare
 from deck.history.spend.schema import MIGRATIONS
 from deck.model.events import Response
 from deck.model.tokens import Tokens

@@ -9,7 +9,7 @@ from deck.collector.discovery import Discovery
 from deck.collector.spend_desk import read_into
 from deck.config.file import Config
 from deck.history.spend.ledger import Ledger
-from deck.history.spend.questions import Prepare
+from deck.history.spend.messages import Prepare
 from deck.model.cost import tariffs
 
 TIERED = {"input": 1, "output": 2, "tiers": [{"above": 50, "input": 7, "output": 9}]}

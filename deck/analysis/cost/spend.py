@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from copy import copy
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from math import floor, inf
 
 from msgspec import Struct
 
+from deck.analysis.cost.periods import midnight
 from deck.analysis.cost.prices import PriceBook
 from deck.model.events import Event, Response
 from deck.model.fleet import Fleet
@@ -34,8 +35,8 @@ class Spend(Struct, gc=False):
 
 def day_around(t: float) -> tuple[float, float]:
     """The midnights before and after, in the user's time zone."""
-    midnight = datetime.fromtimestamp(t).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
-    return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
+    day = date.fromtimestamp(t)
+    return midnight(day), midnight(day + timedelta(days=1))
 
 
 def tokens_per_minute(fleet: Fleet, agent: str, now: float) -> int:

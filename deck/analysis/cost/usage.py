@@ -11,7 +11,7 @@ from deck.analysis.cost.periods import PERIODS, periods_between
 from deck.analysis.cost.prices import PriceBook
 from deck.history.spend.count import name_id
 from deck.history.spend.ledger import Ledger
-from deck.history.spend.questions import Column, Contents, Notes, Prepare, Query, Rows, Totals
+from deck.history.spend.messages import Column, Contents, Notes, Prepare, Query, Rows, Tally
 from deck.model.location.projects import Projects
 from deck.model.problems import Problem
 
@@ -33,7 +33,7 @@ class Request(NamedTuple):
 @dataclass
 class UsageRow:
     name: str  # empty when the record does not say
-    totals: Totals = field(default_factory=Totals)
+    totals: Tally = field(default_factory=Tally)
     start: float = inf  # of the period, or else of its first response
     end: float = inf  # of the period
     project: str = ""  # of a session or an agent, as is `host`
@@ -46,14 +46,14 @@ class Usage:
     notes: Notes
 
     @cached_property
-    def total(self) -> Totals:
-        total = Totals()
+    def total(self) -> Tally:
+        total = Tally()
         for row in self.rows:
             total.add(row.totals)
         return total
 
 
-def totals_json(totals: Totals) -> dict[str, Any]:
+def totals_json(totals: Tally) -> dict[str, Any]:
     return {
         "responses": int(totals.responses),
         "tokens": totals.tokens.as_json(),

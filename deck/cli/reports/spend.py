@@ -12,7 +12,7 @@ from deck.collector.spend_desk import read_into
 from deck.config.file import Config
 from deck.config.sections.hosts import Section as HostsSection
 from deck.history.spend.ledger import Ledger, find_agents
-from deck.history.spend.questions import Prepare
+from deck.history.spend.messages import Prepare
 from deck.model.origin import LOCAL
 from deck.model.problems import Problem, UserError
 from deck.sources.live.processes import SystemProcesses

@@ -11,7 +11,7 @@ from typing import IO
 
 from deck.config.paths import DRAFT_PREFIX, atomic_file, data_folder, make_private
 from deck.model.packing.zstd import zstd
-from deck.sources.source import Listing
+from deck.sources.source import Listing, SourceError
 from deck.sources.storage.archive import VERSION, Header, archive_folder, copy_path
 
 LEFT_FREE = 100 << 20  # bytes of the disk, so that engines can go on writing
@@ -36,7 +36,7 @@ def write_copy(engine: str, listing: Listing, content: IO[bytes]) -> int:
     with atomic_file(make_private(path.parent) / path.name, sync=True) as file:
         file.write(Header(VERSION, listing.origin, listing.stamp, listing.modified).frame())
         packer = zstd.ZstdCompressor(options=_OPTIONS)
-        while piece := content.read(PIECE):
+        while piece := _read(content):
             if shutil.disk_usage(path.parent).free < LEFT_FREE:
                 raise OSError(errno.ENOSPC, f"under {LEFT_FREE >> 20} MB of the disk is free")
             file.write(packer.compress(piece))
@@ -45,6 +45,14 @@ def write_copy(engine: str, listing: Listing, content: IO[bytes]) -> int:
         os.utime(file.fileno(), (listing.modified, listing.modified))
         _set_aside_if_larger(path, size := file.tell())
     return size
+
+
+def _read(content: IO[bytes]) -> bytes:
+    """A fault of the transcript's is no OSError, which would say that the archive cannot be written."""
+    try:
+        return content.read(PIECE)
+    except OSError as error:
+        raise SourceError(error.strerror or str(error)) from None
 
 
 def _set_aside_if_larger(path: Path, size: int) -> None:

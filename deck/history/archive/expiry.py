@@ -1,4 +1,4 @@
-"""Counts the sessions that their engine is about to delete, and that the archive lacks."""
+"""Counts the sessions that their engine is about to delete, and that the archive could keep but lacks."""
 
 import os
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from deck.history.archive.copies import is_forgotten
 from deck.sources.source import Listed, Source
 from deck.sources.storage.archive import copy_path, is_only_kept
 
@@ -51,6 +52,6 @@ def expiring(sources: Mapping[str, Source], listed: Iterable[Listed], now: float
         ):
             key = engine, sources[engine].root_of(origin)
             is_due = key in days and listing.modified < now - (days[key] - SOON_DAYS) * DAY
-            if is_due and not os.path.exists(copy_path(engine, origin)):
+            if is_due and not os.path.exists(copy_path(engine, origin)) and not is_forgotten(engine, origin):
                 counts[key] += 1
     return [Expiring(*key, days[key], count) for key, count in sorted(counts.items())]

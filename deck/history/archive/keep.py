@@ -1,6 +1,5 @@
 """Copies into the archive whatever it lacks."""
 
-import errno
 import os
 import time
 from collections import defaultdict
@@ -75,8 +74,6 @@ def _writing() -> Iterator[None]:
         with copies.locked():
             yield
     except OSError as error:
-        if error.errno == errno.EIO:  # a transcript on a bad sector must not hold up all the later ones
-            raise
         raise _UnwritableError(error.strerror) from None
 
 

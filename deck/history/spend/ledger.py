@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from deck.config.store import Store, StoreError, store_path
-from deck.history.spend import cursors, queries, sums, tables
+from deck.history.spend import cursors, selection, sums, tables
 from deck.history.spend.agents import Agents
 from deck.history.spend.entries import Entry, unpack_entry
+from deck.history.spend.messages import Contents, LedgerOrder, Prepare, Query, Rows
 from deck.history.spend.outcomes import Outcomes
-from deck.history.spend.questions import Contents, Prepare, Query, Rows
 from deck.history.spend.schema import MIGRATIONS
 from deck.history.spend.segments import Packed, Packer, tie_of
 from deck.history.spend.update import Progress, update
@@ -24,7 +24,8 @@ TIMEOUT = 60.0  # seconds. Another deck may be summing all of history
 
 class LedgerStore(Store):
     def __init__(self) -> None:
-        super().__init__(store_path("spend"), MIGRATIONS, timeout=TIMEOUT)
+        # What a power cut undoes is read again.
+        super().__init__(store_path("spend"), MIGRATIONS, timeout=TIMEOUT, sync=False)
 
     def _convert(self, db: sqlite3.Connection) -> None:
         tables.convert_entries(db)
@@ -88,7 +89,7 @@ class Ledger:
                     with self.store.write() as db:
                         sums.sum_up(db, tariffs)
             with self.store.read() as db:
-                return queries.contents(db, with_ids=order.with_ids)
+                return selection.contents(db, with_ids=order.with_ids)
 
         contents = self._attempt(work)
         contents.problems += [self.problem] if self.problem else []
@@ -96,7 +97,10 @@ class Ledger:
 
     def query(self, query: Query) -> Rows:
         with self.store.read() as db:
-            return queries.Selection(db, query).rows()
+            return selection.Selection(db, query).rows()
+
+    def answer(self, order: LedgerOrder) -> Contents | Rows:
+        return self.query(order) if isinstance(order, Query) else self.prepare(order)
 
     def close(self) -> None:
         self.store.close()
@@ -111,9 +115,13 @@ class Ledger:
                 loss = "Totals leave out any files that are gone"
                 if self._read:
                     update(memory, *self._read, lambda done, total: None, correct=True)
-            why = str(error).removeprefix(f"{memory.path} ").removesuffix(".")
-            self.problem = Problem(str(memory.path), f"the spend ledger {why}. {loss}")
+            self.problem = _problem(memory, error, loss)
             return work()
+
+
+def _problem(store: Store, error: StoreError, loss: str, *, minor: bool = False) -> Problem:
+    why = str(error).removeprefix(f"{store.path} ").removesuffix(".")
+    return Problem(str(store.path), f"the spend ledger {why}. {loss}", minor=minor)
 
 
 def keep_spend(
@@ -128,8 +136,7 @@ def keep_spend(
         try:
             update(store, sources, listed, lambda done, total: None, correct=correct, ready=ready)
         except StoreError as error:
-            why = str(error).removeprefix(f"{store.path} ").removesuffix(".")
-            return [Problem(str(store.path), f"the spend ledger {why}. New spend is not kept", minor=True)]
+            return [_problem(store, error, "New spend is not kept", minor=True)]
     return []
 
 

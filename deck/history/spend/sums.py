@@ -1,7 +1,7 @@
 """Keeps the table of sums in step with the record and the prices, at a cost that follows what changed."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ _SUMMED_BY = ("model", "history/spend")
 _STORED = """SELECT rivals, segments.id, origin, ties, content, gone, replaced
     FROM segments JOIN contents ON segment = segments.id JOIN origins ON origins.id = origin"""
 _INSERT_SUM = f"INSERT INTO sums VALUES ({', '.join('?' * (len(Sum._fields) + 2))})"
+_AGENT = Sum._fields.index("agent")
 
 
 class Summed(NamedTuple):
@@ -78,13 +79,17 @@ def _with_rivals(db: sqlite3.Connection, condition: str) -> list[tuple[Stored, l
 
 def _sum_segments(db: sqlite3.Connection, lot: list[int], tariffs: Mapping[Model, Tariff]) -> None:
     segments = _with_rivals(db, f"segments.unsummed AND segments.id BETWEEN {lot[0]} AND {lot[-1]}")
-    agents, rows, names = Agents(db), [], dict[int, str]()
-    for summed in on_all_cores(partial(_sum_segment, tariffs), segments):
-        names.update(summed.names)
-        rows += [row + agents.labels(names[row[-1]]) for row in summed.rows]
-        for origin in summed.damaged:
-            tables.mark_damaged(db, origin)
-    db.executemany(_INSERT_SUM, sorted(rows))
+    agents, names = Agents(db), dict[int, str]()
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for summed in on_all_cores(partial(_sum_segment, tariffs), segments):
+            names.update(summed.names)
+            for origin in summed.damaged:
+                tables.mark_damaged(db, origin)
+            for row in summed.rows:
+                yield row + agents.labels(names[row[_AGENT]])
+
+    db.executemany(_INSERT_SUM, rows())  # while the workers go on
     db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", sorted(names.items()))
     agents.store_labels()
 

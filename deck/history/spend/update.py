@@ -20,6 +20,7 @@ from deck.sources.source import Listed, Listing, Source, why_unreadable
 from deck.sources.storage.code_digest import code_digest, plugin_digest
 
 COMMIT_EVERY = 1.0  # seconds
+ORIGINS_PER_COMMIT = 512  # so that writing goes on beside the reading
 WORTH_A_CURSOR = 100  # events
 RECENT = 86_400.0  # seconds since a write, within which another is likely
 UNLISTED = "unlisted"  # the stamp of an origin that exists outside the folders that are read now
@@ -79,7 +80,7 @@ def update(
     due = time.monotonic() + COMMIT_EVERY
     for done, outcome in enumerate(on_all_cores(partial(_read, now=time.time()), stale), 1):
         pending.append((stale[done - 1], outcome))
-        if done == len(stale) or time.monotonic() > due:
+        if done == len(stale) or len(pending) == ORIGINS_PER_COMMIT or time.monotonic() > due:
             with store.write() as db:
                 _write(db, pending)
             pending, due = [], time.monotonic() + COMMIT_EVERY

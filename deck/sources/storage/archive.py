@@ -39,7 +39,8 @@ class Header(Struct, frozen=True):
     modified: float = 0.0
 
     def frame(self) -> bytes:
-        content = msgspec.json.encode(self)
+        if len(content := msgspec.json.encode(self)) > _HEADER_LIMIT:
+            raise SourceError(f"its name is longer than the limit of {_HEADER_LIMIT >> 10} KiB")
         return _FRAME.pack(_SKIPPABLE, len(content)) + content
 
 

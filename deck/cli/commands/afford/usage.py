@@ -16,7 +16,7 @@ from deck.present import units
 
 if TYPE_CHECKING:
     from deck.analysis.cost.usage import Usage, UsageRow
-    from deck.history.spend.questions import Totals
+    from deck.history.spend.messages import Tally
 
 
 @click.command("usage")
@@ -107,7 +107,7 @@ def _print_table(by: str, usage: "Usage") -> None:
     buckets = list(usage.total.tokens.as_json())
     named = [by, "project"] if by == "session" else [by]
 
-    def cells(names: list[str], totals: "Totals") -> list[str]:
+    def cells(names: list[str], totals: "Tally") -> list[str]:
         tokens = totals.tokens
         counts = [*(getattr(tokens, bucket) for bucket in buckets), tokens.total]
         cost = units.dollars(totals.cost, int(totals.unpriced_tokens))

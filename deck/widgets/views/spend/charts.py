@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from deck.analysis.cost.periods import periods_between
 from deck.analysis.cost.usage import UsageRow
-from deck.history.spend.questions import Totals
+from deck.history.spend.messages import Tally
 from deck.present import units
 from deck.widgets.kit.line import BARS, Line, Span, Target, cut, fit, spread
 
@@ -18,7 +18,7 @@ class Measure(NamedTuple):
 
     in_tokens: bool
 
-    def of(self, totals: Totals) -> float:
+    def of(self, totals: Tally) -> float:
         return totals.tokens.total if self.in_tokens else totals.cost
 
     def text(self, value: float) -> str:
@@ -27,11 +27,11 @@ class Measure(NamedTuple):
         return units.dollars(value) if value < 1e5 else f"${units.count(value)}"
 
 
-def dollars(totals: Totals) -> str:
+def dollars(totals: Tally) -> str:
     return units.dollars(totals.cost, int(totals.unpriced_tokens))
 
 
-def cache_share(totals: Totals) -> str:
+def cache_share(totals: Tally) -> str:
     """Of what was put to the model. A bare total does not say."""
     context = totals.tokens.context
     return f"{int(100 * totals.cache_read / context)}%" if context else "?"
@@ -95,7 +95,7 @@ class Columns(NamedTuple):
         legend = [Span("· from cache", "muted")] if measure.in_tokens and room > len(name) + 14 else []
         return [Span(" "), *spread([Span(name, "muted")], legend, room), Span(figures, "muted")]
 
-    def row(self, name: Line, totals: Totals, measure: Measure, most: float) -> Line:
+    def row(self, name: Line, totals: Tally, measure: Measure, most: float) -> Line:
         value = measure.of(totals)
         length = max(round(value / most * self.bar), 1) if value and self.bar else 0
         cached = round(length * totals.cache_read / value) if measure.in_tokens and value else 0

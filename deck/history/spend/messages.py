@@ -15,8 +15,8 @@ Amount = Annotated[float, Meta(ge=0, le=1e30)]
 Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
 
 
-class Totals(Struct, array_like=True, gc=False):
-    """Its fields are columns of the table `sums`."""
+class Tally(Struct, array_like=True, gc=False):
+    """Some responses, added up. Its fields are columns of the table `sums`."""
 
     responses: Amount = 0
     input: Amount = 0
@@ -35,7 +35,7 @@ class Totals(Struct, array_like=True, gc=False):
     def tokens(self) -> Tokens:
         return Tokens(*map(int, (self.input, self.output, self.cache_read, self.cache_write, self.unsplit)))
 
-    def add(self, other: "Totals") -> None:
+    def add(self, other: "Tally") -> None:
         for name in self.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
@@ -73,7 +73,7 @@ class Row(Struct, array_like=True, gc=False):
     name: str
     place: int  # of its first response, in a row of a column
     first: Time
-    totals: Totals
+    totals: Tally
 
 
 class Notes(Struct, array_like=True):
@@ -87,4 +87,4 @@ class Rows(Struct, array_like=True):
     notes: Notes = field(default_factory=Notes)
 
 
-Question = Prepare | Query
+LedgerOrder = Prepare | Query

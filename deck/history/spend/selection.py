@@ -1,4 +1,4 @@
-"""Answers questions from the table of sums. Only a sum that a range cuts through is opened."""
+"""Answers queries from the table of sums. Only a sum that a range cuts through is opened."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import msgspec
 
 from deck.history.spend.count import Sum
 from deck.history.spend.entries import Workplace
-from deck.history.spend.questions import Contents, Notes, Query, Row, Rows, Totals
+from deck.history.spend.messages import Contents, Notes, Query, Row, Rows, Tally
 from deck.history.spend.segments import unpack_place
 from deck.history.spend.sums import stored_count
 from deck.model.cost.sums import SPAN
@@ -20,7 +20,7 @@ from deck.sources.repositories import locate
 
 FOR_EVER = SPAN * 1e12
 
-_FIELDS = Totals.__struct_fields__
+_FIELDS = Tally.__struct_fields__
 # Columns that are often 0 in every row, by the condition of the index that tells so.
 _RARE = {
     "gone_responses": ("gone_responses", "gone_tokens", "gone_cost"),
@@ -48,8 +48,8 @@ class Part(NamedTuple):
     session: int
 
     @property
-    def totals(self) -> Totals:
-        return Totals(*(getattr(self.sum, name) for name in _FIELDS))
+    def totals(self) -> Tally:
+        return Tally(*(getattr(self.sum, name) for name in _FIELDS))
 
     def key(self, column: str) -> int:
         key: int = getattr(self if column in self._fields else self.sum, column)
@@ -118,7 +118,7 @@ class Selection:
         for position, (start, end) in enumerate(pairwise(edges)):
             bounds = _bounds(max(start, self._query.since), min(end, self._query.until))
             query = f"SELECT {self._totals} FROM sums WHERE {_WHOLE}{self._filter}"
-            totals = Totals(*self._db.execute(query, bounds).fetchone())
+            totals = Tally(*self._db.execute(query, bounds).fetchone())
             for part in self._parts(bounds):
                 totals.add(part.totals)
             if totals.responses:
@@ -134,12 +134,12 @@ class Selection:
             cut = ", ".join(str(part.key(column)) for part in parts)
             query += f" AND ({column} IN ({ranked}) OR {column} IN ({cut}))"
         rows = {
-            key: Row(key, "", place, first, Totals(*totals))
+            key: Row(key, "", place, first, Tally(*totals))
             for key, place, first, *totals in self._db.execute(f"{query} GROUP BY 1", bounds)
         }
         for part in parts:
             key = part.key(column)
-            rows.setdefault(key, Row(key, "", part.place, part.sum.first, Totals())).totals.add(part.totals)
+            rows.setdefault(key, Row(key, "", part.place, part.sum.first, Tally())).totals.add(part.totals)
         for row in rows.values() if column != "place" else ():
             row.name = self._name(row.key)
         return list(rows.values())
