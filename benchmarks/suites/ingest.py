@@ -110,16 +110,19 @@ def _agentsview(bench, home, runs):
 
 
 def _one_file(bench, smaller, larger):
-    appends = {}
+    appends, sums = {}, {}
     for size in (1, smaller, larger) if smaller > 1 else (smaller, larger):
         home, truth = homes.home_of_one_file(bench.scratch, size)
         peak = _peak(bench, home)
         _timed_usage(bench, home, truth, 1)
         bench.time_command(INDEXING, _environment(bench, home))
         appends[size] = _append(bench, home, Path(truth["path"]))
+        sums[size] = _append_spend(bench, home, Path(truth["path"]))
         shutil.rmtree(home)
         yield Figure(f"usage on one file of {size} MB, cold: largest process", peak, "MB", at_most=150)
         yield Figure(f"an append to it, read and indexed, at {size} MB", appends[size] * 1000, "ms")
+        yield Figure(f"usage after a new response, at {size} MB", sums[size] * 1000, "ms")
+    yield Figure(f"usage after it at {larger} MB over 1 MB", sums[larger] / sums[1], "x", at_most=2)
     yield Figure(f"an append at {larger} MB over one at 1 MB", appends[larger] / appends[1], "x", at_most=2)
 
 
@@ -144,6 +147,18 @@ def _append(bench, home, path):
     if indexer.stale_among(stale, index) or not index.usable:
         raise AssertionError("the appends did not reach the index")
     index.close()
+    return statistics.median(seconds)
+
+
+def _append_spend(bench, home, path):
+    """Against the ledger that the last run left."""
+    with path.open("rb") as file:
+        record, seconds = json.loads(next(line for line in file if b'"usage"' in line)), []
+    for number in range(5):
+        record["message"]["id"] = f"msg_appended_{number:020}"
+        with path.open("a") as file:
+            print(json.dumps(record), file=file)
+        seconds.append(bench.time_command(USAGE, _environment(bench, home))[0])
     return statistics.median(seconds)
 
 

@@ -1,6 +1,7 @@
 """The archive, from keeping a session to reading, restoring and forgetting it."""
 
 import errno
+import gzip
 import json
 import os
 import resource
@@ -11,7 +12,9 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from io import BytesIO
 
+import msgspec
 import pytest
 
 from deck.app.controllers.expiry import Expiry
@@ -27,7 +30,8 @@ from deck.model.packing.zstd import zstd
 from deck.model.problems import UserError
 from deck.present.review.remarks import Remark
 from deck.sources.registry import load_source
-from deck.sources.storage.archive import Header, archive_folder, copy_path
+from deck.sources.source import Listing, SourceError
+from deck.sources.storage.archive import Header, archive_folder, copy_path, header_of
 from tests.support import antigravity, copilot, kilo, kimi, omp, opencode
 from tests.support.claude import START, Transcript
 from tests.support.codex import Rollout
@@ -321,6 +325,33 @@ def test_a_newer_or_damaged_copy_is_reported_and_costs_no_other(home, keeping):
     assert len(report["problems"]) == 3
 
 
+def test_a_packed_transcript_with_a_wrong_checksum_costs_no_other(home, keeping):
+    broken = omp.Transcript.root(home, "broken").prompt().path
+    broken.with_suffix(".jsonl.gz").write_bytes(gzip.compress(broken.read_bytes())[:-8] + bytes(8))
+    os.utime(broken.with_suffix(".jsonl.gz"), (START, START))  # so that it is copied first
+    broken.unlink()
+    omp.Transcript.root(home, "sound").prompt()
+    report = deck_json("keep", status=1)
+    assert report["copied"] == 1 and "is not kept: CRC" in report["problems"][0]["message"]
+
+
+def test_a_name_is_kept_up_to_the_limit_of_a_header(home):
+    room = (64 << 10) - len(msgspec.json.encode(Header(1, "", "s", START)))
+    with copies.locked():
+        copies.write_copy("x", Listing(name := "n" * room, START, "s"), BytesIO(b"text"))
+        with pytest.raises(SourceError, match="longer than the limit"):
+            copies.write_copy("x", Listing(name + "n", START, "s"), BytesIO(b"text"))
+    assert [header_of(str(path)).origin for path in archive_folder().glob("x/*")] == [name]
+
+
+@pytest.mark.parametrize(("size", "earlier"), [(9_100, 0), (8_800, 1)])
+def test_only_a_copy_that_shrinks_by_a_tenth_is_set_aside(home, size, earlier):
+    with copies.locked():
+        for length in (10_000, size):
+            copies.write_copy("x", Listing("name", START, str(length)), BytesIO(os.urandom(length)))
+    assert len(list(archive_folder().glob("x/*.earlier"))) == earlier
+
+
 def test_forgetting_leaves_no_trace_of_a_session_and_all_of_another(home, keeping):
     claude(home, "seal")
     alone = tokens()
@@ -398,6 +429,14 @@ def test_doctor_counts_the_sessions_that_will_soon_go_by_each_engines_own_settin
     assert expiring() == [("claude", 1), ("hermes", 1)]
     turn_on(home)
     deck("keep")
+    assert expiring() == []
+
+
+def test_the_warning_begins_a_week_ahead_and_leaves_out_what_was_forgotten(home):
+    for name, days in (("inside", 23.01), ("outside", 22.99)):
+        aged(home, name, days)
+    assert expiring() == [("claude", 1)]
+    deck("forget", "inside", "--yes")
     assert expiring() == []
 
 

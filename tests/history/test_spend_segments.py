@@ -6,12 +6,15 @@ import tracemalloc
 from contextlib import closing
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from deck.analysis.cost.usage import Request, Survey, pricing
 from deck.config.store import Store, store_path
-from deck.history.spend import count, segments, update
+from deck.history.spend import count, segments, tables, update
 from deck.history.spend.entries import Entry, Workplace, pack_entry
-from deck.history.spend.ledger import Ledger, MemoryStore
+from deck.history.spend.ledger import Ledger, LedgerStore, MemoryStore, forget
 from deck.history.spend.messages import Prepare
 from deck.history.spend.schema import MIGRATIONS
 from deck.model.events import Response
@@ -146,3 +149,46 @@ def test_the_first_version_is_read_even_if_it_cannot_be_written(first_version):
             assert db.execute("SELECT count(*) FROM segments").fetchone() == (4,)
     with closing(sqlite3.connect(store_path("spend"))) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+def cut_short(file, number):
+    file.path.write_bytes(b"".join(file.path.read_bytes().splitlines(keepends=True)[: number + 1]))
+
+
+CHANGES = [
+    *[lambda file, number: file.reply(response=f"msg_{number:020}", tokens=(10, int(file.t) % 7, 0, 0))] * 4,
+    lambda file, number: replies(file, number),
+    lambda file, number: file.child(f"a{number}").prompt().reply(response=f"msg_{number:020}"),
+    lambda file, number: file.child(f"a{number}").meta(parentAgentId=f"a{number + 1}"),
+    lambda file, number: file.prompt(version=f"3.{number}", cwd=f"/work/other{number}").reply(),
+    lambda file, number: shutil.copy(file.path, file.path.with_name(f"copy{number}.jsonl")),
+    lambda file, number: shutil.copy(file.path, file.path.parents[1]),
+    *[lambda file, number: file.path.unlink()] * 2,
+    cut_short,
+    lambda file, number: forget({f"claude:a{number}", f"claude:s{number}"}),
+]
+_STEPS = st.tuples(
+    st.integers(0, 2), st.sampled_from(CHANGES), st.integers(0, 5), st.sampled_from([1, 1, 1, 2])
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(_STEPS, min_size=10, max_size=20))
+def test_sums_that_are_kept_up_equal_sums_made_anew(home, monkeypatch, steps):
+    def tables_now():
+        return [
+            {row.name: astuple(row.totals) for row in usage(by).rows}
+            for by in ("agent", "session", "project")
+        ]
+
+    shutil.rmtree(home)
+    files = [Transcript.root(home, f"s{number}", START + number / 10) for number in range(3)]
+    for which, change, number, release in steps:
+        monkeypatch.setattr(update, "reader_digest", lambda source, release=release: release)
+        change(files[which].prompt(), number)
+        usage()
+    kept_up = tables_now()
+    with closing(LedgerStore()) as store, store.write() as db:
+        db.execute("UPDATE origins SET replaced = NULL")
+        tables.drop_sums(db)
+    assert kept_up == [{name: pytest.approx(row) for name, row in table.items()} for table in tables_now()]

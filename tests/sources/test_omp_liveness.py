@@ -120,3 +120,10 @@ def test_of_two_pis_in_one_folder_only_a_likely_terminal_is_named(home):
     Transcript.of_pi(home, "later", START + 900).prompt()
     agents = look(*(Process(["pi"], cwd="/work/shop", started=START + delay) for delay in (0, 300)))
     assert (agents["started"].terminal.pid, agents["later"].terminal) == (7, None)
+
+
+def test_a_session_kept_elsewhere_is_found_only_for_an_omp_with_the_same_home(home, tmp_path):
+    Transcript.root(home).prompt()
+    away = Transcript.root(tmp_path / "other", "away").prompt()
+    assert "away" in look(away.process(environment={"HOME": str(home)}))
+    assert "away" not in look(away.process(environment={"HOME": str(tmp_path / "other")}))

@@ -146,7 +146,8 @@ class HoldsTranscriptOpen(ByProgram[F]):
         super().__init__(source)
         self._last_held: dict[Terminal, Session] = {}
 
-    def transcripts_among(self, paths: Iterable[str]) -> list[str]:
+    def transcripts_among(self, paths: Iterable[str], *, home: str | None) -> list[str]:
+        """`home` is that of the process that holds them, if it is known."""
         folders = tuple(os.path.realpath(folder) + os.sep for folder in self.source.transcript_folders())
         return [path for path in paths if path.startswith(folders) and self.source.parser_for(path)]
 
@@ -164,7 +165,8 @@ class HoldsTranscriptOpen(ByProgram[F]):
             pid = terminal.pid
             if any(argument.startswith(self.worker_prefixes) for argument in processes.arguments(pid)):
                 continue
-            held, cwd = self.transcripts_among(sorted(processes.open_files(pid))), processes.cwd(pid)
+            home, cwd = processes.variables(pid, ["HOME"]).get("HOME"), processes.cwd(pid)
+            held = self.transcripts_among(sorted(processes.open_files(pid)), home=home)
             mains = {self.session_of(path) for path in held if self.is_main(path)}
             for session in dict.fromkeys(map(self.session_of, held)):
                 moved_on = bool(mains) and session not in mains

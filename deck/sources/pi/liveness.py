@@ -21,9 +21,12 @@ class OmpLiveness(HoldsTranscriptOpen[FileSource]):
     def is_main(self, path: str) -> bool:
         return not agent_path(path).parent
 
-    def transcripts_among(self, paths: Iterable[str]) -> list[str]:
+    def transcripts_among(self, paths: Iterable[str], *, home: str | None) -> list[str]:
         folders = tuple(f"{os.path.realpath(store)}/sessions/" for store in stores_in(self.source.roots))
-        return [p for p in paths if p.endswith(".jsonl") and (is_named_by_engine(p) or p.startswith(folders))]
+        # Another home is kept apart on purpose, as for a sandbox, a container or a test.
+        is_own = home is None or os.path.normpath(home) == os.path.normpath(self.source.home)
+        held = (path for path in paths if path.endswith(".jsonl"))
+        return [path for path in held if path.startswith(folders) or (is_own and is_named_by_engine(path))]
 
     def noted_on(self, terminal: Terminal) -> Session | None:
         """The note outlives its process, so only one written since this process began is its own."""
