@@ -74,7 +74,7 @@ def _whole_records(text: str) -> Iterator[tuple[Any, int]]:
 
 
 def _after_cut(text: str, position: int) -> re.Match[str] | None:
-    """A cut just after a colon or comma hides the next record's start, but records open alike."""
+    """After a cut at a colon or comma, the next record is found by its first key, which all share."""
     opening = text[position : text.find(":", position) + 1]
     return re.compile(re.escape(opening)).search(text, position + 1) if 3 < len(opening) < 40 else None
 

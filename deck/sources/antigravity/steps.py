@@ -75,7 +75,7 @@ class StepLog(AgentFile):
         return conversation_of_log(self.path)
 
     def tell(self, record: Step, recorder: Recorder) -> None:
-        if not recorder.started:  # it bears no time, so that a parent's word for the role wins
+        if not recorder.started:  # with no time, so that the role in a parent's record wins
             recorder.out.emit(Profile(0.0, recorder.agent, Role.MAIN))
         recorder.time(record.created_at)
         if record.type == "USER_INPUT":

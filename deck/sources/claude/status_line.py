@@ -29,7 +29,7 @@ def folder() -> Path:
 
 
 def save(told: dict[str, Any]) -> None:
-    """A session is told its last figures again and again, so they are news only after another request."""
+    """Claude Code repeats its last figures, so they are saved again only after another request."""
     facts = {
         "folder": os.path.realpath(told["transcript_path"].rpartition("/projects/")[0]),
         "rate_limits": told["rate_limits"],

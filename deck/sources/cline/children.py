@@ -3,6 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 from deck.model.events import key_of
@@ -13,7 +14,7 @@ from deck.sources.recorder import recorder_for
 from deck.sources.records import parse_time, string
 from deck.sources.session_rows import RowSet
 from deck.sources.source import Listing, Reading
-from deck.sources.storage.database import Database, read_kept
+from deck.sources.storage.database import CachedQuery, Database, read_kept
 
 DATABASE = "sessions.db"
 SESSION_ROWS = (RowSet("sessions", "is_subagent AND parent_session_id = ?1"),)
@@ -34,7 +35,7 @@ class Children:
 
     def __init__(self, path: str) -> None:
         self._path, self._database = path, Database(path, ["sessions"])
-        self._version, self._families = 0, dict[str, list[Row]]()
+        self._families = CachedQuery(self._database, _families_in, missing=dict[str, list[Row]]())
 
     def listings(self) -> Iterator[Listing]:
         for root, rows in self._current().items():
@@ -52,14 +53,8 @@ class Children:
         return Reading(out.events, b"", fresh=True)
 
     def _current(self) -> dict[str, list[Row]]:
-        try:
-            if (version := self._database.version()) != self._version:
-                self._families, self._version = self._database.read(_families_in), version
-        except FileNotFoundError:
-            return {}
-        finally:
-            self._database.close()
-        return self._families
+        with closing(self._database):
+            return self._families.result()
 
 
 def _families_in(connection: sqlite3.Connection) -> dict[str, list[Row]]:

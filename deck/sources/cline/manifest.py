@@ -28,7 +28,7 @@ class ManifestFile(Parser):
 
 
 def record_ending(recorder: Recorder, status: str, ended_at: object) -> None:
-    """It yields to a finished turn, since closing a session that is at rest also marks it as cancelled."""
+    """A finished turn outranks it, since closing a session that is at rest also marks it as cancelled."""
     if status in ENDINGS and parse_time(ended_at):
         recorder.advance(ended_at)
         recorder.child_ended(recorder.agent, ENDINGS[status], f"Cline marked its session as {status}")

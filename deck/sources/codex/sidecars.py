@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from sqlite3 import Connection
 from typing import Any
 
@@ -15,7 +16,7 @@ from deck.sources.recorder import recorder_for
 from deck.sources.records import decode, dig, json_in, parse_time, string
 from deck.sources.source import Listing, Reading, SourceError
 from deck.sources.storage.compression import open_content
-from deck.sources.storage.database import Database, tables_in
+from deck.sources.storage.database import CachedQuery, Database, tables_in
 
 TITLES, QUEUE = "session_index.jsonl", "queue_1.sqlite"
 
@@ -80,26 +81,26 @@ class Queue:
 
     def __init__(self, path: str) -> None:
         self._path, self._database = path, Database(path, ["queued_items"])
-        self._version, self._stamp = -1, ""
+        self._query = CachedQuery[list[Any] | None](self._database, _queued, missing=None)
 
     def listings(self, *, only_changed: bool) -> Iterator[Listing]:
         try:
-            if (version := self._database.version()) != self._version:
-                self._stamp = str(e.digest_of(e.pack(self.read("").events)))
-                self._version = version
+            stamp = str(e.key_of(repr(self._rows())))
         except FileNotFoundError:
             return
         except SourceError:
-            self._version, self._stamp = -1, "unreadable"  # reading it tells the user why
-        yield Listing(self._path, self._database.modified, self._stamp)
+            stamp = "unreadable"  # reading it tells the user why
+        yield Listing(self._path, self._database.modified, stamp)
+
+    def _rows(self) -> list[Any]:
+        with closing(self._database):
+            if (rows := self._query.result()) is None:
+                raise FileNotFoundError(self._path)
+        return rows
 
     def read(self, part: str) -> Reading:
-        try:
-            rows = self._database.read(_queued)
-        finally:
-            self._database.close()
         out = Output({})
-        for row_id, thread, payload, created in rows:
+        for row_id, thread, payload, created in self._rows():
             prompt = dig(json_in(string(payload)), "UserInput")
             if parse_time(created) and isinstance(parts := dig(prompt, "content"), list):
                 recorder = recorder_for(codex_id(str(thread)), out)

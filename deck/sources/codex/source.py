@@ -1,11 +1,11 @@
 import os
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 
+from deck.config.file import Config
 from deck.model.problems import Problem
 from deck.sources.codex.engine import CODEX
 from deck.sources.codex.live.holders import LOCKS
-from deck.sources.codex.live.liveness import CodexLiveness, Home
+from deck.sources.codex.live.liveness import CodexLiveness
 from deck.sources.codex.records import RECORD, meta_in, thread_named_by
 from deck.sources.codex.rollout import Rollout
 from deck.sources.codex.sidecars import QUEUE, TITLES, Queue, Titles
@@ -23,13 +23,23 @@ class CodexSource(FileSource):
     split_files = (TITLES,)
     liveness: CodexLiveness
 
+    def __init__(self, environment: Mapping[str, str], config: Config) -> None:
+        super().__init__(environment, config)
+        self._homes: dict[str, str] = {}  # each root's real path, by either of its names
+        self._sidecars: dict[str, Titles | Queue] = {}  # by path
+        for root in self.roots:
+            self._add_home(root)
+
     def add_root(self, root: str) -> bool:
-        homes, sidecars, living = self._homes, self._sidecars, self.liveness.homes  # without the new root
         if added := super().add_root(root):
-            real = homes[root] = homes[self.roots[-1]] = self.roots[-1]
-            sidecars.update(_sidecars_in([real]))
-            living.append(Home(real, CODEX))
+            self._add_home(root)
         return added
+
+    def _add_home(self, root: str) -> None:
+        real = os.path.realpath(root)
+        self._homes[root] = self._homes[real] = real
+        titles, queue = os.path.join(real, TITLES), os.path.join(real, QUEUE)
+        self._sidecars |= {titles: Titles(titles), queue: Queue(queue)}
 
     def watched(self) -> list[str]:
         return [*self.roots, *self.transcript_folders(), *(os.path.join(root, LOCKS) for root in self.roots)]
@@ -73,7 +83,7 @@ class CodexSource(FileSource):
         for place in [os.path.join(path, folder) for folder in _FOLDERS] if path in self._homes else [path]:
             for listing in super().touched(place):
                 if not _is_superseded(listing.origin):
-                    for home in self.liveness.homes:
+                    for home in self.liveness.homes.values():
                         home.noticed(listing)
                     yield listing
 
@@ -82,23 +92,6 @@ class CodexSource(FileSource):
             raise FileNotFoundError(origin)
         sidecar = self._sidecars.get(self.path_of(origin))
         return sidecar.read(self.part_of(origin)) if sidecar else None
-
-    @cached_property
-    def _homes(self) -> dict[str, str]:
-        """Each root's real path, by either of its names."""
-        return {
-            name: os.path.realpath(root) for root in self.roots for name in (root, os.path.realpath(root))
-        }
-
-    @cached_property
-    def _sidecars(self) -> dict[str, Titles | Queue]:
-        return _sidecars_in(self._homes.values())
-
-
-def _sidecars_in(homes: Iterable[str]) -> dict[str, Titles | Queue]:
-    kinds: dict[str, type[Titles | Queue]] = {TITLES: Titles, QUEUE: Queue}
-    paths = [os.path.join(home, name) for home in homes for name in kinds]
-    return {path: kinds[os.path.basename(path)](path) for path in paths}
 
 
 def _is_superseded(path: str) -> bool:

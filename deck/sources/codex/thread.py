@@ -1,4 +1,4 @@
-"""One thread: its calls, and its mail in both generations of subagent tools.
+"""One thread: its calls, and its messages in both generations of subagent tools.
 
 The two ends of a signal share no id. They pair by recipient and content, ciphertext included, because
 order alone would let a later message's receipt stand for one that was never collected.

@@ -156,7 +156,7 @@ class Session(Recorder):
             self.advance(message.timestamp)
             self.result(response.id, response.text, error=response.error)
         if responses and all(response.error for response in responses):
-            self.status(Status.STOPPED, "its turn was left unfinished", certain=False)
+            self.left_unfinished()
 
     def _from_engine(self, message: Message) -> None:
         text = text_in(parts_of(message.content))

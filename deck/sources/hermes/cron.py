@@ -73,7 +73,7 @@ def _record_job(job: Job, runs: list[Execution], saved: float, out: Output) -> N
         agent.status(status, why)
         return status, agent.clock.t
 
-    # During a run there is a process to watch, which is better evidence than the job's word.
+    # During a run there is a process to watch, which is better evidence than the job's own status.
     kind = job.schedule_display or "cron"
     agent.profile(
         role=e.Role.JOB, type=kind, cwd=job.workdir, model=job.model, lingers=True, self_reported=not running

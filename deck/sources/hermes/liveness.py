@@ -9,7 +9,7 @@ from deck.sources.live.processes import ProcessTable
 
 def observe_jobs(stores: list[Store], processes: ProcessTable) -> list[Observation]:
     found = [_observe(run, processes) for store in stores for run in store.runs_under_way()]
-    # A schedule is read whatever its age: one that nothing has touched for days is the one to hear of.
+    # A schedule is read whatever its age, since an old one may mean that the scheduler has stopped.
     why, schedules = "no record names its process", tuple(store.cron for store in stores)
     rest = Observation(every_agent_of(ENGINE), Presence.UNSEEN, why, paths=schedules)
     return [*found, rest] if stores else []

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from deck.model.problems import Problem
 from deck.sources.hermes import cron, history
@@ -13,13 +14,19 @@ from deck.sources.hermes.session import record_session
 from deck.sources.parser import Output
 from deck.sources.records import modified_ns, stamp_of
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, SourceError
-from deck.sources.storage.database import SOUND_ID, Database, columns_of, read_kept, tables_in
+from deck.sources.storage.database import SOUND_ID, CachedQuery, Database, columns_of, read_kept, tables_in
 
 STATE = "state.db"
 
 _CHANGING = (
     "ended_at", "end_reason", "title", "model", "cwd", "message_count", "input_tokens", "output_tokens",
 )  # fmt: skip
+
+
+class Ledger(NamedTuple):
+    executions: list[Execution]
+    under_way: list[Execution]
+    skipped: list[str]
 
 
 class Store:
@@ -31,10 +38,9 @@ class Store:
         self._state = Database(self.state_path, ("sessions", "messages", "session_model_usage"))
         self._ledger = Database(os.path.join(self.cron, cron.EXECUTIONS), ("executions",))
         self._sessions: dict[str, Listing] = {}
-        self._executions: list[Execution] = []
-        self._under_way: list[Execution] = []
-        self._skipped: list[str] = []
-        self._state_version = self._ledger_version = 0
+        self._runs = Ledger([], [], [])  # as last read
+        self._listing_query = CachedQuery(self._state, self._list, missing=self._sessions)
+        self._runs_query = CachedQuery(self._ledger, self._read_ledger, missing=self._runs)
 
     def rest(self) -> None:
         self._state.close()
@@ -48,12 +54,7 @@ class Store:
     # Sessions
 
     def sessions(self, *, changed_only: bool = False) -> list[Listing]:
-        before = self._sessions
-        try:
-            if (version := self._state.version()) != self._state_version:
-                self._sessions, self._state_version = self._state.read(self._list), version
-        except FileNotFoundError:
-            self._sessions, self._state_version = {}, 0
+        before, self._sessions = self._sessions, self._listing_query.result()
         if not changed_only:
             return list(self._sessions.values())
         if before is self._sessions:
@@ -109,31 +110,24 @@ class Store:
 
     def runs_under_way(self) -> list[Execution]:
         with suppress(SourceError):  # reading the jobs reports it
-            self._refresh_ledger()
-        return self._under_way
+            self._runs = self._runs_query.result()
+        return self._runs.under_way
 
-    def _refresh_ledger(self) -> None:
-        try:
-            if (version := self._ledger.version()) == self._ledger_version:
-                return
-            self._skipped.clear()
-            self._executions = self._ledger.read(
-                lambda connection: select(connection, Execution, "executions", skipped=self._skipped)
-            )
-            self._ledger_version = version
-        except FileNotFoundError:
-            self._executions, self._ledger_version = [], 0
-        self._under_way = [run for run in self._executions if run.under_way]
+    @staticmethod
+    def _read_ledger(connection: sqlite3.Connection) -> Ledger:
+        skipped: list[str] = []
+        runs = select(connection, Execution, "executions", skipped=skipped)
+        return Ledger(runs, [run for run in runs if run.under_way], skipped)
 
     def read_jobs(self) -> Reading:
         problems: list[Problem] = []
         jobs = cron.read_jobs(self.jobs_path, problems)
         try:
-            self._refresh_ledger()
-            problems += [Problem(self._ledger.path, fault) for fault in self._skipped]
+            self._runs = self._runs_query.result()
+            problems += [Problem(self._ledger.path, fault) for fault in self._runs.skipped]
         except SourceError as error:
             problems.append(Problem(self._ledger.path, str(error)))
-        events = cron.job_events(jobs, self._executions, os.stat(self.jobs_path).st_mtime)
+        events = cron.job_events(jobs, self._runs.executions, os.stat(self.jobs_path).st_mtime)
         return Reading(events, b"", fresh=True, problems=problems)
 
     def read_ticker(self) -> Reading:

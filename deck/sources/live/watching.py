@@ -12,7 +12,7 @@ def _path() -> str:
 
 
 def announce_watching() -> None:
-    """For as long as this process lives. If it fails, hooks only hold back less."""
+    """For as long as this process lives. If it fails, hooks just do not wait for deck."""
     with suppress(OSError):
         make_private(cache_folder())
         fcntl.flock(os.open(_path(), os.O_CREAT | os.O_RDONLY, 0o600), fcntl.LOCK_SH)

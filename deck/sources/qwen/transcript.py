@@ -73,7 +73,7 @@ class Conversation(Recorder):
         else:
             if self.calls and not record.subtype:  # nothing closes the calls that a killed process left
                 self.calls.clear()
-                self.status(Status.STOPPED, "its turn was left unfinished", certain=False)
+                self.left_unfinished()
             self.prompt(text or "[image]")
 
     def _from_model(self, record: Record) -> None:

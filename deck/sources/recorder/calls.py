@@ -113,6 +113,6 @@ class CallRecorder(WorkRecorder):
         if self.in_turn and self.replied and not self.calls:
             self.end_turn(certain=False)
         elif self.in_turn:
-            self.status(Status.STOPPED, "its turn was left unfinished", certain=False)
+            self.left_unfinished()
         elif self.last_ending is None and not self.prompted:
             self.status(Status.DONE, f"ran {brief(command, 40)}, which starts no turn")

@@ -37,7 +37,7 @@ class SignalRecorder(CallRecorder):
             call.child = child
 
     def child_ended(self, child: str, status: Status, why: str) -> None:
-        """It yields to an ending in the child's own record."""
+        """An ending in the child's own record outranks it."""
         self.out.emit(e.StatusChange(self.clock.tick(), child, status, brief(why), hearsay=True))
 
     def child_reported(self, child: str, text: str, *, key: int, to: str = "") -> None:

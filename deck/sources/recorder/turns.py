@@ -42,6 +42,10 @@ class TurnRecorder(IdentityRecorder):
             self.in_turn = False
             self.out.emit(replace(self.last_ending, t=self.clock.tick(), routine=True))
 
+    def left_unfinished(self) -> None:
+        """Something new has begun, and nothing recorded how the last turn ended."""
+        self.status(Status.STOPPED, "its turn was left unfinished", certain=False)
+
     def waits_for_rate_limit(self, retry_at: float = 0.0) -> None:
         """A request was refused, and the engine will try it again."""
         t, why = self.clock.tick(), "it waits for a rate limit"

@@ -1,4 +1,4 @@
-"""An old spool file, in two parts, so that a job that runs for months costs little and holds nothing else."""
+"""Splits an old spool file into jobs and the rest, so that a long job keeps only itself in scope."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ _DESCRIBING = (e.Profile, e.Label, e.Link)
 
 
 def parts_of(events: list[e.Event]) -> tuple[list[e.Event], list[e.Event]]:
-    """Those of jobs, which is whoever promises heartbeats and their descendants, and those of the rest."""
+    """The events of jobs, and the rest. A job is an agent that sends heartbeats, or a descendant of one."""
     by_agent: defaultdict[str, list[e.Event]] = defaultdict(list)
     children: defaultdict[str, set[str]] = defaultdict(set)
     pending = set()
     for event in events:
-        # Without what was said, since that is no news to any listener.
+        # The raw line is dropped, since old events are not passed on to listeners.
         by_agent[event.agent].append(replace(event, said=b"") if type(event) is e.Statement else event)
         for part in _events_in(event):
             if type(part) is e.Heartbeat:
@@ -35,7 +35,7 @@ def parts_of(events: list[e.Event]) -> tuple[list[e.Event], list[e.Event]]:
 
 
 def _without_repeated_beats(events: list[e.Event]) -> Iterator[e.Event]:
-    """Of a run of heartbeats, the last is kept, and the first promises it. So no moment's status changes."""
+    """Keeps the first and last of each run. The first's interval is stretched, so no status changes."""
     for first, *others in _runs(events):
         if len(others) > 1 and type(first) is e.Statement:
             span = others[-1].t - first.t
@@ -48,7 +48,7 @@ def _without_repeated_beats(events: list[e.Event]) -> Iterator[e.Event]:
 
 
 def _runs(events: list[e.Event]) -> Iterator[list[e.Event]]:
-    """A heartbeat that came in time, and said nothing new, joins the run of the one before."""
+    """Groups consecutive heartbeats that came on time and repeat the one before."""
     run: list[e.Event] = []
     described: dict[type, tuple[object, ...]] = {}
     before, due = None, 0.0

@@ -91,11 +91,11 @@ def _is_old(modified: float) -> bool:
 
 
 def _in_parts(listings: Iterator[Listing]) -> Iterator[Listing]:
-    """A weekly job is as recent as its next run is due, or nobody would see it miss that run."""
+    """A file counts as recent until its jobs' next runs are due, so that a missed run is noticed."""
     for path, modified, stamp in listings:
         due = min(due_by(Path(path)), time.time() - 3600)
         if _is_old(modified):
-            # Dated from when it came to be, and listed first, so that a watcher never lacks a job.
+            # The jobs' part is listed first, so that no job vanishes while the file is being split.
             yield Listing(path + _JOBS, max(modified + OLD, due), stamp)
             yield Listing(path, modified, f"{stamp} old")
         else:

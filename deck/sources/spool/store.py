@@ -57,7 +57,7 @@ def prune(before: float) -> list[Path]:
 
 
 def due_by(path: Path) -> float:
-    """When the last long promise in the file runs out. Until then it matters, however old it is."""
+    """When the latest heartbeat that the file announces is overdue. Until then the file is needed."""
     try:
         return float(_due_file(path).read_bytes())
     except (OSError, ValueError):

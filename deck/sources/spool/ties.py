@@ -41,7 +41,7 @@ class Ties(Struct, array_like=True):
     def time_of(self, agent: str, kind: str, seconds: float) -> float:
         stamp, agent_key = round(seconds * 1e6), key_of(agent)
         latest_stamp, latest_time = self.latest.pop(agent_key, (0, 0))
-        # A fine stamp of its own gets no room, as other agents' next events may be microseconds away.
+        # ROOM is left only at a coarse or shared stamp. After a precise one, the next event may be very near.
         coarse, forgotten = stamp % 1000 == 0, self._forgotten(stamp)
         shared = coarse or stamp == self.last_stamp or stamp in forgotten
         if (tie := self.ties.pop(agent_key ^ stamp, None)) is None:

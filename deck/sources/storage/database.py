@@ -6,7 +6,7 @@ import stat
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 from weakref import WeakSet
 
 from deck.sources.source import SourceError
@@ -136,7 +136,7 @@ class Database:
         self._rest()
 
     def _rest(self) -> None:
-        """A copy is in nobody's way, and is slow to make again."""
+        """A connection to a private copy stays open: it blocks no writer, and copying is slow."""
         if not (self._opened_on and self._opened_on.needs_copy):
             self._disconnect()
 
@@ -209,6 +209,23 @@ class Database:
         if name == "SQLITE_BUSY":
             self._timeout = 0  # or each of its origins would wait in turn
         return SourceError(_ADVICE.get(name, f"cannot be read: {error}"))
+
+
+class CachedQuery(Generic[T]):
+    """Runs again only when the database may have changed. One that is gone gives `missing`."""
+
+    def __init__(self, database: Database, work: Callable[[sqlite3.Connection], T], missing: T) -> None:
+        self._database, self._work, self._missing = database, work, missing
+        self._version, self._result = 0, missing
+
+    def result(self) -> T:
+        """Raises SourceError."""
+        try:
+            if (version := self._database.version()) != self._version:
+                self._result, self._version = self._database.read(self._work), version
+        except FileNotFoundError:
+            self._result, self._version = self._missing, 0
+        return self._result
 
 
 class ByPath(dict[str, T]):

@@ -15,6 +15,7 @@ from deck.model.observations import Asker, Observation, Presence, Terminal
 from deck.model.status import PromptKind
 from deck.model.text import PATH_LIMIT, brief
 from deck.sources.claude.live.dialogs import ClaudeTrust, prompts_waiting
+from deck.sources.claude.live.sessions import PID_FILE, PidFile
 from deck.sources.claude.live.waiting_hooks import WaitingHook, all_waiting
 from deck.sources.claude.records import META, claude_id, folder_name_for
 from deck.sources.live.liveness import SLACK, Liveness, PidFiles
@@ -23,21 +24,6 @@ from deck.sources.live.tmux import PaneCache
 from deck.sources.program import Program
 from deck.sources.records import names_in, parse_time, read_document
 from deck.sources.source import Source
-
-
-class PidFile(Struct, rename="camel"):
-    pid: int
-    session_id: str
-    cwd: str = ""
-    started_at: float = 0
-    proc_start: str | int | None = None
-    pid_domain: str | None = None
-    status: str | None = None
-    waiting_for: str | None = None
-    status_updated_at: float | None = None
-    prompted_at: float | None = None
-    session_since: float | None = None
-    job_id: str | None = None
 
 
 class Job(Struct):
@@ -53,7 +39,7 @@ class Team(Struct, rename="camel"):
     members: list[Member] = field(default_factory=list)
 
 
-_PID_FILE, _JOB, _TEAM = Decoder(PidFile), Decoder(Job), Decoder(Team)
+_JOB, _TEAM = Decoder(Job), Decoder(Team)
 _PRESENCES = {
     "busy": Presence.BUSY,
     "idle": Presence.IDLE,
@@ -84,7 +70,7 @@ class ClaudeLiveness(Liveness[Source]):
 class _Home:
     def __init__(self, root: str, engine: Program) -> None:
         self._root, self._engine = root, engine
-        self._pid_files = PidFiles(os.path.join(root, "sessions"), _PID_FILE)
+        self._pid_files = PidFiles(os.path.join(root, "sessions"), PID_FILE)
         self._panes = PaneCache()
         self._places: dict[tuple[int, str], tuple[tuple[str, ...], list[str]]] = {}
 

@@ -1,4 +1,4 @@
-"""What a call in a rollout asks for. A script could compute anything, so only the plainest is believed."""
+"""What a call in a rollout asks for. A script could compute anything, so only a literal call is read."""
 
 import re
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""A short visit to Codex's daemon. A client that stays is subscribed to threads, and keeps them loaded."""
+"""A brief connection to Codex's daemon. A client that stayed would keep its threads loaded."""
 
 import asyncio
 import time
@@ -56,7 +56,7 @@ class Daemon:
         return dig(answer, "result")
 
     def wait_for(self, is_wanted: Callable[[Any], object], timeout: float) -> Any:
-        """The first such message of this visit, or None."""
+        """The first such message on this connection, or None."""
         deadline = time.monotonic() + timeout
         while (found := next(filter(is_wanted, self.heard), None)) is None and time.monotonic() < deadline:
             self._run(self._listen(deadline - time.monotonic()), timeout + TIMEOUT)

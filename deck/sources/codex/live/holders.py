@@ -103,14 +103,14 @@ class Holders:
         return [pid for pid in self._named[1] if processes.terminal(pid)]
 
     def forget(self) -> None:
-        """A file shows that something has started."""
+        """Drops the cached processes and open files, because a new file shows that one has started."""
         self._named = None
         self._open.clear()
 
 
 @dataclass
 class LoadedThread:
-    """What the two ends of a loaded thread's rollout show, to know what is worth asking about."""
+    """What a rollout's first and last lines say. It decides whether to ask the daemon or the pane."""
 
     id: str
     path: str = ""

@@ -55,10 +55,14 @@ class CodexLiveness(Liveness[Source]):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._trust = CodexTrust(source)
-        self.homes = [Home(root, self.engine) for root in source.real_roots()]
+        self.homes: dict[str, Home] = {}  # by root
 
     def observe(self, processes: ProcessTable) -> list[Observation]:
-        homes = [home for home in self.homes if os.path.isdir(home.holders.root)]
+        for root in self.source.roots:
+            if root not in self.homes:
+                self.homes[root] = Home(root, self.engine)
+        distinct = {home.holders.root: home for home in self.homes.values()}  # two roots may be one folder
+        homes = [home for home in distinct.values() if os.path.isdir(home.holders.root)]
         if not homes:
             return []
         for home in homes:

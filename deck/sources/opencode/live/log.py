@@ -43,7 +43,7 @@ class Log:
         return self._inode, self._offset
 
     def catch_up(self) -> None:
-        """The log is only a help, so without it nothing is missing but certainty."""
+        """An unreadable log is no fault. Without it, matches are only inferred."""
         try:
             status = os.stat(self._path)
             if status.st_ino != self._inode or status.st_size < self._offset:

@@ -1,4 +1,4 @@
-"""Infers permission prompts. In the store, one looks like a tool that has begun and said nothing since."""
+"""Infers permission prompts. In the store, one looks like a running tool that has no output yet."""
 
 import re
 import time

@@ -139,7 +139,7 @@ class Client(ABC):
         """Empty if none is needed."""
 
     def _mark_idle(self, session: str) -> None:
-        """An abort takes a prompt away with no word about it."""
+        """An abort also removes the session's prompts, with no event for them."""
         self._busy.pop(session, None)
         self._asks = {name: ask for name, ask in self._asks.items() if ask.session != session}
 

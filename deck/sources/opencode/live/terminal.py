@@ -1,6 +1,7 @@
 """OpenCode's screen. Only the terminal's title says which session is in view."""
 
 import re
+from contextlib import closing
 from functools import partial
 from sqlite3 import Connection
 from typing import ClassVar, cast
@@ -35,10 +36,8 @@ class OpenCodeTerminal(EngineTerminal):
         query = partial(_titles_in_reach, session=target.native_id, arguments=arguments)
         titles: dict[str, str] = {}
         for database in cast(StoreSource, self.source).databases():
-            try:
+            with closing(database):
                 titles |= database.read(query)
-            finally:
-                database.close()
         if target.native_id not in titles:
             raise Unproven(f"its session is not in {self.source.engine}'s database")
         title = titles.pop(target.native_id)
