@@ -45,6 +45,22 @@ async def test_only_the_selected_family_has_events_and_they_leave_again(home, mo
         await screen.shows("make part2", "Job 0", "Job 1")
 
 
+async def test_rows_that_are_only_passed_over_bring_no_events(home, monkeypatch):
+    old_sessions(home, count=5)
+    async with history_screen() as screen:
+        await screen.shows("Job 0", "Job 4")
+        state, controller = screen.state, screen.app.query_one(History)
+        await screen.until(lambda: state.selected in state.fleet.tracks and not controller._passing)
+        monkeypatch.setattr(history, "PASSING", 600)
+        for number in (1, 2, 3, 4):
+            state.selected, tick = f"claude:s{number}", state.tick
+            state.changed()
+            await screen.until(lambda tick=tick: state.tick > tick and "claude:s1" in state.fleet.tracks)
+        controller._come_to_rest()
+        await screen.shows("make part4")
+        assert not {"claude:s2", "claude:s3"} & state.fleet.tracks.keys()
+
+
 async def test_the_playhead_brings_the_events_of_what_was_at_work(home):
     roots = old_sessions(home)
     async with history_screen() as screen:

@@ -1,15 +1,16 @@
 """What each look is, in each theme. Colour only reinforces: glyphs and words carry the meaning."""
 
 import os
-from collections.abc import Iterable
+from operator import attrgetter
 
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
+from textual.cache import LRUCache
 from textual.strip import Strip
 from textual.theme import Theme
 
-from deck.widgets.kit.line import Span, fit
+from deck.widgets.kit.line import Line, fit
 
 #                          dark       light      terminal
 _COLOURS = {
@@ -68,10 +69,16 @@ def _stand_in(character: str) -> str:
     return "?" * cell_len(character)
 
 
+MOST_STRIPS = 400
+
+_appearance = attrgetter("text", "look")
+
+
 class ColourScheme:
     def __init__(self, name: str, *, colour: bool = True, ascii_only: bool = False) -> None:
         self.name, self.colour, self.ascii_only = name, colour, ascii_only
         self._colours = {role: choices[THEMES.index(name)] for role, choices in _COLOURS.items()}
+        self._strips: LRUCache[tuple[object, ...], Strip] = LRUCache(MOST_STRIPS)
         self._styles: dict[str, Style] = {}
 
     def style(self, look: str) -> Style:
@@ -84,7 +91,13 @@ class ColourScheme:
             self._styles[look] = style if self.colour else style.without_color
         return self._styles[look]
 
-    def strip(self, line: Iterable[Span], width: int) -> Strip:
+    def strip(self, line: Line, width: int) -> Strip:
+        """Cached, since lines come back as a list scrolls or the cursor returns."""
+        if (strip := self._strips.get(key := (width, *map(_appearance, line)))) is None:
+            strip = self._strips[key] = self._new_strip(line, width)
+        return strip
+
+    def _new_strip(self, line: Line, width: int) -> Strip:
         segments: list[Segment] = []
         for span in fit(line, width):
             if not span.text:

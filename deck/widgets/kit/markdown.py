@@ -5,6 +5,7 @@ Nothing in the text is hidden: HTML stays as it was written, and a link is follo
 
 import io
 from collections.abc import Iterator
+from copy import copy
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -116,9 +117,8 @@ class _Markdown(Markdown):
         "heading_open": _Heading, "fence": _Code, "code_block": _Code, "table_open": _Table,
     }  # fmt: skip
 
-    def __init__(self, tokens: list[Token]) -> None:
-        super().__init__("", hyperlinks=False)
-        self.parsed = tokens
+
+_BLANK = _Markdown("", hyperlinks=False)  # it is copied, since each new one builds a parser of its own
 
 
 def markdown_lines(text: str, width: int) -> list[Line]:
@@ -135,7 +135,9 @@ def markdown_lines(text: str, width: int) -> list[Line]:
         if token.type == "fence" and len(token.info.split()) > 1:  # it says more than the language
             token.content = f"{token.info}\n{token.content}"
     console = Console(file=io.StringIO(), width=width, theme=_THEME, markup=False, emoji=False)
-    lines = [_line(segments) for segments in console.render_lines(_Markdown(tokens), pad=False)]
+    document = copy(_BLANK)
+    document.parsed = tokens
+    lines = [_line(segments) for segments in console.render_lines(document, pad=False)]
     first = next((number for number, line in enumerate(lines) if line), 0)
     return lines[first:]
 

@@ -27,6 +27,7 @@ class AgentTree(RowPanel):
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
         self._columns: Columns = {}
+        self._columns_key: tuple[int, int] | None = None
         self._cache: dict[int, Line] = {}  # by row, without the cursor, so that moving it lays nothing out
         self._cache_key: tuple[object, ...] = ()
 
@@ -37,6 +38,8 @@ class AgentTree(RowPanel):
         by_day = height >= DAYS_FROM and not state.span and not state.mock
         if self._cache_key != (key := (state.tick, rows.version, width, by_day)):
             self._cache_key, self._cache = key, {}
+        if self._columns_key != (columns_key := (state.revision, width)):
+            self._columns_key = columns_key
             self._columns = columns_for(width, state.roots, state.frame.totals, sort=state.sort)
         has_heading = "now" in self._columns and height > 6
         visible = rows.visible(height - has_heading, by_day=by_day)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from math import inf
 
 from msgspec.structs import replace
+from textual.timer import Timer
 
 from deck.app.controller import Controller
 from deck.collector.wire import EVENTS_FOR
@@ -20,6 +21,7 @@ from deck.widgets.view_table import VIEWS
 MOST_FAMILIES, FEWEST_FAMILIES = 40, 8
 LINGER = 60.0  # seconds for which all events stay after a view has needed them
 CHECK_EVERY = 2.0  # seconds between looks for inexact summaries
+PASSING = 0.1  # seconds. A row that is left sooner is only passed over
 TRIM_EVERY = 0.05  # seconds
 WORTH_RELEASING = 50_000  # events
 RELEASE_AFTER = 1.0  # seconds in which no more have left
@@ -37,11 +39,37 @@ class History(Controller):
         self._holds = self._freed = self._released = 0
         self._release_at = inf
         self._is_trimming = False
+        self._selected = state.selected  # the last that was more than passed over
+        self._passing: Timer | None = None
         state.fleet.tails.keys = KeyTable()
 
     def on_mount(self) -> None:
-        for name in ("selected", "view"):
-            self.watch(self.state, name, self.state.changed, init=False)
+        self.watch(self.state, "view", self.state.changed, init=False)
+        self.watch(self.state, "selected", self._on_selection, init=False)
+
+    def _on_selection(self) -> None:
+        """The first move is followed at once, and a run of them only when it ends."""
+        if self._passing:
+            self._passing.stop()
+        else:
+            self._follow_selection()
+        self._passing = self.set_timer(PASSING, self._come_to_rest)
+
+    def _come_to_rest(self) -> None:
+        self._passing = None
+        self._follow_selection()
+
+    def _follow_selection(self) -> None:
+        state = self.state
+        if self._selected != state.selected:
+            self._selected = state.selected
+            if state.selected and self._must_ask_for(state.selected):
+                state.changed()
+
+    def _must_ask_for(self, agent: str) -> bool:
+        """One that the fleet has never heard of may be older than the range."""
+        fleet = self.state.fleet
+        return fleet.is_summarised(agent) or (agent not in fleet.tracks and agent not in fleet.observations)
 
     def before_frame(self) -> None:
         state = self.state
@@ -52,7 +80,7 @@ class History(Controller):
         self._find_inexact()
         in_full = [*state.frame.missing, *(one for agents in state.events_wanted.values() for one in agents)]
         named = [agent for agents in state.agents_wanted.values() for agent in agents]
-        self._hold(list(filter(None, [*in_full, *named, state.selected, state.subtree])))
+        self._hold(list(filter(None, [*in_full, *named, self._selected, state.subtree])))
         self._hold_whole(in_full, needs_all=needs_all)
         lacking = len(state.frame.missing)
         if needs_all and not state.fleet.has_all_events:
@@ -119,8 +147,7 @@ class History(Controller):
         for agent in agents:
             members = fleet.family_of(agent)
             root = next(iter(members))
-            # One that the fleet has never heard of may be older than the range.
-            if fleet.is_summarised(agent) or (agent not in fleet.tracks and agent not in fleet.observations):
+            if self._must_ask_for(agent):
                 families[root] = members
             if root in families:
                 families.move_to_end(root)
