@@ -155,6 +155,9 @@ def _from_document(path: str, document: Any, text: str) -> Recording | None:
         return _from_messages(path, document, "", ())
     if not isinstance(document, dict):
         return None
+    if _SURROGATE.search(text):  # half of a pair is no text, and JSON allows it
+        text = json.dumps(document, ensure_ascii=False).encode(errors="replace").decode()
+        document = json.loads(text)
     if "nodes" in document and document.keys() & {"rootNodeId", "rootId", "traceId"}:
         try:
             return agentflow.read(path, text)
@@ -163,8 +166,6 @@ def _from_document(path: str, document: Any, text: str) -> Recording | None:
     if len(document.keys() & {"agents", "events", "durationMs", "mock"}) > 1 and "messages" not in document:
         from deck.exchange.scene.reader import read  # pydantic is slow to import
 
-        if _SURROGATE.search(text):  # half of a pair is no text, and JSON allows it
-            document = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
         return read(path, document)
     if isinstance(messages := document.get("messages"), list):
         names = document.get("agents") or []

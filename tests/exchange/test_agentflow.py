@@ -101,3 +101,8 @@ def test_a_long_chain_of_such_nodes_takes_no_quadratic_time(tmp_path):
     chain = {f"c{n}": node("tool", "t", 70, 80, parentId=f"c{n + 1}") for n in range(50_000)}
     path = written(tmp_path / "run.json", json.dumps(trace(**chain)))
     assert len(loader.open_file(str(path)).events) > 100_000
+
+
+def test_a_name_that_was_cut_inside_a_surrogate_pair_costs_nothing_else(tmp_path):
+    cut = trace(n4=node("subagent", "scout \ud83d", 60, 700))
+    assert list(Replay(written(tmp_path / "run.json", cut)).agents()) == ["lead", "scout ?"]
