@@ -7,6 +7,7 @@ import pytest
 
 from deck.collector.wire import Batch, Progress, Scan, Watch
 from deck.config.file import Config
+from deck.config.key_table import KeyTable
 from deck.hosts.hosts import Hosts
 from deck.hosts.intake import intake
 from deck.hosts.intake.intake import Intake
@@ -18,6 +19,7 @@ from deck.model.observations import Observation, Presence
 from deck.model.origin import Origin
 from deck.model.problems import Problem
 from deck.model.status import Status
+from deck.model.store import tails
 
 T = 1_780_000_000.0
 
@@ -90,6 +92,34 @@ def host(fleet, monkeypatch):
     host.begin()
     host.take(Progress(0, 0, True))
     return host
+
+
+def requests(start, count):
+    return e.pack([e.Request(T + number, "claude:long") for number in range(start, start + count)])
+
+
+def test_what_is_trimmed_does_not_count_against_a_host(host, fleet, monkeypatch):
+    monkeypatch.setattr(tails, "TAIL", 10)
+    monkeypatch.setattr(tails, "LONGEST", 20)
+    fleet.tails.keys = KeyTable()
+    for start in range(0, 5000, 10):
+        host.take(Batch("claude", "long", requests(start, 10)))
+    assert fleet.length_of(Origin("far", "claude", "long")) == 5000
+    fleet.tails.is_paused = True
+    with pytest.raises(intake.FloodError):
+        host.take(Batch("claude", "long", requests(5000, 200)))
+
+
+def test_a_trimmed_origin_is_never_held_whole_after_a_reconnection(host, fleet, monkeypatch):
+    monkeypatch.setattr(tails, "TAIL", 10)
+    monkeypatch.setattr(tails, "LONGEST", 20)
+    fleet.tails.keys = KeyTable()
+    for _ in range(2):
+        for start in range(0, 1000, 10):
+            host.take(Batch("claude", "long", requests(start, 10), fresh=not start))
+        host.end(T)
+        host.begin()
+    assert fleet.live(T + 1000).get("claude:long").state.updated == T + 999
 
 
 def test_endless_changes_of_status_lose_only_the_oldest(host, fleet, monkeypatch):

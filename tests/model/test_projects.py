@@ -91,3 +91,7 @@ def test_a_config_may_name_the_folder_the_path_or_the_repository():
 )
 def test_a_remote_loses_its_protocol_and_password(address):
     assert remote_of(address) == "git.example/us/mill"
+
+
+def test_a_password_with_a_slash_in_it_gives_no_remote():
+    assert remote_of("https://user:se/cret@git.example/us/mill.git") == ""

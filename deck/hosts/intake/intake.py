@@ -38,6 +38,7 @@ class _Held:
 
     event_bytes: int
     problem_bytes: int = 0
+    freed_bytes: int = 0  # of its events, by trimming
     agents: set[str] = field(default_factory=set)
 
 
@@ -65,6 +66,16 @@ class _Quota:
         if self._bytes > MOST_BYTES or len(self.agents) > MOST_AGENTS:
             limits = f"{MOST_BYTES >> 20} MiB of events or {MOST_AGENTS:,} agents"
             raise FloodError(f"it sent more than {limits}. Try a shorter --since")
+
+    def discount(self, origin: Origin, freed: int) -> None:
+        """`freed` is all that trimming has freed of the origin so far."""
+        if (held := self._held.get(origin)) and freed > held.freed_bytes:
+            gained = min(freed - held.freed_bytes, held.event_bytes)
+            held.event_bytes, held.freed_bytes, self._bytes = (
+                held.event_bytes - gained,
+                freed,
+                self._bytes - gained,
+            )
 
     def refund(self, origin: Origin) -> None:
         held = self._held.pop(origin, _Held(0))
@@ -169,7 +180,8 @@ class Intake:
             events, problems = _events_in(batch), batch.problems
         else:
             events, problems = self._validate(origin, batch)
-        resent = origin in self._unconfirmed
+        # To stage an origin that has been trimmed would take all the memory that this saved.
+        resent = origin in self._unconfirmed and origin not in self._fleet.tails
         if batch.fresh and origin in self._asked_again:
             self._asked_again.discard(origin)
             resent = resent or bool(events)
@@ -179,6 +191,8 @@ class Intake:
             self._staged[origin] = []
         if (staged := self._staged.get(origin)) is None:
             self._replicas.add(origin, events, self.offset, fresh=batch.fresh)
+            tails = self._fleet.tails
+            self._quota.discount(origin, tails.dropped_bytes(origin) + tails.dropped(origin) * _EVENT_BYTES)
         else:
             staged += events
             known = self._fleet.origins.get(origin, ())

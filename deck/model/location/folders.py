@@ -6,7 +6,9 @@ from deck.model.text import brief
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
 _HOME = re.compile(r"(?:[A-Z]:|/var)?(?:/root|/(?:home|Users)(?:/[^/]+)?)?/?")
-_ADDRESS = re.compile(r"(?:[\w+.-]+://)?(?:[^/]*@)?(?P<host>[\w.-]{2,})(?::\d+(?=/))?[:/]+(?P<path>[^?#@]+)")
+_ADDRESS = re.compile(
+    r"(?:[\w+.-]+://)?(?:[^/]*@)?(?P<host>[\w.-]{2,})(?::\d+(?=/))?[:/]+(?P<path>[^?#@]++)(?!@)"
+)
 
 
 def normal_path(path: str) -> str:

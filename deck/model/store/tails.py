@@ -23,6 +23,7 @@ MOST_AT_ONCE = 5_000  # events that one trim looks at, so that it does not hold 
 
 _BULK = frozenset({e.Request, e.Response, e.Reply, e.Thinking, e.ToolCall, e.ToolResult})
 _FOLDED = frozenset({e.FileChange, e.Plan, e.BackgroundShell, e.Note})  # the head's state has all that counts
+_LOGGED = frozenset({e.FileChange, e.Delivery})
 _MARKED = BROKEN | {Status.BLOCKED}  # on the timeline
 _KEY_MASK = (1 << 62) - 1
 _SALTS = {e.Response: 0, e.ToolCall: 1 << 61, e.FileChange: 1 << 60}  # since those may share a key
@@ -40,6 +41,7 @@ class Keys(Protocol):
 class _Trimmed:
     number: int
     dropped: int = 0
+    dropped_bytes: int = 0
     settled: int = 0  # how many events at the start of the origin are there to stay
 
 
@@ -72,6 +74,10 @@ class Tails:
 
     def dropped(self, origin: Origin) -> int:
         return self._trimmed[origin].dropped if origin in self._trimmed else 0
+
+    def dropped_bytes(self, origin: Origin) -> int:
+        """The packed size of the dropped events, except those that a head's work keeps."""
+        return self._trimmed[origin].dropped_bytes if origin in self._trimmed else 0
 
     def let_go(self, events: int) -> None:
         self.held, self.freed = self.held - events, self.freed + events
@@ -124,6 +130,7 @@ class Tails:
         for agent, old in by_agent.items():
             taken, counted = self._claims.take_out(self._droppable(old))
             gone.update(map(id, taken))
+            trimmed.dropped_bytes += len(e.pack([one for one in taken if type(one) not in _LOGGED]))
             if self.keys:
                 self.keys.add(_keys_of(taken), trimmed.number)
             if counted:
