@@ -1,5 +1,6 @@
 """Makes every picture in this folder from the real app, in real tmux."""
 
+import re
 import tempfile
 import time
 from contextlib import closing
@@ -12,7 +13,7 @@ from tests.support.claude import Transcript
 from tests.support.tmux import Tmux
 
 FOLDER = Path(__file__).parent
-WIDE, SIDE_PANE = (132, 38), (34, 22)
+WIDE, SIDE_PANE = (132, 38), (34, 32)
 SHORT = (120, 18)
 VIEWS = ("tree", "waves", "seats", "graph", "signals", "insights")
 STAND_IN = "printf '\\n A stand-in for an engine.\\n\\n Run alembic upgrade head? [y/n] '; read answer"
@@ -41,7 +42,9 @@ def mock_fleet(bench, environment):
 
 def inbox(bench, environment):
     with Screen(bench, environment, "demo", "--view", "inbox", size=SHORT) as screen:
-        screen.wait_until(lambda text: all(part in text for part in ("2 to review", "y allow", "$")))
+        screen.wait_until(
+            lambda text: "2 to review" in text and "y allow" in text and re.search(r"\$\d", text)
+        )
         save(screen, "inbox", SHORT, "deck demo")
 
 

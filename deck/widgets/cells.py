@@ -136,16 +136,15 @@ def context(agent: Agent) -> Span:
     if (share := agent.context_share) is None:
         unknown = "?" if agent.state.tokens.total else ""
         return Span(units.count(agent.state.context) if agent.state.context else unknown, "muted")
-    percent = f"{int(share * 100)}%"
     if not is_nearly_full(agent):
-        return Span(percent, "muted")
+        return Span(percent(share), "muted")
     return Span(
-        f"!{percent}" if share < 1 else "full", "warning bold" if agent.status in ALIVE else "warning"
+        f"!{percent(share)}" if share < 1 else "full", "warning bold" if agent.status in ALIVE else "warning"
     )
 
 
-def context_percent(tokens: int, window: int) -> str:
-    return f"{tokens * 100 // window or '<1'}%"
+def percent(share: float) -> str:
+    return f"{int(round(share * 100, 6)) or '<1'}%"
 
 
 def changes(totals: Totals) -> Line:

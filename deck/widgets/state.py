@@ -104,7 +104,7 @@ class DeckState(DOMNode):
         self.badges: dict[str, list[Line]] = {}  # for the header, each from fullest to barest
         self.spend: list[Line] = []  # likewise
         self.flags: dict[str, Line] = {}  # for agents' rows
-        self.notes: list[Callable[[Agent, int], list[Line]]] = []  # for the detail panel
+        self.notes: list[Callable[[Agent, int], list[Line]]] = []  # for the preview and the details
         self.marks: list[tuple[float, Line]] = []  # for the timeline
         self.window_of: Callable[[Agent], int | None] = lambda agent: None  # its context window
         # By who asks: agents whose families' events to load. `fleet.has_events` tells when they have come.

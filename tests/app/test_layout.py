@@ -1,12 +1,14 @@
 """What must stay readable, and be told apart, at any size."""
 
+from functools import partial
+
 import pytest
 
 from deck.app.controllers.limits import Limits
 from deck.model import events as e
 from deck.model.limits import LimitReading
 from deck.model.origin import Origin
-from deck.model.status import Status
+from deck.model.status import PromptKind, Status
 from deck.present import units
 from deck.widgets.kit.colours import ColourScheme
 from deck.widgets.kit.diff import path_spans
@@ -63,6 +65,16 @@ async def test_a_narrow_inbox_has_no_ellipsis_in_place_of_a_column():
     desk.finish("A title of 24 characters")
     async with desk.screen(size=NARROW) as screen:
         assert "…" not in screen.line_with("A title of")
+
+
+async def test_a_side_pane_says_that_a_plan_asks_and_not_which_tool_holds_it():
+    desk = Desk()
+    call = partial(e.ToolCall, key=1, name="ExitPlanMode", summary="Cache", waits=e.Waits.HUMAN)
+    desk.asked["Pages"] = {"kind": PromptKind.PLAN, "plan": "Cache"}
+    desk.add("Pages", e.Request, partial(call, kind=e.ToolKind.PLAN))
+    async with desk.screen(size=NARROW) as screen:
+        await screen.shows("asks")
+        assert "ExitP" not in screen.text
 
 
 async def test_a_long_list_gets_half_the_rows_above_the_preview():

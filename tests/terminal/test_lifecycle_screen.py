@@ -1,4 +1,4 @@
-"""Starting, stopping and keeping house, as a user does them."""
+"""Starting, stopping and organising agents, as a user does them."""
 
 import base64
 import os
@@ -104,6 +104,7 @@ async def test_marked_rows_are_stopped_together_and_the_rest_left(tmux, home):
     talks = {f"claude:{name}": tmux.agent(home, session=name) for name in ("one", "two", "three")}
     async with live_screen() as screen:
         await screen.until(lambda: sum(bool(root.terminal) for root in screen.state.roots) == 3)
+        await screen.shows("Work on one", "Work on two", "Work on three")
         await screen.press("g", "*", "*")
         await screen.shows("2 marked")
         marked = list(screen.state.marked)
@@ -118,6 +119,7 @@ async def test_text_goes_to_the_marked_rows_and_a_refusal_stays_marked(tmux, hom
     ready, other = at_input_box(tmux, home), tmux.agent(home, session="other")
     async with live_screen() as screen:
         await screen.until(lambda: sum(bool(root.terminal) for root in screen.state.roots) == 2)
+        await screen.shows("Work on root", "Work on other")  # until then, the rows may change places
         await screen.press("g", "*", "*", "s", "G", "o", "enter")
         await screen.shows('Send "Go" to')
         await screen.press("y")

@@ -80,7 +80,7 @@ class HostsDown(Panel):
 
 
 class LastRefusal(Panel):
-    """The latest refusal, in full, for layouts with no room for the detail panel."""
+    """The latest refusal, in full, for layouts in which the preview is not beside the view."""
 
     WATCHES = FLEET
 

@@ -68,9 +68,7 @@ def _facts(state: DeckState, agent: Agent, width: int) -> Iterator[Line]:
         f"{units.count(n)} {name}".replace("_", " ") for name, n in tokens.as_json().items() if n
     )
     window = state.window_of(agent)
-    of_window = (
-        f" of {units.count(window)}, {cells.context_percent(own.context, window)}" if window else " of ?"
-    )
+    of_window = f" of {units.count(window)}, {cells.percent(own.context / window)}" if window else " of ?"
     ran = (own.updated or agent.started) - agent.started
     terminal, spent = agent.terminal, units.count(tokens.total)
     family = f"{below.agents} agents, {units.count(below.tokens)} tokens, {cost_of(below) or '$0'}"

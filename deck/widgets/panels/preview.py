@@ -92,7 +92,7 @@ class Preview(TextPanel):
         else:
             yield from clipped(agent.label, width, 2, "title")
         context, window = agent.state.context, self.state.window_of(agent)
-        share = cells.context_percent(context, window) if window else units.count(context)
+        share = cells.percent(context / window) if window else units.count(context)
         facts = (units.badge(agent.state.model), context and f"ctx {share}", cost_of(agent.subtree), place)
         parts = [self._status(agent), *([Span(fact, "muted")] for fact in facts if fact)]
         yield [Span(" "), *first_parts(parts, width - 2)]

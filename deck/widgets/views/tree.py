@@ -1,6 +1,7 @@
 """The Tree view: one line an agent."""
 
 from deck.model.agent import Agent, Totals, total_of
+from deck.model.events import Waits
 from deck.model.status import WORKING, Status
 from deck.present import units
 from deck.present.labels import cost_of, tokens_of
@@ -140,7 +141,7 @@ class AgentTree(RowPanel):
         if cells.is_stale(agent):
             return Span("stale", "warning")
         if agent.tool and agent.status in WORKING and agent.status is not Status.WAITING:
-            asks = cells.request_of(agent)[0] == "asks"
+            asks = agent.status is Status.BLOCKED and agent.tool.waits is Waits.HUMAN
             return Span("asks" if asks else agent.tool.name, agent.status)
         return Span(self._age(agent, dated=dated), "faint")
 
