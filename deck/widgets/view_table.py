@@ -14,9 +14,9 @@ class View(NamedTuple):
 
 VIEWS = {
     "tree": View("1", "tree:AgentTree", "Tree: one line an agent", has_detail=True, is_list=True),
-    "waves": View("2", "waves:Waves", "Waves: a lane an agent, with time running right", needs_events=True),
+    "waves": View("2", "waves:Waves", "Waves: a lane an agent, with time running right"),
     "seats": View("3", "seats:Seats", "Seats: hosts, projects and sessions, as boxes", has_detail=True),
-    "graph": View("4", "graph:Graph", "Graph: you at the centre, calls and messages", needs_events=True),
+    "graph": View("4", "graph:Graph", "Graph: you at the centre, calls and messages"),
     "signals": View(
         "5", "signals:Signals", "Signals: sent, delivered, read, and refusals", needs_events=True
     ),

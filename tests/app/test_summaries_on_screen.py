@@ -72,6 +72,19 @@ async def test_the_playhead_brings_the_events_of_what_was_at_work(home):
         assert state.frame.get("claude:s1").state.last_reply is None
 
 
+async def test_waves_and_graph_load_only_the_families_that_they_show(home):
+    old_sessions(home, count=9)
+    async with history_screen() as screen:
+        await screen.shows("Job 0", "Job 8")
+        fleet = screen.state.fleet
+        await screen.press("2", "j")
+        await screen.until(lambda: "claude:s1" in fleet.tracks and "incomplete" not in screen.text)
+        assert fleet.tracks.keys() == {"claude:s0", "claude:s1"}
+        await screen.press("4")
+        await screen.until(lambda: len(fleet.tracks) >= 6 and "incomplete" not in screen.text)
+        assert "claude:s8" in fleet.summaries
+
+
 async def test_a_view_that_needs_events_says_so_until_it_has_them(home):
     old_sessions(home)
     async with history_screen() as screen:

@@ -95,6 +95,9 @@ class Graph(Panel, can_focus=True):
     def prepare(self) -> None:
         if self.state.roots and not self.state.selected:
             self.post_message(Select(self.state.roots[0].id))
+        # A living family's tail has all the messages between its agents.
+        roots = [agent for agent in self._arrange().values() if not agent.parent and not agent.subtree.alive]
+        self.state.want_events("graph", [root.id for root in roots])
 
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state

@@ -33,6 +33,11 @@ class Waves(RowPanel):
         super().__init__(state, fold_finished=False)
         self._lanes = Lanes(state)
 
+    def prepare(self) -> None:
+        super().prepare()
+        agent = self.state.agent
+        self.state.want_events("waves", [agent.root.id] if agent else [])
+
     def draw(self, width: int, height: int) -> list[Line]:
         state, legend = self.state, self._legend(width) if height >= 10 else []
         if not state.roots or not self.rows:

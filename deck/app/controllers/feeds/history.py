@@ -75,6 +75,8 @@ class History(Controller):
         state = self.state
         if self.main.overlay is None:
             state.events_wanted.pop("reader", None)
+        for view in VIEWS.keys() - {state.view}:
+            state.events_wanted.pop(view, None)
         needs_all = VIEWS[state.view].needs_events
         self._set_range(needs_all=needs_all)
         self._find_inexact()
@@ -83,8 +85,13 @@ class History(Controller):
         self._hold(list(filter(None, [*in_full, *named, self._selected, state.subtree])))
         self._hold_whole(in_full, needs_all=needs_all)
         lacking = len(state.frame.missing)
-        if needs_all and not state.fleet.has_all_events:
-            lacking += sum(not state.fleet.has_events(root.id) for root in state.frame.roots)
+        if not state.fleet.has_all_events:
+            shown = (
+                [root.id for root in state.frame.roots]
+                if needs_all
+                else state.events_wanted.get(state.view, ())
+            )
+            lacking += sum(not state.fleet.has_events(root) for root in shown)
         texts = (f"incomplete: waiting for the events of {plural(lacking, 'session')}", "incomplete")
         state.badges["history"] = [[Span(text, "warning")] for text in texts if lacking]
 
