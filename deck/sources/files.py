@@ -16,7 +16,7 @@ from deck.model.problems import Problem
 from deck.sources.parser import Parser
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, SourceError, bodies_among
 from deck.sources.storage.archive import with_copies
-from deck.sources.storage.compression import is_compressed, open_content
+from deck.sources.storage.compression import is_packed, open_content
 from deck.sources.storage.replay import line_bodies, replay_bodies
 from deck.sources.storage.tail import read_on
 
@@ -102,7 +102,7 @@ class FileSource(Source):
 
     def verbatim_parser(self, origin: str) -> type[Parser] | None:
         kind = self.parser_for(origin)
-        return kind if kind and kind.verbatim and not is_compressed(origin) else None
+        return kind if kind and kind.verbatim and not is_packed(origin) else None
 
     def _parser(self, origin: str) -> type[Parser]:
         kind = self.parser_for(origin)

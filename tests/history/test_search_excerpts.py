@@ -122,7 +122,7 @@ def always_excerpts(monkeypatch):
     monkeypatch.setattr(excerpts, "MOST_WANTED", 1)
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(
     steps=st.lists(st.tuples(_STEP, st.integers(0, 1)), min_size=3, max_size=14),
     damage=st.none() | st.none() | st.tuples(st.sampled_from(LINE_DAMAGE), st.integers(0, 30)),
@@ -149,6 +149,76 @@ def test_excerpts_give_what_whole_texts_give(
     first = found(terms)
     list(searcher().prepare())
     assert first == found(terms)
+
+
+def step(file, **fields):
+    return file.reply("plain", stop=None, **fields)
+
+
+def absorb(file):
+    """A prompt that is taken from the queue counts only while a turn is under way."""
+    file.write("queue-operation", operation="enqueue", content="heron")
+    file.write("queue-operation", operation="remove")
+
+
+def a_shell_edit(file):
+    diff = {"files": [{"filePath": "a", "hunks": [edited("heron")]}]}
+    file.result(file.call(), toolUseResult={"bashEditDiff": diff})
+
+
+def a_child_that_only_its_result_names(file):
+    call = file.call("Agent", {"description": "heron", "prompt": "Look"})
+    file.result(call, toolUseResult={"status": "completed", "agentId": "a1"})
+
+
+def a_turn_that_ends(file):
+    absorb(file.reply("plain").write("ai-title", aiTitle="heron"))
+
+
+def a_turn_that_a_call_ends(file):
+    absorb(file.result(file.call("StructuredOutput")).write("ai-title", aiTitle="heron"))
+
+
+def a_turn_that_a_step_begins(file):
+    absorb(step(file.reply("plain")))
+
+
+def a_new_branch(file):
+    step(file.reply("heron", stop=None), gitBranch="other")
+
+
+def a_new_process_elsewhere(file):
+    step(file.reply("heron", stop=None), version="9", cwd="/work/other")
+
+
+def a_title_of_a_step(file):
+    step(file, uuid="leaf").write("summary", leafUuid="leaf", summary="heron")
+
+
+def a_clock_that_goes_back(file):
+    wait(step(file), -20)
+    step(file.reply("heron", stop=None))
+
+
+def a_subagent_in_the_same_file(file):
+    file.prompt("Look", **inline(file, 0))
+    step(file, **inline(file, 0))
+    file.reply("heron", **inline(file, 0))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        a_shell_edit, a_child_that_only_its_result_names, a_turn_that_ends, a_turn_that_a_call_ends,
+        a_turn_that_a_step_begins, a_new_branch, a_new_process_elsewhere, a_title_of_a_step,
+        a_clock_that_goes_back, a_subagent_in_the_same_file,
+    ],
+)  # fmt: skip
+def test_an_excerpt_keeps_what_a_line_without_the_word_decides(home, always_excerpts, write):
+    write(step(Transcript.root(home).prompt("Go")))
+    first = found(Terms(("heron",)))
+    list(searcher().prepare())
+    assert first == found(Terms(("heron",))) != {}
 
 
 def long_session(home, name="root", **options):

@@ -81,7 +81,7 @@ class GroupParser:
     def _excerpt(self, stale: Stale) -> Parsed | None:
         origin = stale.listing.origin
         if self._scan and (parser := stale.source.excerpt_parser(origin)):
-            with suppress(NeedsEveryLine):
+            with suppress(NeedsEveryLine, FileNotFoundError):  # deck may have kept a copy of one that is gone
                 return self._packed(stale, read_excerpt(origin, parser, self._scan), self._scan.may_hold)
         return None
 

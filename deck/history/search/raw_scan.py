@@ -44,7 +44,7 @@ class RawScan:
                 if any(find(window, mark) >= 0 for mark in parser.verbatim_except):
                     return True
         except OSError:
-            return True  # reading it then says why
+            return True  # reading it then says why, or finds the copy that deck has kept
         return False
 
     def lines_in(self, piece: bytes | memoryview) -> list[int]:
