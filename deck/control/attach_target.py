@@ -215,5 +215,5 @@ async def move_focus(target: AttachTarget, *, only_from_side: bool) -> bool:
     await tmux.ask(transport, server, *words)
     if clients and pane.window != home.window:  # deck is out of sight, so only tmux can say this
         way_back = await tmux.keys_for(transport, home, "last-window" if shared else "switch-client -l")
-        await tmux.show_message(transport, server, clients[0][0], f"To go back to deck: {way_back}")
+        await tmux.show_message(transport, home, clients[0][0], f"To go back to deck: {way_back}")
     return True

@@ -91,16 +91,17 @@ class Pane(NamedTuple):
         """Bracketed if the program has asked for that, which only tmux knows."""
         buffer = f"deck-{secrets.token_hex(4)}"
         escaped = "".join([f"\\{byte:03o}" for byte in text])
-        return self.guarded(
-            f"set-buffer -b {buffer} -- \"{escaped}\" ; paste-buffer -d -p -b {buffer} -t '{self.id}'"
-        )
+        paste = self.guarded(f"paste-buffer -d -p -b {buffer} -t '{self.id}'", f"delete-buffer -b {buffer}")
+        # The text stays outside the braces: tmux 3.2 parses those twice, and then trips on a leading `%`.
+        return f'set-buffer -b {buffer} -- "{escaped}" ; {paste}'
 
-    def guarded(self, command: str) -> str:
+    def guarded(self, command: str, otherwise: str = "") -> str:
         """The server checks and types in one step. It prints TYPED, or the obstacle."""
         if self.hold:
             command = f"select-pane -e -t '{self.id}' ; {command} ; select-pane -d -t '{self.id}'"
         about = f"-t '{self.id}' '{self.obstacle}'"
-        return f"if -F {about} {{ display -p {about} }} {{ {command} ; display -p {TYPED} }}"
+        refusal = f"{otherwise} ; display -p {about}" if otherwise else f"display -p {about}"
+        return f"if -F {about} {{ {refusal} }} {{ {command} ; display -p {TYPED} }}"
 
 
 def tmux(server: Server, *words: str) -> list[str]:
@@ -189,10 +190,12 @@ async def keys_for(transport: Transport, pane: Pane, command: str) -> str:
     return f"tmux {command}"
 
 
-async def show_message(transport: Transport, server: Server, client: str, text: str) -> None:
+async def show_message(transport: Transport, pane: Pane, client: str, text: str) -> None:
     """In that terminal's status line, until a key is pressed or three seconds pass."""
     literal = text.replace("#", "##").replace("%", "%%")
-    await ask(transport, server, "display-message", "-d", "3000", "-c", client, f"{literal} ")
+    # 3.2 refuses -c, although its manual has it. Without it, tmux takes the terminal that was last used.
+    target = [] if pane.version == (3, 2) else ["-c", client]
+    await ask(transport, pane.server, "display-message", "-d", "3000", *target, f"{literal} ")
 
 
 @asynccontextmanager

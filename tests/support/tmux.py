@@ -47,8 +47,11 @@ class Tmux:
 
     def start(self, argv, size=(80, 12), how=()):
         """In a new session, or as `how` says. Returns the pane's id."""
-        how = how or ("new-session", "-x", size[0], "-y", size[1])
-        return self(*how, "-d", "-P", "-F", "#{pane_id}", f"exec {shlex.join(map(str, argv))}")
+        is_session, how = not how, how or ("new-session", "-x", size[0], "-y", size[1])
+        start = [*how, "-d", "-P", "-F", "#{pane_id}", f"exec {shlex.join(map(str, argv))}"]
+        if is_session:  # tmux 3.2 gives a new session its own size
+            start += [";", "resize-window", "-x", size[0], "-y", size[1], ";", "set", "-wu", "window-size"]
+        return self(*start)
 
     def deck(self, *arguments, size=(120, 36), how=()):
         """Its pane stays when it ends, and shows its status."""

@@ -7,10 +7,11 @@ import pytest
 
 from deck.control.desktop import sequence
 from deck.control.occupant import find_pane
-from deck.control.tmux import Server, keeping_active_pane, list_panes
+from deck.control.tmux import NotTyped, Server, keeping_active_pane, list_panes, show_message, type_into
 from deck.hosts.local import Local
 from deck.model.problems import UserError
 from deck.sources.live.processes import SystemProcesses, tmux_program
+from tests.support.running import until
 
 
 @pytest.fixture
@@ -59,6 +60,33 @@ async def test_the_active_pane_is_put_back_where_clients_share_it(tmux):
     async with keeping_active_pane(Local(), pane._replace(version=(3, 8))):
         tmux("select-pane", "-t", agents)
     assert tmux.fact(users, "pane_active") == "1"
+
+
+async def test_a_message_names_no_client_to_the_release_that_refuses_one(tmux, old_tmux):
+    old_tmux.write_text('#!/bin/sh\ncase " $* " in *" -c "*) exit 1 ;; esac\n')
+    tmux.start(["cat"])
+    [pane] = await list_panes(Local(), Server(tmux.socket))
+    pane = pane._replace(server=Server(tmux.socket, str(old_tmux)))
+    await show_message(Local(), pane._replace(version=(3, 2)), "/dev/pts/1", "Back")
+    with pytest.raises(UserError):
+        await show_message(Local(), pane._replace(version=(3, 3)), "/dev/pts/1", "Back")
+
+
+async def test_tmux_expands_nothing_in_keys_or_a_paste(tmux, home):
+    """Some releases print a command in braces, and then parse that again."""
+    talk, typed = tmux.agent(home), b""
+    [pane] = await list_panes(Local(), Server(tmux.socket))
+    words = r"""~ ~root $HOME ; a; a\; \ %if #{pid} { } ' " A=b -b é語"""
+    for text in map(str.encode, [*words.split(), "~/a b", "${HOME} x", "$1 \t'x'"]):
+        for command in (pane.pasting(text), pane.typing(text)):
+            await type_into(Local(), pane, command)
+            typed += text
+    until(lambda: len(talk.typed()) >= len(typed))
+    assert talk.typed() == typed
+    for other in (pane._replace(pid="1"), pane._replace(id="%99")):
+        with pytest.raises(NotTyped):
+            await type_into(Local(), other, other.pasting(b"secret"))
+    assert not tmux("list-buffers")
 
 
 def test_gnu_screen_gets_its_own_wrapper_and_no_character_that_it_would_cut():
