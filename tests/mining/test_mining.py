@@ -186,3 +186,10 @@ def test_a_request_that_is_inferred_from_a_response_does_not_part_it_from_its_ca
     root = (world := World()).agent()
     root.spend(3000).emit(e.Request, after=1e-6).did("Read").spend(500).did("Edit").spend(7).end()
     assert charges(world) == {"tool:Read": 3000, "tool:Edit": 500}
+
+
+def test_calls_that_are_open_when_a_response_is_recorded_are_its_own():
+    root = (world := World()).agent()
+    read = root.spend(100).did("List").call("Read")
+    root.spend(3000).did("Grep", after=1e-6).result(read).spend(7).end()
+    assert charges(world) == {"tool:List": 100, "tool:Read": 1500, "tool:Grep": 1500}

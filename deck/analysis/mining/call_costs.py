@@ -19,12 +19,17 @@ class CallCosts:
         self._response: Response | None = None
         self._calls: list[Step] = []
         self._leads = False  # the response is recorded ahead of its calls, so more of them may follow
+        self._returned = 0  # how many of the calls had been made when all had last returned
 
-    def respond(self, response: Response) -> None:
+    def respond(self, response: Response, *, calls_open: bool) -> None:
         if response.aside:
             return
         if self._response:
+            # A model is not asked again while its calls are open, so those are of this response.
+            split = self._returned if calls_open and self._returned else len(self._calls)
+            self._calls, later = self._calls[:split], self._calls[split:]
             self.settle()
+            self._calls = later
         self._response, self._leads = response, not self._calls
 
     def call(self, step: Step, *, others_open: bool) -> None:
@@ -32,6 +37,8 @@ class CallCosts:
             self._leads = True
         elif self._response and not self._leads and not others_open:
             self.settle()
+        if not others_open:
+            self._returned = len(self._calls)
         self._calls.append(step)
 
     def result(self) -> None:
@@ -54,7 +61,7 @@ class CallCosts:
             for step in self._calls:
                 step.tokens, step.unpriced = tokens, tokens if cost is None else 0.0
                 step.cost = (cost or 0.0) / len(self._calls)
-        self._response, self._calls = None, []
+        self._response, self._calls, self._returned = None, [], 0
 
     def _is_in_responses_record(self, t: float) -> bool:
         return self._response is not None and t - self._response.t < SAME_RECORD

@@ -46,7 +46,7 @@ class Trail:
             elif type(event) is e.ToolResult:
                 self._result(event)
             elif type(event) is e.Response and self._costs:
-                self._costs.respond(event)
+                self._costs.respond(event, calls_open=bool(self.open))
             elif type(event) is e.Request:
                 self._wake(event.t)
                 self.open.clear()
