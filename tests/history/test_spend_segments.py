@@ -192,3 +192,16 @@ def test_sums_that_are_kept_up_equal_sums_made_anew(home, monkeypatch, steps):
         db.execute("UPDATE origins SET replaced = NULL")
         tables.drop_sums(db)
     assert kept_up == [{name: pytest.approx(row) for name, row in table.items()} for table in tables_now()]
+
+
+def test_a_long_line_of_descent_or_a_cycle_is_one_session(monkeypatch):
+    monkeypatch.setattr(segments, "TIES_AT_ONCE", 100_000)
+
+    def child(agent, parent):
+        return Entry([Response(START, agent, 0, "m", Tokens(1))], parents={agent: (1, parent)})
+
+    chain = [child(f"bus:{number + 1}:step", f"*:{number}:step") for number in range(5000)]
+    with closing(Ledger.holding([*chain, child("x:b", "x:a"), child("x:a", "x:b")])) as ledger:
+        order = pricing(ledger.prepare(Prepare()), own_prices(), with_ids=False)
+        rows = Survey({"local": ledger.prepare(order)}).ask(Request("session"), ledger).rows
+    assert {row.name: row.totals.responses for row in rows} == {"bus:0:step": 5000, "x:a": 2}

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import reduce
 
 from deck.history.spend.count import Stretches, name_id
@@ -9,12 +10,12 @@ from deck.history.spend.entries import ALIAS, Workplace, alias_of, tag_of
 from deck.history.spend.segments import AgentRow, unpack_place
 from deck.model.events import ANY_ENGINE, key_of, pack, time_of
 from deck.model.location.places import merge_profiles
-from deck.model.store.aliases import loose_names, meanings
+from deck.model.store.aliases import meanings
 
 SLACK = 1.0  # seconds by which two releases may date one response differently
 
 _NOWHERE = pack(Workplace())
-_ROWS = f"SELECT tag, {', '.join(AgentRow._fields)} FROM agents"
+_ROWS = f"SELECT {', '.join(AgentRow._fields)} FROM agents WHERE tag = ?"
 _WITH_DESCENDANTS = f"""WITH RECURSIVE family (tag) AS (
         {{}} UNION SELECT agents.tag FROM agents JOIN family ON parent_tag = family.tag)
     SELECT DISTINCT name FROM agents WHERE tag IN family AND name NOT LIKE '{ALIAS}%'"""
@@ -25,7 +26,8 @@ class Agents:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._rows: dict[int, list[AgentRow]] = {}  # by tag
+        self._rows: dict[int, dict[str, list[AgentRow]]] = {}  # by tag and name
+        self._roots: dict[str, str] = {}
         self._labels: dict[str, tuple[int, int]] = {}
         self._sessions: dict[int, str] = {}
         self._places: dict[bytes, int] = {}
@@ -46,7 +48,7 @@ class Agents:
     def labels(self, agent: str) -> tuple[int, int]:
         """The ids of its place and its session. Call `store_labels` before they are shown."""
         if agent not in self._labels:
-            place, session = self._place(agent), self.lineage(agent)[-1]
+            place, session = self._place(agent), self._root(agent)
             if place not in self._places:
                 self._places[place] = key_of(place.hex())
             self._sessions[number := name_id(session)] = session
@@ -57,30 +59,43 @@ class Agents:
         self._db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", sorted(self._sessions.items()))
         self._db.executemany("INSERT OR IGNORE INTO places (place, id) VALUES (?, ?)", self._places.items())
 
-    def _namesakes(self, name: str) -> list[AgentRow]:
+    def _root(self, agent: str) -> str:
+        path: dict[str, int] = {}
+        while agent not in self._roots and agent not in path:
+            path[agent] = len(path)
+            agent = self._parent(agent) or agent
+        root = self._roots.get(agent) or min(list(path)[path[agent] :])  # of a cycle, as a fleet chooses
+        self._roots.update(dict.fromkeys(path, root))
+        return root
+
+    def _namesakes(self, name: str) -> dict[str, list[AgentRow]]:
         if (tag := tag_of(name)) not in self._rows:
-            rows = self._db.execute(f"{_ROWS} WHERE tag = ?", [tag])
-            self._rows[tag] = [AgentRow._make(row[1:]) for row in rows]
+            found = self._rows[tag] = {}
+            for row in map(AgentRow._make, self._db.execute(_ROWS, [tag])):
+                found.setdefault(row.name, []).append(row)
         return self._rows[tag]
+
+    def _rows_of(self, name: str) -> Sequence[AgentRow]:
+        return self._namesakes(name).get(name, ())
 
     def _parent(self, agent: str) -> str:
         """As in a fleet, a parent of which nothing else is known still heads its session."""
         if not (named := self._link(agent)):
             return ""
         if named.startswith(ANY_ENGINE):
-            meant = {row.name for row in self._namesakes(named) if named in loose_names(row.name)}
-            likeliest = meanings(named, {name.partition(":")[0] for name in meant})
-            return next((name for name in likeliest if name in meant), likeliest[0])
+            known = self._namesakes(named)
+            if (own := meanings(named, ())[0]) in known:
+                return own
+            likeliest = meanings(named, {name.partition(":")[0] for name in known})
+            return next((name for name in likeliest if name in known), own)
         return self._link(alias_of(named)) or named
 
     def _link(self, name: str) -> str:
-        links = [(row.rank, row.parent) for row in self._namesakes(name) if row.name == name and row.parent]
+        links = [(row.rank, row.parent) for row in self._rows_of(name) if row.parent]
         return max(links)[1] if links else ""
 
     def _place(self, agent: str) -> bytes:
-        stated = [
-            (row.placed_at, row.place) for row in self._namesakes(agent) if row.name == agent and row.place
-        ]
+        stated = [(row.placed_at, row.place) for row in self._rows_of(agent) if row.place]
         if len(stated) < 2:
             return stated[0][1] if stated else _NOWHERE
         profiles = [unpack_place(place).as_profile(t or 0.0, agent) for t, place in stated]

@@ -58,7 +58,7 @@ _SEGMENTS = [
         gone_responses INTEGER, gone_tokens REAL, gone_cost REAL,
         id INTEGER, copied INTEGER, extras TEXT,
         model INTEGER, engine INTEGER, agent INTEGER, place INTEGER, session INTEGER,
-        PRIMARY KEY (span, segment, alike)) WITHOUT ROWID""",
+        PRIMARY KEY (span, alike, segment)) WITHOUT ROWID""",
     "CREATE INDEX sums_by_segment ON sums (segment)",
     "CREATE INDEX sums_gone ON sums (span) WHERE gone_responses",
     "CREATE INDEX sums_unusual ON sums (span) WHERE unsplit OR recorded_cost OR unpriced_tokens",

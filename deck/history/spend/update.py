@@ -164,10 +164,8 @@ def _write(db: sqlite3.Connection, outcomes: Iterable[tuple[Stale, Outcome]]) ->
 
 
 def _write_known(db: sqlite3.Connection, stale: Stale, known: Known, outcome: Outcome, now: float) -> None:
-    if (
-        db.execute(f"SELECT {_KNOWN} FROM origins WHERE engine = ? AND name = ?", stale.key).fetchone()
-        != known
-    ):
+    query = f"SELECT {_KNOWN} FROM origins WHERE engine = ? AND name = ?"
+    if db.execute(query, stale.key).fetchone() != known:
         return
     if outcome.gone:
         _mark_gone(db, *stale.key, known.id)
