@@ -188,6 +188,7 @@ class Source(ABC):
         """Optional, for speed: a subclass of its `verbatim_parser` that can `pass_over` most records.
 
         The records that it is fed must give the same text, times, titles and places as in a whole reading.
+        It is fed each line that holds a word, so it can have no `verbatim_except`.
         """
         return None
 
