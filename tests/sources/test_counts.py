@@ -180,3 +180,11 @@ def test_a_stranger_s_delivery_is_no_receipt(home, days_later):
     signals = deck_json("signals", "--all")["signals"]
     sent = [one for one in signals if (one["from"], one["text"]) == ("claude:sender", "Please stop.")]
     assert [one["delivered_at"] for one in sent] == [None]
+
+
+def test_a_forks_zeroed_copy_of_a_relays_response_is_no_response(home):
+    root = Transcript.root(home).prompt().reply(response="relay-response-0123456789")
+    fork = Transcript.root(home, "a-fork", root.t)
+    fork.reply(response="relay-response-0123456789", tokens=(0, 0, 0, 0), forkedFrom={"sessionId": "root"})
+    fork.prompt("Another way").reply()
+    assert deck_json("usage", "--all")["total"]["responses"] == 2

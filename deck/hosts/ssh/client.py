@@ -2,6 +2,7 @@
 
 import asyncio
 import getpass
+import logging
 import os
 import socket
 from collections.abc import Sequence
@@ -26,6 +27,9 @@ from deck.model.text import brief
 MOST_JUMPS = 8
 MOST_CHALLENGES = 8
 SSH_FAILED = 255
+
+# asyncssh kills a ProxyCommand and does not wait for it. Python 3.11 complains if it ends after the loop has.
+logging.getLogger("asyncio").addFilter(lambda record: "that handles pid" not in str(record.msg))
 
 
 async def connect(name: str, prompter: LoginPrompter, keyring: Keyring) -> "SshConnection":

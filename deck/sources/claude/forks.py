@@ -47,7 +47,9 @@ class CopiedHistory(Struct, array_like=True):
             if block.type == "tool_use":
                 recorder.call(block.id, block.name, decode(block.input, ANYTHING), raw=block.input)
         recorder.calls.clear()
-        added: list[e.Event] = [*as_copies(out.events, fork)]
+        # A copy whose usage was zeroed adds nothing, and may not have its original's key.
+        claims = [one for one in out.events if type(one) is not e.Response or one.tokens.total]
+        added: list[e.Event] = [*as_copies(claims, fork)]
         if added and not self.claims:  # a fork that is never prompted has no other word of its folder
             added.append(e.Profile(e.TIMELESS / 2, fork, **cwd_fields(record.cwd or "")))
         self.claims += added
