@@ -229,6 +229,15 @@ def test_an_edit_is_one_hit_wherever_a_piece_ends(home, monkeypatch):
     assert found("exact(") == {"root": ["call"]}
 
 
+def test_an_edit_is_one_hit_if_a_search_comes_between_its_call_and_its_result(home):
+    edit(root := Transcript.root(home).prompt(), "/work/shop/cart.py")
+    *before, result = root.path.read_bytes().splitlines(keepends=True)
+    root.path.write_bytes(b"".join(before))
+    assert found("exact(") == {"root": ["call"]}
+    root.append(result)
+    assert found("exact(") == {"root": ["call"]}
+
+
 def test_a_search_of_cached_text_imports_no_parser(home):
     Transcript.root(home).prompt("heron")
     deck("search", "--prepare")

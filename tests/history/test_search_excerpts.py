@@ -238,6 +238,15 @@ def test_a_long_transcript_is_not_parsed_whole_and_its_excerpt_is_not_cached(hom
     assert len(found(Terms(("heron",)))["claude:root"][0]) == 2
 
 
+def test_a_second_search_keeps_the_whole_text(home, monkeypatch):
+    long_session(home)
+    Transcript.root(home, "short").prompt("a heron")
+    first = found(Terms(("heron",)))
+    assert found(Terms(("heron",))) == first
+    monkeypatch.setattr(parse.GroupParser, "parse", None)
+    assert found(Terms(("heron",))) == first
+
+
 def test_a_title_is_not_cached_without_its_transcript(home):
     long_session(home, "agent-a1").meta(description="Count the egrets")
     found(Terms(("heron",)))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from deck.history.search.blocks import pack_blocks
 from deck.history.search.cache import OriginKey, Parsed
@@ -20,12 +20,25 @@ from deck.sources.parser import NeedsEveryLine
 from deck.sources.records import FUTURE_LIMIT, inputs_without_names
 from deck.sources.source import NEWER_FORMAT, Listing, Reading, Source, why_unreadable
 
+MOST_INPUTS = 16
+
 
 class Stale(NamedTuple):
     source: Source
     listing: Listing
     reader: int
     cursor: bytes | None = None  # None if it is not in the cache
+
+
+class _Place(Struct, array_like=True):
+    """What the cache keeps as an origin's cursor."""
+
+    cursor: bytes | None = None  # the source's
+    inputs: dict[int, str] = {}  # of the calls that are open
+
+
+def _place_in(stale: Stale) -> _Place:
+    return msgpack.decode(stale.cursor, type=_Place) if stale.cursor else _Place()
 
 
 class Outcome(NamedTuple):
@@ -90,7 +103,7 @@ class GroupParser:
     ) -> Parsed:
         source, (origin, modified, stamp) = stale.source, stale.listing
         parsed = Parsed((source.engine, origin), stale.reader, earlier_cursor=stale.cursor or None)
-        inputs: dict[int, str] = {}
+        inputs = _place_in(stale).inputs
         for reading in readings:
             if reading.fresh:
                 parsed = Parsed(parsed.key, stale.reader)
@@ -104,7 +117,7 @@ class GroupParser:
                 for text in texts_in(reading, source, origin, inputs)
                 if is_wanted(text.text)
             )
-            parsed.cursor = reading.cursor
+            parsed.cursor = msgpack.encode(_Place(reading.cursor, dict([*inputs.items()][-MOST_INPUTS:])))
             parsed.problem = (
                 NEWER_FORMAT if any(one.message == NEWER_FORMAT for one in reading.problems) else ""
             )
@@ -118,7 +131,7 @@ class GroupParser:
 
 
 def _whole(stale: Stale) -> Iterator[Reading]:
-    cursor, more = stale.cursor or None, True
+    cursor, more = _place_in(stale).cursor, True
     while more:
         yield (reading := stale.source.read_with_bodies(stale.listing.origin, cursor))
         cursor, more = reading.cursor, reading.more

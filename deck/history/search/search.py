@@ -77,8 +77,9 @@ class Search:
             # While much is left to parse, show what turns up. A second matcher then ranks it all properly.
             early = Matcher(terms, cache) if shows_early else None
             unsearched = origins.newest_first(since=since)[::-1] if early else []
-            # Each key starts a search, so the screen gains more from whole texts, which are cached.
-            with closing(origins.parse(stale, scan, in_excerpts=not is_typed)) as parsed:
+            # Whoever types, or has searched before, gains more from whole texts, which are cached.
+            is_first = not is_typed and not origins.current
+            with closing(origins.parse(stale, scan, in_excerpts=is_first)) as parsed:
                 for done, stored in parsed:
                     if early and not early.limited:
                         for origin, tier in product([*stored, *unsearched[-2:]], early.tiers):
