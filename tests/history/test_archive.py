@@ -432,6 +432,17 @@ def test_doctor_counts_the_sessions_that_will_soon_go_by_each_engines_own_settin
     assert expiring() == []
 
 
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [(None, [("hermes", 1)]), ("model: big", [("hermes", 1)]), ("sessions: {auto_prune: false}", [])],
+)
+def test_hermes_prunes_unless_its_config_says_not_to(home, config, expected):
+    Hermes(home / ".hermes", time.time() - 85 * DAY).session("s").say("user", "Hi").end()
+    if config:
+        (home / ".hermes/config.yaml").write_text(config)
+    assert expiring() == expected
+
+
 def test_the_warning_begins_a_week_ahead_and_leaves_out_what_was_forgotten(home):
     for name, days in (("inside", 23.01), ("outside", 22.99)):
         aged(home, name, days)

@@ -24,7 +24,7 @@ HERMES = Engine(
         **dict.fromkeys(("web_search", "web_extract"), Tool(ToolKind.WEB)),
         "delegate_task": Tool(ToolKind.SPAWN, Waits.CHILDREN),
         "clarify": Tool(ToolKind.QUESTION, Waits.HUMAN),
-        "todo": Tool(ToolKind.PLAN),
+        **dict.fromkeys(("todo", "todo_list"), Tool(ToolKind.PLAN)),
     },
     refusals=(
         RefusalRule(Refuser.HUMAN, r"^BLOCKED: (?:User denied|[\w ]{1,40} denied by user)"),

@@ -83,5 +83,5 @@ def _without_copies(messages: list[Message], inherited: list[Message], started: 
 
 def _identity(message: Message) -> Hashable:
     """Compaction shortens the inputs and outputs of the calls that it keeps."""
-    calls = message.tool_call_id or tuple((call.id, call.tool) for call in message.calls)
+    calls = message.tool_call_id or tuple((call.id, call.unwrapped().name) for call in message.calls)
     return message.role, calls or message.content

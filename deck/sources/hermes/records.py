@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 
 from deck.model.events import agent_id
 from deck.model.tokens import Count
-from deck.sources.records import ANYTHING, decode, parse_time
+from deck.sources.records import ANYTHING, decode, dig, parse_time, string
 from deck.sources.source import SourceError
 from deck.sources.storage.database import columns_of
 
@@ -21,6 +21,7 @@ T = TypeVar("T", bound=Struct)
 ENGINE = "hermes"
 
 _JSON_CONTENT = "\0json:"
+_BRIDGE = "tool_call"
 
 
 class Session(Struct):
@@ -68,6 +69,13 @@ class Function(Struct):
     name: str = ""
     arguments: Any = None
 
+    @property
+    def input(self) -> object:
+        arguments = self.arguments
+        return (
+            (decode(arguments.encode(), ANYTHING) or arguments) if isinstance(arguments, str) else arguments
+        )
+
 
 class Call(Function):
     """Stored as the provider sent it, or flat."""
@@ -75,16 +83,15 @@ class Call(Function):
     id: str | None = None
     function: Function | None = None
 
-    @property
-    def tool(self) -> str:
-        return (self.function or self).name
-
-    @property
-    def input(self) -> object:
-        arguments = (self.function or self).arguments
-        return (
-            (decode(arguments.encode(), ANYTHING) or arguments) if isinstance(arguments, str) else arguments
-        )
+    def unwrapped(self) -> Function:
+        """Tools that are not listed in the prompt, such as the plan's, are called through a bridge."""
+        function = self.function or self
+        if function.name != _BRIDGE:
+            return function
+        batch = dig(function.input, "calls")
+        inner = batch[0] if isinstance(batch, list) and len(batch) == 1 else function.input
+        name = string(dig(inner, "name"))
+        return Function(name, dig(inner, "arguments")) if name else function
 
 
 class Spend(Struct):

@@ -1,4 +1,4 @@
-"""Hermes deletes old sessions if its config says so."""
+"""Hermes deletes old sessions, unless its config says not to."""
 
 from contextlib import suppress
 
@@ -11,14 +11,15 @@ DEFAULT_DAYS = 90.0
 
 
 def _days(root: str) -> float | None:
+    sessions = None
     with suppress(OSError, SourceError):
         sessions = dig(read_yaml(f"{root}/config.yaml"), "sessions")
-        if string(dig(sessions, "auto_prune")).lower() in ("true", "yes", "on"):
-            days = string(dig(sessions, "retention_days"))
-            return float(days) if days.isdecimal() else DEFAULT_DAYS
-    return None
+    if string(dig(sessions, "auto_prune")).lower() in ("false", "no", "off", "0"):
+        return None
+    days = string(dig(sessions, "retention_days"))
+    return float(days) if days.isdecimal() else DEFAULT_DAYS
 
 
 RETENTION = Retention(
-    _days, "turn off sessions.auto_prune in {root}/config.yaml", lambda origin: ".db#" in origin
+    _days, "set sessions.auto_prune to false in {root}/config.yaml", lambda origin: ".db#" in origin
 )

@@ -78,8 +78,10 @@ def _answered(agent: Recorder, message: Message) -> None:
     agent.thinking(string(message.reasoning))
     agent.reply(message.text)
     for number, call in enumerate(message.calls):
-        made = agent.call(call.id or "", call.tool, call.input, key=_key(agent, message, number))
-        made.memo = string(dig(call.input, "session_id"))  # of a background command
+        function = call.unwrapped()
+        arguments = function.input
+        made = agent.call(call.id or "", function.name, arguments, key=_key(agent, message, number))
+        made.memo = string(dig(arguments, "session_id"))  # of a background command
     if message.finish_reason == "content_filter":
         agent.refuse(e.Refuser.MODEL, "to reply", message.text.strip() or "The provider filtered the reply.")
     if not agent.calls:

@@ -16,6 +16,7 @@ from deck.sources.records import dig, string
 _SHELL_NOTICE = re.compile(
     r"\s*\[(?:IMPORTANT|SYSTEM): Background process (\S+) ([^\n(]*\(exit code (?:(\d{1,3})|[^)]*)\))"
 )
+_PROCESS_TOOLS = ("process", "process_manage")  # its older name, and its newer
 _ENDED = ("exited", "already_exited", "killed")
 
 
@@ -32,11 +33,11 @@ def returned(agent: Recorder, call: OpenCall, result: Any) -> None:
     shell = string(dig(result, "session_id"))
     if call.command:
         agent.shell_output(call.command, string(dig(result, "output")), key=call.key)
-    if call.name == "todo" and isinstance(todos := dig(result, "todos"), list):
+    if call.name in ("todo", "todo_list") and isinstance(todos := dig(result, "todos"), list):
         agent.plan(listed_items(todos))
     elif call.name == "terminal" and shell:
         agent.shell_started(shell, call.summary, call=call)
-    elif call.name == "process" and (status := dig(result, "status")) in _ENDED and (shell or call.memo):
+    elif call.name in _PROCESS_TOOLS and (status := dig(result, "status")) in _ENDED and (shell or call.memo):
         agent.shell_ended(shell or call.memo, status, failed=is_failure(dig(result, "exit_code")))
 
 
