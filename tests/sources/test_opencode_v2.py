@@ -137,6 +137,19 @@ def test_a_background_command_runs_until_its_notice(store, deck):
     assert deck.look()[root.id].state.work.shells == ()
 
 
+def test_a_call_fails_when_its_command_does_in_the_background(store, deck):
+    root = store.session_v2().prompt()
+    for code in (0, 3, 143):
+        root.result(
+            root.call(command=f"exit {code}", background=True), shellID=f"sh_{code}", status="running"
+        )
+    root.finish().answer()
+    for code in (0, 3, 143):
+        root.row("synthetic", {"text": "It ended", "metadata": {"shellID": f"sh_{code}", "exit": code}})
+    failed = {one.key for one in events_of(deck, root, e.ToolResult) if one.failed}
+    assert [one.summary for one in events_of(deck, root, e.ToolCall) if one.key in failed] == ["exit 3"]
+
+
 def test_a_resumed_root_leaves_its_children_dead(store, deck):
     root = store.session_v2().prompt()
     call, child = root.subagent()

@@ -5,13 +5,16 @@ import shutil
 from math import inf
 from typing import get_args
 
+import pytest
+
 from deck.model import events as e
 from deck.present.review.work import work_json, work_of
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.codex.source import CodexSource
 from deck.sources.hermes.source import HermesSource
+from deck.sources.kimi.source import KimiSource
 from deck.sources.pi.source import OmpSource
-from tests.support import claude, codex, hermes, omp
+from tests.support import claude, codex, hermes, kimi, omp
 from tests.support.watching import Watching
 from tests.support.work import edit, write
 
@@ -213,6 +216,31 @@ def test_hermes(home):
     assert failed_calls(HermesSource)[-1] == "serve"
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda call: (call["name"], call["arguments"]),
+        lambda call: ("tool_call", call),
+        lambda call: ("tool_call", {"calls": [call]}),
+        lambda call: ("tool_call", {"calls": [call | {"arguments": json.dumps(call["arguments"])}]}),
+    ],
+    ids=["direct", "bridged", "batch of one", "arguments as text"],
+)
+def test_hermes_s_renamed_tools_are_read_through_its_bridge(home, wrap):
+    session = hermes.Hermes(home / ".hermes").session("s").say("user", "Go")
+
+    def use(tool, arguments, **result):
+        name, wrapped = wrap({"name": tool, "arguments": arguments})
+        session.call(name, arguments=json.dumps(wrapped)).result(**result)
+
+    session.call().result(session_id="proc_1")
+    use("todo_list", {}, todos=[{"content": "Fix", "status": "completed"}])
+    use("process_manage", {"action": "wait", "session_id": "proc_1"}, status="exited", exit_code=2)
+    agent = root_of(HermesSource)
+    assert (work_json(agent)["plan"], agent.state.work.shells) == ({"done": 1, "total": 1}, ())
+    assert "make" in failed_calls(HermesSource)
+
+
 def failed_calls(source):
     fleet = read(source)
     events = [one for agent in fleet.tracks for one in fleet.events_of(agent)]
@@ -240,3 +268,31 @@ def test_a_claude_call_fails_when_its_command_does_in_the_background(home):
         )
         root.prompt(claude.notice(f"b{status}", status))
     assert failed_calls(ClaudeSource) == ["failed"]
+
+
+def test_an_omp_call_fails_when_its_command_does_in_the_background(home):
+    def ended(code, output="out"):
+        return f"{output}\n\nWall time: 1.00 seconds" + (
+            f"\n\nCommand exited with code {code}" if code else ""
+        )
+
+    root = omp.Transcript.root(home).prompt()
+    quoted = ended(0, output="Command exited with code 1")
+    outputs = {"fine": quoted, "second": ended(3), "signalled": ended(143), "alone": ended(1), "polled": ""}
+    for name in outputs:
+        root.tool(arguments={"command": name}, **{"async": {"state": "running", "jobId": name}})
+    for names in (("fine", "second", "signalled"), ("alone",)):
+        text = "\n".join(f"── Job {name} (make) ──\n" * (len(names) > 1) + outputs[name] for name in names)
+        root.notice("async-result", text, jobs=[{"jobId": name, "type": "bash"} for name in names])
+    root.tool("hub", {"op": "wait"}, jobs=[{"id": "polled", "type": "bash", "status": "failed"}])
+    assert failed_calls(OmpSource) == ["second", "alone", "polled"]
+    assert root_of(OmpSource).state.work.shells == ()
+
+
+def test_a_kimi_call_fails_when_its_command_does_in_the_background(home):
+    root = kimi.Chat.root(home).prompt()
+    for status in ("completed", "failed", "killed"):
+        info = {"kind": "process", "taskId": status, "command": status, "parentToolCallId": "Bash_1"}
+        root.call("Bash", {"command": status}).write("task.started", info=info).result("status: running")
+        root.write("task.terminated", info=info | {"status": status})
+    assert failed_calls(KimiSource) == ["failed"]

@@ -19,7 +19,7 @@ from deck.sources.kimi.engine import KIMI
 from deck.sources.kimi.records import MAIN, RECORD, WIRE_PATH, LoopEvent, Message, Record, kimi_id, text_in
 from deck.sources.parser import TICK
 from deck.sources.recorder import Recorder, recorder_for, remember
-from deck.sources.records import ANYTHING, decode, dig, string, summarise_input
+from deck.sources.records import ANYTHING, decode, dig, string
 from deck.sources.storage.replay import events_before
 
 _ROLES = {"explore": e.Role.SCOUT, "plan": e.Role.DESIGNER}
@@ -268,9 +268,8 @@ def _background_task(record: Record, recorder: Recorder) -> None:
         return
     task = string(dig(record.info, "taskId"))
     if record.type == "task.started":
-        command = string(dig(record.info, "command"))
-        call = next((one for one in recorder.calls.values() if one.summary == summarise_input(command)), None)
-        recorder.shell_started(task, command, call=call)
+        call = recorder.calls.get(string(dig(record.info, "parentToolCallId")))
+        recorder.shell_started(task, string(dig(record.info, "command")), call=call)
     else:
         status = string(dig(record.info, "status"))
         recorder.shell_ended(task, status, failed=status == "failed")

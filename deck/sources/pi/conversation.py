@@ -170,8 +170,8 @@ class Conversation(Recorder):
                 self.note(f"its message to {to} failed: {failure}")
 
     def notified(self, kind: str, text: str, details: Details) -> None:
-        for job in details.jobs:
-            self._job_ended(job.job_id or job.id, job.status)
+        if self.shells:
+            work.jobs_reported(self, text, details.jobs)
         brought = _brought_by_notice(kind, text, details)
         for incoming in brought:
             # Advice may be held until after the turn, and then starts no other.
@@ -191,9 +191,6 @@ class Conversation(Recorder):
 
     def _settle(self, name: str, status: str = "") -> None:
         self.background = [other for other in self.background if other != name]
-        self._job_ended(name, status)
-
-    def _job_ended(self, name: str, status: str) -> None:
         if name in self.shells:
             self.shell_ended(name, status, failed=status == "failed")
 

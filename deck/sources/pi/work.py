@@ -1,6 +1,7 @@
 """Reads an agent's work from its tools' results: edits, its plan and background commands."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,14 +10,17 @@ from msgspec import Struct, field, json
 from deck.model import events as e
 from deck.model.bodies import Change, Patch
 from deck.sources.content.patches import numbered_hunks, whole_file
-from deck.sources.content.work import listed_items
-from deck.sources.pi.records import Message
+from deck.sources.content.work import is_failure, listed_items
+from deck.sources.pi.records import Job, Message
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Recorder
 from deck.sources.records import ANYTHING, decode, dig, string
 
 MOST_KNOWN_FILES = 4 * MOST_REMEMBERED
 
 _CHANGES: dict[str, Change] = {"create": "add", "delete": "delete"}
+_JOB_HEADING = re.compile(r"^── Job (\S+) ", re.MULTILINE)
+_FOOTER = "\nWall time: "  # follows a command's own output
+_EXIT_CODE = re.compile(r"^Command exited with code (\d{1,3})$", re.MULTILINE)
 
 
 class Memory(Struct, array_like=True):
@@ -53,6 +57,20 @@ def call_succeeded(agent: Recorder, memory: Memory, call: OpenCall, message: Mes
         job = dig(decode(message.details, ANYTHING), "async")
         if dig(job, "state") == "running" and (shell := string(dig(job, "jobId"))):
             agent.shell_started(shell, call.summary, call=call)
+
+
+def jobs_reported(agent: Recorder, text: str, jobs: list[Job]) -> None:
+    """A notice calls every job completed. Only the footer of a command's output shows that it failed."""
+    parts = _JOB_HEADING.split(text)
+    reports = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for job in jobs:
+        if (name := job.job_id or job.id) in agent.shells:
+            report = reports.get(name, "") if len(jobs) > 1 else text
+            _, has_footer, footer = report.rpartition(_FOOTER)
+            if has_footer and (code := _EXIT_CODE.search(footer)):
+                agent.shell_ended(name, f"exit code {code[1]}", failed=is_failure(int(code[1])))
+            else:
+                agent.shell_ended(name, job.status, failed=job.status == "failed")
 
 
 def _edited(details: Any, asked_path: str) -> Patch | None:
