@@ -6,11 +6,12 @@ import shutil
 import pytest
 
 from deck.config.file import Config
+from deck.control.keyboard import check_box
 from deck.present.agent_json import agent_json
 from deck.sources.kilo.engine import KILO
 from deck.sources.kilo.source import KiloSource
 from deck.sources.live.answers import Answerer
-from deck.sources.live.terminal import Screen
+from deck.sources.live.terminal import Screen, Target, Unproven
 from deck.sources.opencode.source import OpenCodeSource
 from tests.support import kilo, opencode
 from tests.support.claude import START
@@ -102,3 +103,40 @@ def test_the_title_names_the_conversation(home, title, name):
     rows = ["  ┃", "  ┃  hello", "  ┃", "  ┃  Code · big", "  ╹" + "▀" * 20]
     terminal = KILO.terminal(KiloSource(os.environ, Config.load()), Processes())
     assert terminal.input_box(Screen(rows, rows, title, 10, 1, True)) == ("hello", name)
+
+
+UNTITLED = "New session - 2027-01-02T10:00:00.000Z"
+
+
+def interrupt_is_safe(session, footer="esc interrupt", title="Kilo CLI", started=START):
+    rows = ["  ┃", "  ┃", "  ┃", "  ┃  Code · big", "  ╹" + "▀" * 20, f"   ■■  {footer}"]
+    processes = Processes({7: Process(["kilo"], started, cwd=opencode.PROJECT)})
+    terminal = KILO.terminal(KiloSource(os.environ, Config.load()), processes)
+    try:
+        name = terminal.conversation(Target(f"kilo:{session.id}", processes.terminal(7)))
+        check_box("", terminal, Screen(rows, rows, title, 5, 1, True), name)
+    except Unproven:
+        return False
+    return True
+
+
+def test_a_first_turn_can_be_interrupted_although_it_has_no_title(home):
+    store = kilo.store_in(home, start=START)
+    store.session("Carts").prompt().request()
+    root = store.session(UNTITLED).prompt().request()
+    assert interrupt_is_safe(root)
+    assert interrupt_is_safe(root, footer="esc again to interrupt", title="◔ Kilo CLI")
+    assert not interrupt_is_safe(root, footer="ctrl+p commands")
+    assert not interrupt_is_safe(root, title="Kilo CLI | Carts")
+    assert not interrupt_is_safe(root, title="")
+    root.say("Done").close(finish="stop")
+    assert not interrupt_is_safe(root)
+
+
+def test_an_untitled_session_is_told_only_from_those_that_its_process_cannot_have_run(home):
+    store = kilo.store_in(home, start=START)
+    earlier = store.session(UNTITLED).prompt().request()
+    later = kilo.store_in(home, start=START + 600).session(UNTITLED).prompt().request()
+    assert not interrupt_is_safe(earlier) and not interrupt_is_safe(later)
+    assert interrupt_is_safe(later, started=START + 590)
+    assert not interrupt_is_safe(earlier, started=START + 590)

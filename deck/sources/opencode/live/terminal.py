@@ -1,10 +1,11 @@
 """OpenCode's screen. Only the terminal's title says which session is in view."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from sqlite3 import Connection
-from typing import ClassVar, cast
+from typing import ClassVar, TypeVar, cast
 
 from deck.sources.live.terminal import (
     AT_PROMPT,
@@ -20,6 +21,10 @@ from deck.sources.live.terminal import (
 from deck.sources.opencode.store_source import StoreSource
 from deck.sources.storage.database import tables_in
 
+T = TypeVar("T")
+
+NO_TITLE = "it has no title yet to tell it by (use /rename)"
+
 _LONGEST_NAME = 40  # in the title
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\S+")
 _BOX_BOTTOM = re.compile(r"( *)╹▀+")
@@ -33,20 +38,27 @@ class OpenCodeTerminal(EngineTerminal):
 
     def conversation(self, target: Target) -> str:
         arguments = " ".join(self.processes.arguments(target.terminal.pid))
-        query = partial(_titles_in_reach, session=target.native_id, arguments=arguments)
-        titles: dict[str, str] = {}
-        for database in cast(StoreSource, self.source).databases():
-            with closing(database):
-                titles |= database.read(query)
+        titles = self.by_session(partial(_titles_in_reach, session=target.native_id, arguments=arguments))
         if target.native_id not in titles:
             raise Unproven(f"its session is not in {self.source.engine}'s database")
         title = titles.pop(target.native_id)
-        if not title or _UNTITLED.fullmatch(title):
-            raise Unproven("it has no title yet to tell it by (use /rename)")
+        if is_untitled(title):
+            return self.untitled_conversation(target)
         name = _as_in_title(title, self.ellipsis)
         if any(name == _as_in_title(other, self.ellipsis) for other in titles.values()):
             raise Unproven("another session has the same title (use /rename)")
         return name
+
+    def untitled_conversation(self, target: Target) -> str:
+        raise Unproven(NO_TITLE)
+
+    def by_session(self, query: Callable[[Connection], dict[str, T]]) -> dict[str, T]:
+        """The query's answers from every database."""
+        found: dict[str, T] = {}
+        for database in cast(StoreSource, self.source).databases():
+            with closing(database):
+                found |= database.read(query)
+        return found
 
     def input_box(self, screen: Screen) -> InputBox:
         rows = screen.rows
@@ -65,6 +77,10 @@ class OpenCodeTerminal(EngineTerminal):
         text = typed_in(screen, range(top + 1, bottom - 2), left=len(side) + 2, right=border.end())
         named = screen.title.startswith(self.title_prefix)
         return InputBox(text, screen.title.removeprefix(self.title_prefix).strip() if named else "")
+
+
+def is_untitled(title: str) -> bool:
+    return not title or bool(_UNTITLED.fullmatch(title))
 
 
 def _titles_in_reach(db: Connection, session: str, arguments: str) -> dict[str, str]:
