@@ -174,7 +174,9 @@ def resume_command(agent: Agent) -> str:
 def describe_start(host: str, started: Started) -> str:
     place = f"tmux window {brief(started.window)}" + ("" if host == LOCAL else f" on {host}")
     opening = "The earlier request had started it" if started.repeated else "Started"
-    return f"{opening} in {place}." + (" It asks whether to trust its folder." if started.asks_trust else "")
+    if started.asks_trust:
+        return f"{opening} in {place}. It asks whether to trust its folder."
+    return f"{opening} in {place}." + ("" if started.agent else " It has no session yet, and so no id.")
 
 
 def _begin_request(request: str) -> tuple[UUID, bool]:

@@ -17,6 +17,7 @@ class CommandLine(NamedTuple):
     server: tuple[str, ...] = ()  # arguments with which it serves many sessions, so deck never signals it
     start: tuple[str, ...] = ()  # opens a new session in the working folder
     fork: tuple[str, ...] = ()  # followed by a session's id: opens a copy of it
+    no_fork: str = ""  # words with which a release that lacks `fork` refuses it. That has a `/fork` command
     # These follow the command, with their value in place of `{}`. The value may start with a dash.
     new_id: tuple[str, ...] = ()  # gives a new session or a fork this UUID as its id
     name: tuple[str, ...] = ()  # names a new session or a fork
@@ -26,6 +27,7 @@ class CommandLine(NamedTuple):
     # In place of `prompt`, which `ps` shows to other users: it reads that from stdin, and keys from /dev/tty.
     prompt_on_stdin: bool = False
     prompt_on_resume: bool = True  # whether a prompt also works after `resume` and `fork`
+    is_slow: bool = False  # to open a session, so deck waits longer for one that is sure to come
 
 
 NO_COMMAND_LINE = CommandLine()

@@ -10,13 +10,14 @@ from uuid import uuid4
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from deck.config.file import Config
 from deck.control.drive import Driver
 from deck.control.launch import launcher
 from deck.control.launch.launcher import Launcher
 from deck.control.launch.launches import LONGEST_PROMPT, SESSION, Launch, Mode, command_of
-from deck.control.lifecycle import Lifecycle
+from deck.control.lifecycle import Lifecycle, describe_start
 from deck.model.fleet import Fleet
 from deck.model.origin import LOCAL
 from deck.model.problems import UserError
@@ -174,6 +175,36 @@ def test_an_engine_that_fails_at_once_is_quoted_and_leaves_no_window(engine, tmu
     with pytest.raises(UserError, match=r"claude ended at once: .*No conversation found"):
         start()
     assert SESSION not in tmux("list-sessions")
+
+
+def install(home, name, script):
+    (program := home / "engines" / name).write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o700)
+
+
+def test_a_release_that_cannot_fork_is_named_as_the_cause(engine, home):
+    install(home, "opencode", "echo 'ERROR Unrecognized flag: --fork in command opencode'; exit 1")
+    with pytest.raises(UserError, match="forks only in its own terminal"):
+        start(engine="opencode", mode=Mode.FORK, session="ses_1")
+
+
+def test_a_slow_engine_is_waited_for_only_if_a_session_is_sure_to_come(engine, home, monkeypatch):
+    install(home, "kilo", "exec cat")
+    monkeypatch.setattr(launcher, "SESSION_TIMEOUT", 0.5)
+    monkeypatch.setattr(launcher, "SLOW_SESSION_TIMEOUT", 60.0)
+    look = Launcher._look
+
+    def late_session(self, window):
+        """It shows on the first look that comes after the usual wait."""
+        looks.append(time.monotonic())
+        started, is_late = look(self, window), len(looks) > 1 and looks[-2] > looks[0] + 0.5
+        return replace(started, agent="kilo:late") if started and is_late else started
+
+    monkeypatch.setattr(Launcher, "_look", late_session)
+    looks = []
+    assert start(engine="kilo", mode=Mode.FORK, session="ses_1").agent == "kilo:late"
+    looks = []
+    assert describe_start(LOCAL, start(engine="kilo")).endswith("It has no session yet, and so no id.")
 
 
 def test_without_tmux_it_says_so(engine, home, monkeypatch):

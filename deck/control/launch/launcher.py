@@ -29,6 +29,7 @@ from deck.sources.registry import load_source
 LOGIN_TIMEOUT = 10.0  # for a login shell to reach its command
 WORKTREE_TIMEOUT = 15.0  # for git. A slower checkout goes on by itself
 SESSION_TIMEOUT = 8.0  # for the engine's session, or for its failure
+SLOW_SESSION_TIMEOUT = 20.0
 
 # Every shell reads this the same way.
 _RUN_SCRIPT = """exec /bin/sh -c 'exec /bin/sh "$DECK_LAUNCH"'"""
@@ -47,6 +48,11 @@ class Launcher:
             return self._start()
         except UserError as error:
             line = self._engine.command_line
+            if self._launch.mode is Mode.FORK and line.no_fork and line.no_fork in str(error):
+                raise UserError(
+                    f"this release of {self._launch.engine} forks only in its own terminal."
+                    " Attach to the session, and type /fork"
+                ) from None
             if not (self._launch.worktree and line.no_worktree and line.no_worktree in str(error)):
                 raise
         self._engine = dataclasses.replace(self._engine, command_line=line._replace(worktree=()))
@@ -158,7 +164,9 @@ class Launcher:
     def _follow(self, window: Window) -> Started:
         """Until the engine has a session, or has failed."""
         _wait(lambda: self._folder.ready or window.has_ended, WORKTREE_TIMEOUT)
-        deadline = time.monotonic() + SESSION_TIMEOUT
+        is_sure = bool(self._launch.session or self._launch.prompt)  # or else it waits for a first prompt
+        is_slow = is_sure and self._engine.command_line.is_slow
+        deadline = time.monotonic() + (SLOW_SESSION_TIMEOUT if is_slow else SESSION_TIMEOUT)
         while True:
             started = self._look(window)
             if started is None and window.has_ended:

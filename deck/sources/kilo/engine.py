@@ -30,6 +30,7 @@ KILO = Engine(
         fork=("kilo", "--fork", "--session"),
         prompt=("--prompt={}",),
         prompt_on_resume=False,
+        is_slow=True,
     ),
     terminal=KiloTerminal,
 )

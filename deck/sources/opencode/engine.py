@@ -52,8 +52,10 @@ OPENCODE = Engine(
         server=("serve", "web", "acp"),
         start=("opencode",),
         fork=("opencode", "--fork", "--session"),
+        no_fork="Unrecognized flag: --fork",  # version 2
         prompt=("--prompt={}",),
         prompt_on_resume=False,  # version 1 drops it without a word
+        is_slow=True,
     ),
     terminal=OpenCodeTerminal,
     stop_job=stop_job,

@@ -46,6 +46,7 @@ PI_ENGINE = Engine(
         resume=("pi", "--session"),
         headless=("-p", "--print", "--mode"),
         start=("pi",),
+        fork=("pi", "--fork"),
         # The space keeps it from being taken for an option, a command or an `@file`. bun would drop a `--`.
         prompt=(" {}",),
     ),
