@@ -16,7 +16,7 @@ from deck.app.screen import DeckScreen
 from deck.widgets.actions import FOOTERS, offering_bindings
 from deck.widgets.messages import ClickedOutside, Select
 from deck.widgets.panel import Panel
-from deck.widgets.panels.banners import HostsDown, LastRefusal, NeedsYou
+from deck.widgets.panels.banners import ONE_LINE_FROM, HostsDown, LastRefusal, NeedsYou
 from deck.widgets.panels.detail import Detail
 from deck.widgets.panels.header import Header, Rule, Tabs
 from deck.widgets.panels.ledger import LedgerPanel
@@ -30,6 +30,8 @@ PREVIEW_BELOW_FROM = 22  # rows
 PROMPT_BELOW_FROM = 10  # rows, in the Inbox, which is of little use without the preview
 LEDGER_BELOW_PREVIEW_FROM = 44  # rows
 SHORT_LIST = 20  # families
+FEWEST_TREE_ROWS = 3  # above a prompt
+FEWEST_REFUSAL_ROWS = 3  # fewer would have no room for its reason
 WIDE_FROM = 56
 
 
@@ -63,9 +65,9 @@ class MainScreen(DeckScreen):
         self._stage = Stage(*self._staged)
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._tabs, self._needs_you, self._rule, self._stage)
+        yield from (self._header, self._tabs, self._needs_you, self._last_refusal, self._rule, self._stage)
         yield from self._controllers  # the one that holds the split shows here
-        yield from (self._hosts_down, self._last_refusal, self.ledger, self.timeline, self.footer)
+        yield from (self._hosts_down, self.ledger, self.timeline, self.footer)
 
     def on_mount(self) -> None:
         self.watch(self.state, "view", self._show_view, init=False)
@@ -175,11 +177,27 @@ class MainScreen(DeckScreen):
         return "top" if has_room and VIEWS[self.state.view].is_list else ""
 
     def _most_rows_of_list(self) -> int | None:
-        """A short list leaves its spare rows to the preview. Folds and filters must not move the edge."""
-        roots = self.state.present.roots
-        if self.hits or len(roots) > SHORT_LIST:
+        """The preview gets the rows that a short list leaves, and those that a prompt needs.
+
+        Folds and filters must not move the edge.
+        """
+        if self.hits:
             return None
-        return sum(root.subtree.agents + 1 for root in roots) + 3  # any root may have a heading above it
+        roots, limits = self.state.present.roots, []
+        if len(roots) <= SHORT_LIST:
+            limits.append(sum(root.subtree.agents + 1 for root in roots) + 3)  # any may have a heading
+        if self.preview.card.wanted_rows and not self._shows_inbox:
+            limits.append(max(self._rows_above_prompt, FEWEST_TREE_ROWS))
+        return min(limits, default=None)
+
+    @property
+    def _rows_above_prompt(self) -> int:
+        return self.spare_rows - self.preview.card.wanted_rows - 1
+
+    @property
+    def _is_roomy(self) -> bool:
+        """No page, search or split wants the rows of the panels around the view."""
+        return not self.split_open and self.overlay is None and self.hits is None
 
     def share_room(self) -> None:
         width, height = self.app.size
@@ -192,13 +210,14 @@ class MainScreen(DeckScreen):
                 panel.invalidate()
         if self._stage.has_class("stacked") != (edge == "top"):
             self._stage.toggle_class("stacked")
-        most_rows = self._most_rows_of_list() if edge == "top" else None
-        if most_rows or self.view.styles.max_height:  # Textual lays out again even for None after None
-            self.view.styles.max_height = most_rows
         self.preview.styles.width = self._preview_columns(width) if edge == "left" else "1fr"
+        self._needs_you.is_compact = not self._is_roomy or (edge == "top" and width >= ONE_LINE_FROM)
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)
         self.spare_rows = height - sum(heights.values())
+        most_rows = self._most_rows_of_list() if edge == "top" else None
+        if most_rows or self.view.styles.max_height:  # Textual lays out again even for None after None
+            self.view.styles.max_height = most_rows
         if self._shows_inbox:
             self.view.styles.height = self._inbox_rows(width) if edge == "top" else "100%"
 
@@ -208,12 +227,11 @@ class MainScreen(DeckScreen):
     def _inbox_rows(self, width: int) -> int:
         """Above the preview, the list gives up its rows to a prompt that needs them."""
         usual = self.view.wanted_height(width, self.spare_rows * 2 // 5)
-        return max(min(usual, self.spare_rows - self.preview.card.wanted_rows - 1), 1)
+        return max(min(usual, self._rows_above_prompt), 1)
 
     def wanted_heights(self, width: int, height: int) -> dict[Widget, int]:
         """As the screen shrinks, the panels that matter least leave first."""
-        state = self.state
-        roomy = not self.split_open and self.overlay is None and self.hits is None
+        state, roomy = self.state, self._is_roomy
         is_inbox = self._shows_inbox  # it lists who needs you itself, and a prompt needs the room
         is_default = state.view == "tree" and not state.filter and state.sort == "start"
         has_tabs = height >= 12 and (width >= WIDE_FROM or not is_default or state.window != WINDOWS[0])
@@ -225,15 +243,18 @@ class MainScreen(DeckScreen):
         has_ledger = has_ledger and shows_events and state.view != "insights"  # which shows no selection
         ledger_rows = max(min(height // 5, 9), 4) if has_ledger else 0
         has_refusal = roomy and self._wants_detail and width < PREVIEW_BESIDE_FROM and height >= 16
-        has_refusal = has_refusal and not is_inbox
+        most_asking = max(height // (4 if self._needs_you.is_compact else 3), 2)
+        asking_rows = 0 if is_inbox else self._needs_you.wanted_height(width, most_asking)
+        refusal_rows = min(height * 2 // 5 - asking_rows, height // 4)  # whoever needs you comes first
+        has_refusal = has_refusal and not is_inbox and refusal_rows >= FEWEST_REFUSAL_ROWS
         has_timeline = not state.live or (has_events and roomy and shows_events and height >= 14)
         return {
             self._header: 1,
             self._tabs: int(has_tabs),
-            self._needs_you: 0 if is_inbox else self._needs_you.wanted_height(width, max(height // 3, 2)),
+            self._needs_you: asking_rows,
             self._rule: int(height >= 12),
             self._hosts_down: self._hosts_down.wanted_height(width, height // 6 if roomy else 1),
-            self._last_refusal: self._last_refusal.wanted_height(width, height // 4) if has_refusal else 0,
+            self._last_refusal: self._last_refusal.wanted_height(width, refusal_rows) if has_refusal else 0,
             self.ledger: height // 2 if self.in_ledger else ledger_rows,
             self.timeline: int(has_timeline),
             **super().wanted_heights(width, height),

@@ -2,12 +2,13 @@
 
 from deck.analysis.signals import is_unread, progress_of
 from deck.model.agent import Agent, Totals
-from deck.model.events import Refusal, ToolKind, Waits
+from deck.model.events import Refusal, ToolCall, ToolKind, Waits
 from deck.model.signals import Signal
 from deck.model.status import ALIVE, BROKEN, GLYPHS, PromptKind, Status
+from deck.model.work import shown_path
 from deck.present import units
 from deck.present.inbox_items import TO_REVIEW
-from deck.present.labels import doing, last_words
+from deck.present.labels import doing, last_words, without_markdown
 from deck.present.outline import place_of
 from deck.widgets.kit.line import Line, Span, bars, cut, joined, paragraph
 from deck.widgets.state import DeckState
@@ -17,7 +18,7 @@ FLASH = 1.2
 OLD_NEWS = 3600.0  # seconds after which a failure no longer stands out
 NEARLY_FULL = 0.9  # of a context window
 SPARK_BARS, SPARK_SECONDS = 6, 30
-WANTS_TO_RUN = "wants to run"
+WANTS_TO_RUN, WANTS_TO_EDIT, PROPOSES = "wants to run", "wants to edit", "proposes"
 
 _VERBS = {
     "ASK": ("»", "accent"), "READBACK": ("«", "model"), "RUN": ("▶", "running"), "DONE": ("✓", "good bold"),
@@ -115,7 +116,7 @@ def activity(agent: Agent, state: DeckState) -> Line:
         return [Span(f"rate limited{until}", "muted" if is_history else agent.status)]
     if agent.tool and agent.status is not Status.WAITING:
         look = "blocked" if agent.status is Status.BLOCKED else ""
-        return [Span(f"{agent.tool.name} ", look), Span(agent.tool.summary, look or "muted")]
+        return [Span(f"{agent.tool.name} ", look), Span(_subject(agent.tool, agent.cwd), look or "muted")]
     if agent.status in (Status.DONE, Status.IDLE):
         return [Span(last_words(agent) or doing(agent), "muted")]
     if agent.status is Status.UNKNOWN and agent.placeholder:
@@ -182,11 +183,20 @@ def request_of(agent: Agent) -> tuple[str, str]:
         return "asks", agent.state.question.summary if agent.state.question else "approve its plan?"
     if tool is None:
         return "needs you", agent.why
+    if tool.waits is Waits.HUMAN and agent.asks is PromptKind.PLAN:
+        return PROPOSES, without_markdown(tool.summary) or "a plan"
     if tool.waits is Waits.HUMAN:
-        return "proposes" if agent.asks is PromptKind.PLAN else "asks", tool.summary or tool.name
+        return "asks", tool.summary or tool.name
     if tool.kind is ToolKind.SHELL or tool.name.casefold() in ("bash", "shell", "exec", "exec_command"):
         return WANTS_TO_RUN, tool.summary or tool.name
-    return "wants to use", f"{tool.name} {tool.summary}"
+    if tool.kind is ToolKind.EDIT and tool.path:
+        return WANTS_TO_EDIT, _subject(tool, agent.cwd)
+    return "wants to use", f"{tool.name} {_subject(tool, agent.cwd)}"
+
+
+def _subject(call: ToolCall, cwd: str) -> str:
+    """A file is named from the agent's folder, or a narrow column would show only the folder."""
+    return shown_path(call.path, cwd, cwd) if call.path and call.summary == call.path else call.summary
 
 
 def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:
@@ -207,7 +217,7 @@ def sparkline(agent: Agent, state: DeckState, *, subtree: bool) -> str:
 
 def refusal_lines(refusal: Refusal, width: int, *, agent: str = "", times: int = 1) -> list[Line]:
     """Who refused what and why, in full."""
-    head = f"⊘ REFUSED by {refusal.by}{f' ×{times}' if times > 1 else ''}: {agent + ', ' if agent else ''}"
+    head = f"⊘ {agent + ': ' if agent else ''}REFUSED by {refusal.by}{f' ×{times}' if times > 1 else ''}: "
     return [*paragraph(head + refusal.what, width, "refusal"), *paragraph(refusal.why, width, "bad", "   ")]
 
 

@@ -10,7 +10,7 @@ from deck.model.limits import LimitReading
 from deck.model.origin import Origin
 from deck.model.status import PromptKind, Status
 from deck.present import units
-from deck.widgets.kit.colours import ColourScheme
+from deck.widgets.kit.colours import ColourScheme, to_ascii
 from deck.widgets.kit.diff import path_spans
 from deck.widgets.kit.line import width_of
 from tests.support.prompts import Desk
@@ -125,15 +125,54 @@ async def test_without_colour_the_palette_shows_its_choice_and_a_prompt_its_curs
     desk.finish("one")
     async with desk.screen() as screen:
 
-        def is_reversed(text):
-            [row] = [strip for strip in screen.strips() if text in strip.text]
-            return any(segment.style and segment.style.reverse for segment in row)
+        def underlined():
+            return "".join(s.text for strip in screen.strips() for s in strip if s.style.underline)
 
         await screen.press(":")
-        await screen.shows("Next agent that needs you")
-        await screen.until(lambda: is_reversed("Next agent that needs you"))
+        await screen.until(lambda: "Next agent that needs you" in underlined())
+        await screen.press(*"rev")
+        await screen.until(lambda: "Review " in underlined())
         await screen.press("escape", "/", *"-zz")
-        assert is_reversed("/ -zz")
+        [row] = [strip for strip in screen.strips() if "/ -zz" in strip.text]
+        assert any(segment.style.reverse for segment in row)
+
+
+async def test_a_line_of_typing_drops_its_hint_when_the_screen_narrows():
+    async with Desk().screen() as screen:
+        screen.app.main.ask("search", lambda text: None, text="timeout", hint="enter read   ctrl+r resume")
+        await screen.shows("enter read")
+        screen.terminal.resize(NARROW)
+        await screen.until(lambda: screen.text.split("\n")[-1] == " search timeout")
+
+
+async def test_a_replay_says_so_in_a_side_pane():
+    async with scene_screen("demo", 40, size=NARROW) as screen:
+        assert "REPLAY" in screen.text.split("\n")[0]
+
+
+async def test_the_end_of_a_replay_shows_no_limit_that_was_read_later():
+    async with scene_screen("demo", 40, size=(200, 40)) as screen:
+        end = screen.state.end
+        screen.state.fleet.limits.take(
+            "local", [LimitReading(end + 999, "late", 300, 97, end + 3600, "codex")]
+        )
+        await screen.press("L")
+        assert "97%" not in screen.text.split("\n")[0]
+
+
+async def test_the_help_cuts_no_key():
+    async with Desk().screen(size=(200, 90)) as screen:
+        await screen.press("?")
+        await screen.shows("pagedown ctrl+d")
+
+
+def test_in_ascii_a_bar_differs_from_its_track_and_no_mark_reads_as_unknown():
+    assert to_ascii("██░░ ↳ “it’s”") == """##.. > "it's\""""
+
+
+def test_in_the_terminal_s_colours_finished_work_is_not_the_dimmest_text():
+    style = ColourScheme("terminal").style
+    assert style("faint").dim and not style("muted").dim
 
 
 def test_in_the_terminal_s_colours_a_match_stands_out_from_its_selected_row():

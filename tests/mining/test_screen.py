@@ -97,7 +97,7 @@ async def test_keys_work_while_mining_goes_on(world, monkeypatch):
 @LOOKS
 async def test_alerts(world, look, size):
     async with screen_of(state_of(world, selected=world.looper.id), Alerts, size=size) as screen:
-        await screen.shows("⚑ 1", "⚑loop")
+        await screen.shows("⚑ 1", "⚑ loop")
         assert screen.matches_snapshot(f"alerts-tree-{look}")
         await screen.press("W")
         assert screen.matches_snapshot(f"alerts-list-{look}")

@@ -106,7 +106,7 @@ class Alerts(Controller):
         for agent, alerts in self._by_agent.items():
             more = len(alerts) - 1 + below[agent]
             guard = alerts[-1].guard.partition("-")[0]
-            text = f" {FLAG}{guard}+{more}" if more else f" {FLAG}{guard}"
+            text = f" {FLAG} {guard}+{more}" if more else f" {FLAG} {guard}"
             state.flags[agent] = [Span(text, "warning bold", "alerts")]
 
     def _note(self, agent: Agent, width: int) -> list[Line]:

@@ -101,8 +101,7 @@ class Searches(Controller):
 
     def _hint(self) -> str:
         key_for = self.state.key_for
-        hint = f"{key_for('up')}{key_for('down')} choose   enter read   {key_for('resume')} resume"
-        return hint if self.app.size.width >= 2 * len(hint) else ""
+        return f"{key_for('up')}{key_for('down')} choose   enter read   {key_for('resume')} resume"
 
     def _typed(self, text: str | None) -> None:
         if self.main.hits is None:

@@ -19,7 +19,8 @@ class ActionPalette(CommandPalette):
                 matcher = self.matcher(query)
                 for text, command in commands.items():
                     if score := matcher.match(text):
-                        yield Hit(score, Content(text), command, text)
+                        begins_with_it = text.casefold().startswith(query.casefold())
+                        yield Hit(score * (2 if begins_with_it else 1), Content(text), command, text)
 
         super().__init__([Actions], placeholder="Search for an action")
 

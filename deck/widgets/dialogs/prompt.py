@@ -53,6 +53,10 @@ class Prompt(Horizontal, can_focus=True):
         if self._hint:
             yield Label(self._hint, markup=False, classes="hint")
 
+    def on_resize(self, event: events.Resize) -> None:
+        """The typing has first call on the room."""
+        self.query(".hint").set(display=event.size.width >= 2 * len(self._hint))
+
     def on_key(self, event: events.Key) -> None:
         if event.key in self._keys and not event.is_printable and event.key not in _EDITING:
             event.stop()

@@ -1,9 +1,20 @@
 """The strips that show above or below every view, only while they have something to say."""
 
+from textual.reactive import var
+
 from deck.model.agent import Agent
 from deck.model.origin import LOCAL
+from deck.model.status import PromptKind
 from deck.present.outline import place_of
-from deck.widgets.cells import fit_refusal, latest_refusal, place, refusal_lines, request_of, status_mark
+from deck.widgets.cells import (
+    WANTS_TO_EDIT,
+    fit_refusal,
+    latest_refusal,
+    place,
+    refusal_lines,
+    request_of,
+    status_mark,
+)
 from deck.widgets.kit.line import Line, Span, clickable, clipped, fit, spread, tinted, width_of
 from deck.widgets.panel import FLEET, Panel
 from deck.widgets.times import age_text, time_waited
@@ -16,28 +27,39 @@ REFUSAL_SHOWN_FOR = 300.0  # seconds
 class NeedsYou(Panel):
     """Whoever needs you, pinned on top with what they ask."""
 
+    is_compact = var(False, init=False)  # one line an agent, since what is below needs the rows
+
+    def watch_is_compact(self) -> None:
+        self.invalidate()
+
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state
         agents = [item.agent for item in state.inbox.needs_you]
-        each = 1 if width >= ONE_LINE_FROM else 2
+        is_wide = width >= ONE_LINE_FROM
+        each = 1 if is_wide or self.is_compact else 2
         room = len(agents) if len(agents) * each <= height else max((height - 1) // each, 1)
         # The selected one is never the one left out.
         chosen = next((n for n, agent in enumerate(agents) if agent.id == state.selected), 0)
         shown = agents[max(chosen - room + 1, 0) :][:room]
         names = max((width_of([Span(agent.label)]) for agent in shown), default=0)
         places = max((width_of([Span(place_of(agent))]) for agent in shown), default=0)
+        verbs = max((len(request_of(agent)[0]) for agent in shown), default=0)
         left_out = len(agents) - len(shown)
         spare = max(height - len(shown) * each - (1 if left_out else 0), 0)
         lines: list[Line] = []
         for agent in shown:
             age = "stale" if agent.stale else time_waited(agent.since, state)
-            right, most = [Span(f"{age} ", "warning")], min(each + spare, MOST_LINES)
-            if each == 1:
-                head = _head(agent, min(names, width // 4), min(places, width // 6))
+            right = [Span(f"{age} ", "warning")]
+            may_wrap = not self.is_compact and agent.asks is not PromptKind.PLAN  # no plan would fit anyway
+            most = min(each + spare, MOST_LINES) if may_wrap else each
+            if is_wide:
+                head = _head(agent, names=min(names, width // 4), places=min(places, width // 6), verbs=verbs)
             else:
                 head = [Span(" "), status_mark(agent), Span(agent.label, "blocked")]
-            what = request_of(agent)[1]
-            whole = [*head, Span(what, "title")]
+            verb, what = request_of(agent)
+            if verb == WANTS_TO_EDIT and not is_wide:  # a command speaks for itself, but a path does not
+                what = f"edit {what}"
+            whole = [*head, Span(what, "title")] if is_wide else head
             if each == 1 and (most == 1 or width_of([*whole, *right]) < width):
                 rows = [spread(whole, right, width)]
             else:
@@ -51,9 +73,9 @@ class NeedsYou(Panel):
         return lines
 
 
-def _head(agent: Agent, names: int, places: int) -> Line:
+def _head(agent: Agent, *, names: int, places: int, verbs: int) -> Line:
     name = fit([Span(agent.label, "blocked")], names)
-    verb = Span(f"  {request_of(agent)[0]:<12}  ", "warning")
+    verb = Span(f"  {request_of(agent)[0]:<{verbs}}  ", "warning")
     return [Span(" "), status_mark(agent), *name, Span("  "), *fit(place(agent, places), places), verb]
 
 
@@ -80,7 +102,10 @@ class HostsDown(Panel):
 
 
 class LastRefusal(Panel):
-    """The latest refusal, in full, for layouts in which the preview is not beside the view."""
+    """The latest refusal, in full, for layouts in which the preview is not beside the view.
+
+    It goes above the view: under the preview it would read as the selected agent's.
+    """
 
     WATCHES = FLEET
 

@@ -39,7 +39,7 @@ class Header(Panel):
         if state.mock:
             yield [Span(" MOCK DATA " if detail < 3 else "MOCK", "mock")]
         if state.span:
-            yield [Span(" REPLAY ", "past")] if detail < 2 else []
+            yield [Span(" REPLAY " if detail < 3 else "REPLAY", "past")]
         elif not state.live:
             written = units.moment if state.end - state.clock > 86_400 else units.clock_time
             when = f" {written(state.clock)}" if detail < 2 else ""

@@ -48,7 +48,7 @@ class Help(TextPanel):
 
     def _all_keys(self, width: int) -> list[Line]:
         count = max(width // COLUMN, 1)
-        each, keys = width // count, 14 if width >= 48 else 11
+        each, keys = width // count, 16 if width >= 48 else 11
         columns: list[list[Line]] = [[] for _ in range(count)]
         for title, entries in self._groups().items():
             column = min(columns, key=len)

@@ -27,7 +27,8 @@ NONE_RECORDED = (
 
 def windows_of(state: DeckState) -> list[Window]:
     """At the playhead. The screen is drawn again when the next one resets."""
-    windows = state.fleet.limits.windows(state.clock, known_at=state.frame.t)
+    known_at = min(state.frame.t, state.end) if state.span else state.frame.t
+    windows = state.fleet.limits.windows(state.clock, known_at=known_at)
     resets = (window.resets_at for window in windows if window.resets_at > state.clock)
     if state.live and (soonest := min(resets, default=inf)) < inf:
         state.wake_by(soonest)

@@ -8,7 +8,7 @@ from deck.present.labels import without_markdown
 from deck.present.limits import near_time
 from deck.present.outline import place_of
 from deck.present.review.work import changes_in_words, work_of
-from deck.widgets.cells import WANTS_TO_RUN, place, request_of
+from deck.widgets.cells import PROPOSES, WANTS_TO_EDIT, WANTS_TO_RUN, place, request_of
 from deck.widgets.kit.line import Line, Span, clickable, fit, paragraph, spread, tinted, width_of
 from deck.widgets.messages import Select
 from deck.widgets.panel import ScrollPanel
@@ -20,12 +20,17 @@ from deck.widgets.views.tree_columns import NARROW_BELOW
 MOST_SEEN = 50
 HEADINGS_FROM = 4  # rows
 PLACES_FROM = 56  # columns
-WORDS_FROM = 12  # columns left for an item's words and age
+WORDS_FROM = 18  # columns left for an item's words and age
 
 _MARKS = {
     ItemKind.ASKED: Span("?", "warning"),
     ItemKind.FAILED: Span(GLYPHS[Status.FAILED], "failed"),
     ItemKind.FINISHED: Span(TO_REVIEW, "accent"),
+}
+_SHORT_VERBS = {
+    WANTS_TO_RUN: Span("$ ", "muted"),
+    WANTS_TO_EDIT: Span("edit ", "warning"),
+    PROPOSES: Span("plan ", "warning"),
 }
 
 
@@ -145,16 +150,19 @@ class InboxView(ScrollPanel):
             resets_at = agent.rate_limit.resets_at
             until = near_time(resets_at, self.state.clock) if resets_at else ""
             return [Span(f"limited to {until}" if until else "rate limited", "bad")]
-        if item.kind is ItemKind.PERMISSION and (request := request_of(agent))[0] == WANTS_TO_RUN:
-            return [Span("$ ", "muted"), Span(request[1])]
+        if item.kind in (ItemKind.PERMISSION, ItemKind.PLAN):
+            verb, subject = request_of(agent)
+            if verb in _SHORT_VERBS:
+                return [_SHORT_VERBS[verb], Span(subject)]
+            if item.kind is ItemKind.PLAN:
+                return [Span(subject)]
         if item.kind is ItemKind.FINISHED:
             if item.id not in self._changes:
                 self._changes[item.id] = changes_in_words(work_of(agent, subtree=True))
             changes = self._changes[item.id]
             return [Span(f"{changes}  " if changes else "", "accent"), Span(without_markdown(item.text))]
-        verb = {ItemKind.PLAN: "plan ", ItemKind.TRUST: "trust "}.get(item.kind, "")
         return [
-            Span(verb, "warning"),
+            Span("trust " if item.kind is ItemKind.TRUST else "", "warning"),
             Span(item.text.lstrip("# "), "bad" if item.kind is ItemKind.FAILED else ""),
         ]
 
