@@ -9,12 +9,13 @@ import pytest
 
 from deck.model import events as e
 from deck.present.review.work import work_json, work_of
+from deck.sources.antigravity.source import AntigravitySource
 from deck.sources.claude.source import ClaudeSource
 from deck.sources.codex.source import CodexSource
 from deck.sources.hermes.source import HermesSource
 from deck.sources.kimi.source import KimiSource
 from deck.sources.pi.source import OmpSource
-from tests.support import claude, codex, hermes, kimi, omp
+from tests.support import antigravity, claude, codex, hermes, kimi, omp
 from tests.support.watching import Watching
 from tests.support.work import edit, write
 
@@ -296,3 +297,23 @@ def test_a_kimi_call_fails_when_its_command_does_in_the_background(home):
         root.call("Bash", {"command": status}).write("task.started", info=info).result("status: running")
         root.write("task.terminated", info=info | {"status": status})
     assert failed_calls(KimiSource) == ["failed"]
+
+
+def test_an_antigravity_call_fails_with_its_command_at_once_or_in_the_background(home):
+    root = antigravity.Chat.root(home).prompt()
+    for code in (0, 2):
+        root.call(arguments={"CommandLine": f"now {code}"})
+        root.result(f"\n\t\tThe command exited with code {code}.\nOutput:\nThe command exited with code 9.")
+    endings = {
+        "fine": "finished with result:\n\nThe command exited with code 0.",
+        "later": "finished with result:\n\nThe command exited with code 1.",
+        "cancelled": "was canceled with result:\nTool execution was canceled",
+        "running": "",
+    }
+    for name, ending in endings.items():
+        root.call(arguments={"CommandLine": name})
+        root.result(f"Tool is running as a background task with task id: root/{name}", status="RUNNING")
+        if ending:
+            root.hear(f"root/{name}", f'Task id "root/{name}" {ending}')
+    assert failed_calls(AntigravitySource) == ["now 2", "later"]
+    assert [shell.text for shell in root_of(AntigravitySource).state.work.shells] == ["running"]

@@ -14,6 +14,7 @@ from deck.sources.agent_file import AgentFile
 from deck.sources.antigravity.engine import ANTIGRAVITY
 from deck.sources.antigravity.names import LOG, antigravity_id, conversation_of_log, model_named
 from deck.sources.content.patches import unrecorded
+from deck.sources.content.work import is_failure
 from deck.sources.engine import OTHER_TOOL, Engine
 from deck.sources.recorder import MOST_REMEMBERED, OpenCall, Recorder
 from deck.sources.recorder.identity import cwd_fields
@@ -38,7 +39,9 @@ _MESSAGE = re.compile(r"^\[Message\] \S+ sender=(\S+) \S+ content=", re.MULTILIN
 _CONVERSATION = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHILD = re.compile(rf'"conversationId":\s*"({_CONVERSATION.pattern})"')
 _TIMES = re.compile(r"\A(?:(?:Created|Completed) At: (\S+)\n)+")
-_FAILED_COMMAND = re.compile(r"\s*The command failed with exit code")
+_EXIT_CODE = re.compile(r"\s*The command (?:failed with exit code:?|exited with code) (-?\d{1,10})")
+_TASK_STARTED = re.compile(r"\s*Tool is running as a background task with task id: (\S+)")
+_TASK_ENDED = re.compile(r'Task id "([^"]+)" (finished|was canceled) with result:')
 
 
 class Call(Struct):
@@ -151,10 +154,12 @@ class StepLog(AgentFile):
         if id not in recorder.calls:  # another step came between them
             id = next((one for one in recorder.calls if int(one) < step.step_index), id)
         is_error = step.status == "ERROR" or step.type == "ERROR_MESSAGE"
-        failed = is_error or step.status == "CANCELED" or bool(_FAILED_COMMAND.match(output))
+        failed = is_error or step.status == "CANCELED" or _exit_code(output) != 0
         call = recorder.calls.get(id)
         patches = partial(unrecorded, call.path, None) if call and call.memo == _SHORTENED else tuple
         recorder.result(id, output, failed=failed, error=output if is_error else "", patches=patches)
+        if call and call.name == "run_command" and (task := _TASK_STARTED.match(output)):
+            recorder.shell_started(task[1], call.summary, call=call)
         if call is None and len(self.early_results) < MOST_REMEMBERED:
             self.early_results[id] = failed
         if step.type == "INVOKE_SUBAGENT" or (call and call.name == "invoke_subagent"):
@@ -180,7 +185,14 @@ class StepLog(AgentFile):
             return
         if header and header[1] == "system" and "stopped due to server restart" in text:
             recorder.restarted()
+        elif (ended := _TASK_ENDED.match(text)) and ended[1] in recorder.shells:
+            code = _exit_code(text[ended.end() :])
+            recorder.shell_ended(ended[1], f"exit code {code}" if code else ended[2], failed=is_failure(code))
         recorder.note(text, body=text)
+
+
+def _exit_code(output: str) -> int:
+    return int(found[1]) if (found := _EXIT_CODE.match(output)) else 0
 
 
 def _fail(error: str, recorder: Recorder) -> None:
