@@ -68,6 +68,20 @@ def test_spend_is_each_agents_own_with_its_provider_and_model(home):
     assert responses == [("anthropic", "big", 0), ("anthropic", "big", 6), ("openai", "tiny", 0)]
 
 
+def test_pi_names_its_long_lived_cache_writes_otherwise(home):
+    root = Transcript.root(home).prompt().reply(usage={"cacheWrite": 8, "cacheWrite1h": 6})
+    assert [one.cache_write_1h for one in events_in(root.path) if type(one) is e.Response] == [6]
+
+
+def test_a_providers_orchestration_is_paid_for_but_is_not_context(home):
+    orchestration = {"input": 20, "output": 4, "cacheRead": 6}
+    usage = {"input": 7, "output": 3, "orchestration": orchestration, "cost": {"total": 2.0}}
+    root = Transcript.root(home).prompt().reply(usage=usage)
+    state = look()["root"].state
+    assert (state.tokens, state.context) == (Tokens(27, 7, 6, 0), 7)
+    assert sum(one.recorded_cost for one in events_in(root.path) if type(one) is e.Response) == 2.0
+
+
 def test_calls_that_share_an_id_are_counted_apart(home):
     root = Transcript.root(home).prompt()
     root.result(root.call(call="call_0")).result(root.call(call="call_0"))

@@ -33,7 +33,8 @@ PI_ENGINE = Engine(
     about=About(
         title="pi",
         page="omp",
-        cannot_prove="Anything about its process",
+        proves_life="A process in the session's folder (inferred)",
+        cannot_prove="Which session a process has open",
     ),
     roots=FOOTPRINTS[PI].roots,
     transcript_folders=("sessions", "archive/sessions"),

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from deck.model.tokens import Count
+from deck.model.tokens import Count, Tokens
 from deck.sources.records import decode
 
 _NULL = Raw(b"null")
@@ -28,9 +28,14 @@ class Usage(Struct, rename="camel"):
     output: Count | None = None
     cache_read: Count | None = None
     cache_write: Count | None = None
-    cttl: CacheLifetimes | None = None
+    cache_write_1h: Count | None = field(default=None, name="cacheWrite1h")  # pi's
+    cttl: CacheLifetimes | None = None  # omp's
+    orchestration: "Usage | None" = None  # what a provider spent on the request besides the conversation
     server: ServerTools | None = None
     cost: Cost | float | None = None
+
+    def tokens(self) -> Tokens:
+        return Tokens(self.input or 0, self.output or 0, self.cache_read or 0, self.cache_write or 0)
 
 
 class Block(Struct):

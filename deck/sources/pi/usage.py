@@ -4,7 +4,6 @@ from msgspec import Struct, field
 
 from deck.model import events as e
 from deck.model.text import brief
-from deck.model.tokens import Tokens
 from deck.sources.pi.records import Cost, Entry
 from deck.sources.recorder import Recorder
 
@@ -32,16 +31,21 @@ class Meter(Struct, array_like=True):
         source = entry.message or entry
         if (usage := source.usage) is None:
             return
-        tokens = Tokens(usage.input or 0, usage.output or 0, usage.cache_read or 0, usage.cache_write or 0)
+        tokens = usage.tokens()
         if not tokens.total:
             return
-        provider, aside = source.provider or "", entry.message is None
+        provider, aside, model = source.provider or "", entry.message is None, source.model or model
         tier = None if aside else self.tiers.get(provider.partition("-")[0])
         fast = provider == "anthropic" and tier == "priority"  # which is how omp asks for fast mode
+        cost = usage.cost.total if isinstance(usage.cost, Cost) else usage.cost
+        if usage.orchestration and (extra := usage.orchestration.tokens()).total:
+            share = cost and cost * extra.total / (tokens.total + extra.total)  # one cost covers both
+            key = entry_key(agent, entry, "orchestration")
+            agent.spend(key, model, extra, provider=provider, aside=True, recorded_cost=share)
+            cost = cost and cost - (share or 0)
         agent.spend(
-            entry_key(agent, entry, tokens.total), source.model or model, tokens, provider=provider,
-            aside=aside, cache_write_1h=(usage.cttl and usage.cttl.ephemeral1h) or 0,
+            entry_key(agent, entry, tokens.total), model, tokens, provider=provider, aside=aside,
+            cache_write_1h=usage.cache_write_1h or (usage.cttl and usage.cttl.ephemeral1h) or 0,
             speed="fast" if fast else None, tier=None if provider == "anthropic" else tier,
-            web_searches=(usage.server and usage.server.web_search) or 0,
-            recorded_cost=usage.cost.total if isinstance(usage.cost, Cost) else usage.cost,
+            web_searches=(usage.server and usage.server.web_search) or 0, recorded_cost=cost,
         )  # fmt: skip
