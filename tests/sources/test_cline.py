@@ -83,3 +83,13 @@ def test_a_manifest_ties_a_session_to_its_process_but_never_to_a_hub_or_a_later_
     )
     assert look().seen.terminal is None
     assert look(started=time.time() + 60).status == "unknown"
+
+
+def test_a_session_that_another_program_hosts_is_not_dead(home):
+    def look(processes):
+        return Watching(ClineSource, processes=Processes(processes)).look()["root"]
+
+    Chat.root(home).prompt().call("ask_question", {"question": "Ship it?"}).manifest()
+    agent = look({42: Process(["node", "host.js"], tty="/dev/pts/1")})
+    assert (agent.status, agent.certain, agent.seen.terminal) == ("blocked", False, None)
+    assert look({42: Process(["node"], started=time.time() + 60)}).status == look({}).status == "dead"
