@@ -20,7 +20,7 @@ class FrameLoop:
         self._paused = False
 
     async def run(self) -> None:
-        wanted = self._state.frame_wanted
+        wanted = self._state.schedule.wanted
         while True:
             wanted.clear()
             delay = inf if self._paused else self._time_to_next_frame()
@@ -41,26 +41,23 @@ class FrameLoop:
         finally:
             self._paused = False
         self._rested_at = 0.0
-        if self._state.drawings:
+        if self._state.schedule.drawings:
             self._draw()
-        self._state.frame_wanted.set()
+        self._state.schedule.wanted.set()
 
     def _time_to_next_frame(self) -> float:
         state, now = self._state, time.monotonic()
-        if state.drawings:
+        if state.schedule.drawings:
             return 0
-        timer = max(state.wake_at - state.now() + TIMER_SLACK, self._drawn_at + SHORTEST_FRAME - now)
-        return min(timer, self._rested_at - now) if state.outdated else timer
+        timer = max(state.schedule.wake_at - state.now() + TIMER_SLACK, self._drawn_at + SHORTEST_FRAME - now)
+        return min(timer, self._rested_at - now) if state.schedule.outdated else timer
 
     def _draw(self) -> None:
         state, began = self._state, time.monotonic()
         advancing = state.is_behind
         if advancing:
             state.advance()
-        while state.drawings:
-            draw = next(iter(state.drawings))
-            del state.drawings[draw]
-            draw()
+        state.schedule.draw_all()
         if advancing:
             cost = time.monotonic() - began
             self._drawn_at, self._rested_at = began, began + max(cost / DRAWING_SHARE, SHORTEST_FRAME)

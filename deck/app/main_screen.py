@@ -30,6 +30,7 @@ PREVIEW_BELOW_FROM = 22  # rows
 PROMPT_BELOW_FROM = 10  # rows, in the Inbox, which is of little use without the preview
 LEDGER_BELOW_PREVIEW_FROM = 44  # rows
 SHORT_LIST = 20  # families
+CROWD = 3  # agents that ask at once
 FEWEST_TREE_ROWS = 3  # above a prompt
 FEWEST_REFUSAL_ROWS = 3  # fewer would have no room for its reason
 WIDE_FROM = 56
@@ -211,7 +212,8 @@ class MainScreen(DeckScreen):
         if self._stage.has_class("stacked") != (edge == "top"):
             self._stage.toggle_class("stacked")
         self.preview.styles.width = self._preview_columns(width) if edge == "left" else "1fr"
-        self._needs_you.is_compact = not self._is_roomy or (edge == "top" and width >= ONE_LINE_FROM)
+        is_crowded = edge == "top" and width >= ONE_LINE_FROM and len(self.state.inbox.needs_you) >= CROWD
+        self._needs_you.is_compact = is_crowded or not self._is_roomy
         heights = self.wanted_heights(width, height)
         self.set_heights(heights)
         self.spare_rows = height - sum(heights.values())

@@ -43,7 +43,7 @@ class DeckScreen(Screen[None], inherit_bindings=False):
         self.invalidate_layout()
 
     def invalidate_layout(self) -> None:
-        self.state.in_next_frame(self.share_room)
+        self.state.schedule.in_next_frame(self.share_room)
 
     def share_room(self) -> None:
         self.set_heights(self.wanted_heights(*self.app.size))

@@ -81,7 +81,7 @@ class Panel(StateWidget):
 
     def invalidate(self) -> None:
         """Draw again in the next frame."""
-        self.state.in_next_frame(self.redraw)
+        self.state.schedule.in_next_frame(self.redraw)
         if self.active and self.is_attached:
             self.refresh_bindings()  # what its keys do may have changed too
 

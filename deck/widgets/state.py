@@ -1,6 +1,5 @@
 """The state that widgets watch: the fleet, the time, the selection, the filter and the view."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from math import inf
 from time import time as wall_clock
@@ -22,6 +21,7 @@ from deck.model.origin import Origin
 from deck.model.search import Findings, Terms
 from deck.present.agent_filter import AgentFilter
 from deck.present.timeline.playhead import Playhead
+from deck.widgets.frame_schedule import FrameSchedule
 from deck.widgets.frames import SORTS, Frames, Range
 from deck.widgets.input_times import InputTimes
 from deck.widgets.keymap import Keymap
@@ -118,11 +118,7 @@ class DeckState(DOMNode):
         self.suspended = False  # another program has the terminal
         self._frames = Frames(self.fleet, targets=targets, span=span, outcome_at=outcome_at)
         self.inbox = self._frames.inbox
-        # What the frame loop is asked for
-        self.frame_wanted = asyncio.Event()
-        self.drawings: dict[Callable[[], None], None] = {}  # to call in the next frame, in order
-        self.outdated = False
-        self.wake_at = inf  # in real time: when something shown will next change by itself
+        self.schedule = FrameSchedule()
 
     @property
     def present(self) -> Frame:
@@ -283,26 +279,12 @@ class DeckState(DOMNode):
 
     def changed(self) -> None:
         """The fleet, or something else that is no reactive, has changed. `tick` will rise soon."""
-        if not self.outdated:
-            self.outdated = True
-            self.frame_wanted.set()
-
-    def in_next_frame(self, draw: Callable[[], None]) -> None:
-        """Call it once, however often it is asked for, after those that were asked for earlier."""
-        self.drawings.pop(draw, None)
-        self.drawings[draw] = None
-        self.frame_wanted.set()
+        self.schedule.outdate()
 
     def redraw_in(self, seconds: float) -> None:
         """Ask, while drawing, to be drawn again. Step mode ignores it."""
         if not self.step:
-            self.wake_by(self.now() + seconds)
-
-    def wake_by(self, t: float) -> None:
-        """Have `tick` rise at that real time, if not before."""
-        if t < self.wake_at:
-            self.wake_at = t
-            self.frame_wanted.set()
+            self.schedule.wake_by(self.now() + seconds)
 
     # Deriving frames
 
@@ -310,13 +292,13 @@ class DeckState(DOMNode):
     def is_behind(self) -> bool:
         now = self.now()
         is_old = not self.span and now - self.present.clock > STALE_CLOCK
-        return self.outdated or now >= self.wake_at or is_old or self._frames.lacks_news
+        return self.schedule.outdated or now >= self.schedule.wake_at or is_old or self._frames.lacks_news
 
     def advance(self) -> None:
         """Catch up with the fleet and the clock. Every panel then draws, and says when it next must."""
-        self.wake_at = inf
+        self.schedule.wake_at = inf
         self.update_frames()
-        self.outdated = False
+        self.schedule.outdated = False
         self.tick += 1
 
     def update_frames(self) -> None:
@@ -337,5 +319,5 @@ class DeckState(DOMNode):
         if self.playhead.playing:
             self.redraw_in(0.04)
         if not self.span:
-            self.wake_by(self.present.valid_until)
+            self.schedule.wake_by(self.present.valid_until)
             self.redraw_in(frames.reorder_at - now if t is None else inf)

@@ -101,12 +101,12 @@ async def test_drawing_changes_no_state_and_starts_nothing(view):
         state, app = screen.state, screen.app
         await screen.press("enter", "escape")
         state.selected = None
-        before = (state.revision, state.time, set(app.workers), list(state.drawings))
+        before = (state.revision, state.time, set(app.workers), list(state.schedule.drawings))
         for panel in app.query(Panel):
             waiting = panel.message_queue_size
             panel.draw(90, 20)
             assert panel.message_queue_size == waiting
-        assert (state.revision, state.time, set(app.workers), list(state.drawings)) == before
+        assert (state.revision, state.time, set(app.workers), list(state.schedule.drawings)) == before
         assert state.selected is None
 
 

@@ -86,7 +86,7 @@ async def test_the_transport_keys():
 async def test_step_mode_has_no_playback_and_asks_for_no_timer():
     async with scene_screen("demo", 40, view="graph", step=True) as screen:
         await screen.press("space", ".")
-        assert (screen.state.playhead.playing, screen.state.wake_at) == (False, inf)
+        assert (screen.state.playhead.playing, screen.state.schedule.wake_at) == (False, inf)
         assert "space" not in screen.text
 
 

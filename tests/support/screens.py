@@ -93,7 +93,7 @@ class Screen:
             screen = self.app.screen
             busy = any(node.message_queue_size for node in (self.app, screen, *screen.walk_children()))
             unpainted = screen._dirty_widgets or screen._layout_required or screen._repaint_required
-            if not (self.state.outdated or self.state.drawings or busy or unpainted):
+            if not (self.state.schedule.outdated or self.state.schedule.drawings or busy or unpainted):
                 return
             await asyncio.sleep(0.002)
 

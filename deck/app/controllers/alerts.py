@@ -77,7 +77,7 @@ class Alerts(Controller):
             )
             self._judge()
         if not state.span and not self._behind.is_set():  # a recording's clock stands still
-            state.wake_by(state.now() + live.wake_at - present.clock)
+            state.schedule.wake_by(state.now() + live.wake_at - present.clock)
 
     def before_frame(self) -> None:
         state, live = self.state, self._live

@@ -34,4 +34,4 @@ class Limits(Controller):
                 for notifications in self.main.query(Notifications):
                     notifications.tell(Notice(LIMIT_RESET, agents[0], reset_words(agents)))
         if self._resets.due_at < inf:
-            state.wake_by(self._resets.due_at)
+            state.schedule.wake_by(self._resets.due_at)

@@ -59,7 +59,7 @@ class PromptReader(Controller):
             if state.now() >= due:
                 self._start_reading(selected)
             elif self.main.preview.display:
-                state.wake_by(due)
+                state.schedule.wake_by(due)
         following = state.inbox.next_prompt(state.selected)
         if following and following.id not in state.prompts:
             self._start_reading(following)

@@ -164,7 +164,7 @@ class Searches(Controller):
         results = SearchResults([])
         results.keep([match for match in findings.matches if query.covers(match.host)], MOST_AGENTS)
         self._hits.begin(results, marked_phrases(query.terms))
-        self.state.in_next_frame(self._show)
+        self.state.schedule.in_next_frame(self._show)
 
     @work(group="search", exclusive=True)
     async def _run(self, query: SearchQuery) -> None:
@@ -179,7 +179,7 @@ class Searches(Controller):
                 if not results.matches and results.waiting and time.monotonic() < began + KEEP_OLD_HITS:
                     return
                 self._hits.begin(results, marked_phrases(query.terms))
-            self.state.in_next_frame(self._show)
+            self.state.schedule.in_next_frame(self._show)
 
         terms = replace(query.terms, most_agents=MOST_AGENTS, most_hits=MOST_HITS)
         timer = self.set_timer(KEEP_OLD_HITS + 0.01, changed)
@@ -191,7 +191,7 @@ class Searches(Controller):
 
     def _filter_again(self) -> None:
         if self._filter:
-            self.state.in_next_frame(self._show)
+            self.state.schedule.in_next_frame(self._show)
 
     def _show(self) -> None:
         if self.main.hits and (results := self._hits.results):

@@ -31,7 +31,7 @@ def windows_of(state: DeckState) -> list[Window]:
     windows = state.fleet.limits.windows(state.clock, known_at=known_at)
     resets = (window.resets_at for window in windows if window.resets_at > state.clock)
     if state.live and (soonest := min(resets, default=inf)) < inf:
-        state.wake_by(soonest)
+        state.schedule.wake_by(soonest)
     return windows
 
 

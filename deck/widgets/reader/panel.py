@@ -9,20 +9,19 @@ from math import inf, nextafter
 from textual.events import Hide
 
 from deck.model import events as e
-from deck.present.search_query import places_of
 from deck.widgets.actions import bindings
 from deck.widgets.cells import status_mark
-from deck.widgets.kit.code import marked, text_of
 from deck.widgets.kit.line import Line, Span, fit, spread, tinted
 from deck.widgets.messages import Ask
 from deck.widgets.panel import ScrollPanel
 from deck.widgets.reader.entry_lines import EntryLines
 from deck.widgets.reader.pages import Pages, Position
+from deck.widgets.reader.search import Search
 from deck.widgets.reader.transcript import Transcript, has_text, is_failure
+from deck.widgets.reader.viewport import START, Viewport
 from deck.widgets.state import SAME_MOMENT, DeckState
 
 SEARCHED_AT_ONCE = 200
-CONTEXT = 3  # lines that show above a match or a chosen call
 
 
 class Reader(ScrollPanel):
@@ -35,33 +34,32 @@ class Reader(ScrollPanel):
 
     def __init__(self, state: DeckState) -> None:
         super().__init__(state)
-        self.needle, self.matches = "", list[e.Event]()  # the entries that hold it, in order
+        self._search = Search()
         self._entries = EntryLines(self)
         self._pages = Pages(Transcript(state, ""), self._entries)
-        self._top: Position | None = None  # None while following the end
-        self._chosen: e.Event | None = None  # by a jump or a click, until the next scrolling
-        self._seeking: e.Event | None = None  # a match whose line is not known until it is laid out
+        self._viewport = Viewport(self._pages, rows=lambda: max(self.size.height - 1, 0))  # under the heading
         self._hit: tuple[float, str] | None = None  # a time and a needle, until its event has arrived
-        self._is_at_hit = False  # so that `back` returns to the hits at once
 
     @property
     def _transcript(self) -> Transcript:
         return self._pages.transcript
 
-    @property
-    def _here(self) -> float:
-        """The time from which the next or previous turn or match is looked for."""
-        return self._chosen.t if self._chosen else self._top[0] if self._top else inf
-
     # Moving and folding
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("next", "previous"):
-            return bool(self.matches)
-        return action != "back" or (bool(self.needle) and self.active and not self._is_at_hit)
+            return bool(self._search.matches)
+        # At a hit, `back` returns to the hits at once.
+        return action != "back" or (
+            bool(self._search.needle) and self.active and not self._viewport.is_at_hit
+        )
 
     def footer_label(self, action: str) -> str | None:
-        unfolded = self._pages.is_unfolded(self._chosen) if self._chosen else self._pages.all_unfolded
+        unfolded = (
+            self._pages.is_unfolded(self._viewport.chosen)
+            if self._viewport.chosen
+            else self._pages.all_unfolded
+        )
         labels = {
             "next": "next match",
             "filter": "search",
@@ -74,17 +72,14 @@ class Reader(ScrollPanel):
         return labels.get(action)
 
     def move(self, lines: int) -> None:
-        self._chosen = self._seeking = None
         if abs(lines) == self.FAR:
-            self._top = None if lines > 0 else (-inf, 0)
-        elif lines < 0:
-            self._top = self._pages.before(self._first_line(), -lines)
-        elif self._top:
-            self._top = self._pages.after(self._first_line(), lines)
+            self._viewport.go_to(None if lines > 0 else START)
+        else:
+            self._viewport.scroll(lines)
 
     def action_open(self) -> None:
-        if self._chosen:
-            self.action_toggle_entry(self._chosen)
+        if self._viewport.chosen:
+            self.action_toggle_entry(self._viewport.chosen)
         else:
             self._fold_all(unfolded=not self._pages.all_unfolded)
 
@@ -96,15 +91,16 @@ class Reader(ScrollPanel):
 
     def _fold_all(self, *, unfolded: bool) -> None:
         self._pages.all_unfolded, self._pages.toggled = unfolded, set()
-        self._top = self._top and (self._top[0], 0)
+        self._viewport.to_start_of_entry()
 
     def action_toggle_entry(self, entry: e.Event) -> None:
-        self._top, self._chosen = min(self._first_line(), (entry.t, 0)), entry
+        self._viewport.go_to(min(self._viewport.first_line(), (entry.t, 0)), chosen=entry)
         self._pages.toggled ^= {entry}
 
     def action_words_only(self) -> None:
         self._transcript.words_only = not self._transcript.words_only
-        self._top, self._chosen = self._top and (self._top[0], 0), None
+        self._viewport.to_start_of_entry()
+        self._viewport.chosen = None
 
     # Jumping
 
@@ -124,11 +120,11 @@ class Reader(ScrollPanel):
         return any(map(is_failure, [entry, *self._transcript.outcomes(entry)]))
 
     def action_next_turn(self) -> None:
-        here = self._chosen.t if self._chosen else self._first_line()[0]
+        here = self._viewport.chosen.t if self._viewport.chosen else self._viewport.first_line()[0]
         self._to_turn([prompt for prompt in self._prompts if prompt.t > here][:1], "later")
 
     def action_previous_turn(self) -> None:
-        self._to_turn([prompt for prompt in self._prompts if prompt.t < self._here][-1:], "earlier")
+        self._to_turn([prompt for prompt in self._prompts if prompt.t < self._viewport.here][-1:], "earlier")
 
     @property
     def _prompts(self) -> list[e.Delivery]:
@@ -136,7 +132,7 @@ class Reader(ScrollPanel):
 
     def _to_turn(self, found: list[e.Delivery], direction: str) -> None:
         if found:
-            self._top, self._chosen = (found[0].t, 0), found[0]
+            self._viewport.go_to((found[0].t, 0), chosen=found[0])
         else:
             self.state.say(f"There is no {direction} turn.", "muted")
 
@@ -144,9 +140,9 @@ class Reader(ScrollPanel):
         """The nearest events are searched at once, so that keys act in order, and the rest in a worker."""
         self._transcript.words_only = False
         self.workers.cancel_group(self, "jump")
-        in_view = [position[0] for position, _ in self._page(self._first_line())] or [inf]
+        in_view = [position[0] for position, _ in self._viewport.page()] or [inf]
         edge = nextafter(in_view[0], -inf) if step > 0 else nextafter(in_view[-1], inf)
-        steps = self._look_for(wanted, self._chosen.t if self._chosen else edge, step, noun)
+        steps = self._look_for(wanted, self._viewport.chosen.t if self._viewport.chosen else edge, step, noun)
 
         async def go_on() -> None:
             await self._wait_for_events()
@@ -166,24 +162,18 @@ class Reader(ScrollPanel):
                 self.state.say(f"There is no {'later' if step > 0 else 'earlier'} {noun}.", "muted")
                 return
             if found := next((one for one in some if wanted(one) and transcript.is_entry(one)), None):
-                self._choose(found)
+                self._viewport.choose(found)
                 return
             t = some[-1].t
             yield True
 
-    def _choose(self, entry: e.Event) -> None:
-        self._chosen, page = entry, self._page(self._first_line())
-        if (entry.t, 0) not in [position for position, _ in page[: -CONTEXT if self._top else None]]:
-            self._top = self._pages.before((entry.t, 0), CONTEXT)
-
     # Searching
 
     def action_next(self) -> None:
-        self._show_match(next((match for match in self.matches if match.t > self._here), self.matches[0]))
+        self._viewport.show_match(self._search.after(self._viewport.here))
 
     def action_previous(self) -> None:
-        earlier = (match for match in reversed(self.matches) if match.t < self._here)
-        self._show_match(next(earlier, self.matches[-1]))
+        self._viewport.show_match(self._search.before(self._viewport.here))
 
     def action_filter(self) -> None:
         self.post_message(Ask("search", lambda text: self.search(text or "")))
@@ -201,40 +191,44 @@ class Reader(ScrollPanel):
         events = list(islice(transcript.events_from(t - SAME_MOMENT), SEARCHED_AT_ONCE))
         if events and fleet.has_events(transcript.agent_id):
             self.search(needle)
-            self._hit, self._is_at_hit, self._top = None, True, (-inf, 0)
+            self._hit, self._viewport.is_at_hit, self._viewport.top = None, True, START
             if nearest := min(filter(has_text, events), key=lambda one: abs(one.t - t), default=None):
                 entry = transcript.entry_of(nearest)
-                self.matches, self._pages.matching = [entry], {entry}
-                self._show_match(entry)
+                self._add_matches({entry})
+                self._viewport.show_match(entry)
 
     def on_hide(self, event: Hide) -> None:
         if not self.display:
             self._hit = None
-            if self._is_at_hit:
+            if self._viewport.is_at_hit:
                 self.search("")
 
     def search(self, needle: str) -> None:
-        self.needle, self.matches, self._pages.matching, self._seeking = needle, [], set(), None
-        self._is_at_hit = False
+        self._search, self._pages.matching = Search(needle), set()
+        self._viewport.is_at_hit, self._viewport.seeking = False, None
         self.invalidate()
         self.workers.cancel_group(self, "search")
         if needle:
-            self.start_worker(partial(self._search, needle), group="search")
+            self.start_worker(partial(self._find, needle), group="search")
 
-    async def _search(self, needle: str) -> None:
+    async def _find(self, needle: str) -> None:
         transcript = self._transcript
         await self._wait_for_events()
         events = self.state.fleet.events_of(transcript.agent_id, end=self.state.frame.t)
         texts = filter(transcript.is_entry if transcript.words_only else has_text, events)
         while some := list(islice(texts, SEARCHED_AT_ONCE)):
             found = set(map(transcript.entry_of, await self._entries.bodies.search(some, needle)))
-            is_first, self._pages.matching = not self.matches, self._pages.matching | found
-            self.matches = sorted(self._pages.matching, key=e.time_of)
+            is_first = not self._search.matches
+            self._add_matches(found)
             if found and is_first:
-                self._show_match(self.matches[0])
+                self._viewport.show_match(self._search.matches[0])
             self.invalidate()
-        if not self.matches:
+        if not self._search.matches:
             self.state.say(f"This transcript has no {needle!r}.")
+
+    def _add_matches(self, entries: set[e.Event]) -> None:
+        self._search.add(entries)
+        self._pages.matching |= entries
 
     async def _wait_for_events(self) -> None:
         while not self.state.fleet.has_events(agent := self._transcript.agent_id):
@@ -248,13 +242,7 @@ class Reader(ScrollPanel):
         if self._transcript.words_only or agent in self.state.events_wanted.get("reader", ()):
             return True
         track = self.state.fleet.tracks.get(agent)
-        return bool(track and track.head and self._first_line()[0] <= track.head.until)
-
-    def _show_match(self, match: e.Event) -> None:
-        self._top, self._seeking, self._chosen = (match.t, 0), match, match
-
-    def _places_of_needle(self, line: Line) -> list[tuple[int, int]]:
-        return places_of([self.needle], text_of(line))
+        return bool(track and track.head and self._viewport.first_line()[0] <= track.head.until)
 
     # Drawing
 
@@ -262,32 +250,28 @@ class Reader(ScrollPanel):
         self._entries.width = self.size.width
         if self._transcript.agent_id != (selected := self.state.selected or ""):
             self._pages.transcript = Transcript(self.state, selected, words_only=self._transcript.words_only)
-            self._top, self._chosen, self._pages.toggled = None, None, set()
+            self._viewport.go_to(None)
+            self._pages.toggled = set()
             self.workers.cancel_group(self, "jump")
             self.search("")
         if self._hit:
             self._show_hit(*self._hit)
-        if self._seeking:
-            rows = self._pages.lines_of(self._seeking)
-            found = next((n for n, row in enumerate(rows) if self._places_of_needle(row)), None)
-            if found is not None:
-                self._top, self._seeking = (self._seeking.t, max(found - CONTEXT, 0)), None
-        is_held = self.matches or self._chosen
-        if self._top and not is_held and len(self._page(self._top)) < self.size.height - 1:
-            self._top = None
+        self._viewport.find_line_of_match(self._search.places_in)
+        if not (self._search.matches or self._viewport.chosen) and self._viewport.is_at_end:
+            self._viewport.top = None
         self.state.want_events("reader", [selected] if selected and self._needs_all_events else [])
 
     def draw(self, width: int, height: int) -> list[Line]:
         entries = self._entries
         entries.width, entries.failure = width, ""
         entries.layouts.new_drawing()
-        page = self._page(top := self._first_line())
+        page = self._viewport.page(top := self._viewport.first_line())
         lines = [self._decorated(position, line, width) for position, line in page]
-        heading = self._heading(width, page[0][0][0] if self._top and page else inf)
+        heading = self._heading(width, page[0][0][0] if self._viewport.top and page else inf)
         # What is about to scroll in must have its final height by then, or the text would jump.
         self._pages.before(top, height)
-        if self._top and page:
-            self._page(page[-1][0])
+        if self._viewport.top and page:
+            self._viewport.page(page[-1][0])
         fleet, selected = self.state.fleet, self.state.selected or ""
         if fleet.is_summarised(selected) or (self._needs_all_events and not fleet.has_events(selected)):
             return [heading, [Span(" Waiting for its events…", "muted")]]
@@ -296,8 +280,12 @@ class Reader(ScrollPanel):
         return [heading, *(lines or [[Span(nothing, "muted")]])]
 
     def _decorated(self, position: Position, line: Line, width: int) -> Line:
-        line = marked(line, self._places_of_needle(line), "match") if self.needle else line
-        if self._chosen and position == (self._chosen.t, int(isinstance(self._chosen, e.Delivery))) and line:
+        line = self._search.highlighted(line)
+        if (
+            self._viewport.chosen
+            and position == (self._viewport.chosen.t, int(isinstance(self._viewport.chosen, e.Delivery)))
+            and line
+        ):
             return tinted(fit([Span(">", "key"), *_without_first_cell(line)], width), "selected")
         return line
 
@@ -308,22 +296,15 @@ class Reader(ScrollPanel):
             title = [Span(f" Only labels can be shown: {self._entries.failure}", "warning")]
         turn = max(sum(prompt.t <= t for prompt in prompts), 1)
         facts = (
-            (self.needle and f"/{self.needle}: {len(self.matches)} found", "warning"),
+            (self._search.needle and f"/{self._search.needle}: {len(self._search.matches)} found", "warning"),
             (self._transcript.words_only and "words only", "accent"),
             (len(prompts) > 1 and width >= 50 and f"turn {turn}/{len(prompts)}", "muted"),
-            (self._top is None and state.live and agent and agent.subtree.alive and "following", "good"),
+            (
+                self._viewport.top is None and state.live and agent and agent.subtree.alive and "following",
+                "good",
+            ),
         )
         return tinted(spread(title, [Span(f" {text} ", look) for text, look in facts if text], width), "band")
-
-    def _first_line(self) -> Position:
-        """A hit near the end shows under what led to it, and not above an empty page."""
-        rows, top = self.size.height - 1, self._top
-        if top and not (self._is_at_hit and len(self._page(top)) < rows):
-            return top
-        return self._pages.before((inf, 0), rows)
-
-    def _page(self, top: Position) -> list[tuple[Position, Line]]:
-        return self._pages.page(top, max(self.size.height - 1, 0))
 
 
 def _is_foldable(event: e.Event) -> bool:

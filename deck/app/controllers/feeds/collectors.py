@@ -55,7 +55,9 @@ class Collectors(Controller):
         if self._is_loading:
             self.state.fleet.prepare(self.state.now())
         elif was_loading:
-            self.state.wake_by(self.state.now())  # the end of history does not wait its turn as news does
+            self.state.schedule.wake_by(
+                self.state.now()
+            )  # the end of history does not wait its turn as news does
         self.state.changed()
 
     def before_frame(self) -> None:

@@ -108,13 +108,13 @@ class History(Controller):
             if now >= self._all_until:
                 hosts.rewatch(replace(watch, summaries_before=now - EVENTS_FOR))
             else:
-                self.state.wake_by(self._all_until)
+                self.state.schedule.wake_by(self._all_until)
 
     def _find_inexact(self) -> None:
         state, (checked_at, revision) = self.state, self._checked
         if state.fleet.summaries and revision != state.fleet.revision:
             if state.now() < checked_at + CHECK_EVERY:
-                state.wake_by(checked_at + CHECK_EVERY)
+                state.schedule.wake_by(checked_at + CHECK_EVERY)
             else:
                 self._checked = state.now(), state.fleet.revision
                 self._inexact |= state.fleet.inexact()
@@ -131,7 +131,7 @@ class History(Controller):
         if state.hosts:
             state.hosts.ask_for_heads()
         if holds := [until for until in (*self._whole.values(), self._all_until) if until > now]:
-            state.wake_by(min(holds))
+            state.schedule.wake_by(min(holds))
         self._let_go(holds=len(holds))
 
     def _let_go(self, *, holds: int) -> None:
@@ -139,7 +139,7 @@ class History(Controller):
         state, fleet = self.state, self.state.fleet
         self._is_trimming, self._holds = self._is_trimming or holds < self._holds, holds
         if self._is_trimming and fleet.trim_some():
-            state.wake_by(state.now() + TRIM_EVERY)
+            state.schedule.wake_by(state.now() + TRIM_EVERY)
             return
         self._is_trimming = False
         if fleet.tails.freed > max(self._freed, self._released + WORTH_RELEASING):
@@ -147,7 +147,7 @@ class History(Controller):
         elif state.now() >= self._release_at:
             self._released, self._release_at = self._freed, inf
             release_memory()
-        state.wake_by(self._release_at)
+        state.schedule.wake_by(self._release_at)
 
     def _hold(self, agents: list[str]) -> None:
         fleet, families, in_use = self.state.fleet, self._families, set[str]()

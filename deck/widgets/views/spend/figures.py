@@ -58,7 +58,7 @@ class Figures:
             self._refreshed_for = state.fleet.revision, links
             self._refreshing.set()
         else:
-            state.wake_by(state.now() + self._refresh_at - time.monotonic())
+            state.schedule.wake_by(state.now() + self._refresh_at - time.monotonic())
 
     async def keep_surveying(self) -> None:
         if hosts := self._state.hosts:
