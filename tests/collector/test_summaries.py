@@ -267,7 +267,7 @@ def test_a_new_collector_withdraws_what_went_away_meanwhile(tmp_path):
 def test_a_summary_is_made_once_and_goes_with_its_file(tmp_path, monkeypatch):
     files = dict(TWO)
     Listener(tmp_path, {LOCAL: files}, SUMMARIES).look()
-    monkeypatch.delattr("deck.collector.history.summarise")
+    monkeypatch.delattr("deck.collector.index.summariser.summarise")
     del files["/home/a.log"]
     assert len(Listener(tmp_path, {LOCAL: files}, SUMMARIES).look()) == 1
     assert sqlite3.connect(tmp_path / "local.sqlite").execute(
