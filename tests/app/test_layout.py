@@ -160,6 +160,11 @@ async def test_the_end_of_a_replay_shows_no_limit_that_was_read_later():
         assert "97%" not in screen.text.split("\n")[0]
 
 
+async def test_a_low_wide_graph_spends_its_width_on_names():
+    async with scene_screen("demo", 40, size=(160, 32), view="graph") as screen:
+        assert "Survey timeouts" in screen.text.partition("ledger")[0]
+
+
 async def test_the_help_cuts_no_key():
     async with Desk().screen(size=(200, 90)) as screen:
         await screen.press("?")

@@ -22,7 +22,10 @@ class Zoom(NamedTuple):
     lines: int
 
 
-ZOOMS = (Zoom(32, 5, 2), Zoom(24, 4, 2), Zoom(20, 3, 2), Zoom(14, 2, 1), Zoom(6, 2, 0), Zoom(4, 1, 0))
+ZOOMS = (
+    Zoom(32, 5, 2), Zoom(24, 4, 2), Zoom(20, 3, 2), Zoom(20, 2, 1), Zoom(14, 2, 1), Zoom(6, 2, 0),
+    Zoom(4, 1, 0),
+)  # fmt: skip
 
 
 def shown_tree(roots: Iterable[Agent], state: DeckState, clock: float) -> dict[str, str]:

@@ -67,7 +67,8 @@ class MockAgents:
         self._state.fleet.limits.take(LOCAL, limit_readings(t))
         edit = self._session("claude:cents", "Store cents", t - 50)
         edit.append(self._reply("claude:cents", "The column loses cents, so I am making it exact.", t - 42))
-        edit.append(e.ToolCall(t - 41, "claude:cents", 1, "Edit", "db/schema.py", kind=e.ToolKind.EDIT))
+        path = "db/schema.py"
+        edit.append(e.ToolCall(t - 41, "claude:cents", 1, "Edit", path, kind=e.ToolKind.EDIT, path=path))
         edit.append(e.StatusChange(t - 40, "claude:cents", Status.BLOCKED, "permission prompt"))
         plan = self._session("claude:cache", "Speed up pages", t - 200)
         waits, kind = e.Waits.HUMAN, e.ToolKind.PLAN
