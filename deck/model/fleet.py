@@ -6,13 +6,13 @@ from math import inf
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.frame import Frame
-from deck.model.ledger import Ledger, prompt_lines, summary_lines
 from deck.model.origin import Origin
 from deck.model.problems import Problem
 from deck.model.reducer import Reducer
 from deck.model.signals import Signal
 from deck.model.status import Status
 from deck.model.store.aliases import loose_names
+from deck.model.store.ledger import Ledger, prompt_lines, summary_lines
 
 
 class Fleet(Reducer):

@@ -13,7 +13,6 @@ from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.families.family import Evidence
 from deck.model.families.lineage import Lineage
-from deck.model.ledger import Ledger, prompt_lines, summary_lines
 from deck.model.limits import LimitReading, UsageLimits
 from deck.model.observations import Observation, Observations
 from deck.model.origin import LOCAL, Origin
@@ -24,6 +23,7 @@ from deck.model.state import Pricer, unpriced
 from deck.model.store.aliases import Aliases, loose_names
 from deck.model.store.claims import Claims
 from deck.model.store.copies import Copies
+from deck.model.store.ledger import Ledger, prompt_lines, summary_lines
 from deck.model.store.multimap import discard_from
 from deck.model.store.statements import Statements
 from deck.model.store.summaries import Summaries

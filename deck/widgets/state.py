@@ -16,9 +16,9 @@ from deck.model.bodies import Body
 from deck.model.events import Event
 from deck.model.fleet import Fleet
 from deck.model.frame import Frame
-from deck.model.ledger import Ledger
 from deck.model.origin import Origin
 from deck.model.search import Findings, Terms
+from deck.model.store.ledger import Ledger
 from deck.present.agent_filter import AgentFilter
 from deck.present.timeline.playhead import Playhead
 from deck.widgets.frame_schedule import FrameSchedule

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from deck.model import events as e
 from deck.model.fleet import Fleet
-from deck.model.ledger import listed
 from deck.model.origin import LOCAL, Origin
+from deck.model.store.ledger import listed
 from deck.model.tokens import Tokens
 from deck.present.agent_json import agent_json
 from deck.sources.claude.source import ClaudeSource

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deck.model.events import Note
-from deck.model.ledger import TimeIndex
+from deck.model.store.ledger import TimeIndex
 from deck.present.timeline.playhead import Playhead
 from deck.present.timeline.time_axis import Axis
 

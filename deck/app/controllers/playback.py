@@ -3,7 +3,7 @@
 from math import inf
 
 from deck.app.controller import Controller
-from deck.model.ledger import TimeIndex
+from deck.model.store.ledger import TimeIndex
 from deck.present.timeline.playhead import SCRUB
 from deck.widgets.actions import bindings
 from deck.widgets.state import SAME_MOMENT

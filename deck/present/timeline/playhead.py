@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deck.model.ledger import TimeIndex
+from deck.model.store.ledger import TimeIndex
 
 SPEEDS = (0.5, 1, 2, 4, 8, 16, 64, 256)
 SCRUB = 0.05

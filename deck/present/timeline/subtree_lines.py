@@ -9,7 +9,7 @@ from operator import attrgetter
 from deck.model import events as e
 from deck.model.agent import Agent
 from deck.model.fleet import Fleet
-from deck.model.ledger import listed
+from deck.model.store.ledger import listed
 
 MOST_MERGED = 48  # agents; the lines of more are picked out of the fleet's
 MOST_SEARCHED = 5000  # moments of the fleet's, for those lines

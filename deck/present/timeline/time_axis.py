@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Protocol
 
-from deck.model.ledger import TimeIndex
+from deck.model.store.ledger import TimeIndex
 
 SHORTEST_GAP = 30.0
 PROBES = 48  # so a gap is cut only if it would take some twenty-fourth of the width
