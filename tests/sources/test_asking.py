@@ -88,6 +88,12 @@ def test_codex_asks_as_it_works_and_after_a_plan(home):
     assert state() == ("running", None)
 
 
+def test_a_codex_plan_reads_without_its_tags(home):
+    root = Rollout.root(home).turn("Plan it")
+    root.finish("<proposed_plan>\n1. Fix\n</proposed_plan>")
+    assert look(CodexSource, Processes())[root.id].state.last_reply.text == "1. Fix"
+
+
 def starting(home, program, **fields):
     process = {"tty": "/dev/pts/7", "cwd": "/work/new", "environment": {"HOME": str(home)}, **fields}
     (home / f".{program}/sessions").mkdir(parents=True, exist_ok=True)

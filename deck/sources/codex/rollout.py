@@ -25,6 +25,7 @@ from deck.sources.records import decode, dig, json_in, string
 
 T = TypeVar("T")
 
+_PLAN_TAG = re.compile(r"^</?proposed_plan>$", re.MULTILINE)
 _CALLS = frozenset({
     "function_call", "custom_tool_call", "local_shell_call", "tool_search_call", "web_search_call",
     "image_generation_call",
@@ -205,7 +206,7 @@ def _item(thread: Thread, item: r.Item, place: int) -> None:
         thread.agent_message(item)
     elif kind == "message" and item.role == "assistant":
         thread.model_spoke()
-        thread.reply(r.text_of(item.content), maybe_last=not thread.marks_turns)
+        thread.reply(_without_plan_tags(r.text_of(item.content)), maybe_last=not thread.marks_turns)
     elif kind == "message":
         if item.role == "user" and (text := r.text_of(item.content)).startswith(NOTIFICATION):
             thread.notified(text)
@@ -317,3 +318,8 @@ def _error_of(error: object) -> tuple[str, str]:
     message = string(dig(error, "message") or error)
     message = string(dig(json_in(message), "error", "message")) or message or "no reason was given"
     return reason(message), kind_of_error(dig(error, "codex_error_info"))
+
+
+def _without_plan_tags(text: str) -> str:
+    """Codex shows the plan between them, and not the tags, each of which has a line to itself."""
+    return _PLAN_TAG.sub("", text).strip() if "<proposed_plan>" in text else text

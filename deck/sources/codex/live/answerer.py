@@ -55,8 +55,7 @@ class CodexAnswerer(Answerer):
         if ref.engines_id:
             return self._describe_request(prompt)
         if ref.kind is PromptKind.PLAN and ref.reply:
-            text = self.body_of(ref.reply).text
-            return replace(prompt, plan=re.sub(r"</?proposed_plan>", "", text).strip())
+            return replace(prompt, plan=self.body_of(ref.reply).text.strip())
         if asked is None:
             return prompt
         if asked.tool == _ASYNC_QUESTION:
