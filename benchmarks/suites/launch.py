@@ -37,6 +37,8 @@ def _one_file_open(bench, size):
     with Screen(bench, environment, "--all") as screen:
         screen.wait_until(lambda text: "marathon" in text and "reading history" not in text)
         screen.wait_for_rest(bench.pick(1, 10, 60))
+        with screen.drained():
+            time.sleep(bench.pick(0, 3, 30))  # deck gives memory back once it has been at rest
         return Figure(
             f"memory of all processes, one file of {size:,} MB open", megabytes(screen.pid), "MB", 150
         )

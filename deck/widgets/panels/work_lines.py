@@ -1,6 +1,7 @@
 """An agent's plan, files, commits, pull requests and background shells, as the preview shows them."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from deck.model.agent import Agent
 from deck.model.events import PlanState
@@ -34,12 +35,28 @@ def _sum_of(files: Sequence[FileTotal]) -> Line:
     return total_counts([file.added for file in files], [file.removed for file in files])
 
 
+class _Files(NamedTuple):
+    """All that is shown of the changed files, of which there may be many thousands."""
+
+    number: int = 0
+    lines: Line = []
+    own_lines: Line = []  # empty if subagents changed nothing
+    listed: list[tuple[FileTotal, bool]] = []  # each with whether the agent itself changed it
+
+    @classmethod
+    def of(cls, files: list[FileTotal], own: list[FileTotal]) -> "_Files":
+        own_lines = [] if own == files else _sum_of(own) if own else [Span("none")]
+        own_paths = {file.path for file in own}
+        listed = [(file, file.path in own_paths) for file in files[:MOST_LISTED]]
+        return cls(len(files), _sum_of(files), own_lines, listed)
+
+
 class WorkLines:
     def __init__(self, state: DeckState) -> None:
         self._state = state
         self._key: object = None
         self._checked: object = None
-        self._whole = self._own = WorkSummary([], [], [], [])
+        self._whole, self._changed = WorkSummary([], [], [], []), _Files()
 
     def _update(self, agent: Agent) -> None:
         """Summing takes as long as the work is large, so it is done only when that changes."""
@@ -48,16 +65,17 @@ class WorkLines:
         self._checked = (agent.id, self._state.revision)
         key = (agent.id, agent.cwd, [one.state.work for one in agent.walk()])
         if key != self._key:
-            self._key, self._whole = key, work_of(agent, subtree=True)
-            self._own = work_of(agent) if agent.children else self._whole
+            whole = work_of(agent, subtree=True)
+            self._changed = _Files.of(whole.files, work_of(agent).files if agent.children else whole.files)
+            self._key, self._whole = key, whole._replace(files=[])
 
     def summary(self, agent: Agent, width: int) -> list[Line]:
         """One line for the heading, since a long reply puts the sections out of view."""
         self._update(agent)
         work, plan = self._whole, agent.state.work.plan
-        files = [Span(units.plural(len(work.files), "file") + " "), *_sum_of(work.files)]
+        files = [Span(units.plural(self._changed.number, "file") + " "), *self._changed.lines]
         parts = [
-            clickable(files, "review") if work.files else [],
+            clickable(files, "review") if self._changed.number else [],
             [Span(f"plan {agent.state.work.plan_done}/{len(plan)}")] if plan else [],
             [Span(units.plural(len(work.commits), "commit"))] if work.commits else [],
             [Span(units.plural(len(work.pull_requests), "PR"))] if work.pull_requests else [],
@@ -71,31 +89,23 @@ class WorkLines:
         return [_plan(agent, width), self._files(width), self._published(width), shells]
 
     def _files(self, width: int) -> Iterator[Line]:
-        files, own = self._whole.files, self._own.files
-        if not files:
+        if not (files := self._changed).number:
             return
         # No wider than it must be, so that a file's counts stay near its name.
-        width = min(width, max(max(len(file.path) for file in files[:MOST_LISTED]) + 24, 46))
+        width = min(width, max(max(len(file.path) for file, _ in files.listed) + 24, 46))
         key = self._state.key_for("review")
         hint = [Span(key, "key", "review"), Span(" review ", "muted", "review")] if key else []
         yield spread([Span(" Changes", "title")], hint, width)
-        if own != files:
-            by_itself = _sum_of(own) if own else [Span("none")]
-            yield [
-                Span(" own ", "muted"),
-                *by_itself,
-                Span("  with subagents ", "muted"),
-                *_sum_of(files),
-            ]
-        own_paths = {file.path for file in own}
-        for file in files[:MOST_LISTED]:
-            notes = [("deleted", file.deleted), ("subagent", file.path not in own_paths)]
+        if files.own_lines:
+            yield [Span(" own ", "muted"), *files.own_lines, Span("  with subagents ", "muted"), *files.lines]
+        for file, is_own in files.listed:
+            notes = [("deleted", file.deleted), ("subagent", not is_own)]
             right = [Span(f"{note}  ", "muted") for note, holds in notes if holds and width > 44]
             right += [*counts(file.added, file.removed), Span(" ")]
             name = path_spans(file.path, width - width_of(right) - 3)
             yield clickable(spread([Span(" "), *name], right, width), "review")
-        if len(files) > MOST_LISTED:
-            yield [Span(f" and {len(files) - MOST_LISTED:,} more", "muted", "review")]
+        if files.number > MOST_LISTED:
+            yield [Span(f" and {files.number - MOST_LISTED:,} more", "muted", "review")]
 
     def _published(self, width: int) -> Iterator[Line]:
         commits = self._whole.commits
