@@ -145,7 +145,7 @@ class MainScreen(DeckScreen):
             return "spend"
         if not self.state.is_present:
             return "time"
-        return "activity" if VIEWS[self.state.view].needs_events or self.in_ledger else "agents"
+        return "agents" if VIEWS[self.state.view].has_detail and not self.in_ledger else "activity"
 
     def on_select(self, message: Select) -> None:
         if message.clicked:

@@ -1,6 +1,6 @@
 """Pairs what senders sent with what recipients' own records show. Sending is never proof."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
@@ -98,14 +98,15 @@ class Signals:
 
     def take_out_prompts(self, events: list[Event]) -> list[Event]:
         """Forgets the prompts that were read, of one agent's events. Later ones pair as they would have."""
-        by_key = defaultdict[int, list[Mail]](list)
-        for event in events:
-            if isinstance(event, Mail):
-                by_key[event.key].append(event)
-        taken = [one for key, own in by_key.items() if _are_read_prompts(own, self._mail[key]) for one in own]
-        for event in taken:
-            self.remove(event)
-        return list(taken)
+        mail = [event for event in events if isinstance(event, Mail)]
+        given, taken = set(map(id, mail)), list[Event]()
+        for key in {event.key for event in mail}:
+            for prompt in _read_prompts(self._mail[key], mail[0].agent):
+                if given.issuperset(map(id, prompt)):
+                    taken += prompt
+                    for event in prompt:
+                        self.remove(event)
+        return taken
 
     def renamed(self, *names: str) -> None:
         """The names resolve differently now, or their agents have other parents."""
@@ -206,15 +207,23 @@ class Signals:
         return self._parent_of(delivery.agent) if delivery.verb == Verb.SPAWN else None
 
 
-def _are_read_prompts(own: list[Mail], all_with_key: list[Mail]) -> bool:
-    """Each was typed, delivered and read, and nothing that stays could have been paired with it."""
-    agent, last, counts = own[0].agent, max(map(time_of, own)), Counter(map(type, own))
-    return (
-        counts[Delivery] == counts[Receipt]
-        and counts[Sent] in (0, counts[Delivery])
-        and all(isinstance(one, Receipt) or _is_prompt(one) for one in all_with_key)
-        and sum(one.agent == agent and one.t <= last for one in all_with_key) == len(own)
-    )
+def _read_prompts(mail: list[Mail], agent: str) -> list[list[Mail]]:
+    """Of the mail with one key: each run of the agent's after which nothing is left undelivered or unread."""
+    if not all(isinstance(one, Receipt) or _is_prompt(one) for one in mail):
+        return []
+    runs: list[list[Mail]] = [[]]
+    undelivered = unread = 0
+    for event in in_order([one for one in mail if one.agent == agent]):
+        runs[-1].append(event)
+        if isinstance(event, Sent):
+            undelivered += 1
+        elif isinstance(event, Delivery):
+            undelivered, unread = max(undelivered - 1, 0), unread + 1
+        elif unread:
+            unread -= 1
+            if not undelivered and not unread:
+                runs.append([])
+    return runs[:-1]
 
 
 def _is_prompt(event: Sent | Delivery) -> bool:

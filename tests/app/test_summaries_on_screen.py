@@ -11,6 +11,7 @@ from deck.app.controllers.feeds.history import History
 from deck.app.controllers.feeds.prices import Prices
 from deck.collector.wire import EVENTS_FOR, Watch
 from deck.config.file import Config
+from deck.model.events import ToolCall
 from deck.model.store import tails
 from deck.widgets.state import DeckState
 from tests.support.claude import Transcript
@@ -124,6 +125,33 @@ async def test_the_start_of_a_long_transcript_comes_when_it_is_searched(home, mo
         await screen.press("/", *"part7.", "enter")
         await screen.shows("make part7.")
         assert fleet.has_events("claude:long") and screen.state.agent.state.tool_calls == 300
+
+
+async def test_paging_back_out_of_the_tail_keeps_the_place(home, monkeypatch):
+    monkeypatch.setattr(tails, "TAIL", 150)
+    monkeypatch.setattr(tails, "LONGEST", 10)
+    root = Transcript.root(home, "long", time.time() - 3000).prompt("Marathon").prompt("Never read")
+    for number in range(600):
+        root.result(root.call("Bash", {"command": f"make part{number}."}))
+    async with history_screen() as screen:
+        await screen.until(lambda: screen.state.hosts.complete and screen.state.agent)
+        await screen.press("enter")
+        await screen.shows("make part599.")
+        fleet = screen.state.fleet
+        oldest = next(one.summary for one in fleet.events_of("claude:long") if type(one) is ToolCall)
+        while not screen.state.events_wanted.get("reader"):
+            await screen.press("pageup")
+        await screen.until(lambda: fleet.has_events("claude:long"))
+        await screen.shows(oldest)
+
+
+async def test_waves_and_graph_offer_the_keys_of_time(home):
+    old_sessions(home)
+    async with history_screen() as screen:
+        await screen.shows("Job 0")
+        for view in "24":
+            await screen.press(view)
+            assert "space pause" in screen.text.splitlines()[-1]
 
 
 async def test_events_leave_again_after_a_view_that_needed_them(home, monkeypatch):

@@ -122,14 +122,14 @@ def turns(count, agent=AGENTS[0]):
 
 
 def test_old_turns_stay_only_as_packed_work(monkeypatch):
-    monkeypatch.setattr(tails, "LONGEST", 600)
+    monkeypatch.setattr(tails, "TAIL", 100)
     fleet, events = trimming(), list(turns(1000))
     assert fleet.ledger
     feed(fleet, 0, events, size=50)
     whole, work = all_at_once([events]), fleet.live(5000).get(AGENTS[0]).state.work
     assert picture(fleet) == picture(whole) and not fleet.tails.take_requests()
     assert (len(work.prompts), len(work.changes), work.prompts.last) == (1000, 1000, events[-5])
-    assert work.prompts.length < 120 and len(fleet.events_of(AGENTS[0])) < 1500
+    assert work.prompts.length < 40 and len(fleet.events_of(AGENTS[0])) < 400
     assert fleet.signals()[-1] == whole.signals()[-1] and all(one.read_at for one in fleet.signals())
     assert [one.t for one in fleet.ledger.troubles.on_from(-inf)] == [13.5]
 

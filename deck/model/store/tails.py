@@ -16,9 +16,9 @@ from deck.model.status import BROKEN, Status
 from deck.model.store.claims import Claims
 from deck.model.store.track import Track
 
-TAIL = 400  # events that stay of an origin
-LONGEST = 20_000  # an origin is first trimmed when it has grown by this much,
-MOST_HELD = 40_000  # or by a tail's length while the fleet holds more than this
+LONGEST = 20_000  # events. A longer origin is trimmed to a quarter of this
+MOST_HELD = 40_000  # while the fleet holds more than this, every origin is trimmed to the next
+TAIL = 400
 MOST_AT_ONCE = 5_000  # events that one trim looks at, so that it does not hold up the screen
 
 _BULK = frozenset({e.Request, e.Response, e.Reply, e.Thinking, e.ToolCall, e.ToolResult})
@@ -109,8 +109,12 @@ class Tails:
         if not self.keys or self.is_paused or origin in self._whole or origin in self._looked_at:
             return False
         if origin in self._trimmed:
-            return length - self._trimmed[origin].settled > 2 * TAIL
+            return length - self._trimmed[origin].settled > self._tail + TAIL
         return length > TAIL + (TAIL if self.held > MOST_HELD else LONGEST)
+
+    @property
+    def _tail(self) -> int:
+        return TAIL if self.held > MOST_HELD else max(LONGEST // 4, TAIL)
 
     def trim(self, origin: Origin, events: list[e.Event], price: Pricer) -> dict[str, list[e.Event]]:
         """Takes the bulk out of the next stretch of an origin's events. Returns what left each track."""
@@ -118,7 +122,7 @@ class Tails:
             self._numbers += 1
             self._trimmed[origin], self._origins[self._numbers] = _Trimmed(self._numbers), origin
         trimmed = self._trimmed[origin]
-        end = min(len(events) - TAIL, trimmed.settled + MOST_AT_ONCE)
+        end = min(len(events) - self._tail, trimmed.settled + MOST_AT_ONCE)
         tail = events[end : end + TAIL]
         horizons = {one.agent: one.t for one in reversed(tail) if self._may_trim(one.agent, origin)}
         older, by_agent = events[trimmed.settled : end], defaultdict[str, list[e.Event]](list)

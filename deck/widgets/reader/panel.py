@@ -76,6 +76,10 @@ class Reader(ScrollPanel):
             self._viewport.go_to(None if lines > 0 else START)
         else:
             self._viewport.scroll(lines)
+            # Most of what lies above has yet to be loaded, so the few entries there must not set the place.
+            track, top = self.state.fleet.tracks.get(self._transcript.agent_id), self._viewport.top
+            if lines < 0 and track and top and top[0] < track.known_from:
+                self._viewport.go_to((track.known_from, 0))
 
     def action_open(self) -> None:
         if self._viewport.chosen:
