@@ -19,7 +19,7 @@ from deck.model.observations import Observation
 from deck.model.problems import Problem
 from deck.model.search import Terms
 
-PROTOCOL = 3
+PROTOCOL = 4
 GREETING_START = b"\0deck-wire "
 GREETING = GREETING_START + b"%d\n" % PROTOCOL
 FRAME_LIMIT = 32 << 20
