@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 
+from deck.collector.wire import PROTOCOL
 from deck.hosts import connection, watchdog
 from deck.hosts.intake import intake
 from deck.hosts.ssh import login_shell
@@ -161,8 +162,8 @@ async def test_a_shared_home_shows_everything_once_whatever_the_clocks(network, 
     [
         ("yes", "prints without end"),
         (r"printf '\000deck-wire 999\n'; cat", "a newer version of the wire format"),
-        (r"printf '\000deck-wire 3\n'; yes", "over the limit"),
-        (r"printf '\000deck-wire 3\n\000\000\000\003abc'; cat", "not a message"),
+        (rf"printf '\000deck-wire {PROTOCOL}\n'; yes", "over the limit"),
+        (rf"printf '\000deck-wire {PROTOCOL}\n\000\000\000\003abc'; cat", "not a message"),
         ("echo 'Error: unknown command' >&2; exit 1", "did not start: Error: unknown command"),
     ],
 )
@@ -177,7 +178,9 @@ async def test_a_host_that_talks_nonsense_is_down_with_the_reason(network, liste
 async def test_a_frame_that_never_ends_is_given_up_on(network, listener, monkeypatch):
     monkeypatch.setattr(watchdog, "BEAT", 0.1)
     monkeypatch.setattr(watchdog, "SILENT_BEATS", 100)
-    network.host("box").deck(r"printf '\000deck-wire 3\n\001\000\000\000'; while echo; do sleep 0.02; done")
+    network.host("box").deck(
+        rf"printf '\000deck-wire {PROTOCOL}\n\001\000\000\000'; while echo; do sleep 0.02; done"
+    )
     box = listener("box").connections["box"]
     await box.stay(asyncio.Event())
     assert box.failure == "it sends no whole message"
