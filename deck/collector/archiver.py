@@ -33,6 +33,8 @@ class Archiver:
         if not any(source.config.get(Section).keep for source in self._collector.sources.values()):
             self._warn(listed)
             return
+        if self._collector.scope.targets:  # a command about one session, which the copying would outlive
+            return
         quiet = subprocess.DEVNULL
         try:
             self._child = subprocess.Popen(_KEEP, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE)

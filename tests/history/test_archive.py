@@ -13,11 +13,15 @@ import sys
 import time
 from contextlib import closing
 from io import BytesIO
+from math import inf
 
 import msgspec
 import pytest
 
 from deck.app.controllers.expiry import Expiry
+from deck.collector.archiver import Archiver
+from deck.collector.setup import local_collector
+from deck.collector.wire import Watch
 from deck.config.file import Config
 from deck.config.paths import cache_folder, data_folder
 from deck.config.preferences import PreferenceStore
@@ -186,6 +190,15 @@ def test_a_fork_that_opens_with_a_deleted_sessions_bytes_does_not_replace_its_co
     shutil.rmtree(root.folder)
     deck("keep")
     assert {agent["native_id"] for agent in deck_json("ls", "--all")["agents"]} == {root.id, "session_fork"}
+
+
+def test_a_command_about_one_session_starts_no_copying(home, keeping, monkeypatch):
+    started, collector = [], local_collector(Config.load(), lambda report: None)
+    monkeypatch.setattr("subprocess.Popen", lambda command, **options: started.append(command))
+    for scope, count in ((Watch(inf, ("root",)), 0), (Watch(0), 1)):
+        collector.scope = scope
+        Archiver(collector).swept([])
+        assert len(started) == count
 
 
 def test_nothing_is_kept_unless_the_config_asks(home):
