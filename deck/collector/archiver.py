@@ -1,11 +1,11 @@
 """Keeps the archive up to date while a collector runs, or else warns of what engines will soon delete."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 
 from deck.collector.collector import Collector
+from deck.config.interpreter import module_argv
 from deck.config.sections.history import Section
 from deck.model.problems import Problem
 from deck.model.text import brief
@@ -16,7 +16,7 @@ EVERY = 600.0  # seconds
 EXPIRY = "expiry"  # what the collector calls the warnings, among its own problems
 
 # A child does the copying, so that no large transcript holds up what is live.
-_KEEP = (sys.executable, "-P", "-m", "deck", "keep", "--background")
+_KEEP = module_argv("deck", "keep", "--background")
 
 
 class Archiver:

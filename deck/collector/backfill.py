@@ -15,11 +15,12 @@ from deck.collector.index import indexer, summariser
 from deck.collector.setup import local_collector
 from deck.collector.wire import Watch
 from deck.config.file import Config
+from deck.config.interpreter import module_argv
 
 
 def backfill(scope: Watch, pause: float) -> Iterator[int]:
     """Yields how many origins are done, at least every `pause` seconds. Closing it ends the child."""
-    command = [sys.executable, "-P", "-m", __name__, str(scope.since), str(scope.events_since)]
+    command = module_argv(__name__, str(scope.since), str(scope.events_since))
     done = 0
     with (
         suppress(OSError),
@@ -37,7 +38,7 @@ def backfill(scope: Watch, pause: float) -> Iterator[int]:
 
 
 def _fill(since: float, before: float, marks: int) -> None:
-    """Writes a byte for each origin. That fails once the collector has gone, which ends the work."""
+    """Writes bytes to show progress. That fails once the collector has gone, which ends the work."""
     collector, reported = local_collector(Config.load(), lambda report: None), 0
     listed, index = list(collector.scan()), collector.index
     for done in indexer.update_on_all_cores(index, collector.sources, indexer.stale_among(listed, index), {}):

@@ -1,12 +1,12 @@
 """Passes a collector's searches to the searcher, which it starts when first needed, and the answers back."""
 
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
 from deck.collector.wire import Answer, Search, WireError, frame, reports
+from deck.config.interpreter import module_argv
 
 
 class SearchRelay:
@@ -21,7 +21,7 @@ class SearchRelay:
         self._request = order.request
         try:
             if self._child is None or self._child.poll() is not None:
-                command, pipe = [sys.executable, "-P", "-m", "deck.collector.searcher"], subprocess.PIPE
+                command, pipe = module_argv("deck.collector.searcher"), subprocess.PIPE
                 self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0)
                 threading.Thread(target=self._listen, args=[self._child], daemon=True).start()
             assert self._child.stdin

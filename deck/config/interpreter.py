@@ -1,9 +1,14 @@
-"""How another program, such as an engine that runs a hook, starts the deck that runs here."""
+"""How to start the deck that runs here: as its own child, or from a program such as an engine."""
 
 import os
 import shlex
 import sys
 from pathlib import Path
+
+
+def module_argv(module: str, *arguments: str) -> list[str]:
+    """For a child of deck's. -P keeps the working folder off the import path."""
+    return [sys.executable, "-P", "-m", module, *arguments]
 
 
 def python_variables() -> dict[str, str]:

@@ -2,11 +2,11 @@
 
 import asyncio
 import subprocess
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from deck.config.interpreter import module_argv
 from deck.model.problems import UserError
 from deck.model.text import brief
 
@@ -83,8 +83,7 @@ async def run(
 def start_collector(first_order: bytes) -> subprocess.Popen[bytes]:
     """Needs no event loop, so the collector can get to work while the screen is still being imported."""
     pipe = subprocess.PIPE
-    # -P keeps a folder named `deck` in the working folder from being imported in deck's place.
-    command = [sys.executable, "-P", "-m", "deck", "collect"]
+    command = module_argv("deck", "collect")
     child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
     with suppress(BrokenPipeError):
         assert child.stdin

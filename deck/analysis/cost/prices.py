@@ -1,6 +1,5 @@
 """Prices for a fleet: from the config, else from genai-prices, whose answers are kept in a cache."""
 
-import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from deck import __version__
 from deck.config.file import Config
+from deck.config.interpreter import module_argv
 from deck.config.paths import cache_folder, write_cache
 from deck.config.sections.prices import Buckets, Price, Section
 from deck.model.cost.sums import Sum
@@ -34,8 +34,7 @@ MOST_CACHED = 1000
 LOOK_UP_TIMEOUT = 60.0
 _CACHE_FORMAT = 2
 
-# -P keeps the working folder off the import path.
-_LOOK_UP = (sys.executable, "-P", "-m", "deck.analysis.cost.price_table")
+_LOOK_UP = module_argv("deck.analysis.cost.price_table")
 _ORIGIN = Origin(LOCAL, "deck", "prices")
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from deck.analysis.guards.alerts import Alert
 from deck.analysis.guards.guards import Guards
 from deck.analysis.mining.profiles import LEARN_EVERY, RunProfiles
 from deck.config.file import Config
+from deck.config.interpreter import module_argv
 from deck.config.sections.guards import Section
 from deck.model.agent import Agent
 from deck.model.fleet import Fleet
@@ -27,7 +27,7 @@ LEARN_FIRST_AFTER = 60.0  # by then the collector has done the urgent reading
 REREAD_EVERY = 5.0  # dismissals, which another deck may have made
 
 # -P keeps the working folder off the import path.
-_LEARN = (sys.executable, "-P", "-m", "deck", "mine", "--learn")
+_LEARN = module_argv("deck", "mine", "--learn")
 
 
 class LiveGuards:

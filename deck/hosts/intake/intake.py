@@ -71,11 +71,9 @@ class _Quota:
         """`freed` is all that trimming has freed of the origin so far."""
         if (held := self._held.get(origin)) and freed > held.freed_bytes:
             gained = min(freed - held.freed_bytes, held.event_bytes)
-            held.event_bytes, held.freed_bytes, self._bytes = (
-                held.event_bytes - gained,
-                freed,
-                self._bytes - gained,
-            )
+            held.freed_bytes = freed
+            held.event_bytes -= gained
+            self._bytes -= gained
 
     def refund(self, origin: Origin) -> None:
         held = self._held.pop(origin, _Held(0))

@@ -31,7 +31,7 @@ class Log(Struct, Generic[E], frozen=True, eq=False, array_like=True):
         return Log(entries, length + 1, self.blocks, self.in_blocks)
 
     def packed(self) -> "Log[E]":
-        """The same log in a tenth of the memory, and slower to read."""
+        """The same log in far less memory, and slower to read."""
         if not self.length:
             return self
         full, rest = self.blocks[: self.in_blocks // BLOCK], self.blocks[self.in_blocks // BLOCK :]

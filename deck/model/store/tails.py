@@ -17,8 +17,8 @@ from deck.model.store.claims import Claims
 from deck.model.store.track import Track
 
 LONGEST = 20_000  # events. A longer origin is trimmed to a quarter of this
-MOST_HELD = 40_000  # while the fleet holds more than this, every origin is trimmed to the next
-TAIL = 400
+MOST_HELD = 40_000  # events, in the whole fleet
+TAIL = 400  # events that stay of each origin while the fleet holds more than that
 MOST_AT_ONCE = 5_000  # events that one trim looks at, so that it does not hold up the screen
 
 _BULK = frozenset({e.Request, e.Response, e.Reply, e.Thinking, e.ToolCall, e.ToolResult})
